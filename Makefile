@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/installed
+
+.PHONY: demo test lint tools test-agents chaos bench screenshots lock
+
+demo: tools
+	@$(BIN)/wavedeck demo
+
+test: lint tools
+	$(BIN)/pytest -n 3 -q
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-agents: tools
+	$(BIN)/pytest tests/real_agents
+
+chaos: tools
+	$(BIN)/python -m tests.chaos
+
+bench: tools
+	$(BIN)/python -m tests.bench
+
+screenshots: tools
+	$(BIN)/python -m tests.screenshots
+
+tools: $(READY)
+	@sh .ci/install-tool tmux
+
+lock: $(READY)
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header pyproject.toml -o requirements.lock
+
+$(READY): pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@

@@ -1,0 +1,1 @@
+"""Everything that runs an epic. No user interface lives here."""

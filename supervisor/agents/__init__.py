@@ -1,0 +1,1 @@
+"""What is known of agent programs: profiles, screens, health, hooks and reports."""

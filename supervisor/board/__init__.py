@@ -1,0 +1,1 @@
+"""Tickets, and the plan that sorts them into waves."""

@@ -1,0 +1,126 @@
+"""What the engine asks to have done to an agent, and what it is told about one.
+
+Every job may be run again after a crash, and must then adopt what its first run did.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..agents.states import AgentState, Dialog
+from ..workflow.graph import Role
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One launch of an agent. `launch` is never reused, and tags the pane."""
+
+    launch: int
+    ticket: str
+    role: Role
+    agent: str
+    folder: str  # Where it starts, relative to the repository's root.
+
+
+@dataclass(frozen=True)
+class Message:
+    text: str
+    # A step's prompt replaces the prompt file and discards any earlier report. A note does neither.
+    opens_step: bool = False
+    # Each output that the report must hold, with a description of its value.
+    outputs: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Starts an agent on a step, after ending any earlier launch of the same ticket and role."""
+
+    seat: Seat
+    step: str
+    message: Message
+    conversation: str | None = None  # To resume; it is then told `resumed_with` instead of the whole prompt.
+    resumed_with: str = ""
+    do: Literal["launch"] = "launch"
+
+
+@dataclass(frozen=True)
+class Launched:
+    pane: str
+    command: str  # As a person would type it, for a fault report. Never holds the prompt or the environment.
+    conversation: str | None
+    interactive: bool
+
+
+@dataclass(frozen=True)
+class Deliver:
+    """Pastes a message into an input box, at most once."""
+
+    seat: Seat
+    number: int  # The same for every attempt at one message.
+    message: Message
+    do: Literal["deliver"] = "deliver"
+
+
+@dataclass(frozen=True)
+class Delivered:
+    # later: nothing was sent, as the box was not free. failed: it was pasted, but no turn began.
+    outcome: Literal["sent", "later", "failed"]
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Presses a dialog's keys, if it is still the dialog with this fingerprint."""
+
+    seat: Seat
+    fingerprint: str
+    choice: Literal["approve", "reject", "answer"]
+    text: str = ""  # For `answer`: an option's number or words, or free text.
+    do: Literal["answer"] = "answer"
+
+
+@dataclass(frozen=True)
+class Answered:
+    """The dialog went. Anything else is a `Refusal` that says what happened instead."""
+
+
+@dataclass(frozen=True)
+class Dismiss:
+    """Ends a launch and every process that it started, and closes its pane."""
+
+    seat: Seat
+    do: Literal["dismiss"] = "dismiss"
+
+
+@dataclass(frozen=True)
+class Watched:
+    """A launch that the engine wants to hear about."""
+
+    seat: Seat
+    report_due: bool
+
+
+@dataclass(frozen=True)
+class AgentSeen:
+    """Sent when any field other than `screen` and `detail` changes."""
+
+    launch: int
+    state: AgentState
+    screen: str = ""  # Plain text; for a dead pane, its last output.
+    detail: str = ""  # Why it is stuck, silent, limited or in error, in a few words.
+    dialog: Dialog | None = None
+    allowed: bool = False  # The dialog asks to run a command that is known whole and that `allow` covers.
+    question: str = ""  # It is idle, and its last words ask the operator something.
+    conversation: str | None = None
+    progressed: bool = False  # This launch has changed the worktree.
+    attended: bool = False  # A person is typing in the pane.
+    exit_status: int | None = None
+    pane_lost: bool = False  # The pane or the whole tmux server vanished, through no fault of the agent.
+    retry_in: float | None = None  # Seconds until a usage limit resets, if the screen says.
+
+
+@dataclass(frozen=True)
+class Reported:
+    """The text of a report that was due. Sent before the `gone` of an agent that wrote it and exited."""
+
+    launch: int
+    text: str

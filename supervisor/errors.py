@@ -1,0 +1,21 @@
+"""The one exception that reaches an operator, and the wording of validation faults."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class Refusal(Exception):
+    """Something cannot be done. The message names the cause and the fix, and is shown as it is."""
+
+
+def explain(error: "ValidationError") -> str:
+    """Says what is wrong with each field, without repeating its value, which may be a secret."""
+    faults = []
+    for fault in error.errors():
+        field = ".".join(map(str, fault["loc"]))
+        cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
+        cause = cause.removeprefix("Value error, ")
+        faults.append(f"{field}: {cause}" if field else cause)
+    return "; ".join(faults)

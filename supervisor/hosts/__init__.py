@@ -1,0 +1,1 @@
+"""The outside world: tmux, git, gate processes, gh and notifications."""

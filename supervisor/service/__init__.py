@@ -1,0 +1,1 @@
+"""The running supervisor: its loop, jobs, store, socket and client."""

@@ -1,0 +1,147 @@
+"""The JSON that clients get from the supervisor. Cheap to import."""
+
+from typing import Any, Literal, TypedDict
+
+Phase = Literal[
+    "todo", "queued", "running", "fix", "waiting", "blocked", "ready",
+    "pr-open", "merged", "no-ship", "done", "archived", "backlog",
+]  # fmt: skip
+Verb = Literal["queue", "approve", "reject", "answer", "merge", "retry", "restart", "stop", "send"]
+NeedKind = Literal["dialog", "question", "plan", "checkpoint", "approval", "merge", "blocked", "held"]
+
+# Every event has `seq`, `time`, `ticket` (or null), `type` and `text`, one readable line.
+# Some add `detail`, longer text such as a screen or a log's tail, and fields of their own.
+EventView = dict[str, Any]
+
+
+class AgentView(TypedDict):
+    name: str
+    role: str
+    state: str
+    kind: str | None
+    since: float
+    pane: str | None
+
+
+class NeedView(TypedDict):
+    kind: NeedKind
+    reason: str  # One line.
+    command: str  # What to type, such as "wavedeck merge T-1".
+    detail: str  # The thing to decide: the dialog, question, plan or fault report.
+    options: list[str]
+    since: float
+    holds_up: int  # How many unfinished tickets wait on this one, directly or not.
+
+
+class MomentView(TypedDict):
+    """A short sequence in progress, such as "Merging" or "Unsticking"."""
+
+    name: str
+    steps: list[str]
+    current: int
+
+
+class TicketView(TypedDict):
+    id: str
+    title: str
+    status: str
+    blocked_by: list[str]
+    wave: int | None
+    template: str
+    phase: Phase
+    reason: str | None  # Why it is not moving, where that needs no person; or why its run failed.
+    step: str | None
+    moment: MomentView | None
+    agent: AgentView | None
+    needs: NeedView | None
+    branch: str | None
+    worktree: str | None
+    commit: str | None  # The commit handed in; once merged, the commit on the base.
+    pr: str | None  # Its URL.
+    flaky: bool
+    can: list[Verb]
+    token: str  # Changes with the dialog, commit or launch. Pass it to `act` to pin a decision to them.
+
+
+class HeldView(TypedDict):
+    id: str
+    blockers: list[str]
+
+
+class TimeSpent(TypedDict):
+    """Seconds, summed over the tickets."""
+
+    agents: float
+    gates: float
+    person: float
+
+
+class RunView(TypedDict):
+    # moving: something goes on by itself. stalled: nothing can without a person.
+    # failed: a `workflow` run ended badly. down: stopped by `wavedeck down`, or no supervisor is running.
+    state: Literal["moving", "stalled", "finished", "failed", "down"]
+    auto: bool
+    started: float
+    ended: float | None
+    seconds_left: float | None
+    spent: TimeSpent
+
+
+class StatusView(TypedDict):
+    epic: str | None  # None: every run in the repository.
+    title: str
+    tickets: list[TicketView]  # In wave order. Also holds fixers, and the tickets of a running inner epic.
+    waves: list[list[str]]
+    next: list[str]
+    held: list[HeldView]
+    backlog: list[str]
+    errors: list[str]
+    warnings: list[str]
+    critical_path: list[str]
+    complete: bool
+    run: RunView | None
+    paused: bool
+    merge_queue: list[str]
+    supervisor: dict[str, int] | None
+    tmux: dict[str, str] | None
+    seq: int  # The newest event that this view reflects.
+
+
+class EpicView(TypedDict):
+    id: str
+    title: str
+    total: int
+    finished: int
+    needs: int
+    running: bool
+
+
+class Preview(TypedDict):
+    """What `run` would do."""
+
+    status: StatusView
+    uncommitted: list[str]  # Ticket files that `run` must commit first.
+
+
+class StepView(TypedDict):
+    name: str
+    kind: str
+    state: Literal["done", "current", "ahead"]
+    visits: int
+
+
+class GateView(TypedDict):
+    time: float
+    commit: str
+    purpose: str
+    passed: bool | None  # None while it runs.
+    seconds: float
+    log: str  # The tail.
+
+
+class DetailView(TypedDict):
+    text: str
+    steps: list[StepView]
+    outputs: dict[str, str]  # Such as `plan`, `verdict` and `findings`.
+    gates: list[GateView]  # Oldest first.
+    thread: list[EventView]

@@ -1,0 +1,1 @@
+"""The workflow language: DOT to graph, validation, and choosing the next step."""

@@ -1,0 +1,76 @@
+"""A workflow with its imports flattened and its prompt files read, and a run's place in it."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+NodeKind = Literal["agent", "check", "command", "approve", "ship", "terminal"]
+Role = Literal["ticket", "reviewer", "fixer"]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Output(Frozen):
+    kind: Literal["text", "choice", "work"]
+    choices: tuple[str, ...] = ()
+    optional: bool = False
+
+
+class Node(Frozen):
+    name: str
+    kind: NodeKind
+    prompt: str = ""
+    role: Role = "ticket"
+    agent: str | None = None
+    outputs: dict[str, Output] = {}
+    command: str = ""
+    auto: bool = False  # An approve node that the reviewer decides in auto mode.
+    outcome: Literal["success", "failed"] = "success"
+    label: str = ""
+    max_visits: int | None = None
+
+
+class Edge(Frozen):
+    source: str
+    target: str
+    condition: str = ""
+    weight: int = 0
+    loop_restart: bool = False
+    repair_budget: str | None = None
+    repair_round: Literal["retry", "exhausted", "reset"] | None = None
+    repair_limit: int = 5
+
+
+class Graph(Frozen):
+    name: str
+    description: str = ""
+    entry: str
+    inputs: tuple[str, ...] = ()
+    max_visits: int | None = None
+    nodes: dict[str, Node]
+    edges: tuple[Edge, ...]
+
+
+class Work(Frozen):
+    """The value of a `work` output. It renders as id, title and text."""
+
+    id: str
+    title: str
+    text: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.id}: {self.title}\n\n{self.text}".strip()
+
+
+class Progress(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    node: str
+    inputs: dict[str, str] = {}
+    outputs: dict[str, str | Work] = {}
+    history: list[str] = []  # The nodes left since the last loop restart, oldest first.
+    visits: dict[str, int] = {}
+    turns: int = 0
+    budgets: dict[str, int] = {}

@@ -1,0 +1,28 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.repo import Repo
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def scratch():
+    """A folder whose path is short enough to hold a socket."""
+    folder = Path(tempfile.mkdtemp(prefix="wd")).resolve()
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def repo(scratch):
+    repo = Repo(scratch)
+    yield repo
+    repo.close()

@@ -1,0 +1,1 @@
+"""What the operator sees: commands and the console."""
