@@ -95,7 +95,7 @@ class GateSettings(Section):
 
 class ShipSettings(Section):
     via: Literal["merge", "pr"] = "merge"
-    depth: int = Field(4, ge=1, le=64)
+    depth: int = Field(default=4, ge=1, le=64)
     method: Literal["merge", "squash", "rebase"] | None = None
     poll: Duration = 20
 
@@ -106,7 +106,7 @@ class WatchSettings(Section):
     stuck_after: Duration = 10 * 60
     deny_after: Duration = 10 * 60
     step_timeout: Duration = 3600
-    restarts: int = Field(2, ge=0)
+    restarts: int = Field(default=2, ge=0)
 
 
 class NotifySettings(Section):
@@ -120,7 +120,7 @@ class ConsoleSettings(Section):
 
 class Settings(Section):
     base: str | None = None
-    max_agents: int = Field(4, ge=1)
+    max_agents: int = Field(default=4, ge=1)
     schedule: Literal["flow", "waves", "serial"] = "flow"
     stack: bool = False
     id_pattern: Annotated[str, AfterValidator(_regex)] | None = None

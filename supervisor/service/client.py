@@ -107,7 +107,7 @@ class Client:
     def create(self, epic: dict[str, Any], tickets: list[dict[str, Any]]) -> str:
         """Creates and commits an epic, and returns its id.
 
-        Each has `title`, `type` and `body`. Tickets come blockers first, and add `key` and `blocked_by` (keys).
+        Each has `title`, `type` and `body`. Tickets, blockers first, add `key` and `blocked_by` (keys).
         """
         return self._order("create", epic=epic, tickets=tickets)
 

@@ -31,7 +31,7 @@ class Tracker(Protocol):
         """Why statuses cannot be written and what to install, or None if they can."""
 
     def read(self, wanted: Collection[str] = ()) -> Board:
-        """At least the wanted tickets, their descendants and their blockers; the whole board if that is cheap."""
+        """The wanted tickets, their descendants and their blockers; the whole board if that is cheap."""
 
     def text(self, ticket: Ticket) -> str:
         """All that an agent needs to do the ticket, acceptance criteria included."""
