@@ -1,0 +1,109 @@
+"""The engine's one entry: state, an input and the time give events, jobs and a time to wake."""
+
+from dataclasses import replace
+
+from . import (
+    admission,
+    epics,
+    fixing,
+    orders,
+    outlook,
+    pull_requests,
+    reports,
+    results,
+    sessions,
+    shipping,
+    steps,
+    trials,
+    unsticking,
+)
+from .agent_jobs import AgentSeen, Reported, Watched
+from .context import Context
+from .inputs import (
+    BaseSeen,
+    Cleared,
+    Finished,
+    Input,
+    Order,
+    RunEpic,
+    RunWorkflow,
+    Switch,
+    UpstreamSeen,
+    WorldChanged,
+)
+from .state import State
+from .world import World
+
+
+def step(state: State, world: World, told: Input, now: float) -> Context:
+    """Changes the state in place. An order that does not apply is a `Refusal`, and changes nothing."""
+    cx = Context(state, world, now)
+    _take(cx, told)
+    while cx.stirred and not state.deck.down:
+        cx.stirred = False
+        _settle(cx)
+    for run in state.runs.values():
+        outlook.account(cx, run)
+    return cx
+
+
+def watched(state: State) -> list[Watched]:
+    launched = (session for run in state.runs.values() for session in run.sessions.values() if session.pane)
+    return [Watched(session.seat, session.report_due) for session in launched if session.seat]
+
+
+def _take(cx: Context, told: Input) -> None:
+    match told:
+        case RunEpic():
+            epics.run_epic(cx, told)
+        case RunWorkflow():
+            epics.run_workflow(cx, told)
+        case Order():
+            orders.obey(cx, told)
+        case Switch():
+            orders.switch(cx, told)
+            cx.resurvey = True
+        case Finished():
+            results.on_finished(cx, told)
+        case AgentSeen() | Reported():
+            _from_agent(cx, told)
+        case BaseSeen():
+            cx.deck.base = told.tip
+        case UpstreamSeen() if told.trouble != cx.deck.upstream_trouble:
+            cx.deck.upstream_trouble = told.trouble
+            cx.emit(None, "note", told.trouble or f"{cx.settings.base} follows its upstream again")
+        case Cleared():
+            cx.state.past[told.ticket] = replace(cx.state.past[told.ticket], kept="")
+            cx.emit(told.ticket, "note", "Removed its worktree and branch")
+        case WorldChanged():
+            cx.resurvey = True
+
+
+def _from_agent(cx: Context, told: AgentSeen | Reported) -> None:
+    for run in cx.state.runs.values():
+        for session in run.sessions.values():
+            if session.seat and session.seat.launch == told.launch:
+                if isinstance(told, Reported):
+                    reports.on_reported(cx, run, session, told.text)
+                else:
+                    sessions.on_seen(cx, run, session, told)
+                return
+
+
+def _settle(cx: Context) -> None:
+    """Goes once through every rule. Rules look at the state, not at what changed, so none can be missed."""
+    for run in list(cx.state.runs.values()):
+        steps.drive(cx, run)
+        for session in list(run.sessions.values()):
+            unsticking.tend(cx, run, session)
+    fixing.retire_fixer(cx)
+    if cx.resurvey:
+        cx.resurvey = False
+        epics.survey(cx)
+        cx.stirred |= cx.resurvey
+    if cx.stirred:
+        return  # Places and gates are shared out only among runs that have come to rest.
+    sessions.give_turns(cx)
+    admission.admit(cx)
+    (pull_requests if cx.settings.ship.via == "pr" else shipping).drive(cx)
+    trials.start_gates(cx)

@@ -1,0 +1,77 @@
+"""Everything that the engine can be told."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..workflow.graph import Graph
+from .agent_jobs import AgentSeen, Reported
+from .jobs import Result
+
+Verb = Literal["queue", "approve", "reject", "answer", "merge", "retry", "restart", "stop", "send"]
+
+
+@dataclass(frozen=True)
+class RunEpic:
+    name: str
+    tickets: tuple[str, ...] | None = None  # A loose list, in place of an epic's children.
+    auto: bool = False
+
+
+@dataclass(frozen=True)
+class RunWorkflow:
+    name: str
+    graph: Graph
+    inputs: dict[str, str]
+    auto: bool = False
+
+
+@dataclass(frozen=True)
+class Order:
+    verb: Verb
+    ticket: str
+    text: str = ""
+    token: str | None = None
+
+
+@dataclass(frozen=True)
+class Switch:
+    to: Literal["pause", "resume", "down"]
+
+
+@dataclass(frozen=True)
+class Finished:
+    job: int
+    result: Result
+
+
+@dataclass(frozen=True)
+class BaseSeen:
+    tip: str
+
+
+@dataclass(frozen=True)
+class UpstreamSeen:
+    trouble: str  # Why the base cannot follow its upstream; empty if it can.
+
+
+@dataclass(frozen=True)
+class Cleared:
+    """`clean` removed what a finished run had kept."""
+
+    ticket: str
+
+
+@dataclass(frozen=True)
+class WorldChanged:
+    pass
+
+
+@dataclass(frozen=True)
+class Tick:
+    pass
+
+
+Input = (
+    RunEpic | RunWorkflow | Order | Switch | Finished | AgentSeen | Reported
+    | BaseSeen | UpstreamSeen | Cleared | WorldChanged | Tick
+)  # fmt: skip

@@ -1,0 +1,261 @@
+"""The work that the engine hands to the service, and the results that come back.
+
+A job is recorded before it starts and run again after a crash, so each must be safe to repeat.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ..board.ticket import Status
+from .agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, Launch, Launched, Seat
+from .pull_request import PullRequest
+
+
+@dataclass(frozen=True)
+class Site:
+    """A run's branch and worktree."""
+
+    ticket: str
+    branch: str
+    folder: str
+
+    @classmethod
+    def of(cls, ticket: str) -> "Site":
+        return cls(ticket, ticket.lower(), f".worktrees/{ticket}")
+
+
+@dataclass(frozen=True)
+class Inspect:
+    """Looks for anything that makes it unsafe to accept a ticket. Makes nothing."""
+
+    site: Site
+    do: Literal["inspect"] = "inspect"
+
+
+@dataclass(frozen=True)
+class Clear:
+    """Nothing is in the way."""
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Prepare:
+    """Makes the branch and worktree, copies files, runs the setup commands and reads the ticket."""
+
+    site: Site
+    work: str | None
+    do: Literal["prepare"] = "prepare"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    head: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """A commit, and the unlanded commits of other tickets that it is stacked on."""
+
+    head: str
+    stacked: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Start:
+    """Launches an agent. A reviewer gets a checkout of its own, of the change that it is to read."""
+
+    site: Site
+    launch: Launch
+    reads: Change | None = None
+    do: Literal["start"] = "start"
+
+
+@dataclass(frozen=True)
+class HandIn:
+    """Commits what was left uncommitted, and pins the result."""
+
+    site: Site
+    message: str
+    work: str | None
+    stacked: tuple[str, ...] = ()
+    do: Literal["hand-in"] = "hand-in"
+
+
+@dataclass(frozen=True)
+class HandedIn:
+    head: str
+    files: tuple[str, ...] = ()
+    guarded: tuple[str, ...] = ()  # Changed settings, workflows or other tickets: a person must see them.
+    text: str = ""  # Of the work.
+
+
+@dataclass(frozen=True)
+class Update:
+    """Merges a commit (by default the base) into the worktree, and leaves any conflict for the agent."""
+
+    site: Site
+    commit: str | None = None
+    replaces: str | None = None  # An earlier version of that commit, whose changes are to go.
+    fetch: bool = False
+    do: Literal["update"] = "update"
+
+
+@dataclass(frozen=True)
+class Updated:
+    head: str
+    conflicts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class RunCommand:
+    site: Site
+    command: str
+    env: dict[str, str] = field(default_factory=dict)
+    do: Literal["command"] = "command"
+
+
+@dataclass(frozen=True)
+class Build:
+    """Makes the candidate: `onto` merged with `head`, with the tickets in `closes` set to done."""
+
+    ticket: str
+    onto: str
+    head: str
+    closes: tuple[str, ...]
+    message: str
+    do: Literal["build"] = "build"
+
+
+@dataclass(frozen=True)
+class Built:
+    outcome: Literal["built", "conflict", "empty", "contained"]
+    commit: str = ""
+    closed: tuple[str, ...] = ()  # Those of `closes` whose status is in the commit.
+    conflicts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Gate:
+    commit: str
+    slot: int
+    alone: bool
+    purpose: str
+    do: Literal["gate"] = "gate"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How the gates or a command node ended."""
+
+    passed: bool
+    command: str = ""  # The one that failed.
+    tail: str = ""
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Land:
+    """Moves the base from `onto` to `commit`, if the base and the branch are still where they were."""
+
+    site: Site
+    onto: str
+    head: str
+    commit: str
+    do: Literal["land"] = "land"
+
+
+@dataclass(frozen=True)
+class Landing:
+    outcome: Literal["landed", "base-moved", "branch-moved"]
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Says whether the operator's checkout would now let a candidate land."""
+
+    onto: str
+    commit: str
+    do: Literal["probe"] = "probe"
+
+
+@dataclass(frozen=True)
+class Sync:
+    """Fast-forwards the base to its upstream."""
+
+    do: Literal["sync"] = "sync"
+
+
+@dataclass(frozen=True)
+class Pull:
+    """Syncs until the base holds a commit that was merged on the remote."""
+
+    commit: str
+    do: Literal["pull"] = "pull"
+
+
+@dataclass(frozen=True)
+class Publish:
+    """Pushes a candidate to the ticket's branch on the remote, and opens or finds its pull request."""
+
+    site: Site
+    head: str
+    commit: str
+    lease: str | None
+    title: str
+    body: str
+    do: Literal["publish"] = "publish"
+
+
+@dataclass(frozen=True)
+class ReadPullRequest:
+    number: int
+    do: Literal["read-pr"] = "read-pr"
+
+
+@dataclass(frozen=True)
+class MergePullRequest:
+    number: int
+    onto: str
+    commit: str
+    do: Literal["merge-pr"] = "merge-pr"
+
+
+@dataclass(frozen=True)
+class WriteStatus:
+    ticket: str
+    status: Status
+    do: Literal["write-status"] = "write-status"
+
+
+@dataclass(frozen=True)
+class Clean:
+    """Ends a run's agents, and removes its worktree and branch unless they hold unmerged work."""
+
+    site: Site
+    merged: str | None
+    seats: tuple[Seat, ...] = ()
+    do: Literal["clean"] = "clean"
+
+
+@dataclass(frozen=True)
+class Failed:
+    reason: str
+    passing: bool = False  # Worth trying again: a held lock, a full disk, a network fault.
+
+
+Job = Annotated[
+    Inspect | Prepare | Start | Deliver | Answer | Dismiss | HandIn | Update | RunCommand | Build | Gate
+    | Land | Probe | Sync | Pull | Publish | ReadPullRequest | MergePullRequest | WriteStatus | Clean,
+    Field(discriminator="do"),
+]  # fmt: skip
+Result = (
+    Clear | Obstacle | Prepared | Launched | Delivered | Answered | HandedIn | Updated
+    | Built | Verdict | Landing | PullRequest | Failed
+)  # fmt: skip

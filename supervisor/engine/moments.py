@@ -1,0 +1,40 @@
+"""The short named sequences of a ticket's life. Each ends as one record in its thread."""
+
+from .context import Context
+from .state import Moment, Run
+
+PLAN = "Reviewing a plan"
+CHECKPOINT = "Passing a checkpoint"
+MERGING = "Merging"
+UNSTICKING = "Unsticking"
+
+STEPS = {
+    PLAN: ("read ticket and plan", "check its scope", "approve or send back"),
+    CHECKPOINT: ("check the phase before it", "continue or send back"),
+    MERGING: ("test the branch", "review the diff", "merge or send back"),
+    UNSTICKING: ("look", "nudge", "restart", "block"),
+}
+
+
+def find(run: Run, name: str) -> Moment | None:
+    return next((moment for moment in run.moments if moment.name == name), None)
+
+
+def reach(run: Run, name: str, step: int) -> None:
+    """Moves a sequence to a step, first starting it ahead of any other if need be."""
+    if moment := find(run, name):
+        moment.current = step
+    else:
+        run.moments.append(Moment(name, STEPS[name], step))
+
+
+def end(cx: Context, run: Run, name: str, outcome: str) -> None:
+    if moment := find(run, name):
+        run.moments.remove(moment)
+        steps = list(moment.steps[: moment.current + 1])
+        cx.emit(run.id, "moment", f"{name}: {outcome}", name=name, steps=steps, outcome=outcome)
+
+
+def end_all(cx: Context, run: Run, outcome: str) -> None:
+    for moment in run.moments[::-1]:
+        end(cx, run, moment.name, outcome)

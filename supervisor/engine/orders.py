@@ -1,0 +1,255 @@
+"""The operator's verbs: when each applies, and what it does."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import replace
+from typing import get_args
+
+from ..errors import Refusal
+from . import decisions, dialogs, epics, flow, prompts, sessions, shipping
+from .agent_jobs import Message
+from .context import Context
+from .inputs import Order, Switch, Verb
+from .jobs import MergePullRequest
+from .state import Run, Session
+
+VERBS: tuple[Verb, ...] = get_args(Verb)
+DECISIONS = ("plan", "checkpoint", "approval")
+
+
+def token(run: Run) -> str:
+    """Changes whenever a decision about the run would be a decision about something else."""
+    launches = [(s.seat, s.dialog.fingerprint if s.dialog else "") for s in run.sessions.values()]
+    asked = (run.need.kind, run.need.since) if run.need else None
+    return f"{zlib.crc32(repr((run.commit, asked, launches)).encode()):08x}"
+
+
+def asking(run: Run) -> Session | None:
+    """The agent that shows a dialog, or has asked something in plain words."""
+    found = (s for s in run.sessions.values() if s.need and s.need.kind in ("dialog", "question"))
+    return next(found, None)
+
+
+def author(run: Run) -> Session | None:
+    return next((session for session in run.sessions.values() if session.role != "reviewer"), None)
+
+
+def why_not(cx: Context, verb: Verb, name: str) -> str:
+    """Why a verb does not apply to a ticket; empty if it does."""
+    run = cx.state.runs.get(name)
+    if run is None:
+        return _why_not_unstarted(cx, verb, name)
+    if run.stage == "closing":
+        return f"{name} is finished."
+    if shipping.is_landing(cx, run) or isinstance(cx.job(run.job), MergePullRequest):
+        return f"{name} is landing right now."
+    need, session = run.needs, asking(run)
+    kind = need.kind if need else None
+    hint = f" It waits for: {need.command}" if need else ""
+    if session and session.job and verb in ("approve", "reject", "answer"):
+        return f"The dialog of {name} is being answered."
+    match verb:
+        case "queue":
+            return f"{name} already has a run.{hint}"
+        case "approve" if kind not in DECISIONS and not (session and session.dialog):
+            return f"{name} has nothing to approve.{hint}"
+        case "answer" if kind != "question" and not session:
+            return f"{name} has asked nothing.{hint}"
+        case "reject" if not need and run.stage == "turn" and run.turn and run.turn.role != "reviewer":
+            return f"{name} has handed in nothing to reject. To tell its agent something, use `send`."
+        case "merge" if run.stage != "ready" or run.blocked:
+            return f"{name} is not ready to merge: it is at {run.progress.node}.{hint}"
+        case "merge" if shipping.is_allowed(cx, run) and kind != "held":
+            return f"{name} is already allowed to ship."
+        case "retry" if not run.blocked and not (run.need and kind == "held"):
+            return f"{name} is not blocked.{hint}"
+        case "restart" if run.stage != "turn" or (run.need and not run.blocked):
+            return f"{name} has no agent at work.{hint}"
+        case "stop" if run.blocked and not any(session.alive for session in run.sessions.values()):
+            return f"{name} is already stopped.{hint}"
+        case "send" if run.stage == "ready" and not ((agent := author(run)) and agent.alive):
+            return f"{name} has no agent to talk to. To send it back with a message, use `reject`."
+    return ""
+
+
+def _why_not_unstarted(cx: Context, verb: Verb, name: str) -> str:
+    ticket = cx.board.tickets.get(name)
+    if name in cx.state.queued and verb in ("stop", "queue", "retry"):
+        return "" if verb == "stop" or cx.state.queued[name].need else f"{name} is already queued."
+    if ticket is None or cx.is_closed(name):
+        return f"{name} is finished." if ticket or name in cx.state.past else f"There is no ticket {name}."
+    if verb != "queue":
+        start = "" if name in cx.state.queued else f" Start it with `wavedeck queue {name}`."
+        return f"{name} has not started.{start}"
+    if any(child.is_open for child in cx.board.children.get(name, ())):
+        return f"{name} is an epic. Start it with `wavedeck run {name}`."
+    return ""
+
+
+def obey(cx: Context, order: Order) -> None:
+    name, run = order.ticket, cx.state.runs.get(order.ticket)
+    if run and order.token and order.token != token(run):
+        raise Refusal(f"{name} has changed since you looked, so nothing was done.")
+    if reason := why_not(cx, order.verb, name):
+        raise Refusal(reason)
+    if order.verb in ("reject", "answer", "send") and not order.text.strip():
+        raise Refusal(f"`{order.verb}` needs some text for the agent.")
+    if run:
+        cx.reply = ACTIONS[order.verb](cx, run, order.text)
+    elif order.verb == "stop":
+        cx.state.scopes[cx.state.queued[name].scope].withdrawn.append(name)
+        epics.dequeue(cx, name, "stopped by the operator")
+        cx.reply = f"{name} is no longer queued."
+    else:
+        _queue(cx, name)
+    if cx.deck.down:
+        cx.reply += " wavedeck is down; `wavedeck resume` carries on."
+
+
+def _queue(cx: Context, name: str) -> None:
+    if entry := cx.state.queued.get(name):
+        cx.state.queued[name] = replace(entry, explicit=True, obstacle="", not_before=0)
+    else:
+        epic = cx.board.tickets[name].epic or ""
+        running = epic in cx.state.scopes and not cx.state.scopes[epic].ended
+        if not running:
+            epics.open_scope(cx, name, (name,), auto=False)
+        epics.enqueue(cx, name, epic if running else name, explicit=True)
+    cx.reply = f"Queued {name}."
+
+
+def _approve(cx: Context, run: Run, text: str) -> str:
+    if (session := asking(run)) and session.dialog and not (run.need and run.need.kind in DECISIONS):
+        cx.emit(run.id, "decision", "Approved by the operator", session.dialog.text, by="operator")
+        dialogs.answer(cx, run, session, "approve")
+    else:
+        decisions.decide(cx, run, True, text, by="operator")
+    return f"Approved {run.id}."
+
+
+def _reject(cx: Context, run: Run, text: str) -> str:
+    session = asking(run)
+    if run.stage == "deciding" and not run.blocked:
+        decisions.decide(cx, run, False, text, by="operator")
+        return f"Sent {run.id} back."
+    cx.emit(run.id, "decision", f"Rejected by the operator: {text}", by="operator")
+    if session and session.dialog and not run.need:
+        dialogs.answer(cx, run, session, "reject", denial=f"The operator denied that request: {text}")
+        return f"Denied the request of {run.id}."
+    run.tally, run.fixer = {}, None
+    flow.send_back(cx, run, f"The operator sent this back: {text}", refill=run.blocked)
+    return f"Sent {run.id} back."
+
+
+def _answer(cx: Context, run: Run, text: str) -> str:
+    session = asking(run)
+    secret = session and session.dialog and session.dialog.kind == "login"
+    cx.emit(run.id, "decision", "Answered by the operator" + ("" if secret else f": {text}"), by="operator")
+    if run.need and run.need.kind == "question":
+        flow.follow_up(cx, run, f"You asked: {run.need.detail}\nThe operator answers: {text}")
+    elif session and session.dialog:
+        dialogs.answer(cx, run, session, "answer", text)
+    elif session:
+        session.need, session.question = None, ""
+        sessions.post(cx, session, Message(f"The operator answers: {text}"))
+    return f"Answered {run.id}."
+
+
+def _send(cx: Context, run: Run, text: str) -> str:
+    session = author(run)
+    if (run.need and run.need.kind == "question") or (session and session.need and not session.dialog):
+        return _answer(cx, run, text)
+    cx.emit(run.id, "message", f"From the operator: {text}", text if "\n" in text else "")
+    if session and session.alive and session.interactive and not run.blocked:
+        sessions.post(cx, session, Message(text))
+        return f"The agent of {run.id} gets the message as soon as it is at rest."
+    run.notes.append(f"A message from the operator: {text}")
+    return f"The agent of {run.id} gets the message with its next prompt."
+
+
+def _merge(cx: Context, run: Run, text: str) -> str:
+    cx.emit(run.id, "decision", f"The operator lets {run.commit[:7]} ship", by="operator", commit=run.commit)
+    run.allowed = run.commit
+    if run.need:
+        _try_shipping_again(cx, run)
+    return f"{run.id} will ship in its turn."
+
+
+def _try_shipping_again(cx: Context, run: Run) -> None:
+    flow.move(cx, run, run.stage)
+    if run.published:
+        run.published.trouble = ""
+
+
+def _retry(cx: Context, run: Run, text: str) -> str:
+    cx.emit(run.id, "decision", "Retried by the operator", by="operator")
+    if not run.blocked:
+        _try_shipping_again(cx, run)
+        return f"Retrying {run.id}."
+    run.tally, run.prepared, run.fixer = {}, False, None
+    for session in run.sessions.values():
+        session.restarts = 0
+    if run.stage == "halted":
+        flow.send_back(cx, run, str(run.progress.outputs.get("feedback", "")), refill=True)
+    elif run.stage == "turn":
+        flow.follow_up(cx, run, "\n\n".join(run.notes))
+        run.notes = []
+    else:
+        flow.move(cx, run, "entering" if run.stage == "fix" else run.stage)
+    return f"Retrying {run.id}."
+
+
+def _restart(cx: Context, run: Run, text: str) -> str:
+    assert run.turn is not None
+    session = run.sessions.get(run.turn.role)
+    if run.blocked:
+        if session:
+            flow.dismiss(cx, run, session)
+        return _retry(cx, run, text)
+    if session and run.turn.given:
+        cx.emit(run.id, "restart", "Restarted by the operator", session.screen)
+        session.restarts = 0
+        sessions.launch(cx, run, session, prompts.CARRY_ON)
+    return f"Restarting the agent of {run.id}."
+
+
+def _stop(cx: Context, run: Run, text: str) -> str:
+    for session in list(run.sessions.values()):
+        flow.dismiss(cx, run, session)
+    if run.stage == "fix":
+        run.stage, run.fixer = "entering", None
+    if not run.blocked:
+        flow.block(cx, run, "Stopped by the operator")
+    return f"Stopped {run.id}, and kept its work. `wavedeck retry {run.id}` carries on."
+
+
+ACTIONS: dict[Verb, Callable[[Context, Run, str], str]] = {
+    "approve": _approve,
+    "reject": _reject,
+    "answer": _answer,
+    "send": _send,
+    "merge": _merge,
+    "retry": _retry,
+    "restart": _restart,
+    "stop": _stop,
+}
+
+
+def switch(cx: Context, order: Switch) -> None:
+    if order.to == "down":
+        for run in cx.state.runs.values():
+            for session in list(run.sessions.values()):
+                run.notes += [m.text for m in session.outbox if not m.opens_step and not run.turn]
+                flow.dismiss(cx, run, session)
+            if run.turn and run.stage == "turn":
+                run.turn.given, run.turn.note = False, ""
+        cx.deck.down = True
+    else:
+        cx.deck.paused = order.to == "pause"
+        cx.deck.down &= cx.deck.paused
+    cx.reply = {
+        "pause": "Paused. Agents at work go on, and no new ticket starts.",
+        "resume": "Resumed.",
+        "down": "Stopped the agents and the supervisor. All work is kept.",
+    }[order.to]
+    cx.emit(None, order.to, cx.reply)

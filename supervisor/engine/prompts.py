@@ -1,0 +1,109 @@
+"""What agents are told, beyond the text of a workflow's own prompts."""
+
+from ..board.plan import natural_key
+from ..errors import Refusal
+from ..workflow.graph import Node, Output, Work
+from ..workflow.outputs import describe_outputs
+from ..workflow.prompting import render_prompt
+from .agent_jobs import Message
+from .context import Context
+from .state import Run
+
+FILES_NAMED = 30
+
+# What a reviewer reports when it decides an approve node or a checkpoint in a person's place.
+DECISION = Node(
+    name="decision",
+    kind="agent",
+    role="reviewer",
+    outputs={
+        "verdict": Output(kind="choice", choices=("pass", "reject")),
+        "findings": Output(kind="text", optional=True),
+    },
+)
+NUDGE = "You have not reported this step. If it is finished, report now; if not, carry on with it."
+CARRY_ON = "You were interrupted. Look at the state of the worktree, and carry on with the step."
+DENIED = "That request was denied, as nobody was here to approve it. Find another way, or report that you are blocked."
+NO_CHANGE = (
+    "The branch holds no change, so there is nothing to ship. Do the work, or report that you are blocked."
+)
+
+
+def step_prompt(cx: Context, run: Run) -> Message:
+    node = cx.node(run)
+    parts = [rendered(cx, run)]
+    if run.delivered and "delivered" not in node.prompt:
+        listed = "\n".join(f"- {work.id}: {work.title}" for work in run.delivered)
+        parts.append(f"Already delivered on this branch:\n{listed}")
+    if node.role != "reviewer":
+        parts += run.notes
+        run.notes = []
+    return Message("\n\n".join(parts), opens_step=True, outputs=describe_outputs(node))
+
+
+def decision_prompt(cx: Context, run: Run) -> Message:
+    if run.checkpoint:
+        text = (
+            "The author has stopped at a checkpoint. Check the work so far against the ticket: pass to let it "
+            "continue, or reject, with what must change.\n\n"
+            f"Ticket {run.work or run.title}\n\nThe author's summary:\n{run.checkpoint}"
+        )
+    else:
+        text = rendered(cx, run)
+        unseen = {name: value for name, value in run.working_outputs.items() if str(value) not in text}
+        if run.work and run.work.text not in text:
+            text += f"\n\nTicket {run.work}"
+        text += "".join(f"\n\n{name}:\n{value}" for name, value in unseen.items())
+    return Message(text, opens_step=True, outputs=describe_outputs(DECISION))
+
+
+def rendered(cx: Context, run: Run) -> str:
+    context = {
+        "ticket": run.work,
+        "blockers": _blockers(cx, run),
+        "checks": cx.settings.gates.check or [],
+        "remaining": _remaining(cx, run),
+        "delivered": [{"id": work.id, "title": work.title} for work in run.delivered],
+    }
+    return render_prompt(cx.graph(run), run.progress, context)
+
+
+def _blockers(cx: Context, run: Run) -> list[dict[str, object]]:
+    ticket = cx.board.tickets.get(run.id)
+    found: list[dict[str, object]] = []
+    for name in ticket.blocked_by if ticket else ():
+        blocker = cx.board.tickets.get(name)
+        if blocker and blocker.status != "archived":
+            done = cx.state.runs.get(name) or cx.state.past.get(name)
+            summary, files = (done.summary, done.files[:FILES_NAMED]) if done else ("", ())
+            found.append({"id": name, "title": blocker.title, "summary": summary, "files": list(files)})
+    return found
+
+
+def _remaining(cx: Context, run: Run) -> list[dict[str, object]]:
+    epic = cx.board.find(run.progress.inputs.get("epic", ""))
+    delivered = {work.id for work in run.delivered}
+
+    def finished(name: str) -> bool:
+        return name in delivered or cx.is_closed(name)
+
+    children = cx.board.children.get(epic.id, []) if epic else []
+    return [
+        {"id": child.id, "title": child.title, "ready": all(map(finished, child.blocked_by))}
+        for child in sorted(children, key=lambda child: natural_key(child.id))
+        if not finished(child.id) and child.status != "backlog"
+    ]
+
+
+def find_work(cx: Context, run: Run, name: str) -> Work:
+    ticket = cx.board.find(name)
+    if ticket is None:
+        raise Refusal(f"the tracker knows no ticket {name!r}; give one ticket's exact id or URL")
+    epic = cx.board.find(run.progress.inputs.get("epic", run.scope))
+    if epic and ticket.id in (epic.id, epic.epic):
+        raise Refusal(f"{ticket.id} is the epic or its parent; give one of the epic's tickets")
+    if cx.is_closed(ticket.id) or any(work.id == ticket.id for work in run.delivered):
+        raise Refusal(f"{ticket.id} is already finished; give an unfinished ticket")
+    if ticket.id != run.id and ticket.id in cx.state.runs:
+        raise Refusal(f"{ticket.id} is being done by another agent; give another ticket")
+    return Work(id=ticket.id, title=ticket.title, text=ticket.body)

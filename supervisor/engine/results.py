@@ -1,0 +1,122 @@
+"""Routes each finished job to the part of the engine that asked for it."""
+
+from dataclasses import replace
+
+from . import admission, closing, dialogs, flow, pull_requests, sessions, shipping, steps, trials
+from .agent_jobs import Answer, Deliver, Delivered, Launched
+from .context import Context
+from .inputs import Finished
+from .jobs import (
+    Built,
+    Clean,
+    Failed,
+    Gate,
+    HandedIn,
+    HandIn,
+    Inspect,
+    Job,
+    Land,
+    Landing,
+    MergePullRequest,
+    Obstacle,
+    Prepared,
+    Probe,
+    Publish,
+    Pull,
+    Result,
+    Updated,
+    Verdict,
+    WriteStatus,
+)
+from .pull_request import PullRequest
+from .state import Run, Session
+
+MAX_ATTEMPTS = 8
+
+
+def on_finished(cx: Context, finished: Finished) -> None:
+    number, result = finished.job, finished.result
+    pending = cx.state.jobs.pop(number, None)
+    if pending is None:
+        return
+    job, run = pending.job, cx.state.runs.get(pending.ticket or "")
+    if isinstance(job, WriteStatus):
+        closing.on_written(cx, job, result, pending.attempts)
+    elif isinstance(result, Failed) and result.passing and pending.attempts < MAX_ATTEMPTS:
+        if not pending.attempts:
+            cx.emit(pending.ticket, "note", f"Will try again: {result.reason}")
+        not_before = cx.now + 2**pending.attempts
+        cx.state.jobs[number] = replace(pending, not_before=not_before, attempts=pending.attempts + 1)
+    elif isinstance(job, Inspect):
+        admission.on_inspected(cx, job.site.ticket, result)
+    elif run:
+        _route(cx, run, number, job, result)
+
+
+def _route(cx: Context, run: Run, number: int, job: Job, result: Result) -> None:
+    session = next((session for session in run.sessions.values() if session.job == number), None)
+    if session:
+        session.job = None
+        _on_session_job(cx, run, session, job, result)
+    elif run.published and run.published.job == number:
+        run.published.job = None
+        handle = pull_requests.on_pulled if isinstance(job, Pull) else pull_requests.on_read
+        handle(cx, run, run.published, result)
+    elif run.trial and run.trial.job == number:
+        run.trial.job = None
+        if isinstance(result, Built):
+            trials.on_built(cx, run, run.trial, result)
+        elif isinstance(result, Verdict) and isinstance(job, Gate):
+            trials.on_gated(cx, run, run.trial, job, result)
+        else:
+            _block(cx, run, result)
+    elif run.job == number:
+        run.job = None
+        _on_run_job(cx, run, job, result)
+
+
+def _on_session_job(cx: Context, run: Run, session: Session, job: Job, result: Result) -> None:
+    match job, result:
+        case _, Launched():
+            sessions.on_launched(cx, run, session, result)
+        case _, Delivered():
+            sessions.on_delivered(cx, run, session, result)
+        case Deliver(), Failed():
+            sessions.on_delivered(cx, run, session, Delivered("failed", result.reason))
+        case Answer(), Failed():
+            dialogs.on_unanswered(cx, run, session, result.reason)
+        case Answer(), _:
+            dialogs.on_answered(cx, run, session, job)
+        case _:
+            flow.dismiss(cx, run, session)
+            _block(cx, run, result)
+
+
+def _on_run_job(cx: Context, run: Run, job: Job, result: Result) -> None:
+    match job, result:
+        case Clean(), _:
+            closing.on_cleaned(cx, run, result)
+        case Probe(), _:
+            shipping.on_probed(cx, run, result)
+        case MergePullRequest(), _ if run.published:
+            pull_requests.on_merge_tried(cx, run, run.published, result)
+        case _, Prepared():
+            steps.on_prepared(cx, run, result)
+        case _, Updated():
+            steps.on_updated(cx, run, result)
+        case _, Verdict():
+            steps.on_command(cx, run, result)
+        case HandIn(), HandedIn() | Obstacle():
+            steps.on_handed_in(cx, run, result)
+        case Land(), Landing() | Obstacle():
+            shipping.on_landing(cx, run, result)
+        case Publish(), PullRequest() | Landing():
+            pull_requests.on_published(cx, run, result)
+        case _:
+            _block(cx, run, result)
+
+
+def _block(cx: Context, run: Run, result: Result) -> None:
+    assert isinstance(result, Failed | Obstacle), result
+    first_line, _, rest = result.reason.partition("\n")
+    flow.block(cx, run, first_line, result.reason if rest else "")

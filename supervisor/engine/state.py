@@ -1,0 +1,287 @@
+"""All that the engine remembers. It is stored, so a new field needs a default."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..agents.states import AgentState, Dialog
+from ..board.ticket import Status
+from ..workflow.graph import Graph, Progress, Role, Work
+from .agent_jobs import Message, Seat
+from .jobs import Job, Site, Update, Verdict
+from .pull_request import PullRequest
+
+NeedKind = Literal["dialog", "question", "plan", "checkpoint", "approval", "merge", "blocked", "held"]
+Stage = Literal[
+    "entering",  # About to begin the graph's current node.
+    "turn",  # With an agent, or waiting for a free one.
+    "handing-in",
+    "rechecking",  # The branch changed after its hand-in, and goes through the later steps again.
+    "deciding",  # At an approve node or a checkpoint.
+    "command",
+    "checking",
+    "fix",  # Waiting for the fixer to repair the base.
+    "ready",
+    "halted",  # The graph cannot go on.
+    "closing",
+]
+Spending = Literal["agents", "gates", "person"]
+
+
+@dataclass(frozen=True)
+class Need:
+    """What a person must do before a ticket can move."""
+
+    kind: NeedKind
+    reason: str
+    command: str
+    detail: str = ""
+    options: tuple[str, ...] = ()
+    since: float = 0
+
+
+@dataclass
+class Moment:
+    """A short named sequence, such as Merging."""
+
+    name: str
+    steps: tuple[str, ...]
+    current: int = 0
+
+
+@dataclass
+class Turn:
+    """A prompt that an agent must answer with a report."""
+
+    role: Role
+    agent: str
+    prompt: Message  # Grows by each note, so that it can start a new conversation at any time.
+    note: str = ""  # All that an agent that already has the prompt needs to be told.
+    given: bool = False  # It holds one of the `max_agents` places.
+
+
+@dataclass
+class Session:
+    """An agent's conversation on a ticket, across launches."""
+
+    role: Role
+    agent: str
+    seat: Seat | None = None
+    pane: str | None = None  # Set once the launch is confirmed.
+    command: str = ""
+    interactive: bool = True
+    conversation: str | None = None
+    job: int | None = None
+    report_due: bool = False
+    outbox: list[Message] = field(default_factory=list)
+    message_number: int = 0
+    posted: float = 0  # When the first message in the outbox began to wait.
+    not_before: float = 0
+
+    state: AgentState = "starting"
+    since: float = 0
+    screen: str = ""
+    detail: str = ""
+    dialog: Dialog | None = None
+    allowed: bool = False
+    question: str = ""
+    attended: bool = False
+    exit_status: int | None = None
+    pane_lost: bool = False
+    need: Need | None = None
+    denial: str = ""  # What to tell the agent once the dialog being rejected has gone.
+
+    nudged: bool = False
+    restarts: int = 0  # In a row, with no progress.
+    resumed: bool = False
+    came_up: bool = False
+
+    @property
+    def alive(self) -> bool:
+        return self.pane is not None and self.state != "gone"
+
+
+@dataclass
+class Trial:
+    """One candidate on its way through the gates."""
+
+    onto: str
+    head: str
+    closes: tuple[str, ...]
+    checks: tuple[str, ...]
+    # A failure is run again alone, and then on the clean base, before anyone is blamed.
+    round: Literal["first", "alone", "base"] = "first"
+    stage: Literal[
+        "building", "waiting", "gating", "passed", "suspect", "failed", "base-fault",
+        "conflict", "empty", "contained",
+    ] = "building"  # fmt: skip
+    commit: str = ""
+    closed: tuple[str, ...] = ()
+    conflicts: tuple[str, ...] = ()
+    failure: Verdict | None = None
+    job: int | None = None
+    slot: int | None = None
+    crowded: bool = False  # Another gate ran beside it.
+
+
+@dataclass
+class Published:
+    """A run's pull request, and the candidate that was last pushed to it."""
+
+    request: PullRequest
+    trial: Trial
+    heads: list[str]  # Every head already known, since the forge may lag behind a push.
+    remarks: list[str] = field(default_factory=list)
+    job: int | None = None
+    outdated: bool = False
+    trouble: str = ""
+    rejections: int = 0
+
+
+@dataclass
+class Run:
+    id: str
+    title: str
+    scope: str
+    kind: Literal["ticket", "workflow", "fixer"]
+    template: str
+    graph: str  # A key of `State.graphs`.
+    progress: Progress
+    started: float
+    work: Work | None = None  # The ticket that shipping closes.
+    agent: str | None = None
+
+    stage: Stage = "entering"
+    prepared: bool = False
+    job: int | None = None
+    need: Need | None = None
+    reason: str = ""
+    moments: list[Moment] = field(default_factory=list)
+    turn: Turn | None = None
+    paused_turn: Turn | None = None  # The author's, while its checkpoint is decided.
+    sessions: dict[Role, Session] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)  # For the author's next prompt.
+    updates: list[Update] = field(default_factory=list)
+    stacked: dict[str, str] = field(default_factory=dict)  # Blocker to the commit of it that is built on.
+
+    working_node: str | None = None  # Where the author last worked.
+    working_outputs: dict[str, str | Work] = field(default_factory=dict)
+    outputs: dict[str, str | Work] = field(default_factory=dict)  # Of the step being handed in.
+    checkpoint: str = ""
+    summary: str = ""
+    commit: str = ""
+    files: tuple[str, ...] = ()
+    guarded: tuple[str, ...] = ()
+    delivered: list[Work] = field(default_factory=list)  # Done on this branch, but not shipped.
+
+    trial: Trial | None = None
+    passed: list[Trial] = field(default_factory=list)
+    allowed: str | None = None  # The commit that the operator let ship.
+    obstructed: Trial | None = None
+    published: Published | None = None
+    fixer: str | None = None
+    flaky: bool = False
+    tally: dict[str, int] = field(default_factory=dict)  # Each kind of retry that the graph does not count.
+
+    shipped_head: str | None = None
+    merge_commit: str | None = None
+    pr: str | None = None
+    failure: str = ""
+    kept: str = ""  # Why its worktree or branch outlived it.
+    ended: float | None = None
+    spent: dict[Spending, float] = field(default_factory=dict)
+    spending: Spending | None = None
+    spending_since: float = 0
+
+    @property
+    def site(self) -> Site:
+        return Site.of(self.id)
+
+    @property
+    def blocked(self) -> bool:
+        return self.need is not None and self.need.kind == "blocked"
+
+    @property
+    def needs(self) -> Need | None:
+        """What a person is asked first."""
+        asking = next((session.need for session in self.sessions.values() if session.need), None)
+        return self.need or asking
+
+    def count(self, what: str) -> int:
+        self.tally[what] = self.tally.get(what, 0) + 1
+        return self.tally[what]
+
+
+@dataclass(frozen=True)
+class Queued:
+    """A ticket that the supervisor may start, but has not accepted yet."""
+
+    scope: str
+    explicit: bool = False
+    chain: int = 1
+    reason: str = ""
+    need: Need | None = None
+    job: int | None = None
+    startable: bool = False  # Only its turn holds it back.
+    obstacle: str = ""  # What the last inspection found.
+    not_before: float = 0
+
+
+@dataclass
+class Scope:
+    """An epic, a loose list of tickets or a workflow run, as the operator started it."""
+
+    started: float
+    tickets: tuple[str, ...] | None = None
+    auto: bool = False
+    waves: dict[str, int] = field(default_factory=dict)  # Fixed once given, so the table keeps its numbers.
+    inner: list[str] = field(default_factory=list)  # Children that are epics themselves.
+    withdrawn: list[str] = field(default_factory=list)
+    left: int = 0
+    ended: float | None = None
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Pending:
+    ticket: str | None
+    job: Job
+    not_before: float = 0
+    attempts: int = 0
+
+
+@dataclass(frozen=True)
+class Write:
+    """A status that the tracker has yet to take."""
+
+    status: Status
+    job: int
+    fault: str = ""
+
+
+@dataclass
+class Deck:
+    """What belongs to no one ticket."""
+
+    numbers: int = 0
+    base: str = ""
+    gated: str = ""  # The last commit that wavedeck landed.
+    upstream_trouble: str = ""
+    paused: bool = False
+    down: bool = False
+    merge_queue: list[str] = field(default_factory=list)
+    limits: dict[str, float] = field(default_factory=dict)  # Agent to the time that its usage limit ends.
+
+
+@dataclass
+class State:
+    deck: Deck = field(default_factory=Deck)
+    scopes: dict[str, Scope] = field(default_factory=dict)
+    runs: dict[str, Run] = field(default_factory=dict)
+    # The values below are replaced, never changed, which lets the store skip them at a glance.
+    queued: dict[str, Queued] = field(default_factory=dict)
+    past: dict[str, Run] = field(default_factory=dict)
+    jobs: dict[int, Pending] = field(default_factory=dict)
+    writes: dict[str, Write] = field(default_factory=dict)
+    graphs: dict[str, Graph] = field(default_factory=dict)
+    # Tickets that wavedeck finished, and whether the board has shown them as done since.
+    closed: dict[str, bool] = field(default_factory=dict)
