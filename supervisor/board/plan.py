@@ -1,0 +1,148 @@
+"""Sorts an epic's tickets into waves, and says what is held, parked or wrong."""
+
+import difflib
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..errors import Refusal
+from .faults import find_faults, named, unknown_blockers
+from .graph import depths, reachable, reverse
+from .ticket import Board, Problem, Ticket
+
+NUMBER = re.compile(r"([0-9]{1,100})")
+SUGGESTIONS = 5
+
+
+@dataclass(frozen=True)
+class Plan:
+    epic: str | None  # None for a plan of chosen tickets.
+    title: str
+    tickets: Sequence[Ticket]  # Every child, in natural order.
+    waves: list[list[str]]
+    next: list[str]
+    held: Mapping[str, list[str]]  # Each held ticket's direct blockers that hold it.
+    backlog: list[str]
+    errors: list[str]
+    warnings: list[str]
+    complete: bool
+    critical_path: list[str]
+    chain: Mapping[str, int]  # The length of the longest remaining chain that starts at a ticket.
+    wave_of: Mapping[str, int]  # From 1. Tickets that are in no wave are absent.
+
+
+def natural_key(name: str) -> tuple[tuple[str | int, ...], str]:
+    """Sorts T-2 before T-10, and 1.9 before 1.10."""
+    parts: list[str | int] = []
+    for index, part in enumerate(NUMBER.split(name.casefold())):
+        parts.append(int(part) if index % 2 else part)
+    return tuple(parts), name
+
+
+def plan_epic(board: Board, epic: str, id_pattern: str | None = None) -> Plan:
+    head = _find(board, epic, "epic", board.children)
+    children = board.children.get(head.id, [])
+    members = {head.id, *(child.id for child in children)}
+    ours = [p for p in board.problems if p.ticket in members or p.epic == head.id or not p.epic_known]
+    if not children and not ours:
+        raise Refusal(f"{named(head)} is not an epic: no ticket names it as its epic.{_epics(board)}")
+    return _plan(board, head, children, id_pattern, ours)
+
+
+def plan_tickets(board: Board, ids: Iterable[str], id_pattern: str | None = None) -> Plan:
+    chosen = {ticket.id: ticket for ticket in (_find(board, name, "ticket", board.tickets) for name in ids)}
+    ours = [problem for problem in board.problems if problem.ticket in chosen]
+    return _plan(board, None, chosen.values(), id_pattern, ours)
+
+
+def _find(board: Board, name: str, kind: str, candidates: Iterable[str]) -> Ticket:
+    if ticket := board.find(name):
+        return ticket
+    for problem in board.problems:
+        if problem.ticket and problem.ticket.casefold() == name.casefold():
+            raise Refusal(problem.message)
+    spelled = {other.casefold(): other for other in candidates if other in board.tickets}
+    close = [spelled[match] for match in difflib.get_close_matches(name.casefold()[:100], spelled, n=3)]
+    hint = f" Did you mean {' or '.join(close)}?" if close else _epics(board)
+    if not board.tickets:
+        hint = " The board is empty: add tickets, or set [tracker] in .wavedeck/config.toml."
+    raise Refusal(f"There is no {kind} {name} on the board.{hint}")
+
+
+def _epics(board: Board) -> str:
+    known = filter(None, map(board.tickets.get, board.children))
+    names = sorted((epic.id for epic in known if epic.is_open), key=natural_key)
+    more = f" and {len(names) - SUGGESTIONS} more" if len(names) > SUGGESTIONS else ""
+    return f" Open epics: {', '.join(names[:SUGGESTIONS])}{more}." if names else ""
+
+
+def _plan(
+    board: Board, epic: Ticket | None, members: Iterable[Ticket], pattern: str | None, ours: list[Problem]
+) -> Plan:
+    tickets = sorted(members, key=lambda ticket: natural_key(ticket.id))
+    blockers = {t.id: _open_blockers(board, t) for t in tickets if t.is_open and t.status != "backlog"}
+    dependants = reverse(blockers)
+    holding = set(reachable((name for name in dependants if name not in blockers), dependants.__getitem__))
+    wave_of = depths({name: blockers[name] for name in blockers if name not in holding})
+    waves: list[list[str]] = [[] for _ in range(max(wave_of.values(), default=0))]
+    for name in filter(wave_of.__contains__, blockers):
+        waves[wave_of[name] - 1].append(name)
+    followers = {name: [d for d in dependants[name] if d in wave_of] for name in wave_of}
+    chain = depths(followers)
+    elsewhere = set(board.problems).difference(ours)
+    return Plan(
+        epic=epic.id if epic else None,
+        title=epic.title if epic else "",
+        tickets=tickets,
+        waves=waves,
+        next=list(waves[0]) if waves else [],
+        held={name: [b for b in blockers[name] if b in holding] for name in blockers if name in holding},
+        backlog=[ticket.id for ticket in tickets if ticket.status == "backlog"],
+        errors=[*(problem.message for problem in ours), *find_faults(board, tickets, pattern)],
+        warnings=[
+            *(_epic_warnings(board, epic, blockers) if epic else ()),
+            *_inner_faults(board, tickets, pattern),
+            *unknown_blockers(board, [ticket for ticket in tickets if not ticket.is_open]),
+            *(problem.message for problem in board.problems if problem in elsewhere),
+        ],
+        complete=not ours and not any(ticket.is_open for ticket in tickets),
+        critical_path=_critical_path(waves[0] if waves else [], followers, chain),
+        chain=chain,
+        wave_of=wave_of,
+    )
+
+
+def _open_blockers(board: Board, ticket: Ticket) -> list[str]:
+    """An unknown blocker counts as open."""
+    known = board.tickets
+    return [name for name in dict.fromkeys(ticket.blocked_by) if name not in known or known[name].is_open]
+
+
+def _critical_path(
+    candidates: list[str], followers: Mapping[str, list[str]], chain: Mapping[str, int]
+) -> list[str]:
+    path = []
+    while candidates:
+        path.append(max(candidates, key=chain.__getitem__))
+        candidates = followers[path[-1]]
+    return path
+
+
+def _epic_warnings(board: Board, epic: Ticket, blockers: Mapping[str, list[str]]) -> Iterator[str]:
+    if not epic.is_open:
+        return
+    if outside := [name for name in _open_blockers(board, epic) if name not in blockers]:
+        yield f"The epic {epic.id} itself waits on {', '.join(outside)}. Its tickets do not, and would start."
+    for name in (name for name in blockers if epic.id in blockers[name]):
+        yield f"{named(board.tickets[name])} waits on its own epic, so it never starts. Remove that blocker."
+
+
+def _inner_faults(board: Board, tickets: Sequence[Ticket], pattern: str | None) -> Iterator[str]:
+    """A fault within an inner epic stops only that epic."""
+
+    def open_children(name: str) -> list[str]:
+        return [child.id for child in board.children.get(name, ()) if child.is_open]
+
+    outer = [ticket.id for ticket in tickets if ticket.is_open]
+    inner = [board.tickets[name] for name in reachable(outer, open_children)[len(outer) :]]
+    return (f"In an inner epic, {fault}" for fault in find_faults(board, inner, pattern))
