@@ -8,6 +8,7 @@ demo: tools
 	@$(BIN)/wavedeck demo
 
 test: lint tools
+	@sh .ci/install-tool gh
 	$(BIN)/pytest -n 3 -q
 
 lint: $(READY)

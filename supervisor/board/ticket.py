@@ -25,6 +25,7 @@ class Ticket:
     template: str | None = None
     body: str = ""
     source: str = ""  # The file, relative to the repository's root, or the URL.
+    aliases: tuple[str, ...] = ()  # Other names that people call it by, such as an issue's number.
 
     @property
     def is_open(self) -> bool:
@@ -57,7 +58,8 @@ class Board:
 
     @cached_property
     def _by_alias(self) -> Mapping[str, Ticket]:
-        return {alias.casefold(): t for t in self.tickets.values() for alias in (t.source, t.id) if alias}
+        tickets = self.tickets.values()
+        return {alias.casefold(): t for t in tickets for alias in (*t.aliases, t.source, t.id) if alias}
 
     def find(self, name: str) -> Ticket | None:
         """The ticket that a person or an agent means by an id, in any case, or by a URL."""

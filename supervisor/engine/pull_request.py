@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+# pending: CI is running or the forge has not decided yet. person: a draft, or an approval is missing.
+Readiness = Literal["ready", "pending", "enqueued", "person", "behind", "conflicting"]
+
 
 @dataclass(frozen=True)
 class Remark:
@@ -19,6 +22,6 @@ class PullRequest:
     state: Literal["open", "merged", "closed"]
     head: str
     merge_commit: str | None = None
-    # pending: CI is running or the forge has not decided yet. person: a draft, or an approval is missing.
-    readiness: Literal["ready", "pending", "enqueued", "person", "behind", "conflicting"] = "pending"
+    readiness: Readiness = "pending"
     remarks: tuple[Remark, ...] = ()
+    waits_for: str = ""  # Why it needs a person, to follow "The pull request".

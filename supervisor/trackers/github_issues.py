@@ -1,0 +1,189 @@
+"""Reads GitHub issues into a board, with one request for each level of sub-issues."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..board.ticket import CLOSED, Board, Problem, Status, Ticket
+from ..errors import Refusal
+from ..hosts.gh import MORE, Gh, Json, Repository
+
+OWN_LABELS: dict[Status, str] = {
+    "backlog": "wavedeck:backlog",
+    "doing": "wavedeck:doing",
+    "review": "wavedeck:review",
+}
+PARKING = ("backlog", "icebox", "deferred", "draft", "on hold")
+TYPES = {"enhancement": "feature", "documentation": "docs"} | {
+    name: name for name in ("bug", "feature", "chore", "docs", "task", "spike", "epic")
+}
+# Batches stay far below GitHub's limit of 500,000 nodes a query.
+ISSUES_AT_ONCE = 100
+PARENTS_AT_ONCE = 10
+
+PLACE = "number repository { nameWithOwner }"
+BRIEF = f"id url title state stateReason {PLACE}"
+FULL = f"""{BRIEF} body issueType {{ name }} parent {{ {PLACE} }} subIssuesSummary {{ total }}
+  labels(first: 100) {{ nodes {{ name }} }} blockedBy(first: 50) {{ {MORE} nodes {{ {BRIEF} }} }}"""
+ROOTS = """query Issues($owner: String!, $name: String!) {{
+  home: repository(owner: $owner, name: $name) {{ nameWithOwner {in_home} }} {beside} }}
+  fragment Full on Issue {{ {full} }}"""
+RECENT = (
+    "issues(first: 100, states: OPEN, orderBy: {field: UPDATED_AT, direction: DESC}) { nodes { ...Full } }"
+)
+CHILDREN = f"""query SubIssues($ids: [ID!]!) {{
+  nodes(ids: $ids) {{ ... on Issue {{ id subIssues(first: 100) {{ {MORE} nodes {{ {FULL} }} }} }} }} }}"""
+
+
+class Place(NamedTuple):
+    owner: str
+    name: str
+    number: int
+
+    @classmethod
+    def of(cls, issue: Json) -> "Place":
+        owner, name = issue["repository"]["nameWithOwner"].split("/")
+        return cls(owner, name, issue["number"])
+
+    @property
+    def path(self) -> str:
+        return f"repos/{self.owner}/{self.name}/issues/{self.number}"
+
+    def id_in(self, home: str) -> str:
+        """Fit to name a branch and a folder. No name on GitHub holds a plus, so it stands in for a dot."""
+        if f"{self.owner}/{self.name}" == home:
+            return f"GH-{self.number}"
+        return f"{self.owner}+{self.name.replace('.', '+')}-{self.number}"
+
+
+class Labels:
+    """What labels say of an issue. GitHub itself knows only open and closed."""
+
+    def __init__(self, configured: Mapping[str, Status]) -> None:
+        self._statuses: dict[str, Status] = dict.fromkeys(PARKING, "backlog")
+        self._statuses |= {label: status for status, label in OWN_LABELS.items()}
+        self._statuses |= {label.casefold(): status for label, status in configured.items()}
+
+    def status(self, labels: Iterable[str]) -> Status:
+        said = {self._statuses.get(label.casefold()) for label in labels}
+        order: tuple[Status, ...] = ("done", "archived", "backlog", "review", "doing")
+        return next((status for status in order if status in said), "todo")
+
+    def in_the_way(self, labels: Iterable[str], status: Status) -> list[str]:
+        """The labels to remove. People's own go only when a person asks for a status that they contradict."""
+        removable = self._statuses if status in ("todo", "backlog") else OWN_LABELS.values()
+        return [label for label in labels if label.casefold() in removable and self.status([label]) != status]
+
+    @staticmethod
+    def closed_as(reason: str | None) -> Status:
+        return "archived" if (reason or "").lower() in ("not_planned", "duplicate") else "done"
+
+    @staticmethod
+    def type(labels: Iterable[str]) -> str:
+        words = (re.sub(r"^(type|kind)\W+", "", label.casefold()) for label in labels)
+        return next((TYPES[word] for word in words if word in TYPES), "")
+
+
+class IssueReader:
+    """Makes one board."""
+
+    def __init__(self, gh: Gh, home: Repository, labels: Labels) -> None:
+        self._gh, self._home, self._labels = gh, home, labels
+        self._home_name = str(home)
+        self._tickets: dict[str, Ticket] = {}
+        self._outside: dict[str, Ticket] = {}
+        self._problems: list[Problem] = []
+
+    def recent(self) -> Board:
+        """The open issues that changed last, and their descendants."""
+        return self._grow(self._ask(in_home=RECENT)["home"]["issues"]["nodes"])
+
+    def named(self, places: Mapping[str, Place]) -> Board:
+        distinct = list(dict.fromkeys(places.values()))
+        found: dict[Place, Json] = {}
+        for start in range(0, len(distinct), ISSUES_AT_ONCE):
+            batch = {f"i{n}": place for n, place in enumerate(distinct[start : start + ISSUES_AT_ONCE])}
+            fields = (
+                f'{key}: repository(owner: "{owner}", name: "{name}") {{ issue(number: {number}) {{ ...Full }} }}'
+                for key, (owner, name, number) in batch.items()
+            )
+            data = self._ask(beside=" ".join(fields))
+            found |= {
+                place: issue for key, place in batch.items() if (issue := (data[key] or {}).get("issue"))
+            }
+        board = self._grow(list(found.values()))
+        tickets = dict(board.tickets)
+        for name, place in places.items():
+            if place in found:
+                ticket = tickets[self._id(found[place])]
+                tickets[ticket.id] = replace(ticket, aliases=(*ticket.aliases, name.strip()))
+        return Board(tickets, board.problems)
+
+    def _ask(self, in_home: str = "", beside: str = "") -> Json:
+        query = ROOTS.format(in_home=in_home, beside=beside, full=FULL)
+        data = self._gh.graphql(query, owner=self._home.owner, name=self._home.name)
+        if data["home"] is None:
+            raise Refusal(
+                f"{self._home.host} has no repository {self._home} that you may see. "
+                "Check `gh auth status`, or set repo under [tracker] in .wavedeck/config.toml."
+            )
+        self._home_name = data["home"]["nameWithOwner"]  # A remote may hold an old name, or another case.
+        return data
+
+    def _grow(self, level: list[Json]) -> Board:
+        while level:
+            parents = [issue for issue in level if self._add(issue) and issue["subIssuesSummary"]["total"]]
+            level = []
+            for start in range(0, len(parents), PARENTS_AT_ONCE):
+                level += self._children(parents[start : start + PARENTS_AT_ONCE])
+        return Board(self._outside | self._tickets, tuple(self._problems))
+
+    def _children(self, parents: list[Json]) -> list[Json]:
+        children = []
+        nodes = self._gh.graphql(CHILDREN, ids=[parent["id"] for parent in parents])["nodes"]
+        for parent, node in zip(parents, nodes, strict=True):
+            listed = list(self._gh.every(node["subIssues"], node, "Issue", "subIssues", FULL)) if node else []
+            visible = [child for child in listed if child]
+            if len(visible) < max(len(listed), parent["subIssuesSummary"]["total"]):
+                self._hidden(parent, "sub-issues", self._id(parent))
+            children += visible
+        return children
+
+    def _add(self, issue: Json) -> bool:
+        """Returns whether the issue is new."""
+        name = self._id(issue)
+        if name in self._tickets:
+            return False
+        brief = self._brief(issue)
+        epic = self._id(issue["parent"]) if issue["parent"] else None
+        listed = list(self._gh.every(issue["blockedBy"], issue, "Issue", "blockedBy", BRIEF))
+        if None in listed and brief.is_open:
+            self._hidden(issue, "blockers", epic)
+        blockers = {ticket.id: ticket for ticket in map(self._brief, filter(None, listed))}
+        self._outside |= blockers
+        labels = [label["name"] for label in issue["labels"]["nodes"]]
+        self._tickets[name] = replace(
+            brief,
+            status=brief.status if brief.status in CLOSED else self._labels.status(labels),
+            type=issue["issueType"]["name"].lower() if issue["issueType"] else self._labels.type(labels),
+            epic=epic,
+            blocked_by=tuple(blockers),
+            body=issue["body"].replace("\r\n", "\n"),
+        )
+        return True
+
+    def _brief(self, issue: Json) -> Ticket:
+        name, number = self._id(issue), issue["number"]
+        aliases = [f"{issue['repository']['nameWithOwner']}#{number}"]
+        if name == f"GH-{number}":
+            aliases += [f"#{number}", str(number)]
+        status = self._labels.closed_as(issue["stateReason"]) if issue["state"] == "CLOSED" else "todo"
+        return Ticket(name, issue["title"], status, source=issue["url"], aliases=tuple(aliases))
+
+    def _hidden(self, issue: Json, what: str, epic: str | None) -> None:
+        message = f"{issue['url']} has {what} that you may not see. Give gh's account access to them."
+        self._problems.append(Problem(message, self._id(issue), epic, epic_known=True))
+
+    def _id(self, issue: Json) -> str:
+        return Place.of(issue).id_in(self._home_name)
