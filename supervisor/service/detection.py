@@ -86,7 +86,9 @@ def _python_check(root: Path) -> str | None:
     if not tests:
         return None
     # unittest would pass while it skips plain functions, so it is chosen only when there are none.
-    if any(re.search(r"^def test|\bpytest\b", _text(t), re.MULTILINE) or t.name[:5] != "test_" for t in tests):
+    if any(
+        re.search(r"^def test|\bpytest\b", _text(t), re.MULTILINE) or t.name[:5] != "test_" for t in tests
+    ):
         return f"{python} -m pytest"
     folder = tests[0].parent
     if folder == root or (folder / "__init__.py").is_file():

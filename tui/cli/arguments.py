@@ -1,0 +1,32 @@
+"""The arguments and options that commands share, and their completion in a shell."""
+
+import click
+
+from ...supervisor.errors import Refusal
+from .session import Session
+
+
+def complete_ticket(
+    ctx: click.Context, param: click.Parameter, typed: str
+) -> list["click.shell_completion.CompletionItem"]:
+    from click.shell_completion import CompletionItem
+
+    from ...supervisor.service.workspace import Workspace
+    from ..text import one_line
+
+    try:
+        session = Session()
+        titles = {t.id: t.title for t in Workspace(session.project).tracker.read().tickets.values()}
+        titles |= {t["id"]: t["title"] for t in session.client.status()["tickets"]}
+    except Refusal:
+        return []
+    names = (name for name in titles if name.lower().startswith(typed.lower()))
+    return [CompletionItem(one_line(name), help=one_line(titles[name])) for name in names]
+
+
+ticket_argument = click.argument("ticket", metavar="ID", shell_complete=complete_ticket)
+targets_argument = click.argument(
+    "targets", metavar="EPIC|ID...", nargs=-1, required=True, shell_complete=complete_ticket
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")

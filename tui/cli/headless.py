@@ -1,0 +1,126 @@
+"""Follows a run without the console. Leaving, by Ctrl-C or a hang-up, stops nothing."""
+
+import queue
+import threading
+from collections.abc import Iterable, Iterator
+
+from ...supervisor.service.client import Client, Disconnected, Update
+from ...supervisor.service.views import EventView, StatusView
+from ...supervisor.settings import load_settings
+from ..text import notification
+from . import tables, typed
+from .lines import event_rows, is_news
+from .session import DONE, FAILED, INTERRUPTED, NEEDS_PERSON, Session, has_keyboard
+
+RECONNECTS = 5
+
+
+def updates(client: Client, name: str | None, after: int) -> Iterator[Update]:
+    """Each event comes once, in order, however often the supervisor is killed. Ends when it is put down."""
+    failures = 0
+    while True:
+        try:
+            for update in client.watch(name, after):
+                failures = 0
+                yield update
+                after = max([after, *(event["seq"] for event in update.events)])
+                if any(event["type"] == "down" for event in update.events[-1:]):
+                    return
+        except Disconnected:
+            failures += 1
+            if failures > RECONNECTS:
+                raise
+
+
+class Headless:
+    """Updates and typed lines arrive on one queue, so that only the main thread prints."""
+
+    def __init__(self, session: Session, name: str, *, as_json: bool = False, listen: bool = True) -> None:
+        self.session, self.name, self.as_json = session, name, as_json
+        self.out = session.err if as_json else session.out
+        self.bell = load_settings(session.project.settings_files).notify.bell
+        self.listening = listen and has_keyboard()
+        self.status: StatusView | None = None
+        self._shown_needs: object = None
+        self._inbox: queue.Queue[Update | str | Exception] = queue.Queue(maxsize=64)
+
+    def follow(self, after: int) -> int:
+        """Prints what happens until the run ends or nobody is there to move it. Returns the exit code."""
+        self._feed(updates(self.session.client, self.name, after))
+        if self.listening:
+            self.session.err.text("Type a command such as `approve ID`, or `help`.", "dim")
+            self._feed(typed.lines())
+        try:
+            while True:
+                item = self._inbox.get()
+                if isinstance(item, Exception):
+                    raise item
+                if isinstance(item, Update):
+                    self.status = item.status
+                    self._show(item)
+                elif not item:
+                    self.listening = False
+                elif item.strip().lower() in typed.QUIT:
+                    return self._leave(DONE)
+                else:
+                    typed.obey(self.session, item, self.name, self.status, self.out)
+                if self.status and (code := self._ending(self.status)) is not None:
+                    return code
+        except KeyboardInterrupt:
+            return self._leave(INTERRUPTED)
+
+    def on_event(self, event: EventView, status: StatusView) -> None:
+        if self.as_json:
+            self.session.out.json(event)
+        elif is_news(event):
+            width = max((len(ticket["id"]) for ticket in status["tickets"]), default=0)
+            self.out.lines(event_rows(self.out, event, width))
+        terminal = next((out for out in (self.out, self.session.err) if out.is_fancy), None)
+        if event["type"] == "need" and self.bell and terminal:
+            terminal.raw(notification(f"{event['ticket']}: {event['text']}"))
+
+    def _feed(self, items: Iterable[Update | str]) -> None:
+        def feed() -> None:
+            try:
+                for item in items:
+                    self._inbox.put(item)
+            except Exception as error:
+                self._inbox.put(error)
+
+        threading.Thread(target=feed, daemon=True).start()
+
+    def _show(self, update: Update) -> None:
+        for event in update.events:
+            self.on_event(event, update.status)
+        tickets, left = update.status["tickets"], tables.estimate(update.status)
+        if left and any(event["type"] == "merged" for event in update.events):
+            finished = sum(ticket["phase"] in tables.FINISHED for ticket in tickets)
+            self.out.text(f"{finished} of {len(tickets)} finished, {left}", "dim", indent=" " * 10)
+
+    def _ending(self, status: StatusView) -> int | None:
+        state = status["run"]["state"] if status["run"] else "finished"
+        if state in ("finished", "failed"):
+            self.out.line()
+            tables.show_results(self.out, status)
+            return DONE if state == "finished" else FAILED
+        if state == "down":
+            self.session.err.text("wavedeck was stopped. All work is kept; `wavedeck resume` carries on.")
+            return NEEDS_PERSON
+        if state == "stalled":
+            self._show_needs(status)
+        return NEEDS_PERSON if state == "stalled" and not self.listening else None
+
+    def _show_needs(self, status: StatusView) -> None:
+        needs = [(t["id"], t["token"]) for t in status["tickets"] if t["needs"]], status["paused"]
+        if needs == self._shown_needs:
+            return
+        self._shown_needs = needs
+        self.out.lines([(), (("Nothing can move without you.", "bold"),)])
+        tables.show_needs(self.out, status)
+        tables.show_faults(self.session.err, status)
+        if status["paused"]:
+            self.out.text("New work is paused; `wavedeck resume` goes on.", "yellow")
+
+    def _leave(self, code: int) -> int:
+        self.session.err.text("\nThe run goes on. `wavedeck status` shows it, and `wavedeck down` stops it.")
+        return code

@@ -1,0 +1,185 @@
+"""An epic as tables: its waves, what it needs from a person, and how it ended."""
+
+import shlex
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from ...supervisor.service.views import StatusView, TicketView
+from ..text import GLYPHS, count, duration
+from .output import Output, Row, Span
+
+PHASE_TONES = {
+    "queued": "blue",
+    "running": "cyan",
+    "fix": "magenta",
+    "waiting": "yellow",
+    "blocked": "red",
+    "ready": "green",
+    "pr-open": "magenta",
+    "merged": "green",
+    "done": "green",
+}
+FINISHED = ("merged", "done", "archived", "no-ship")
+RUN_STATES = {"moving": "running", "stalled": "waits for you", "down": "stopped"}
+LISTED = 12
+
+
+def show_plan(out: Output, status: StatusView) -> None:
+    tickets = status["tickets"]
+    todo = sum(map(len, status["waves"]))
+    facts = [f"{count(todo, 'ticket')} in {count(len(status['waves']), 'wave')}"] if todo else []
+    facts += _tally(
+        finished=sum(t["phase"] in FINISHED for t in tickets),
+        held=len(status["held"]),
+        parked=len(status["backlog"]),
+    )
+    _heading(out, status, facts)
+    held = _held(status)
+    rows = [
+        (wave, (t["id"], "bold"), t["title"], (t["template"], "dim"), _plan_note(t, held))
+        for wave, t in _by_wave(tickets)
+    ]
+    out.table(("wave", "ticket", "title", "template", "after"), rows, squeeze=(2, 4))
+    paths = {"Next": _listed(status["next"], ", "), "Critical path": _listed(status["critical_path"], " → ")}
+    if any(paths.values()):
+        out.lines([(), *(((f"{name}: ", "dim"), path) for name, path in paths.items() if path)])
+
+
+def show_status(out: Output, status: StatusView) -> None:
+    tickets, run = status["tickets"], status["run"]
+    facts = [f"{sum(t['phase'] in FINISHED for t in tickets)} of {len(tickets)} finished"]
+    if run:
+        facts.append(RUN_STATES.get(run["state"], run["state"]))
+        facts += ["auto"] if run["auto"] else []
+        facts += [estimate(status)] if estimate(status) else []
+    _heading(out, status, [*facts, "paused"] if status["paused"] else facts)
+    held, now = _held(status), time.time()
+    rows = [
+        (wave, (t["id"], "bold"), t["title"], _phase(out, t), _agent(t, now), _doing(t, held))
+        for wave, t in _by_wave(tickets)
+    ]
+    out.table(("wave", "ticket", "title", "phase", "agent", "now"), rows, squeeze=(2, 5))
+    if any(ticket["needs"] for ticket in tickets):
+        out.line()
+        show_needs(out, status)
+
+
+def show_needs(out: Output, status: StatusView) -> None:
+    """Ticket, cause and the command to type; first those that hold up most."""
+    needs = [(t["id"], need) for t in status["tickets"] if (need := t["needs"])]
+    needs.sort(key=lambda pair: -pair[1]["holds_up"])
+    causes = {name: (need["reason"], need["command"]) for name, need in needs}
+    if not status["run"] or status["run"]["state"] != "moving":
+        causes |= {name: cause for name, cause in _standing_causes(status).items() if name not in causes}
+    rows = [
+        ((name, "bold"), (cause, "yellow"), (command, "cyan")) for name, (cause, command) in causes.items()
+    ]
+    out.table(("ticket", "cause", "command"), rows, squeeze=(1,))
+
+
+def show_results(out: Output, status: StatusView) -> None:
+    tickets, run = status["tickets"], status["run"]
+    facts = [f"{number} {phase}" for phase, number in Counter(t["phase"] for t in tickets).items()]
+    if run and run["ended"]:
+        facts.append(f"took {duration(run['ended'] - run['started'])}")
+    _heading(out, status, facts)
+    rows = [((t["id"], "bold"), t["title"], _phase(out, t), *_outcome(t)) for t in tickets]
+    out.table(("ticket", "title", "result", "commit", "pull request", "note"), rows, squeeze=(1, 5))
+    if run:
+        spent = run["spent"]
+        parts = f"agents {duration(spent['agents'])}, checks {duration(spent['gates'])}"
+        person = f"waiting for you {duration(spent['person'])}"
+        out.lines([(), (("Time, summed over the tickets: ", "dim"), f"{parts}, {person}")])
+
+
+def show_faults(err: Output, status: StatusView) -> None:
+    err.lines([(("warning: ", "yellow"), warning) for warning in status["warnings"]])
+    err.lines([(("error: ", "bold red"), error) for error in status["errors"]])
+
+
+def estimate(status: StatusView) -> str:
+    run = status["run"]
+    left = run["seconds_left"] if run and run["state"] == "moving" else None
+    return f"about {duration(left)} left" if left else ""
+
+
+def _heading(out: Output, status: StatusView, facts: Sequence[str]) -> None:
+    name = status["epic"] or ""
+    title = "  ".join(dict.fromkeys(filter(None, (name, " ".join(status["title"].split())))))
+    out.lines([((title or "All runs", "bold"),), ((" · ".join(facts), "dim"),), ()])
+
+
+def _tally(**numbers: int) -> list[str]:
+    return [f"{number:,} {name}" for name, number in numbers.items() if number]
+
+
+def _by_wave(tickets: Sequence[TicketView]) -> list[tuple[Span, TicketView]]:
+    return [((str(ticket["wave"] or "-"), "blue" if ticket["wave"] else "dim"), ticket) for ticket in tickets]
+
+
+def _listed(names: Sequence[str], joint: str) -> str:
+    more = f" and {len(names) - LISTED:,} more" if len(names) > LISTED else ""
+    return joint.join(names[:LISTED]) + more
+
+
+def _held(status: StatusView) -> dict[str, list[str]]:
+    return {held["id"]: held["blockers"] for held in status["held"]}
+
+
+def _plan_note(ticket: TicketView, held: dict[str, list[str]]) -> Span:
+    if ticket["id"] in held:
+        return f"held by {_listed(held[ticket['id']], ', ')}", "yellow"
+    if ticket["phase"] in (*FINISHED, "backlog"):
+        return f"({ticket['phase']})", "dim"
+    return _listed(ticket["blocked_by"], ", ")
+
+
+def _phase(out: Output, ticket: TicketView) -> Span:
+    phase = ticket["phase"]
+    return f"{GLYPHS[phase]} {phase}" if out.is_fancy else phase, PHASE_TONES.get(phase, "dim")
+
+
+def _agent(ticket: TicketView, now: float) -> Span:
+    agent = ticket["agent"]
+    if not agent:
+        return ""
+    calm = agent["state"] in ("starting", "working", "idle")
+    return f"{agent['kind'] or agent['state']} {duration(now - agent['since'])}", "" if calm else "yellow"
+
+
+def _doing(ticket: TicketView, held: dict[str, list[str]]) -> Span:
+    if need := ticket["needs"]:
+        return "needs you" + (f", holds up {need['holds_up']}" if need["holds_up"] else ""), "yellow"
+    if moment := ticket["moment"]:
+        return f"{moment['name']}: {moment['steps'][moment['current']]}"
+    if ticket["id"] in held:
+        return _plan_note(ticket, held)
+    if ticket["phase"] in (*FINISHED, "pr-open"):
+        return ticket["reason"] or ticket["pr"] or (ticket["commit"] or "")[:7], "dim"
+    return (ticket["reason"], "dim") if ticket["reason"] else ticket["step"] or ""
+
+
+def _outcome(ticket: TicketView) -> Row:
+    kept = f"on branch {ticket['branch']}" if ticket["phase"] == "no-ship" and ticket["branch"] else ""
+    note = "; ".join(filter(None, (ticket["reason"], kept, "flaky check" if ticket["flaky"] else "")))
+    return ((ticket["commit"] or "")[:7], "yellow"), (ticket["pr"] or "", "blue"), (note, "dim")
+
+
+def _standing_causes(status: StatusView) -> dict[str, tuple[str, str]]:
+    """What keeps the epic from finishing although no ticket asks for anything."""
+    inside = {ticket["id"] for ticket in status["tickets"]}
+    causes = {name: ("Parked in the backlog", _command("queue", name)) for name in status["backlog"]}
+    for name, blockers in _held(status).items():
+        if outside := [blocker for blocker in blockers if blocker not in inside]:
+            causes[name] = f"Waits on {', '.join(outside)}, outside the epic", _command("run", *outside)
+    for ticket in status["tickets"]:
+        if ticket["phase"] == "pr-open" and ticket["pr"]:
+            causes[ticket["id"]] = "Its pull request is not merged yet", f"gh pr view {ticket['pr']}"
+        elif ticket["phase"] == "todo" and ticket["id"] in status["next"] and status["run"]:
+            causes[ticket["id"]] = "Not queued", _command("queue", ticket["id"])
+    return causes
+
+
+def _command(*words: str) -> str:
+    return shlex.join(("wavedeck", *words))
