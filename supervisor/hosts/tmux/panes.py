@@ -1,0 +1,163 @@
+"""What is done to panes. Each is addressed by its id, and known by the launch number that tags it."""
+
+import contextlib
+import os
+import secrets
+import signal
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .server import SESSION, Server
+from .syntax import Command, LinkLost, TmuxError, literal
+
+_LIFE = "#{pane_id} #{@launch} #{pane_pid} #{pane_dead} #{pane_dead_status} #{pane_dead_signal} #{pid}"
+_LOOK = "#{@launch} #{pane_dead} #{cursor_x} #{cursor_y} #{cursor_flag} #{pane_width} #{@sent} #{pane_title}"
+_TYPIST = "#{?client_control_mode,,#{?client_readonly,,#{pane_id} #{client_activity}}}"
+_OURS = ("list-panes", "-s", "-t", f"={SESSION}:", "-f", "#{@launch}", "-F")
+LAST_LINES = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Pane:
+    id: str
+    launch: int
+    pid: int
+    dead: bool = False
+    exit_status: int | None = None  # As a shell gives it: 128 plus the number of a signal.
+
+
+@dataclass(frozen=True, slots=True)
+class Capture:
+    text: str
+    dead: bool
+    cursor: tuple[int, int]
+    cursor_visible: bool
+    width: int
+    sent: str  # The mark left by the last paste.
+    title: str
+
+
+async def create(
+    server: Server,
+    launch: int,
+    argv: Sequence[str],
+    folder: Path,
+    env: Mapping[str, str],
+    label: str,
+    note: str,
+) -> Pane:
+    """Makes and tags the pane in one go. Nothing here passes through a process's arguments but `argv`."""
+    name = f"launch-{launch}-{secrets.token_hex(4)}"
+    # tmux would hand a lone word to a shell. `nice` by 0 only executes it.
+    program = argv if len(argv) > 1 else ["/usr/bin/nice", "-n", "0", *argv]
+    variables = [word for pair in env.items() for word in ("-e", "=".join(pair))]
+    window = ["new-window", "-d", "-t", f"={SESSION}:", "-n", name, "-c", literal(str(folder))]
+    tags = {"@launch": str(launch), "@label": label.replace("#", "##"), "@note": note}
+    # tmux overwrites SHELL with this option, which it refuses to set to a program that is not there.
+    shell = env.get("SHELL", "")
+    usable = os.path.isabs(shell) and os.access(shell, os.X_OK)
+    _, made, *_ = await server.run(
+        ("set-option", "-g", "default-shell", shell if usable else "/bin/sh"),
+        [*window, "-P", "-F", "#{pane_id} #{pane_pid}", *variables, "--", *program],
+        *(("set-option", "-p", "-t", f"={SESSION}:={name}", "--", *tag) for tag in tags.items()),
+    )
+    pane, pid = made.split()
+    return Pane(pane, launch, int(pid))
+
+
+async def notes(server: Server) -> dict[Pane, str]:
+    """Every pane of ours, with the note that it was created with."""
+    lives, texts = await server.run((*_OURS, _LIFE), (*_OURS, "#{@note}"))
+    return dict(zip(map(_pane, lives.splitlines()), texts.splitlines(), strict=True))
+
+
+async def survey(server: Server) -> tuple[dict[int, Pane], dict[str, float]]:
+    """Our panes by launch, and for each pane that a person can type in, the seconds since they did."""
+    lives, clients = await server.run((*_OURS, _LIFE), ("list-clients", "-F", _TYPIST))
+    typists = sorted((int(at), pane) for pane, at in map(str.split, filter(None, clients.splitlines())))
+    panes = {pane.launch: pane for pane in map(_pane, lives.splitlines())}
+    return panes, {pane: time.time() - at for at, pane in typists}
+
+
+def _pane(row: str) -> Pane:
+    pane, launch, pid, dead, status, killer, server = row.split(" ")
+    code = int(status) if status else 128 + _signal_number(killer) if killer else None
+    if dead == "1" and code is None:
+        # tmux built with utempter can lose the signal that makes it collect the status.
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(int(server), signal.SIGCHLD)
+    return Pane(pane, int(launch), int(pid), dead == "1", code)
+
+
+def _signal_number(name: str) -> int:
+    return int(name) if name.isdigit() else getattr(signal, f"SIG{name.upper()}", 0)
+
+
+async def capture(server: Server, pane: Pane, *, ansi: bool = False, last: bool = False) -> Capture | None:
+    """None if the pane is no more. With `last`, lines that scrolled off are included and unwrapped."""
+    flags = [*(["-e"] if ansi else []), *(["-J", "-S", f"-{LAST_LINES}"] if last else [])]
+    try:
+        text, facts = await server.run(
+            ("capture-pane", "-p", *flags, "-t", pane.id), ("display-message", "-p", "-t", pane.id, _LOOK)
+        )
+    except LinkLost:
+        raise
+    except TmuxError:
+        return None
+    launch, dead, x, y, visible, width, sent, title = facts.split(" ", 7)
+    if launch != str(pane.launch):
+        return None  # A new server gives out the same ids again.
+    return Capture(text, dead == "1", (int(x), int(y)), visible == "1", int(width), sent, title)
+
+
+async def paste(server: Server, pane: Pane, text: str, mark: str = "") -> None:
+    """The mark is left if and only if the text went."""
+    buffer = f"message-{pane.launch}"
+    await server.run(
+        _leave_copy_mode(pane),
+        ("set-buffer", "-b", buffer, "--", text),
+        ("paste-buffer", "-p", "-d", "-b", buffer, "-t", pane.id),
+        *([_mark(pane, mark)] if mark else []),
+    )
+
+
+async def press(server: Server, pane: Pane, *keys: str, mark: str = "") -> None:
+    await server.run(
+        _leave_copy_mode(pane),
+        ("send-keys", "-t", pane.id, "--", *keys),
+        *([_mark(pane, mark)] if mark else []),
+    )
+
+
+def _leave_copy_mode(pane: Pane) -> Command:
+    """Someone may have scrolled back and left; keys would then go to tmux."""
+    return ("copy-mode", "-q", "-t", pane.id)
+
+
+def _mark(pane: Pane, mark: str) -> Command:
+    return ("set-option", "-p", "-t", pane.id, "@sent", mark)
+
+
+async def remove(server: Server, pane: Pane) -> None:
+    """A pane that a person split off from it is theirs, and stays."""
+    try:
+        await server.run(("kill-pane", "-t", pane.id))
+    except LinkLost:
+        raise
+    except TmuxError:
+        return  # It went by itself.
+
+
+def attach_command(server: Server, pane: Pane, *, read_only: bool) -> list[str]:
+    """Shows the pane's window in a session of its own, which ends when the person leaves."""
+    view = f"view-{secrets.token_hex(4)}"
+    return [
+        *("env", "-u", "TMUX", *server.argv),
+        *("has-session", "-t", pane.id, ";"),
+        *("new-session", "-d", "-s", view, "true", "true", ";"),
+        *("link-window", "-k", "-s", pane.id, "-t", f"={view}:0", ";"),
+        *("attach-session", *(["-r"] if read_only else []), "-t", f"={view}", ";"),
+        *("set-option", "-t", f"={view}:", "destroy-unattached", "on"),
+    ]
