@@ -46,14 +46,15 @@ class Problem:
 class Board:
     tickets: Mapping[str, Ticket] = field(default_factory=dict)
     problems: tuple[Problem, ...] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)  # Other names for ids, in lower case.
 
     @cached_property
     def children(self) -> Mapping[str, list[Ticket]]:
         """Each epic's tickets. An epic is a ticket that others name as theirs."""
         children: dict[str, list[Ticket]] = {}
         for ticket in self.tickets.values():
-            if ticket.epic is not None:
-                children.setdefault(ticket.epic, []).append(ticket)
+            for epic in ticket.epics:
+                children.setdefault(epic, []).append(ticket)
         return children
 
     @cached_property
@@ -63,4 +64,9 @@ class Board:
 
     def find(self, name: str) -> Ticket | None:
         """The ticket that a person or an agent means by an id, in any case, or by a URL."""
-        return self.tickets.get(name) or self._by_alias.get(name.strip().casefold())
+        folded = name.strip().casefold()
+        return (
+            self.tickets.get(name)
+            or self._by_alias.get(folded)
+            or self.tickets.get(self.aliases.get(folded, ""))
+        )

@@ -1,0 +1,122 @@
+"""wavedeck's own tracker: a folder of Markdown files with front matter."""
+
+import difflib
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from itertools import chain, count
+from pathlib import Path
+
+from ..board.ticket import Board, Ticket
+from ..settings import TrackerSettings
+from . import front_matter, limits
+from .assembly import Found, assemble, warning, with_status
+from .files import check_count, entries_in
+from .protocol import NewTicket
+from .statuses import OWN_WORDS, Vocabulary
+from .ticket_files import TicketFiles, is_ticket_file
+from .values import Fields, Malformed, flag, line, name, names, texts
+
+SCHEDULING = ("status", "epic", "blocked_by", "conflicts_with", "scope", "attention_required")
+KEYS = {key: key for key in ("id", "title", "type", "agent", "template", *SCHEDULING)}
+KEYS |= {"depends_on": "blocked_by", "dependencies": "blocked_by"}
+NUMBERED = re.compile(r"([\w-]*?[^\d]|)([0-9]{1,18})")
+HEADING = re.compile(r"# +(.+)")
+
+
+class MarkdownTracker(TicketFiles):
+    kind = "markdown"
+    keys = KEYS
+
+    def __init__(self, root: Path, settings: TrackerSettings) -> None:
+        super().__init__(root, Path(settings.path or "tickets"))
+        self.vocabulary = Vocabulary(OWN_WORDS, settings.statuses)
+
+    def read(self, wanted: Collection[str] = ()) -> Board:
+        folders, paths = [str(self.location)], []
+        for folder in folders:
+            for entry in entries_in(folder):
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                elif is_ticket_file(entry.name):
+                    paths.append(os.path.realpath(entry) if entry.is_symlink() else entry.path)
+            check_count(len(paths), self._source(self.location))
+        return assemble(chain.from_iterable(self._files.get(paths)))
+
+    def _parse(self, text: str, source: str, stem: str) -> list[Found]:
+        fields, others, body = front_matter.parse(text, KEYS)
+        heading = None if "title" in fields else HEADING.match(body)
+        found = with_status(
+            self.vocabulary,
+            line(fields, "status") or self.vocabulary.spelling("todo"),
+            lambda status: Ticket(
+                id=line(fields, "id") or stem,
+                title=line({"title": heading[1]} if heading else fields, "title"),
+                status=status,
+                type=line(fields, "type").lower(),
+                epic=name(fields, "epic"),
+                blocked_by=names(fields, "blocked_by"),
+                conflicts_with=names(fields, "conflicts_with"),
+                scope=_globs(fields),
+                attention_required=flag(fields, "attention_required"),
+                agent=name(fields, "agent"),
+                template=name(fields, "template"),
+                body=body,
+                source=source,
+            ),
+        )
+        return [*found, *_misspellings(others, fields, source)] if others else found
+
+    def _drafted(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
+        epic = board.tickets[new.epic] if new.epic else None
+        folder = (self.root / epic.source).parent if epic and epic.source else self.location
+        free = next(n for n in _next_ids(board, new.epic) if not os.path.lexists(folder / f"{n}.md"))
+        fields: dict[str, front_matter.Value] = {
+            "id": free,
+            "title": new.title,
+            "status": self.vocabulary.spelling("todo"),
+            "type": new.type,
+            "epic": new.epic,
+            "blocked_by": list(new.blocked_by),
+        }
+        return free, {self._source(folder / f"{free}.md"): front_matter.document(fields, new.body)}
+
+
+def _globs(fields: Fields) -> tuple[str, ...]:
+    if "scope" not in fields:
+        return ()
+    parts = (part for text in texts(fields, "scope") for part in re.findall(r"(?:\{[^{}]*\}|[^,])+", text))
+    globs = tuple(filter(None, map(str.strip, parts)))
+    if len(globs) > limits.SCOPE_GLOBS or any(len(glob) > limits.GLOB_LENGTH for glob in globs):
+        raise Malformed(
+            f"scope is over the limit of {limits.SCOPE_GLOBS} globs of {limits.GLOB_LENGTH} characters. "
+            "Name folders instead"
+        )
+    return globs
+
+
+def _misspellings(keys: list[str], fields: Fields, source: str) -> Iterator[Found]:
+    for key in keys[:100]:
+        if (meant := _nearest_key(key)) and meant not in fields:
+            yield warning(f"{source}: the key {key} is not read. Did you mean {meant}?")
+
+
+@lru_cache(maxsize=1024)
+def _nearest_key(key: str) -> str | None:
+    return next(iter(difflib.get_close_matches(key, SCHEDULING, n=1, cutoff=0.82)), None)
+
+
+def _next_ids(board: Board, epic: str | None) -> Iterator[str]:
+    """Continues the numbering of the epic's tickets, or else the board's most common one."""
+    taken = [*board.tickets, *(problem.ticket or "" for problem in board.problems)]
+    numbered = [match.groups() for match in map(NUMBERED.fullmatch, taken) if match]
+    family = [*(child.id for child in board.children.get(epic or "", ())), epic or ""]
+    near = [match[1] for match in map(NUMBERED.fullmatch, family) if match]
+    prefixes = Counter(near or [prefix for prefix, _ in numbered] or ["T-"])
+    prefix = prefixes.most_common(1)[0][0]
+    last = max(
+        (digits for other, digits in numbered if other.lower() == prefix.lower()), key=int, default="0"
+    )
+    return (f"{prefix}{number:0{len(last)}}" for number in count(int(last) + 1))
