@@ -15,7 +15,9 @@ class Frozen(BaseModel):
 class Output(Frozen):
     kind: Literal["text", "choice", "work"]
     choices: tuple[str, ...] = ()
+    open: bool = False  # A choice with an edge for any value besides those named.
     optional: bool = False
+    spared_by: tuple[tuple[str, str], ...] = ()  # Choices that end the run, and so need no `work`.
 
 
 class Node(Frozen):
@@ -31,6 +33,10 @@ class Node(Frozen):
     label: str = ""
     max_visits: int | None = None
 
+    @property
+    def is_author(self) -> bool:
+        return self.kind == "agent" and self.role != "reviewer"
+
 
 class Edge(Frozen):
     source: str
@@ -41,6 +47,7 @@ class Edge(Frozen):
     repair_budget: str | None = None
     repair_round: Literal["retry", "exhausted", "reset"] | None = None
     repair_limit: int = 5
+    resets: tuple[str, ...] = ()  # Budgets cleared by the import exits that were joined to this edge.
 
 
 class Graph(Frozen):
@@ -74,3 +81,5 @@ class Progress(BaseModel):
     visits: dict[str, int] = {}
     turns: int = 0
     budgets: dict[str, int] = {}
+    pending: list[str] = []  # The outputs that are remarks for the author, and go once it has acted.
+    rejected: bool = False  # The latest review or approval since the author's last step said no.
