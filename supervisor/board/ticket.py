@@ -26,6 +26,11 @@ class Ticket:
     body: str = ""
     source: str = ""  # The file, relative to the repository's root, or the URL.
     aliases: tuple[str, ...] = ()  # Other names that people call it by, such as an issue's number.
+    other_epics: tuple[str, ...] = ()  # Some trackers let several epics share a ticket.
+
+    @property
+    def epics(self) -> tuple[str, ...]:
+        return self.other_epics if self.epic is None else (self.epic, *self.other_epics)
 
     @property
     def is_open(self) -> bool:
@@ -46,7 +51,6 @@ class Problem:
 class Board:
     tickets: Mapping[str, Ticket] = field(default_factory=dict)
     problems: tuple[Problem, ...] = ()
-    aliases: Mapping[str, str] = field(default_factory=dict)  # Other names for ids, in lower case.
 
     @cached_property
     def children(self) -> Mapping[str, list[Ticket]]:
@@ -64,9 +68,4 @@ class Board:
 
     def find(self, name: str) -> Ticket | None:
         """The ticket that a person or an agent means by an id, in any case, or by a URL."""
-        folded = name.strip().casefold()
-        return (
-            self.tickets.get(name)
-            or self._by_alias.get(folded)
-            or self.tickets.get(self.aliases.get(folded, ""))
-        )
+        return self.tickets.get(name) or self._by_alias.get(name.strip().casefold())

@@ -1,6 +1,6 @@
 """Joins the tickets that a tracker has read into one board: references resolved, faults recorded."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from ..board.graph import depths
@@ -36,12 +36,8 @@ def summed_up(children: Iterable[Ticket]) -> Status:
     return "todo" if any(child.is_open for child in children) else "done"
 
 
-def assemble(
-    found: Iterable[Found],
-    key: Callable[[str], str] = str.casefold,
-    aliases: Mapping[str, str] | None = None,
-) -> Board:
-    """Two names mean one ticket if they have the same `key`, or if one is an alias of the other."""
+def assemble(found: Iterable[Found], key: Callable[[str], str] = str.casefold) -> Board:
+    """Two names mean one ticket if they have the same `key`."""
     by_key: dict[str, Ticket] = {}
     problems: list[Problem] = []
     for item in found:
@@ -49,7 +45,7 @@ def assemble(
             problems.append(item)
         elif (first := by_key.setdefault(key(item.id), item)) is not item:
             problems.append(_duplicate(first, item))
-    spellings = {**(aliases or {}), **{folded: ticket.id for folded, ticket in by_key.items()}}
+    spellings = {folded: ticket.id for folded, ticket in by_key.items()}
     tickets = {ticket.id: ticket for ticket in by_key.values()}
 
     def spelled(name: str) -> str:
@@ -69,7 +65,7 @@ def assemble(
     ]
     problems += _cut_parent_loops(tickets)
     problems += _add_missing_epics(tickets, {problem.ticket for problem in problems})
-    return Board(tickets, tuple(problems), spellings)
+    return Board(tickets, tuple(problems))
 
 
 def _duplicate(first: Ticket, second: Ticket) -> Problem:

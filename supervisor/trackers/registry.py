@@ -38,6 +38,7 @@ def _has_markdown_tickets(root: Path) -> bool:
 
 
 def open_tracker(root: Path, settings: TrackerSettings, env: Mapping[str, str] | None = None) -> Tracker:
+    env = os.environ if env is None else env
     match settings.kind or _implied_kind(root, settings) or detect_kind(root):
         case "backlog-md":
             from .backlog import BacklogTracker
