@@ -1,0 +1,108 @@
+"""Judges an agent over time. Every `now` is from a monotonic clock, which stands still in a laptop's sleep."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from ..settings import WatchSettings
+from .hooks import HookEvent
+from .screen import Reading
+from .states import AgentState, Dialog
+
+REPEATS = 5  # Of one action with one result, before it is a loop.
+SCREENS_REMEMBERED = 64  # A screen that comes round again is animation, not progress.
+MASKINGS_PER_LIMIT = 200  # How often, within `stuck_after`, a working screen is compared.
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    state: AgentState
+    detail: str = ""
+    dialog: Dialog | None = None
+    question: str = ""
+    retry_in: float | None = None  # As it was when the limit was first seen.
+
+
+class Health:
+    """Tracks one launch."""
+
+    def __init__(self, limits: WatchSettings, now: float, *, interactive: bool = True) -> None:
+        self._limits, self._interactive = limits, interactive
+        self._started = self._output = self._progress = now
+        self._shown = Verdict("starting" if interactive else "working")
+        self._screens: deque[int] = deque(maxlen=SCREENS_REMEMBERED)
+        self._compare_at = now
+        self._tools: set[str] = set()
+        self._last_call: HookEvent | None = None
+        self._repeats = 0
+
+    def saw(self, reading: Reading, now: float) -> None:
+        if not self._interactive:
+            return  # Its output is a log, in which anything may be quoted.
+        before, state = self._shown, reading.state
+        if state == "working" and before.state == "starting" and not reading.box and not reading.text:
+            return
+        if state == "working" and before.state != "working":
+            self._progress = now
+        if state == "idle":
+            self._tools.clear()
+            self._repeats = 0
+        if state == "working" and now >= self._compare_at:
+            self._compare_at = now + self._limits.stuck_after / MASKINGS_PER_LIMIT
+            if (screen := hash(reading.masked)) not in self._screens:
+                self._screens.append(screen)
+                self._advance(now)
+        retry_in = before.retry_in if state == before.state == "limited" else None
+        self._shown = Verdict(
+            "prompt" if reading.dialog else state,
+            reading.detail,
+            reading.dialog,
+            reading.question,
+            retry_in or reading.retry_in,
+        )
+
+    def output(self, now: float) -> None:
+        """The pane wrote something. That shows life, but no progress."""
+        self._output = now
+
+    def heard(self, event: HookEvent, now: float) -> None:
+        if event.moment == "tool-start":
+            self._tools.add(event.action)
+        elif event.moment == "tool-end":
+            self._tools.discard(event.action)
+            self._repeats = self._repeats + 1 if event == self._last_call else 1
+            self._last_call = event
+        elif event.moment in ("turn-start", "turn-end"):
+            self._tools.clear()
+            self._repeats = 0
+        self._advance(now)
+
+    def progressed(self, now: float) -> None:
+        """The worktree changed, a tool process is at work, or the agent was given a message."""
+        self._advance(now)
+
+    def verdict(self, now: float) -> Verdict:
+        limits = self._limits
+        if not self._interactive:
+            late = now - self._started >= limits.step_timeout
+            return (
+                Verdict("stuck", f"still running after {_span(limits.step_timeout)}") if late else self._shown
+            )
+        if self._shown.state not in ("starting", "working"):
+            return self._shown
+        if self._repeats >= REPEATS and self._last_call and self._last_call.failed:
+            return Verdict("stuck", f"the same action failed {REPEATS} times in a row")
+        # A tool that the hooks say is running, such as a long test run, may rightly show nothing new.
+        grace = limits.step_timeout if self._tools else 0
+        if now - max(self._output, self._progress) >= max(limits.silent_after, grace):
+            return Verdict("silent", f"no output for {_span(max(limits.silent_after, grace))}")
+        if now - self._progress >= max(limits.stuck_after, grace):
+            return Verdict("stuck", f"no progress for {_span(max(limits.stuck_after, grace))}")
+        return self._shown
+
+    def _advance(self, now: float) -> None:
+        if self._repeats < REPEATS:
+            self._progress = now
+
+
+def _span(seconds: float) -> str:
+    return f"{seconds / 60:g}m" if seconds >= 60 and not seconds % 60 else f"{seconds:g}s"

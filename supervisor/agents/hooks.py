@@ -1,0 +1,108 @@
+"""Reads what an agent's hooks append to hooks.jsonl: one JSON object a line, in Claude Code's terms."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from .allowing import is_allowed
+from .dialogs import FRAME, fingerprint
+from .states import Dialog
+
+Moment = Literal["session", "turn-start", "tool-start", "request", "tool-end", "turn-end"]
+MOMENTS: dict[str, Moment] = {
+    "SessionStart": "session",
+    "UserPromptSubmit": "turn-start",
+    "PreToolUse": "tool-start",
+    "PermissionRequest": "request",
+    "PostToolUse": "tool-end",
+    "PostToolUseFailure": "tool-end",
+    "Stop": "turn-end",
+    "StopFailure": "turn-end",
+    "Interrupt": "turn-end",
+}
+CONVERSATION = re.compile(r"\w[\w.-]{0,127}", re.ASCII)  # It goes on a command line.
+TIMINGS = re.compile(r"\d+(?:\.\d+)? ?(?:ms|s|seconds)\b")
+LAYOUT = re.compile(rf"[\s{FRAME}]+")
+SHOWN_AT_LEAST = 60  # Characters of a command's head or tail that its dialog must show.
+
+
+@dataclass(frozen=True, slots=True)
+class HookEvent:
+    moment: Moment
+    conversation: str | None = None
+    command: str | None = None  # The whole text of a shell command.
+    action: str = ""  # Equal for two calls of one tool with the same input.
+    result: str = ""  # Equal for two calls that gave the same output.
+    failed: bool = False
+
+
+def parse_hook(line: str | bytes) -> HookEvent | None:
+    """None for a line that is blank, torn or of no interest."""
+    try:
+        payload = json.loads(line)
+        name = payload["hook_event_name"]
+        moment = MOMENTS[name]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None
+    session, tool, given = payload.get("session_id"), payload.get("tool_name"), payload.get("tool_input")
+    command = given.get("command") if tool == "Bash" and isinstance(given, dict) else None
+    command = command if isinstance(command, str) else None
+    result = payload.get("error") or payload.get("tool_response")
+    return HookEvent(
+        moment,
+        session if isinstance(session, str) and CONVERSATION.fullmatch(session) else None,
+        command,
+        fingerprint(repr((tool, command or given))) if tool else "",
+        fingerprint(TIMINGS.sub("", repr(result))) if moment == "tool-end" else "",
+        failed=name.endswith("Failure"),
+    )
+
+
+class HookLog:
+    """What the hooks of one launch have said so far."""
+
+    def __init__(self) -> None:
+        self.conversation: str | None = None
+        self.turns = 0  # Messages that the agent has taken.
+        self._torn = b""
+        self._requests: dict[str, HookEvent] = {}
+        self._dialog_of: dict[str, str] = {}
+
+    def feed(self, appended: bytes) -> list[HookEvent]:
+        """Takes the bytes that were added to the file, and returns the events that they complete."""
+        *lines, self._torn = (self._torn + appended).split(b"\n")
+        events = [event for event in map(parse_hook, lines) if event]
+        for event in events:
+            self.conversation = event.conversation or self.conversation
+            self.turns += event.moment == "turn-start"
+            if event.moment in ("request", "tool-end"):
+                self._requests.pop(event.action, None)
+                self._dialog_of.pop(event.action, None)
+            if event.moment == "request":
+                self._requests[event.action] = event
+            elif event.moment in ("turn-start", "turn-end"):
+                self._requests.clear()
+                self._dialog_of.clear()
+        return events
+
+    def pending_command(self, dialog: Dialog) -> str | None:
+        """The whole text of the command that the dialog asks to run, if there can be no doubt of it."""
+        # A request belongs to the first dialog that showed it: no hook says that one was approved.
+        waiting = [
+            request
+            for action, request in self._requests.items()
+            if self._dialog_of.get(action, dialog.fingerprint) == dialog.fingerprint
+        ]
+        if dialog.kind != "permission" or len(waiting) != 1 or not (command := waiting[0].command):
+            return None
+        shown, whole = LAYOUT.sub("", dialog.text), LAYOUT.sub("", command)
+        if whole[:SHOWN_AT_LEAST] not in shown and whole[-SHOWN_AT_LEAST:] not in shown:
+            return None
+        self._dialog_of[waiting[0].action] = dialog.fingerprint
+        return command
+
+    def allows(self, dialog: Dialog, patterns: Sequence[str]) -> bool:
+        command = self.pending_command(dialog)
+        return command is not None and is_allowed(command, patterns)

@@ -1,0 +1,148 @@
+"""Profiles: all that is known of an agent program, as data. profiles/generic.toml explains each key."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path, PurePath
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from ..errors import Refusal, explain
+from ..settings import OneOrMany, Section, overlay, read_toml
+from .states import PromptKind
+
+BUILT_IN = Path(__file__).with_name("profiles")
+ROOT = "generic"
+NEVER = r"\A(?!)"
+
+
+def _compiled(template: str) -> BeforeValidator:
+    def compile_(source: object) -> object:
+        if not isinstance(source, str):
+            return source
+        try:
+            return re.compile(template.format(source) if source else NEVER, re.MULTILINE)
+        except re.error as error:
+            raise ValueError(f"not a regular expression ({error.msg})") from None
+
+    return BeforeValidator(compile_)
+
+
+Pattern = Annotated[re.Pattern[str], _compiled("{}")]
+Words = Annotated[re.Pattern[str], _compiled("(?i:{})")]
+# Matches from the start of the lowest line that it can, which is the group `found`.
+Lowest = Annotated[re.Pattern[str], _compiled(r"(?s:.*)\n(?P<found>{})")]
+# Matches whole lines, with the line break before them.
+Lines = Annotated[re.Pattern[str], _compiled(r"\n(?:{})$")]
+
+
+class ScreenRules(Section):
+    box: Annotated[list[Lowest], OneOrMany]
+    footer_lines: int
+    placeholder: Pattern
+    notice: Lines
+    entry: Lowest
+    busy_footer: Pattern
+    busy_entry: Pattern
+    busy_title: Pattern
+    retrying: Words
+    failed: Pattern
+    limit: Words
+    login: Words
+    turn_end: Lines
+    at_rest: Lowest
+    noise: Pattern
+
+
+class DialogRules(Section):
+    top: Lowest
+    modal: Lowest
+    over_box: Pattern
+    tool_input: Pattern
+    buttons: Pattern
+    hint: Words
+    line: Pattern
+    pager: Pattern
+    kinds: dict[PromptKind, Words]
+    routine: Pattern
+    marks: list[str]
+
+
+class KeyRules(Section):
+    digits: bool
+    approve: Words
+    widening: Words
+    refuse: Words
+    reject: list[str]
+    free_text: Words
+    open_free_text: list[str]
+    focus_tool: list[str]
+
+
+class Profile(Section):
+    name: str
+    command: Annotated[list[str], OneOrMany]
+    interactive: bool
+    tried_on: str
+    version_arguments: list[str]
+    arguments: list[str]
+    start: list[str]
+    resume: list[str]
+    author: list[str]
+    reviewer: list[str]
+    prompt_arguments: list[str]
+    prompt_on_resume: bool
+    conversation_from_hooks: bool
+    multiline: bool
+    longest_message: int = Field(gt=0)
+    env: dict[str, str]
+    files: dict[str, str]
+    transcript: str
+    last_answer: Lowest
+    screen: ScreenRules
+    dialog: DialogRules
+    keys: KeyRules
+
+    @property
+    def program(self) -> str:
+        return PurePath(self.command[0]).name if self.command else ""
+
+    @property
+    def version_command(self) -> list[str]:
+        """Empty when the program is not known to answer one."""
+        return [*self.command[:1], *self.version_arguments] if self.version_arguments else []
+
+
+def load_profiles(overrides: Mapping[str, dict[str, Any]], user_folder: Path) -> Mapping[str, Profile]:
+    """The built-in profiles, under the user's files, under the `[agents.NAME]` tables of the settings."""
+    tables: dict[str, dict[str, Any]] = {}
+    origins: dict[str, str] = {}
+    for path in [*sorted(BUILT_IN.glob("*.toml")), *sorted(user_folder.glob("agents/*.toml"))]:
+        tables[path.stem] = overlay(tables.get(path.stem, {}), read_toml(path))
+        origins[path.stem] = str(path)
+    for name, table in overrides.items():
+        tables[name] = overlay(tables.get(name, {}), table)
+        origins[name] = f"[agents.{name}] in the settings"
+
+    resolved: dict[str, dict[str, Any]] = {}
+    profiles: dict[str, Profile] = {}
+
+    def resolve(name: str, heirs: tuple[str, ...]) -> dict[str, Any]:
+        if name not in resolved:
+            own = {**tables[name], "name": name}
+            like = own.pop("like", None if name == ROOT else ROOT)
+            if like in (*heirs, name):
+                circle = " -> ".join((*heirs, name, str(like)))
+                raise Refusal(f"{origins[name]}: `like` goes in a circle ({circle}). Name another profile.")
+            if like is not None and str(like) not in tables:
+                raise Refusal(f"{origins[name]}: like = {like!r} is not one of {', '.join(sorted(tables))}.")
+            resolved[name] = overlay(resolve(str(like), (*heirs, name)) if like else {}, own)
+            try:
+                profiles[name] = Profile.model_validate(resolved[name])
+            except ValidationError as error:
+                raise Refusal(f"{origins[name]}: {explain(error)}. Correct it and try again.") from None
+        return resolved[name]
+
+    for name in tables:
+        resolve(name, ())
+    return profiles
