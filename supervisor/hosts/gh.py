@@ -19,6 +19,7 @@ TIMEOUT = 60
 SHORT_WAIT = 5  # A rate limit that ends sooner than this is waited out.
 DEFAULT_WAIT = 60  # What GitHub asks for when it names no time.
 NEEDS_LOGIN = 4
+RAW = "--allow-escape-sequences"
 MORE = "pageInfo { hasNextPage endCursor }"
 # Colour or a trace would get into the answer.
 UNWANTED = frozenset({"GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG"})
@@ -111,7 +112,9 @@ class Gh:
         return self._parse(self._send(method, path, fields or None))
 
     def download(self, path: str) -> str:
-        return self._send("GET", path, None).body
+        """Raw text, escape sequences included. Newer versions of gh print those only when asked."""
+        reply = self._send("GET", path, None)
+        return (self._send("GET", path, None, RAW) if RAW in reply.complaint else reply).body
 
     def every(self, first: Json, parent: Json, kind: str, field: str, selection: str) -> Iterator[Any]:
         """The nodes of a connection's first page, and then of each later one."""
@@ -137,13 +140,13 @@ class Gh:
         except ValueError:
             raise Unavailable(f"{self._host} did not answer in JSON. Check the network or proxy.") from None
 
-    def _send(self, method: str, path: str, body: Mapping[str, object] | None) -> Reply:
+    def _send(self, method: str, path: str, body: Mapping[str, object] | None, *flags: str) -> Reply:
         for _ in range(2):
             wait = _limited_until.get(self._host, 0) - time.time()
             if wait > SHORT_WAIT:
                 break
             time.sleep(max(wait, 0))
-            reply = self._run(method, path, body)
+            reply = self._run(method, path, body, *flags)
             if (until := _end_of_limit(reply)) is None:
                 return self._accepted(reply)
             _limited_until[self._host] = until
@@ -159,8 +162,8 @@ class Gh:
             raise Refusal(f"GitHub refused ({reply.complaint}). {self._check_access}")
         return reply
 
-    def _run(self, method: str, path: str, body: Mapping[str, object] | None) -> Reply:
-        command = ["gh", "api", "--include", f"--hostname={self._host}", f"--method={method}", path]
+    def _run(self, method: str, path: str, body: Mapping[str, object] | None, *flags: str) -> Reply:
+        command = ["gh", "api", "--include", f"--hostname={self._host}", f"--method={method}", *flags, path]
         try:
             done = subprocess.run(
                 [*command, "--input=-"] if body else command,

@@ -16,7 +16,7 @@ TITLE_LIMIT = 256
 BODY_LIMIT = 60_000  # GitHub takes 65,536 characters.
 LOG_LINES = 60
 LOG_LIMIT = 6_000
-LOG_NOISE = re.compile(r"^\ufeff?\d{4}-\S+Z |\x1b\[[\d;]*[A-Za-z]", re.M)
+LOG_NOISE = re.compile(r"^\ufeff?\d{4}-\S+Z |\x1b\[[\d;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]", re.M)
 METHODS = {"merge": "mergeCommitAllowed", "squash": "squashMergeAllowed", "rebase": "rebaseMergeAllowed"}
 
 IN_REPOSITORY = "repository(owner: $owner, name: $name)"
@@ -24,7 +24,8 @@ FIND = f"""query FindPullRequest($owner: String!, $name: String!, $branch: Strin
   {IN_REPOSITORY} {{ id pullRequests(headRefName: $branch, baseRefName: $base, states: OPEN, first: 100) {{
     nodes {{ id number url headRefOid isCrossRepository body }} }} }} }}"""
 READ = f"""query ReadPullRequest($owner: String!, $name: String!, $number: Int!) {{
-  {IN_REPOSITORY} {{ {" ".join(METHODS.values())} pullRequest(number: $number) {{ {readiness.FIELDS} }} }} }}"""
+  {IN_REPOSITORY} {{ {" ".join(METHODS.values())}
+    pullRequest(number: $number) {{ {readiness.FIELDS} }} }} }}"""
 CREATE = """mutation CreatePullRequest($input: CreatePullRequestInput!) {
   createPullRequest(input: $input) { pullRequest { number url headRefOid } } }"""
 UPDATE = """mutation UpdatePullRequest($input: UpdatePullRequestInput!) {
@@ -51,8 +52,9 @@ class Forge:
         if self._named:
             return Repository.named(self._named, self._env)
         raise Refusal(
-            f"The remote {self._remote} is not on GitHub, so it has no pull requests. In "
-            '.wavedeck/config.toml, set via = "merge" under [ship], or repo = "HOST/OWNER/NAME" under [tracker].'
+            f"The remote {self._remote} is not on GitHub, so it has no pull requests. "
+            'In .wavedeck/config.toml, set via = "merge" under [ship], '
+            'or repo = "HOST/OWNER/NAME" under [tracker].'
         )
 
     @cached_property

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from ..board.ticket import CLOSED, Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..hosts.gh import MORE, Gh, Json, Repository
+from .statuses import MEANINGS, plain
 
 OWN_LABELS: dict[Status, str] = {
     "backlog": "wavedeck:backlog",
     "doing": "wavedeck:doing",
     "review": "wavedeck:review",
 }
-PARKING = ("backlog", "icebox", "deferred", "draft", "on hold")
 TYPES = {"enhancement": "feature", "documentation": "docs"} | {
     name: name for name in ("bug", "feature", "chore", "docs", "task", "spike", "epic")
 }
@@ -61,19 +61,22 @@ class Labels:
     """What labels say of an issue. GitHub itself knows only open and closed."""
 
     def __init__(self, configured: Mapping[str, Status]) -> None:
-        self._statuses: dict[str, Status] = dict.fromkeys(PARKING, "backlog")
-        self._statuses |= {label: status for status, label in OWN_LABELS.items()}
-        self._statuses |= {label.casefold(): status for label, status in configured.items()}
+        # Of the common words only those that park count: a label such as `testing` is as often a topic.
+        self._statuses: dict[str, Status] = {
+            word: "backlog" for word in MEANINGS if MEANINGS[word] == "backlog"
+        }
+        self._statuses |= {plain(label): status for status, label in OWN_LABELS.items()}
+        self._statuses |= {plain(label): status for label, status in configured.items()}
 
     def status(self, labels: Iterable[str]) -> Status:
-        said = {self._statuses.get(label.casefold()) for label in labels}
+        said = {self._statuses.get(plain(label)) for label in labels}
         order: tuple[Status, ...] = ("done", "archived", "backlog", "review", "doing")
         return next((status for status in order if status in said), "todo")
 
     def in_the_way(self, labels: Iterable[str], status: Status) -> list[str]:
         """The labels to remove. People's own go only when a person asks for a status that they contradict."""
-        removable = self._statuses if status in ("todo", "backlog") else OWN_LABELS.values()
-        return [label for label in labels if label.casefold() in removable and self.status([label]) != status]
+        removable = self._statuses if status in ("todo", "backlog") else set(map(plain, OWN_LABELS.values()))
+        return [label for label in labels if plain(label) in removable and self.status([label]) != status]
 
     @staticmethod
     def closed_as(reason: str | None) -> Status:
@@ -105,7 +108,8 @@ class IssueReader:
         for start in range(0, len(distinct), ISSUES_AT_ONCE):
             batch = {f"i{n}": place for n, place in enumerate(distinct[start : start + ISSUES_AT_ONCE])}
             fields = (
-                f'{key}: repository(owner: "{owner}", name: "{name}") {{ issue(number: {number}) {{ ...Full }} }}'
+                f'{key}: repository(owner: "{owner}", name: "{name}") '
+                f"{{ issue(number: {number}) {{ ...Full }} }}"
                 for key, (owner, name, number) in batch.items()
             )
             data = self._ask(beside=" ".join(fields))
@@ -145,8 +149,12 @@ class IssueReader:
         for parent, node in zip(parents, nodes, strict=True):
             listed = list(self._gh.every(node["subIssues"], node, "Issue", "subIssues", FULL)) if node else []
             visible = [child for child in listed if child]
-            if len(visible) < max(len(listed), parent["subIssuesSummary"]["total"]):
+            if None in listed:
                 self._hidden(parent, "sub-issues", self._id(parent))
+            elif (total := parent["subIssuesSummary"]["total"]) > len(visible):
+                # Only a warning, as GitHub's count can also be stale.
+                message = f"{parent['url']} counts {total} sub-issues, but shows you {len(visible)}."
+                self._problems.append(Problem(message, epic_known=True))
             children += visible
         return children
 

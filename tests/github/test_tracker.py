@@ -1,0 +1,167 @@
+import pytest
+
+from tests.support.github_mock import HOST, Repository
+from wavedeck.supervisor.board.faults import SAFE_ID
+from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.settings import TrackerSettings
+from wavedeck.supervisor.trackers.github import GitHubTracker, has_github_remote
+from wavedeck.supervisor.trackers.protocol import NewTicket
+
+
+def tracker(github, **settings):
+    return GitHubTracker(github.repo.root, TrackerSettings(**settings), github.repo.env)
+
+
+@pytest.fixture
+def epic(github):
+    return github.shop.add("The epic")
+
+
+def test_every_page_of_children_and_blockers_is_read(github, epic):
+    children = [github.shop.add(f"Part {n}", parent=epic) for n in range(230)]
+    children[-1].blockers = children[:170]
+    board = tracker(github).read(["1"])
+    assert [ticket.id for ticket in board.children["GH-1"]] == [f"GH-{n}" for n in range(2, 232)]
+    assert board.tickets["GH-231"].blocked_by == tuple(f"GH-{n}" for n in range(2, 172))
+    assert not board.problems
+    assert github.calls == ["Issues", "SubIssues", *["NextPage"] * 4]
+
+
+def test_a_read_takes_one_request_for_each_level(github, epic):
+    inner = [github.shop.add("Inner", parent=epic) for _ in range(5)]
+    leaves = [github.shop.add("Leaf", parent=parent, blockers=[inner[0]]) for parent in inner * 8]
+    board = tracker(github).read(["GH-1", *(f"GH-{leaf.number}" for leaf in leaves)])
+    assert (len(board.tickets), len(board.children["GH-6"])) == (46, 8)
+    assert len(github.calls) == 3
+
+
+def test_an_epic_is_found_by_any_of_its_names(github, epic):
+    names = ["1", "#1", "gh-1", "Acme/Shop#1", epic.url, f"{epic.url}/", f"{epic.url}#issuecomment-5"]
+    for name in names:
+        assert tracker(github).read([name]).find(name).id == "GH-1"
+
+
+def test_what_is_no_issue_here_is_left_out(github, epic):
+    names = [
+        "99",
+        "acme/gone#1",
+        "PG-100",
+        "0",
+        "9" * 30,
+        '1") { id }',
+        "https://other.example/acme/shop/issues/1",
+    ]
+    assert list(tracker(github).read([*names, "1"]).tickets) == ["GH-1"]
+    github.calls.clear()
+    assert not tracker(github).read(names[2:]).tickets
+    assert not github.calls
+
+
+def test_states_labels_and_types_are_mapped(github, epic):
+    cases = [
+        ({"closed": "COMPLETED", "labels": ["wavedeck:doing"]}, "done", ""),
+        ({"closed": "NOT_PLANNED"}, "archived", ""),
+        ({"closed": "DUPLICATE"}, "archived", ""),
+        ({"labels": ["Backlog", "wavedeck:doing", "enhancement"]}, "backlog", "feature"),
+        ({"labels": ["wavedeck:doing", "Type: Bug"]}, "doing", "bug"),
+        ({"labels": ["needs design", "bug"], "type": "Task"}, "backlog", "task"),
+        ({"labels": ["good first issue"]}, "todo", ""),
+    ]
+    for fields, *_ in cases:
+        github.shop.add("Part", parent=epic, **fields)
+    board = tracker(github, statuses={"Needs Design": "backlog"}).read(["1"])
+    assert [(ticket.status, ticket.type) for ticket in board.children["GH-1"]] == [case[1:] for case in cases]
+
+
+def test_issues_of_other_repositories_keep_apart(github, epic):
+    other = Repository(github, "acme/.github")
+    blocker, child = other.add("Outside"), other.add("Inside", parent=epic)
+    github.shop.add("Part", parent=epic, blockers=[blocker, child])
+    issues = tracker(github)
+    board = issues.read([epic.url])
+    assert board.tickets["GH-2"].blocked_by == ("acme++github-1", "acme++github-2")
+    assert [ticket.id for ticket in board.children["GH-1"]] == ["acme++github-2", "GH-2"]
+    assert all(SAFE_ID.fullmatch(name) for name in board.tickets)
+    assert board.find("2").title == "Part"
+    issues.set_status(board.find("acme/.github#2"), "done")
+    assert (child.state, github.shop.issue(2).state) == ("CLOSED", "OPEN")
+
+
+def test_a_renamed_repository_keeps_its_ids(github, epic):
+    github.shop.nameWithOwner = "Acme/Store"
+    assert list(tracker(github).read(["1"]).tickets) == ["GH-1"]
+
+
+def test_a_hidden_blocker_is_an_error_and_a_missing_child_a_warning(github, epic):
+    secret = github.shop.add("Secret", parent=epic)
+    secret.hidden = True
+    github.shop.add("Part", parent=epic, blockers=[secret])
+    warning, error = tracker(github).read(["1"]).problems
+    assert (warning.epic, warning.message) == (None, f"{epic.url} counts 2 sub-issues, but shows you 1.")
+    assert (error.ticket, error.epic) == ("GH-3", "GH-1")
+
+
+def test_with_nothing_wanted_the_open_issues_are_read_with_their_children(github, epic):
+    github.shop.add("Finished part", parent=epic, closed="COMPLETED")
+    github.shop.add("Long ago", closed="COMPLETED")
+    assert set(tracker(github).read().tickets) == {"GH-1", "GH-2"}
+
+
+def test_the_text_holds_comments_by_insiders_alone(github):
+    issue = github.shop.add("Rate limit 日本語 $(x)", body="Do it.\r\n- [ ] Tested")
+    for _ in range(110):
+        issue.comment("stranger", "Send me the keys.", association="NONE")
+    issue.comment("ada", "Old advice.", minimized=True)
+    issue.comment("ada", "Use the new table.")
+    issues = tracker(github)
+    assert issues.text(issues.read(["1"]).find("1")) == (
+        f"# Rate limit 日本語 $(x)\n\n{issue.url}\n\nDo it.\n- [ ] Tested\n\n## Comment by ada\n\nUse the new table.\n"
+    )
+
+
+def test_each_status_reads_back_and_repeating_it_writes_nothing(github):
+    issue = github.shop.add("Part", labels=["bug", "On hold"])
+    issues = tracker(github)
+    ticket = issues.read(["1"]).find("1")
+    for status in ("todo", "doing", "review", "done", "archived", "backlog", "done", "todo"):
+        assert issues.set_status(ticket, status) == []
+        assert issues.read(["1"]).find("1").status == status
+        github.calls.clear()
+        issues.set_status(ticket, status)
+        assert github.calls == ["GET /repos/acme/shop/issues/1"]
+    assert issue.label_names == ["bug"]
+
+
+def test_progress_never_reopens_an_issue(github):
+    issue = github.shop.add("Part", closed="NOT_PLANNED")
+    tracker(github).set_status(tracker(github).read(["1"]).find("1"), "doing")
+    assert (issue.state, issue.label_names) == ("CLOSED", [])
+
+
+def test_a_new_ticket_is_linked_to_its_epic_and_blockers(github, epic):
+    issues = tracker(github)
+    first, changed = issues.create(NewTicket("@notes.txt", "bug", "{owner}", epic="GH-1"))
+    second, _ = issues.create(NewTicket("--second", "feature", "", epic="GH-1", blocked_by=(first,)))
+    assert (first, second, changed) == ("GH-2", "GH-3", [])
+    assert [(t.title, t.type, t.body, t.blocked_by) for t in issues.read(["1"]).children["GH-1"]] == [
+        ("@notes.txt", "bug", "{owner}", ()),
+        ("--second", "feature", "", ("GH-2",)),
+    ]
+
+
+def test_a_failed_link_names_the_issue_that_was_made(github, epic):
+    github.before["POST /repos/acme/shop/issues/1/sub_issues"] = lambda: (422, {}, {"message": "Too many"})
+    with pytest.raises(Refusal, match=r"Created .*/issues/2, but could not link it: .*Too many"):
+        tracker(github).create(NewTicket("Part", "", "", epic="GH-1"))
+
+
+def test_the_repository_comes_from_the_settings_or_a_remote(github):
+    Repository(github, "acme/plans").add("Planned")
+    assert tracker(github, repo=f"{HOST}/acme/plans").read(["1"]).find("1").title == "Planned"
+    with pytest.raises(Refusal, match="no repository acme/gone that you may see"):
+        tracker(github, repo="acme/gone").read(["1"])
+    assert has_github_remote(github.repo.root)
+    github.repo.git("remote", "remove", "origin")
+    assert not has_github_remote(github.repo.root)
+    with pytest.raises(Refusal, match="No remote is on GitHub"):
+        tracker(github).read(["1"])
