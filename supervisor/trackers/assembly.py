@@ -9,12 +9,13 @@ from . import limits
 from .statuses import Vocabulary
 
 Found = Ticket | Problem
+Maker = Callable[..., Ticket]  # A ticket that lacks only its `status`.
 
 
-def with_status(vocabulary: Vocabulary, word: str, make: Callable[[Status], Ticket]) -> list[Found]:
+def with_status(vocabulary: Vocabulary, word: str, make: Maker) -> list[Found]:
     """A ticket whose status is unknown is parked, and is an error for its epic."""
     status = vocabulary.meaning(word)
-    ticket = make(status or "backlog")
+    ticket = make(status=status or "backlog")
     if status is None:
         message = (
             f'{ticket.id} ({ticket.source}) has the unknown status "{word[:60]}". Change it, or say what it '
@@ -31,13 +32,21 @@ def warning(message: str) -> Problem:
     return Problem(message, epic_known=True)
 
 
+def broken_row(source: str, ticket: object, epic: object, fault: Exception) -> Problem:
+    ticket = ticket if isinstance(ticket, str) else None
+    message = f"{ticket or 'A row'} ({source}): {fault}."
+    if isinstance(epic, str):
+        return Problem(message, ticket, epic, epic_known=True)
+    return Problem(message, ticket, epic_known=epic is None)
+
+
 def summed_up(children: Iterable[Ticket]) -> Status:
     """The status of an epic that keeps none of its own."""
     return "todo" if any(child.is_open for child in children) else "done"
 
 
 def assemble(found: Iterable[Found], key: Callable[[str], str] = str.casefold) -> Board:
-    """Two names mean one ticket if they have the same `key`."""
+    """Two names mean one ticket if they have the same `key`. Failing that, a name may be an alias."""
     by_key: dict[str, Ticket] = {}
     problems: list[Problem] = []
     for item in found:
@@ -45,7 +54,8 @@ def assemble(found: Iterable[Found], key: Callable[[str], str] = str.casefold) -
             problems.append(item)
         elif (first := by_key.setdefault(key(item.id), item)) is not item:
             problems.append(_duplicate(first, item))
-    spellings = {folded: ticket.id for folded, ticket in by_key.items()}
+    spellings = {alias.casefold(): ticket.id for ticket in by_key.values() for alias in ticket.aliases}
+    spellings |= {folded: ticket.id for folded, ticket in by_key.items()}
     tickets = {ticket.id: ticket for ticket in by_key.values()}
 
     def spelled(name: str) -> str:

@@ -22,7 +22,7 @@ class FileTracker(ABC):
     def __init__(self, root: Path, location: Path) -> None:
         self.root = root.resolve()
         self.location = (root / location).resolve()
-        self._prefix = os.path.join(self.root, "")
+        self._inside = os.path.join(self.root, "")
 
     @property
     def paths(self) -> Sequence[Path]:
@@ -75,7 +75,7 @@ class FileTracker(ABC):
 
     def _source(self, path: str | Path) -> str:
         """Relative to the repository's root, unless it lies outside."""
-        return str(path).removeprefix(self._prefix)
+        return str(path).removeprefix(self._inside)
 
     def _read_file(self, source: str) -> bytes | None:
         with blaming(source):

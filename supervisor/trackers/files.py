@@ -102,3 +102,15 @@ class ParsedFiles(Generic[T]):
                 known[path] = stamp if found.st_ctime_ns < settled else None, self._parse(path)
         self._known = known
         return [parsed for _, parsed in known.values()]
+
+
+def wait_for_lock(take: Callable[[], None], lock: str) -> None:
+    deadline = time.monotonic() + limits.LOCK_SECONDS
+    with blaming(lock):
+        while True:
+            try:
+                return take()
+            except (FileExistsError, BlockingIOError):
+                if time.monotonic() > deadline:
+                    raise Malformed("another program holds this lock. Try again when it is done") from None
+                time.sleep(0.02)

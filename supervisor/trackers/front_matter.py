@@ -6,7 +6,7 @@ forms are matched directly, since a YAML parser would take most of the time on a
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 
 from .values import Malformed
@@ -42,6 +42,16 @@ def has_front_matter(text: str) -> bool:
 def parse(text: str, wanted: Mapping[str, str]) -> tuple[dict[str, Value], list[str], str]:
     """The wanted values, under the names that `wanted` gives their keys; the other keys; and the body."""
     start, end, body, _ = _bounds(text)
+    return *_fields(text, start, end, wanted), text[body:].replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def parse_flat(text: str, wanted: Collection[str]) -> dict[str, Value]:
+    """The wanted top-level values of a whole YAML file."""
+    text = re.sub(r"\A\ufeff?(---)?|(?m:^\.\.\.\s*)\Z", "", text)
+    return _fields(text, 0, len(text), {key: key for key in wanted})[0]
+
+
+def _fields(text: str, start: int, end: int, wanted: Mapping[str, str]) -> tuple[dict[str, Value], list[str]]:
     fields: dict[str, Value] = {}
     others = []
     for key, first, last in _entries(text, start, end):
@@ -53,7 +63,7 @@ def parse(text: str, wanted: Mapping[str, str]) -> tuple[dict[str, Value], list[
             others.append(key)
         elif (parsed := _value(key, raw, value)) and fields.setdefault(wanted[key], parsed) != parsed:
             raise Malformed(f"{wanted[key]} is given twice. Keep one")
-    return fields, others, text[body:].replace("\r\n", "\n").replace("\r", "\n").strip()
+    return fields, others
 
 
 def with_value(text: str, key: str, value: str | list[str]) -> str:

@@ -9,15 +9,15 @@ from functools import lru_cache
 from itertools import chain, count
 from pathlib import Path
 
-from ..board.ticket import Board, Ticket
+from ..board.ticket import Board
 from ..settings import TrackerSettings
-from . import front_matter, limits
+from . import front_matter
 from .assembly import Found, assemble, warning, with_status
 from .files import check_count, entries_in
 from .protocol import NewTicket
 from .statuses import OWN_WORDS, Vocabulary
 from .ticket_files import TicketFiles, is_ticket_file
-from .values import Fields, Malformed, flag, line, name, names, texts
+from .values import Fields, line, own_ticket
 
 SCHEDULING = ("status", "epic", "blocked_by", "conflicts_with", "scope", "attention_required")
 KEYS = {key: key for key in ("id", "title", "type", "agent", "template", *SCHEDULING)}
@@ -47,26 +47,10 @@ class MarkdownTracker(TicketFiles):
 
     def _parse(self, text: str, source: str, stem: str) -> list[Found]:
         fields, others, body = front_matter.parse(text, KEYS)
-        heading = None if "title" in fields else HEADING.match(body)
-        found = with_status(
-            self.vocabulary,
-            line(fields, "status") or self.vocabulary.spelling("todo"),
-            lambda status: Ticket(
-                id=line(fields, "id") or stem,
-                title=line({"title": heading[1]} if heading else fields, "title"),
-                status=status,
-                type=line(fields, "type").lower(),
-                epic=name(fields, "epic"),
-                blocked_by=names(fields, "blocked_by"),
-                conflicts_with=names(fields, "conflicts_with"),
-                scope=_globs(fields),
-                attention_required=flag(fields, "attention_required"),
-                agent=name(fields, "agent"),
-                template=name(fields, "template"),
-                body=body,
-                source=source,
-            ),
-        )
+        if "title" not in fields and (heading := HEADING.match(body)):
+            fields["title"] = heading[1]
+        make = own_ticket(fields, line(fields, "id") or stem, body, source)
+        found = with_status(self.vocabulary, line(fields, "status") or self.vocabulary.spelling("todo"), make)
         return [*found, *_misspellings(others, fields, source)] if others else found
 
     def _drafted(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
@@ -82,19 +66,6 @@ class MarkdownTracker(TicketFiles):
             "blocked_by": list(new.blocked_by),
         }
         return free, {self._source(folder / f"{free}.md"): front_matter.document(fields, new.body)}
-
-
-def _globs(fields: Fields) -> tuple[str, ...]:
-    if "scope" not in fields:
-        return ()
-    parts = (part for text in texts(fields, "scope") for part in re.findall(r"(?:\{[^{}]*\}|[^,])+", text))
-    globs = tuple(filter(None, map(str.strip, parts)))
-    if len(globs) > limits.SCOPE_GLOBS or any(len(glob) > limits.GLOB_LENGTH for glob in globs):
-        raise Malformed(
-            f"scope is over the limit of {limits.SCOPE_GLOBS} globs of {limits.GLOB_LENGTH} characters. "
-            "Name folders instead"
-        )
-    return globs
 
 
 def _misspellings(keys: list[str], fields: Fields, source: str) -> Iterator[Found]:

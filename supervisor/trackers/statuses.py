@@ -12,9 +12,9 @@ COMMON: Mapping[Status, str] = {
     "todo": "todo, open, pending, ready, queued, new, not started, blocked",
     "doing": "doing, in progress, wip, started, active, hooked",
     "review": "review, in review, code review, needs review, ready for review, testing, qa",
-    "done": "done, completed, complete, closed, finished, resolved, merged, fixed, shipped",
+    "done": "done, completed, complete, closed, finished, resolved, merged, fixed, shipped, released",
     "archived": "archived, cancelled, canceled, skipped, won't do, won't fix, not planned, abandoned, "
-    "dropped, duplicate, obsolete, superseded",
+    "dropped, duplicate, obsolete, superseded, rejected, archive",
 }
 
 
@@ -30,12 +30,14 @@ MEANINGS = {plain(word): status for status, words in COMMON.items() for word in 
 class Vocabulary:
     """The common words, under a tracker's own, under those of `[tracker.statuses]`."""
 
-    def __init__(self, spellings: Mapping[Status, str], configured: Mapping[str, Status]) -> None:
-        self._configured = {plain(word): status for word, status in configured.items()}
-        self._meanings = {plain(word): status for status, word in spellings.items()} | MEANINGS
-        self._meanings |= self._configured
-        usual = {status: word for status, word in spellings.items() if self.meaning(word) == status}
-        self._spellings = {status: word for word, status in reversed(list(configured.items()))} | usual
+    def __init__(self, own: Mapping[str, Status], configured: Mapping[str, Status]) -> None:
+        """A status is written as the first of its own words that means it, or else of the configured."""
+        self._configured = set(map(plain, configured))
+        self._meanings = MEANINGS | {plain(word): status for word, status in {**own, **configured}.items()}
+        self._spellings: dict[Status, str] = {}
+        for word in (*own, *configured):
+            if not self.attention(word):
+                self._spellings.setdefault(self._meanings[plain(word)], word)
 
     def meaning(self, word: str) -> Status | None:
         return self._meanings.get(plain(word))
@@ -60,4 +62,4 @@ class Vocabulary:
         return self._spellings[status]
 
 
-OWN_WORDS: Mapping[Status, str] = {status: status for status in COMMON}
+OWN_WORDS: Mapping[str, Status] = {status: status for status in COMMON}

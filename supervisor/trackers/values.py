@@ -3,7 +3,11 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
+
+from ..board.ticket import Ticket
+from . import limits
 
 Fields = Mapping[str, Any]
 
@@ -89,3 +93,35 @@ def sections(fields: Fields, headings: Mapping[str, str]) -> str:
             text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
             parts.append(f"## {heading}\n\n{text.strip()}" if heading else text.strip())
     return "\n\n".join(parts).encode(errors="replace").decode()
+
+
+def own_ticket(fields: Fields, ticket: str, body: str, source: str) -> partial[Ticket]:
+    """All but the status, from fields that have wavedeck's own names."""
+    return partial(
+        Ticket,
+        id=ticket,
+        title=line(fields, "title"),
+        type=line(fields, "type").lower(),
+        epic=name(fields, "epic"),
+        blocked_by=names(fields, "blocked_by"),
+        conflicts_with=names(fields, "conflicts_with"),
+        scope=_globs(fields),
+        attention_required=flag(fields, "attention_required"),
+        agent=name(fields, "agent"),
+        template=name(fields, "template"),
+        body=body,
+        source=source,
+    )
+
+
+def _globs(fields: Fields) -> tuple[str, ...]:
+    if "scope" not in fields:
+        return ()
+    parts = (part for text in texts(fields, "scope") for part in re.findall(r"(?:\{[^{}]*\}|[^,])+", text))
+    globs = tuple(filter(None, map(str.strip, parts)))
+    if len(globs) > limits.SCOPE_GLOBS or any(len(glob) > limits.GLOB_LENGTH for glob in globs):
+        raise Malformed(
+            f"scope is over the limit of {limits.SCOPE_GLOBS} globs of {limits.GLOB_LENGTH} characters. "
+            "Name folders instead"
+        )
+    return globs

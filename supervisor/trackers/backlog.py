@@ -1,0 +1,193 @@
+"""Backlog.md: one Markdown file a task, in folders that say how alive it is."""
+
+import os
+import re
+import time
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from ..board.ticket import Board, Problem, Status, Ticket
+from ..errors import Refusal
+from ..settings import TrackerSettings
+from . import front_matter, limits
+from .assembly import Found, assemble, with_status
+from .files import ParsedFiles, blaming, check_count, entries_in, read_bytes
+from .protocol import NewTicket, ReadFile
+from .statuses import MEANINGS, Vocabulary, plain
+from .ticket_files import TicketFiles, is_ticket_file
+from .values import Fields, Malformed, decode, flag, line, name, names, texts
+
+ROOT_CONFIG = "backlog.config.yml"
+# Where two folders hold one id, the earlier wins: Backlog.md hands an archived task's id out again.
+FOLDERS: Mapping[str, Status | None] = {
+    "tasks": None,
+    "completed": "done",
+    "drafts": "backlog",
+    "archive/tasks": "archived",
+}
+KEYS = {key: key for key in ("id", "title", "status", "type", "dependencies", "attention_required")}
+KEYS["parent_task_id"] = "epic"
+POINTERS = {"references": "References", "documentation": "Documentation"}
+TYPES = ("bug", "feature", "enhancement", "task", "chore", "docs", "spike")
+NUMBERED = re.compile(r"(?:([^\W\d]+)-)?([0-9]{1,18}(?:\.[0-9]{1,18})*)")
+LEADING_ZEROS = re.compile(r"(?<![0-9])0+(?=[0-9])")
+
+
+class BacklogTracker(TicketFiles):
+    kind = "backlog-md"
+    keys = KEYS
+
+    def __init__(self, root: Path, settings: TrackerSettings) -> None:
+        at_root = _read_config(root / ROOT_CONFIG)
+        with blaming(ROOT_CONFIG):
+            usual = (
+                ".backlog" if (root / ".backlog").is_dir() and not (root / "backlog").is_dir() else "backlog"
+            )
+            super().__init__(root, Path(settings.path or line(at_root, "backlog_directory") or usual))
+        self._configured = settings.statuses
+        self._config: Fields | None = None
+
+    def _follow_config(self) -> Fields:
+        path = self.root / ROOT_CONFIG if (self.root / ROOT_CONFIG).exists() else self.location / "config.yml"
+        config = _read_config(path)
+        if config != self._config:
+            with blaming(self._source(path)):
+                self.vocabulary = Vocabulary(_statuses(config), self._configured)
+                self._prefix = (line(config, "task_prefix") or "task").upper()
+            self._config, self._files = config, ParsedFiles(self._load)
+        return config
+
+    def read(self, wanted: Collection[str] = ()) -> Board:
+        self._follow_config()
+        paths = [
+            entry.path
+            for folder in FOLDERS
+            for entry in entries_in(str(self.location / folder))
+            if is_ticket_file(entry.name)
+        ]
+        check_count(len(paths), self._source(self.location))
+        return assemble(self._unshadowed(self._files.get(paths)), _key)
+
+    def _unshadowed(self, files: list[list[Found]]) -> Iterator[Found]:
+        """Only live tasks can be duplicates of each other."""
+        seen = set()
+        for found in filter(None, files):
+            first = found[0]
+            key = _key((first.id if isinstance(first, Ticket) else first.ticket) or "")
+            if key not in seen or not key or (isinstance(first, Ticket) and not self._implied(first.source)):
+                yield from found
+            if isinstance(first, Ticket):
+                seen.add(key)
+
+    def _implied(self, source: str) -> Status | None:
+        """The status that the file's folder gives it."""
+        folder = source.rpartition("/")[0]
+        return FOLDERS["archive/tasks" if folder.endswith("archive/tasks") else folder.rpartition("/")[2]]
+
+    def _load(self, path: str) -> list[Found]:
+        found = super()._load(path)
+        is_forgotten = isinstance(found[0], Problem) and self._implied(path) == "archived"
+        return [] if is_forgotten else found
+
+    def _id_from(self, stem: str) -> str:
+        return stem.partition(" - ")[0].upper()
+
+    def _parse(self, text: str, source: str, stem: str) -> list[Found]:
+        fields, _, body = front_matter.parse(text, KEYS)
+        if not (given := line(fields, "id").upper()):
+            raise Malformed("it has no id, so Backlog.md does not see it. Add one")
+        parts = NUMBERED.fullmatch(given)
+        task = f"{self._prefix}-{given}" if parts and not parts[1] else given
+        # A board that has taken a prefix of its own still has references to `task-7`.
+        number = _key(parts[2]) if parts and parts[1] in (None, self._prefix, "TASK") else None
+
+        def make(status: Status) -> Ticket:
+            return Ticket(
+                id=task,
+                title=line(fields, "title"),
+                status=status,
+                type=line(fields, "type").lower(),
+                epic=name(fields, "epic"),
+                blocked_by=names(fields, "dependencies"),
+                attention_required=flag(fields, "attention_required"),
+                body=body,
+                source=source,
+                aliases=(number, f"task-{number}", f"{self._prefix}-{number}") if number else (),
+            )
+
+        word, implied = line(fields, "status"), self._implied(source)
+        if implied is None:
+            return with_status(self.vocabulary, word, make)
+        said = self.vocabulary.meaning(word)
+        return [make(said if implied != "backlog" and said in ("done", "archived") else implied)]
+
+    def text(self, ticket: Ticket) -> str:
+        with blaming(ticket.source):
+            content = self._read_file(ticket.source) if ticket.source else None
+            fields = front_matter.parse(decode(content), {key: key for key in POINTERS})[0] if content else {}
+            lists = [f"## {POINTERS[key]}\n\n- " + "\n- ".join(texts(fields, key)) for key in fields]
+        return "\n\n".join([ticket.body, *lists])
+
+    def _with_status(
+        self, ticket: Ticket, status: Status, content: bytes, read: ReadFile
+    ) -> dict[str, bytes]:
+        self._follow_config()
+        if not self._implied(ticket.source):
+            return super()._with_status(ticket, status, content, read)
+        if status != ticket.status:
+            raise Refusal(f"{ticket.source} is not among the live tasks. Move it to the tasks folder first.")
+        return {}
+
+    def _drafted(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
+        config = self._follow_config()
+        parent = NUMBERED.fullmatch(new.epic or "")
+        stem = f"{parent[2]}." if parent else ""
+        taken = [*board.tickets, *(problem.ticket or "" for problem in board.problems)]
+        numbers = [_key(match[2]) for match in map(NUMBERED.fullmatch, taken) if match]
+        rests = (number.removeprefix(_key(stem)) for number in numbers if number.startswith(_key(stem)))
+        following = str(1 + max((int(rest.partition(".")[0]) for rest in rests), default=0))
+        padding = line(config, "zero_padded_ids")
+        width = 0 if padding not in tuple("123456789") else 2 if parent else int(padding)
+        task = f"{self._prefix}-{stem}{following.zfill(width)}"
+        fields: dict[str, front_matter.Value] = {
+            "id": task,
+            "title": new.title,
+            "status": self.vocabulary.spelling("todo"),
+            "assignee": [],
+            "created_date": time.strftime("%Y-%m-%d %H:%M", time.gmtime()),
+            "labels": [],
+            "dependencies": list(new.blocked_by),
+            "parent_task_id": new.epic,
+            "type": new.type if new.type in TYPES else None,
+        }
+        slug = re.sub(r"\W+", "-", new.title)[:50].strip("-") or "untitled"
+        body = f"## Description\n\n<!-- SECTION:DESCRIPTION:BEGIN -->\n{new.body}\n<!-- SECTION:DESCRIPTION:END -->"
+        path = self.location / "tasks" / f"{task.lower()} - {slug}.md"
+        return task, {self._source(path): front_matter.document(fields, body)}
+
+
+def _key(task: str) -> str:
+    """Ids ignore case and leading zeros."""
+    return (LEADING_ZEROS.sub("", task) if "0" in task else task).casefold()
+
+
+def _read_config(path: Path) -> Fields:
+    if not os.path.exists(path):
+        return {}
+    keys = ("statuses", "default_status", "task_prefix", "zero_padded_ids", "backlog_directory")
+    with blaming(str(path)):
+        return front_matter.parse_flat(decode(read_bytes(path, limits.TICKET_BYTES)), keys)
+
+
+def _statuses(config: Fields) -> dict[str, Status]:
+    """A board's own words are placed by their order: new tasks start in one, and the last is finished."""
+    listed = texts(config, "statuses") or ["To Do", "In Progress", "Done"]
+    known = [MEANINGS.get(plain(word)) for word in listed]
+    default = line(config, "default_status")
+    start = known.index("todo") if "todo" in known else listed.index(default) if default in listed else 0
+    end = known.index("done") if "done" in known else len(listed) - 1
+    words = {word: status for word, status in zip(listed, known, strict=True) if status}
+    for place, word in enumerate(listed[: end + 1]):
+        guess: Status = "backlog" if place < start else "todo" if place == start else "doing"
+        words.setdefault(word, "done" if place == end else guess)
+    return words

@@ -1,0 +1,133 @@
+"""beads, through `bd`. Without a `bd` that works, its exported file can still be read."""
+
+import shutil
+import tempfile
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from ..board.ticket import CLOSED, Board, Status, Ticket
+from ..errors import Refusal
+from ..settings import TrackerSettings
+from . import limits
+from .assembly import warning
+from .beads_rows import board_of
+from .files import ParsedFiles, blaming, read_bytes
+from .programs import ask
+from .protocol import NewTicket, ReadFile
+from .statuses import Vocabulary
+from .values import decode
+
+WORDS: Mapping[str, Status] = {
+    "deferred": "backlog",
+    "open": "todo",
+    "in_progress": "doing",
+    "closed": "done",
+}
+TYPES = ("bug", "feature", "task", "epic", "chore")
+# bd takes a reason with a word such as "failed" or "blocked" for a failure, so no title goes into one.
+REASONS: Mapping[Status, str] = {"done": "Done", "archived": "Won't do"}
+
+
+class BeadsTracker:
+    kind = "beads"
+    paths: Sequence[Path] = ()
+
+    def __init__(self, root: Path, settings: TrackerSettings, env: Mapping[str, str]) -> None:
+        self._root, self._env = root, {**env, "NO_COLOR": "1"}
+        self._command = settings.command or ["bd"]
+        self._is_installed = bool(settings.command or shutil.which("bd", path=env.get("PATH", "")))
+        self._vocabulary = Vocabulary(WORDS, settings.statuses)
+        given = Path(settings.path or ".beads")
+        files = [given] if given.suffix == ".jsonl" else [given / "issues.jsonl", given / "beads.jsonl"]
+        self._export = str(next((file for file in files if (root / file).exists()), files[0]))
+        self._exported = ParsedFiles(self._load)
+        self._latest: tuple[bytes, Board] | None = None
+        self._failure = ""
+        self._one_writer = threading.Lock()
+
+    @property
+    def read_only(self) -> str | None:
+        if not self._is_installed:
+            return (
+                f"Without `bd` on PATH, {self._export} can only be read. "
+                "Install beads (`npm install -g @beads/bd` or `brew install beads`) to run its tickets."
+            )
+        return f"{self._failure} Until it works, {self._export} can only be read." if self._failure else None
+
+    def read(self, wanted: Collection[str] = ()) -> Board:
+        if self._is_installed:
+            try:
+                return self._ask_for_board()
+            except Refusal as refusal:
+                if self._latest:
+                    raise  # The file may be far behind what bd has already said.
+                self._failure = str(refusal)
+        for board in self._exported.get([str(self._root / self._export)]):
+            if self._failure:
+                stale = warning(f"{self._failure} This is {self._export}, which may be out of date.")
+                return Board(board.tickets, (*board.problems, stale))
+            return board
+        raise Refusal(
+            self._failure
+            or f"There is no {self._export} and no `bd` on PATH. Install beads: `npm install -g @beads/bd`."
+        )
+
+    def _load(self, path: str) -> Board:
+        with blaming(self._export):
+            return board_of(decode(read_bytes(path, limits.BOARD_BYTES)), self._export, self._vocabulary)
+
+    def _ask_for_board(self) -> Board:
+        output = self._bd("export")
+        if self._latest is None or self._latest[0] != output:
+            with blaming("`bd export`"):
+                self._latest = output, board_of(decode(output), "bd export", self._vocabulary)
+        self._failure = ""
+        return self._latest[1]
+
+    def text(self, ticket: Ticket) -> str:
+        return ticket.body
+
+    def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
+        return {}
+
+    def set_status(self, ticket: Ticket, status: Status) -> list[str]:
+        status = "doing" if status == "review" else status
+        if not ticket.source or self._has(ticket, status):
+            return []
+        if status in CLOSED:
+            self._bd("close", f"--reason={REASONS[status]}", "--", ticket.id)
+        else:
+            self._bd("update", f"--status={self._vocabulary.spelling(status)}", "--", ticket.id)
+        # bd can print a complaint and still exit 0.
+        if not self._has(ticket, status):
+            raise Refusal(f"bd did not set {ticket.id} to {status}. Run `bd show {ticket.id}` to see why.")
+        return []
+
+    def _has(self, ticket: Ticket, status: Status) -> bool:
+        if not self._is_installed:
+            raise Refusal(self.read_only)
+        now = self._ask_for_board().tickets.get(ticket.id)
+        if now is None:
+            raise Refusal(f"bd no longer knows {ticket.id}. Check the id.")
+        return not now.is_open if status in CLOSED else now.status == status and not now.attention_required
+
+    def create(self, new: NewTicket) -> tuple[str, list[str]]:
+        if not self._is_installed:
+            raise Refusal(self.read_only)
+        with tempfile.NamedTemporaryFile(suffix=".md") as body:
+            body.write(new.body.encode())
+            body.flush()
+            output = self._bd(
+                *("create", "--silent", f"--title={new.title}", f"--body-file={body.name}"),
+                f"--type={new.type if new.type in TYPES else 'task'}",
+                *([f"--parent={new.epic}"] if new.epic else []),
+                *([f"--deps={','.join(new.blocked_by)}"] if new.blocked_by else []),
+            )
+        for made in reversed(output.decode(errors="replace").split()):
+            return made, []
+        raise Refusal("`bd create` printed no id. Run `bd list` to see whether it made the ticket.")
+
+    def _bd(self, *arguments: str) -> bytes:
+        with self._one_writer:
+            return ask(self._command, arguments, self._root, self._env).checked()

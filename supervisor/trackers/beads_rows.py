@@ -1,0 +1,127 @@
+"""Reads beads' export: one JSON object a line, with each link stored on the dependent row."""
+
+import re
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from functools import partial
+
+from ..board.ticket import Board, Problem, Ticket
+from .assembly import Found, Maker, assemble, broken_row, with_status
+from .files import check_count
+from .statuses import Vocabulary
+from .values import Fields, Malformed, line, name, parse_json, records, sections
+
+TEXT = {"description": "", "design": "Design", "acceptance_criteria": "Acceptance criteria", "notes": "Notes"}
+GIVEN_UP = re.compile(r"won.?t ?(do|fix)|duplicate|cancel|not planned|obsolete", re.IGNORECASE)
+
+
+def board_of(text: str, source: str, vocabulary: Vocabulary) -> Board:
+    lines = text.split("\n")  # Not `splitlines`, which also splits at characters that JSON leaves raw.
+    check_count(len(lines) - 1, source)
+    rows: dict[str, Fields] = {}
+    links: dict[str, dict[str, list[str]]] = {}
+    found: list[Found] = []
+    for number, row_text in enumerate(lines, 1):
+        try:
+            row = _row(row_text)
+            # Merging the file in git can leave an issue's old row beside its new one.
+            if row and line(row, "updated_at") >= line(rows.get(row["id"], {}), "updated_at"):
+                links[row["id"]], rows[row["id"]] = _links(row), row
+        except Malformed as fault:
+            found += _salvage(row_text, f"{source}, line {number}: {fault}.")
+    deleted = {issue for issue, row in rows.items() if row.get("status") == "tombstone"}
+    children: dict[str, list[str]] = {}
+    for issue, kinds in links.items():
+        for kind in kinds if deleted else ():
+            kinds[kind] = [target for target in kinds[kind] if target not in deleted]
+        for parent in kinds.get("parent-child", ()) if issue not in deleted else ():
+            children.setdefault(parent, []).append(issue)
+    for issue in (issue for issue in rows if issue not in deleted):
+        try:
+            ticket = _ticket(rows[issue], links[issue], children, source)
+            found += with_status(vocabulary, _word(rows[issue]), ticket)
+        except Malformed as fault:
+            found.append(
+                broken_row(source, issue, next(iter(links[issue].get("parent-child", ())), None), fault)
+            )
+    elsewhere = {b for kinds in links.values() for b in kinds.get("blocks", ()) if b.startswith("external:")}
+    return assemble([*found, *(Ticket(other, "In another project") for other in sorted(elsewhere))])
+
+
+def _row(text: str) -> Fields | None:
+    if not text.strip("\ufeff \t\r"):
+        return None
+    row = parse_json(text)
+    if not isinstance(row, dict):
+        raise Malformed("it is not a JSON object. Correct or remove it")
+    if row.get("_type", "issue") != "issue" or "_schema" in row:
+        return None
+    if not line(row, "id"):
+        raise Malformed("it has no id. Correct or remove it")
+    return row | {"id": line(row, "id")}
+
+
+def _links(row: Fields) -> dict[str, list[str]]:
+    """The targets of each kind of link."""
+    links: dict[str, list[str]] = {}
+    for link in records(row, "dependencies"):
+        if target := line(link, "depends_on_id") or line(link, "id"):
+            links.setdefault(line(link, "type") or line(link, "dependency_type") or "blocks", []).append(
+                target
+            )
+    if parent := name(row, "parent"):
+        links.setdefault("parent-child", [parent])
+    return links
+
+
+def _word(row: Fields) -> str:
+    word = line(row, "status") or "open"
+    if word == "closed" and GIVEN_UP.match(line(row, "close_reason")):
+        return "archived"
+    if word == "open" and (row.get("pinned") is True or row.get("is_template") is True):
+        return "pinned"
+    until = line(row, "defer_until")
+    is_put_off = word == "open" and until and _is_ahead(until)
+    return "deferred" if is_put_off else word
+
+
+def _is_ahead(moment: str) -> bool:
+    try:
+        return datetime.fromisoformat(moment).astimezone(UTC) > datetime.now(UTC)
+    except (ValueError, OverflowError):
+        raise Malformed("defer_until is not a time. Correct it") from None
+
+
+def _ticket(
+    row: Fields, links: Mapping[str, list[str]], children: Mapping[str, list[str]], source: str
+) -> Maker:
+    parents = tuple(dict.fromkeys(links.get("parent-child", ())))
+    awaited = [
+        child
+        for other in links.get("waits-for", ())
+        for child in children.get(other, ())
+        if child != row["id"]
+    ]
+    unless = links.get("conditional-blocks", [])
+    comments = [f"- {said}" for comment in records(row, "comments") if (said := line(comment, "text"))]
+    return partial(
+        Ticket,
+        id=row["id"],
+        title=line(row, "title"),
+        type=line(row, "issue_type"),
+        epic=parents[0] if parents else None,
+        other_epics=parents[1:],
+        blocked_by=tuple(dict.fromkeys([*links.get("blocks", ()), *unless, *awaited])),
+        attention_required=f"it is meant to run only if {', '.join(unless)} fails" if unless else None,
+        body=sections({**row, "comments": "\n".join(comments)}, {**TEXT, "comments": "Comments"}),
+        source=source,
+    )
+
+
+def _salvage(text: str, message: str) -> Iterator[Problem]:
+    """A row that is whole, however broken, still shows whose it is."""
+    issue = re.search(r'"id": ?"([^"]+)"', text)
+    parents = re.findall(r'"depends_on_id": ?"([^"]+)", ?"type": ?"parent-child"', text)
+    is_whole = text.rstrip().endswith("}") and "parent" not in text and text.count("{") == text.count("}")
+    for parent in parents or [None]:
+        yield Problem(message, issue[1] if issue else None, parent, epic_known=bool(parent or is_whole))

@@ -1,0 +1,166 @@
+"""Any other tracker, through a program of the user's own that answers in JSON."""
+
+import os
+import tempfile
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..board.ticket import Board, Status, Ticket
+from ..errors import Refusal
+from ..settings import TrackerSettings
+from .assembly import Found, assemble, broken_row, with_status
+from .files import blaming, check_count
+from .programs import Answer, ask
+from .protocol import NewTicket, ReadFile
+from .statuses import OWN_WORDS, Vocabulary
+from .values import Fields, Malformed, decode, line, own_ticket, parse_json, sections, texts
+
+UNSUPPORTED, UNKNOWN_ID = 2, 3
+
+
+class ScriptTracker:
+    kind = "script"
+    paths: Sequence[Path] = ()
+    read_only: str | None = None
+
+    def __init__(self, root: Path, settings: TrackerSettings, env: Mapping[str, str]) -> None:
+        if not settings.command:
+            raise Refusal(
+                'The script tracker needs `command = ["./my-tracker"]` under [tracker] in the settings.'
+            )
+        self._root, self._command, self._env = root, settings.command, env
+        self._vocabulary = Vocabulary(OWN_WORDS, settings.statuses)
+
+    def read(self, wanted: Collection[str] = ()) -> Board:
+        rows = self._dag()
+        if rows is None:
+            rows = self._epic_by_epic(wanted)
+        elif not any("epic" in row for row in rows):
+            rows = self._epic_by_epic(wanted, rows)
+        rows += self._left_out(rows, wanted)
+        return assemble(found for row in rows for found in self._found(row))
+
+    def _epic_by_epic(self, wanted: Collection[str], whole: Sequence[Fields] = ()) -> list[Fields]:
+        """For a script that cannot list its whole board, or whose rows do not name their epics."""
+        known = {_id(row): row for row in whole}
+        epics = list(wanted)
+        for epic in epics:
+            rows = self._dag(epic) or []
+            is_plain = known.get(epic.casefold(), {}).get("type", "epic") != "epic"
+            adopts = not any(row.get("epic") for row in rows) and not (is_plain and len(rows) == len(whole))
+            for row in rows:
+                known[_id(row)] = {**known.get(_id(row), {}), **row}
+                if adopts and _id(row) != epic.casefold():
+                    known[_id(row)] = {**known[_id(row)], "epic": epic}
+                if row.get("type") == "epic" and _id(row) and _id(row) not in map(str.casefold, epics):
+                    epics.append(row["id"])
+            check_count(len(known), "The tracker's script")
+        return list(known.values())
+
+    def _left_out(self, rows: list[Fields], wanted: Collection[str]) -> Iterable[Fields]:
+        """The wanted tickets and the blockers within their epics, where `dag` did not list them."""
+        missing = {ticket.casefold(): ticket for ticket in wanted}
+        board = assemble(found for row in rows for found in self._found(row))
+        family = list(filter(None, map(board.find, wanted)))
+        for ticket in family:
+            family += board.children.get(ticket.id, ())
+            missing |= {blocker.casefold(): blocker for blocker in ticket.blocked_by}
+        listed = set(map(_id, rows))
+        shown = (self._show(ticket) for folded, ticket in missing.items() if folded not in listed)
+        return {_id(row): row for row in shown if row and _id(row) not in listed}.values()
+
+    def _found(self, row: Fields) -> list[Found]:
+        source = f"{self._command[-1]} dag"
+        try:
+            if not (ticket := line(row, "id")):
+                raise Malformed("it has no id. Add one")
+            body = sections(row, {"body": ""})
+            return with_status(self._vocabulary, line(row, "status"), own_ticket(row, ticket, body, source))
+        except Malformed as fault:
+            return [broken_row(source, row.get("id"), row.get("epic"), fault)]
+
+    def text(self, ticket: Ticket) -> str:
+        return sections(self._show(ticket.id) or {}, {"body": ""}) or ticket.body
+
+    def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
+        return {}
+
+    def set_status(self, ticket: Ticket, status: Status) -> list[str]:
+        if not ticket.source:
+            return []
+        answer = self._demand("set-status", ticket.id, status)
+        with blaming(answer.call):
+            return self._changed(_object(answer))
+
+    def create(self, new: NewTicket) -> tuple[str, list[str]]:
+        with tempfile.NamedTemporaryFile(suffix=".md") as body:
+            body.write(new.body.encode())
+            body.flush()
+            answer = self._demand(
+                *("create", "--title", new.title, "--type", new.type, "--body-file", body.name),
+                *(("--epic", new.epic) if new.epic else ()),
+                *(("--blocked-by", ",".join(new.blocked_by)) if new.blocked_by else ()),
+            )
+        with blaming(answer.call):
+            reply = _object(answer)
+            ticket = reply.get("ticket")
+            if not (made := line(ticket, "id") if isinstance(ticket, dict) else line(reply, "ticket")):
+                raise Malformed('its answer names no ticket. Print {"ticket": {"id": …}, "changed": []}')
+            return made, self._changed(reply)
+
+    def _changed(self, reply: Fields) -> list[str]:
+        root = self._root.resolve()
+        paths = [] if isinstance(reply.get("changed"), bool) else texts(reply, "changed")
+        located = [Path(os.path.normpath(root / path)) for path in paths]
+        for path in located:
+            if root not in path.parents or ".git" in path.relative_to(root).parts:
+                raise Malformed(f"changed names {path}, which is no file of the repository. Leave it out")
+        return [str(path.relative_to(root)) for path in located]
+
+    def _ask(self, *arguments: str) -> Answer:
+        return ask(self._command, arguments, self._root, self._env)
+
+    def _demand(self, *arguments: str) -> Answer:
+        answer = self._ask(*arguments)
+        if answer.code == UNSUPPORTED:
+            raise Refusal(f"{answer.call}: the script does not support {arguments[0]}. Add it to the script.")
+        if answer.code == UNKNOWN_ID:
+            raise Refusal(f"{answer.call}: the tracker does not know that id. Check it.")
+        return answer
+
+    def _dag(self, *epic: str) -> list[Fields] | None:
+        if any(name.startswith("-") for name in epic):
+            return None  # The script would take it for an option.
+        answer = self._ask("dag", *epic)
+        if answer.code in (UNSUPPORTED, UNKNOWN_ID):
+            return None
+        with blaming(answer.call):
+            rows = _value(answer)
+            if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+                raise Malformed("it must print an array of objects, one a ticket. Correct the script")
+        check_count(len(rows), answer.call)
+        return rows
+
+    def _show(self, ticket: str) -> Fields | None:
+        answer = None if ticket.startswith("-") else self._ask("show", ticket)
+        if answer is None or answer.code in (UNSUPPORTED, UNKNOWN_ID):
+            return None
+        with blaming(answer.call):
+            return _object(answer)
+
+
+def _id(row: Fields) -> str:
+    ticket = row.get("id")
+    return ticket.casefold() if isinstance(ticket, str) else ""
+
+
+def _value(answer: Answer) -> Any:
+    return parse_json(decode(answer.checked()))
+
+
+def _object(answer: Answer) -> Fields:
+    reply = _value(answer)
+    if not isinstance(reply, dict):
+        raise Malformed("it must print one JSON object. Correct the script")
+    return reply

@@ -1,0 +1,240 @@
+"""yoi: a folder a ticket, with its thread and relations beside it. An objective is an epic."""
+
+import contextlib
+import fcntl
+import json
+import os
+import re
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, count
+from pathlib import Path
+
+from ..board.ticket import Board, Problem, Status, Ticket
+from ..errors import Refusal
+from ..settings import TrackerSettings
+from . import front_matter, limits
+from .assembly import Found, assemble, with_status
+from .file_tracker import FileTracker
+from .files import ParsedFiles, blaming, check_count, entries_in, read_bytes, wait_for_lock
+from .protocol import NewTicket, ReadFile
+from .statuses import Vocabulary
+from .values import Malformed, decode, flag, line, names, parse_json, records
+
+TICKET_WORDS: Mapping[str, Status] = {
+    "planning": "backlog",
+    "ready": "todo",
+    "inprogress": "doing",
+    "done": "done",
+}
+OBJECTIVE_WORDS: Mapping[str, Status] = {
+    "paused": "backlog",
+    "active": "todo",
+    "done": "done",
+    "archived": "archived",
+}
+KEYS = {key: key for key in ("title", "state", "attention_required", "linked_tickets", "updated_at")}
+OBJECTIVE_HEADINGS = (
+    "Goal",
+    "Motivation / background",
+    "Strategy / design direction",
+    "Success criteria / exit conditions",
+    "Decision context",
+)
+EVENT = re.compile(r"^<!-- event: (\w+).*-->[ \t]*$", re.MULTILINE)
+ROUTINE_EVENTS = ("create", "state_changed")
+CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+
+Item = tuple[list[Found], tuple[str, ...]]  # With an objective's tickets.
+Waits = list[tuple[str, str]]  # A ticket, and what it waits for.
+
+
+class YoiTracker(FileTracker):
+    kind = "yoi"
+
+    def __init__(self, root: Path, settings: TrackerSettings) -> None:
+        given = Path(settings.path or ".yoi")
+        super().__init__(root, given.parent if given.name == "tickets" else given)
+        self._tickets, self._objectives = self.location / "tickets", self.location / "objectives"
+        self._ticket_words = Vocabulary(TICKET_WORDS, settings.statuses)
+        self._objective_words = Vocabulary(OBJECTIVE_WORDS, {})
+        self._items, self._relations = ParsedFiles(self._load_item), ParsedFiles(self._load_relations)
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        return [self._tickets, self._objectives] if super().paths else []
+
+    def read(self, wanted: Collection[str] = ()) -> Board:
+        tickets, objectives = (
+            [entry.path for entry in entries_in(str(folder)) if entry.is_dir()]
+            for folder in (self._tickets, self._objectives)
+        )
+        check_count(len(tickets), self._source(self._tickets))
+        items = self._items.get([f"{folder}/item.md" for folder in (*tickets, *objectives)])
+        relations = self._relations.get([f"{folder}/artifacts/relations.json" for folder in tickets])
+        epics: dict[str, list[str]] = {}
+        for found, linked in items:
+            for ticket in linked:
+                epics.setdefault(ticket, []).extend(item.id for item in found if isinstance(item, Ticket))
+        blockers: dict[str, dict[str, None]] = {}
+        for ticket, blocker in chain.from_iterable(waits for waits in relations if isinstance(waits, list)):
+            blockers.setdefault(ticket, {})[blocker] = None
+        everything = [
+            *chain.from_iterable(f for f, _ in items),
+            *(r for r in relations if isinstance(r, Problem)),
+        ]
+        present = {
+            (item.id if isinstance(item, Ticket) else item.ticket or "").upper() for item in everything
+        }
+        for ticket in sorted(epics.keys() - present):
+            message = f"The objective {epics[ticket][0]} links to {ticket}, which is no ticket. Correct its item.md."
+            everything.append(Problem(message, ticket, epic_known=True))
+        return assemble(chain.from_iterable(_linked(item, epics, blockers) for item in everything))
+
+    def _is_objective(self, source: str) -> bool:
+        return source.split("/")[-3:-2] == ["objectives"]
+
+    def _words(self, source: str) -> Vocabulary:
+        return self._objective_words if self._is_objective(source) else self._ticket_words
+
+    def _load_item(self, path: str) -> Item:
+        source, ticket = self._source(path), path.split("/")[-2]
+        try:
+            fields, _, body = front_matter.parse(decode(read_bytes(path, limits.TICKET_BYTES)), KEYS)
+            is_objective = self._is_objective(source)
+            make = partial(
+                Ticket,
+                id=ticket,
+                title=line(fields, "title"),
+                type="epic" if is_objective else "",
+                attention_required=flag(fields, "attention_required"),
+                body=body,
+                source=source,
+            )
+            linked = tuple(map(str.upper, names(fields, "linked_tickets"))) if is_objective else ()
+            return with_status(self._words(source), line(fields, "state"), make), linked
+        except Malformed as fault:
+            return [Problem(f"{source}: {fault}.", ticket, epic_known=True)], ()
+
+    def _load_relations(self, path: str) -> Waits | Problem:
+        """Only one direction of a relation is stored, on either ticket."""
+        ticket, waits = path.split("/")[-3].upper(), []
+        try:
+            document = parse_json(decode(read_bytes(path, limits.TICKET_BYTES)))
+            if not isinstance(document, dict):
+                raise Malformed("it must hold an object with a list of relations. Correct it")
+            for relation in records(document, "relations"):
+                kind, target = line(relation, "kind").lower(), line(relation, "target").upper()
+                if target and kind in ("depends_on", "blocks"):
+                    waits.append((ticket, target) if kind == "depends_on" else (target, ticket))
+        except Malformed as fault:
+            return Problem(f"{self._source(path)}: {fault}.", ticket, epic_known=True)
+        return waits
+
+    def text(self, ticket: Ticket) -> str:
+        """Decisions in the thread often change what the item asks for."""
+        thread = (self._read_file(_beside(ticket.source, "thread.md")) or b"").decode("utf-8-sig", "replace")
+        _, *parts = EVENT.split(thread.replace("\r\n", "\n"))
+        events = zip(parts[::2], parts[1::2], strict=True)
+        said = [
+            text.strip().removesuffix("---").strip() for kind, text in events if kind not in ROUTINE_EVENTS
+        ]
+        return "\n\n".join([ticket.body, *(["# Thread, oldest first", *said] if said else [])])
+
+    def _with_status(
+        self, ticket: Ticket, status: Status, content: bytes, read: ReadFile
+    ) -> dict[str, bytes]:
+        text = decode(content)
+        old = line(front_matter.parse(text, KEYS)[0], "state")
+        if not (word := self._words(ticket.source).change(old, status)):
+            return {}
+        files = {ticket.source: front_matter.with_value(text, "state", word).encode()}
+        if not self._is_objective(ticket.source):
+            path = _beside(ticket.source, "thread.md")
+            change = f"from: {re.sub(r'[^A-Za-z]', '', old) or 'unknown'} to: {word} reason: wavedeck field: state "
+            files[path] = _with_event(
+                read(path) or b"", "state_changed", change, "State changed", f"Now {word}."
+            )
+        return files
+
+    def _drafted(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
+        is_objective = new.type == "epic"
+        if new.epic and (is_objective or not self._is_objective(board.tickets[new.epic].source)):
+            raise Refusal("In yoi only an objective can be an epic, and it holds only tickets. Choose one.")
+        home = self._objectives if is_objective else self._tickets
+        candidates = map(_record_id, count(time.time_ns() // 1_000_000))
+        made = next(
+            name for name in candidates if name not in board.tickets and not os.path.lexists(home / name)
+        )
+        item = self._source(home / made / "item.md")
+        fields: dict[str, front_matter.Value] = {
+            "title": new.title,
+            "state": self._words(item).spelling("todo"),
+        }
+        fields |= {"created_at": _now(), "updated_at": _now()}
+        if is_objective:
+            body = "\n\n".join(
+                [f"## {OBJECTIVE_HEADINGS[0]}", new.body, *(f"## {h}" for h in OBJECTIVE_HEADINGS[1:])]
+            )
+            return made, {item: front_matter.document(fields | {"linked_tickets": []}, body)}
+        files = {
+            _beside(item, "thread.md"): _with_event(b"", "create", "", "Created", "Created by wavedeck.")
+        }
+        if new.blocked_by:
+            files[_beside(item, "artifacts/relations.json")] = _relations(made, new.blocked_by)
+        files[item] = front_matter.document(fields, new.body)
+        if new.epic:
+            source = board.tickets[new.epic].source
+            with blaming(source):
+                text = decode(self._read_file(source) or b"")
+                linked = [*names(front_matter.parse(text, KEYS)[0], "linked_tickets"), made]
+                files[source] = front_matter.with_value(text, "linked_tickets", linked).encode()
+        return made, files
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        """yoi makes the lock file on its first write. Making it here would leave an untracked file."""
+        path = self._tickets / ".ticket-backend.lock"
+        with contextlib.ExitStack() as stack:
+            if path.is_file():
+                with blaming(self._source(path)):
+                    lock = stack.enter_context(path.open("rb"))
+                wait_for_lock(lambda: fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB), self._source(path))
+            yield
+
+
+def _linked(
+    item: Found, epics: Mapping[str, list[str]], blockers: Mapping[str, Collection[str]]
+) -> list[Found]:
+    if isinstance(item, Problem):
+        return [replace(item, epic=epic) for epic in epics.get((item.ticket or "").upper(), ())] or [item]
+    above, before = epics.get(item.id.upper(), []), tuple(blockers.get(item.id.upper(), ()))
+    if not (above or before):
+        return [item]
+    return [replace(item, epic=above[0] if above else None, other_epics=tuple(above[1:]), blocked_by=before)]
+
+
+def _beside(source: str, name: str) -> str:
+    return f"{source.rpartition('/')[0]}/{name}"
+
+
+def _now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
+def _record_id(milliseconds: int) -> str:
+    return "".join(CROCKFORD[milliseconds >> shift & 31] for shift in range(60, -1, -5))
+
+
+def _with_event(thread: bytes, kind: str, attributes: str, heading: str, body: str) -> bytes:
+    gap = "" if not thread else "\n" if thread.endswith(b"\n") else "\n\n"
+    event = f"{gap}<!-- event: {kind} author: wavedeck at: {_now()} {attributes}-->\n\n## {heading}\n\n{body}\n\n---\n"
+    return thread + event.replace("\n", "\r\n" if b"\r\n" in thread else "\n").encode()
+
+
+def _relations(ticket: str, blockers: Sequence[str]) -> bytes:
+    made = {"author": "wavedeck", "at": _now()}
+    relations = [{"ticket_id": ticket, "kind": "depends_on", "target": other, **made} for other in blockers]
+    return json.dumps({"version": 1, "relations": relations}, indent=2).encode() + b"\n"
