@@ -1,9 +1,13 @@
 """The arguments and options that commands share, and their completion in a shell."""
 
+from collections.abc import Callable
+
 import click
 
 from ...supervisor.errors import Refusal
 from .session import Session
+
+Command = Callable[..., None]
 
 
 def complete_ticket(
@@ -22,6 +26,15 @@ def complete_ticket(
         return []
     names = (name for name in titles if name.lower().startswith(typed.lower()))
     return [CompletionItem(one_line(name), help=one_line(titles[name])) for name in names]
+
+
+def pairs_option(flag: str, name: str, help: str) -> Callable[[Command], Command]:
+    def to_dict(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+        if any("=" not in pair for pair in pairs):
+            raise click.BadParameter("write NAME=VALUE.")
+        return dict(pair.split("=", 1) for pair in pairs)
+
+    return click.option(flag, name, metavar="NAME=VALUE", multiple=True, callback=to_dict, help=help)
 
 
 ticket_argument = click.argument("ticket", metavar="ID", shell_complete=complete_ticket)

@@ -35,11 +35,12 @@ def updates(client: Client, name: str | None, after: int) -> Iterator[Update]:
 class Headless:
     """Updates and typed lines arrive on one queue, so that only the main thread prints."""
 
-    def __init__(self, session: Session, name: str, *, as_json: bool = False, listen: bool = True) -> None:
-        self.session, self.name, self.as_json = session, name, as_json
-        self.out = session.err if as_json else session.out
+    def __init__(self, session: Session, name: str, *, as_json: bool = False, aside: bool = False) -> None:
+        """An `aside` is part of a longer command: it prints to stderr, reads no keys, and sums nothing up."""
+        self.session, self.name, self.as_json, self.aside = session, name, as_json, aside
+        self.out = session.err if as_json or aside else session.out
         self.bell = load_settings(session.project.settings_files).notify.bell
-        self.listening = listen and has_keyboard()
+        self.listening = has_keyboard() and not aside
         self.status: StatusView | None = None
         self._shown_needs: object = None
         self._inbox: queue.Queue[Update | str | Exception] = queue.Queue(maxsize=64)
@@ -69,7 +70,7 @@ class Headless:
         except KeyboardInterrupt:
             return self._leave(INTERRUPTED)
 
-    def on_event(self, event: EventView, status: StatusView) -> None:
+    def _show_event(self, event: EventView, status: StatusView) -> None:
         if self.as_json:
             self.session.out.json(event)
         elif is_news(event):
@@ -91,7 +92,7 @@ class Headless:
 
     def _show(self, update: Update) -> None:
         for event in update.events:
-            self.on_event(event, update.status)
+            self._show_event(event, update.status)
         tickets, left = update.status["tickets"], tables.estimate(update.status)
         if left and any(event["type"] == "merged" for event in update.events):
             finished = sum(ticket["phase"] in tables.FINISHED for ticket in tickets)
@@ -101,14 +102,16 @@ class Headless:
         state = status["run"]["state"] if status["run"] else "finished"
         if state in ("finished", "failed"):
             self.out.line()
-            tables.show_results(self.out, status)
+            if not self.aside:
+                tables.show_results(self.out, status)
             return DONE if state == "finished" else FAILED
         if state == "down":
             self.session.err.text("wavedeck was stopped. All work is kept; `wavedeck resume` carries on.")
             return NEEDS_PERSON
         if state == "stalled":
             self._show_needs(status)
-        return NEEDS_PERSON if state == "stalled" and not self.listening else None
+        attended = has_keyboard() if self.aside else self.listening
+        return NEEDS_PERSON if state == "stalled" and not attended else None
 
     def _show_needs(self, status: StatusView) -> None:
         needs = [(t["id"], t["token"]) for t in status["tickets"] if t["needs"]], status["paused"]
@@ -122,5 +125,6 @@ class Headless:
             self.out.text("New work is paused; `wavedeck resume` goes on.", "yellow")
 
     def _leave(self, code: int) -> int:
-        self.session.err.text("\nThe run goes on. `wavedeck status` shows it, and `wavedeck down` stops it.")
+        goes_on = "The run goes on. `wavedeck status` shows it, and `wavedeck down` stops it."
+        self.session.err.text("\n" + ("Ending the demo." if self.session.is_demo else goes_on))
         return code

@@ -1,9 +1,6 @@
 """Commands that start and stop work."""
 
 import sys
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 import click
 
@@ -11,7 +8,7 @@ from ...supervisor.errors import Refusal
 from ...supervisor.service.views import StatusView
 from ..text import count
 from . import tables
-from .arguments import targets_argument, yes_option
+from .arguments import Command, pairs_option, targets_argument, yes_option
 from .session import Session, pass_session
 
 RUN_OPTIONS = (
@@ -23,7 +20,7 @@ RUN_OPTIONS = (
 )
 
 
-def run_options(command: Callable[..., None]) -> Callable[..., None]:
+def run_options(command: Command) -> Command:
     for option in reversed(RUN_OPTIONS):
         command = option(command)
     return command
@@ -68,7 +65,9 @@ def _question(status: StatusView, under_way: bool, auto: bool, uncommitted: int)
     return f"{commit}queue {count(fresh, 'ticket')}{mode}?".capitalize()
 
 
-def follow(session: Session, name: str, after: int, *, headless: bool, as_json: bool, detach: bool) -> None:
+def follow(
+    session: Session, name: str, after: int, *, headless: bool, as_json: bool = False, detach: bool = False
+) -> None:
     if detach:
         session.err.text(f"{name} runs in the background. `wavedeck` opens the console.")
     elif headless or as_json or not session.has_screen:
@@ -83,28 +82,33 @@ def follow(session: Session, name: str, after: int, *, headless: bool, as_json: 
             sys.exit(status["run"]["state"] == "failed")
 
 
-def _inputs(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    if any("=" not in pair for pair in pairs):
-        raise click.BadParameter("write NAME=VALUE.")
-    return dict(pair.split("=", 1) for pair in pairs)
+@click.command()
+@click.argument("request", metavar='"REQUEST"', nargs=-1, required=True)
+@yes_option
+@pass_session
+def new(session: Session, request: tuple[str, ...], yes: bool) -> None:
+    """Have an agent draft an epic, and create it once you accept."""
+    from .drafts import draft_epic
+
+    draft_epic(session, " ".join(request), yes)
 
 
 @click.command()
 @click.argument("file", type=click.Path())
-@click.option("--input", "inputs", metavar="NAME=VALUE", multiple=True, callback=_inputs, help="An input.")
+@pairs_option("--input", "inputs", "An input of the graph.")
 @run_options
 @pass_session
-def workflow(session: Session, file: str, inputs: dict[str, str], yes: bool, auto: bool, **how: Any) -> None:
+def workflow(session: Session, file: str, inputs: dict[str, str], yes: bool, auto: bool, **how: bool) -> None:
     """Run a workflow graph, given by path or by name."""
     from .authoring import find_graph
 
     client = session.operator()
-    path, graph = find_graph(file)
+    path, graph = find_graph(session, file)
     if not yes:
         session.err.line((graph.name, "bold"), "  ", graph.description)
         session.confirm(f"Run its {count(len(graph.nodes), 'node')}{' in auto mode' if auto else ''}?")
     after = client.status()["seq"]
-    follow(session, client.workflow(str(Path(path).resolve()), inputs, auto=auto), after, **how)
+    follow(session, client.workflow(str(path.resolve()), inputs, auto=auto), after, **how)
 
 
 @click.command()

@@ -32,6 +32,7 @@ class Session:
     def __init__(self) -> None:
         self.read_only = False
         self.in_repository = False
+        self.is_demo = False
         self.out = Output(sys.stdout)
         self.err = Output(sys.stderr)
 

@@ -1,0 +1,187 @@
+"""Checks all that a run depends on, and changes nothing."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+from ..agents.profile import Profile
+from ..board.plan import plan_epic
+from ..errors import Refusal
+from ..workflow.loading import load_graph
+from .project import Project
+from .workspace import Workspace
+
+OLDEST = {"git": ("--version", (2, 38)), "tmux": ("-V", (3, 2))}
+VERSION = re.compile(r"\d+(?:\.\d+)+")
+PATIENCE = 30
+LISTED = 10
+SHELL_WORDS = frozenset(
+    {"cd", "export", "set", "source", "exec", "exit", "for", "if", "while", "case", "eval"}
+)
+
+Level = Literal["ok", "warning", "fault"]
+Findings = Iterator[tuple[Level, str]]
+
+
+class Finding(NamedTuple):
+    subject: str
+    level: Level
+    text: str
+
+
+def examine(project: Project) -> Iterator[Finding]:
+    """What depends on git or on the settings is left out when those are at fault."""
+    workspace = Workspace(project)
+    first = {"git": lambda _: _tool("git"), "tmux": lambda _: _tool("tmux"), "settings": _settings}
+    then = {"base": _base, "checks": _gates, "agent": _agents, "workflows": _workflows, "tracker": _tracker}
+    found = [finding for subject, check in first.items() for finding in _ask(subject, check, workspace)]
+    yield from found
+    if not any(finding.level == "fault" and finding.subject != "tmux" for finding in found):
+        for subject, check in {**then, "shipping": _shipping}.items():
+            yield from _ask(subject, check, workspace)
+
+
+def _ask(subject: str, check: Callable[[Workspace], Findings], workspace: Workspace) -> Iterator[Finding]:
+    try:
+        for level, text in check(workspace):
+            yield Finding(subject, level, text)
+    except Refusal as refusal:
+        yield Finding(subject, "fault", str(refusal))
+
+
+def _tool(name: str) -> Findings:
+    flag, oldest = OLDEST[name]
+    wanted = f"Install {name} {_dotted(oldest)} or newer."
+    if not shutil.which(name):
+        raise Refusal(f"{name} is not on PATH. {wanted}")
+    version = _version([name, flag])
+    if not version:
+        yield "warning", f"{name} does not tell its version. It must be {_dotted(oldest)} or newer."
+    elif version < oldest:
+        yield "fault", f"{_dotted(version)} is too old. {wanted}"
+    else:
+        yield "ok", _dotted(version)
+
+
+def _settings(workspace: Workspace) -> Findings:
+    _ = workspace.settings
+    files = [str(path) for path in workspace.project.settings_files if path.exists()]
+    yield "ok", ", ".join(files) or "none, so the defaults hold. `wavedeck init` writes some."
+
+
+def _base(workspace: Workspace) -> Findings:
+    from ..hosts.base_branch import BaseBranch  # GitPython cannot be imported unless git is installed.
+    from ..hosts.git import Git
+
+    repo = Git(workspace.project.root)
+    base = BaseBranch.find(repo, workspace.settings.base)
+    yield "ok", f"{base.name} at {base.tip()[:7]}" + (f", following {base.upstream}" if base.upstream else "")
+    if unsafe := base.unsafe():
+        yield "warning", unsafe
+    if not repo.succeeds("var", "GIT_COMMITTER_IDENT"):
+        yield "fault", "git does not know who you are. Set user.name and user.email with `git config`."
+
+
+def _gates(workspace: Workspace) -> Findings:
+    gates, root = workspace.settings.gates, workspace.project.root
+    if gates.check is None:
+        raise Refusal('None is set or detected. Set check = ["…"] under [gates] in .wavedeck/config.toml.')
+    if not gates.check:
+        yield "warning", "check = [], so tickets land untested."
+    else:
+        yield "ok", "; ".join(gates.check) + (" (detected)" if workspace.written.gates.check is None else "")
+    for command in (*gates.setup, *gates.check):
+        program = next(iter(command.split()), "")
+        if re.fullmatch(r"\w[\w.-]*", program) and program not in SHELL_WORDS and not shutil.which(program):
+            yield "warning", f"{program} is not on PATH, and `{command}` needs it."
+    for name in gates.copied:
+        if not (root / name).exists() and not any(root.glob(name)):
+            yield "warning", f"`copy` names {name}, which does not exist."
+
+
+def _agents(workspace: Workspace) -> Findings:
+    chosen, profiles = workspace.settings.agent, workspace.profiles
+    for name in dict.fromkeys(map(chosen.for_role, ("ticket", "reviewer", "fixer"))):
+        if name in profiles:
+            yield _agent(workspace, profiles[name])
+        else:
+            yield "fault", f"There is no profile {name}. Under [agent], name one of {', '.join(profiles)}."
+
+
+def _agent(workspace: Workspace, profile: Profile) -> tuple[Level, str]:
+    if not profile.command:
+        return "fault", f'{profile.name} has no command. Set command = ["…"] under [agents.{profile.name}].'
+    program = profile.command[0]
+    path = shutil.which(workspace.project.root / program if os.sep in program else program)
+    if not path:
+        return "fault", f"{program} is not installed. Install it, or change `use` under [agent]."
+    if not profile.version_command:
+        return "ok", f"{profile.name}: {path}"
+    version = _version([path, *profile.version_command[1:]])
+    if not version:
+        return "warning", f"`{shlex.join(profile.version_command)}` gives no version. Check that it starts."
+    if profile.tried_on and version > _numbers(profile.tried_on):
+        return "warning", (
+            f"{profile.name} {_dotted(version)} is newer than {profile.tried_on}, which its profile was tried "
+            "on.\nIf its state is misread, `wavedeck detect` names the rule to change."
+        )
+    return "ok", f"{profile.name} {_dotted(version)}"
+
+
+def _workflows(workspace: Workspace) -> Findings:
+    valid = []
+    for path in sorted(workspace.project.workflows.glob("*.dot")):
+        try:
+            valid.append(load_graph(path).name)
+        except Refusal as refusal:
+            yield "fault", str(refusal)
+    if (name := workspace.settings.template) and not (workspace.project.workflows / f"{name}.dot").exists():
+        workspace.template(name)
+    yield "ok", ", ".join([*valid, "the built-in ones"])
+
+
+def _tracker(workspace: Workspace) -> Findings:
+    tracker = workspace.tracker
+    board = tracker.read()
+    epics = [name for name in board.children if name in board.tickets and board.tickets[name].is_open]
+    yield "ok", f"{tracker.kind}: {len(board.tickets):,} tickets, {len(epics):,} open epics"
+    if not board.tickets:
+        yield "warning", 'The board is empty. `wavedeck new "REQUEST"` drafts an epic.'
+    if tracker.read_only:
+        yield "warning", tracker.read_only
+    for ticket in list(board.tickets.values())[:1]:
+        tracker.text(ticket)
+    plans = (plan_epic(board, name, workspace.settings.id_pattern) for name in epics)
+    errors = [*(p.message for p in board.problems), *(error for plan in plans for error in plan.errors)]
+    errors = list(dict.fromkeys(errors))
+    yield from (("warning", error) for error in errors[:LISTED])
+    if len(errors) > LISTED:
+        yield "warning", f"And {len(errors) - LISTED:,} more. `wavedeck plan EPIC` lists an epic's."
+
+
+def _shipping(workspace: Workspace) -> Findings:
+    if workspace.settings.ship.via == "pr":
+        if not shutil.which("gh"):
+            raise Refusal('via = "pr" needs gh, which is not on PATH. Install it, and run `gh auth login`.')
+        yield "ok", "by pull request, through gh"
+
+
+def _version(command: list[str]) -> tuple[int, ...]:
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE)
+    except (OSError, subprocess.TimeoutExpired):
+        return ()
+    return () if done.returncode else _numbers((done.stdout + done.stderr).decode(errors="replace"))
+
+
+def _numbers(text: str) -> tuple[int, ...]:
+    found = VERSION.search(text)
+    return tuple(map(int, found[0].split("."))) if found else ()
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))

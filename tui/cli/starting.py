@@ -1,0 +1,133 @@
+"""Commands for a first day: the demo, the settings and the tools."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import click
+
+from ..text import GLYPHS, count
+from . import tables
+from .arguments import json_option
+from .session import FAILED, Session, pass_session
+
+FINDING_LOOKS = {
+    "ok": (GLYPHS["done"], "green"),
+    "warning": ("!", "yellow"),
+    "fault": (GLYPHS["blocked"], "red"),
+}
+DEMO_INTRODUCTION = """\
+This is a scratch repository, and the agents are scripted stand-ins. The supervisor, tmux and git are real.
+One agent fails its check, two conflict, one hangs, and one asks permission: approve it, or it is denied.
+"""
+
+
+@click.command()
+@click.option("--headless", is_flag=True, help="Print events instead of opening the console.")
+@click.option("--keep", is_flag=True, help="Leave the scratch repository to look at.")
+@click.option("--pace", type=click.FloatRange(0, 100), default=1.0, help="Scale the agents' pauses by this.")
+@pass_session
+def demo(session: Session, headless: bool, keep: bool, pace: float) -> None:
+    """Watch scripted stand-in agents land an epic in a scratch repository."""
+    import shutil
+    import tempfile
+    from contextlib import ExitStack
+
+    from ..demo import EPIC, create_demo, isolated
+    from .running import follow
+
+    for ending in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(ending, lambda number, frame: sys.exit(128 + number))
+    folder = Path(tempfile.mkdtemp(prefix="wavedeck-demo-")).resolve()
+    with ExitStack() as afterwards:
+        if keep:
+            afterwards.callback(session.err.text, f"The demo's repository is kept in {folder}.")
+        else:
+            afterwards.callback(shutil.rmtree, folder, ignore_errors=True)
+        afterwards.callback(os.chdir, Path.cwd())
+        os.chdir(create_demo(folder, pace))
+        environment = isolated(folder)
+        os.environ.clear()
+        os.environ.update(environment)
+        scratch = Session()
+        scratch.is_demo = True
+        afterwards.callback(scratch.client.down)
+        afterwards.callback(_finish_undisturbed)
+        session.err.text(DEMO_INTRODUCTION + "\n", "dim")
+        tables.show_plan(scratch.out, scratch.client.preview([EPIC])["status"])
+        scratch.out.line()
+        follow(scratch, scratch.client.run([EPIC], auto=True), 0, headless=headless)
+
+
+def _finish_undisturbed() -> None:
+    for ending in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
+        signal.signal(ending, lambda number, frame: None)
+
+
+@click.command()
+@pass_session
+def init(session: Session) -> None:
+    """Detect the tracker, agent and test command, and write the settings."""
+    from .first_settings import Detected
+
+    session.operator()
+    config = session.project.config
+    if os.path.lexists(config):
+        session.err.text(
+            f"{os.path.relpath(config)} exists, and is left as it is. `wavedeck doctor` checks it."
+        )
+        return
+    found = Detected.in_project(session.project)
+    config.parent.mkdir(exist_ok=True)
+    config.write_text(found.as_settings(), encoding="utf-8")
+    rows = {
+        "tracker": found.tracker or ("none found; Markdown files in tickets/ will do", "yellow"),
+        "agent": found.agent or ("none found; install claude, codex, gemini, opencode or aider", "yellow"),
+        "setup": "; ".join(found.setup),
+        "check": "; ".join(found.checks) or ("none found; set `check` under [gates]", "yellow"),
+    }
+    session.out.table((), [((name, "dim"), value) for name, value in rows.items() if value])
+    session.out.lines([(), ((f"Wrote {os.path.relpath(config)}.", "green"),)])
+    session.err.text('Next: `wavedeck doctor`, then `wavedeck run EPIC` or `wavedeck new "REQUEST"`.', "dim")
+
+
+@click.command()
+@json_option
+@pass_session
+def doctor(session: Session, as_json: bool) -> None:
+    """Check the settings, the tools, the agents and the tracker."""
+    from ...supervisor.service.doctor import examine
+
+    out, findings = session.out, []
+    for finding in examine(session.project):
+        findings.append(finding)
+        if not as_json:
+            glyph, tone = FINDING_LOOKS[finding.level]
+            mark = glyph if out.is_fancy else f"{finding.level:<7}"
+            first, _, rest = finding.text.partition("\n")
+            out.line((mark, tone), " ", (f"{finding.subject:<10}", "bold"), first)
+            out.text(rest, indent=" " * (len(mark) + 11))
+    faults = sum(finding.level == "fault" for finding in findings)
+    if as_json:
+        out.json([finding._asdict() for finding in findings])
+    else:
+        out.lines(
+            [(), [(f"{count(faults, 'fault')} to mend.", "red") if faults else ("Ready to run.", "green")]]
+        )
+    sys.exit(FAILED if faults else 0)
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(ctx: click.Context, shell: str) -> None:
+    """Print the script with which a shell completes commands and ticket ids.
+
+    \b
+    bash, zsh:  eval "$(wavedeck completion bash)"
+    fish:       wavedeck completion fish | source
+    """
+    from click.shell_completion import shell_complete
+
+    shell_complete(ctx.find_root().command, {}, "wavedeck", "_WAVEDECK_COMPLETE", f"{shell}_source")

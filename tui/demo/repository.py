@@ -1,0 +1,91 @@
+"""Makes the demo's repository, and keeps the user's own settings out of it."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from ...supervisor.errors import Refusal
+from .script import CHECK, PARTS, SCRIPT
+
+EPIC: str = SCRIPT["epic"]
+GIT_SETTINGS = {"user.name": "Stand-in", "user.email": "stand-in@example.com", "commit.gpgsign": "false"}
+SETTINGS = """\
+base = "main"
+max_agents = 5
+
+[agent]
+use = "stand-in"
+
+[agents.stand-in]  # A script, not a model.
+command = {command}
+multiline = true
+
+[gates]
+check = {check}
+
+[watch]  # Seconds, where real agents get minutes.
+stuck_after = "{stuck:g}s"
+deny_after = "{deny:g}s"
+"""
+
+
+def create_demo(folder: Path, pace: float = 1.0) -> Path:
+    """Returns the repository's root. `pace` scales the stand-ins' pauses: 0.1 is ten times as quick."""
+    if not shutil.which("git"):
+        raise Refusal("git is not on PATH. Install git 2.38 or newer.")
+    root = folder / "corner-shop"
+    files = {**SCRIPT["files"], ".wavedeck/config.toml": _settings(pace)}
+    files[f"tickets/{EPIC}.md"] = _ticket(SCRIPT["title"], SCRIPT["body"], type="epic")
+    for name, part in PARTS.items():
+        blockers = f"[{', '.join(part.blocked_by)}]"
+        files[f"tickets/{name}.md"] = _ticket(
+            part.title, part.body, type=part.type, epic=EPIC, blocked_by=blockers
+        )
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text, encoding="utf-8")
+    for arguments in (
+        ("init", "--quiet", "--initial-branch=main"),
+        *(("config", *setting) for setting in GIT_SETTINGS.items()),
+        ("add", "--all"),
+        ("commit", "--quiet", "--message=Open the corner shop"),
+    ):
+        done = subprocess.run(
+            ["git", *arguments], cwd=root, env=isolated(folder), capture_output=True, text=True
+        )
+        if done.returncode:
+            raise Refusal(
+                f"git {arguments[0]} failed: {done.stderr.strip()}\nThe demo needs git 2.38 or newer."
+            )
+    return root
+
+
+def isolated(folder: Path) -> dict[str, str]:
+    """This process's environment, without the user's settings for git and wavedeck."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("GIT_", "WAVEDECK_"))}
+    return kept | {
+        "XDG_CONFIG_HOME": str(folder / "config"),
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+    }
+
+
+def _settings(pace: float) -> str:
+    command = [sys.executable, "-P", "-m", f"{__package__}.stand_in", f"{pace:g}", "{prompt_file}"]
+    return SETTINGS.format(
+        command=json.dumps(command, ensure_ascii=False),
+        check=json.dumps([shlex.join([sys.executable, *CHECK])], ensure_ascii=False),
+        stuck=max(4, 7 * pace),
+        deny=max(2, 20 * pace),
+    )
+
+
+def _ticket(title: str, body: str, **fields: str) -> str:
+    lines = "".join(
+        f"{key}: {value}\n" for key, value in {"title": title, "status": "todo", **fields}.items()
+    )
+    return f"---\n{lines}---\n{body}\n"

@@ -1,0 +1,147 @@
+"""A scripted stand-in for a coding agent. No model is behind it, but its edits, tests and commits are real."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from .script import CHECK, PARTS
+from .stage import BOLD, DIM, GREEN, RED, RESET, YELLOW, Stage
+
+FEES = Path("shop/fees.py")
+CONFLICT_MARKER = re.compile(r"^([<=>|])\1{6}.*\n", re.MULTILINE)
+
+
+class StandIn:
+    def __init__(self, stage: Stage) -> None:
+        self.stage = stage
+        self.ticket = os.environ["WAVEDECK_TICKET"]
+        self.part = PARTS[self.ticket]
+
+    def take(self, prompt: str) -> None:
+        if os.environ["WAVEDECK_ROLE"] == "reviewer":
+            self.review()
+        elif '"plan":' in prompt:
+            self.plan()
+        elif CONFLICT_MARKER.search(FEES.read_text()):
+            self.resolve_conflict()
+        elif not self.part.test_file.exists():
+            self.implement()
+        elif self.part.source_file.read_text() != self.part.code:
+            self.correct_slip()
+        else:
+            self.stage.work("Thinking", 1)
+            self.stage.say("My script for this ticket is played out, so I can only hand in the same work.")
+            self.report("done", summary=self.part.title)
+
+    def review(self) -> None:
+        self.stage.say(f"Reading {self.ticket}: {self.part.body}")
+        self.stage.work("Reviewing", 1.2)
+        self.stage.say("It does the ticket and nothing more.", GREEN)
+        self.report("done", outputs={"verdict": "pass"})
+
+    def plan(self) -> None:
+        self.stage.say(self.part.body)
+        self.stage.work("Planning", 1.2)
+        cases = ", ".join(name.replace("_", " ") for name in self.part.cases)
+        steps = [f"1. Add {self.part.source_file}.", f"2. Test in {self.part.test_file} that it {cases}."]
+        self.stage.say("The plan:")
+        self.stage.show(steps, "")
+        self.report("done", outputs={"plan": "\n".join(steps)})
+
+    def implement(self) -> None:
+        part, stage = self.part, self.stage
+        if part.source_file.exists():
+            stage.say(f"{part.source_file} is already written, so I carry on from there.")
+        else:
+            stage.say(part.body)
+            stage.work("Reading the project", 1.5)
+            self.write(part.source_file, part.first_attempt)
+            if part.quirk == "hangs":
+                stage.work("Waiting for the model", None)
+            if part.quirk == "asks" and not self.may_look_up_postcodes():
+                return
+        if part.quirk == "fee" and f'"{part.module}"' not in FEES.read_text():
+            stage.work("Editing", 1)
+            FEES.write_text(FEES.read_text().replace("FEES = [\n", f'FEES = [\n    "{part.module}",\n'))
+            stage.say(f"{BOLD}Edit{RESET} {FEES}")
+            stage.show([f'+     "{part.module}",'], GREEN)
+        stage.work("Writing tests", 1.5)
+        self.write(part.test_file, part.tests)
+        if part.slip:
+            stage.say("That is simple enough not to need a test run.", YELLOW)
+        else:
+            self.run_tests()
+        self.hand_in(part.title)
+
+    def may_look_up_postcodes(self) -> bool:
+        self.stage.work("Thinking", 1.5)
+        if self.stage.ask_permission(
+            "pip install postcodes", "To look up real postcodes. Nothing will be run."
+        ):
+            self.stage.say("Thank you. Being a stand-in, I install nothing, and keep to the pattern.")
+            return True
+        self.stage.say("Denied. I can do without it.", RED)
+        return False
+
+    def correct_slip(self) -> None:
+        self.stage.say("The check failed, so I should have run the tests.", RED)
+        self.run_tests()
+        self.stage.work("Finding the cause", 1.5)
+        self.part.source_file.write_text(self.part.code)
+        self.stage.say(f"{BOLD}Edit{RESET} {self.part.source_file}")
+        self.stage.show([f"- {self.part.slip[0]}"], RED)
+        self.stage.show([f"+ {self.part.slip[1]}"], GREEN)
+        self.run_tests()
+        self.hand_in("Take discount codes in any case")
+
+    def resolve_conflict(self) -> None:
+        self.stage.say(f"Another ticket has added its fee to {FEES}. Both belong there.", YELLOW)
+        self.stage.show(FEES.read_text().partition("FEES = [\n")[2].partition("]")[0].splitlines())
+        self.stage.work("Resolving the conflict", 2)
+        FEES.write_text(CONFLICT_MARKER.sub("", FEES.read_text()))
+        self.run_tests()
+        self.hand_in("Keep both fees")
+
+    def write(self, path: Path, text: str) -> None:
+        path.write_text(text)
+        self.stage.say(f"{BOLD}Write{RESET} {path}")
+        for line in text.splitlines():
+            self.stage.show([f"+ {line}"], GREEN)
+            self.stage.work("Writing", 0.07)
+
+    def run_tests(self) -> None:
+        self.stage.work("Running the tests", 0.5)
+        self.run("python -m unittest", [sys.executable, *CHECK])
+
+    def hand_in(self, message: str) -> None:
+        self.stage.work("Committing", 0.5)
+        subprocess.run(["git", "add", "shop", "tests"], capture_output=True)
+        self.run("git commit", ["git", "commit", "-m", message])
+        self.report("done", summary=message)
+
+    def run(self, shown: str, command: list[str]) -> None:
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        self.stage.say(f"{BOLD}Run{RESET} {shown}", RED if done.returncode else GREEN)
+        self.stage.show([line for line in done.stdout.splitlines() if line.strip("-= ")][-5:])
+
+    def report(self, status: str, **fields: object) -> None:
+        self.stage.say(f"Reported {status}.", GREEN)
+        Path(os.environ["WAVEDECK_REPORT"]).write_text(json.dumps({"status": status, **fields}))
+
+
+def main() -> None:
+    stage = Stage(pace=float(sys.argv[1]))
+    agent = StandIn(stage)
+    role = os.environ["WAVEDECK_ROLE"].replace("ticket", "author")
+    stage.print(f"{BOLD}Scripted stand-in{RESET} {DIM}· {role} of {agent.ticket} · {agent.part.title}{RESET}")
+    stage.work("Reading", 0)
+    agent.take(Path(sys.argv[2]).read_text(encoding="utf-8"))
+    while True:
+        agent.take(stage.listen())
+
+
+if __name__ == "__main__":
+    main()
