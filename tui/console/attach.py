@@ -1,0 +1,43 @@
+"""Lending the terminal to an agent's pane."""
+
+import asyncio
+import os
+import subprocess
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.app import SuspendNotSupported
+
+from .feed import off_thread
+
+if TYPE_CHECKING:
+    from .app import Console
+
+
+async def attach(app: "Console", ticket: str) -> None:
+    command = await off_thread(partial(app.client.attach_command, ticket, read_only=app.deck.read_only))
+    if app.away:
+        return
+    app.away = True
+    app.redraw()
+    try:
+        # Without the batch, repaints fill the queue of Textual's stopped writer, and the app hangs for good.
+        with app.batch_update(), app.suspend():
+            trouble = await _run(command)
+    except SuspendNotSupported:
+        trouble = "this terminal cannot be lent"
+    finally:
+        app.away = False
+    app.say(f"✗ Could not attach to {ticket}: {trouble}" if trouble else "", "error")
+    app.canvas.refresh()
+
+
+async def _run(command: list[str]) -> str:
+    """Returns what went wrong. It must not raise, or Textual never takes the terminal back."""
+    environment = {name: value for name, value in os.environ.items() if name != "TMUX"}
+    try:
+        process = await asyncio.create_subprocess_exec(*command, env=environment, stderr=subprocess.PIPE)
+    except OSError as error:
+        return str(error)
+    _, said = await process.communicate()
+    return said.decode(errors="replace").strip() if process.returncode else ""

@@ -1,0 +1,1 @@
+"""Pure drawing: each function takes the deck and a size, and returns lines."""

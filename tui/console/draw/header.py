@@ -1,0 +1,146 @@
+"""The top of the screen: the epic, its progress, the views, and whatever is wrong with the whole run."""
+
+from wavedeck.supervisor.service.views import RunView
+
+from ...text import count, duration
+from ..deck import VIEWS, Deck
+from ..labels import COLUMNS, Column, age
+from ..lines import Line, first_to_fit, fit, fold, gap, join, measure, span, spread, under
+from ..snapshot import Snapshot
+from .parts import DOT, hints
+
+LEFT_TO_RIGHT: tuple[Column, ...] = ("done", "landing", "needs", "working", "todo")
+MOST_FAULTS = 3
+
+
+def header(deck: Deck, width: int) -> list[Line]:
+    brand = [span(" ≋ wavedeck ", "bold accent", ("epics",))]
+    if not (snapshot := deck.snapshot):
+        return [under(fit(brand, width), "on surface"), *_banners(deck, width)]
+    status = snapshot.status
+    name = span(status["epic"] or "All runs", "bold", ("epics",))
+    title = [*(brand if width >= 100 else []), gap(1), name, span(f"  {status['title']}  ", "", ("epics",))]
+    progress = _progress(snapshot, min(32, width // 7))
+    right = join([progress, _clock(deck, status["run"], width), _modes(deck, snapshot)], gap(2))
+    tabs = _tabs(deck, snapshot)
+    counts = [_counts(snapshot, worded) for worded in (LEFT_TO_RIGHT, ("needs",), ())]
+    return [
+        under(spread(title, [*right, gap(1)], width), "on surface"),
+        under(spread(tabs, first_to_fit(counts, width - measure(tabs) - 1), width), "on surface"),
+        *_banners(deck, width),
+    ]
+
+
+def bar(shares: list[tuple[float, str, str]], width: int) -> Line:
+    """Each share is an amount, a glyph and an ink. Any amount at all gets a cell."""
+    shares = [share for share in shares if share[0] > 0]
+    total = sum(amount for amount, _, _ in shares)
+    cells = [max(1, round(amount / total * width)) for amount, _, _ in shares]
+    if cells:
+        cells[cells.index(max(cells))] += width - sum(cells)
+    return [span(glyph * size, ink) for size, (_, glyph, ink) in zip(cells, shares, strict=True)]
+
+
+def _progress(snapshot: Snapshot, width: int) -> Line:
+    counts = snapshot.counts.copy()
+    counts["todo"] -= snapshot.parked
+    glyphs = {"done": "━", "todo": "┄"}
+    shares = [(float(counts[name]), glyphs.get(name, "─"), COLUMNS[name].ink) for name in LEFT_TO_RIGHT]
+    return [*bar(shares, width), span(f" {counts['done']:,}/{counts.total():,}", "bold")]
+
+
+def _clock(deck: Deck, run: RunView | None, width: int) -> Line:
+    if not run:
+        return []
+    elapsed = [span(age((run["ended"] or deck.now) - run["started"]), "muted")]
+    if not run["seconds_left"] or run["ended"] or run["state"] == "down":
+        return elapsed
+    return [
+        *elapsed,
+        DOT,
+        span(f"{'about ' if width >= 100 else '~'}{age(run['seconds_left'])} left", "muted"),
+    ]
+
+
+def _modes(deck: Deck, snapshot: Snapshot) -> Line:
+    run = snapshot.status["run"]
+    modes = [
+        (run and run["auto"], "AUTO", "ready"),
+        (snapshot.status["paused"], "PAUSED", "attention"),
+        (deck.read_only, "READ-ONLY", "muted"),
+    ]
+    return join(([span(f" {word} ", f"bold reverse {ink}")] for on, word, ink in modes if on), gap(1))
+
+
+def _tabs(deck: Deck, snapshot: Snapshot) -> Line:
+    line = [gap(1)]
+    for view in VIEWS:
+        key, word = deck.keys.first(view), view.capitalize()
+        if view == deck.view:
+            line += [span(f" {key} {word} ", "bold reverse accent", (view,))]
+        else:
+            ink = "bold attention" if view == "inbox" and snapshot.counts["needs"] else ""
+            line += [span(f" {key} ", "muted", (view,)), span(f"{word} ", ink, (view,))]
+    return line
+
+
+def _counts(snapshot: Snapshot, worded: tuple[Column, ...]) -> Line:
+    parts = []
+    for name, label in COLUMNS.items():
+        if number := snapshot.counts[name]:
+            word = "need you" if name == "needs" and number > 1 else label.word
+            text = f"{label.glyph} {number:,}" + (f" {word}" if name in worded else "")
+            urgent = span(f" {text} ", "bold reverse attention", ("inbox",))
+            parts.append([urgent if name == "needs" else span(text, label.ink)])
+    return [*join(parts, gap(2)), gap(1)]
+
+
+def _banners(deck: Deck, width: int) -> list[Line]:
+    lines: list[Line] = []
+    if deck.outage:
+        lines.append([span(f"✗ {deck.outage}", "bold error")])
+    if snapshot := deck.snapshot:
+        status, run = snapshot.status, snapshot.status["run"]
+        faults = [[span(f"✗ {error}", "error")] for error in status["errors"]]
+        faults += [[span(f"! {warning}", "attention")] for warning in status["warnings"]]
+        lines += faults[:MOST_FAULTS]
+        if more := len(faults[MOST_FAULTS:]):
+            lines.append([span(f"  and {more:,} more; `wavedeck plan` lists them all", "muted")])
+        if run and run["state"] in ("finished", "failed"):
+            lines += _ending(snapshot, run, width)
+        elif run and run["state"] == "down":
+            lines.append(
+                [span("■ wavedeck is down, and all work is kept.  ", "attention"), *hints(deck, ["pause"])]
+            )
+        elif not run and (start := hints(deck, ["start"])):
+            lines.append([span("○ Not started.  ", "muted"), *start])
+    return [[gap(1), *row] for line in lines for row in fold(line, width - 2, 2)[:3]]
+
+
+def _ending(snapshot: Snapshot, run: RunView, width: int) -> list[Line]:
+    took = duration((run["ended"] or run["started"]) - run["started"])
+    done = f"{count(snapshot.counts['done'], 'ticket')} done"
+    if left := snapshot.counts.total() - snapshot.counts["done"]:
+        done += f", {left:,} not"
+    failed = run["state"] == "failed"
+    verdict = (
+        span(f"✗ Failed after {took}", "bold error")
+        if failed
+        else span(f"✓ Finished in {took}", "bold success")
+    )
+    spent = run["spent"]
+    uses = [
+        (spent["agents"], "█", "working", "agents"),
+        (spent["gates"], "▓", "ready", "checks"),
+        (spent["person"], "░", "attention", "waiting for you"),
+    ]
+    legend = join(
+        ([span(f"{glyph} {what} {duration(time)}", ink)] for time, glyph, ink, what in uses), gap(2)
+    )
+    shares = bar([use[:3] for use in uses], min(width - 4, 60))
+    return [
+        [],
+        [verdict, DOT, span(done), DOT, span("where the time went:", "muted")],
+        [gap(2), *shares],
+        [gap(2), *legend],
+    ]

@@ -1,0 +1,168 @@
+"""The texts of the panel's tabs. A long page holds recipes for its lines, and only those in view are made."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from typing import Any
+
+from rich.cells import chop_cells
+
+from wavedeck.supervisor.service.views import DetailView, GateView, TicketView
+
+from ...text import count, duration
+from ..diffs import Diff, Row
+from ..labels import time_of_day
+from ..lines import Line, fit, fold, gap, span, spread, text_lines, under, wrap
+from .footer import event_line
+from .parts import DOT, FLAKY
+
+MOST_LINES = 2_000
+MOST_EVENTS = 500
+MOST_QUOTED = 12
+LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+|\s*")
+CODE = re.compile(r"(`[^`]+`)")
+TOKEN_INKS = {
+    "Comment": "italic muted", "Keyword": "ready", "String": "attention", "Number": "attention",
+    "Function": "working", "Class": "working", "Builtin": "accent", "Decorator": "accent", "Tag": "working",
+    "Heading": "bold", "Subheading": "bold",
+}  # fmt: skip
+SIGN_INKS = {"+": ("success", "on added"), "-": ("error", "on removed"), " ": ("muted", "")}
+
+
+@dataclass
+class Page:
+    lines: list[Line | Callable[[], Line]] = field(default_factory=list)
+    files: list[int] = field(default_factory=list)  # Where each file of a diff begins.
+    opens_at_end: bool = False
+
+    def add(self, *lines: Line) -> "Page":
+        self.lines += lines
+        return self
+
+    def window(self, top: int, height: int) -> list[Line]:
+        return [line() if callable(line) else line for line in self.lines[top : top + height]]
+
+
+def prose(text: str, width: int) -> list[Line]:
+    """Markdown, shown as it was written, with headings and code picked out."""
+    source, lines = text_lines(text), []
+    for line in source[:MOST_LINES]:
+        ink = "bold" if line.startswith("#") else ""
+        parts = [span(part, "accent" if at % 2 else ink) for at, part in enumerate(CODE.split(line))]
+        lead = LIST_ITEM.match(line)
+        lines += fold(parts, width, lead.end() if lead else 0)
+    return lines + _left_out(len(source) - MOST_LINES, "line")
+
+
+def quoted(text: str, width: int, ink: str = "muted", last: int = MOST_LINES) -> list[Line]:
+    return [[span("│ ", "border"), *line] for line in wrap(text, width - 2, ink)[-last:]]
+
+
+def _left_out(number: int, noun: str) -> list[Line]:
+    return [[span(f"… {count(number, noun)} not shown here", "italic muted")]] if number > 0 else []
+
+
+def decision_page(ticket: TicketView, detail: DetailView | None, diff: Diff | None, width: int) -> Page:
+    """The thing to decide."""
+    need = ticket["needs"]
+    assert need
+    ink = "error" if need["kind"] == "blocked" else "attention"
+    said = " ".join(need["detail"].split())
+    # A reason often ends with the start of its detail, which need not be read twice.
+    repeat = need["reason"].find(said[:40]) if said else -1
+    reason = need["reason"][:repeat].rstrip(": ") if repeat >= 0 else need["reason"]
+    page = Page().add(*wrap(reason, width, f"bold {ink}"))
+    if need["kind"] in ("dialog", "blocked", "held"):
+        page.add(*quoted(need["detail"], width, "text"))
+    else:
+        page.add(*prose(need["detail"], width))
+    for number, option in enumerate(need["options"], 1):
+        if option not in need["detail"]:
+            page.add(*fold([span(f"{number}. ", "accent"), span(option)], width, 3))
+    if need["kind"] == "merge" and detail:
+        page.add(*_evidence(ticket, detail, width))
+    if need["kind"] in ("merge", "checkpoint") and diff and diff.files:
+        _add_diff(page.add([]), diff, width)
+    return page
+
+
+def _evidence(ticket: TicketView, detail: DetailView, width: int) -> list[Line]:
+    flaky = [DOT, FLAKY] if ticket["flaky"] else []
+    lines = [[*_gate_line(gate), *flaky] for gate in detail["gates"][-1:]]
+    if verdict := detail["outputs"].get("verdict"):
+        glyph, ink = ("✓", "success") if verdict == "pass" else ("✗", "error")
+        lines.append([span(f"{glyph} Review: {verdict}", ink)])
+    return lines + quoted(detail["outputs"].get("findings", ""), width, "text")
+
+
+def task_page(detail: DetailView, width: int) -> Page:
+    page = Page().add(*prose(detail["text"], width) or [[span("The ticket has no text.", "muted")]])
+    for name, value in detail["outputs"].items():
+        if value.strip():
+            page.add([], [span(name.upper(), "bold muted")], *prose(value, width))
+    return page
+
+
+def thread_page(detail: DetailView, width: int) -> Page:
+    events = detail["thread"]
+    page = Page(opens_at_end=True).add(*_left_out(len(events) - MOST_EVENTS, "earlier event"))
+    for event in events[-MOST_EVENTS:]:
+        page.add(*fold(event_line(event, named=False), width, 11))
+        said = event.get("detail", "")
+        if " ".join(said.split()) not in event["text"] and event.get("passed") is not True:
+            page.add(*([gap(11), *line] for line in quoted(said[-2000:], width - 11, last=MOST_QUOTED)))
+    return page if events else page.add([span("Nothing has happened yet.", "muted")])
+
+
+def checks_page(detail: DetailView, width: int) -> Page:
+    page = Page()
+    for gate in detail["gates"][::-1][:20]:
+        page.add(_gate_line(gate), *quoted(gate["log"], width, "text", 200))
+    return page if page.lines else page.add([span("No check has run yet.", "muted")])
+
+
+def _gate_line(gate: GateView) -> Line:
+    looks = {
+        True: ("✓", "passed", "success"),
+        False: ("✗", "failed", "error"),
+        None: ("●", "running", "working"),
+    }
+    glyph, word, ink = looks[gate["passed"]]
+    took = [] if gate["passed"] is None else [duration(gate["seconds"])]
+    facts = " · ".join(["", gate["purpose"], *took, time_of_day(gate["time"])])
+    return [span(f"{glyph} Checks {word}", ink), span(f" on {gate['commit'][:7]}"), span(facts, "muted")]
+
+
+def diff_page(diff: Diff, width: int) -> Page:
+    return _add_diff(Page(), diff, width) if diff.files else Page().add([span("No change yet.", "muted")])
+
+
+def _add_diff(page: Page, diff: Diff, width: int) -> Page:
+    for at, file in enumerate(diff.files, 1):
+        page.files.append(len(page.lines))
+        tally = [span(f" +{file.added}", "success"), span(f" −{file.removed}", "error")]
+        place = span(f"  {at}/{len(diff.files)} ", "muted")
+        page.add(under(spread([span(f" {file.path}", "bold")], [*tally, place], width), "on selection"))
+        room = max(width - 7, 2)
+        for row in file.rows:
+            short = len(row.text) <= room and row.text.isascii()
+            for part, text in enumerate([row.text] if short else chop_cells(row.text, room)):
+                piece = row if short else Row(row.sign, 0 if part else row.number, text)
+                page.lines.append(partial(_diff_line, piece, file.lexer, width))
+    return page.add(*_left_out(diff.left_out, "more line"))
+
+
+@lru_cache(512)
+def _diff_line(row: Row, lexer: Any, width: int) -> Line:
+    if row.sign == "@":
+        return [span(f"    ⋯  {row.text}", "muted")]
+    ink, ground = SIGN_INKS[row.sign]
+    code = [span(row.text)]
+    if lexer:
+        # Each line is read alone, so a colour may be wrong inside a long string; the text never is.
+        tokens = [(kind, text.rstrip("\n")) for kind, text in lexer.get_tokens(row.text)]
+        if "".join(text for _, text in tokens) == row.text:
+            code = [span(text, next(filter(None, map(TOKEN_INKS.get, kind)), "")) for kind, text in tokens]
+    gutter = [span(f"{row.number or '':>5}"[-5:], "muted"), span(f"{row.sign} ", f"bold {ink}")]
+    return under(fit([*gutter, *code], width), ground)

@@ -1,0 +1,175 @@
+"""The panel: everything about the selected ticket."""
+
+from collections.abc import Callable
+from typing import Any
+
+from wavedeck.supervisor.service.views import TicketView
+
+from ..deck import TABS, Deck, Papers
+from ..labels import agent_label, waited
+from ..lines import Edge, Line, Span, beside, block, box, fit, fold, gap, join, measure, span, wrap
+from . import pages
+from .pages import Page
+from .parts import DOT, FLAKY, clearing_hints, hints, holds_up, label_of, name_of, open_blockers
+from .wall import live_screen
+
+FACTS_WIDTH = 38
+STEP_LOOKS = {"done": ("✓", "success"), "current": ("●", "bold working"), "ahead": ("○", "muted")}
+ARROW = span(" › ", "muted")
+
+_last_page: list[Any] = [None, Page()]
+
+
+def panel(deck: Deck, ticket: TicketView, width: int, height: int) -> list[Line]:
+    papers = deck.papers if deck.papers.ticket == ticket["id"] else Papers()
+    inner, rows = width - 4, height - 2
+    if inner >= 110:
+        facts = block(_facts(deck, ticket, papers, rows), FACTS_WIDTH, rows)
+        content = _tabbed(deck, ticket, papers, inner - FACTS_WIDTH - 3, rows)
+        body = beside(facts, block([[span(" │ ", "border")]] * rows, 3, rows), content)
+    else:
+        trails = _trails(deck, ticket, papers, inner)[: max(0, rows - 7)]
+        body = [*trails, *_tabbed(deck, ticket, papers, inner, rows - len(trails))]
+    label, layout = label_of(deck, ticket), deck.layout
+    state = [label.drawn("bold"), span(f" {waited(ticket, deck.now)}".rstrip(), "muted")]
+    top = Edge([*name_of(deck, ticket), span(f"  {ticket['title']}", "bold text")], state)
+    more = []
+    if layout.overflow:
+        scroll = "down" if deck.enlarged else "scroll_down"
+        below = layout.overflow - layout.top
+        more = [span(f"↓ {below:,} more " if below else f"↑ {layout.top:,} more ", "muted", (scroll,))]
+        more += [span(deck.keys.first(scroll if below else scroll.replace("down", "up")), "bold accent")]
+    bottom = Edge(clearing_hints(deck, ticket) or hints(deck, ["attach"]), more)
+    return box(body, width, label.ink if ticket["needs"] else "border", top, bottom)
+
+
+def _tabbed(deck: Deck, ticket: TicketView, papers: Papers, width: int, height: int) -> list[Line]:
+    tabs = (
+        [span(tab.capitalize(), "bold underline accent" if tab == deck.tab else "muted", ("tab", tab))]
+        for tab in TABS
+    )
+    head = [fit(join(tabs, gap(2)), width), *[[]] * (height >= 12)]
+    return block([*head, *_content(deck, ticket, papers, width, height - len(head))], width, height)
+
+
+def _content(deck: Deck, ticket: TicketView, papers: Papers, width: int, height: int) -> list[Line]:
+    tab, need, layout = deck.tab, ticket["needs"], deck.layout
+    has_pane = ticket["agent"] and ticket["agent"]["pane"]
+    if tab == "now" and not need:
+        started = ticket["phase"] not in ("todo", "queued", "backlog", "done", "archived")
+        tab = "screen" if has_pane and ticket["phase"] != "ready" else "thread" if started else "task"
+    layout.wants_diff = tab == "diff" or bool(
+        tab == "now" and need and need["kind"] in ("merge", "checkpoint")
+    )
+    if tab == "screen":
+        return (
+            live_screen(deck, ticket["id"], width, height)
+            if has_pane
+            else wrap("It has no pane.", width, "muted")
+        )
+    if tab == "now":
+        page = _page(pages.decision_page, ticket, papers.detail, papers.diff, width)
+    elif tab == "diff" and papers.diff:
+        page = _page(pages.diff_page, papers.diff, width)
+    elif tab != "diff" and papers.detail:
+        make = {"task": pages.task_page, "thread": pages.thread_page, "checks": pages.checks_page}[tab]
+        page = _page(make, papers.detail, width)
+    else:
+        return wrap(papers.trouble, width, "error") or [[span("…", "muted")]]
+    layout.rows, layout.files = height, page.files
+    layout.overflow = max(0, len(page.lines) - height)
+    start = layout.overflow if page.opens_at_end else 0
+    layout.top = min(start if deck.scroll is None else deck.scroll, layout.overflow)
+    if layout.top == start:
+        deck.scroll = None  # A thread that is read to its end follows new events.
+    return page.window(layout.top, height)
+
+
+def _page(make: Callable[..., Page], *sources: Any) -> Page:
+    if _last_page[0] != (make, sources):
+        _last_page[:] = (make, sources), make(*sources)
+    page: Page = _last_page[1]
+    return page
+
+
+def _steps(deck: Deck, ticket: TicketView, papers: Papers) -> tuple[list[Line], int]:
+    """The workflow's steps, and the place of the current one."""
+    steps = papers.detail["steps"] if papers.detail else []
+    lines = []
+    for step in steps:
+        glyph, ink = STEP_LOOKS[step["state"]]
+        if step["state"] == "current" and ticket["needs"]:
+            label = label_of(deck, ticket)
+            glyph, ink = label.glyph, f"bold {label.ink}"
+        lines.append(
+            [span(f"{glyph} {step['name']}" + (f" ×{step['visits']}" if step["visits"] > 1 else ""), ink)]
+        )
+    return lines, next((at for at, step in enumerate(steps) if step["state"] == "current"), 0)
+
+
+def _moment(ticket: TicketView) -> list[Line]:
+    if not (moment := ticket["moment"]):
+        return []
+    lines = []
+    for at, step in enumerate(moment["steps"]):
+        state = "done" if at < moment["current"] else "current" if at == moment["current"] else "ahead"
+        glyph, ink = STEP_LOOKS[state]
+        lines.append([span(f"{glyph} {step}", "bold ready" if state == "current" else ink)])
+    return lines
+
+
+def _trail(steps: list[Line], current: int, width: int) -> Line:
+    """The steps on one line, without the earliest if the current one would not fit."""
+    first = 0
+    while first < current and measure(join(steps[first : current + 2], ARROW)) + 5 > width:
+        first += 1
+    return join([[span("…", "muted")] if first else [], *steps[first:]], ARROW)
+
+
+def _trails(deck: Deck, ticket: TicketView, papers: Papers, width: int) -> list[Line]:
+    """The facts, for a panel too narrow to have them at its side."""
+    lines = [_trail(*_steps(deck, ticket, papers), width)]
+    if moment := ticket["moment"]:
+        name = span(f"{moment['name']}: ", "ready")
+        lines.append([name, *_trail(_moment(ticket), moment["current"], width - name.width)])
+    lines += [join(([span(f"{name} ", "muted"), *value] for name, value in _particulars(deck, ticket)), DOT)]
+    return [*lines, [span("─" * width, "border")]]
+
+
+def _facts(deck: Deck, ticket: TicketView, papers: Papers, height: int) -> list[Line]:
+    steps, current = _steps(deck, ticket, papers)
+    moment = [[span(ticket["moment"]["name"], "ready")]] if ticket["moment"] else []
+    moment += ([gap(2), *step] for step in _moment(ticket))
+    particulars = [
+        row
+        for name, value in _particulars(deck, ticket)
+        for row in fold([span(f"{name:<9}", "muted"), *value], FACTS_WIDTH, 9)[:3]
+    ]
+    if len(steps) + len(moment) + min(len(particulars), 3) + 1 > height:
+        steps, current = [_trail(steps, current, FACTS_WIDTH)], 0
+    lines = [*steps[: current + 1], *([gap(2), *line] for line in moment), *steps[current + 1 :]]
+    return [*lines, *[[]] * bool(lines), *particulars]
+
+
+def _particulars(deck: Deck, ticket: TicketView) -> list[tuple[str, Line]]:
+    assert deck.snapshot
+    agent, state = ticket["agent"], agent_label(ticket)
+
+    def links(names: list[str]) -> Line:
+        return join(([span(name, "text", ("select", name))] for name in names[:20]), gap(1))
+
+    def said(text: str | None) -> list[Span]:
+        return [span(text)] if text else []
+
+    facts = [
+        ("why", said(ticket["reason"])),
+        ("holds up", said(holds_up(ticket).removeprefix("holds up "))),
+        ("checks", [FLAKY] if ticket["flaky"] else []),
+        ("agent", [span(f"{agent['name']} "), state.drawn()] if agent and state else []),
+        ("after", links(open_blockers(deck, ticket))),
+        ("before", links(deck.snapshot.dependants.get(ticket["id"], []))),
+        ("pr", said(ticket["pr"])),
+        ("branch", said(ticket["branch"])),
+        ("commit", said((ticket["commit"] or "")[:7])),
+    ]
+    return [(name, value) for name, value in facts if value]

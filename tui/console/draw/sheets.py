@@ -1,0 +1,97 @@
+"""The bodies of the dialogs."""
+
+from wavedeck.supervisor.service.views import EpicView, Preview, TicketView, Verb
+
+from ...text import count
+from ..actions import GROUPS
+from ..deck import Deck
+from ..labels import state_label
+from ..lines import Line, beside, block, fit, fold, gap, span, wrap
+from .footer import event_line
+from .header import bar
+from .pages import quoted
+
+MOST_LISTED = 200
+CONSEQUENCES: dict[Verb, str] = {
+    "merge": "It ships in its turn, once the checks pass on top of the base.",
+    "restart": "Its agent is ended and launched again. The work in its worktree is kept.",
+    "stop": "Its agent is ended and its work is kept. What depends on it waits until you retry it.",
+}
+
+
+def help_sheet(deck: Deck, width: int) -> list[Line]:
+    groups = []
+    for title, actions in GROUPS.items():
+        lines = [[span(title.upper(), "bold muted")]]
+        for action in actions:
+            if not (deck.read_only and action.needs_control):
+                keys = fit([span(deck.keys.all(action.name), "bold accent")], 12)
+                lines.append([*keys, gap(1), span(action.help)])
+            if action.name == "attach":
+                lines.append([span(f"{'ctrl+q':<13}", "bold accent"), span("Come back from the pane")])
+        groups.append([*lines, []])
+    left, right = groups[0] + groups[1], groups[2] + groups[3]
+    if width < 104:
+        return [*left, *right[:-1]]
+    height = max(len(left), len(right)) - 1
+    return beside(block(left, width // 2, height), block(right, width - width // 2, height))
+
+
+def activity_sheet(deck: Deck, width: int) -> list[Line]:
+    lines = [row for event in reversed(deck.activity) for row in fold(event_line(event), width, 11)]
+    return lines or wrap("Nothing has happened since the console opened.", width, "muted")
+
+
+def order_sheet(orders: list[tuple[Verb, TicketView]], skipped: int, width: int) -> list[Line]:
+    lines: list[Line] = []
+    for verb, ticket in orders[:MOST_LISTED]:
+        commit = (
+            [span(f" at {ticket['commit'][:7]}", "ready")] if verb == "merge" and ticket["commit"] else []
+        )
+        lines += fold([span(ticket["id"], "bold"), *commit, span(f"  {ticket['title']}")], width, 2)
+        if verb == "approve" and (need := ticket["needs"]):
+            lines += quoted(need["detail"] or need["reason"], width, "text")
+    if more := len(orders[MOST_LISTED:]):
+        lines += wrap(f"and {more:,} more", width, "muted")
+    for verb in dict.fromkeys(verb for verb, _ in orders if verb in CONSEQUENCES):
+        lines += [[], *wrap(("For each: " if len(orders) > 1 else "") + CONSEQUENCES[verb], width, "muted")]
+    if skipped:
+        lines += [[], *wrap(f"It does not apply to {count(skipped, 'other marked ticket')}.", width, "muted")]
+    return lines
+
+
+def start_sheet(preview: Preview, width: int) -> list[Line]:
+    status = preview["status"]
+    lines = [row for error in status["errors"] for row in wrap(f"✗ {error}", width, "error")]
+    lines += [row for warning in status["warnings"] for row in wrap(f"! {warning}", width, "attention")]
+    if files := preview["uncommitted"]:
+        lines += wrap(f"Starting first commits {', '.join(files)}.", width, "attention")
+    lines += [[]] * bool(lines)
+    held = {entry["id"] for entry in status["held"]}
+    tickets, wave = status["tickets"], None
+    widest = max((len(ticket["id"]) for ticket in tickets[:MOST_LISTED]), default=0)
+    for ticket in tickets[:MOST_LISTED]:
+        if not ticket["wave"]:
+            lead = state_label(ticket, ticket["id"] in held).drawn()
+        else:
+            lead = (
+                span(" │", "border")
+                if ticket["wave"] == wave
+                else span(f"Wave {ticket['wave']}", "bold accent")
+            )
+        wave = ticket["wave"]
+        lines.append([*fit([lead], 11), span(f"{ticket['id']:<{widest}}  ", "bold"), span(ticket["title"])])
+    if more := len(tickets[MOST_LISTED:]):
+        lines += wrap(f"and {more:,} more", width, "muted")
+    return lines
+
+
+def epic_standing(epic: EpicView) -> Line:
+    state = (
+        span("● running ", "working")
+        if epic["running"]
+        else span("○ stopped " if epic["finished"] else "○ to do   ", "muted")
+    )
+    needs = [span(f"◆ {epic['needs']} for you  ", "bold attention")] if epic["needs"] else []
+    shares = bar([(epic["finished"], "━", "success"), (epic["total"] - epic["finished"], "┄", "muted")], 8)
+    return [*needs, state, *shares, span(f"{epic['finished']}/{epic['total']}".rjust(7), "muted")]

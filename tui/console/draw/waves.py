@@ -1,0 +1,98 @@
+"""The waves: every ticket in the order of the plan, with what it waits on."""
+
+from wavedeck.supervisor.service.views import TicketView
+
+from ..deck import Deck
+from ..labels import COLUMN_OF, COLUMNS, agent_label, need_label, phase_label, waited
+from ..lines import Line, block, fit, follow, gap, join, span, spread, under
+from .parts import FLAKY, cursor, name_of
+
+# Each column's width, and the narrowest table that has room for it. The title takes what is left.
+SHAPE = {
+    "wave": (5, 0),
+    "id": (0, 0),
+    "title": (0, 0),
+    "template": (9, 120),
+    "phase": (11, 0),
+    "step": (12, 96),
+    "agent": (17, 76),
+    "blockers": (13, 56),
+}
+BLOCKER, DEPENDANT = span("↑", "bold attention"), span("↓", "bold ready")
+
+
+def waves(deck: Deck, width: int, height: int) -> list[Line]:
+    assert deck.snapshot
+    visible = deck.layout.page = max(1, height - 2)
+    top = deck.tops["waves"] = follow(deck.tops["waves"], deck.index, visible, len(deck.order))
+    tickets = [deck.snapshot.tickets[name] for name in deck.order[top : top + visible]]
+    widths = {name: size for name, (size, least) in SHAPE.items() if width >= least}
+    longest = max(len(ticket["id"]) for ticket in tickets) + 2 * bool(deck.marked)
+    widths["id"] = min(longest, width // 4) + 2
+    spare = width - 1 - sum(widths.values()) - len(widths)
+    if "blockers" in widths and spare > 40:
+        widths["blockers"] += (spare - 40) // 2
+        spare -= (spare - 40) // 2
+    widths["title"] = spare
+
+    def row(cells: dict[str, Line], selected: bool = False) -> Line:
+        line = join((fit(cells[name], size) for name, size in widths.items()), gap(1))
+        return fit([cursor(selected), *line], width)
+
+    headings = {name: [span(name.upper(), "bold muted")] for name in SHAPE}
+    lines = [row(headings | {"id": [gap(2), *headings["id"]]})]
+    wave = None
+    for ticket in tickets:
+        selected, cells = ticket["id"] == deck.selected, _cells(deck, ticket)
+        if ticket["wave"] and ticket["wave"] == wave:
+            cells["wave"] = [span(" │", "border")]
+        wave = ticket["wave"]
+        lines.append(
+            under(row(cells, selected), "on selection" if selected else "", ("select", ticket["id"]))
+        )
+    return [*block(lines, width, height - 1), _summary(deck, width)][:height]
+
+
+def _cells(deck: Deck, ticket: TicketView) -> dict[str, Line]:
+    snapshot, chosen = deck.snapshot, deck.ticket
+    assert snapshot and chosen
+    name = ticket["id"]
+    relation = (
+        BLOCKER
+        if name in chosen["blocked_by"]
+        else DEPENDANT
+        if chosen["id"] in ticket["blocked_by"]
+        else gap(1)
+    )
+    finished = COLUMN_OF[ticket["phase"]] == "done"
+    phase = phase_label(ticket, name in snapshot.held)
+    if ticket["needs"] and ticket["phase"] != "blocked":
+        phase = phase._replace(glyph=COLUMNS["needs"].glyph, ink="attention")
+    doing = need_label(ticket) or (agent_label(ticket) if COLUMN_OF[ticket["phase"]] == "working" else None)
+    blockers = (
+        [span(b, "muted strike" if snapshot.is_finished(b) else "text")] for b in ticket["blocked_by"][:12]
+    )
+    flaky = [FLAKY, gap(1)] if ticket["flaky"] else []
+    return {
+        "wave": [span(f"{ticket['wave'] or '–':>2}", "bold accent" if ticket["wave"] else "muted")],
+        "id": [relation, gap(1), *name_of(deck, ticket)],
+        "title": [*flaky, span(ticket["title"], "muted" if finished else "text")],
+        "template": [span(ticket["template"], "muted")],
+        "phase": [phase.drawn()],
+        "step": [] if finished else [span(ticket["step"] or "")],
+        "agent": [doing.drawn(), span(f" {waited(ticket, deck.now)}", "muted")] if doing else [],
+        "blockers": join(blockers, gap(1)),
+    }
+
+
+def _summary(deck: Deck, width: int) -> Line:
+    assert deck.snapshot
+    status = deck.snapshot.status
+    title, names = "Merge queue", status["merge_queue"]
+    if not names:
+        title, names = "Longest chain", status["critical_path"]
+    chain = join(([span(name, "ready", ("select", name))] for name in names[:30]), span(" › ", "muted"))
+    legend = [BLOCKER, span(" blocks it  ", "muted"), DEPENDANT, span(" waits on it  ", "muted")]
+    place = span(f"{deck.index + 1:,}/{len(deck.order):,} ", "muted")
+    left = [span(f" {title}  ", "bold muted"), *chain] if names else []
+    return spread(left, [gap(1), *(legend if width >= 76 else []), place], width)

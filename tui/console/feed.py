@@ -1,0 +1,195 @@
+"""The threads that talk to the supervisor, so that the interface never waits for it."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from textual.message import Message
+
+from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.client import Client, Disconnected, Watch
+from wavedeck.supervisor.service.views import EventView, StatusView
+
+from .deck import Papers
+from .diffs import read_diff
+from .snapshot import Snapshot
+
+T = TypeVar("T")
+Post = Callable[[Message], object]
+
+FIRST_RETRY, LONGEST_RETRY = 0.5, 5.0
+BETWEEN_UPDATES = 0.1
+SCREENS_EVERY = 0.5
+SLOWEST_SCREENS = 2.0
+
+
+async def off_thread(call: Callable[..., T], *arguments: object) -> T:
+    """Unlike asyncio's own threads, this one cannot keep the console from quitting."""
+    result: Future[T] = Future()
+    result.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            result.set_result(call(*arguments))
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return await asyncio.wrap_future(result)
+
+
+@dataclass
+class Updated(Message):
+    watcher: "Watcher"
+    snapshot: Snapshot
+    events: list[EventView]
+
+
+@dataclass
+class Lost(Message):
+    watcher: "Watcher"
+    why: str
+
+
+@dataclass
+class Fetched(Message):
+    papers: Papers
+    screens: dict[str, str]
+
+
+class Watcher:
+    """Follows one epic, through any restart of the supervisor, and misses no event."""
+
+    def __init__(self, client: Client, epic: str | None, post: Post) -> None:
+        self._client, self._epic, self._post = client, epic, post
+        self._watch: Watch | None = None
+        self._stopped = threading.Event()
+        self._news = threading.Condition()
+        self._status: StatusView | None = None
+        self._events: list[EventView] = []
+        self._seq: int | None = None
+        self._down = False
+        self._retry = FIRST_RETRY
+
+    def start(self) -> None:
+        threading.Thread(target=self._follow, daemon=True).start()
+        threading.Thread(target=self._relay, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        with self._news:
+            self._news.notify()
+        if self._watch:
+            with suppress(OSError):
+                self._watch.close()
+
+    def _follow(self) -> None:
+        while not self._stopped.is_set():
+            try:
+                # Watching starts a supervisor, which must not undo `wavedeck down`.
+                if not self._down or self._client.is_running():
+                    self._read()
+            except Disconnected:
+                if not self._down:
+                    self._lose("The supervisor went away; agents go on. Reconnecting…")
+            except (Refusal, OSError) as error:
+                self._lose(str(error))
+            self._stopped.wait(self._retry)
+            self._retry = FIRST_RETRY if self._down else min(self._retry * 2, LONGEST_RETRY)
+
+    def _read(self) -> None:
+        self._watch = self._client.watch(self._epic, self._seq)
+        if self._stopped.is_set():
+            self._watch.close()
+        for status, events in self._watch:
+            run = status["run"]
+            self._down = bool(run and run["state"] == "down") or any(e["type"] == "down" for e in events)
+            self._seq, self._retry = status["seq"], FIRST_RETRY
+            with self._news:
+                self._status = status
+                self._events += events
+                self._news.notify()
+
+    def _lose(self, why: str) -> None:
+        with self._news:
+            self._flush()
+            self._post(Lost(self, why))
+
+    def _relay(self) -> None:
+        """Of a burst of updates, only the last is indexed and drawn."""
+        while not self._stopped.is_set():
+            with self._news:
+                self._news.wait_for(lambda: self._status or self._stopped.is_set())
+                self._flush()
+            self._stopped.wait(BETWEEN_UPDATES)
+
+    def _flush(self) -> None:
+        if self._status:
+            self._post(Updated(self, Snapshot(self._status), self._events))
+            self._status, self._events = None, []
+
+
+class Wish(NamedTuple):
+    """What the frame shows that the status does not hold."""
+
+    ticket: str = ""
+    version: int = 0  # Goes up when something happens to the ticket.
+    diff: bool = False
+    screens: tuple[str, ...] = ()
+    live: bool = False  # The ticket's diff or check log can change with no event.
+
+
+class Fetcher:
+    """Fetches for the latest wish alone, so that holding a key down queues nothing."""
+
+    def __init__(self, client: Client, post: Post) -> None:
+        self._client, self._post = client, post
+        self._wish: Wish | None = Wish()
+        self._changed = threading.Event()
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def want(self, wish: Wish | None) -> None:
+        """None ends the thread."""
+        if wish != self._wish:
+            self._wish = wish
+            self._changed.set()
+
+    def _serve(self) -> None:
+        served, sent, read_at, pause = Wish(), Fetched(Papers(), {}), 0.0, SCREENS_EVERY
+        while True:
+            self._changed.wait(pause if served.screens or served.live else None)
+            self._changed.clear()
+            if (wish := self._wish) is None:
+                return
+            papers = sent.papers
+            if wish[:3] != served[:3] or (wish.live and time.monotonic() - read_at > SLOWEST_SCREENS):
+                papers, read_at = self._papers(wish, papers), time.monotonic()
+            screens = sent.screens if wish.screens else {}
+            # A wish made meanwhile may be to leave a stopped supervisor alone.
+            if wish.screens and self._wish == wish:
+                with suppress(Refusal, OSError):
+                    screens = self._client.screens(wish.screens, ansi=True)
+            still = (papers, screens) == (sent.papers, sent.screens)
+            served, pause = wish, min(pause * 2, SLOWEST_SCREENS) if still else SCREENS_EVERY
+            if not still:
+                sent = Fetched(papers, screens)
+                self._post(sent)
+
+    def _papers(self, wish: Wish, before: Papers) -> Papers:
+        if not wish.ticket:
+            return Papers()
+        papers = Papers(wish.ticket)
+        try:
+            papers = papers._replace(detail=self._client.detail(wish.ticket))
+            if wish.diff:
+                text = self._client.diff(wish.ticket)
+                same = before.diff and before.diff.text == text
+                papers = papers._replace(diff=before.diff if same else read_diff(text))
+        except (Refusal, OSError) as error:
+            papers = papers._replace(trouble=str(error))
+        return papers

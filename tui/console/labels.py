@@ -1,0 +1,113 @@
+"""The glyph, word and ink that stand for each state."""
+
+import time
+from typing import Literal, NamedTuple
+
+from wavedeck.supervisor.service.views import NeedKind, Phase, TicketView
+
+from ..text import AGENT_GLYPHS, PHASE_GLYPHS, duration
+from .lines import Span, span
+
+Column = Literal["todo", "working", "needs", "landing", "done"]
+
+
+class Label(NamedTuple):
+    glyph: str
+    word: str
+    ink: str
+
+    def drawn(self, ink: str = "") -> Span:
+        return span(f"{self.glyph} {self.word}", f"{ink} {self.ink}")
+
+
+COLUMNS: dict[Column, Label] = {
+    "todo": Label(PHASE_GLYPHS["todo"], "to do", "muted"),
+    "working": Label(PHASE_GLYPHS["running"], "working", "working"),
+    "needs": Label(PHASE_GLYPHS["waiting"], "needs you", "attention"),
+    "landing": Label(PHASE_GLYPHS["ready"], "landing", "ready"),
+    "done": Label(PHASE_GLYPHS["done"], "done", "success"),
+}
+COLUMN_OF: dict[Phase, Column] = {
+    "backlog": "todo", "todo": "todo", "queued": "todo",
+    "running": "working", "fix": "working",
+    "waiting": "needs", "blocked": "needs",
+    "ready": "landing", "pr-open": "landing",
+    "merged": "done", "no-ship": "done", "done": "done", "archived": "done",
+}  # fmt: skip
+AGENT_INKS = {
+    "starting": "working", "working": "working", "idle": "muted",
+    "prompt": "attention", "limited": "attention", "silent": "attention",
+    "error": "error", "stuck": "error", "gone": "muted",
+}  # fmt: skip
+# The actions that clear each kind of need, the likeliest first.
+CLEARED_BY: dict[NeedKind, tuple[str, ...]] = {
+    "dialog": ("approve", "reject", "answer", "attach"),
+    "question": ("answer",),
+    "plan": ("approve", "reject"),
+    "checkpoint": ("approve", "reject"),
+    "approval": ("approve", "reject"),
+    "merge": ("merge", "reject", "diff"),
+    "blocked": ("restart", "reject", "thread"),
+    "held": ("restart", "queue", "merge"),
+}
+
+
+def phase_label(ticket: TicketView, held: bool = False) -> Label:
+    phase = ticket["phase"]
+    if held and phase in ("todo", "queued") and not ticket["needs"]:
+        return Label("‖", "held", "muted")
+    word = "parked" if phase == "backlog" else phase
+    return Label(PHASE_GLYPHS[phase], word, "error" if phase == "blocked" else COLUMNS[COLUMN_OF[phase]].ink)
+
+
+def agent_label(ticket: TicketView) -> Label | None:
+    if not (agent := ticket["agent"]):
+        return None
+    state = agent["state"]
+    return Label(AGENT_GLYPHS.get(state, "?"), agent["kind"] or state, AGENT_INKS.get(state, "muted"))
+
+
+def need_label(ticket: TicketView) -> Label | None:
+    if not (need := ticket["needs"]):
+        return None
+    if need["kind"] == "blocked":
+        return Label(PHASE_GLYPHS["blocked"], "blocked", "error")
+    dialog = need["kind"] == "dialog" and ticket["agent"] and ticket["agent"]["kind"]
+    return COLUMNS["needs"]._replace(word=dialog or need["kind"])
+
+
+def state_label(ticket: TicketView, held: bool = False) -> Label:
+    """The one thing most worth knowing."""
+    agent = agent_label(ticket) if COLUMN_OF[ticket["phase"]] == "working" else None
+    in_trouble = agent if agent and agent.ink in ("attention", "error") else None
+    return need_label(ticket) or in_trouble or phase_label(ticket, held)
+
+
+def waited(ticket: TicketView, now: float) -> str:
+    """How long it has needed a person, or its agent has been as it is."""
+    agent = ticket["agent"] if COLUMN_OF[ticket["phase"]] == "working" else None
+    clock = ticket["needs"] or agent
+    return age(now - clock["since"]) if clock else ""
+
+
+def age(seconds: float) -> str:
+    """Past a minute it drops the seconds, so that a quiet console has nothing to repaint."""
+    return f"{int(seconds // 60)}m" if 60 <= seconds < 3600 else duration(seconds // 1)
+
+
+def time_of_day(when: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(when))
+
+
+def searchable(ticket: TicketView) -> str:
+    need, agent = ticket["needs"], ticket["agent"]
+    words = [ticket["id"], ticket["title"], ticket["phase"], ticket["template"], ticket["step"] or ""]
+    if ticket["phase"] == "backlog":
+        words.append("parked")
+    if need:
+        words += ["needs", need["kind"]]
+    if agent:
+        words += [agent["name"], agent["state"], agent["kind"] or ""]
+    if ticket["flaky"]:
+        words.append("flaky")
+    return " ".join(words).casefold()

@@ -1,0 +1,151 @@
+"""What the console draws with: lines of spans, and ways to fit them together."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.style import Style
+
+from ..text import plain
+
+Click = tuple[str, ...]  # An action's name, then its arguments.
+WORD = re.compile(r"\S+\s*|\s+")
+
+
+class Span(NamedTuple):
+    text: str
+    width: int
+    ink: str
+    click: Click = ()
+    paint: Style | None = None  # An agent's own colours, laid over the ink.
+
+
+Line = list[Span]
+
+
+def span(text: str, ink: str = "", click: Click = (), paint: Style | None = None) -> Span:
+    """All text enters a line here, and so none of it can command the terminal."""
+    if not text.isprintable():
+        text = plain(text).replace("\n", " ").replace("\t", " ")
+    return Span(text, len(text) if text.isascii() else cell_len(text), ink, click, paint)
+
+
+def gap(width: int, ink: str = "") -> Span:
+    return Span(" " * width, max(width, 0), ink)
+
+
+def measure(line: Line) -> int:
+    return sum([part.width for part in line])
+
+
+def clip(line: Line, width: int, ellipsis: str = "…") -> Line:
+    if measure(line) <= width:
+        return line
+    if width <= 0:
+        return []
+    kept, room = [], width - len(ellipsis)
+    for part in line:
+        if part.width > room:
+            text = set_cell_size(part.text, room) + ellipsis
+            kept.append(part._replace(text=text, width=room + len(ellipsis)))
+            break
+        kept.append(part)
+        room -= part.width
+    return kept
+
+
+def fit(line: Line, width: int, ink: str = "") -> Line:
+    """Exactly that wide."""
+    spare = width - measure(line)
+    return [*line, gap(spare, ink)] if spare > 0 else clip(line, width) if spare else line
+
+
+def spread(left: Line, right: Line, width: int, filler: str = " ", ink: str = "") -> Line:
+    """One at each end. The left gives way."""
+    right = clip(right, width)
+    left = clip(left, width - measure(right))
+    spare = width - measure(left) - measure(right)
+    return [*left, Span(filler * spare, spare, ink), *right]
+
+
+def centre(line: Line, width: int) -> Line:
+    return fit([gap((width - measure(line)) // 2), *line], width)
+
+
+def join(parts: Iterable[Line], between: Span) -> Line:
+    return [piece for part in parts if part for piece in (between, *part)][1:]
+
+
+def first_to_fit(choices: Sequence[Line], width: int) -> Line:
+    return next((line for line in choices if measure(line) <= width), clip(choices[-1], width))
+
+
+def under(line: Line, ink: str = "", click: Click = ()) -> Line:
+    """Gives the spans an ink and a click beneath their own."""
+    return [Span(s.text, s.width, f"{ink} {s.ink}", s.click or click, s.paint) for s in line]
+
+
+def block(lines: Sequence[Line], width: int, height: int, ink: str = "") -> list[Line]:
+    """Exactly that size."""
+    height = max(height, 0)
+    return [fit(line, width, ink) for line in lines[:height]] + [[gap(width, ink)]] * (height - len(lines))
+
+
+def beside(*blocks: Sequence[Line]) -> list[Line]:
+    return [[part for line in row for part in line] for row in zip(*blocks, strict=True)]
+
+
+class Edge(NamedTuple):
+    """The labels set into the top or bottom of a box."""
+
+    left: Line
+    right: Line
+
+
+def box(
+    body: Sequence[Line], width: int, ink: str, top: Edge, bottom: Edge, heavy: bool = False
+) -> list[Line]:
+    """The body's lines are four cells narrower than the box."""
+    corners, rule, wall = ("┏┓┗┛", "━", "┃") if heavy else ("╭╮╰╯", "─", "│")
+
+    def edge(labels: Edge, ends: str) -> Line:
+        right = [gap(1), *labels.right, gap(1)] if labels.right else []
+        left = clip(labels.left, width - measure(right) - 4)
+        left = [gap(1), *left, gap(1)] if left else []
+        return [Span(ends[0], 1, ink), *spread(left, right, width - 2, rule, ink), Span(ends[1], 1, ink)]
+
+    before, after = Span(f"{wall} ", 2, ink), Span(f" {wall}", 2, ink)
+    walled = ([before, *fit(line, width - 4), after] for line in body)
+    return [edge(top, corners[:2]), *walled, edge(bottom, corners[2:])]
+
+
+def fold(line: Line, width: int, indent: int = 0) -> list[Line]:
+    """Breaks a line between words, and a word that is too long wherever it must."""
+    if measure(line) <= width:
+        return [line]
+    indent = min(indent, width // 2)
+    rows: list[Line] = [[]]
+    used = 0
+    for part in line:
+        for word in WORD.findall(part.text):
+            for piece in chop_cells(word, max(width - indent, 2)):
+                if used + cell_len(piece.rstrip()) > width:
+                    rows.append([gap(indent)])
+                    used = indent
+                rows[-1].append(span(piece, part.ink, part.click))
+                used += rows[-1][-1].width
+    return [clip(row, width, "") for row in rows]
+
+
+def text_lines(text: str) -> list[str]:
+    return plain(text).expandtabs(4).strip("\n").split("\n") if text.strip() else []
+
+
+def wrap(text: str, width: int, ink: str = "") -> list[Line]:
+    return [row for line in text_lines(text) for row in fold([span(line, ink)], width)]
+
+
+def follow(top: int, index: int, visible: int, total: int) -> int:
+    """The first row to show, moved no more than it takes to bring a row into view."""
+    return max(0, min(max(top, index - visible + 1), index, total - visible))

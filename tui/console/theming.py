@@ -1,0 +1,122 @@
+"""Themes: reading their files, and turning the names of inks into styles."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, ValidationError
+from rich.color import ANSI_COLOR_NAMES
+from rich.style import Style
+from rich.terminal_theme import TerminalTheme
+from textual.theme import Theme as TextualTheme
+
+from wavedeck.supervisor.errors import Refusal, explain
+from wavedeck.supervisor.settings import Section, overlay, read_toml
+
+BUILT_IN = Path(str(files("wavedeck.themes")))
+TERMINAL_COLOURS = {"default", *(name for name, number in ANSI_COLOR_NAMES.items() if number < 16)}
+
+# What an agent's sixteen colours become, in a theme that does not use the terminal's own.
+AGENT_COLOURS = TerminalTheme(
+    (9, 12, 18),
+    (201, 209, 222),
+    [
+        (52, 64, 88), (255, 123, 134), (107, 217, 154), (255, 196, 94),
+        (110, 168, 254), (195, 155, 255), (95, 215, 230), (201, 209, 222),
+    ],
+    [
+        (133, 146, 170), (255, 160, 168), (150, 235, 185), (255, 219, 150),
+        (156, 196, 255), (216, 190, 255), (150, 232, 242), (255, 255, 255),
+    ],
+)  # fmt: skip
+
+
+def _colour(value: str) -> str:
+    if value not in TERMINAL_COLOURS and not re.fullmatch(r"#[0-9a-fA-F]{6}", value):
+        raise ValueError('write a colour as "#5fd7e6", or name one of the terminal\'s, such as "cyan"')
+    return value
+
+
+Colour = Annotated[str, AfterValidator(_colour)]
+
+
+class Colours(Section):
+    background: Colour
+    surface: Colour
+    selection: Colour
+    border: Colour
+    text: Colour
+    muted: Colour
+    accent: Colour
+    working: Colour
+    attention: Colour
+    ready: Colour
+    success: Colour
+    error: Colour
+    added: Colour
+    removed: Colour
+    pane: Colour
+    pane_text: Colour
+
+
+class Theme(Section):
+    description: str = ""
+    colours: Colours
+
+    @property
+    def is_native(self) -> bool:
+        """Whether it leaves the background to the terminal."""
+        return self.colours.background in TERMINAL_COLOURS
+
+    def for_textual(self, name: str) -> TextualTheme:
+        css = {role: value if value[0] == "#" else f"ansi_{value}" for role, value in self.colours}
+        return TextualTheme(
+            name,
+            primary=css["accent"],
+            foreground=css["text"],
+            background=css["background"],
+            surface=css["surface"],
+            ansi=self.is_native,
+            variables={"ansi-background": "ansi_black", "ansi-foreground": "ansi_white"}
+            | {f"deck-{role}": value for role, value in css.items()},
+        )
+
+
+class Inks:
+    """An ink is a style in Rich's words with roles for colours, such as "bold attention on surface"."""
+
+    def __init__(self, theme: Theme) -> None:
+        self._roles = dict(theme.colours)
+        # A role that has no colour of its own must still stand out.
+        if theme.colours.muted == theme.colours.text:
+            self._roles["muted"] += " dim"
+        if theme.colours.selection == theme.colours.background:
+            self._roles["selection"] += " bold"
+        self.style = cache(self._style)
+
+    def _style(self, ink: str) -> Style:
+        return Style.parse(" ".join(self._roles.get(word, word) for word in ink.split()))
+
+
+def theme_files(user_folder: Path) -> dict[str, Path]:
+    found = [*sorted(BUILT_IN.glob("*.toml")), *sorted((user_folder / "themes").glob("[!.]*.toml"))]
+    return {path.stem: path for path in found}
+
+
+def load_theme(name: str, user_folder: Path) -> Theme:
+    known = theme_files(user_folder)
+    if name not in known:
+        raise Refusal(f"There is no theme {name}. Set console.theme to one of {', '.join(known)}.")
+    path = known[name]
+    table = read_toml(path)
+    if "like" in table:
+        built_in = {file.stem: file for file in sorted(BUILT_IN.glob("*.toml"))}
+        if (like := str(table.pop("like"))) not in built_in:
+            raise Refusal(f"{path}: like: name one of {', '.join(built_in)}.")
+        table = overlay(read_toml(built_in[like]), table)
+    try:
+        return Theme.model_validate(table)
+    except ValidationError as error:
+        raise Refusal(f"{path}: {explain(error)}. Correct the file and try again.") from None
