@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..workflow.graph import Work
 from ..workflow.walking import Halted, advance, rewind
-from . import moments
+from . import moments, prompts
 from .agent_jobs import Dismiss
 from .context import Context, headline
 from .state import Need, NeedKind, Run, Session, Stage
@@ -106,7 +106,7 @@ def leave(cx: Context, run: Run, outputs: Mapping[str, str | Work]) -> None:
     """Ends the current node, and follows the edge that its outputs choose."""
     run.turn = None
     run.tally.pop("bounces", None)
-    went = advance(cx.graph(run), run.progress, outputs)
+    went = advance(cx.graph(run), run.progress, outputs, prompts.what_remains(cx, run))
     if isinstance(went, Halted):
         halt(cx, run, went.reason)
         return

@@ -2,7 +2,7 @@
 
 from ..board.plan import natural_key
 from ..errors import Refusal
-from ..workflow.graph import Node, Output, Work
+from ..workflow.graph import Node, Output, Remaining, Work
 from ..workflow.outputs import describe_outputs
 from ..workflow.prompting import render_prompt
 from .agent_jobs import Message
@@ -93,6 +93,13 @@ def _remaining(cx: Context, run: Run) -> list[dict[str, object]]:
         for child in sorted(children, key=lambda child: natural_key(child.id))
         if not finished(child.id) and child.status != "backlog"
     ]
+
+
+def what_remains(cx: Context, run: Run) -> Remaining:
+    if not cx.board.find(run.progress.inputs.get("epic", "")):
+        return "unknown"
+    ready = [ticket["ready"] for ticket in _remaining(cx, run)]
+    return "ready" if any(ready) else "waiting" if ready else "none"
 
 
 def find_work(cx: Context, run: Run, name: str) -> Work:

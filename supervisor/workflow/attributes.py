@@ -32,16 +32,14 @@ TAKEN = {
     },
 }
 # Graphviz's own, so that one file can be both run and drawn.
-DRAWING = frozenset(
-    re.findall(
-        r"\w+",
-        """URL arrowhead arrowsize arrowtail bgcolor center charset class color colorscheme comment compound
-        concentrate constraint decorate dir dpi fillcolor fixedsize fontcolor fontname fontsize group headlabel
-        headport height href id label labeljust labelloc layout lhead ltail margin minlen newrank nodesep
-        ordering overlap pad pencolor penwidth peripheries pos rank rankdir ranksep ratio shape size splines
-        style taillabel tailport tooltip width xlabel""",
-    )
-)
+GRAPHVIZ = """
+    URL arrowhead arrowsize arrowtail bgcolor center charset class color colorscheme comment compound
+    concentrate constraint decorate dir dpi fillcolor fixedsize fontcolor fontname fontsize group headlabel
+    headport height href id label labeljust labelloc layout lhead ltail margin minlen newrank nodesep
+    ordering overlap pad pencolor penwidth peripheries pos rank rankdir ranksep ratio shape size splines
+    style taillabel tailport tooltip width xlabel
+"""
+DRAWING = frozenset(GRAPHVIZ.split())
 TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 

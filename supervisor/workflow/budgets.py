@@ -8,7 +8,7 @@ from .parts import Link
 
 def settle(links: list[Link]) -> None:
     budgets = defaultdict(list)
-    for link in dict.fromkeys(part for link in links for part in (link, *link.joined)):
+    for link in dict.fromkeys(part for whole in links for part in (whole, *whole.joined)):
         if link.edge.repair_budget:
             budgets[link.edge.repair_budget].append(link)
     for name, members in budgets.items():

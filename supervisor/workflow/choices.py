@@ -37,8 +37,9 @@ def _testing_later(name: str, links: list[Link]) -> list[Link]:
 
 def _choice(step: Step, name: str, links: list[Link]) -> dict[str, object]:
     values = _values(name, links)
-    if step.node.role == "reviewer" and name == "verdict" and set(values) <= set(VERDICTS):
-        return {"choices": VERDICTS}  # Whatever the edges name, a reviewer is never forced to pass.
+    is_verdict = step.node.role == "reviewer" and name == "verdict"
+    if is_verdict and set(values) <= set(VERDICTS):
+        return {"choices": VERDICTS}
     if not values:
         step.reading.fault(
             "outputs", f"the choice {quote(name)} has no values; test it in an edge's condition"
@@ -50,6 +51,8 @@ def _choice(step: Step, name: str, links: list[Link]) -> dict[str, object]:
         len(values) == 1 or not any(conditions.may_hold(condition, name, value) for value in values)
         for condition in for_others
     )
+    if is_verdict and len(values) == 1 and not is_open:
+        values += ("reject",)  # Whatever the edges name, a reviewer is never forced to agree.
     return {"choices": values, "open": is_open}
 
 

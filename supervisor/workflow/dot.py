@@ -130,8 +130,8 @@ class _Reader:
                     self.assign(own, [statement])
                 case "defaults", [Token(type="GRAPH"), attributes]:
                     self.assign(own, attributes.children)
-                case "defaults", [keyword, attributes]:
-                    self.assign(defaults[keyword.type], attributes.children, inherited=True)
+                case "defaults", [Token(type=kind), attributes]:
+                    self.assign(defaults[kind], attributes.children, inherited=True)
                 case _, [*ends, attributes]:
                     named += self.path(ends, attributes.children if attributes else [], defaults, depth)
         return list(dict.fromkeys(named))

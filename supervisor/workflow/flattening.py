@@ -145,7 +145,7 @@ def _join(link: Link, onward: Link) -> None:
 
 
 def name_steps(flat: Flat) -> None:
-    """An imported node keeps its name unless another has it too. Then its import node's name goes before it."""
+    """An imported node keeps its name, unless another has it too: then its import's name goes first."""
     shared = Counter(step.node.name for step in flat.steps)
     for step in flat.steps:
         if shared[step.node.name] > 1:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 NodeKind = Literal["agent", "check", "command", "approve", "ship", "terminal"]
 Role = Literal["ticket", "reviewer", "fixer"]
+Remaining = Literal["ready", "waiting", "none", "unknown"]  # The unfinished tickets of the input `epic`.
 
 
 class Frozen(BaseModel):

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import get_args
 
 from . import conditions, sandbox
 from .faults import Faults, Place, either, quote, suggest
-from .graph import Output, Work
+from .graph import Output, Remaining, Work
 from .parts import Link, Step
 from .prompting import GIVEN
 
@@ -57,6 +58,9 @@ class Names:
         place = link.reading.place("condition")
         for name, _, value in conditions.comparisons(link.written):
             givers = [output for given, output in known if given == name]
+            if name == "remaining" and not givers:
+                self._check_input(place, "epic")
+                givers = [Output(kind="choice", choices=get_args(Remaining))]
             values = sorted({choice for output in givers for choice in output.choices})
             if name.startswith("inputs."):
                 self._check_input(place, name.removeprefix("inputs."))

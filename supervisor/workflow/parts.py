@@ -150,6 +150,8 @@ def _outputs(reading: Reading, role: Role) -> dict[str, Output]:
             outputs[name] = Output(kind=kind or "text", optional=written.endswith("?"))
     if sum(output.kind == "work" for output in outputs.values()) > 1:
         reading.fault("outputs", "a step can choose only one work; keep one output of that kind")
+    if role == "reviewer" and not outputs:
+        outputs["verdict"] = Output(kind="choice")
     if role == "reviewer" and "verdict" in outputs:
         if outputs["verdict"].optional:
             reading.fault("outputs", "a reviewer's verdict cannot be optional; write verdict:choice")

@@ -50,10 +50,9 @@ def uses(source: str) -> list[Use]:
     }
     needed = meta.find_undeclared_variables(tree) - guarded
     found = [Use(name.name, None, name.lineno) for name in tree.find_all(nodes.Name)]
-    for part in tree.find_all((nodes.Getattr, nodes.Getitem)):
-        field = part.attr if isinstance(part, nodes.Getattr) else getattr(part.arg, "value", None)
-        if isinstance(part.node, nodes.Name) and isinstance(field, str):
-            found.append(Use(part.node.name, field, part.lineno))
+    for part in tree.find_all(nodes.Getattr):
+        if isinstance(part.node, nodes.Name):
+            found.append(Use(part.node.name, part.attr, part.lineno))
     return [use for use in found if use.name in needed]
 
 
@@ -164,7 +163,7 @@ def _parse(source: str) -> nodes.Template:
         if not (isinstance(node, SYNTAX) or is_literal):
             raise BadTemplate(
                 node.lineno or 1,
-                "a prompt may use values, if, for and filters, but no calls, arithmetic, set, macros or includes",
+                "use only values, if, for and filters: no calls, arithmetic, set, macros or includes",
             )
         if isinstance(node, nodes.Filter | nodes.Test):
             kind, known = (

@@ -7,7 +7,7 @@ from typing import Literal
 from ..errors import Refusal
 from . import conditions
 from .faults import quote, suggest
-from .graph import Edge, Graph, Node, NodeKind, Progress, Work
+from .graph import Edge, Graph, Node, NodeKind, Progress, Remaining, Work
 
 REMARKS = ("feedback", "findings")
 # What ends a loop that its author gave no cap.
@@ -42,13 +42,17 @@ def begin(graph: Graph, inputs: Mapping[str, str]) -> Progress:
     return progress
 
 
-def advance(graph: Graph, progress: Progress, outputs: Mapping[str, str | Work]) -> Moved | Halted:
+def advance(
+    graph: Graph, progress: Progress, outputs: Mapping[str, str | Work], remaining: Remaining = "unknown"
+) -> Moved | Halted:
     """Takes the current node's outputs and follows an edge. A halted run stays at its node."""
     node = graph.nodes[progress.node]
     _record(node, progress, outputs)
-    holding = [edge for edge in graph.edges if edge.source == node.name and _holds(edge, progress)]
+    values = {"remaining": remaining, **_values(progress)}
+    leaving = [edge for edge in graph.edges if edge.source == node.name]
+    holding = [edge for edge in leaving if _holds(edge, values, progress.budgets)]
     if not holding:
-        return Halted(f"No edge out of {node.name} holds{_decisive(graph, progress)}")
+        return Halted(f"No edge out of {node.name} holds{_decisive(leaving, values)}")
     edge = max(holding, key=lambda edge: (edge.weight, bool(edge.condition)))
     target = graph.nodes[edge.target]
     if reason := _unsafe(node, edge, target, progress) or _spent(graph, edge, target, progress):
@@ -131,26 +135,25 @@ def _drop_remarks(progress: Progress) -> None:
     progress.pending = []
 
 
-def _value(progress: Progress, name: str) -> str:
-    if name.startswith("inputs."):
-        return progress.inputs.get(name.removeprefix("inputs."), "")
-    value = progress.outputs.get(name, "")
-    return value.id if isinstance(value, Work) else value
+def _values(progress: Progress) -> dict[str, str]:
+    outputs = {
+        name: value.id if isinstance(value, Work) else value for name, value in progress.outputs.items()
+    }
+    return outputs | {f"inputs.{name}": value for name, value in progress.inputs.items()}
 
 
-def _holds(edge: Edge, progress: Progress) -> bool:
+def _holds(edge: Edge, values: dict[str, str], budgets: dict[str, int]) -> bool:
     if edge.repair_budget and edge.repair_round != "reset":
-        last_round = progress.budgets.get(edge.repair_budget, 0) + 1 >= edge.repair_limit
+        last_round = budgets.get(edge.repair_budget, 0) + 1 >= edge.repair_limit
         if last_round != (edge.repair_round == "exhausted"):
             return False
-    return conditions.holds(edge.condition, lambda test: test.accepts(_value(progress, test.name)))
+    return conditions.holds(edge.condition, lambda test: test.accepts(values.get(test.name, "")))
 
 
-def _decisive(graph: Graph, progress: Progress) -> str:
-    leaving = (edge for edge in graph.edges if edge.source == progress.node)
+def _decisive(leaving: list[Edge], values: dict[str, str]) -> str:
     names = dict.fromkeys(test.name for edge in leaving for test in conditions.comparisons(edge.condition))
-    values = " and ".join(f"{name} is {quote(_value(progress, name))}" for name in names)
-    return f" when {values}" if values else ""
+    said = " and ".join(f"{name} is {quote(values.get(name, ''))}" for name in names)
+    return f" when {said}" if said else ""
 
 
 def _unsafe(node: Node, edge: Edge, target: Node, progress: Progress) -> str:
@@ -158,8 +161,9 @@ def _unsafe(node: Node, edge: Edge, target: Node, progress: Progress) -> str:
     if target.kind == "ship" and progress.rejected:
         return f"The work was rejected, so it does not go on to {target.name}"
     succeeds = target.kind == "terminal" and target.outcome == "success"
-    if node.kind == "ship" and succeeds and not edge.condition and _value(progress, "outcome") != "merged":
-        return f"It did not merge, and {node.name} has no edge for {quote(_value(progress, 'outcome'))}"
+    outcome = progress.outputs.get("outcome")
+    if node.kind == "ship" and outcome != "merged" and succeeds and not edge.condition:
+        return f"It did not merge, and {node.name} has no edge for the outcome {outcome}"
     return ""
 
 
