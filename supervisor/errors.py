@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 class Refusal(Exception):
     """Something cannot be done. The message names the cause and the fix, and is shown as it is."""
 
+    passing = False  # The same attempt may well work in a moment.
+
 
 def explain(error: "ValidationError") -> str:
     """Says what is wrong with each field, without repeating its value, which may be a secret."""

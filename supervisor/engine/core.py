@@ -38,6 +38,7 @@ from .world import World
 def step(state: State, world: World, told: Input, now: float) -> Context:
     """Changes the state in place. An order that does not apply is a `Refusal`, and changes nothing."""
     cx = Context(state, world, now)
+    state.deck.branch = world.settings.base or state.deck.branch
     _take(cx, told)
     while cx.stirred and not state.deck.down:
         cx.stirred = False

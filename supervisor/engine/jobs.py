@@ -50,6 +50,7 @@ class Prepare:
 
     site: Site
     work: str | None
+    beneath: tuple[str, ...] = ()  # Commits of the blockers that a new branch is stacked on.
     do: Literal["prepare"] = "prepare"
 
 

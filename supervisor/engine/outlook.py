@@ -2,9 +2,10 @@
 
 from typing import Literal
 
+from ..board.plan import Plan
 from . import dialogs, pull_requests, sessions
 from .context import Context
-from .state import Run, Spending
+from .state import Run, Session, Spending
 
 RunPhase = Literal["running", "fix", "waiting", "blocked", "ready", "pr-open", "merged", "no-ship"]
 
@@ -19,6 +20,31 @@ def phase(run: Run) -> RunPhase:
     if run.needs:
         return "waiting"
     return "fix" if run.stage == "fix" else "running"
+
+
+def foremost(run: Run) -> Session | None:
+    """The agent that a person would want to look at."""
+    asking = (session for session in run.sessions.values() if session.need)
+    has_turn = run.sessions.get(run.turn.role) if run.turn else None
+    return next(asking, has_turn or next(iter(run.sessions.values()), None))
+
+
+def _worked(cx: Context, run: Run) -> float:
+    ongoing = cx.now - run.spending_since if run.spending in ("agents", "gates") and not run.ended else 0
+    return run.spent.get("agents", 0) + run.spent.get("gates", 0) + ongoing
+
+
+def seconds_left(cx: Context, runs: list[Run], plan: Plan) -> float | None:
+    """The longer of the longest chain and the work shared out, if each ticket takes what they have so far."""
+    samples = [_worked(cx, run) for run in runs if run.merge_commit and run.kind == "ticket"]
+    if not samples:
+        return None
+    usual = sum(samples) / len(samples)
+    done = {run.id: min(_worked(cx, run), usual * 0.9) for run in runs if not run.ended}
+    left = [name for name in plan.wave_of if name not in cx.state.closed]
+    agents = 1 if cx.settings.schedule == "serial" else cx.settings.max_agents
+    longest = max((plan.chain.get(name, 1) * usual - done.get(name, 0) for name in left), default=0)
+    return round(max(longest, sum(usual - done.get(name, 0) for name in left) / agents))
 
 
 def account(cx: Context, run: Run) -> None:

@@ -263,6 +263,7 @@ class Deck:
     """What belongs to no one ticket."""
 
     numbers: int = 0
+    branch: str = ""  # The base's name, so that a guessed one stays the same while work is under way.
     base: str = ""
     gated: str = ""  # The last commit that wavedeck landed.
     upstream_trouble: str = ""

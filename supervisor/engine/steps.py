@@ -1,6 +1,7 @@
 """The interpreter: begins each node of a run's graph, and carries the run through its stages."""
 
 import re
+from collections.abc import Mapping
 
 from ..errors import Refusal
 from ..workflow.graph import Node, Work
@@ -18,7 +19,8 @@ def drive(cx: Context, run: Run) -> None:
     elif run.blocked or run.job:
         return
     elif not run.prepared:
-        run.job = cx.start(run.id, Prepare(run.site, run.work.id if run.work else None))
+        beneath = () if run.commit else tuple(run.stacked.values())
+        run.job = cx.start(run.id, Prepare(run.site, run.work.id if run.work else None, beneath))
     elif run.updates and run.stage in ("entering", "rechecking"):
         run.job = cx.start(run.id, run.updates[0])
     else:
@@ -86,7 +88,7 @@ def _begin_turn(cx: Context, run: Run, node: Node) -> None:
 
 
 def _command_env(run: Run) -> dict[str, str]:
-    values = {"INPUT": run.progress.inputs, "OUTPUT": run.progress.outputs}
+    values: dict[str, Mapping[str, object]] = {"INPUT": run.progress.inputs, "OUTPUT": run.progress.outputs}
     return {
         f"WAVEDECK_{kind}_{re.sub(r'[^A-Z0-9]', '_', name.upper())}": str(value)
         for kind, named in values.items()

@@ -122,7 +122,7 @@ class Client:
 
     def down(self) -> str:
         """Returns once the agents and the supervisor have ended."""
-        if not self.project.state.exists():
+        if not (self.is_running() or self.reminder()):
             return "Nothing is running."
         from .startup import await_exit
 
@@ -156,7 +156,7 @@ class Client:
     def reminder(self) -> str:
         """How many tickets each stopped, unfinished epic has left; empty if there is none."""
         try:
-            epics = json.loads((self.project.state / "unfinished.json").read_bytes())
+            epics = json.loads(self.project.reminders.read_bytes())
         except (OSError, ValueError):
             return ""
         running = bool(epics) and self.is_running()

@@ -12,6 +12,8 @@ class Project:
         self.root = root
         self.git_dir = git_dir
         self.state = git_dir / "wavedeck"
+        self.store = self.state / "store.sqlite"
+        self.reminders = self.state / "unfinished.json"
         self.config = root / ".wavedeck" / "config.toml"
         self.workflows = root / ".wavedeck" / "workflows"
 

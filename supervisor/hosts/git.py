@@ -1,0 +1,152 @@
+"""Runs git. Calls block, never prompt, and read every path as a path."""
+
+import os
+import signal
+import subprocess
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import git
+
+from ..errors import Refusal
+
+TIMEOUT = 30 * 60  # A commit runs the repository's hooks, which may be a whole test suite.
+QUIET_ENV = {
+    "GIT_OPTIONAL_LOCKS": "0",  # Agents commit while we look.
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GIT_EDITOR": "true",
+}
+# Held while changing what all of a repository's worktrees share: their list, the branches and the config.
+WRITING = threading.RLock()
+PASSING_FAULTS = (".lock': File exists", "No space left on device", "Unable to write", "unable to write")
+
+
+class GitError(Refusal):
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.passing = any(fault in message for fault in PASSING_FAULTS)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    out: bytes
+    said: str
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.out).removesuffix("\n")
+
+    @property
+    def fields(self) -> list[str]:
+        return [field for field in os.fsdecode(self.out).split("\0") if field]
+
+
+def readable(name: str) -> str:
+    """A file's name, made fit to store and show even if it is not UTF-8."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+def literally(paths: list[str]) -> bytes:
+    """Input for `--pathspec-from-file=- --pathspec-file-nul`."""
+    return os.fsencode("".join(f":(literal){path}\0" for path in paths))
+
+
+PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
+
+
+class Git:
+    def __init__(self, folder: Path, **env: str) -> None:
+        self.folder = folder
+        # The ceiling keeps a command meant for a damaged worktree from reaching the checkout around it.
+        self._env = {**QUIET_ENV, "GIT_CEILING_DIRECTORIES": str(folder.parent), **env}
+
+    def attempt(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
+        runner: Any = git.Git(self.folder)
+        # `-C`, as GitPython falls back to the current folder when its own has gone.
+        command = ["git", "-C", str(self.folder), *args]
+        handle = runner.execute(
+            command, as_process=True, istream=subprocess.PIPE, env=self._env, start_new_session=True
+        )
+        process: subprocess.Popen[bytes] = handle.proc
+        try:
+            out, said = process.communicate(input, timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGTERM)
+            return Outcome(-1, b"", f"no answer within {timeout:g} s")
+        return Outcome(process.returncode, out, said.decode(errors="replace").strip())
+
+    def run(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
+        outcome = self.attempt(*args, input=input, timeout=timeout)
+        if outcome.status:
+            raise GitError(f"git {args[0]} failed: {(outcome.said or readable(outcome.text))[-4000:]}")
+        return outcome
+
+    def __call__(self, *args: str, input: bytes = b"") -> str:
+        return self.run(*args, input=input).text
+
+    def succeeds(self, *args: str) -> bool:
+        return self.attempt(*args).status == 0
+
+    def resolve(self, name: str) -> str | None:
+        return self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", name).text or None
+
+    def tip(self, branch: str) -> str | None:
+        return self.resolve(f"refs/heads/{branch}")
+
+    def current_branch(self) -> str | None:
+        return self.attempt("symbolic-ref", "--quiet", "HEAD").text.removeprefix("refs/heads/") or None
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return self.succeeds("merge-base", "--is-ancestor", ancestor, commit)
+
+    def changed(self, old: str, new: str) -> list[str]:
+        return self.run("diff-tree", "-r", "-z", "--name-only", old, new).fields
+
+    def uncommitted(self, *paths: str) -> dict[str, str]:
+        """Each changed or untracked file, with its two status letters."""
+        within = [f":(literal){path}" for path in paths]
+        listed = self.run("status", "--porcelain", "-z", "-uall", "--no-renames", "--", *within)
+        return {entry[3:]: entry[:2] for entry in listed.fields}
+
+    def stage(self, files: list[str]) -> None:
+        listing = os.fsencode("\0".join(files))
+        self("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=listing)
+
+    def read(self, tree: str, path: str) -> bytes | None:
+        found = self.attempt("cat-file", "blob", f"{tree}:{path}")
+        return None if found.status else found.out
+
+    def own_folder(self) -> Path:
+        """Where git keeps this checkout's HEAD and index."""
+        marker = self.folder / ".git"
+        if marker.is_dir():
+            return marker
+        return self.folder / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+
+    def unfinished_operation(self) -> str | None:
+        markers = {
+            "MERGE_HEAD": "merge",
+            "rebase-merge": "rebase",
+            "rebase-apply": "rebase",
+            "CHERRY_PICK_HEAD": "cherry-pick",
+            "REVERT_HEAD": "revert",
+        }
+        own = self.own_folder()
+        return next((name for marker, name in markers.items() if (own / marker).exists()), None)
+
+    def worktrees(self) -> dict[Path, str | None]:
+        """Every checkout that git knows of, with its branch."""
+        found: dict[Path, str | None] = {}
+        for field in self.run("worktree", "list", "--porcelain", "-z").fields:
+            key, _, value = field.partition(" ")
+            if key == "worktree":
+                found[folder := Path(value)] = None
+            elif key == "branch":
+                found[folder] = value.removeprefix("refs/heads/")
+        # In a submodule git names the git folder, and not the main checkout.
+        return {self.folder if path == self.own_folder().resolve() else path: b for path, b in found.items()}

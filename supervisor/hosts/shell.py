@@ -1,0 +1,84 @@
+"""Runs the operator's shell commands within bounds of time and output, and ends all that they start."""
+
+import asyncio
+import contextlib
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+TAIL_BYTES = 8_000
+MAX_OUTPUT = 256 << 20
+COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class Shell:
+    """Runs commands in one folder. What they leave in the background lives until `close`."""
+
+    def __init__(self, folder: Path, env: Mapping[str, str], timeout: float) -> None:
+        self._folder, self._env, self._timeout = folder, env, timeout
+        self._loop = asyncio.get_running_loop()
+        self._groups: list[int] = []
+        self._tail = b""
+        self._written = 0
+        # Our own pipe, so that a server left in the background cannot keep a command from ending.
+        self._output, self._input = os.pipe()
+        os.set_blocking(self._output, False)
+        self._loop.add_reader(self._output, self._read)
+
+    @property
+    def tail(self) -> str:
+        return COLOURS.sub("", self._tail.decode(errors="replace")).strip()
+
+    async def first_failure(self, commands: Iterable[str]) -> str | None:
+        for command in commands:
+            if not await self._run(command):
+                return command
+        return None
+
+    async def _run(self, command: str) -> bool:
+        self._tail, self._written = b"", 0
+        process = await asyncio.create_subprocess_shell(
+            command,
+            cwd=self._folder,
+            env=self._env,
+            stdin=subprocess.DEVNULL,
+            stdout=self._input,
+            stderr=self._input,
+            start_new_session=True,
+        )
+        self._groups.append(process.pid)
+        try:
+            status = await asyncio.wait_for(process.wait(), self._timeout)
+            ending = f"exit status {status}"
+        except TimeoutError:
+            self._kill()
+            status = await process.wait()
+            ending = f"ended after {self._timeout:g} s, the limit set by gates.timeout"
+        self._read()
+        if self._written > MAX_OUTPUT:
+            status, ending = 1, f"ended after {MAX_OUTPUT >> 20} MiB of output"
+        if status:
+            self._tail += f"\n[{ending}]".encode()
+        return status == 0
+
+    def _read(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            chunk = os.read(self._output, 1 << 20)
+            self._tail = (self._tail + chunk[-TAIL_BYTES:])[-TAIL_BYTES:]
+            self._written += len(chunk)
+        if self._written > MAX_OUTPUT:
+            self._kill()
+
+    def _kill(self) -> None:
+        for group in self._groups:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, signal.SIGKILL)
+
+    def close(self) -> None:
+        self._kill()
+        self._loop.remove_reader(self._output)
+        os.close(self._output)
+        os.close(self._input)

@@ -1,0 +1,64 @@
+"""The questions that a client may ask. An answer that needs git is a function, to be called off the loop."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..engine.context import Context
+from ..engine.state import State
+from . import details, preflight
+from .event_log import EventLog
+from .overview import Overview
+from .planning import loose_name, plan_targets
+from .surroundings import Surroundings
+from .views import DetailView, EpicView, EventView, Preview, StatusView
+
+QUESTIONS = ("status", "epics", "detail", "diff", "events", "preview")
+
+
+def named_in(state: State, arguments: Mapping[str, Any]) -> set[str]:
+    """The tickets that a call is about."""
+    names = {arguments.get("ticket") or "", *arguments.get("targets", ())}
+    if epic := arguments.get("epic"):
+        names.update(epic.split(","))
+    runs = (state.runs.get(name) or state.past.get(name) for name in names)
+    return names - {"", *(run.id for run in runs if run and run.kind != "ticket")}
+
+
+class Answers:
+    def __init__(self, log: EventLog, *, supervised: bool = False) -> None:
+        self.overview = Overview()
+        self.live_tails: Callable[[], Mapping[int, str]] = dict
+        self._log = log
+        self._supervised = supervised
+
+    def status(self, cx: Context, around: Surroundings, epic: str | None) -> StatusView:
+        view = self.overview.status(cx, epic, supervised=self._supervised)
+        view["seq"] = self._log.last_seq()
+        return view
+
+    def epics(self, cx: Context, around: Surroundings) -> list[EpicView]:
+        return self.overview.epics(cx)
+
+    def detail(self, cx: Context, around: Surroundings, ticket: str) -> DetailView:
+        return details.detail(cx, details.ticket_name(cx, ticket), self._log, self.live_tails())
+
+    def diff(self, cx: Context, around: Surroundings, ticket: str) -> Callable[[], str]:
+        name = details.ticket_name(cx, ticket)
+        run = details.find_run(cx, name)
+        return lambda: details.own_diff(around, name, run)
+
+    def events(self, cx: Context, around: Surroundings, after: int, ticket: str | None) -> list[EventView]:
+        return self._log.after(after, ticket and details.ticket_name(cx, ticket))
+
+    def preview(
+        self, cx: Context, around: Surroundings, targets: list[str], env: object
+    ) -> Callable[[], Preview]:
+        plan = plan_targets(cx.board, targets, cx.settings)
+        status = self.status(cx, around, plan.epic or loose_name(plan))
+
+        def checked() -> Preview:
+            if not plan.errors:
+                preflight.check_plan(around, plan)
+            return {"status": status, "uncommitted": preflight.uncommitted(around, plan)}
+
+        return checked

@@ -1,0 +1,71 @@
+"""Builds candidates, and moves the base to one that has passed."""
+
+from collections.abc import Iterable
+
+from ...board.ticket import Status, Ticket
+from ...engine.jobs import Build, Built, Clear, Land, Landing, Obstacle, Probe
+from ...hosts import commits
+from ...hosts.git import WRITING, GitError, readable
+from .workshop import Workshop
+
+
+def build(shop: Workshop, job: Build) -> Built:
+    repo = shop.repo
+    shop.see_base()
+    if repo.contains(job.onto, job.head):
+        return Built("contained", job.onto)
+    tree, conflicts = commits.merge_trees(repo, job.onto, job.head)
+    if conflicts:
+        return Built("conflict", conflicts=tuple(map(readable, conflicts)))
+    closes = [shop.ticket(name) for name in job.closes]
+    if not set(repo.changed(job.onto, tree)) - {ticket.source for ticket in closes}:
+        return Built("empty", job.onto)
+    tree, closed = with_status(shop, tree, closes, "done")
+    return Built("built", commits.commit_tree(repo, tree, (job.onto, job.head), job.message), closed)
+
+
+def with_status(
+    shop: Workshop, tree: str, tickets: Iterable[Ticket], status: Status
+) -> tuple[str, tuple[str, ...]]:
+    """The tree with the status written, and the tickets whose files it holds."""
+    held = []
+    for ticket in tickets if shop.around.world.in_git else ():
+        found: list[bytes | None] = []
+
+        def read(path: str, tree: str = tree, found: list[bytes | None] = found) -> bytes | None:
+            found.append(shop.repo.read(tree, path))
+            return found[-1]
+
+        files = shop.around.workspace.tracker.rewrite(ticket, status, read)
+        tree = commits.with_files(shop.repo, tree, files)
+        if files or any(found):
+            held.append(ticket.id)
+    return tree, tuple(held)
+
+
+def land(shop: Workshop, job: Land) -> Landing | Obstacle:
+    with WRITING:
+        tip = shop.see_base()
+        if tip != job.onto:
+            return Landing("landed" if shop.repo.contains(tip, job.commit) else "base-moved")
+        if shop.repo.tip(job.site.branch) not in (job.head, None):
+            return Landing("branch-moved")
+        return advance_base(shop, job.onto, job.commit)
+
+
+def advance_base(shop: Workshop, old: str, new: str) -> Landing | Obstacle:
+    """Call with `WRITING` held."""
+    base = shop.around.base
+    if reason := base.obstacle(old, new):
+        return Obstacle(reason)
+    try:
+        base.advance(old, new)
+    except GitError:
+        if shop.see_base() == old:
+            raise
+    return Landing("landed" if shop.repo.contains(shop.see_base(), new) else "base-moved")
+
+
+def probe(shop: Workshop, job: Probe) -> Clear | Obstacle:
+    reason = shop.around.base.obstacle(job.onto, job.commit) if shop.see_base() == job.onto else None
+    return Obstacle(reason) if reason else Clear()

@@ -1,0 +1,37 @@
+"""Answers a client's questions from the store, when no supervisor is running."""
+
+import os
+import time
+from contextlib import closing
+from typing import Any
+
+from .event_log import EventLog
+from .project import Project
+
+
+def answer_offline(project: Project, call: str, arguments: dict[str, Any]) -> Any:
+    """The commonest questions are answered without loading the engine."""
+    with closing(EventLog(project.store)) as log:
+        if call == "events" and (not arguments["ticket"] or log.latest(arguments["ticket"], 1)):
+            return log.after(arguments["after"], arguments["ticket"])
+        if call == "status" and arguments["epic"] and not log.has_tables:
+            from .planning import plan_view
+
+            return plan_view(project, arguments["epic"].split(","))
+    return _answer(project, call, arguments)
+
+
+def _answer(project: Project, call: str, arguments: dict[str, Any]) -> Any:
+    from ..engine.context import Context
+    from .answers import Answers, named_in
+    from .environment import Environment
+    from .store import Store
+    from .surroundings import pinned_base, survey, wanted_by
+
+    with closing(Store(project.store)) as store:
+        state = store.load()
+        wanted = wanted_by(state) | named_in(state, arguments)
+        around = survey(project, Environment(os.environ), wanted, pinned_base(state))
+        cx = Context(state, around.world, time.time())
+        answer = getattr(Answers(store), call)(cx, around, **arguments)
+        return answer() if callable(answer) else answer
