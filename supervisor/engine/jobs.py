@@ -131,6 +131,7 @@ class Build:
     head: str
     closes: tuple[str, ...]
     message: str
+    shipped: tuple[str, ...] = ()  # Commits beneath `head` that have landed, perhaps squashed or rebased.
     do: Literal["build"] = "build"
 
 
@@ -208,9 +209,10 @@ class Publish:
     site: Site
     head: str
     commit: str
-    lease: str | None
+    replaces: tuple[str, ...]  # The commits that the remote branch may be at.
     title: str
     body: str
+    number: int | None = None  # Of its open pull request.
     do: Literal["publish"] = "publish"
 
 

@@ -1,7 +1,9 @@
 """Shipping by pull request: gate, push, watch, and merge only what was gated."""
 
+from dataclasses import replace
+
 from . import closing, flow, shipping, stacking, trials
-from .context import Context
+from .context import Context, headline
 from .jobs import (
     Failed,
     Landing,
@@ -18,6 +20,7 @@ from .pull_request import PullRequest
 from .state import Published, Run, Trial
 
 MAX_REJECTIONS = 5
+HEADS_KEPT = 20
 
 
 def drive(cx: Context) -> None:
@@ -35,7 +38,7 @@ def drive(cx: Context) -> None:
             if request.state == "merged":
                 pull = Pull(request.merge_commit or request.head)
                 published.job = cx.start(run.id, pull, after=poll if published.trouble else 0)
-            elif request.state == "open":
+            else:  # A closed one too: a person may reopen it and merge it.
                 published.job = cx.start(run.id, ReadPullRequest(request.number), after=poll)
 
 
@@ -53,22 +56,43 @@ def _drive_ready(cx: Context, run: Run) -> None:
         flow.hold(cx, run, f"Ships after {', '.join(earlier)}")
     elif cx.deck.upstream_trouble:
         flow.withdraw(cx, run)
-        if not run.need:
-            run.need = flow.raise_need(cx, run.id, "held", cx.deck.upstream_trouble)
+        _need_person(cx, run, cx.deck.upstream_trouble)
     else:
         run.reason, run.need = "", None
         trial = trials.ensure(cx, run, cx.deck.base)
-        if trial.stage != "passed":
+        if trial.stage == "passed":
+            _publish(cx, run, trial)
+        else:
             trials.judge(cx, run, trial)
-            return
-        lease = None
-        if run.published:
-            cx.cancel(run.published.job)
-            run.published.job, lease = None, run.published.heads[-1]
-        title = f"{run.work.id}: {run.work.title}" if run.work else run.title
-        run.job = cx.start(
-            run.id, Publish(run.site, trial.head, trial.commit, lease, title, _body(run, trial))
-        )
+
+
+def _need_person(cx: Context, run: Run, reason: str) -> None:
+    if not run.need or run.need.reason != headline(reason):
+        run.need = flow.raise_need(cx, run.id, "held", reason)
+
+
+def _stop_watching(cx: Context, published: Published) -> None:
+    """A reading begun before a push or a merge would be out of date when it arrived."""
+    cx.cancel(published.job)
+    published.job = None
+
+
+def _remember(run: Run, head: str) -> None:
+    if head not in run.remote_heads:
+        run.remote_heads = [*run.remote_heads[-HEADS_KEPT:], head]
+
+
+def _publish(cx: Context, run: Run, trial: Trial) -> None:
+    number = None
+    if run.published:
+        _stop_watching(cx, run.published)
+        number = run.published.request.number if run.published.request.state == "open" else None
+    _remember(run, trial.commit)
+    title = f"{run.work.id}: {run.work.title}" if run.work else run.title
+    job = Publish(
+        run.site, trial.head, trial.commit, tuple(run.remote_heads), title, _body(run, trial), number
+    )
+    run.job = cx.start(run.id, job)
 
 
 def _body(run: Run, trial: Trial) -> str:
@@ -83,62 +107,77 @@ def _body(run: Run, trial: Trial) -> str:
 
 def _drive_open(cx: Context, run: Run, published: Published) -> None:
     request, trial = published.request, published.trial
-    if request.head != trial.commit:
+    if request.head != trial.commit and not published.unreadable:
+        flow.hold(cx, run, f"Waits for {request.url} to show {trial.commit[:7]}, which was pushed to it")
         return
+    run.reason = ""
     if request.readiness == "conflicting" and trial.onto != cx.deck.base:
         published.outdated, cx.stirred = True, True
-    elif not shipping.ask_to_merge(cx, run):
-        return
-    elif request.readiness == "person" or published.trouble:
-        reason = published.trouble or f"Pull request {request.url} waits for an approval, or is a draft"
-        run.need = run.need or flow.raise_need(cx, run.id, "held", reason)
+    elif obstacle := _obstacle(cx, run, published):
+        _need_person(cx, run, obstacle)
     else:
-        run.need = None
+        if run.need and run.need.kind == "held":
+            run.need = None
+        if not shipping.ask_to_merge(cx, run):
+            return
         if request.readiness not in ("ready", "behind") or _another_is_merging(cx, run):
             return
         if trial.onto != cx.deck.base:
             published.outdated, cx.stirred = True, True
         elif request.readiness == "ready":
-            cx.cancel(published.job)
-            published.job = None
+            _stop_watching(cx, published)
             run.job = cx.start(run.id, MergePullRequest(request.number, trial.onto, trial.commit))
+
+
+def _obstacle(cx: Context, run: Run, published: Published) -> str:
+    """What keeps an open pull request from merging, once the operator has allowed that."""
+    request = published.request
+    if published.unreadable or not shipping.is_allowed(cx, run):
+        return published.unreadable
+    if request.readiness == "person":
+        return f"Pull request {request.url} {request.waits_for}"
+    return published.trouble or cx.deck.upstream_trouble
 
 
 def _another_is_merging(cx: Context, run: Run) -> bool:
     """Each merge outdates the other candidates, so only one at a time is gated again or merged."""
-    return any(
-        other is not run
-        and other.published
-        and other.stage == "ready"
-        and not other.need
-        and (other.job or other.published.outdated or other.published.request.state == "merged")
-        for other in cx.state.runs.values()
-    )
+    for other in cx.state.runs.values():
+        if other is not run and other.published and other.stage == "ready" and not other.need:
+            request = other.published.request
+            regating = other.published.outdated and not shipping.must_follow(cx, other)
+            if other.job or regating or request.state == "merged" or request.readiness == "enqueued":
+                return True
+    return False
 
 
-def on_published(cx: Context, run: Run, result: PullRequest | Landing) -> None:
+def on_published(cx: Context, run: Run, result: PullRequest | Landing | Failed) -> None:
+    trial, earlier = run.trial, run.published
+    assert trial is not None
+    if isinstance(result, Failed):
+        return  # GitHub is out of reach or rate-limited, so it is published again.
     if isinstance(result, Landing):
         flow.recheck(cx, run, "The branch has commits that were not handed in")
-        return
-    trial = run.trial
-    assert trial is not None
-    earlier = run.published
-    run.published = Published(result, trial, [*(earlier.heads[-20:] if earlier else ()), trial.commit])
-    if earlier:
-        run.published.remarks, run.published.rejections = earlier.remarks, earlier.rejections
-    run.trial, run.pr = None, result.url
-    cx.emit(run.id, "pr", f"{'Updated' if earlier else 'Opened'} {result.url}", url=result.url)
+    elif earlier and (result.state != "open" or result.head not in run.remote_heads):
+        flow.drop_trial(cx, run)
+        on_read(cx, run, earlier, result)  # A person got there first.
+    else:
+        run.published = Published(result, trial)
+        if earlier:
+            run.published.remarks, run.published.rejections = earlier.remarks, earlier.rejections
+        verb = "Updated" if run.pr == result.url else "Opened"
+        run.trial, run.pr = None, result.url
+        cx.emit(run.id, "pr", f"{verb} {result.url}", url=result.url)
 
 
 def on_read(cx: Context, run: Run, published: Published, result: Result) -> None:
     if isinstance(result, Failed):
-        flow.hold(cx, run, f"Cannot read its pull request: {result.reason}")
+        published.unreadable = f"Cannot read its pull request: {result.reason}"
         return
     assert isinstance(result, PullRequest)
-    if result != published.request:
+    before, published.request, published.unreadable = published.request, result, ""
+    if result != before:
         published.trouble = ""
-    published.request, run.reason = result, ""
-    if result.state == "closed":
+    if result.state == "closed" and before.state != "closed":
         published.outdated = True  # A retry opens a new one.
         flow.block(cx, run, f"Pull request {result.url} was closed without merging")
     elif result.state == "open" and run.stage == "ready" and not run.blocked:
@@ -146,12 +185,13 @@ def on_read(cx: Context, run: Run, published: Published, result: Result) -> None
 
 
 def _take_changes(cx: Context, run: Run, published: Published, request: PullRequest) -> None:
-    if request.head not in published.heads:
-        published.heads.append(request.head)
+    fresh = [remark for remark in request.remarks if remark.key not in published.remarks]
+    if request.head not in run.remote_heads:
+        _remember(run, request.head)
         published.outdated = True
         run.updates.append(Update(run.site, request.head, fetch=True))
         flow.recheck(cx, run, "Someone pushed to its pull request")
-    elif fresh := [remark for remark in request.remarks if remark.key not in published.remarks]:
+    elif fresh and (request.head, run.commit) == (published.trial.commit, published.trial.head):
         published.remarks += [remark.key for remark in fresh]
         published.rejections += 1
         feedback = "\n\n".join(remark.text for remark in fresh)
@@ -167,8 +207,10 @@ def on_merge_tried(cx: Context, run: Run, published: Published, result: Result) 
         on_read(cx, run, published, result)
     elif isinstance(result, Landing):
         published.outdated = True
-    elif isinstance(result, Obstacle | Failed):
+    elif isinstance(result, Failed) and not result.passing:
         published.trouble = result.reason
+    else:  # The remote was out of reach, so the next reading decides.
+        published.request = replace(published.request, readiness="pending")
 
 
 def on_pulled(cx: Context, run: Run, published: Published, result: Result) -> None:

@@ -129,11 +129,11 @@ class Published:
 
     request: PullRequest
     trial: Trial
-    heads: list[str]  # Every head already known, since the forge may lag behind a push.
     remarks: list[str] = field(default_factory=list)
     job: int | None = None
     outdated: bool = False
     trouble: str = ""
+    unreadable: str = ""  # Why the last reading of it failed.
     rejections: int = 0
 
 
@@ -178,6 +178,7 @@ class Run:
     allowed: str | None = None  # The commit that the operator let ship.
     obstructed: Trial | None = None
     published: Published | None = None
+    remote_heads: list[str] = field(default_factory=list)  # Pushed, or taken in: safe to push over.
     fixer: str | None = None
     flaky: bool = False
     tally: dict[str, int] = field(default_factory=dict)  # Each kind of retry that the graph does not count.

@@ -37,7 +37,9 @@ def ensure(cx: Context, run: Run, onto: str) -> Trial:
     flow.drop_trial(cx, run)
     run.trial = Trial(*wanted)
     subject = f"{run.work.id}: {run.work.title}" if run.work else run.title
-    run.trial.job = cx.start(run.id, Build(run.id, onto, run.commit, run.trial.closes, f"Merge {subject}"))
+    shipped = tuple(commit for name, commit in run.stacked.items() if name in cx.state.closed)
+    build = Build(run.id, onto, run.commit, run.trial.closes, f"Merge {subject}", shipped)
+    run.trial.job = cx.start(run.id, build)
     return run.trial
 
 

@@ -39,6 +39,8 @@ _limited_until: dict[str, float] = {}
 class Unavailable(Refusal):
     """GitHub cannot be reached, or asks for patience. The same call may work later."""
 
+    passing = True
+
 
 @dataclass(frozen=True)
 class Repository:

@@ -83,13 +83,15 @@ class Forge:
     def read(self, number: int) -> PullRequest:
         return self._interpret(self._fetch(number)["pullRequest"])
 
-    def merge(self, number: int, head: str, method: str | None) -> PullRequest:
+    def merge(self, number: int, head: str, method: str | None, base: str | None = None) -> PullRequest:
         """Merges or enqueues it if it is ready and still at `head`. Returns what GitHub then says of it."""
         repository = self._fetch(number)
         found = repository["pullRequest"]
         before = self._interpret(found)
         if not _can_merge(before, head):
             return before  # An administrator's token could merge it all the same.
+        if base not in (None, found["baseRefName"]):
+            raise Refusal(f"{before.url} now targets {found['baseRefName']}. Change its base back to {base}.")
         pinned = {"pullRequestId": found["id"], "expectedHeadOid": head}
         failure = Refusal("GitHub accepted the merge, but the pull request is still open.")
         try:

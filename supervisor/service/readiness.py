@@ -11,7 +11,7 @@ CHECK = """__typename
   ... on CheckRun { id databaseId name conclusion permalink title summary
     checkSuite { workflowRun { event workflow { name } } } }
   ... on StatusContext { id context state targetUrl description }"""
-FIELDS = f"""id number url state isDraft headRefOid mergeCommit {{ oid }}
+FIELDS = f"""id number url state isDraft baseRefName headRefOid mergeCommit {{ oid }}
   mergeable mergeStateStatus reviewDecision isInMergeQueue isMergeQueueEnabled
   commits(last: 1) {{ nodes {{ commit {{ statusCheckRollup {{
     id contexts(first: 100) {{ {MORE} nodes {{ {CHECK} }} }} }} }} }} }}

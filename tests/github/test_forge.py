@@ -130,6 +130,14 @@ def test_a_head_that_moves_at_the_last_moment_is_not_merged(github, forge, pr):
     assert github.calls.count("MergePullRequest") == 1
 
 
+def test_a_pull_request_given_another_base_is_not_merged(github, forge, pr):
+    github.git("branch", "release", "main")
+    pr.base = "release"
+    with pytest.raises(Refusal, match="now targets release"):
+        forge.merge(pr.number, pr.headRefOid, None, base="main")
+    assert pr.state == "OPEN"
+
+
 def test_a_merge_queue_is_joined_and_a_failure_in_it_is_a_remark(github, forge, pr):
     github.merge_queue = True
     queued = forge.merge(pr.number, pr.headRefOid, "squash")

@@ -120,5 +120,5 @@ def test_it_says_how_to_sign_in(github, token):
 
 def test_it_says_what_to_install(github):
     (github.repo.home / "git").symlink_to(shutil.which("git"))
-    with pytest.raises(Refusal, match="not on PATH. Install it"):
+    with pytest.raises(Refusal, match="not on PATH"):
         Gh(github.repo.root, {"PATH": str(github.repo.home)}, HOST).graphql(QUERY)

@@ -115,7 +115,8 @@ def test_the_text_holds_comments_by_insiders_alone(github):
     issue.comment("ada", "Use the new table.")
     issues = tracker(github)
     assert issues.text(issues.read(["1"]).find("1")) == (
-        f"# Rate limit 日本語 $(x)\n\n{issue.url}\n\nDo it.\n- [ ] Tested\n\n## Comment by ada\n\nUse the new table.\n"
+        f"# Rate limit 日本語 $(x)\n\n{issue.url}\n\nDo it.\n- [ ] Tested\n\n"
+        "## Comment by ada\n\nUse the new table.\n"
     )
 
 

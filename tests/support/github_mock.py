@@ -1,4 +1,4 @@
-"""A stand-in for GitHub on a private socket, for the real `gh` to talk to, with a bare repository as remote."""
+"""A stand-in for GitHub, which the real `gh` reaches on a private socket, with a bare repository."""
 
 import json
 import socketserver

@@ -42,6 +42,10 @@ class PullRequest:
         return self.merged_head or self.github.tip(self.branch)
 
     @property
+    def baseRefName(self):
+        return self.base
+
+    @property
     def isMergeQueueEnabled(self):
         return self.github.merge_queue
 

@@ -14,14 +14,29 @@ def build(shop: Workshop, job: Build) -> Built:
     shop.see_base()
     if repo.contains(job.onto, job.head):
         return Built("contained", job.onto)
-    tree, conflicts = commits.merge_trees(repo, job.onto, job.head)
+    # What was squashed or rebased into the base must still count as shared history.
+    rewritten = [commit for commit in job.shipped if not repo.contains(job.onto, commit)]
+    ours = job.onto
+    for commit in rewritten:
+        ours = commits.superseding(repo, ours, commit)
+    tree, conflicts = commits.merge_trees(repo, ours, job.head)
     if conflicts:
         return Built("conflict", conflicts=tuple(map(readable, conflicts)))
     closes = [shop.ticket(name) for name in job.closes]
     if not set(repo.changed(job.onto, tree)) - {ticket.source for ticket in closes}:
         return Built("empty", job.onto)
-    tree, closed = with_status(shop, tree, closes, "done")
-    return Built("built", commits.commit_tree(repo, tree, (job.onto, job.head), job.message), closed)
+    final, closed = with_status(shop, tree, closes, "done")
+    if shop.around.world.settings.ship.via == "merge":
+        return Built("built", commits.commit_tree(repo, final, (job.onto, job.head), job.message), closed)
+    if rewritten:
+        commit = commits.commit_tree(repo, tree, [job.onto], job.message.removeprefix("Merge "))
+    elif repo.contains(job.head, job.onto):
+        commit = job.head
+    else:
+        commit = commits.commit_tree(repo, tree, (job.head, job.onto), f"Bring {job.ticket} up to date")
+    if final != tree:  # A commit of its own, since GitHub's rebase drops merge commits.
+        commit = commits.commit_tree(repo, final, [commit], f"Set {', '.join(closed)} to done")
+    return Built("built", commit, closed)
 
 
 def with_status(

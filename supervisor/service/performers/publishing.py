@@ -5,6 +5,8 @@ from functools import lru_cache
 from ...engine.jobs import Landing, MergePullRequest, Obstacle, Publish, ReadPullRequest
 from ...engine.pull_request import PullRequest
 from ...errors import Refusal
+from ...hosts.gh import Unavailable
+from ...hosts.git import GitError
 from ..environment import Environment
 from ..forge import Forge
 from . import upstream
@@ -27,18 +29,46 @@ def _forge(shop: Workshop) -> Forge:
 
 
 def publish(shop: Workshop, job: Publish) -> PullRequest | Landing:
-    theirs, branch = shop.around.base.required_upstream(), job.site.branch
+    theirs, branch = upstream.required(shop), job.site.branch
     if branch == theirs.branch:
         raise Refusal(
             f"The branch {branch} has the name of the base on {theirs.remote}, which is never pushed."
         )
     if shop.repo.tip(branch) != job.head:
         return Landing("branch-moved")
-    # With an empty lease the push fails if someone else's branch already has this name.
-    lease = f"--force-with-lease=refs/heads/{branch}:{job.lease or ''}"
-    only_this = ("--no-follow-tags", "--recurse-submodules=no")
-    shop.repo("push", "--quiet", *only_this, lease, "--", theirs.remote, f"{job.commit}:refs/heads/{branch}")
-    return _forge(shop).open(branch, theirs.branch, job.title, shop.around.environment.redact(job.body))
+    forge = _forge(shop)
+    if job.number:
+        request = forge.read(job.number)
+        if request.state != "open" or request.head not in job.replaces:
+            return request
+    _push(shop, theirs.remote, job)
+    return forge.open(branch, theirs.branch, job.title, shop.around.environment.redact(job.body))
+
+
+def _push(shop: Workshop, remote: str, job: Publish) -> None:
+    ref = f"refs/heads/{job.site.branch}"
+    tip = _remote_tip(shop, remote, ref)
+    if tip and tip not in job.replaces:
+        if job.number:
+            raise Unavailable(f"Someone has just pushed to {job.site.branch} on {remote}.")
+        raise Refusal(
+            f"{remote} already has a branch {job.site.branch}, with other commits. Rename or delete it there."
+        )
+    only_this = ("--no-follow-tags", "--recurse-submodules=no", f"--force-with-lease={ref}:{tip}")
+    try:
+        shop.repo("push", "--quiet", *only_this, "--", remote, f"{job.commit}:{ref}")
+    except GitError as error:
+        error.passing |= _remote_tip(shop, remote, ref) != tip
+        raise
+
+
+def _remote_tip(shop: Workshop, remote: str, ref: str) -> str:
+    """Empty if the remote has no such branch."""
+    listed = shop.repo.attempt("ls-remote", "--", remote, ref, timeout=upstream.FETCH_TIMEOUT)
+    if listed.status:
+        raise Unavailable(upstream.follow(shop) or f"Cannot reach {remote}: {listed.said}")
+    rows = (line.split("\t") for line in listed.text.splitlines())
+    return next((commit for commit, name in rows if name == ref), "")
 
 
 def read(shop: Workshop, job: ReadPullRequest) -> PullRequest:
@@ -54,4 +84,5 @@ def merge(shop: Workshop, job: MergePullRequest) -> PullRequest | Landing | Obst
     if shop.see_base() != job.onto:
         request = _forge(shop).read(job.number)  # It may be this very merge that moved the base.
         return Landing("base-moved") if request.state == "open" else request
-    return _forge(shop).merge(job.number, job.commit, shop.around.world.settings.ship.method)
+    method = shop.around.world.settings.ship.method
+    return _forge(shop).merge(job.number, job.commit, method, base=upstream.required(shop).branch)
