@@ -126,8 +126,8 @@ def _agent(workspace: Workspace, profile: Profile) -> tuple[Level, str]:
         return "warning", f"`{shlex.join(profile.version_command)}` gives no version. Check that it starts."
     if profile.tried_on and version > _numbers(profile.tried_on):
         return "warning", (
-            f"{profile.name} {_dotted(version)} is newer than {profile.tried_on}, which its profile was tried "
-            "on.\nIf its state is misread, `wavedeck detect` names the rule to change."
+            f"{profile.name} {_dotted(version)} is newer than {profile.tried_on}, which its profile was "
+            "tried on.\nIf its state is misread, `wavedeck detect` names the rule to change."
         )
     return "ok", f"{profile.name} {_dotted(version)}"
 

@@ -48,7 +48,7 @@ def validate(session: Session, file: str, mermaid: bool) -> None:
 @click.argument("name", required=False)
 @pass_session
 def template(session: Session, name: str | None) -> None:
-    """List the built-in workflows, or copy one into the repository to change it."""
+    """List the built-in workflows, or copy one to change it."""
     from ...supervisor.workflow.loading import BUILTIN, copy_builtin, load_graph
 
     if name is None:

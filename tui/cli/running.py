@@ -30,7 +30,7 @@ def run_options(command: Command) -> Command:
 @targets_argument
 @run_options
 @pass_session
-def run(session: Session, targets: tuple[str, ...], yes: bool, auto: bool, **how: bool) -> None:
+def run(session: Session, /, targets: tuple[str, ...], yes: bool, auto: bool, **how: bool) -> None:
     """Land an epic, or some tickets. Run again, it carries on."""
     client = session.operator()
     preview = client.preview(targets)
@@ -98,7 +98,9 @@ def new(session: Session, request: tuple[str, ...], yes: bool) -> None:
 @pairs_option("--input", "inputs", "An input of the graph.")
 @run_options
 @pass_session
-def workflow(session: Session, file: str, inputs: dict[str, str], yes: bool, auto: bool, **how: bool) -> None:
+def workflow(
+    session: Session, /, file: str, inputs: dict[str, str], yes: bool, auto: bool, **how: bool
+) -> None:
     """Run a workflow graph, given by path or by name."""
     from .authoring import find_graph
 

@@ -29,7 +29,7 @@ One agent fails its check, two conflict, one hangs, and one asks permission: app
 @click.option("--pace", type=click.FloatRange(0, 100), default=1.0, help="Scale the agents' pauses by this.")
 @pass_session
 def demo(session: Session, headless: bool, keep: bool, pace: float) -> None:
-    """Watch scripted stand-in agents land an epic in a scratch repository."""
+    """Watch scripted agents land an epic in a scratch repository."""
     import shutil
     import tempfile
     from contextlib import ExitStack
@@ -68,7 +68,7 @@ def _finish_undisturbed() -> None:
 @click.command()
 @pass_session
 def init(session: Session) -> None:
-    """Detect the tracker, agent and test command, and write the settings."""
+    """Write settings, detecting the tracker, agent and tests."""
     from .first_settings import Detected
 
     session.operator()
@@ -122,7 +122,7 @@ def doctor(session: Session, as_json: bool) -> None:
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(ctx: click.Context, shell: str) -> None:
-    """Print the script with which a shell completes commands and ticket ids.
+    """Print a shell's completion script, ticket ids included.
 
     \b
     bash, zsh:  eval "$(wavedeck completion bash)"

@@ -1,4 +1,4 @@
-"""A scripted stand-in for a coding agent. No model is behind it, but its edits, tests and commits are real."""
+"""A scripted stand-in for a coding agent. It has no model, but its edits, tests and commits are real."""
 
 import json
 import os

@@ -1,0 +1,96 @@
+import json
+import shutil
+import subprocess
+import tomllib
+
+from tests.support.repo import BIN
+
+
+def only_on_path(repo, **programs):
+    """Leaves git, tmux and the given scripts on PATH, so that no installed agent is found or run."""
+    folder = repo.home / "bin"
+    folder.mkdir()
+    for tool in {"git", "tmux"} - programs.keys():
+        (folder / tool).symlink_to(shutil.which(tool))
+    for name, script in programs.items():
+        if script:
+            repo.write(f"../bin/{name}", f"#!/bin/sh\n{script}\n").chmod(0o755)
+    repo.env["PATH"] = str(folder)
+
+
+def findings(repo, expect):
+    found = json.loads(repo.wavedeck("doctor", "--json", expect=expect).stdout)
+    return [(it["level"], it["subject"], it["text"]) for it in found if it["level"] != "ok"]
+
+
+def test_init_writes_what_it_detects_and_never_overwrites(repo):
+    only_on_path(repo, codex="echo codex-cli 0.1.0", npm="true")
+    repo.write("package.json", '{"scripts": {"test": "jest"}}')
+    repo.write("package-lock.json", "{}")
+    repo.ticket("T-1", epic=None)
+    repo.wavedeck("init", cwd="tickets")
+    assert tomllib.loads(repo.read(".wavedeck/config.toml")) == {
+        "tracker": {"kind": "markdown"},
+        "agent": {"use": "codex"},
+        "gates": {"setup": ["npm ci"], "check": ["npm test"]},
+        "ship": {},
+    }
+    assert findings(repo, expect=0) == []
+    repo.write(".wavedeck/config.toml", "# mine\n")
+    assert "left as it is" in repo.wavedeck("init").stderr
+    assert repo.read(".wavedeck/config.toml") == "# mine\n"
+
+
+def test_with_nothing_to_detect_doctor_says_what_is_missing(repo):
+    only_on_path(repo, tmux="echo tmux 3.1c")
+    assert repo.wavedeck("init").stdout.count("none found") == 3
+    faults = {subject: text for level, subject, text in findings(repo, expect=1) if level == "fault"}
+    assert faults.keys() == {"tmux", "checks", "agent"}
+    assert "3.1 is too old" in faults["tmux"] and "claude is not installed" in faults["agent"]
+
+
+def test_doctor_finds_each_fault_and_changes_nothing(repo):
+    only_on_path(repo, claude="echo '999.0.1 (Claude Code)'")
+    repo.epic({"T-1": ["T-2"], "T-2": ["T-1"]})
+    repo.write(".wavedeck/config.toml", 'base = "trunk"\n[gates]\ncheck = ["jest --ci"]')
+    repo.write(".wavedeck/workflows/mine.dot", 'digraph m {\n a [promt="x"]\n}')
+    repo.commit()
+    said = "\n".join(map(" ".join, findings(repo, expect=1)))
+    for words in (
+        "trunk does not exist",
+        "warning agent claude 999.0.1 is newer",
+        "mine.dot:2",
+        "cycle",
+        "jest",
+    ):
+        assert words in said
+    assert not repo.git("status", "--porcelain") and not (repo.root / ".git/wavedeck").exists()
+
+
+def test_doctor_copes_without_git_and_with_broken_settings(repo):
+    only_on_path(repo, git=None)
+    repo.write(".wavedeck/config.toml", "max_agent = 2")
+    said = repo.wavedeck("doctor", expect=1).stdout
+    assert "git is not on PATH" in said and "did you mean max_agents" in said
+
+
+def test_bash_completes_commands_and_ticket_ids(repo):
+    repo.epic({"T-1": [], "T-2": []})
+    script = """eval "$(wavedeck completion bash)"
+    try() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); COMPREPLY=(); _wavedeck_completion wavedeck; echo "${COMPREPLY[@]}"; }
+    try wavedeck app; try wavedeck merge t-; try wavedeck run E; cd /; try wavedeck merge T"""  # noqa: E501
+    done = subprocess.run(["bash", "-c", script], cwd=repo.root, env=repo.env, capture_output=True, text=True)
+    assert (done.stdout.splitlines(), done.stderr) == (["approve", "T-1 T-2", "E-1", ""], "")
+
+
+def test_outside_a_repository_there_is_one_message(scratch):
+    done = subprocess.run([BIN / "wavedeck", "status"], cwd=scratch, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.count("\n") == 1 and "not in a git repository" in done.stderr
+
+
+def test_usage(repo):
+    assert repo.wavedeck("--version").stdout.startswith("wavedeck 0.")
+    assert "'status'" in repo.wavedeck("stauts", expect=2).stderr
+    assert "REASON" in repo.wavedeck("reject", "T-1", expect=2).stderr
+    assert "needs a terminal" in repo.wavedeck(expect=1).stderr
