@@ -1,4 +1,4 @@
-"""Finds, measures and ends the processes that an agent started."""
+"""Finds, measures and ends the processes that an agent, a gate or an earlier supervisor started."""
 
 import asyncio
 import contextlib
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 import psutil
 
 GRACE = 2.0
+GIT_PATIENCE = 20.0
 SWEEPS = 3  # A process can fork while it is being ended.
 
 
@@ -90,6 +91,21 @@ async def end(leader: int | None, marks: Mapping[str, str]) -> None:
         await asyncio.shield(ending)
     finally:
         await asyncio.wait([ending])  # Left running, it would end the next launch, which has the same marks.
+
+
+def await_git(marks: Mapping[str, str]) -> None:
+    """Lets marked git commands finish, since ending one could leave half a merge."""
+    running = {p for p in _started_by(None, marks) if _is_running(p) and _is_git(p)}
+    deadline = time.monotonic() + GIT_PATIENCE
+    while (running := set(filter(_is_running, running))) and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+def _is_git(process: psutil.Process) -> bool:
+    try:
+        return process.name().startswith("git")
+    except psutil.Error:
+        return False
 
 
 def has_open(pid: int, path: str) -> bool:

@@ -13,7 +13,7 @@ from ..engine.context import Context
 from ..engine.inputs import WorldChanged
 from ..engine.jobs import Clean, Job, Result
 from ..errors import Refusal
-from ..hosts.strays import GIT_TAG, await_git, end_strays
+from ..hosts import processes
 from .answers import Answers
 from .crew import Crew
 from .driver import Driver
@@ -56,8 +56,8 @@ class Supervisor:
 
     async def start(self) -> None:
         if self.driver.state.jobs:
-            await blocking(end_strays, self.shop.tag)
-            await blocking(await_git, self.shop.tag)
+            await processes.end(None, self.shop.shell_marks)
+            await blocking(processes.await_git, self.shop.git_marks)
         self._tell_keeper(self.lookout.environment.values)
         await self.lookout.try_refresh()
         self.driver.flush()
@@ -133,7 +133,7 @@ class Supervisor:
             self._tell_keeper(values)
             for name in os.environ.keys() - values.keys():
                 del os.environ[name]
-            os.environ.update(values, **{GIT_TAG: self.shop.tag})  # Which git and its hooks inherit.
+            os.environ.update(values, **self.shop.git_marks)  # Which git and its hooks inherit.
             self.crew.configure(around.world.settings, around.workspace.profiles, values)
         if around:
             self.shop.around, self.driver.world = around, around.world

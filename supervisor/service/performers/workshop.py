@@ -14,7 +14,7 @@ from ...engine.inputs import BaseSeen, Input
 from ...errors import Refusal
 from ...hosts.git import WRITING, Git
 from ...hosts.shell import Shell
-from ...hosts.strays import SHELL_TAG, end_strays
+from ...hosts import processes
 from ...hosts.worktree import Worktree
 from ..crew import Crew
 from ..project import Project
@@ -43,7 +43,9 @@ class Workshop:
         self.project = project
         self.crew = crew
         self.repo = Git(project.root)
-        self.tag = hashlib.sha256(os.fsencode(project.state)).hexdigest()[:16]
+        # Variables by which the next supervisor finds the processes that this one leaves, if it is killed.
+        tag = hashlib.sha256(os.fsencode(project.state)).hexdigest()[:16]
+        self.shell_marks, self.git_marks = {"WAVEDECK_OWNER": tag}, {"WAVEDECK_GIT": tag}
         self.turn_at_tracker = threading.Lock()
         self.fetching = threading.Lock()
         self.fetch_again_at = 0.0
@@ -77,11 +79,11 @@ class Workshop:
     @asynccontextmanager
     async def shell(self, worktree: Worktree, **extra: str) -> AsyncIterator[Shell]:
         self._shells += 1
-        tag = f"{self.tag}-{self._shells}-"
-        env = {**self.around.environment.values, **extra, SHELL_TAG: tag}
+        marks = {**self.shell_marks, "WAVEDECK_SHELL": str(self._shells)}
+        env = {**self.around.environment.values, **extra, **marks}
         shell = Shell(worktree.folder, env, self.around.world.settings.gates.timeout)
         try:
             yield shell
         finally:
             shell.close()
-            await blocking(end_strays, tag)
+            await processes.end(None, marks)
