@@ -87,7 +87,7 @@ class GateSettings(Section):
     setup: Strings = []
     check: Strings | None = None
     copied: Annotated[list[Annotated[str, AfterValidator(_inside_repository)]], OneOrMany] = Field(
-        [], alias="copy"
+        default=[], alias="copy"
     )
     timeout: Duration = 15 * 60
     parallel: bool = True

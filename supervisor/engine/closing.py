@@ -57,7 +57,7 @@ def on_merged(cx: Context, run: Run, trial: Trial, commit: str) -> None:
         flow.move(cx, run, "closing")  # A person merged its pull request while the agent was at work.
         return
     flow.leave(cx, run, {"outcome": "merged", "feedback": ""})
-    if run.stage == "entering" and cx.node(run).kind != "terminal":
+    if run.stage not in ("halted", "closing") and cx.node(run).kind != "terminal":
         run.updates.append(Update(run.site))
         run.files = ()
 

@@ -127,9 +127,10 @@ def _survey_plan(cx: Context, name: str, scope: Scope, plan: Plan, outer: Ticket
         if entry := cx.state.queued.get(ticket.id):
             if entry.chain != chain:
                 cx.state.queued[ticket.id] = replace(entry, chain=chain)
-        elif not (plan.errors or ticket.id in cx.state.runs or ticket.id in scope.withdrawn):
-            if ticket.status != "backlog":
-                enqueue(cx, ticket.id, name, chain=chain)
+        elif ticket.status != "backlog" and not (
+            plan.errors or ticket.id in cx.state.runs or ticket.id in scope.withdrawn
+        ):
+            enqueue(cx, ticket.id, name, chain=chain)
     return left
 
 

@@ -23,7 +23,10 @@ DECISION = Node(
 )
 NUDGE = "You have not reported this step. If it is finished, report now; if not, carry on with it."
 CARRY_ON = "You were interrupted. Look at the state of the worktree, and carry on with the step."
-DENIED = "That request was denied, as nobody was here to approve it. Find another way, or report that you are blocked."
+DENIED = (
+    "That request was denied, as nobody was here to approve it. "
+    "Find another way, or report that you are blocked."
+)
 NO_CHANGE = (
     "The branch holds no change, so there is nothing to ship. Do the work, or report that you are blocked."
 )
@@ -44,8 +47,8 @@ def step_prompt(cx: Context, run: Run) -> Message:
 def decision_prompt(cx: Context, run: Run) -> Message:
     if run.checkpoint:
         text = (
-            "The author has stopped at a checkpoint. Check the work so far against the ticket: pass to let it "
-            "continue, or reject, with what must change.\n\n"
+            "The author has stopped at a checkpoint. Check the work so far against the ticket: pass to let "
+            "it continue, or reject, with what must change.\n\n"
             f"Ticket {run.work or run.title}\n\nThe author's summary:\n{run.checkpoint}"
         )
     else:

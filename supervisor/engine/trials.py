@@ -98,7 +98,7 @@ def on_built(cx: Context, run: Run, trial: Trial, built: Built) -> None:
 
 
 def start_gates(cx: Context) -> None:
-    """Starts the gates that may run. One that must run alone waits for the others, and holds back new ones."""
+    """Starts the gates that may run. One that must run alone waits for the others, and bars new ones."""
     trials = [(run, run.trial) for run in cx.state.runs.values() if run.trial]
     running = [trial for _, trial in trials if trial.stage == "gating"]
     waiting = [(run, trial) for run, trial in trials if trial.stage == "waiting"]

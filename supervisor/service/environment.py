@@ -1,4 +1,4 @@
-"""The environment that agents and gates get. It is held in memory, and its secrets are kept out of records."""
+"""The environment that agents and gates get. It stays in memory, and its secrets stay out of records."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 # These describe the terminal, checkout or pane that a command was typed in.
 LOCAL = re.compile(
     r"TMUX|TMUX_PANE|OLDPWD|PWD|GIT_(DIR|WORK_TREE|INDEX_FILE|PREFIX|COMMON_DIR|NAMESPACE)"
-    r"|WAVEDECK_(TICKET|ROLE|STEP|PROMPT_FILE|REPORT|SLOT|SHELL|GIT)"
+    r"|WAVEDECK_(TICKET|ROLE|STEP|PROMPT_FILE|REPORT|SLOT|SHELL|OWNER|GIT)"
 )
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|_PAT$|_DSN$", re.IGNORECASE)
 URL_WITH_PASSWORD = re.compile(r"://[^/\s:]*:[^/\s]+@")

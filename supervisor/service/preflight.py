@@ -1,4 +1,4 @@
-"""What must hold before `run` or `workflow` is taken. Each fault is refused with its fix, and nothing is changed."""
+"""What must hold before `run` or `workflow` is taken. Each fault is refused with its fix."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -10,8 +10,8 @@ from ..workflow.graph import Graph
 from .surroundings import Surroundings
 
 NO_CHECK = (
-    'No check is set or detected. In .wavedeck/config.toml, under [gates], set check = ["your test command"], '
-    "or check = [] to merge unchecked work."
+    'No check is set or detected. In .wavedeck/config.toml, under [gates], set check = ["make test"] '
+    "with your own test command, or check = [] to merge unchecked work."
 )
 
 

@@ -83,8 +83,7 @@ class Server:
     ) -> None:
         await self._calls.look_up({"epic": epic})
         changed, log = asyncio.Event(), self._it.driver.store
-        hung_up = asyncio.ensure_future(reader.read())
-        hung_up.add_done_callback(lambda done: (done.cancelled() or done.exception(), changed.set()))
+        hung_up = asyncio.create_task(_await_hang_up(reader, changed))
         self._it.listeners.add(changed)
         sent: dict[str, Any] = {}
         known: dict[str, TicketView] | None = None
@@ -123,6 +122,12 @@ class Server:
         finally:
             hung_up.cancel()
             self._it.listeners.discard(changed)
+
+
+async def _await_hang_up(reader: asyncio.StreamReader, changed: asyncio.Event) -> None:
+    with suppress(ConnectionError):
+        await reader.read()
+    changed.set()
 
 
 async def _send(writer: asyncio.StreamWriter, reply: dict[str, Any]) -> None:

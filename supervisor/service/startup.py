@@ -71,7 +71,7 @@ def _polls(project: Project) -> Iterator[None]:
 
 @contextmanager
 def _lock(project: Project) -> Iterator[int | None]:
-    """The lock's descriptor, or None if a supervisor holds it. A child that is given it goes on holding it."""
+    """The lock's descriptor, or None if a supervisor holds it. A child that gets it keeps holding it."""
     try:
         project.make_private_folders()
         lock = os.open(project.state / "lock", os.O_RDWR | os.O_CREAT, 0o600)

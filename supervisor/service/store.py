@@ -61,7 +61,7 @@ class Store(EventLog):
         return state
 
     def save(self, state: State, events: Sequence[EventView]) -> None:
-        """Gives each event its `seq`. If this fails nothing was stored, and the state must be loaded again."""
+        """Gives each event its `seq`. If this fails nothing is stored, and the state must be loaded again."""
         changed, removed = [], []
         for section, saved in self._saved.items():
             records = _records(state, section)

@@ -5,6 +5,7 @@ from ..board.ticket import Ticket
 from ..engine import orders, outlook
 from ..engine.context import Context
 from ..engine.state import Need, Run
+from ..engine.world import World
 from .planning import ticket_view
 from .views import AgentView, NeedView, TicketView
 
@@ -14,13 +15,13 @@ class TicketViews:
 
     def __init__(self) -> None:
         self._resting: dict[str, tuple[tuple[object, ...], TicketView]] = {}
-        self._world: object = None
+        self._world: World | None = None
         self._dependants: dict[str, list[str]] | None = None
         self.drift = 0  # What turns the engine's times into the wall clock's.
 
     def of(self, cx: Context, ticket: Ticket, wave: int | None) -> TicketView:
         if cx.world is not self._world:
-            same_settings = self._world and getattr(self._world, "settings", None) == cx.settings
+            same_settings = self._world and self._world.settings == cx.settings
             self._world, self._dependants = cx.world, None
             self._resting = self._resting if same_settings else {}
         state, name = cx.state, ticket.id
@@ -82,6 +83,7 @@ class TicketViews:
             return None
         if self._dependants is None:
             self._dependants = reverse({t.id: t.blocked_by for t in cx.board.tickets.values() if t.is_open})
+        dependants = self._dependants
         return {
             "kind": need.kind,
             "reason": need.reason,
@@ -89,5 +91,5 @@ class TicketViews:
             "detail": need.detail,
             "options": list(need.options),
             "since": round(need.since + self.drift, 3),
-            "holds_up": len(set(reachable([name], self._dependants)) - {name}),
+            "holds_up": len(reachable([name], lambda other: dependants.get(other, ()))) - 1,
         }

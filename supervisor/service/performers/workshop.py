@@ -12,9 +12,9 @@ from typing import ParamSpec, TypeVar
 from ...board.ticket import Ticket
 from ...engine.inputs import BaseSeen, Input
 from ...errors import Refusal
+from ...hosts import processes
 from ...hosts.git import WRITING, Git
 from ...hosts.shell import Shell
-from ...hosts import processes
 from ...hosts.worktree import Worktree
 from ..crew import Crew
 from ..project import Project
