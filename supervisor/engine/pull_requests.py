@@ -21,6 +21,7 @@ from .state import Published, Run, Trial
 
 MAX_REJECTIONS = 5
 HEADS_KEPT = 20
+READS_PER_POLL = 8  # More pull requests are each read less often, to stay within the rate limit.
 
 
 def drive(cx: Context) -> None:
@@ -31,15 +32,16 @@ def drive(cx: Context) -> None:
     for run in shipping.ready_runs(cx):
         if not run.job and not (run.published and run.published.request.state == "merged"):
             _drive_ready(cx, run)
-    for run in cx.state.runs.values():
-        published = run.published
-        if published and not published.job and not (run.job and run.stage == "ready"):
+    watched = [(run, run.published) for run in cx.state.runs.values() if run.published]
+    pause = poll * max(1, len(watched) / READS_PER_POLL)
+    for run, published in watched:
+        if not published.job and not (run.job and run.stage == "ready"):
             request = published.request
             if request.state == "merged":
                 pull = Pull(request.merge_commit or request.head)
                 published.job = cx.start(run.id, pull, after=poll if published.trouble else 0)
             else:  # A closed one too: a person may reopen it and merge it.
-                published.job = cx.start(run.id, ReadPullRequest(request.number), after=poll)
+                published.job = cx.start(run.id, ReadPullRequest(request.number), after=pause)
 
 
 def is_current(run: Run) -> bool:

@@ -1,9 +1,13 @@
+import re
+import tomllib
+from pathlib import Path
+
 import pytest
 
 from tests.support.github_mock import HOST, Repository
 from wavedeck.supervisor.board.faults import SAFE_ID
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.settings import TrackerSettings
+from wavedeck.supervisor.settings import Settings, TrackerSettings
 from wavedeck.supervisor.trackers.github import GitHubTracker, has_github_remote
 from wavedeck.supervisor.trackers.protocol import NewTicket
 
@@ -166,3 +170,9 @@ def test_the_repository_comes_from_the_settings_or_a_remote(github):
     assert not has_github_remote(github.repo.root)
     with pytest.raises(Refusal, match="No remote is on GitHub"):
         tracker(github).read(["1"])
+
+
+def test_the_settings_in_the_manual_are_valid():
+    manual = (Path(__file__).parents[2] / "docs/github.md").read_text()
+    settings = Settings.model_validate(tomllib.loads("".join(re.findall(r"```toml(.*?)```", manual, re.S))))
+    assert (settings.tracker.kind, settings.ship.via) == ("github", "pr")

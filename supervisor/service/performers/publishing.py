@@ -29,7 +29,7 @@ def _forge(shop: Workshop) -> Forge:
 
 
 def publish(shop: Workshop, job: Publish) -> PullRequest | Landing:
-    theirs, branch = upstream.required(shop), job.site.branch
+    theirs, branch = shop.around.base.required_upstream(), job.site.branch
     if branch == theirs.branch:
         raise Refusal(
             f"The branch {branch} has the name of the base on {theirs.remote}, which is never pushed."
@@ -85,4 +85,6 @@ def merge(shop: Workshop, job: MergePullRequest) -> PullRequest | Landing | Obst
         request = _forge(shop).read(job.number)  # It may be this very merge that moved the base.
         return Landing("base-moved") if request.state == "open" else request
     method = shop.around.world.settings.ship.method
-    return _forge(shop).merge(job.number, job.commit, method, base=upstream.required(shop).branch)
+    return _forge(shop).merge(
+        job.number, job.commit, method, base=shop.around.base.required_upstream().branch
+    )
