@@ -30,7 +30,10 @@ def _values(name: str, links: list[Link]) -> tuple[str, ...]:
 
 def _testing_later(name: str, links: list[Link]) -> list[Link]:
     sources = {
-        link.source for link in links if name not in link.source.node.outputs and _values(name, [link])
+        link.source
+        for link in links
+        for test in conditions.comparisons(link.edge.condition)
+        if test.name == name and name not in link.source.node.outputs
     }
     return [link for link in links if link.source in sources]
 

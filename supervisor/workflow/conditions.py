@@ -1,6 +1,6 @@
 """The conditions on edges: comparisons joined by && and ||."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -73,14 +73,15 @@ def check(condition: str) -> None:
     _parse(condition)
 
 
-def comparisons(condition: str) -> Iterator[Comparison]:
-    parts = [_parse(condition)]
-    while parts:
-        part = parts.pop()
-        if isinstance(part, Comparison):
-            yield part
-        else:
-            parts += reversed(part.parts)
+@lru_cache(maxsize=4096)
+def comparisons(condition: str) -> tuple[Comparison, ...]:
+    return tuple(_leaves(_parse(condition)))
+
+
+def _leaves(part: Comparison | Junction) -> list[Comparison]:
+    return (
+        [part] if isinstance(part, Comparison) else [leaf for inner in part.parts for leaf in _leaves(inner)]
+    )
 
 
 def holds(condition: str, is_true: Callable[[Comparison], bool]) -> bool:

@@ -67,7 +67,7 @@ def _load(path: Path) -> tuple[Graph, list[Path]]:
         budgets.settle(flat.links)
         for step in flat.steps:
             choices.infer(step, flat.links)
-    names.Names(inputs, faults, flat.whole).check(flat.steps, flat.links)
+    names.Names(flat.steps, flat.links, inputs, faults).check(flat.whole)
     if faults or flat.entry is None:
         raise faults.refusal()
     graph = Graph(
