@@ -1,5 +1,6 @@
 """Follows a run without the console. Leaving, by Ctrl-C or a hang-up, stops nothing."""
 
+import os
 import queue
 import threading
 from collections.abc import Iterable, Iterator
@@ -24,7 +25,8 @@ def updates(client: Client, name: str | None, after: int) -> Iterator[Update]:
                 failures = 0
                 yield update
                 after = max([after, *(event["seq"] for event in update.events)])
-                if any(event["type"] == "down" for event in update.events[-1:]):
+                switches = [e["type"] for e in update.events if e["type"] in ("down", "resume", "epic")]
+                if switches[-1:] == ["down"]:
                     return
         except Disconnected:
             failures += 1
@@ -36,11 +38,11 @@ class Headless:
     """Updates and typed lines arrive on one queue, so that only the main thread prints."""
 
     def __init__(self, session: Session, name: str, *, as_json: bool = False, aside: bool = False) -> None:
-        """An `aside` is part of a longer command: it prints to stderr, reads no keys, and sums nothing up."""
+        """An `aside` is part of a longer command: it prints to stderr, and sums nothing up."""
         self.session, self.name, self.as_json, self.aside = session, name, as_json, aside
         self.out = session.err if as_json or aside else session.out
         self.bell = load_settings(session.project.settings_files).notify.bell
-        self.listening = has_keyboard() and not aside
+        self.listening = has_keyboard()
         self.status: StatusView | None = None
         self._shown_needs: object = None
         self._inbox: queue.Queue[Update | str | Exception] = queue.Queue(maxsize=64)
@@ -48,9 +50,10 @@ class Headless:
     def follow(self, after: int) -> int:
         """Prints what happens until the run ends or nobody is there to move it. Returns the exit code."""
         self._feed(updates(self.session.client, self.name, after))
+        over, ending = os.pipe()
         if self.listening:
             self.session.err.text("Type a command such as `approve ID`, or `help`.", "dim")
-            self._feed(typed.lines())
+            self._feed(typed.lines(until=over))
         try:
             while True:
                 item = self._inbox.get()
@@ -69,6 +72,8 @@ class Headless:
                     return code
         except KeyboardInterrupt:
             return self._leave(INTERRUPTED)
+        finally:
+            os.close(ending)
 
     def _show_event(self, event: EventView, status: StatusView) -> None:
         if self.as_json:
@@ -110,8 +115,7 @@ class Headless:
             return NEEDS_PERSON
         if state == "stalled":
             self._show_needs(status)
-        attended = has_keyboard() if self.aside else self.listening
-        return NEEDS_PERSON if state == "stalled" and not attended else None
+        return NEEDS_PERSON if state == "stalled" and not self.listening else None
 
     def _show_needs(self, status: StatusView) -> None:
         needs = [(t["id"], t["token"]) for t in status["tickets"] if t["needs"]], status["paused"]

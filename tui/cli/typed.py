@@ -1,6 +1,7 @@
 """The commands that a person types into a headless run."""
 
 import os
+import select
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import cast, get_args
@@ -27,10 +28,10 @@ HELP = (
 VIEWS = {"log": looking.show_log, "diff": looking.show_diff, "screen": looking.show_screen}
 
 
-def lines() -> Iterator[str]:
-    """The terminal's lines, then an empty one. Unbuffered, as Python cannot exit while stdin is locked."""
+def lines(until: int) -> Iterator[str]:
+    """The terminal's lines, then an empty one. Lets go of the terminal when the pipe `until` is closed."""
     with suppress(OSError):
-        while line := os.read(0, 1 << 16):
+        while until not in select.select([0, until], [], [])[0] and (line := os.read(0, 1 << 16)):
             yield line.decode(errors="replace")
     yield ""
 

@@ -1,0 +1,26 @@
+import re
+from pathlib import Path
+
+import click
+
+from wavedeck.tui.cli.app import MODULES, wavedeck
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+
+
+def test_every_command_and_flag_is_in_the_manual_and_no_other():
+    manual = (DOCS / "commands.md").read_text()
+    commands = [wavedeck, *(wavedeck.get_command(click.Context(wavedeck), name) for name in MODULES)]
+    flags = {flag for command in commands for it in command.params for flag in it.opts if flag[:2] == "--"}
+    assert set(re.findall(r"--[a-z][a-z-]+", manual)) == flags
+    assert set(re.findall(r"(?:^\| |`, )`([a-z][a-z-]*)(?=[ `].* \| [A-Z])", manual, re.MULTILINE)) == set(
+        MODULES
+    )
+
+
+def test_the_first_epic_plans_as_shown(repo):
+    page = (DOCS / "getting-started.md").read_text()
+    for name, text in re.findall(r"`(tickets/\S+)`\n\n```markdown\n(.*?)```", page, re.DOTALL):
+        repo.write(name, text)
+    command, shown = re.search(r"\$ wavedeck (.*?)\n(.*?)```", page, re.DOTALL).groups()
+    assert repo.wavedeck(*command.split()).stdout == shown
