@@ -36,6 +36,7 @@ GROUPS = {
     ),
     "Look": (
         Action("attach", "enter", "Attach to its agent's pane"),
+        Action("detach", "ctrl+q", "Come back from the pane"),
         Action("diff", "d", "Read its diff"),
         Action("thread", "l", "Read its thread"),
         Action("next_tab", "tab ]", "Show the panel's next tab"),

@@ -34,6 +34,10 @@ async def _attach(app: "Console") -> None:
     app.later(attach(app, ticket["id"]))
 
 
+async def _detach(app: "Console") -> None:
+    raise Refusal(f"You are in the console, not in a pane. {app.deck.keys.first('quit')} quits.")
+
+
 async def _copy(app: "Console") -> None:
     ticket = _selected(app)
     if not (text := ticket["pr"] or ticket["branch"] or ticket["commit"]):
@@ -93,9 +97,9 @@ async def _palette(app: "Console") -> None:
     choices = [
         Choice(name, [span(action.help)], [span(deck.keys.all(name), "accent")])
         for name, action in ACTIONS.items()
-        if name != "palette" and word_for(deck, name, deck.targets)
+        if name not in ("palette", "detach") and word_for(deck, name, deck.targets)
     ]
-    await app.ask(Chooser(app.inks, "Commands", choices), lambda name: name and app.call_later(app.do, name))
+    await app.ask(Chooser(app.inks, "Commands", choices), lambda name: app.do(name) if name else None)
 
 
 async def _help(app: "Console") -> None:
@@ -112,6 +116,7 @@ async def _quit(app: "Console") -> None:
 
 COMMANDS: dict[str, Callable[["Console"], Awaitable[None]]] = {
     "attach": _attach,
+    "detach": _detach,
     "copy": _copy,
     "filter": _filter,
     "pause": _pause,

@@ -23,7 +23,8 @@ class Dialog(ModalScreen[T | None], Generic[T]):
     """A box as tall as its body. The app offers it each key first, so keys typed ahead keep their order."""
 
     DEFAULT_CSS = """
-    Dialog, Dialog:ansi { align: center middle; background: transparent; layers: box field; }
+    Dialog { align: center middle; background: $background 65%; layers: box field; }
+    Dialog:ansi, Prompt { background: transparent; }
     Dialog Canvas { layer: box; }
     Dialog Input, Dialog Input:focus, Dialog Input:ansi {
         layer: field; position: absolute; height: 1; padding: 0; border: none;
@@ -132,7 +133,7 @@ class Field(Dialog[T]):
     def __init__(self, inks: Inks, title: str, body: Body, keys: list[Line], field: Input) -> None:
         keys = [*keys, hint("esc", "cancel", "escape")]
         super().__init__(inks, title, lambda width: [[span("›", "bold accent")], *body(width)], keys)
-        self.field = field
+        self.field, self._typed = field, field.value
         field.cursor_blink = field.select_on_focus = False
 
     def compose(self) -> ComposeResult:
@@ -149,6 +150,31 @@ class Field(Dialog[T]):
         self.canvas.styles.offset = (x, y)
         self.field.styles.offset, self.field.styles.width = (x + 4, y + 1), width - 6
         return width, height
+
+    def press(self, key: str) -> bool:
+        """Typing is done here, as Input's own queue would let it be overtaken by the keys that follow."""
+        if key == "enter":
+            self.submit()
+            return True
+        if key == "backspace":
+            self.field.action_delete_left()
+        elif key == "space" or len(key) == 1:
+            self.field.replace(" " if key == "space" else key, *self.field.selection)
+        else:
+            return super().press(key)
+        self.on_input_changed()
+        return True
+
+    def on_input_changed(self) -> None:
+        if self.is_active and self.field.value != self._typed:
+            self._typed = self.field.value
+            self.changed(self._typed)
+
+    def changed(self, text: str) -> None:
+        raise NotImplementedError
+
+    def submit(self) -> None:
+        raise NotImplementedError
 
     def row_for(self, height: int) -> int:
         """At the foot of the screen, which leaves in view what the text is about."""
@@ -180,12 +206,12 @@ class Prompt(Field[str]):
         self._title = title
         self.canvas.redraw()
 
-    def on_input_changed(self, event: Input.Changed) -> None:
+    def changed(self, text: str) -> None:
         if self._on_change:
-            self._on_change(event.value)
+            self._on_change(text)
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        self.close(event.value.strip())
+    def submit(self) -> None:
+        self.close(self.field.value.strip())
 
 
 class Choice(NamedTuple):
@@ -221,15 +247,16 @@ class Chooser(Field[str]):
             return True
         return super().press(key)
 
-    def on_input_changed(self, event: Input.Changed) -> None:
-        words = event.value.casefold().split()
+    def changed(self, text: str) -> None:
+        query = text.casefold()
+        words = query.split()
         texts = ((c, f"{c.value} {''.join(part.text for part in c.left)}".casefold()) for c in self._choices)
         found = [(choice, text) for choice, text in texts if all(word in text for word in words)]
-        found.sort(key=lambda pair: not pair[1].startswith(event.value.casefold()))
+        found.sort(key=lambda pair: not pair[1].startswith(query))
         self._found = [choice for choice, _ in found]
         self.move(-self._at)
 
-    def on_input_submitted(self) -> None:
+    def submit(self) -> None:
         if self._found:
             self.close(self._found[self._at].value)
 

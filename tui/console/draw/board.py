@@ -56,9 +56,9 @@ def _card(deck: Deck, ticket: TicketView, width: int, title_rows: int) -> list[L
         rest = " ".join("".join(part.text for part in row).strip() for row in title[title_rows - 1 :])
         title[title_rows - 1] = clip([span(rest, title[0][0].ink)], width - 4)
     state = [label.drawn("bold" if ticket["needs"] else "")]
-    if (aside := _aside(deck, ticket)) and width - state[0].width >= 12:
+    if (aside := _aside(deck, ticket)) and width - 7 - state[0].width >= min(len(aside), 12):
         state += [DOT, span(aside, "muted")]
-    body = [*block(title, width - 4, title_rows), state]
+    body = [*block([*title, [span(_gist(ticket), "italic muted")]], width - 4, title_rows), state]
     ink = "accent" if selected else label.ink if label.ink in ("attention", "error") else "border"
     clock = waited(ticket, deck.now)
     top = Edge(name_of(deck, ticket), [span(clock, "muted")] if clock else [])
@@ -70,6 +70,15 @@ def _card(deck: Deck, ticket: TicketView, width: int, title_rows: int) -> list[L
     bottom = Edge(stake or moment_in_brief(ticket), [FLAKY] if ticket["flaky"] else [])
     click = ("select", ticket["id"])
     return [under(line, "", click) for line in box(body, width, ink, top, bottom, heavy=selected)]
+
+
+def _gist(ticket: TicketView) -> str:
+    """For the line that a short title leaves free."""
+    if need := ticket["needs"]:
+        return (need["reason"].partition(": ")[2] if need["kind"] == "dialog" else "") or need["reason"]
+    if moment := ticket["moment"]:
+        return moment["steps"][moment["current"]]
+    return ""
 
 
 def _aside(deck: Deck, ticket: TicketView) -> str:

@@ -56,13 +56,15 @@ def _body(deck: Deck, width: int, height: int, y: int) -> list[Line]:
 
 
 def _height_above_panel(deck: Deck, height: int) -> int:
-    most = height * 3 // 5 + 1
+    most = height * 3 // 5 + (height < 24)
     if deck.view == "inbox":
         return min(len(deck.order) + 1, height // 3)
     if deck.view == "waves":
         return min(len(deck.order) + 2, most)
     card = 5 if most >= 21 else 4
-    return (most - 1) // card * card + 1
+    cards = (most - 1) // card
+    assert deck.snapshot
+    return min(cards, max(2, len(deck.snapshot.tickets))) * card + 1
 
 
 def _nothing_to_show(deck: Deck) -> list[Line]:

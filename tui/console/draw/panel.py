@@ -7,7 +7,7 @@ from wavedeck.supervisor.service.views import TicketView
 
 from ..deck import TABS, Deck, Papers
 from ..labels import agent_label, waited
-from ..lines import Edge, Line, Span, beside, block, box, fit, fold, gap, join, measure, span, wrap
+from ..lines import Edge, Line, Span, beside, block, box, clip, fold, gap, join, measure, span, spread, wrap
 from . import pages
 from .pages import Page
 from .parts import DOT, FLAKY, clearing_hints, hints, holds_up, label_of, name_of, open_blockers
@@ -25,11 +25,13 @@ def panel(deck: Deck, ticket: TicketView, width: int, height: int) -> list[Line]
     inner, rows = width - 4, height - 2
     if inner >= 110:
         facts = block(_facts(deck, ticket, papers, rows), FACTS_WIDTH, rows)
-        content = _tabbed(deck, ticket, papers, inner - FACTS_WIDTH - 3, rows)
+        content = _tabbed(deck, ticket, papers, [], inner - FACTS_WIDTH - 3, rows)
         body = beside(facts, block([[span(" │ ", "border")]] * rows, 3, rows), content)
     else:
         trails = _trails(deck, ticket, papers, inner)[: max(0, rows - 7)]
-        body = [*trails, *_tabbed(deck, ticket, papers, inner, rows - len(trails))]
+        moment = ticket["moment"] if len(trails) < 2 else None
+        aside = [span(f"{moment['name']}: {moment['steps'][moment['current']]}", "ready")] if moment else []
+        body = [*trails, *_tabbed(deck, ticket, papers, aside, inner, rows - len(trails))]
     label, layout = label_of(deck, ticket), deck.layout
     state = [label.drawn("bold"), span(f" {waited(ticket, deck.now)}".rstrip(), "muted")]
     top = Edge([*name_of(deck, ticket), span(f"  {ticket['title']}", "bold text")], state)
@@ -43,12 +45,15 @@ def panel(deck: Deck, ticket: TicketView, width: int, height: int) -> list[Line]
     return box(body, width, label.ink if ticket["needs"] else "border", top, bottom)
 
 
-def _tabbed(deck: Deck, ticket: TicketView, papers: Papers, width: int, height: int) -> list[Line]:
+def _tabbed(
+    deck: Deck, ticket: TicketView, papers: Papers, aside: Line, width: int, height: int
+) -> list[Line]:
     tabs = (
         [span(tab.capitalize(), "bold underline accent" if tab == deck.tab else "muted", ("tab", tab))]
         for tab in TABS
     )
-    head = [fit(join(tabs, gap(2)), width), *[[]] * (height >= 12)]
+    line = join(tabs, gap(2))
+    head = [spread(line, clip(aside, width - measure(line) - 2), width), *[[]] * (height >= 12)]
     return block([*head, *_content(deck, ticket, papers, width, height - len(head))], width, height)
 
 
@@ -126,6 +131,16 @@ def _trail(steps: list[Line], current: int, width: int) -> Line:
     return join([[span("…", "muted")] if first else [], *steps[first:]], ARROW)
 
 
+def _packed(steps: list[Line], width: int) -> list[Line]:
+    lines: list[Line] = []
+    for step in steps:
+        if lines and measure(longer := [*lines[-1], ARROW, *step]) <= width:
+            lines[-1] = longer
+        else:
+            lines.append(step)
+    return lines
+
+
 def _trails(deck: Deck, ticket: TicketView, papers: Papers, width: int) -> list[Line]:
     """The facts, for a panel too narrow to have them at its side."""
     lines = [_trail(*_steps(deck, ticket, papers), width)]
@@ -146,7 +161,8 @@ def _facts(deck: Deck, ticket: TicketView, papers: Papers, height: int) -> list[
         for row in fold([span(f"{name:<9}", "muted"), *value], FACTS_WIDTH, 9)[:3]
     ]
     if len(steps) + len(moment) + min(len(particulars), 3) + 1 > height:
-        steps, current = [_trail(steps, current, FACTS_WIDTH)], 0
+        steps = _packed(steps, FACTS_WIDTH) if len(steps) < 9 else [_trail(steps, current, FACTS_WIDTH)]
+        current = len(steps)
     lines = [*steps[: current + 1], *([gap(2), *line] for line in moment), *steps[current + 1 :]]
     return [*lines, *[[]] * bool(lines), *particulars]
 

@@ -27,8 +27,7 @@ def help_sheet(deck: Deck, width: int) -> list[Line]:
             if not (deck.read_only and action.needs_control):
                 keys = fit([span(deck.keys.all(action.name), "bold accent")], 12)
                 lines.append([*keys, gap(1), span(action.help)])
-            if action.name == "attach":
-                lines.append([span(f"{'ctrl+q':<13}", "bold accent"), span("Come back from the pane")])
+
         groups.append([*lines, []])
     left, right = groups[0] + groups[1], groups[2] + groups[3]
     if width < 104:

@@ -1,0 +1,74 @@
+from contextlib import asynccontextmanager
+
+import pytest
+
+from tests.console.scripted import ScriptedClient
+from tests.support.waiting import eventually
+from wavedeck.supervisor.settings import Settings
+from wavedeck.tui.console import feed
+from wavedeck.tui.console.app import Console
+from wavedeck.tui.console.dialogs import Dialog
+
+
+def text_of(lines):
+    return "\n".join("".join(part.text for part in line) for line in lines)
+
+
+class Operator:
+    """Someone at the console, who presses keys and reads the screen."""
+
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+        self.deck, self.client = self.app.deck, self.app.client
+
+    @property
+    def dialog(self):
+        return self.app.screen if isinstance(self.app.screen, Dialog) else None
+
+    def screen(self):
+        """What Textual would paint."""
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def sees(self, *texts, without=None):
+        def showing():
+            screen = self.screen()
+            return all(text in screen for text in texts) and not (without and without in screen)
+
+        await eventually(showing, 30, lambda: f"{texts} without {without!r} in:\n{self.screen()}")
+
+    async def selects(self, name):
+        await self.app.do("select", name)
+        assert self.deck.selected == name
+
+    async def has_ordered(self, *orders):
+        await eventually(lambda: self.client.orders == list(orders), 30, lambda: self.client.orders)
+
+    async def clicks(self, text, times=1):
+        await self.sees(text)
+        y, line = next((y, line) for y, line in enumerate(self.screen().split("\n")) if text in line)
+        await self.pilot.click(offset=(line.index(text), y), times=times)
+
+
+@pytest.fixture
+def client(tmp_path):
+    return ScriptedClient(tmp_path)
+
+
+@pytest.fixture
+def console(client, monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setattr(feed, "FIRST_RETRY", 0.02)
+    monkeypatch.setattr(feed, "BETWEEN_UPDATES", 0)
+
+    @asynccontextmanager
+    async def opened(epic="E-1", read_only=False, size=(120, 32), **settings):
+        async with Console(client, Settings(**settings), epic, read_only).run_test(size=size) as pilot:
+            operator = Operator(pilot)
+            if epic:
+                await operator.sees("Open the shop")
+            yield operator
+
+    return opened

@@ -1,0 +1,109 @@
+"""Opening, choosing an epic, and living with a supervisor that comes and goes."""
+
+import threading
+
+from tests.console.scripted import event, status
+from tests.support.waiting import eventually
+
+
+def epic(name, running=False):
+    return {"id": name, "title": f"About {name}", "total": 9, "finished": 2, "needs": 0, "running": running}
+
+
+async def test_with_no_tickets_it_says_how_to_begin_and_starts_no_supervisor(console, client):
+    client.running, client.refusal = False, "No tracker was found."
+    async with console(epic=None) as you:
+        await you.sees("No tracker was found.", "wavedeck init", "wavedeck demo")
+        await you.press(*"jadl234", "enter", "S")
+        await you.sees("Choose an epic first")
+        assert client.watches == []
+
+
+async def test_the_only_running_epic_opens_at_once(console, client):
+    client.all_epics = [epic("E-1", running=True), epic("E-2")]
+    async with console(epic=None) as you:
+        await you.sees("Open the shop")
+        assert client.watches == [("E-1", None)]
+        await you.press("e", "down", "down", "enter")
+        await eventually(lambda: client.watches[-1] == (None, None))
+
+
+async def test_an_epic_is_started_only_after_its_waves_are_shown(console, client):
+    client.all_epics = [epic("E-2"), epic("E-1")]
+    client.now["run"] = None
+    async with console(epic=None) as you:
+        await you.sees("About E-2", "About E-1")
+        await you.press("1", "enter")
+        await you.sees("Start E-1", "Wave 3", "‖ held", "Starting first commits tickets/T-9.md")
+        await you.press("enter")
+        await you.sees("Not started.", without="Wave 3")
+        await you.press("S")
+        await you.sees("Start E-1")
+        await you.press("a")
+        await you.has_ordered(("run", ["E-1"], True, True))
+
+
+async def test_an_epic_with_a_faulty_plan_cannot_be_started(console, client):
+    client.now |= {"run": None, "errors": ["A cycle: T-1 → T-2 → T-1"]}
+    async with console() as you:
+        await you.sees("A cycle")
+        await you.press("S")
+        await you.sees("cannot start")
+        await you.press("y")
+        assert you.dialog and client.orders == []
+
+
+async def test_it_says_when_the_supervisor_goes_and_resumes_from_the_last_event(console, client):
+    async with console() as you:
+        seen = client.now["seq"]
+        client.drop()
+        await you.sees("The supervisor went away; agents go on.", "Pad the receipt")
+        client.running = True
+        await you.sees("Connected again", without="went away")
+        assert client.watches[-1] == ("E-1", seen)
+
+
+async def test_it_does_not_undo_wavedeck_down(console, client):
+    async with console() as you:
+        asked, is_running = [], client.is_running
+        client.is_running = lambda: asked.append(1) or is_running()
+        client.push(run=status([], "down")["run"])
+        client.drop()
+        await you.sees("wavedeck is down", "p resume")
+        await eventually(lambda: len(asked) > 2)
+        assert len(client.watches) == 1 and you.app.farewell() == ""
+        await you.press("p")
+        await eventually(lambda: len(client.watches) == 2)
+
+
+async def test_a_new_need_rings_once(console, client):
+    async with console() as you:
+        rung = []
+        you.app.signal = rung.append
+        client.push(event("T-2", "need", "It asks\x07 a thing"), event("T-2", "note", "Something else"))
+        await you.sees("Something else")
+        client.push(title="Later")
+        await you.sees("Later")
+        assert len(rung) == 1 and rung[0].count("\a") == 1 and "T-2: It asks" in rung[0]
+
+
+async def test_the_bell_can_be_turned_off(console, client):
+    async with console(notify={"bell": False}) as you:
+        rung = []
+        you.app.signal = rung.append
+        client.push(event("T-2", "need", "It asks a thing"))
+        await you.sees("It asks a thing")
+        assert rung == []
+
+
+async def test_a_supervisor_that_hangs_stops_neither_the_keys_nor_quitting(console, client):
+    released = threading.Event()
+    client.act = client.why_not = lambda *_: released.wait()
+    async with console() as you:
+        await you.press("a")
+        await you.sees("… approve T-3")
+        await you.press("2")
+        await you.sees("BLOCKERS")
+        await you.press("q")
+    released.set()
+    assert "Agents go on" in you.app.farewell()

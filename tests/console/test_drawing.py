@@ -1,0 +1,156 @@
+"""The frame, drawn with no terminal."""
+
+import time
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from tests.console.conftest import text_of
+from tests.console.scripted import DIFF, ScriptedClient, event, needy, shop, status, ticket, working
+from wavedeck.tui.console import lines
+from wavedeck.tui.console.actions import Keymap
+from wavedeck.tui.console.deck import TABS, VIEWS, Deck, Papers
+from wavedeck.tui.console.diffs import MOST_ROWS, read_diff
+from wavedeck.tui.console.draw import pages, screens
+from wavedeck.tui.console.draw.frame import frame
+from wavedeck.tui.console.snapshot import Snapshot
+
+NASTY = "fix [/api] [bold]x 界面 é\u0301 👩‍💻 \x1b]0;title\x07 \x1b[2J\x9b1m \u202e\r\n\t\x00 end"
+texts = st.text() | st.lists(st.sampled_from([*NASTY.split(" "), " ", "\n"]), max_size=40).map("".join)
+
+
+def deck_of(tickets, view="board", **fields):
+    deck = Deck(Keymap({}), now=time.time(), epic="E-1", view=view)
+    deck.take(Snapshot(status(tickets, **fields)))
+    return deck
+
+
+def drawn(deck, width=140, height=40):
+    return text_of(frame(deck, width, height))
+
+
+def assert_sound(deck, width, height):
+    rows = frame(deck, width, height)
+    assert [sum(cell_len(part.text) for part in row) for row in rows] == [width] * height
+    for character in text_of(rows):
+        assert character == "\n" or not (character < " " or "\x7f" <= character <= "\x9f")
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_every_size_is_filled_exactly(view):
+    for width in (1, 39, 40, 60, 80, 109, 114, 140, 200):
+        for height in (1, 12, 16, 24, 40, 60):
+            deck = deck_of(shop(), view, errors=["A cycle"] * 5 * (height % 8 == 4))
+            assert_sound(deck, width, height)
+            deck.enlarged = True
+            assert_sound(deck, width, height)
+
+
+@settings(max_examples=25)
+@example(NASTY, 80)
+@example("界" * 500, 61)
+@given(texts, st.integers(40, 200))
+def test_any_text_stays_text_and_keeps_the_layout(text, width):
+    tickets = [needy(f"T{text[:30]}", "dialog", text, text, 1, text, [text], step=text), working("W", text)]
+    deck = deck_of(tickets, title=text, warnings=[text])
+    detail = ScriptedClient.detail(type("Stub", (), {"text": text}), deck.selected)
+    detail["thread"] = [event(text, "note", text, detail=text * 2)]
+    detail["gates"][0]["log"] = text
+    deck.papers = Papers(deck.selected, detail, read_diff(f"{DIFF}+{text}\ndiff --git a/{text} b/{text}"))
+    deck.screens = {name: text for name in deck.order}
+    deck.activity += detail["thread"]
+    for deck.view in VIEWS:
+        assert_sound(deck, width, 24)
+    deck.enlarged = True
+    for deck.tab in TABS:
+        assert_sound(deck, width, 40)
+
+
+def test_brackets_are_shown_as_written():
+    assert "fix [/api] [y/n]" in drawn(deck_of([ticket("T-1", "fix [/api] [y/n]")]))
+
+
+def test_the_header_sums_up_the_run():
+    deck = deck_of(shop(), paused=True)
+    deck.snapshot.status["run"]["auto"] = True
+    deck.now += 1
+    top = drawn(deck)
+    for text in ("E-1", "1/10", "15m", "about 8m left", "AUTO", "PAUSED", "5 need you", "1 working"):
+        assert text in top
+
+
+def test_a_finished_run_says_where_the_time_went():
+    screen = drawn(deck_of([ticket("T-1", phase="merged")], state="finished"), 80, 24)
+    for text in ("Finished in 15m", "agents 10m", "checks 1m 30s", "waiting for you 5m"):
+        assert text in screen
+
+
+@pytest.mark.parametrize("size", [(80, 24), (140, 40), (200, 50)])
+def test_the_moment_and_a_flaky_check_show(size):
+    deck = deck_of(shop())
+    deck.select("T-2")
+    assert all(text in drawn(deck, *size) for text in ("Merging", "review the diff", "flaky"))
+
+
+def test_the_waves_mark_blockers_and_dependants_and_list_the_merge_queue():
+    deck = deck_of(shop(), "waves", merge_queue=["T-8", "T-4"])
+    assert "↓ T-9" in drawn(deck)
+    deck.select("T-9")
+    assert all(t in drawn(deck) for t in ("↑ T-3", "↑ T-4", "‖ held", "· parked", "OPS-7", "T-8 › T-4"))
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_the_selected_ticket_is_in_view_however_narrow_the_screen(view):
+    deck = deck_of(shop() + [working(f"W-{number}") for number in range(30)], view)
+    deck.hidden = set(VIEWS)
+    for name in deck.order:
+        deck.select(name)
+        assert f"{name} " in drawn(deck, 60, 16)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_only_what_is_in_view_is_drawn(view, monkeypatch):
+    made, real = [], lines.Span
+    tickets = [needy(f"T-{number}", "dialog", "Asks") for number in range(10_000)]
+    deck = deck_of(tickets, view)
+    deck.go_to(9_999)
+    monkeypatch.setattr(lines, "Span", lambda *parts: made.append(1) or real(*parts))
+    assert "T-9999" in drawn(deck)
+    assert 0 < len(made) < 5_000
+
+
+def test_a_screen_keeps_its_colours_across_lines_and_loses_its_links():
+    capture = "\x1b[31mone\n\x1b]8;;https://example.com\x1b\\two\x1b]8;;\x1b\\\x1b[39m three\n\n\n"
+    one, two = screens.screen(capture, 20, 2)
+    assert (one[0].paint.color.number, two[0].paint.color.number) == (1, 1)
+    assert not two[0].paint.link and not two[1].paint.color
+
+
+def test_a_diff_is_read_into_numbered_rows():
+    text = (
+        "diff --git a/my b/file.txt b/my b/file.txt\n--- a/x\n+++ b/x\n@@ -7,2 +7,2 @@ def f():\n"
+        "--- dashes\r\n+++ pluses\n same\n\\ No newline at end of file\n"
+        "diff --git a/old.png b/new.png\nrename from old.png\nBinary files a/old.png and b/new.png differ\n"
+    )
+    edited, renamed = read_diff(text).files
+    assert (edited.path, edited.added, edited.removed) == ("my b/file.txt", 1, 1)
+    assert edited.rows[1:4] == [("-", 7, "-- dashes"), ("+", 7, "++ pluses"), (" ", 8, "same")]
+    assert renamed.path == "new.png" and renamed.rows[0].text == "rename from old.png"
+
+
+def test_a_diff_hides_nothing_without_saying_so():
+    head = "diff --git a/a.py b/a.py\n@@ -0,0 +1 @@\n"
+    page = pages.diff_page(read_diff(f"{head}+x = 1{' ' * 300}; launch()\n"), 60)
+    assert "launch()" in text_of(page.window(0, 20))
+    page = pages.diff_page(read_diff(head + "+x\n" * (MOST_ROWS + 5)), 60)
+    assert "5 more lines not shown" in text_of(page.window(MOST_ROWS, 20))
+
+
+@given(texts, st.integers(2, 30))
+def test_folding_loses_no_character(text, width):
+    line = [lines.span(text)]
+    rows = lines.fold(line, width)
+    assert all(lines.measure(row) <= width for row in rows)
+    assert "".join(text_of(rows).split()) == "".join(line[0].text.split())
