@@ -11,7 +11,8 @@ from .ticket import Ticket
 
 TOKEN = re.compile(r"\[!?[^\]]+\]|.", re.DOTALL)
 BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
-MAX_BRACES = 3  # Past this, each further group stands for any text.
+# Past either of these, a group in braces stands for any text.
+MAX_GROUPS, MAX_COMMAS = 3, 12
 
 
 def overlap(a: Ticket, b: Ticket) -> str | None:
@@ -41,7 +42,8 @@ def _forms(glob: str) -> list[tuple[str, ...]]:
         group = BRACES.search(text)
         if group is None:
             return []
-        options = group[1].split(",") if text.count("{") <= MAX_BRACES else ["*"]
+        is_modest = text.count("{") <= MAX_GROUPS and text.count(",") <= MAX_COMMAS
+        options = group[1].split(",") if is_modest else ["*"]
         return [text[: group.start()] + option + text[group.end() :] for option in options]
 
     forms = []

@@ -26,7 +26,7 @@ def reverse(edges: Edges) -> dict[str, list[str]]:
 
 
 def depths(edges: Edges) -> dict[str, int]:
-    """The longest path from each id, counting itself. Blockers come first; what waits on a cycle is absent."""
+    """The length of the longest path from each id, counting itself. What waits on a cycle is absent."""
     dependants = reverse(edges)
     waiting = {name: len(targets) for name, targets in edges.items()}
     ready = [name for name, count in waiting.items() if not count]
@@ -48,8 +48,7 @@ def knots(edges: Edges) -> list[set[str]]:
         seen.add(start)
         stack = [(start, iter(edges[start]))]
         while stack:
-            name, targets = stack[-1]
-            target = next((target for target in targets if target not in seen), None)
+            target = next((target for target in stack[-1][1] if target not in seen), None)
             if target is None:
                 finished.append(stack.pop()[0])
             else:
@@ -59,7 +58,7 @@ def knots(edges: Edges) -> list[set[str]]:
     unplaced, groups = set(finished), []
     for start in (name for name in reversed(finished) if name in unplaced):
         group = set(reachable([start], lambda name: filter(unplaced.__contains__, dependants[name])))
-        unplaced -= group
+        unplaced.difference_update(group)
         if len(group) > 1 or start in edges[start]:
             groups.append(group)
     return groups

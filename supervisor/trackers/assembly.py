@@ -17,10 +17,11 @@ def with_status(vocabulary: Vocabulary, word: str, make: Maker) -> list[Found]:
     status = vocabulary.meaning(word)
     ticket = make(status=status or "backlog")
     if status is None:
-        message = (
-            f'{ticket.id} ({ticket.source}) has the unknown status "{word[:60]}". Change it, or say what it '
-            "means under [tracker.statuses] in .wavedeck/config.toml."
+        fault = (
+            f'the unknown status "{word[:60]}". Change it, or say what it means under [tracker.statuses] '
+            "in .wavedeck/config.toml"
         )
+        message = f"{ticket.id} ({ticket.source}) has {fault if word else 'no status. Give it one'}."
         return [ticket, Problem(message, ticket.id, ticket.epic, epic_known=True)]
     if reason := vocabulary.attention(word):
         return [replace(ticket, attention_required=ticket.attention_required or reason)]
@@ -32,9 +33,9 @@ def warning(message: str) -> Problem:
     return Problem(message, epic_known=True)
 
 
-def broken_row(source: str, ticket: object, epic: object, fault: Exception) -> Problem:
+def broken_row(source: str, ticket: object, epic: object, fault: Exception | str) -> Problem:
     ticket = ticket if isinstance(ticket, str) else None
-    message = f"{ticket or 'A row'} ({source}): {fault}."
+    message = f"{ticket} ({source}): {fault}." if ticket else f"{source}: {fault}."
     if isinstance(epic, str):
         return Problem(message, ticket, epic, epic_known=True)
     return Problem(message, ticket, epic_known=epic is None)

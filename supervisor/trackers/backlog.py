@@ -29,6 +29,7 @@ KEYS = {key: key for key in ("id", "title", "status", "type", "dependencies", "a
 KEYS["parent_task_id"] = "epic"
 POINTERS = {"references": "References", "documentation": "Documentation"}
 TYPES = ("bug", "feature", "enhancement", "task", "chore", "docs", "spike")
+DESCRIPTION = "## Description\n\n<!-- SECTION:DESCRIPTION:BEGIN -->\n{}\n<!-- SECTION:DESCRIPTION:END -->"
 NUMBERED = re.compile(r"(?:([^\W\d]+)-)?([0-9]{1,18}(?:\.[0-9]{1,18})*)")
 LEADING_ZEROS = re.compile(r"(?<![0-9])0+(?=[0-9])")
 
@@ -161,7 +162,7 @@ class BacklogTracker(TicketFiles):
             "type": new.type if new.type in TYPES else None,
         }
         slug = re.sub(r"\W+", "-", new.title)[:50].strip("-") or "untitled"
-        body = f"## Description\n\n<!-- SECTION:DESCRIPTION:BEGIN -->\n{new.body}\n<!-- SECTION:DESCRIPTION:END -->"
+        body = DESCRIPTION.format(new.body)
         path = self.location / "tasks" / f"{task.lower()} - {slug}.md"
         return task, {self._source(path): front_matter.document(fields, body)}
 

@@ -11,6 +11,7 @@ from ..errors import Refusal
 from . import limits
 from .files import blaming, read_bytes, write_atomically
 from .protocol import NewTicket, ReadFile
+from .values import line
 
 
 class FileTracker(ABC):
@@ -64,7 +65,7 @@ class FileTracker(ABC):
             board = self.read()
             epic = _on(board, new.epic).id if new.epic else None
             blockers = tuple(_on(board, name).id for name in new.blocked_by)
-            title = " ".join(new.title.split())
+            title = line({"title": new.title}, "title")
             name, files = self._drafted(NewTicket(title, new.type, new.body.strip(), epic, blockers), board)
             return name, self._write(files)
 

@@ -86,7 +86,7 @@ class ParsedFiles(Generic[T]):
     def get(self, paths: list[str]) -> list[T]:
         """Also forgets the files that are not asked for, and skips those that have just gone."""
         settled = time.time_ns() - SETTLED_NS
-        known = {}
+        known: dict[str, tuple[object, T]] = {}
         for path in paths:
             try:
                 found = os.stat(path)

@@ -6,6 +6,7 @@ forms are matched directly, since a YAML parser would take most of the time on a
 
 import json
 import re
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 
@@ -19,12 +20,17 @@ LINE = re.compile(r"[^\r\n]+")
 KEY = re.compile(r"""([ \t]*)["']?(\w[^:"'\r\n]{0,99})["']?:""")
 COMMENT = re.compile(r"(?:^|[ \t])#(?!\d).*")  # `#12` is far more often an issue's number than a comment.
 QUOTED = re.compile(r""""([^"\\\r\n]*)"|'([^'\r\n]*)'""")
-WORD = r"""(?:\w[\w./-]*+|"[\w./-]+"|'[\w./-]+')"""
-WORD_LIST = re.compile(
-    rf"\[\s*+(?:{WORD}\s*+(?:,\s*+|(?=\])))*+\]|(?:-[ \t]++{WORD}(?:[ \t]*+[\r\n]\s*+|\Z))++"
+ITEM = re.compile(rf"{QUOTED.pattern}|(\w[\w./*-]*+)")
+SIMPLE_ITEM = r"""(?:"[^"\\\r\n]*"|'[^'\r\n]*'|\w[\w./*-]*+)"""
+SIMPLE_LIST = re.compile(
+    rf"\[\s*+(?:{SIMPLE_ITEM}\s*+(?:,\s*+|(?=\])))*+\]"
+    rf"|(?:-[ \t]++{SIMPLE_ITEM}(?:[ \t]*+[\r\n]\s*+|\Z))++"
+    rf"|{SIMPLE_ITEM}(?:, *+{SIMPLE_ITEM})++"
 )
-WORDS = re.compile(r"\w[\w./-]*")
+# People leave these unquoted in a list, where YAML would take them for an alias or a comment.
+GLOB_OR_NUMBER = re.compile(r"((?:[\[,]|- )[ \t]*+)(\*[*./][^\s,\]]*|#\d+)")
 BARE = re.compile(r"(?!(?:true|false|yes|no|on|off|null|y|n)$)[^\W\d]\w*(?:[ ./'-]\w+)*", re.IGNORECASE)
+ALIAS = re.compile(r"\*[\w-]+")
 CLOSERS = {"[": "]", "{": "}", '"': '"', "'": "'"}
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 
@@ -57,7 +63,7 @@ def _fields(text: str, start: int, end: int, wanted: Mapping[str, str]) -> tuple
     for key, first, last in _entries(text, start, end):
         raw = text[first:last]
         value = raw.strip()
-        if value[:1] in CLOSERS and CLOSERS[value[0]] not in value[1:]:
+        if _is_unclosed(value):
             raise Malformed(f"{key} has an opening {value[0]} that is never closed. Close it")
         if key not in wanted:
             others.append(key)
@@ -83,7 +89,7 @@ def render(value: str | list[str]) -> str:
         return f"[{', '.join(map(render, value))}]"
     if BARE.fullmatch(value):
         return value
-    return json.dumps(value, ensure_ascii=not value.isprintable())
+    return json.dumps(value, ensure_ascii=False)
 
 
 def document(fields: Mapping[str, str | list[str] | None], body: str) -> bytes:
@@ -115,50 +121,64 @@ def _bounds(text: str) -> tuple[int, int, int, str]:
 
 
 def _entries(text: str, start: int, end: int) -> Iterator[tuple[str, int, int]]:
-    """Each top-level key, with the span of its value."""
+    """Each top-level key, with the span of its value. A key that is indented by mistake still counts."""
     key, first, last, margin = "", 0, 0, end
+    nested: int | None = None  # From what indentation a `key:` belongs to the value above it.
     for found in LINE.finditer(text, start, end):
         begins, ends = found.span()
         head = KEY.match(text, begins, ends)
-        if head and (len(head[1]) <= margin or _is_finished(text[first:last])):
-            if key:
-                yield key, first, last
-            key, first, last, margin = plain_key(head[2]), head.end(), ends, min(margin, len(head[1]))
-        elif not (content := found[0].strip()) or (content[0] == "#" and not text[begins].isspace()):
-            continue
-        elif key and (
-            text[begins] in " \t]}" or content[0] == "-" or text[first : first + 9].strip()[:1] == "["
-        ):
-            last = last if content[0] == "#" else ends
-        else:
-            number = len(text[: begins + 1].splitlines())
-            raise Malformed(f"line {number} is not `key: value`. Correct it")
+        if not head or len(head[1]) > margin:
+            content = found[0].lstrip()
+            if not content or content[0] == "#":
+                continue
+            indent = ends - begins - len(content)
+            nested = _nesting(text[first:last].strip(), content, indent) if nested is None else nested
+            if not (head and indent < nested and text[head.end()].isspace()):
+                if not key or not (indent or content[0] == "-" or nested == 0):
+                    number = len(text[: begins + 1].splitlines())
+                    raise Malformed(f"line {number} is not `key: value`. Correct it")
+                last = ends
+                continue
+        if key:
+            yield key, first, last
+        key, first, last = plain_key(head[2]), head.end(), ends
+        margin, nested = min(margin, len(head[1])), None
     if key:
         yield key, first, last
 
 
-def _is_finished(raw: str) -> bool:
-    """After a single word, an indented `key:` is a slip of the hand, not more of that value."""
-    return len(raw) < 80 and bool(WORDS.fullmatch(raw.strip(" ")))
+def _nesting(begun: str, content: str, indent: int) -> int:
+    """Given how a value begins, and the line that follows."""
+    if _is_unclosed(begun):
+        return 0
+    if begun[:1] in ("", "#", "&", "!"):
+        return max(1, indent + (content[0] == "-"))
+    return max(1, indent) if begun[0] in "|>" else sys.maxsize
+
+
+def _is_unclosed(value: str) -> bool:
+    return value[:1] in CLOSERS and CLOSERS[value[0]] not in value[1:]
 
 
 def _value(key: str, raw: str, value: str) -> Value:
+    if not value:
+        return None
     is_one_line = "\n" not in raw and "\r" not in raw
-    if is_one_line and value[:1] not in "[{\"'|>&!":
+    if is_one_line and value[0] not in "[{\"'|>&!" and not (value[0] == "*" and ALIAS.fullmatch(value)):
         value = COMMENT.sub("", value).rstrip() if "#" in value else value
-        if value[:1] != "*" or not re.fullmatch(r"\*[\w-]+", value):
-            return None if value in NULLS else value
+        return None if value in NULLS else value
     if quoted := QUOTED.fullmatch(value):
         return quoted[1] or quoted[2]
-    if WORD_LIST.fullmatch(value) and key != "title":
-        return WORDS.findall(value)
-    if key == "title" and is_one_line and value[:1] in "[{&!*":
+    is_prose = key == "title" and is_one_line  # Such as: [Cart] "Save" does nothing
+    if is_prose and value[0] not in "\"'":
         return value
+    if not is_prose and SIMPLE_LIST.fullmatch(value):
+        return ["".join(item) for item in ITEM.findall(value) if item[2] not in NULLS or not item[2]]
     try:
-        return _parse_yaml(key, raw)
+        return _parse_yaml(key, GLOB_OR_NUMBER.sub(r"\1'\2'", raw) if value[0] in "[-" else raw)
     except Malformed:
-        if key == "title" and is_one_line:
-            return value  # Such as: "Save" does nothing
+        if is_prose:
+            return value
         raise
 
 
@@ -166,8 +186,6 @@ def _parse_yaml(key: str, raw: str) -> Value:
     """Takes text or a flat list from the parser's events, so that nothing is ever expanded or nested."""
     import yaml
 
-    # People leave globs unquoted, and YAML would take a leading star for an alias.
-    raw = re.sub(r"([\[,-][ \t]*)(\*[*./][^\s,\]]*)", r"\1'\2'", raw) if key == "scope" else raw
     raw = re.sub(r"(?<=[\r\n])\t+", "  ", raw)
     scalars: list[str] = []
     depth, is_list = 0, False

@@ -23,6 +23,7 @@ SCHEDULING = ("status", "epic", "blocked_by", "conflicts_with", "scope", "attent
 KEYS = {key: key for key in ("id", "title", "type", "agent", "template", *SCHEDULING)}
 KEYS |= {"depends_on": "blocked_by", "dependencies": "blocked_by"}
 NUMBERED = re.compile(r"([\w-]*?[^\d]|)([0-9]{1,18})")
+STRAY_LINK = "it links to a file that is missing or outside the repository. Put the file itself here"
 HEADING = re.compile(r"# +(.+)")
 
 
@@ -35,22 +36,31 @@ class MarkdownTracker(TicketFiles):
         self.vocabulary = Vocabulary(OWN_WORDS, settings.statuses)
 
     def read(self, wanted: Collection[str] = ()) -> Board:
-        folders, paths = [str(self.location)], []
+        folders, paths, strays = [str(self.location)], [], []
         for folder in folders:
             for entry in entries_in(folder):
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(entry.path)
-                elif is_ticket_file(entry.name):
-                    paths.append(os.path.realpath(entry) if entry.is_symlink() else entry.path)
+                elif not is_ticket_file(entry.name):
+                    continue
+                elif not entry.is_symlink():
+                    paths.append(entry.path)
+                elif (target := Path(os.path.realpath(entry))).exists() and self._is_ours(target):
+                    paths.append(str(target))
+                else:
+                    strays.append(self._salvage(entry.path, STRAY_LINK))
             check_count(len(paths), self._source(self.location))
-        return assemble(chain.from_iterable(self._files.get(paths)))
+        return assemble(chain(*self._files.get(paths), strays))
+
+    def _is_ours(self, path: Path) -> bool:
+        return path.is_relative_to(self.root) or path.is_relative_to(self.location)
 
     def _parse(self, text: str, source: str, stem: str) -> list[Found]:
         fields, others, body = front_matter.parse(text, KEYS)
         if "title" not in fields and (heading := HEADING.match(body)):
             fields["title"] = heading[1]
         make = own_ticket(fields, line(fields, "id") or stem, body, source)
-        found = with_status(self.vocabulary, line(fields, "status") or self.vocabulary.spelling("todo"), make)
+        found = with_status(self.vocabulary, line(fields, "status") or "todo", make)
         return [*found, *_misspellings(others, fields, source)] if others else found
 
     def _drafted(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:

@@ -50,8 +50,8 @@ def ask(command: Sequence[str], arguments: Sequence[str], root: Path, env: Mappi
             )
         except (OSError, ValueError) as error:
             raise Refusal(
-                f"{call} cannot be started ({getattr(error, 'strerror', error)}). Check that it is executable, "
-                "and `command` under [tracker] in .wavedeck/config.toml."
+                f"{call} cannot be started ({getattr(error, 'strerror', error)}). "
+                "Check that it is executable, and `command` under [tracker] in .wavedeck/config.toml."
             ) from None
         _await(process, call, (output.fileno(), errors.fileno()))
         output.seek(0)
@@ -73,7 +73,8 @@ def _await(process: "subprocess.Popen[bytes]", call: str, files: Sequence[int]) 
                 return
             if time.monotonic() > deadline:
                 raise Refusal(
-                    f"{call} did not finish in {limits.CALL_SECONDS} s, and was ended. Run it by hand to see why."
+                    f"{call} did not finish in {limits.CALL_SECONDS} s, and was ended. "
+                    "Run it by hand to see why."
                 )
     finally:
         if process.returncode is None:

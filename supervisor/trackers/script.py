@@ -74,7 +74,7 @@ class ScriptTracker:
         source = f"{self._command[-1]} dag"
         try:
             if not (ticket := line(row, "id")):
-                raise Malformed("it has no id. Add one")
+                raise Malformed("a row has no id. Add one")
             body = sections(row, {"body": ""})
             return with_status(self._vocabulary, line(row, "status"), own_ticket(row, ticket, body, source))
         except Malformed as fault:

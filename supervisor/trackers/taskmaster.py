@@ -18,7 +18,7 @@ from .file_tracker import FileTracker
 from .files import ParsedFiles, blaming, check_count, read_bytes, wait_for_lock
 from .protocol import NewTicket, ReadFile
 from .statuses import Vocabulary
-from .values import Fields, Malformed, decode, line, names, parse_json, records, sections
+from .values import Fields, Malformed, decode, line, names, parse_json, sections
 
 FILES = (".taskmaster/tasks/tasks.json", "tasks/tasks.json")
 WORDS: Mapping[str, Status] = {
@@ -57,15 +57,19 @@ class Node:
         return bool(self.parent and self.parent.parent)
 
     def child_id(self, number: str) -> str:
-        if not self.parent:
-            return self.prefix + number
-        return self.prefix + number if "." in number else f"{self.id}.{number}"
+        """A subtask's number is sometimes written with its task's before it."""
+        whole = self.prefix + number
+        return whole if not self.parent or whole.startswith(f"{self.id}.") else f"{self.id}.{number}"
+
+    @property
+    def rows(self) -> list[object]:
+        rows = self.row.get(self.holds) or []
+        return rows if isinstance(rows, list) else [rows]
 
     def children(self) -> Iterator["Node"]:
-        for index, row in enumerate(records(self.row, self.holds)):
-            if not (number := line(row, "id")):
-                raise Malformed(f"entry {index + 1} of {self.id} has no id. Give it one")
-            yield Node(self.child_id(number), row, (*self.path, self.holds, index), self, self.prefix)
+        for index, row in enumerate(self.rows):
+            if isinstance(row, dict) and (number := _number(row)):
+                yield Node(self.child_id(number), row, (*self.path, self.holds, index), self, self.prefix)
 
 
 class TaskMasterTracker(FileTracker):
@@ -90,6 +94,15 @@ class TaskMasterTracker(FileTracker):
         check_count(len(nodes), self._file)
         known = {node.id for node in nodes}
         found = [item for node in nodes if node.parent for item in self._found(node, node.parent, known)]
+        found += [
+            broken_row(
+                self._file, None, node.id, f"{node.holds} entry {index} of {node.id} has no id. Add one"
+            )
+            for node in nodes
+            if not node.is_subtask
+            for index, row in enumerate(node.rows, 1)
+            if not _number(row)
+        ]
         children = Board({item.id: item for item in found if isinstance(item, Ticket)}).children
         for tag in (node for node in nodes if not node.parent):
             name = str(tag.path[0] if tag.path else tag.id)
@@ -137,7 +150,7 @@ class TaskMasterTracker(FileTracker):
         holder = next((n for n in nodes if n.id == new.epic or not (new.epic or n.prefix)), None)
         if holder is None or holder.is_subtask:
             raise Refusal("In Task Master only a tag or a task can hold tickets. Choose one as the epic.")
-        siblings = [line(child.row, "id").rpartition(".")[2] for child in holder.children()]
+        siblings = [_number(child.row).rpartition(".")[2] for child in holder.children()]
         number = 1 + max((int(sibling) for sibling in siblings if _is_number(sibling)), default=0)
         blockers = [blocker.removeprefix(holder.prefix) for blocker in new.blocked_by]
         row = {
@@ -199,8 +212,14 @@ def _blockers(node: Node, parent: Node, known: set[str]) -> tuple[str, ...]:
     blockers = []
     for number in names(node.row, "dependencies"):
         near, far = parent.child_id(number), node.prefix + number
-        blockers.append(far if (near not in known or near == node.id) and far in known else near)
+        is_near = near in known and near != node.id
+        blockers.append(far if not is_near and (far in known or "." in number) else near)
     return tuple(blocker for blocker in dict.fromkeys(blockers) if blocker != parent.id)
+
+
+def _number(row: object) -> str:
+    number = row.get("id") if isinstance(row, dict) else None
+    return number.strip() if isinstance(number, str) and number.isprintable() else ""
 
 
 def _is_number(text: str) -> bool:

@@ -23,6 +23,10 @@ def is_ticket_file(file_name: str) -> bool:
     return file_name.lower().endswith((".md", ".markdown")) and not NOT_A_TICKET.fullmatch(file_name)
 
 
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].rpartition(".")[0]
+
+
 class TicketFiles(FileTracker):
     keys: Mapping[str, str]  # Each key that is read, and the field that it gives.
     vocabulary: Vocabulary
@@ -38,15 +42,14 @@ class TicketFiles(FileTracker):
         return stem
 
     def _load(self, path: str) -> list[Found]:
-        stem = path.rpartition("/")[2].rpartition(".")[0]
         try:
-            text = decode(read_bytes(path, limits.TICKET_BYTES))
-            return self._parse(text, self._source(path), stem)
+            return self._parse(decode(read_bytes(path, limits.TICKET_BYTES)), self._source(path), _stem(path))
         except Malformed as fault:
-            return [self._salvage(path, stem, f"{self._source(path)}: {fault}.")]
+            return [self._salvage(path, str(fault))]
 
-    def _salvage(self, path: str, stem: str, message: str) -> Problem:
+    def _salvage(self, path: str, fault: str) -> Problem:
         """Finds out whose a broken file is, so that it need stop no other epic."""
+        stem, message = _stem(path), f"{self._source(path)}: {fault}."
         try:
             with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
                 head = (file.read(SALVAGED_BYTES) or b"").replace(b"\0", b"").decode("ascii", "ignore")
@@ -73,5 +76,5 @@ class TicketFiles(FileTracker):
     ) -> dict[str, bytes]:
         text = decode(content)
         fields, _, _ = front_matter.parse(text, {"status": "status"})
-        word = self.vocabulary.change(line(fields, "status") or self.vocabulary.spelling("todo"), status)
+        word = self.vocabulary.change(line(fields, "status") or "todo", status)
         return {ticket.source: front_matter.with_value(text, "status", word).encode()} if word else {}

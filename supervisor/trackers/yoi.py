@@ -20,7 +20,7 @@ from .assembly import Found, assemble, with_status
 from .file_tracker import FileTracker
 from .files import ParsedFiles, blaming, check_count, entries_in, read_bytes, wait_for_lock
 from .protocol import NewTicket, ReadFile
-from .statuses import Vocabulary
+from .statuses import Vocabulary, plain
 from .values import Malformed, decode, flag, line, names, parse_json, records
 
 TICKET_WORDS: Mapping[str, Status] = {
@@ -35,7 +35,7 @@ OBJECTIVE_WORDS: Mapping[str, Status] = {
     "done": "done",
     "archived": "archived",
 }
-KEYS = {key: key for key in ("title", "state", "attention_required", "linked_tickets", "updated_at")}
+KEYS = {key: key for key in ("title", "state", "attention_required", "linked_tickets")}
 OBJECTIVE_HEADINGS = (
     "Goal",
     "Motivation / background",
@@ -89,7 +89,7 @@ class YoiTracker(FileTracker):
             (item.id if isinstance(item, Ticket) else item.ticket or "").upper() for item in everything
         }
         for ticket in sorted(epics.keys() - present):
-            message = f"The objective {epics[ticket][0]} links to {ticket}, which is no ticket. Correct its item.md."
+            message = f"The objective {epics[ticket][0]} links to {ticket}, which is missing. Unlink it."
             everything.append(Problem(message, ticket, epic_known=True))
         return assemble(chain.from_iterable(_linked(item, epics, blockers) for item in everything))
 
@@ -153,7 +153,7 @@ class YoiTracker(FileTracker):
         files = {ticket.source: front_matter.with_value(text, "state", word).encode()}
         if not self._is_objective(ticket.source):
             path = _beside(ticket.source, "thread.md")
-            change = f"from: {re.sub(r'[^A-Za-z]', '', old) or 'unknown'} to: {word} reason: wavedeck field: state "
+            change = f"from: {plain(old) or 'unknown'} to: {word} reason: wavedeck field: state "
             files[path] = _with_event(
                 read(path) or b"", "state_changed", change, "State changed", f"Now {word}."
             )
@@ -230,7 +230,8 @@ def _record_id(milliseconds: int) -> str:
 
 def _with_event(thread: bytes, kind: str, attributes: str, heading: str, body: str) -> bytes:
     gap = "" if not thread else "\n" if thread.endswith(b"\n") else "\n\n"
-    event = f"{gap}<!-- event: {kind} author: wavedeck at: {_now()} {attributes}-->\n\n## {heading}\n\n{body}\n\n---\n"
+    marker = f"<!-- event: {kind} author: wavedeck at: {_now()} {attributes}-->"
+    event = f"{gap}{marker}\n\n## {heading}\n\n{body}\n\n---\n"
     return thread + event.replace("\n", "\r\n" if b"\r\n" in thread else "\n").encode()
 
 
