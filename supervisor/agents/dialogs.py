@@ -82,6 +82,11 @@ def line_prompt(rules: DialogRules, text: str, shape: Shape = "line") -> Form:
     return _form(rules, shape, lines, ("Yes", "No") if yes_no else options, kind=kind, yes_no=yes_no)
 
 
+def bracketed(options: tuple[str, ...]) -> str:
+    """The options as a profile's patterns see them."""
+    return "\n".join(f"[{option}]" for option in options)
+
+
 def fingerprint(*texts: str) -> str:
     steady = UNSTEADY.sub("", "\0".join(texts))
     return hashlib.blake2b(steady.encode(errors="replace"), digest_size=8).hexdigest()
@@ -98,7 +103,7 @@ def _form(
 ) -> Form:
     text = GAP.sub("  ", "\n".join(body))
     # What the options say outranks the text, which may quote any command or file.
-    kind = kind or _kind(rules, "\n".join(f"[{option}]" for option in options), None)
+    kind = kind or _kind(rules, bracketed(options), None)
     kind = kind or _kind(rules, text, "question")
     assert kind
     return Form(Dialog(kind, text, options, fingerprint(text, *options)), shape, pointer, yes_no)

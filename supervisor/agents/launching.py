@@ -142,12 +142,21 @@ def extract_report(profile: Profile, transcript: str) -> str | None:
         return report.partition("\n")[0]  # So that the agent is told what is wrong with it.
 
 
+def _json_regex(pattern: str) -> str:
+    """A regular expression for the start of a command, inside a JSON string, whose first part fits `pattern`."""
+    anything = r'(?:[^"\\]|\\.)*'
+    stem = pattern.removesuffix(" *")
+    pieces = json.dumps(stem, ensure_ascii=False)[1:-1].split("*")
+    ending = '[ ";]' if stem != pattern else '(?:"| ?(?:&&|[|;]))'
+    return anything.join(map(re.escape, pieces)) + ending
+
+
 def _render(profile: Profile, template: str, values: Mapping[str, object]) -> str:
     if "{{" not in template and "{%" not in template:
         return template
     environment = SandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
     environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
-    environment.filters["regex"] = lambda pattern: ".*".join(map(re.escape, pattern.split("*")))
+    environment.filters["json_regex"] = _json_regex
     try:
         return environment.from_string(template).render(values)
     except TemplateError as error:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 
-from .dialogs import RULES, Form, find_menu, fingerprint, line_prompt
+from .dialogs import RULES, Form, bracketed, find_menu, fingerprint, line_prompt
 from .limits import seconds_left
 from .profile import NEVER, Profile, ScreenRules
 from .states import AgentState, Dialog
@@ -203,7 +203,8 @@ def _prompt(profile: Profile, form: Form, rule: str) -> Reading:
     dialog = form.dialog
     if dialog.kind == "question" and form.shape != "line" and profile.screen.limit.match(dialog.text):
         return Reading("limited", f"{rule}, screen.limit", form=form, detail=_words(dialog.text))
-    return Reading("prompt", rule, dialog, form, routine=bool(profile.dialog.routine.search(dialog.text)))
+    routine = profile.dialog.routine.search(f"{dialog.text}\n{bracketed(dialog.options)}")
+    return Reading("prompt", rule, dialog, form, routine=bool(routine))
 
 
 def _question(rules: ScreenRules, tail: str) -> str:

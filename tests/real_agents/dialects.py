@@ -1,0 +1,194 @@
+"""What the scripted model can do, and how each provider's API says it."""
+
+import json
+import uuid
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Say:
+    text: str
+
+
+@dataclass
+class Write:
+    path: str
+    text: str
+
+
+@dataclass
+class Run:
+    command: str
+    unsandboxed: bool = False  # Codex asks only before it leaves its sandbox.
+
+
+@dataclass
+class Ask:
+    question: str
+    choices: tuple[str, ...]
+
+    def as_tool_input(self, **extra):
+        options = [{"label": choice, "description": f"Go with {choice}"} for choice in self.choices]
+        return {"questions": [{"question": self.question, "header": "Choice", "options": options, **extra}]}
+
+
+@dataclass
+class Report:
+    outputs: dict = field(default_factory=dict)
+
+
+@dataclass
+class Refuse:
+    status: int
+    message: str
+
+
+class Hang:
+    pass
+
+
+class Dialect:
+    ASIDE = '{"title": "A scripted task"}'  # For the requests that a program makes on its own account.
+
+    def __init__(self, body):
+        self.body = body
+        self.id = uuid.uuid4().hex
+
+    def is_turn(self):
+        return bool(self.body.get("tools"))
+
+    def error(self, refusal):
+        kind = {401: "authentication_error", 429: "rate_limit_error"}.get(refusal.status, "api_error")
+        return {"type": "error", "error": {"type": kind, "code": refusal.status, "message": refusal.message}}
+
+
+class Anthropic(Dialect):
+    PATH = "/v1/messages"
+
+    def whole(self, text):
+        return self._message([{"type": "text", "text": text}]) | {"stop_reason": "end_turn"}
+
+    def events(self, reply):
+        if isinstance(reply, Say):
+            block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply.text}
+        else:
+            name, given = self._tool(reply)
+            block = {"type": "tool_use", "id": f"toolu_{self.id}", "name": name, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(given)}
+        ending = {"stop_reason": "end_turn" if isinstance(reply, Say) else "tool_use"}
+        yield {"type": "message_start", "message": self._message([])}
+        yield {"type": "content_block_start", "index": 0, "content_block": block}
+        yield {"type": "content_block_delta", "index": 0, "delta": delta}
+        yield {"type": "content_block_stop", "index": 0}
+        yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": 9}}
+        yield {"type": "message_stop"}
+
+    def _message(self, content):
+        usage = {"input_tokens": 9, "output_tokens": 9}
+        about = {"id": f"msg_{self.id}", "type": "message", "role": "assistant", "model": self.body["model"]}
+        return about | {"content": content, "usage": usage}
+
+    def _tool(self, reply):
+        match reply:
+            case Write(path, text):
+                return "Write", {"file_path": path, "content": text}
+            case Run(command):
+                return "Bash", {"command": command, "description": "Run a command"}
+        return "AskUserQuestion", reply.as_tool_input(multiSelect=False)
+
+
+class Responses(Dialect):
+    PATH = "/v1/responses"
+
+    def is_turn(self):
+        return "title" not in json.dumps(self.body.get("text"))
+
+    def events(self, reply):
+        if isinstance(reply, Say):
+            item = {
+                "type": "message",
+                "role": "assistant",
+                "content": [{"type": "output_text", "text": reply.text}],
+            }
+        else:
+            script = f"text(await tools.{self._call(reply)})"
+            item = {"type": "custom_tool_call", "call_id": f"call_{self.id}", "name": "exec", "input": script}
+        yield {"type": "response.created", "response": {"id": self.id}}
+        yield {"type": "response.output_item.done", "output_index": 0, "item": item | {"id": f"i_{self.id}"}}
+        yield {"type": "response.completed", "response": {"id": self.id}}
+
+    def _call(self, reply):
+        if isinstance(reply, Write):
+            added = "".join(f"+{line}\n" for line in reply.text.splitlines())
+            patch = f"*** Begin Patch\n*** Add File: {reply.path}\n{added}*** End Patch"
+            return f"apply_patch({json.dumps(patch)})"
+        outside = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
+        return f"exec_command({json.dumps({'cmd': reply.command} | (outside if reply.unsandboxed else {}))})"
+
+
+class Gemini(Dialect):
+    PATH = "/v1beta/models/"
+    ASIDE = '{"complexity_reasoning": "Small.", "complexity_score": 1, "next_speaker": "user"}'
+
+    def is_turn(self):
+        return any(tool.get("functionDeclarations") for tool in self.body.get("tools", []))
+
+    def whole(self, text):
+        return self._candidate({"text": text})
+
+    def events(self, reply):
+        match reply:
+            case Say(text):
+                yield self.whole(text)
+                return
+            case Write(path, text):
+                call = {"name": "write_file", "args": {"file_path": path, "content": text}}
+            case Run(command):
+                call = {"name": "run_shell_command", "args": {"command": command}}
+            case _:
+                call = {"name": "ask_user", "args": reply.as_tool_input(type="choice")}
+        yield self._candidate({"functionCall": call})
+
+    def _candidate(self, part):
+        return {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
+
+
+class Chat(Dialect):
+    """OpenCode is given tools. aider has none, and finds edits and commands in the text."""
+
+    PATH = "/v1/chat/completions"
+
+    def is_turn(self):
+        return super().is_turn() or (self.body["model"] == "for-aider" and self.body.get("stream"))
+
+    def whole(self, text):
+        return {"choices": [{"index": 0, "message": {"role": "assistant", "content": text}}]}
+
+    def events(self, reply):
+        called = not isinstance(reply, Say) and "tools" in self.body
+        delta = {"tool_calls": [self._call(reply)]} if called else {"content": self._text(reply)}
+        for part, ending in (({"role": "assistant"} | delta, None), ({}, "tool_calls" if called else "stop")):
+            yield {"id": self.id, "choices": [{"index": 0, "delta": part, "finish_reason": ending}]}
+        yield "[DONE]"
+
+    def _call(self, reply):
+        match reply:
+            case Write(path, text):
+                name, given = "write", {"filePath": path, "content": text}
+            case Run(command):
+                name, given = "bash", {"command": command, "description": "Run a command"}
+            case _:
+                name, given = "question", reply.as_tool_input()
+        function = {"name": name, "arguments": json.dumps(given)}
+        return {"index": 0, "id": f"call_{self.id}", "type": "function", "function": function}
+
+    def _text(self, reply):
+        match reply:
+            case Write(path, text):
+                return f"{path}\n```\n<<<<<<< SEARCH\n=======\n{text}>>>>>>> REPLACE\n```\n"
+            case Run(command):
+                return f"```bash\n{command}\n```\n"
+        return reply.text
+
+
+DIALECTS = (Anthropic, Responses, Gemini, Chat)

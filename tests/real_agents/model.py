@@ -1,0 +1,107 @@
+"""A scripted model on loopback. A test says what it does, turn by turn, and looks at what it was sent."""
+
+import json
+import re
+import threading
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from .dialects import DIALECTS, Hang, Refuse, Report, Say, Write
+
+
+@dataclass
+class Part:
+    """The replies that are still to come for one role of one ticket, and the requests that it has had."""
+
+    replies: deque = field(default_factory=deque)
+    requests: list = field(default_factory=list)
+
+    def heard(self, words):
+        return any(words in request for request in self.requests)
+
+
+class Model:
+    def __init__(self):
+        self.parts = defaultdict(Part)
+        self.closing = threading.Event()
+        self.hanging = threading.Event()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server.model = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+
+    def script(self, cue, *replies, reviewing=False):
+        """Queues replies for the conversation whose prompt holds `cue`."""
+        part = self.parts[cue, reviewing]
+        part.replies += replies
+        return part
+
+    def reply_to(self, request):
+        reviewing = r"{\"verdict\"" in request
+        cued = [part for (cue, role), part in self.parts.items() if cue in request and role == reviewing]
+        if not cued:
+            return Say("Nothing is scripted for this.")
+        cued[0].requests.append(request)
+        return cued[0].replies.popleft() if cued[0].replies else Say("That is all.")
+
+    def close(self):
+        self.closing.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        self.send_json(404, {})
+
+    do_HEAD = do_GET
+
+    def do_POST(self):
+        model = self.server.model
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        dialect = next((kind(body) for kind in DIALECTS if kind.PATH in self.path), None)
+        if dialect is None or "count" in self.path.lower():
+            self.send_json(200, {"input_tokens": 1, "totalTokens": 1})
+            return
+        request = json.dumps(body, ensure_ascii=False)
+        reply = model.reply_to(request) if dialect.is_turn() else Say(dialect.ASIDE)
+        if isinstance(reply, Hang):
+            model.hanging.set()
+            model.closing.wait()
+        elif isinstance(reply, Refuse):
+            self.send_json(reply.status, dialect.error(reply))
+        elif not (body.get("stream") or "stream" in self.path):
+            self.send_json(200, dialect.whole(reply.text))
+        else:
+            self.stream(dialect.events(_as_told(reply, request)))
+
+    def stream(self, events):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for event in events:
+            name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+            data = event if isinstance(event, str) else json.dumps(event)
+            self.wfile.write(f"{name}data: {data}\n\n".encode())
+
+    def send_json(self, status, value):
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(json.dumps(value).encode())
+
+
+def _as_told(reply, request):
+    """A report goes by the route that the prompt names, so wrong instructions fail the test."""
+    if not isinstance(reply, Report):
+        return reply
+    report = json.dumps({"status": "done", "summary": "Done as asked.", "outputs": reply.outputs})
+    if files := re.findall(r"write this JSON to the file (\S+?\.json)", request):
+        return Write(files[-1], report)
+    word = re.findall(r"the word (\S+), a space", request)
+    return Say(f"Finished.\n\n{word[-1]} {report}" if word else "Nobody said how to report.")
