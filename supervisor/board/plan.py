@@ -12,6 +12,7 @@ from .ticket import Board, Problem, Ticket
 
 NUMBER = re.compile(r"([0-9]{1,100})")
 SUGGESTIONS = 5
+MESSAGES = 100
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def _plan(
         waves[wave_of[name] - 1].append(name)
     followers = {name: [d for d in dependants[name] if d in wave_of] for name in wave_of}
     chain = depths(followers)
-    elsewhere = set(board.problems).difference(ours)
+    own = {problem.message for problem in ours}
     return Plan(
         epic=epic.id if epic else None,
         title=epic.title if epic else "",
@@ -98,18 +99,23 @@ def _plan(
         next=list(waves[0]) if waves else [],
         held={name: [b for b in blockers[name] if b in holding] for name in blockers if name in holding},
         backlog=[ticket.id for ticket in tickets if ticket.status == "backlog"],
-        errors=[*(problem.message for problem in ours), *find_faults(board, tickets, pattern)],
-        warnings=[
+        errors=_capped(*(problem.message for problem in ours), *find_faults(board, tickets, pattern)),
+        warnings=_capped(
             *(_epic_warnings(board, epic, blockers) if epic else ()),
             *_inner_faults(board, tickets, pattern),
             *unknown_blockers(board, [ticket for ticket in tickets if not ticket.is_open]),
-            *(problem.message for problem in board.problems if problem in elsewhere),
-        ],
+            *(problem.message for problem in board.problems if problem.message not in own),
+        ),
         complete=not ours and not any(ticket.is_open for ticket in tickets),
         critical_path=_critical_path(waves[0] if waves else [], followers, chain),
         chain=chain,
         wave_of=wave_of,
     )
+
+
+def _capped(*messages: str) -> list[str]:
+    unique = list(dict.fromkeys(messages))
+    return [*unique[:MESSAGES], f"And {len(unique) - MESSAGES:,} more."] if len(unique) > MESSAGES else unique
 
 
 def _open_blockers(board: Board, ticket: Ticket) -> list[str]:

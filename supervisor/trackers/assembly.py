@@ -1,5 +1,6 @@
 """Joins the tickets that a tracker has read into one board: references resolved, faults recorded."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -7,6 +8,8 @@ from ..board.graph import depths
 from ..board.ticket import Board, Problem, Status, Ticket
 from . import limits
 from .statuses import Vocabulary
+
+ID_IN_TEXT = re.compile(r"\w+(?:[.-]\w+)*")
 
 Found = Ticket | Problem
 Maker = Callable[..., Ticket]  # A ticket that lacks only its `status`.
@@ -101,9 +104,14 @@ def _cut_parent_loops(tickets: dict[str, Ticket]) -> Iterator[Problem]:
 
 def _add_missing_epics(tickets: dict[str, Ticket], broken: set[str | None]) -> Iterator[Problem]:
     """An epic needs no ticket of its own. It may be a misspelling, though, so it is pointed out."""
-    for name, children in Board(tickets).children.items():
-        if name not in tickets:
-            tickets[name] = Ticket(name, name, "backlog" if name in broken else summed_up(children), "epic")
-            child = next((child for child in children if child.is_open), None)
-            if child and name not in broken:
-                yield warning(f"{child.id} ({child.source}) names the epic {name}, which has no ticket.")
+    families = Board(tickets).children
+    known = {name.casefold(): name for name in tickets if name in families or tickets[name].type == "epic"}
+    for name in (name for name in families if name not in tickets):
+        tickets[name] = Ticket(name, name, "backlog" if name in broken else summed_up(families[name]), "epic")
+        child = next((child for child in families[name] if child.is_open), None)
+        if child and name not in broken:
+            message = f"{child.id} ({child.source}) names the epic {name}, which has no ticket."
+            meant = next(filter(None, map(known.get, ID_IN_TEXT.findall(name.casefold()))), None)
+            yield Problem(
+                f"{message} Write just {meant}." if meant else message, None, meant, epic_known=True
+            )

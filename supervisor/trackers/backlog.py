@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ..board.ticket import Board, Problem, Status, Ticket
@@ -92,6 +93,9 @@ class BacklogTracker(TicketFiles):
 
     def _id_from(self, stem: str) -> str:
         return stem.partition(" - ")[0].upper()
+
+    def _emptied(self, problem: Problem) -> Problem:
+        return replace(problem, epic=(problem.ticket or "").rpartition(".")[0] or None, epic_known=True)
 
     def _parse(self, text: str, source: str, stem: str) -> list[Found]:
         fields, _, body = front_matter.parse(text, KEYS)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from unicodedata import normalize
 
 from ..board.ticket import Status
 from ..errors import Refusal
@@ -21,7 +22,7 @@ COMMON: Mapping[Status, str] = {
 @lru_cache(maxsize=1024)
 def plain(word: str) -> str:
     """Drops case, spaces and punctuation: `In Progress` is `in-progress`."""
-    return re.sub(r"[\W_]+", "", word.casefold()) or word
+    return re.sub(r"[\W_]+", "", normalize("NFKC", word).casefold()) or word
 
 
 MEANINGS = {plain(word): status for status, words in COMMON.items() for word in words.split(", ")}

@@ -41,6 +41,10 @@ class TicketFiles(FileTracker):
     def _id_from(self, stem: str) -> str:
         return stem
 
+    def _emptied(self, problem: Problem) -> Problem:
+        """An empty file could have been any epic's ticket, unless its name says otherwise."""
+        return problem if re.search(r"\d", problem.ticket or "") else warning(problem.message)
+
     def _load(self, path: str) -> list[Found]:
         try:
             return self._parse(decode(read_bytes(path, limits.TICKET_BYTES)), self._source(path), _stem(path))
@@ -55,6 +59,10 @@ class TicketFiles(FileTracker):
                 head = (file.read(SALVAGED_BYTES) or b"").replace(b"\0", b"").decode("ascii", "ignore")
         except OSError:
             return Problem(message, self._id_from(stem))
+        if not head.strip():
+            return self._emptied(
+                Problem(f"{self._source(path)}: it is empty. Restore or remove it.", self._id_from(stem))
+            )
         opening = front_matter.OPENING.match(head)
         closing = opening and front_matter.CLOSING.search(head, opening.end() - 1)
         header = head[: closing.start()] if closing else head[:2000]

@@ -77,3 +77,12 @@ def test_new_tasks_go_where_the_root_config_says(tmp_path):
     config = {"backlog.config.yml": "backlog_directory: plan\ntask_prefix: pg\nzero_padded_ids: 3\n"}
     assert draft_epic(tracker_of(tmp_path, config)) == ("PG-001", "PG-001.01", "PG-001.02")
     assert (tmp_path / "plan/tasks/pg-001 - Cart-v2.md").exists()
+
+
+def test_an_empty_file_stops_the_task_that_its_name_puts_it_under(tmp_path):
+    files = (
+        task("task-2") | task("task-4", more="parent_task_id: task-3") | {"backlog/tasks/task-1.1 - A.md": ""}
+    )
+    tracker = tracker_of(tmp_path, files)
+    assert "it is empty" in plan_of(tracker, "task-1").errors[0]
+    assert plan_of(tracker, "task-3").errors == []

@@ -47,6 +47,8 @@ def test_other_files_are_not_tickets(tmp_path, name):
     [
         ("---\nepic: e-1\nblocked_by: [T-1\n---\n", True),
         ("---\ntitle: Cut short", True),
+        ("", True),
+        ("---\nepic: “E-1” (the cart)\n---\n", True),
         ("epic: E-1\nstatus: todo\n---\n", True),
         ("---\nepic: E-1\nstatus: maybe\n---\n", True),
         ("---\nepic: E-1\n---\n".encode("utf-16"), True),
