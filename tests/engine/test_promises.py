@@ -75,11 +75,11 @@ class Stormy(Simulation):
                 verb = self.dice.choice(orders.VERBS)
                 self.order(verb, self.dice.choice([*self.blockers, *self.state.runs]), "Because.")
 
-    def attend(self):
-        """Types the command that each need shows."""
+    def attend(self, merges=1.0):
+        """Types the command that each need shows. Putting off merges lets tickets stack up."""
         for name, waiting in [*self.state.runs.items(), *self.state.queued.items()]:
             need = getattr(waiting, "needs", waiting.need)
-            if need:
+            if need and (need.kind != "merge" or self.dice.random() < merges):
                 self.order(need.command.split()[1], name, "This one.")
 
     def _do_land(self, job):
@@ -92,6 +92,9 @@ class Stormy(Simulation):
             brought = {who for who, _ in self.edits[job.commit] - self.edits[before]}
             assert brought == {run.id}, "a merge brings no other ticket's work"
             assert self.state.scopes[EPIC].auto or run.allowed == job.head, "a person let this commit ship"
+            for blocker in run.stacked:
+                beneath = self.state.runs.get(blocker) or self.state.past[blocker]
+                assert self.edits[beneath.shipped_head] <= self.edits[job.head], "it was brought up to date"
             if run.template == "feature":
                 reviews = [e.fields for e in self.events if e.ticket == run.id and "verdict" in e.fields]
                 assert (reviews[-1]["verdict"], reviews[-1]["commit"]) == ("pass", job.head)
@@ -113,8 +116,8 @@ def weather(seed, auto, **settings):
     for _ in range(40):
         world.run(world.dice.expovariate(1 / 150))
         world.meddle()
-        if world.dice.random() < 0.4:
-            world.attend()
+        if world.dice.random() < 0.7:
+            world.attend(merges=0.15)
     world.trouble = 0
     world.start(auto)
     for _ in range(100):

@@ -1,0 +1,162 @@
+"""Admission, worktrees, setup and gates."""
+
+import shutil
+
+import psutil
+
+from tests.support.repo import Repo
+from tests.support.waiting import until
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_an_existing_branch_or_folder_is_neither_used_nor_removed(repo):
+    repo.epic({"T-1": [], "T-2": [], "T-3": []})
+    repo.git("switch", "-qc", "t-1")
+    repo.write(".worktrees/T-2/mine.txt", "mine\n")
+    table = repo.run("--auto", expect=3).stdout
+    assert "t-1 already exists" in table and ".worktrees/T-2 already exists" in table
+    repo.wavedeck("stop", "T-1")
+    repo.wavedeck("clean")
+    assert repo.landed() == {"T-3"} and repo.git("rev-parse", "t-1") == repo.start
+    assert repo.read(".worktrees/T-2/mine.txt") and repo.read("notes.txt")
+    assert len([event for event in repo.events("need") if event["ticket"] == "T-2"]) == 1
+
+
+def test_nothing_starts_in_the_middle_of_a_merge(repo):
+    repo.epic({"T-1": []}).git("switch", "-qc", "side")
+    repo.git("commit", "-qm", "Side", "--allow-empty")
+    repo.git("switch", "-q", "main")
+    repo.git("merge", "--no-commit", "--no-ff", "side")
+    assert "middle of a merge" in repo.run("--auto", expect=3).stdout
+    assert not (repo.root / ".worktrees").exists()
+    repo.git("merge", "--abort")
+    repo.await_phase("T-1", "merged")
+
+
+def test_nothing_starts_without_the_base_branch(repo):
+    repo.epic({"T-1": []}, top='base = "trunk"')
+    assert "trunk does not exist" in repo.run("--auto", expect=3).stdout
+    assert not repo.steps()
+
+
+def test_run_refuses_what_could_not_work(repo):
+    repo.epic({"T-1": []}, agent='command = ["no-such-agent"]')
+    assert "no-such-agent" in repo.run(expect=1).stderr
+    repo.write(".wavedeck/config.toml", "")
+    assert "check = []" in repo.run(expect=1).stderr
+    repo.write(".wavedeck/config.toml", "max_agent = 2\n")
+    assert "did you mean max_agents" in repo.run(expect=1).stderr
+    assert not repo.events() and not (repo.root / ".worktrees").exists()
+
+
+def test_eight_tickets_start_at_once_from_a_base_that_tracks_a_remote(repo):
+    names = {f"T-{n}": [] for n in range(8)}
+    repo.epic(names, top="max_agents = 8").git("clone", "-q", "--bare", ".", "../remote.git")
+    repo.git("remote", "add", "origin", "../remote.git")
+    repo.git("push", "-qu", "origin", "main")
+    repo.run("--auto")
+    assert repo.landed() == set(names)
+    assert repo.git("for-each-ref", "--format=%(objectname)", cwd="../remote.git") == repo.start
+
+
+def test_a_lost_worktree_is_rebuilt_on_its_own_branch(repo):
+    repo.epic({"T-1": []}).run(expect=3)
+    repo.wavedeck("down")
+    shutil.rmtree(repo.root / ".worktrees")
+    repo.wavedeck("reject", "T-1", "Once more.")
+    repo.run("--auto")
+    assert repo.read("T-1.out") == "T-1 turn 1\nT-1 turn 2\n"
+
+
+def test_work_left_in_a_merged_worktree_is_kept_until_it_is_gone(repo):
+    repo.epic({"T-1": []}).run(expect=3)
+    note = repo.write(".worktrees/T-1/idea.txt", "mine\n")
+    repo.run("--auto")
+    assert "idea.txt" in repo.wavedeck("clean").stdout and note.exists()
+    note.unlink()
+    assert "Removed" in repo.wavedeck("clean").stdout and not repo.git("branch", "--list", "t-1")
+
+
+def test_copied_and_set_up_files_reach_agents_and_gates_but_no_commit(repo):
+    gates = 'copy = [".env"]\nsetup = ["mkdir made && touch made/a && echo noise >> notes.txt"]'
+    repo.write(".claude/settings.json", "{}\n")
+    repo.epic({"T-1": [], "T-2": ["T-1"]}, gate="test -e .env -a -e made/a", gates=gates)
+    repo.write(".env", "SECRET=1\n")
+    repo.script("T-1", "echo x > own.txt; git add .env made own.txt; git commit -qm 'All of it'")
+    repo.script("T-2", "cat .env > /dev/null && echo y > made/b")
+    repo.run("--auto")
+    ever = set(repo.git("log", "--format=", "--name-only", f"{repo.start}..main").split())
+    assert {name for name in ever if not name.startswith("tickets/")} == {
+        "T-1.out",
+        "own.txt",
+        "T-2.out",
+        "made/b",
+    }
+    assert len(repo.git("worktree", "list").splitlines()) == 1
+
+
+def test_a_failing_setup_blocks_before_the_agent_starts(repo):
+    repo.epic({"T-1": []}, gates="""setup = ['test -e "$HOME/fixed" || { echo no compiler; exit 1; }']""")
+    repo.run("--auto", expect=3)
+    assert "no compiler" in repo.row("T-1")["needs"]["detail"] and not repo.steps()
+    repo.write("../fixed", "")
+    repo.wavedeck("retry", "T-1")
+    repo.run()
+
+
+def test_a_commit_hook_that_refuses_goes_back_to_the_agent(repo):
+    repo.epic({"T-1": []}).script("T-1", "[ $turn = 2 ] && echo ok > tidy")
+    repo.write(".git/hooks/pre-commit", "#!/bin/sh\ntest -e tidy || { echo untidy; exit 1; }\n").chmod(0o755)
+    repo.run("--auto")
+    assert "untidy" in repo.read("../prompt-T-1-implement-2")
+
+
+def test_a_gate_can_read_a_submodule(repo):
+    library = Repo(repo.home / "library")
+    repo.git("config", "--global", "protocol.file.allow", "always")
+    repo.git("submodule", "--quiet", "add", str(library.root), "vendor")
+    repo.epic({"T-1": []}, gate="test -e vendor/notes.txt").script("T-1", "cp vendor/notes.txt copy.txt")
+    repo.run("--auto")
+    assert repo.read("copy.txt") == "kept\n" and len(repo.git("worktree", "list").splitlines()) == 1
+
+
+def test_a_failed_check_goes_back_with_its_log_until_the_budget_is_spent(repo):
+    repo.epic({"T-1": [], "T-2": ["T-1"]}, gate="{ [ ! -e T-1.out ] || { echo 3 tests failed; false; }; }")
+    assert "wavedeck retry T-1" in repo.run("--auto", expect=3).stdout
+    assert "3 tests failed" in repo.read("../prompt-T-1-implement-2") and len(repo.steps()) == 5
+    assert repo.phases() == {"T-1": "blocked", "T-2": "queued"}
+
+
+def test_a_gate_that_hangs_is_ended_with_all_that_it_started(repo):
+    hang = """{ python -c 'import os; os.setsid(); os.execlp("sleep", "sleep", "600")' & echo $! >> "$HOME/pids"; wait; }"""
+    gate = f"{{ [ ! -e hang ] || {hang}; }}"
+    repo.epic({"T-1": []}, gate=gate, gates='timeout = "2s"')
+    repo.script("T-1", "case $turn in 1) touch hang;; *) rm -f hang;; esac")
+    repo.run("--auto")
+    assert "gates.timeout" in repo.read("../prompt-T-1-implement-2")
+    pids = repo.read("../pids").split()
+    assert pids and until(lambda: not any(map(is_running, pids)))
+
+
+def test_a_gate_that_floods_is_ended(repo):
+    repo.epic({"T-1": []}, gate="{ [ ! -e flood ] || yes; }")
+    repo.script("T-1", "case $turn in 1) touch flood;; *) rm -f flood;; esac")
+    repo.run("--auto")
+    prompt = repo.read("../prompt-T-1-implement-2")
+    assert "MiB of output" in prompt and len(prompt) < 20_000
+
+
+def test_each_gate_starts_from_the_commit_alone(repo):
+    repo.write(".gitignore", "cache\n")
+    gate = (
+        'test ! -e cache && touch cache && echo more >> notes.txt && echo "$WAVEDECK_SLOT" >> "$HOME/slots"'
+    )
+    repo.epic({"T-1": [], "T-2": [], "T-3": []}, gate=gate, gates="parallel = false").run("--auto")
+    assert set(repo.read("../slots").split()) == {"0"}
+    assert all(event["passed"] for event in repo.events("gate"))
