@@ -4,9 +4,12 @@ import asyncio
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import psutil
+
+Marks = Mapping[str, str]  # Variables that a process has in its environment.
 
 GRACE = 2.0
 GIT_PATIENCE = 20.0
@@ -22,35 +25,33 @@ def family(pid: int) -> list[psutil.Process]:
         return []
 
 
-def _is_marked(process: psutil.Process, marks: Mapping[str, str]) -> bool:
+def _is_marked(process: psutil.Process, marks: Sequence[Marks]) -> bool:
     try:
-        return marks.items() <= process.environ().items()
+        env = process.environ().items()
     except (psutil.Error, OSError):
         return False
+    return any(each.items() <= env for each in marks)
 
 
-def kill_marked(pids: Iterable[int], marks: Mapping[str, str]) -> None:
-    """Kills those of the processes that have these variables in their environment."""
+def kill_marked(pids: Iterable[int], marks: Marks) -> None:
     for pid in pids:
         with contextlib.suppress(psutil.Error):
-            if _is_marked(process := psutil.Process(pid), marks):
+            if _is_marked(process := psutil.Process(pid), [marks]):
                 process.kill()
 
 
-def _started_by(leader: int | None, marks: Mapping[str, str]) -> set[psutil.Process]:
+def _started_by(leaders: Collection[int], marks: Sequence[Marks]) -> set[psutil.Process]:
     """A tool can leave the family and the session, or drop its environment, but seldom all three."""
-    found = set(family(leader)) if leader else set()
+    found = {process for leader in leaders for process in family(leader)}
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            if os.getsid(pid) == leader or _is_marked(process, marks):
-                found.add(process)
+            session = os.getsid(pid)  # 0 for the kernel's threads.
+            if session in leaders or (session and _is_marked(psutil.Process(pid), marks)):
+                found.add(psutil.Process(pid))
     # An agent's `wavedeck` command may be what started this supervisor.
-    me = psutil.Process()
-    spared = {me, *me.parents()}
-    if _is_marked(me, marks):
-        spared.update(me.children(recursive=True))
-    return found - spared
+    if (me := psutil.Process()) in found:
+        found -= {*me.parents(), *family(me.pid)}
+    return found
 
 
 def _is_running(process: psutil.Process) -> bool:
@@ -71,12 +72,12 @@ def _stop(doomed: set[psutil.Process]) -> None:
             time.sleep(0.005)
 
 
-def _end(leader: int | None, marks: Mapping[str, str]) -> None:
+def _end(leaders: Collection[int], marks: Sequence[Marks]) -> None:
     for _ in range(SWEEPS):
-        if not (doomed := set(filter(_is_running, _started_by(leader, marks)))):
+        if not (doomed := set(filter(_is_running, _started_by(leaders, marks)))):
             return
         _stop(doomed)
-        leader = None  # Its number is free for anyone now.
+        leaders = ()  # Their numbers are free for anyone now.
 
 
 async def end_one(pid: int) -> None:
@@ -84,9 +85,9 @@ async def end_one(pid: int) -> None:
         await asyncio.to_thread(_stop, {psutil.Process(pid)})
 
 
-async def end(leader: int | None, marks: Mapping[str, str]) -> None:
-    """Ends a living session leader with all that it started, and whatever has inherited the marks."""
-    ending = asyncio.ensure_future(asyncio.to_thread(_end, leader, marks))
+async def end(leaders: Collection[int], marks: Sequence[Marks]) -> None:
+    """Ends living session leaders with all that they started, and whatever has inherited the marks."""
+    ending = asyncio.ensure_future(asyncio.to_thread(_end, leaders, marks))
     try:
         await asyncio.shield(ending)
     finally:
@@ -95,7 +96,7 @@ async def end(leader: int | None, marks: Mapping[str, str]) -> None:
 
 def await_git(marks: Mapping[str, str]) -> None:
     """Lets marked git commands finish, since ending one could leave half a merge."""
-    running = {p for p in _started_by(None, marks) if _is_running(p) and _is_git(p)}
+    running = {p for p in _started_by((), marks) if _is_running(p) and _is_git(p)}
     deadline = time.monotonic() + GIT_PATIENCE
     while (running := set(filter(_is_running, running))) and time.monotonic() < deadline:
         time.sleep(0.01)
@@ -106,6 +107,23 @@ def _is_git(process: psutil.Process) -> bool:
         return process.name().startswith("git")
     except psutil.Error:
         return False
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    parent: int
+    cpu: float  # Seconds, with those of the children that it has collected.
+    wakes: int
+
+
+def usage(pid: int) -> dict[int, Usage]:
+    """Of a process and its descendants, parents first."""
+    found = {}
+    for process in family(pid):
+        with contextlib.suppress(psutil.Error), process.oneshot():
+            cpu, wakes = sum(process.cpu_times()[:4]), sum(process.num_ctx_switches())
+            found[process.pid] = Usage(process.ppid(), cpu, wakes)
+    return found
 
 
 def has_open(pid: int, path: str) -> bool:
