@@ -14,7 +14,7 @@ from .values import Malformed
 
 Value = str | list[str] | None
 
-OPENING = re.compile(r"\ufeff?\s*---+[ \t]*(\r\n|\n|\r)")
+OPENING = re.compile(r"\ufeff?\s*---+[ \t]*(\r\n|\n|\r)(?:---\1(?=\w+:))?")  # Pasted YAML brings its own.
 CLOSING = re.compile(r"[\r\n](?:---+|\.\.\.)[ \t]*(?:\r\n|\n|\r|\Z)")
 LINE = re.compile(r"[^\r\n]+")
 KEY = re.compile(r"""([ \t]*)["']?(\w[^:"'\r\n]{0,99})["']?:""")
@@ -113,7 +113,8 @@ def _bounds(text: str) -> tuple[int, int, int, str]:
     """Where the front matter starts and ends, where the body starts, and the file's line ending."""
     opening = OPENING.match(text)
     if opening is None:
-        raise Malformed("it has no front matter. Begin it with its fields between two --- lines")
+        fault = "has no front matter" if text.strip() else "is empty"
+        raise Malformed(f"it {fault}. Begin it with its fields between two --- lines")
     closing = CLOSING.search(text, opening.end() - 1)
     if closing is None:
         raise Malformed("its front matter never ends. Add a --- line after the fields")

@@ -60,9 +60,7 @@ class TicketFiles(FileTracker):
         except OSError:
             return Problem(message, self._id_from(stem))
         if not head.strip():
-            return self._emptied(
-                Problem(f"{self._source(path)}: it is empty. Restore or remove it.", self._id_from(stem))
-            )
+            return self._emptied(Problem(message, self._id_from(stem)))
         opening = front_matter.OPENING.match(head)
         closing = opening and front_matter.CLOSING.search(head, opening.end() - 1)
         header = head[: closing.start()] if closing else head[:2000]

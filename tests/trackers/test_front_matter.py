@@ -25,6 +25,7 @@ def fields(header):
         ('title: "Save" does nothing', {"title": '"Save" does nothing'}),
         ("title: >-\n  Long\n  status: folded", {"title": "Long status: folded"}),
         ("title: See\n  https://example.com", {"title": "See https://example.com"}),
+        ("---\nstatus: todo", {"status": "todo"}),
         ("Status:todo", {"status": "todo"}),
         ("Blocked By: [1.10, 007, no]", {"blocked_by": ["1.10", "007", "no"]}),
         ("blockedBy:\n- A # why\n\n# note\n- #12", {"blocked_by": ["A", "#12"]}),

@@ -107,7 +107,7 @@ def test_links_and_pipes(tmp_path):
     (root / "tickets/T-3.md").symlink_to(tmp_path / "theirs.md")
     os.mkfifo(root / "tickets/T-4.md")
     plan = plan_of(tracker, "E-1")
-    assert "outside the repository" in plan.errors[0] and "not a regular file" in plan.warnings[0]
+    assert "not a regular file" in plan.errors[0] and "outside the repository" in plan.errors[1]
 
 
 def test_a_status_is_written_once_and_alone(tmp_path):
