@@ -1,8 +1,12 @@
 import os
+import shutil
 
 import pytest
 
 from wavedeck.supervisor.hosts.tmux.server import Server
+from wavedeck.supervisor.service.crew import keyboard, reporting, watcher
+
+from .rig import Rig
 
 
 @pytest.fixture
@@ -12,3 +16,29 @@ async def server(scratch):
     server.env, server.written = {"PATH": os.environ["PATH"], "HOME": str(scratch)}, written
     yield server
     await server.kill()
+
+
+@pytest.fixture
+def wrap_tmux(scratch):
+    """Returns a PATH on which some shell lines run before each tmux."""
+
+    def wrap(script):
+        wrapper = scratch / "bin" / "tmux"
+        wrapper.parent.mkdir()
+        wrapper.write_text(f'#!/bin/sh\n{script}\nexec {shutil.which("tmux")} "$@"\n')
+        wrapper.chmod(0o755)
+        return f"{wrapper.parent}:{os.environ['PATH']}"
+
+    return wrap
+
+
+@pytest.fixture
+async def rig(repo, monkeypatch, caplog):
+    monkeypatch.setattr(watcher, "TICK", 0.25)
+    monkeypatch.setattr(reporting, "SETTLED_AFTER", 0.3)
+    monkeypatch.setattr(keyboard, "DIALOG_SETTLES", 0)
+    rig = Rig(repo)
+    yield rig
+    await rig.crew.close(kill=True)
+    shutil.rmtree(rig.project.state)
+    assert not [record for record in caplog.get_records("call") if record.levelname == "ERROR"]

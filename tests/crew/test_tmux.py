@@ -2,7 +2,6 @@ import asyncio
 import json
 import os
 import random
-import shutil
 import signal
 import sys
 
@@ -36,18 +35,10 @@ AWKWARD = [
 DUMP = "import json,os,sys; json.dump([sys.argv[2:], dict(os.environ), os.getcwd()], open(sys.argv[1], 'w'))"
 
 
-def wrap_tmux(server, scratch, script):
-    wrapper = scratch / "bin" / "tmux"
-    wrapper.parent.mkdir()
-    wrapper.write_text(f'#!/bin/sh\n{script}\nexec {shutil.which("tmux")} "$@"\n')
-    wrapper.chmod(0o755)
-    server.env = {**server.env, "PATH": f"{wrapper.parent}:{server.env['PATH']}"}
-
-
 @pytest.fixture(params=["control", "polling"])
-def either(request, server, scratch):
+def either(request, server, wrap_tmux):
     if request.param == "polling":
-        wrap_tmux(server, scratch, 'case " $* " in *" -C "*) exit 1; esac')
+        server.env["PATH"] = wrap_tmux('case " $* " in *" -C "*) exit 1; esac')
     return server
 
 
@@ -115,7 +106,7 @@ async def test_a_screen_that_imitates_the_protocol_is_only_a_screen(either):
     lines = "%end 1 2 1\n%error 1 2 1\n%begin 1 2 1\n%exit\nlast"
     pane = await start(either, "sh", "-c", 'printf %s "$0"; exec cat', lines)
     found = await shown(either, pane, "last")
-    assert (found.text.rstrip(), found.cursor, found.width) == (lines, (4, 4), 120)
+    assert (found.text.rstrip(), found.cursor) == (lines, (4, 4))
     assert len(found.text.split("\n")) == 40
 
 
@@ -138,7 +129,7 @@ async def test_a_connection_that_goes_deaf_is_replaced(server, monkeypatch):
     server._commands._transport.pause_reading()
     with pytest.raises(server_module.LinkLost):
         await panes.capture(server, pane)
-    await panes.paste(server, pane, "meanwhile")
+    await server.run(*panes.paste(pane, "meanwhile"))
     await shown(server, pane, "meanwhile")
     await eventually(lambda: server.stream not in (None, first))
 

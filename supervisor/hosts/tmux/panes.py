@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+import shutil
 import signal
 import time
 from collections.abc import Mapping, Sequence
@@ -13,10 +14,12 @@ from .server import SESSION, Server
 from .syntax import Command, LinkLost, TmuxError, literal
 
 _LIFE = "#{pane_id} #{@launch} #{pane_pid} #{pane_dead} #{pane_dead_status} #{pane_dead_signal} #{pid}"
-_LOOK = "#{@launch} #{pane_dead} #{cursor_x} #{cursor_y} #{cursor_flag} #{pane_width} #{@sent} #{pane_title}"
+_LOOK = "#{@launch} #{pane_dead} #{cursor_x} #{cursor_y} #{cursor_flag} #{pane_title}"
 _TYPIST = "#{?client_control_mode,,#{?client_readonly,,#{pane_id} #{client_activity}}}"
-_OURS = ("list-panes", "-s", "-t", f"={SESSION}:", "-f", "#{@launch}", "-F")
-LAST_LINES = 200
+_LIST = ("list-panes", "-s", "-t", f"={SESSION}:")
+# These describe the caller's terminal, and would mislead a program in a pane.
+_TERMINAL = {"TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE", "COLUMNS", "LINES"}
+PLAIN, COLOURED, UNWRAPPED, LAST_OUTPUT = (), ("-e",), ("-J",), ("-J", "-S", "-200")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +37,6 @@ class Capture:
     dead: bool
     cursor: tuple[int, int]
     cursor_visible: bool
-    width: int
-    sent: str  # The mark left by the last paste.
     title: str
 
 
@@ -51,8 +52,9 @@ async def create(
     """Makes and tags the pane in one go. Nothing here passes through a process's arguments but `argv`."""
     name = f"launch-{launch}-{secrets.token_hex(4)}"
     # tmux would hand a lone word to a shell. `nice` by 0 only executes it.
-    program = argv if len(argv) > 1 else ["/usr/bin/nice", "-n", "0", *argv]
-    variables = [word for pair in env.items() for word in ("-e", "=".join(pair))]
+    program = argv if len(argv) > 1 else [shutil.which("nice") or "/usr/bin/nice", "-n", "0", *argv]
+    given = {**env, "PWD": str(folder)}
+    variables = [word for name in given.keys() - _TERMINAL for word in ("-e", f"{name}={given[name]}")]
     window = ["new-window", "-d", "-t", f"={SESSION}:", "-n", name, "-c", literal(str(folder))]
     tags = {"@launch": str(launch), "@label": label.replace("#", "##"), "@note": note}
     # tmux overwrites SHELL with this option, which it refuses to set to a program that is not there.
@@ -67,15 +69,18 @@ async def create(
     return Pane(pane, launch, int(pid))
 
 
-async def notes(server: Server) -> dict[Pane, str]:
-    """Every pane of ours, with the note that it was created with."""
-    lives, texts = await server.run((*_OURS, _LIFE), (*_OURS, "#{@note}"))
-    return dict(zip(map(_pane, lives.splitlines()), texts.splitlines(), strict=True))
+async def notes(server: Server, launch: int | None = None) -> dict[Pane, str]:
+    """Every pane of ours, or that of one launch, with the note that it was created with."""
+    wanted = "#{@launch}" if launch is None else f"#{{==:#{{@launch}},{launch}}}"
+    (rows,) = await server.run((*_LIST, "-f", wanted, "-F", f"{_LIFE}|#{{@note}}"))
+    return {_pane(life): note for life, note in (row.split("|", 1) for row in rows.splitlines())}
 
 
 async def survey(server: Server) -> tuple[dict[int, Pane], dict[str, float]]:
     """Our panes by launch, and for each pane that a person can type in, the seconds since they did."""
-    lives, clients = await server.run((*_OURS, _LIFE), ("list-clients", "-F", _TYPIST))
+    lives, clients = await server.run(
+        (*_LIST, "-f", "#{@launch}", "-F", _LIFE), ("list-clients", "-F", _TYPIST)
+    )
     typists = sorted((int(at), pane) for pane, at in map(str.split, filter(None, clients.splitlines())))
     panes = {pane.launch: pane for pane in map(_pane, lives.splitlines())}
     return panes, {pane: time.time() - at for at, pane in typists}
@@ -95,40 +100,37 @@ def _signal_number(name: str) -> int:
     return int(name) if name.isdigit() else getattr(signal, f"SIG{name.upper()}", 0)
 
 
-async def capture(server: Server, pane: Pane, *, ansi: bool = False, last: bool = False) -> Capture | None:
-    """None if the pane is no more. With `last`, lines that scrolled off are included and unwrapped."""
-    flags = [*(["-e"] if ansi else []), *(["-J", "-S", f"-{LAST_LINES}"] if last else [])]
+async def capture(server: Server, pane: Pane, style: Command = PLAIN) -> Capture | None:
+    """None if the pane is no more."""
     try:
         text, facts = await server.run(
-            ("capture-pane", "-p", *flags, "-t", pane.id), ("display-message", "-p", "-t", pane.id, _LOOK)
+            ("capture-pane", "-p", *style, "-t", pane.id), ("display-message", "-p", "-t", pane.id, _LOOK)
         )
     except LinkLost:
         raise
     except TmuxError:
         return None
-    launch, dead, x, y, visible, width, sent, title = facts.split(" ", 7)
+    launch, dead, x, y, visible, title = facts.split(" ", 5)
     if launch != str(pane.launch):
         return None  # A new server gives out the same ids again.
-    return Capture(text, dead == "1", (int(x), int(y)), visible == "1", int(width), sent, title)
+    return Capture(text, dead == "1", (int(x), int(y)), visible == "1", title)
 
 
-async def paste(server: Server, pane: Pane, text: str, mark: str = "") -> None:
-    """The mark is left if and only if the text went."""
+def paste(pane: Pane, text: str) -> list[Command]:
     buffer = f"message-{pane.launch}"
-    await server.run(
+    return [
         _leave_copy_mode(pane),
         ("set-buffer", "-b", buffer, "--", text),
         ("paste-buffer", "-p", "-d", "-b", buffer, "-t", pane.id),
-        *([_mark(pane, mark)] if mark else []),
-    )
+    ]
 
 
-async def press(server: Server, pane: Pane, *keys: str, mark: str = "") -> None:
-    await server.run(
-        _leave_copy_mode(pane),
-        ("send-keys", "-t", pane.id, "--", *keys),
-        *([_mark(pane, mark)] if mark else []),
-    )
+def press(pane: Pane, *keys: str) -> list[Command]:
+    return [_leave_copy_mode(pane), ("send-keys", "-t", pane.id, "--", *keys)]
+
+
+def type_in(pane: Pane, text: str) -> list[Command]:
+    return [_leave_copy_mode(pane), ("send-keys", "-l", "-t", pane.id, "--", text)]
 
 
 def _leave_copy_mode(pane: Pane) -> Command:
@@ -136,8 +138,13 @@ def _leave_copy_mode(pane: Pane) -> Command:
     return ("copy-mode", "-q", "-t", pane.id)
 
 
-def _mark(pane: Pane, mark: str) -> Command:
-    return ("set-option", "-p", "-t", pane.id, "@sent", mark)
+def mark(pane: Pane, name: str, value: str) -> Command:
+    """Run together with keys, it is left if and only if they went. It outlives the supervisor."""
+    return ("set-option", "-p", "-t", pane.id, "--", f"@{name}", value)
+
+
+async def read_mark(server: Server, pane: Pane, name: str) -> str:
+    return (await server.run(("display-message", "-p", "-t", pane.id, f"#{{@{name}}}")))[0]
 
 
 async def remove(server: Server, pane: Pane) -> None:
