@@ -56,7 +56,7 @@ class Supervisor:
 
     async def start(self) -> None:
         if self.driver.state.jobs:
-            await processes.end((), self.shop.shell_marks)
+            await processes.end((), [self.shop.shell_marks])
             await blocking(processes.await_git, self.shop.git_marks)
         self._tell_keeper(self.lookout.environment.values)
         await self.lookout.try_refresh()

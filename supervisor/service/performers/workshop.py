@@ -86,4 +86,4 @@ class Workshop:
             yield shell
         finally:
             shell.close()
-            await processes.end((), marks)
+            await processes.end((), [marks])
