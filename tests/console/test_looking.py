@@ -30,7 +30,7 @@ async def test_the_keys_walk_the_board(console):
     async with console() as you:
         walk = [
             ("j", "T-5"), ("down", "T-4"), ("k", "T-5"), ("left", "T-2"), ("left", "T-9"), ("left", "T-9"),
-            ("pagedown", "T-3"), ("right", "T-8"), ("G", "T-1"), ("j", "T-1"), ("g", "T-9"),
+            ("pagedown", "T-2"), ("right", "T-3"), ("G", "T-1"), ("j", "T-1"), ("g", "T-9"),
         ]  # fmt: skip
         for key, name in walk:
             await you.press(key)

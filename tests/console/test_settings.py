@@ -82,6 +82,7 @@ def test_an_unknown_theme_lists_the_known(tmp_path):
     [
         ({"aprove": "A"}, "Did you mean approve"),
         ({"approve": "control-a"}, "control-a is not a key"),
+        ({"detach": "q"}, "the agent needs q"),
         ({"approve": "y", "merge": "y"}, "also the key of approve"),
     ],
 )

@@ -78,6 +78,7 @@ ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
 
 NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right"
 KEY = re.compile(rf"\S|(ctrl\+|alt\+)+\w|(ctrl\+|alt\+|shift\+)*({NAMED}|f[1-9]|f1[0-2])")
+PANE_KEY = re.compile(r"(ctrl|alt)\+[a-z]|f\d+")
 SHORT = {"escape": "esc", "down": "↓", "up": "↑", "left": "←", "right": "→"}
 
 
@@ -94,6 +95,8 @@ class Keymap:
             for key in re.sub(r"(?<=\S),", " ", keys).split():
                 if not KEY.fullmatch(key):
                     raise Refusal(f'keys.{name}: {key} is not a key. Write one like "A", "ctrl+a" or "f5".')
+                if name == "detach" and not PANE_KEY.fullmatch(key):
+                    raise Refusal(f'keys.detach: the agent needs {key}. Choose one like "ctrl+g" or "f12".')
                 if taken.setdefault(key, name) != name:
                     raise Refusal(f"keys.{name}: {key} is also the key of {taken[key]}. Change one of them.")
         usual = {key: a.name for a in ACTIONS.values() if a.name not in chosen for key in a.keys.split()}

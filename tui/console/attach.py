@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
 
+from .actions import ACTIONS
 from .feed import off_thread
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ async def attach(app: "Console", ticket: str) -> None:
     command = await off_thread(partial(app.client.attach_command, ticket, read_only=app.deck.read_only))
     if app.away:
         return
+    command += _way_back(app.deck.keys.first("detach"))
     app.away = True
     app.redraw()
     try:
@@ -30,6 +32,15 @@ async def attach(app: "Console", ticket: str) -> None:
         app.away = False
     app.say(f"✗ Could not attach to {ticket}: {trouble}" if trouble else "", "error")
     app.canvas.refresh()
+
+
+def _way_back(key: str) -> list[str]:
+    """More tmux commands, which add the user's own key to ctrl+q. Keymap lets only plain keys through."""
+    if key in ("", ACTIONS["detach"].keys):
+        return []
+    name = key.replace("ctrl+", "C-").replace("alt+", "M-") if "+" in key else key.upper()
+    line = f" #[bold]#{{@label}}#[align=right]{key}#[nobold] returns to wavedeck "
+    return [";", "bind-key", "-n", name, "detach-client", ";", "set-option", "status-format[0]", line]
 
 
 async def _run(command: list[str]) -> str:

@@ -80,7 +80,7 @@ def _content(deck: Deck, ticket: TicketView, papers: Papers, width: int, height:
         make = {"task": pages.task_page, "thread": pages.thread_page, "checks": pages.checks_page}[tab]
         page = _page(make, papers.detail, width)
     else:
-        return wrap(papers.trouble, width, "error") or [[span("…", "muted")]]
+        return wrap(papers.trouble, width, "muted") or [[span("…", "muted")]]
     layout.rows, layout.files = height, page.files
     layout.overflow = max(0, len(page.lines) - height)
     start = layout.overflow if page.opens_at_end else 0

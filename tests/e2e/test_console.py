@@ -1,0 +1,128 @@
+"""The installed console in a real terminal, against a real supervisor."""
+
+import json
+import re
+
+import psutil
+import pytest
+
+from tests.support.repo import BIN
+from tests.support.terminal import Terminal
+from tests.support.waiting import until
+from wavedeck.tui.demo import create_demo
+
+IN_PANE = "returns to wavedeck"
+
+
+def console(repo, *flags, size=(140, 40), **env):
+    return Terminal(repo.home, [BIN / "wavedeck", *flags], cwd=repo.root, env=repo.env | env, size=size)
+
+
+def clear_one_need(terminal):
+    """Does what the footer offers first, as a person would. Returns the screen as it was."""
+    screen = terminal.screen()
+    offer = screen.rstrip().rsplit("\n", 1)[-1].split()[:2]
+    if "y yes" in screen:
+        terminal.press("y")
+    elif offer in (["a", "approve"], ["m", "merge"]) and "… " not in screen.splitlines()[-2]:
+        terminal.press(offer[0])
+    return screen
+
+
+def test_the_demo_goes_from_start_to_finish_by_keys_alone(repo):
+    repo.root = create_demo(repo.home, 0.1)
+    with console(repo) as terminal:
+        terminal.shows("Epics", "Take orders in the corner shop")
+        terminal.press("Enter")
+        terminal.shows("Start SHOP-100", "Wave 4")
+        terminal.press("y")
+
+        terminal.shows("◆ plan")
+        terminal.press("3", "/")
+        terminal.type("SHOP-103")
+        terminal.press("Enter")
+        terminal.shows("Its plan waits for approval", "a approve")
+        terminal.press("a")
+        until(
+            lambda: "◆ permission" in terminal.screen() or not clear_if_asked(terminal), 90, terminal.screen
+        )
+        terminal.shows("asks permission")
+
+        # The console's terminal is itself a tmux pane, so this attaches from inside a user's tmux.
+        terminal.press("Enter")
+        terminal.shows(IN_PANE, "Do you want to proceed?")
+        terminal.press("1")
+        until(lambda: any(e["text"] == "Answered in the pane" for e in repo.events("decision")))
+        terminal.press("C-q")
+        terminal.shows("2 Waves", without=IN_PANE)
+        terminal.press("Escape")
+        terminal.shows(without="/ SHOP-103")
+
+        until(lambda: "Finished in" in clear_one_need(terminal), 200, terminal.screen)
+        terminal.shows("10/10", "waiting for you")
+        terminal.press("q")
+        terminal.shows("[exit 0]", without="Agents go on")
+    assert repo.git("grep", "-l", "^status: done", "main", "--", "tickets").count("SHOP-1") >= 10
+
+
+def clear_if_asked(terminal):
+    if "y yes" in terminal.screen():
+        terminal.press("y")
+    return True
+
+
+@pytest.fixture
+def held(repo):
+    """T-1's agent is at work, and stays so."""
+    repo.epic({"T-1": [], "T-2": []})
+    repo.script("T-1", 'echo "at work on T-1"; while [ ! -e "$HOME/go-T-1" ]; do sleep 0.2; done')
+    repo.hold("T-2")
+    repo.detach()
+    return repo
+
+
+def test_news_during_an_attach_rings_and_does_not_hang_the_console(held):
+    with console(held) as terminal:
+        terminal.shows("at work on T-1")
+        terminal.press("Enter")
+        terminal.shows(IN_PANE)
+        terminal.tmux("pipe-pane", f"cat > {held.home}/written")
+        held.release("T-2")
+        held.await_phase("T-2", "ready")
+        until(lambda: "\x1b]9;wavedeck: T-2" in held.read("../written"))
+        terminal.resize(100, 30)
+        terminal.press("C-q")
+        screen = terminal.shows("1 needs you", "q quit", without=IN_PANE)
+        assert screen.splitlines()[29].endswith("q quit")
+        terminal.press("q")
+        terminal.shows("Agents go on", "[exit 0]")
+    assert held.phases()["T-1"] == "running"
+
+
+def test_the_key_that_leaves_a_pane_can_be_rebound(held):
+    held.write("../.config/wavedeck/config.toml", '[keys]\ndetach = "f12"')
+    with console(held, XDG_CONFIG_HOME=str(held.home / ".config")) as terminal:
+        terminal.shows("at work on T-1")
+        terminal.press("Enter")
+        terminal.shows(f"f12 {IN_PANE}")
+        terminal.press("F12")
+        terminal.shows("q quit", without=IN_PANE)
+
+
+def test_it_outlives_its_supervisor_and_respects_down(held):
+    with console(held, NO_COLOR="1") as terminal:
+        terminal.shows("at work on T-1")
+        assert not re.search(r"\x1b\[[0-9;]*[34]8;", terminal.screen(ansi=True))
+        psutil.Process(held.status()["supervisor"]["pid"]).kill()
+        terminal.shows("Connected again")
+        held.wavedeck("down")
+        terminal.shows("wavedeck is down")
+        assert json.loads(held.wavedeck("status", "--json").stdout)["supervisor"] is None
+        terminal.press("p")
+        terminal.shows("at work on T-1", without="wavedeck is down")
+
+
+def test_faulty_settings_are_refused_before_the_screen_is_taken(repo):
+    repo.epic({"T-1": []}, tail='[keys]\naprove = "A"')
+    with console(repo) as terminal:
+        terminal.shows("Did you mean approve?", "[exit 1]", without="Traceback")

@@ -1,0 +1,117 @@
+"""Makes screenshots/ from the installed console, running the demo in a real terminal."""
+
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from tests.console.picture import picture
+from tests.support.repo import BIN, Repo
+from tests.support.terminal import Terminal
+from tests.support.waiting import until
+from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.client import Client
+from wavedeck.supervisor.service.project import Project
+from wavedeck.tui.demo import EPIC, create_demo
+
+FOLDER = Path(__file__).parents[1] / "screenshots"
+LARGE, SMALL = (140, 40), (80, 24)
+THEMES = ("light", "high-contrast", "colour-blind", "terminal")
+PACE = 3
+SETTLE = 0.8
+
+
+class Studio:
+    def __init__(self, repo, stack):
+        self.repo, self.stack = repo, stack
+        self.client = Client(Project.find(repo.root))
+
+    def console(self, size, **env):
+        folder = Path(tempfile.mkdtemp(dir=self.repo.home))
+        terminal = Terminal(
+            folder, [BIN / "wavedeck"], cwd=self.repo.root, env=self.repo.env | env, size=size
+        )
+        terminal.size = size
+        return self.stack.enter_context(terminal)
+
+    def shoot(self, name, terminal, *keys, showing=""):
+        if keys:
+            terminal.press(*keys)
+        terminal.shows(showing)
+        time.sleep(SETTLE)  # For the panel's own fetch, whose text differs from run to run.
+        svg = picture(terminal.screen(ansi=True), terminal.size)
+        assert self.repo.home.name not in svg, f"{name} shows the scratch folder"
+        (FOLDER / f"{name}.svg").write_text(svg)
+        print(f"screenshots/{name}.svg")
+
+    def play(self, reached, leaving=()):
+        """Approves and merges until the scene is reached, but for some needs, given as (id, kind)."""
+
+        def step():
+            tickets = {ticket["id"]: ticket for ticket in self.client.status(EPIC)["tickets"]}
+            if reached(tickets):
+                return True
+            for name, ticket in tickets.items():
+                if (need := ticket["needs"]) and (name, need["kind"]) not in leaving:
+                    with suppress(Refusal):
+                        self.client.act("merge" if need["kind"] == "merge" else "approve", name)
+            time.sleep(0.2)
+            return False
+
+        until(step, 900, "the scene")
+
+
+def needs(ticket):
+    return ticket["needs"] and ticket["needs"]["kind"]
+
+
+def select(terminal, name):
+    terminal.press("/", *name, "Enter", "Escape")
+    terminal.shows(f"╭ {name}  ", without="esc clear")
+
+
+def main():
+    FOLDER.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="wd") as home, ExitStack() as stack:
+        repo = Repo(Path(home).resolve())
+        repo.root = create_demo(repo.home, PACE)
+        stack.callback(repo.close)
+        studio = Studio(repo, stack)
+        large = studio.console(LARGE)
+        large.shows("Epics")
+        studio.shoot("start", large, "Enter", showing="Wave 2")
+        large.press("y")
+        large.shows("Started")
+        small, colourless = studio.console(SMALL), studio.console(LARGE, NO_COLOR="1")
+
+        waiting = [("SHOP-103", "dialog"), ("SHOP-105", "merge")]
+        studio.play(lambda tickets: needs(tickets["SHOP-105"]) == "merge", [*waiting, ("SHOP-104", "plan")])
+        for terminal in (large, small, colourless):
+            select(terminal, "SHOP-105")
+        studio.play(lambda tickets: tickets["SHOP-104"]["step"] == "implement", waiting)
+        studio.shoot("console", large, showing="Review: pass")
+        studio.shoot("wall", large, "4")
+        studio.shoot("small-wall", small, "4")
+        studio.shoot("no-color", colourless)
+        large.press("1")
+        select(large, "SHOP-105")
+        for theme in THEMES:
+            large.press("T", *theme, "Enter", "1")
+            studio.shoot(f"theme-{theme}", large)
+        large.press("T", *"dark", "Enter")
+        studio.shoot("inbox", large, "3")
+        studio.shoot("diff", large, "d")
+        studio.shoot("help", large, "1", "?")
+        large.press("Escape")
+        large.shows(without="esc close")
+        select(large, "SHOP-108")
+        studio.shoot("waves", large, "2", "Tab", "Tab", "Tab")
+        for key, view in enumerate(("board", "waves", "inbox"), 1):
+            studio.shoot(f"small-{view}", small, str(key))
+
+        studio.play(lambda tickets: all(ticket["phase"] in ("merged", "done") for ticket in tickets.values()))
+        studio.shoot("finished", large, "2", showing="Finished in")
+
+
+if __name__ == "__main__":
+    main()
