@@ -96,7 +96,7 @@ async def end(leaders: Collection[int], marks: Sequence[Marks]) -> None:
 
 def await_git(marks: Mapping[str, str]) -> None:
     """Lets marked git commands finish, since ending one could leave half a merge."""
-    running = {p for p in _started_by((), marks) if _is_running(p) and _is_git(p)}
+    running = {p for p in _started_by((), [marks]) if _is_running(p) and _is_git(p)}
     deadline = time.monotonic() + GIT_PATIENCE
     while (running := set(filter(_is_running, running))) and time.monotonic() < deadline:
         time.sleep(0.01)
