@@ -4,7 +4,7 @@ import time
 
 from ...supervisor.service.views import EventView
 from ..text import GLYPHS, one_line, plain
-from .output import Output, Row
+from .output import Output, Row, wrapped
 
 # The glyph and tone of each type of event. The others are routine, and dim.
 LOOKS = {
@@ -25,14 +25,15 @@ LOOKS = {
     "merged": (GLYPHS["merged"], "bold green"),
     "finished": (GLYPHS["merged"], "bold"),
 }
-CALM_STATES = ("starting", "working", "idle", "prompt")
 DETAIL_LINES = 12
 
 
 def is_news(event: EventView) -> bool:
     """Whether it is worth a line while a run is live. `events` and `log` show all."""
     if event["type"] == "agent":
-        return event["state"] not in CALM_STATES
+        return event["state"] in ("limited", "error")  # Other trouble is told by what is done about it.
+    if event["type"] == "held":
+        return "usage limit" in event["text"] or not event["text"].startswith("Waits for")  # Its blockers.
     return event["type"] not in ("queued", "moment", "blocked")  # A `need` follows `blocked`, and says more.
 
 
@@ -45,8 +46,10 @@ def event_rows(out: Output, event: EventView, name_width: int, *, whole: bool = 
     name = one_line(event["ticket"] or "").ljust(name_width) + "  " if name_width else ""
     label = f"{glyph} " if out.is_fancy else f"{event['type']:<9} "
     text = f"Agent {event['text']}" if event["type"] == "agent" and out.is_fancy else event["text"]
-    rows: list[Row] = [((clock, "dim"), "  ", (name, "bold"), (label + one_line(text), tone))]
     indent = " " * (len(clock) + 2 + len(name) + len(label))
+    first, *more = wrapped(one_line(text), out.width and out.width - len(indent))
+    rows: list[Row] = [((clock, "dim"), "  ", (name, "bold"), (label + first, tone))]
+    rows += [(indent, (line, tone)) for line in more]
     detail = plain(event.get("detail", "")).strip("\n").rstrip().splitlines()
     if one_line(" ".join(detail)) in event["text"]:
         detail = []

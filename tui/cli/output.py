@@ -5,7 +5,8 @@ All that is printed passes through here, so this is where others' text is made h
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import TextIO
 
 from ..text import one_line, plain
@@ -49,8 +50,10 @@ class Output:
     def text(self, text: str, tone: str = "", indent: str = "") -> None:
         self.lines([(indent, (line, tone)) for line in plain(text).splitlines()])
 
-    def table(self, headings: Sequence[str], rows: Sequence[Row], squeeze: Sequence[int] = ()) -> None:
-        """Empty columns are left out. On a narrow terminal the `squeeze` columns are cut, widest first."""
+    def table(
+        self, headings: Sequence[str], rows: Sequence[Row], squeeze: Sequence[int] = (), wrap: bool = False
+    ) -> None:
+        """Empty columns are left out. On a narrow terminal the `squeeze` columns are cut, or else wrapped."""
         cells = [[(one_line(text), tone) for text, tone in map(_toned, row)] for row in rows]
         used = [n for n in range(len(rows[0]) if rows else 0) if any(row[n][0] for row in cells)]
         if headings and rows:
@@ -58,6 +61,8 @@ class Output:
         widths = {n: max(_cells(row[n][0]) for row in cells) for n in used}
         _fit(widths, [n for n in squeeze if n in widths], self.width)
         lines = []
+        if wrap:
+            cells = [part for row in cells for part in _unfolded(row, widths)]
         for row in cells:
             texts = [(_cut(row[n][0], widths[n]), row[n][1], widths[n]) for n in used]
             padded = (self._paint((text, tone)) + " " * (width - _cells(text)) for text, tone, width in texts)
@@ -69,6 +74,22 @@ class Output:
         if not (tone and text and self._coloured):
             return plain(text)
         return f"\x1b[{';'.join(TONES[name] for name in tone.split())}m{plain(text)}\x1b[0m"
+
+
+def wrapped(text: str, width: int | None) -> list[str]:
+    if not width or width < NARROWEST or _cells(text) <= width:
+        return [text]
+    from textwrap import wrap
+
+    from rich.cells import chop_cells
+
+    return [part for line in wrap(text, width, break_on_hyphens=False) for part in chop_cells(line, width)]
+
+
+def _unfolded(row: list[tuple[str, str]], widths: dict[int, int]) -> Iterator[list[tuple[str, str]]]:
+    columns = (wrapped(text, widths.get(n)) for n, (text, _) in enumerate(row))
+    for parts in zip_longest(*columns, fillvalue=""):
+        yield [(part, tone) for part, (_, tone) in zip(parts, row, strict=True)]
 
 
 def _toned(span: Span) -> tuple[str, str]:

@@ -75,7 +75,7 @@ def show_needs(out: Output, status: StatusView) -> None:
     rows = [
         ((name, "bold"), (cause, "yellow"), (command, "cyan")) for name, (cause, command) in causes.items()
     ]
-    out.table(("ticket", "cause", "command"), rows, squeeze=(1,))
+    out.table(("ticket", "cause", "command"), rows, squeeze=(1,), wrap=True)
 
 
 def show_results(out: Output, status: StatusView) -> None:

@@ -80,7 +80,7 @@ def _settings(pace: float) -> str:
         command=json.dumps(command, ensure_ascii=False),
         check=json.dumps([shlex.join([sys.executable, *CHECK])], ensure_ascii=False),
         stuck=max(4, 7 * pace),
-        deny=max(2, 20 * pace),
+        deny=max(2, 25 * pace),
     )
 
 

@@ -38,13 +38,13 @@ class StandIn:
 
     def review(self) -> None:
         self.stage.say(f"Reading {self.ticket}: {self.part.body}")
-        self.stage.work("Reviewing", 1.2)
+        self.stage.work("Reviewing", 2)
         self.stage.say("It does the ticket and nothing more.", GREEN)
         self.report("done", outputs={"verdict": "pass"})
 
     def plan(self) -> None:
         self.stage.say(self.part.body)
-        self.stage.work("Planning", 1.2)
+        self.stage.work("Planning", 2)
         cases = ", ".join(name.replace("_", " ") for name in self.part.cases)
         steps = [f"1. Add {self.part.source_file}.", f"2. Test in {self.part.test_file} that it {cases}."]
         self.stage.say("The plan:")
@@ -57,7 +57,7 @@ class StandIn:
             stage.say(f"{part.source_file} is already written, so I carry on from there.")
         else:
             stage.say(part.body)
-            stage.work("Reading the project", 1.5)
+            stage.work("Reading the project", 2.5)
             self.write(part.source_file, part.first_attempt)
             if part.quirk == "hangs":
                 stage.work("Waiting for the model", None)
@@ -68,7 +68,7 @@ class StandIn:
             FEES.write_text(FEES.read_text().replace("FEES = [\n", f'FEES = [\n    "{part.module}",\n'))
             stage.say(f"{BOLD}Edit{RESET} {FEES}")
             stage.show([f'+     "{part.module}",'], GREEN)
-        stage.work("Writing tests", 1.5)
+        stage.work("Writing tests", 2)
         self.write(part.test_file, part.tests)
         if part.slip:
             stage.say("That is simple enough not to need a test run.", YELLOW)
