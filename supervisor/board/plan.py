@@ -11,6 +11,7 @@ from .graph import depths, reachable, reverse
 from .ticket import Board, Problem, Ticket
 
 NUMBER = re.compile(r"([0-9]{1,100})")
+OVERLONG = re.compile(r"(?<!\S)(\S{300})\S+")
 SUGGESTIONS = 5
 MESSAGES = 100
 
@@ -52,7 +53,7 @@ def plan_epic(board: Board, epic: str, id_pattern: str | None = None) -> Plan:
 
 def plan_tickets(board: Board, ids: Iterable[str], id_pattern: str | None = None) -> Plan:
     chosen = {ticket.id: ticket for ticket in (_find(board, name, "ticket", board.tickets) for name in ids)}
-    ours = [problem for problem in board.problems if problem.ticket in chosen]
+    ours = [problem for problem in board.problems if problem.ticket in chosen or problem.epic in chosen]
     return _plan(board, None, chosen.values(), id_pattern, ours)
 
 
@@ -60,7 +61,8 @@ def _find(board: Board, name: str, kind: str, candidates: Iterable[str]) -> Tick
     if ticket := board.find(name):
         return ticket
     for problem in board.problems:
-        if problem.ticket and problem.ticket.casefold() == name.casefold():
+        about = {other.casefold() for other in (problem.ticket, problem.epic) if other}
+        if name.casefold() in about or not board.tickets:
             raise Refusal(problem.message)
     spelled = {other.casefold(): other for other in candidates if other in board.tickets}
     close = [spelled[match] for match in difflib.get_close_matches(name.casefold()[:100], spelled, n=3)]
@@ -114,7 +116,7 @@ def _plan(
 
 
 def _capped(*messages: str) -> list[str]:
-    unique = list(dict.fromkeys(messages))
+    unique = [OVERLONG.sub(r"\1…", message) for message in dict.fromkeys(messages)]
     return [*unique[:MESSAGES], f"And {len(unique) - MESSAGES:,} more."] if len(unique) > MESSAGES else unique
 
 

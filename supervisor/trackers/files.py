@@ -5,6 +5,7 @@ import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from io import FileIO
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -18,10 +19,14 @@ T = TypeVar("T")
 SETTLED_NS = 2_000_000_000
 
 
+def opened(path: str | Path) -> FileIO:
+    """Does not wait for a writer, should the path be a named pipe."""
+    return FileIO(path, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
+
+
 def read_bytes(path: str | Path, limit: int) -> bytes:
     try:
-        # Opening a named pipe would otherwise wait for a writer.
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+        with opened(path) as file:
             found = os.fstat(file.fileno())
             if not stat.S_ISREG(found.st_mode):
                 raise Malformed("it is not a regular file. Remove it")

@@ -20,15 +20,15 @@ LINE = re.compile(r"[^\r\n]+")
 KEY = re.compile(r"""([ \t]*)["']?(\w[^:"'\r\n]{0,99})["']?:""")
 COMMENT = re.compile(r"(?:^|[ \t])#(?!\d).*")  # `#12` is far more often an issue's number than a comment.
 QUOTED = re.compile(r""""([^"\\\r\n]*)"|'([^'\r\n]*)'""")
-ITEM = re.compile(rf"{QUOTED.pattern}|(\w[\w./*-]*+)")
-SIMPLE_ITEM = r"""(?:"[^"\\\r\n]*"|'[^'\r\n]*'|\w[\w./*-]*+)"""
+ITEM = re.compile(rf"{QUOTED.pattern}|(\w[\w./*-]*)")
+SIMPLE_ITEM = r"""(?:"[^"\\\r\n]*"|'[^'\r\n]*'|\w[\w./*-]*)"""
 SIMPLE_LIST = re.compile(
-    rf"\[\s*+(?:{SIMPLE_ITEM}\s*+(?:,\s*+|(?=\])))*+\]"
-    rf"|(?:-[ \t]++{SIMPLE_ITEM}(?:[ \t]*+[\r\n]\s*+|\Z))++"
-    rf"|{SIMPLE_ITEM}(?:, *+{SIMPLE_ITEM})++"
+    rf"\[\s*(?:{SIMPLE_ITEM}\s*(?:,\s*|(?=\])))*\]"
+    rf"|(?:-[ \t]+{SIMPLE_ITEM}(?:[ \t]*[\r\n]\s*|\Z))+"
+    rf"|{SIMPLE_ITEM}(?:, *{SIMPLE_ITEM})+"
 )
 # People leave these unquoted in a list, where YAML would take them for an alias or a comment.
-GLOB_OR_NUMBER = re.compile(r"((?:[\[,]|- )[ \t]*+)(\*[*./][^\s,\]]*|#\d+)")
+GLOB_OR_NUMBER = re.compile(r"((?:[\[,]|- )[ \t]*)(\*[*./][^\s,\]]*|#\d+)")
 BARE = re.compile(r"(?!(?:true|false|yes|no|on|off|null|y|n)$)[^\W\d]\w*(?:[ ./'-]\w+)*", re.IGNORECASE)
 ALIAS = re.compile(r"\*[\w-]+")
 CLOSERS = {"[": "]", "{": "}", '"': '"', "'": "'"}
@@ -39,10 +39,6 @@ NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 def plain_key(key: str) -> str:
     """`Blocked by`, `blocked-by` and `blockedBy` are all `blocked_by`."""
     return re.sub(r"[ -]+|(?<=[a-z])(?=[A-Z])", "_", key.strip()).lower()
-
-
-def has_front_matter(text: str) -> bool:
-    return bool(OPENING.match(text))
 
 
 def parse(text: str, wanted: Mapping[str, str]) -> tuple[dict[str, Value], list[str], str]:
@@ -79,9 +75,11 @@ def with_value(text: str, key: str, value: str | list[str]) -> str:
     if not spans:
         indent = found[1] if (found := KEY.match(text, start)) else ""
         return f"{text[:end]}{indent}{key}: {render(value)}{newline}{text[end:]}"
-    for first, last in reversed(spans):
-        text = text[:first] + _replaced(text[first:last], value) + text[last:]
-    return text
+    pieces, kept = [], 0
+    for first, last in spans:
+        pieces += [text[kept:first], _replaced(text[first:last], value)]
+        kept = last
+    return "".join([*pieces, text[kept:]])
 
 
 def render(value: str | list[str]) -> str:

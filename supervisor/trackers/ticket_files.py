@@ -1,6 +1,5 @@
 """What the trackers with one Markdown file a ticket have in common."""
 
-import os
 import re
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -10,7 +9,7 @@ from ..board.ticket import Problem, Status, Ticket
 from . import front_matter, limits
 from .assembly import Found, warning
 from .file_tracker import FileTracker
-from .files import ParsedFiles, read_bytes
+from .files import ParsedFiles, opened, read_bytes
 from .protocol import ReadFile
 from .statuses import Vocabulary
 from .values import Malformed, decode, line, name
@@ -55,7 +54,7 @@ class TicketFiles(FileTracker):
         """Finds out whose a broken file is, so that it need stop no other epic."""
         stem, message = _stem(path), f"{self._source(path)}: {fault}."
         try:
-            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+            with opened(path) as file:
                 head = (file.read(SALVAGED_BYTES) or b"").replace(b"\0", b"").decode("ascii", "ignore")
         except OSError:
             return Problem(message, self._id_from(stem))

@@ -12,7 +12,7 @@ from . import limits
 Fields = Mapping[str, Any]
 
 UNPRINTABLE = re.compile(r"(?:\x1b\[[\d;]*m|[\s\x00-\x1f\x7f-\x9f\ud800-\udfff])+")
-SEPARATOR = re.compile(r"[,;\s]+")
+SEPARATOR = re.compile(r"[,;\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 NOTHING = frozenset({"", "-", "~", "none", "null", "n/a"})
 JSON = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 

@@ -156,3 +156,10 @@ def test_any_graph_against_the_definitions(rows):
     assert found.waves == waves
     assert bool(found.errors) == (len(placed) < len(waits))
     assert len(found.critical_path) == len(waves)
+
+
+def test_an_epic_whose_only_ticket_is_broken_is_neither_unknown_nor_a_plain_ticket():
+    problems = (Problem("x.md is broken", "x", "E", True),)
+    assert plan_tickets(board(problems=problems), ["E"]).errors == ["x.md is broken"]
+    with pytest.raises(Refusal, match="is broken"):
+        plan_epic(Board({}, problems), "e")

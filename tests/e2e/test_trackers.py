@@ -1,0 +1,81 @@
+"""A whole epic from each kind of board, through the real supervisor."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.shared import SHARED, needs_shared
+from tests.trackers.boards import documented, draft_epic, tracker_of, write
+from tests.trackers.test_beads import FAKE_BD, export, issue
+
+
+def run(repo, epic, expect=0):
+    return repo.wavedeck("run", epic, "--headless", "--yes", "--auto", expect=expect)
+
+
+def assert_finished(repo, epic, tickets):
+    assert json.loads(repo.wavedeck("plan", epic, "--json").stdout)["complete"]
+    assert sorted(step.split()[0] for step in repo.steps()) == sorted(tickets)
+    assert all(repo.git("show", f"main:{ticket}.out") for ticket in tickets)
+    assert repo.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("kind", ["backlog-md", "taskmaster", "yoi"])
+def test_a_board_of_files_lands_with_done_in_each_merge(repo, kind):
+    tracker = tracker_of(repo.root, kind=kind)
+    epic, first, second = draft_epic(tracker)
+    repo.settings()
+    repo.commit()
+    run(repo, "master" if kind == "taskmaster" else epic)
+    assert_finished(repo, epic, [first, second])
+    board = tracker.read()
+    assert board.tickets[epic].status == "done"
+    assert "One." in repo.read(f"../prompt-{first}-implement-1")
+    merge = repo.git("log", "--first-parent", "--format=%H", "main", "--", f"{first}.out")
+    assert board.tickets[first].source in repo.git("diff", "--name-only", f"{merge}^", merge)
+
+
+def test_a_script_s_changes_are_committed(repo):
+    command = [sys.executable, "-S", "mine"]
+    tracker = tracker_of(repo.root, {"mine": documented("python")}, command=command)
+    epic, first, second = draft_epic(tracker)
+    repo.settings(tail=f"[tracker]\ncommand = {json.dumps(command)}")
+    repo.commit()
+    run(repo, epic)
+    assert_finished(repo, epic, [first, second])
+    assert {row["status"] for row in json.loads(repo.git("show", "main:board.json")).values()} == {"done"}
+
+
+def test_beads_needs_bd_and_then_lands(repo):
+    rows = [issue("a"), issue("b", links=[("blocks", "a")])]
+    write(repo.root, export(*rows) | {".gitignore": ".beads/db.*\n"})
+    repo.settings(tail=f'[tracker]\nkind = "beads"\ncommand = ["{repo.home}/bd"]')
+    repo.commit()
+    write(repo.home, {"bd": FAKE_BD})
+    assert "can only be read" in run(repo, "E", expect=1).stderr
+    write(repo.root, {".beads/db.json": json.dumps([issue("E", parent=None), *rows])})
+    run(repo, "E")
+    assert_finished(repo, "E", ["a", "b"])
+    assert {row["status"] for row in json.loads(repo.read(".beads/db.json"))} == {"closed"}
+
+
+@needs_shared
+def test_an_epic_of_a_public_board_runs_to_the_end(repo):
+    source = SHARED / "data/boards/backlog-ariadne"
+    write(repo.root, {str(p.relative_to(source)): p.read_bytes() for p in source.glob("backlog/**/*.*")})
+    repo.settings()
+    repo.commit()
+    run(repo, "task-196")
+    tickets = [f"TASK-196.{number}" for number in range(1, 11)]
+    assert_finished(repo, "TASK-196", tickets)
+    changes = repo.git("diff", "--unified=0", repo.start, "main", "--", "backlog").splitlines()
+    edits = [line for line in changes if line[0] in "+-" and line[:3] not in ("+++", "---")]
+    assert edits == ["-status: To Do", "+status: Done"] * 11
+    if program := shutil.which("backlog"):
+        for ticket in ("TASK-196", *tickets):
+            command = [program, "task", "view", ticket, "--json"]
+            shown = subprocess.check_output(command, cwd=repo.root, env=repo.env)
+            assert json.loads(shown)["task"]["status"] == "Done"
