@@ -131,7 +131,7 @@ def _survey_plan(cx: Context, name: str, scope: Scope, plan: Plan, outer: Ticket
             plan.errors or ticket.id in cx.state.runs or ticket.id in scope.withdrawn
         ):
             enqueue(cx, ticket.id, name, chain=chain)
-    return left
+    return left or int(bool(plan.errors))  # A ticket that cannot be read is not a finished one.
 
 
 def _survey_inner(cx: Context, name: str, scope: Scope, epic: Ticket) -> int:
