@@ -38,6 +38,7 @@ class Exchange:
             if self.folder.is_symlink():
                 self.folder.unlink()
             self.folder.mkdir(exist_ok=True)
+            path.parent.mkdir(exist_ok=True)
             draft.unlink(missing_ok=True)
             with draft.open("xb") as file:
                 file.write(text.encode(errors="replace"))
