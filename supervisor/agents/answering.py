@@ -11,6 +11,7 @@ from .screen import ESCAPE, Reading
 
 Choice = Literal["approve", "reject", "answer"]
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+VIM_STATUS = re.compile(r"\d+L, \d+[BC]|\d+,\d+\S* +\S+\Z")
 ATTACH = "Attach to the pane to deal with it."
 
 
@@ -52,27 +53,21 @@ def keys_for(profile: Profile, reading: Reading, choice: Choice, text: str = "")
 
 def _approve(rules: KeyRules, form: Form) -> Keys:
     for index, option in enumerate(form.dialog.options):
-        if rules.approve.match(option) and not rules.widening.search(option):
+        # A trust dialog gives the folder's name in brackets, and that may hold any word.
+        words = option.partition("(")[0] if form.dialog.kind == "trust" else option
+        if (rules.stop if form.fault else rules.approve).match(words) and not rules.widening.search(words):
             return _choose(rules, form, index)
     raise Refusal(f'No option of this dialog means "yes, once". {_choices(form)}')
 
 
 def _reject(rules: KeyRules, form: Form) -> Keys:
     if form.shape == "pager":
-        return (
-            Keys(("Escape",), ":cq", ("Enter",))
-            if "~" in form.dialog.text.split("\n") or _is_editor(form)
-            else Keys(("q",))
-        )
+        return Keys(("Escape", ":", "c", "q", "Enter") if VIM_STATUS.search(form.dialog.text) else ("q",))
     refusals = [index for index, option in enumerate(form.dialog.options) if rules.refuse.match(option)]
     typed = form.shape in ("line", "tool")
     if refusals and (typed or not rules.reject or form.dialog.kind == "trust"):
         return _choose(rules, form, refusals[0])
     return Keys(("C-c",) if form.shape == "line" else tuple(rules.reject) or ("Escape",))
-
-
-def _is_editor(form: Form) -> bool:
-    return bool(re.search(r"\d+L, \d+[BC]|\d+,\d+\S* +\S+\Z", form.dialog.text))
 
 
 def _answer(rules: KeyRules, form: Form, text: str) -> Keys:

@@ -13,9 +13,10 @@ from .states import Dialog, PromptKind
 Shape = Literal["numbered", "pointed", "buttons", "line", "pager", "tool", "covered", "bare"]
 
 POINTERS = "❯›>●▶►→➜◉"
-NUMBERED = re.compile(rf" *(?P<pointer>[{POINTERS}])? *[○◯]? *(?P<number>\d\d?)[.)] +(?P<label>\S.*)")
-POINTED = re.compile(rf" *[{POINTERS}] +(?=\S)")
+NUMBERED = re.compile(rf" *+(?P<pointer>[{POINTERS}])? *+[○◯]? *+(?P<number>\d\d?)[.)] +(?P<label>\S.*)")
+POINTED = re.compile(rf" *+[{POINTERS}] +(?=\S)")
 FRAME = "│┃║"
+FRAME_ENDS = ("╯", "┘", "╝")
 RULES = "─━═╌┄▔▁▄▀╭╮╰╯┌┐└┘╹ " + FRAME
 GAP = re.compile(r" {2,}")
 YES_NO = re.compile(r"\(Y\)es/\(N\)o|[\[(]y(?:es)? ?[/,|] ?no?\b|^(?:rm|cp|mv): .*\?$", re.IGNORECASE)
@@ -32,6 +33,7 @@ class Form:
     shape: Shape
     pointer: int | None = None  # The index of the highlighted option, where the text shows it.
     yes_no: bool = False
+    fault: bool = False  # It tells of an error or a limit, and to approve is to close it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,39 +49,43 @@ def find_menu(rules: DialogRules, text: str, *, certain: bool = False) -> Form |
     """The dialog that `text` ends with. If one is `certain` to be there, it needs no options or hints."""
     rows = text.split("\n")
     lines = [_unframed(row) for row in rows]
-    # The frame's own lines count for nothing, and nor does the small print inside it.
     said = [index for index, line in enumerate(lines) if line]
-    hinted = any(rules.hint.search(lines[index]) for index in said[-3:])
-    menu = _buttons(rules, lines, said) or _numbered(rules, lines) or _pointed(lines, hinted)
-    if menu and not certain and menu.shape != "buttons":
-        under = [index for index in said if index >= menu.end and rows[index].lstrip()[0] not in FRAME]
-        if len(under) > LINES_UNDER_MENU or (menu.pointer is None and not hinted):
-            menu = None
+    # Small print may follow a dialog's options and hints, as long as it is inside the dialog's frame.
+    framed = rows[-1].endswith(FRAME_ENDS)
+    hinted = any(rules.hint.search(lines[index]) for index in said[-8 if framed else -3 :])
+
+    def is_last(menu: _Menu) -> bool:
+        under = [lines[index] for index in said if index >= menu.end]
+        if menu.pointer is None:
+            return bool(under or certain) and all(rules.hint.search(line) for line in under[:1])
+        return len(under) <= LINES_UNDER_MENU * (2 if framed or certain else 1)
+
+    menus = [menu for menu in (_numbered(rules, lines), _pointed(lines, hinted)) if menu and is_last(menu)]
+    menu = _buttons(rules, lines, said) or max(menus, key=lambda menu: menu.end, default=None)
     if menu is None and not (certain or hinted):
         return None
     menu = menu or _Menu("bare", len(lines), len(lines))
     top = rules.top.match("\n".join(rows[: menu.start]))
     first = text.count("\n", 0, top.start("found")) if top else 0
-    body = [line.strip() for line in lines[first : menu.start] if line]
-    return _form(rules, menu.shape, body, menu.options, menu.pointer)
+    body = [GAP.sub("  ", line.strip()) for line in lines[first : menu.start] if line]
+    # The options outrank the text, which may quote any command or file.
+    kind = _kind(rules, menu.options, bracketed(menu.options), *body[-1:], "\n".join(body))
+    return Form(_dialog(kind, body, menu.options), menu.shape, menu.pointer)
 
 
 def line_prompt(rules: DialogRules, text: str, shape: Shape = "line") -> Form:
     """A question at the end of `text`, with the paragraph that leads up to it."""
-    lines = [_unframed(row) for row in text.rpartition("\n\n")[2].split("\n")[-LINES_OF_CONTEXT:]]
-    lines = [line.strip() for line in lines if line]
-    if shape == "pager":
-        return _form(rules, shape, lines, kind="question")
-    options = tuple(match["label"] for match in map(NUMBERED.match, lines[:-1]) if match)
+    rows = text.rpartition("\n\n")[2].split("\n")[-LINES_OF_CONTEXT:]
+    lines = [line for row in rows if (line := row.strip(RULES))] or [""]
     # A long question wraps anywhere, even inside a word.
-    asked = lines[-1] if lines else ""
-    wrapped = len(lines) > 1 and not YES_NO.search(asked) and not YES_NO.search(lines[-2])
-    if wrapped and YES_NO.search(lines[-2] + asked):
-        lines[-2:] = [lines[-2] + asked]
-    yes_no = bool(lines and YES_NO.search(lines[-1]))
-    lead = "\n".join(line for line in lines[-3:-1] if not YES_NO.search(line))
-    kind = _kind(rules, "\n".join([lead, *lines[-1:]]), "permission" if yes_no else "question")
-    return _form(rules, shape, lines, ("Yes", "No") if yes_no else options, kind=kind, yes_no=yes_no)
+    if not any(map(YES_NO.search, lines[-2:])) and YES_NO.search("".join(lines[-2:])):
+        lines[-2:] = ["".join(lines[-2:])]
+    yes_no = shape != "pager" and bool(YES_NO.search(lines[-1]))
+    listed = tuple(match["label"] for match in map(NUMBERED.match, lines[:-1]) if match and shape != "pager")
+    options = ("Yes", "No") if yes_no else listed
+    lead = [line for line in lines[-3:-1] if yes_no and not YES_NO.search(line)]
+    kind = _kind(rules, options, lines[-1], *lead) if shape == "line" else "question"
+    return Form(_dialog(kind, lines, options), shape, yes_no=yes_no)
 
 
 def bracketed(options: tuple[str, ...]) -> str:
@@ -88,29 +94,20 @@ def bracketed(options: tuple[str, ...]) -> str:
 
 
 def fingerprint(*texts: str) -> str:
-    steady = UNSTEADY.sub("", "\0".join(texts))
+    steady = UNSTEADY.sub("", "".join(texts))
     return hashlib.blake2b(steady.encode(errors="replace"), digest_size=8).hexdigest()
 
 
-def _form(
-    rules: DialogRules,
-    shape: Shape,
-    body: list[str],
-    options: tuple[str, ...] = (),
-    pointer: int | None = None,
-    kind: PromptKind | None = None,
-    yes_no: bool = False,
-) -> Form:
-    text = GAP.sub("  ", "\n".join(body))
-    # What the options say outranks the text, which may quote any command or file.
-    kind = kind or _kind(rules, bracketed(options), None)
-    kind = kind or _kind(rules, text, "question")
-    assert kind
-    return Form(Dialog(kind, text, options, fingerprint(text, *options)), shape, pointer, yes_no)
+def _dialog(kind: PromptKind, body: list[str], options: tuple[str, ...]) -> Dialog:
+    return Dialog(kind, "\n".join(body), options, fingerprint(*body, *options))
 
 
-def _kind(rules: DialogRules, text: str, otherwise: PromptKind | None) -> PromptKind | None:
-    return next((kind for kind, words in rules.kinds.items() if words.search(text)), otherwise)
+def _kind(rules: DialogRules, options: tuple[str, ...], *texts: str) -> PromptKind:
+    for text in texts:
+        for kind, words in rules.kinds.items():
+            if words.search(text):
+                return kind
+    return "permission" if {"Yes", "No"} <= {option[:3].strip(" ,") for option in options} else "question"
 
 
 def _unframed(row: str) -> str:
@@ -158,6 +155,8 @@ def _pointed(lines: list[str], hinted: bool) -> _Menu | None:
     """Options with no numbers: a line with a pointer, and neighbours whose words start in the same column."""
     for index in range(len(lines) - 1, -1, -1):
         if match := POINTED.match(lines[index]):
+            if NUMBERED.match(lines[index]):
+                return None
             column = match.end() + (2 if lines[index][match.end()] in "✔✓" else 0)
             start, end = index, index + 1
             while start and _indent(lines[start - 1]) == column:

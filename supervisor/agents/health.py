@@ -10,6 +10,7 @@ from .states import AgentState, Dialog
 
 REPEATS = 5  # Of one action with one result, before it is a loop.
 SCREENS_REMEMBERED = 64  # A screen that comes round again is animation, not progress.
+PAUSE = 1.0  # A line that ends like a question may be output that is still being written.
 MASKINGS_PER_LIMIT = 200  # How often, within `stuck_after`, a working screen is compared.
 
 
@@ -30,7 +31,7 @@ class Health:
         self._started = self._output = self._progress = now
         self._shown = Verdict("starting" if interactive else "working")
         self._screens: deque[int] = deque(maxlen=SCREENS_REMEMBERED)
-        self._compare_at = now
+        self._compare_at = self._believed_at = now
         self._tools: set[str] = set()
         self._last_call: HookEvent | None = None
         self._repeats = 0
@@ -51,6 +52,10 @@ class Health:
             if (screen := hash(reading.masked)) not in self._screens:
                 self._screens.append(screen)
                 self._advance(now)
+        if reading.dialog != before.dialog:
+            form = reading.form
+            unsure = form and form.shape == "line" and form.dialog.kind == "question" and not form.yes_no
+            self._believed_at = now + (PAUSE if unsure else 0)
         retry_in = before.retry_in if state == before.state == "limited" else None
         self._shown = Verdict(
             "prompt" if reading.dialog else state,
@@ -87,6 +92,8 @@ class Health:
             return (
                 Verdict("stuck", f"still running after {_span(limits.step_timeout)}") if late else self._shown
             )
+        if now < self._believed_at:
+            return Verdict("working")
         if self._shown.state not in ("starting", "working"):
             return self._shown
         if self._repeats >= REPEATS and self._last_call and self._last_call.failed:
@@ -101,7 +108,7 @@ class Health:
 
     def _advance(self, now: float) -> None:
         if self._repeats < REPEATS:
-            self._progress = now
+            self._progress = max(self._progress, now)
 
 
 def _span(seconds: float) -> str:

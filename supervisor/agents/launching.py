@@ -84,9 +84,7 @@ def plan_launch(
         ]
         argv += [_render(profile, template, values) for template in templates]
     env = {name: _render(profile, template, values) for name, template in profile.env.items()}
-    files = {
-        exchange / Path(name).name: _render(profile, text, values) for name, text in profile.files.items()
-    }
+    files = {exchange / name: _render(profile, text, values) for name, text in profile.files.items()}
     return LaunchPlan(
         argv,
         {"WAVEDECK_HOOKS": str(exchange / HOOKS_FILE), **env},

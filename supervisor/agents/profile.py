@@ -13,6 +13,7 @@ from .states import PromptKind
 
 BUILT_IN = Path(__file__).with_name("profiles")
 ROOT = "generic"
+LEADING_FLAGS = re.compile(r"\(\?([aimsx]+)\)")
 NEVER = r"\A(?!)"
 
 
@@ -20,6 +21,8 @@ def _compiled(template: str) -> BeforeValidator:
     def compile_(source: object) -> object:
         if not isinstance(source, str):
             return source
+        if flags := LEADING_FLAGS.match(source):  # They are allowed only at the start of the whole pattern.
+            source = f"(?{flags[1]}:{source[flags.end() :]})"
         try:
             return re.compile(template.format(source) if source else NEVER, re.MULTILINE)
         except re.error as error:
@@ -50,7 +53,8 @@ class ScreenRules(Section):
     limit: Words
     login: Words
     turn_end: Lines
-    at_rest: Lowest
+    at_rest: Pattern
+    side_panel: Pattern
     noise: Pattern
 
 
@@ -62,9 +66,11 @@ class DialogRules(Section):
     buttons: Pattern
     hint: Words
     line: Pattern
+    unfinished: Lowest
     pager: Pattern
     kinds: dict[PromptKind, Words]
     routine: Pattern
+    give_up: Words
     marks: list[str]
 
 
@@ -73,6 +79,7 @@ class KeyRules(Section):
     approve: Words
     widening: Words
     refuse: Words
+    stop: Words
     reject: list[str]
     free_text: Words
     open_free_text: list[str]

@@ -20,8 +20,10 @@ FAINT_DRAFT = re.compile(r"[>❯›](?:\s|\x1b\[[\d;]*m)*.?(?:\x1b\[[\d;]*m)*\x1
 DEAD = re.compile(r"Pane is dead(?: \((?:status (\d+))?|$)")
 QUESTION = re.compile(r"\?[\s*_\"')]*(?:[\[(][\w/ ]+[\])])?\Z")
 BULLET = re.compile(r"^[^\w\[(\"'`]+")
+RETRY_COUNTS = re.compile(r"\[?\b(?:retrying|attempt)\b.*|\d+/\d+ \(.*?\)", re.IGNORECASE)
 TAIL = 2500  # Characters of transcript in which the last entry is looked for.
 DETAIL = 200
+SHORTEST_PAGE = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +38,10 @@ class Screen:
 class Reading:
     state: AgentState
     rule: str
-    # Also set, with the kind `login`, on an error that only a login can mend. `Health` makes that a prompt.
+    # Also set on an error that only a login can mend, and on a fault that is shown as a menu.
+    # `Health` makes a prompt of every reading that has a dialog.
     dialog: Dialog | None = None
-    form: Form | None = None  # How the dialog is worked. A usage limit may have one too.
+    form: Form | None = None  # How the dialog is worked.
     routine: bool = False  # The dialog asks only for what every agent may do, such as editing its worktree.
     box: bool = False  # The input box is there, and no dialog is.
     draft: str = ""
@@ -63,14 +66,14 @@ def plain(text: str) -> str:
 def read_screen(profile: Profile, screen: Screen, clock: Callable[[], datetime] = datetime.now) -> Reading:
     """`clock` is asked only when a usage limit ends at a time of day."""
     shown = plain(screen.text)
-    text = "\n" + shown  # So that every line follows a line break.
-    last = text.rpartition("\n")[2]
+    text = _without_side_panel(profile.screen, "\n" + shown)  # Every line now follows a line break.
+    last = shown.rpartition("\n")[2]
     if dead := DEAD.match(last):
         reading = Reading("error" if int(dead[1] or 0) else "gone", "dead pane", detail=last)
     elif box := _find_box(profile, screen, text):
         reading = _with_box(profile, screen, text, box)
     else:
-        reading = _without_box(profile, screen, text, last)
+        reading = _without_box(profile, screen, text)
     if reading.state == "limited":
         reading.retry_in = seconds_left(reading.detail, clock)
     reading.text, reading.noise, reading.detail = shown, profile.screen.noise, reading.detail[:DETAIL]
@@ -87,28 +90,38 @@ def _encoded(*marks: str) -> tuple[bytes, ...]:
     return tuple(mark.encode() for mark in marks)
 
 
+def _without_side_panel(rules: ScreenRules, text: str) -> str:
+    if not (panel := rules.side_panel.search(text[-600:])):
+        return text
+    column = len(text[: len(text) - len(panel.string) + panel.end()].rpartition("\n")[2])
+    return "\n".join([line[:column].rstrip() for line in text.split("\n")]).rstrip()
+
+
 def _find_box(profile: Profile, screen: Screen, text: str) -> re.Match[str] | None:
     for pattern in profile.screen.box:
-        if box := pattern.match(text):
-            footer = text[box.end() :]
-            if not footer and not box["found"].endswith(tuple(RULES)) and not _awaits_typing(screen, text):
-                continue  # A line that was typed at a prompt, and has been sent.
-            lines = footer.count("\n") - footer.count("\n\n")
-            framed_menu = (
-                lines > 2 and ("1." in footer or "╯" in footer) and find_menu(profile.dialog, footer)
-            )
-            if lines <= profile.screen.footer_lines and not framed_menu:
-                return box
+        if not (box := pattern.match(text)):
+            continue
+        footer = text[box.end() :]
+        lines = len(list(filter(None, footer.split("\n"))))
+        if lines > profile.screen.footer_lines:
+            continue
+        if lines > 2 and ("2." in footer or "╯" in footer) and find_menu(profile.dialog, footer):
+            continue  # An old message that is drawn like the box, with a dialog under it.
+        if box["found"].endswith(tuple(RULES)):
+            return box
+        # A bare prompt sign stays on the screen after its line has been sent.
+        if _awaits_typing(screen, box[0]) and not profile.dialog.unfinished.match(text):
+            return box
     return None
 
 
 def _awaits_typing(screen: Screen, text: str) -> bool:
-    """Whether the cursor, as far as is known, stands on the last line of `text`."""
-    on_last_line = screen.cursor is None or screen.cursor[1] == text.count("\n") - 1
-    after_full_line = (
-        screen.cursor is not None and screen.cursor[1] == text.count("\n") and screen.cursor[0] == 1
-    )
-    return screen.cursor_visible is not False and (on_last_line or after_full_line)
+    """Whether the cursor, as far as is known, stands at the end of `text`."""
+    if screen.cursor is None or screen.cursor_visible is False:
+        return screen.cursor_visible is not False
+    column, row = screen.cursor
+    last = text.count("\n") - 1
+    return row == last or (row, column) == (last + 1, 1)  # The space after a prompt can wrap.
 
 
 def _with_box(profile: Profile, screen: Screen, text: str, box: re.Match[str]) -> Reading:
@@ -139,31 +152,26 @@ def _with_box(profile: Profile, screen: Screen, text: str, box: re.Match[str]) -
     return reading
 
 
-def _without_box(profile: Profile, screen: Screen, text: str, last: str) -> Reading:
+def _without_box(profile: Profile, screen: Screen, text: str) -> Reading:
     rules, dialogs = profile.screen, profile.dialog
-    if rules.at_rest.match(text):
+    last = text.rpartition("\n")[2]
+    if rules.at_rest.search(last):
         return Reading("idle", "screen.at_rest")
-    if _awaits_typing(screen, text) and dialogs.line.search(last) and not _is_paging(profile, screen, text):
-        return _prompt(profile, line_prompt(dialogs, text), "dialog.line")
-    if _is_paging(profile, screen, text):
+    # A pager or an editor fills the screen, and keeps its status on the bottom row.
+    full = screen.text.count("\n") <= text.count("\n") > SHORTEST_PAGE
+    if full and screen.cursor_visible is not False and dialogs.pager.search(last):
         return _prompt(profile, line_prompt(dialogs, text, "pager"), "dialog.pager")
+    if _awaits_typing(screen, text) and (dialogs.line.search(last) or dialogs.unfinished.match(text)):
+        return _prompt(profile, line_prompt(dialogs, text), "dialog.line")
     if form := find_menu(dialogs, text, certain=bool(dialogs.modal.match(text))):
-        return _prompt(profile, form, "dialog.modal" if form.shape == "bare" else f"{form.shape} options")
+        return _prompt(profile, form, f"no input box, {form.shape} dialog")
     tail, entry = _last_entry(rules, text)
-    reading = _busy(rules, entry, "no input box") if rules.retrying.search(entry[-160:]) else None
-    reading = reading or Reading("working", "no input box")
+    ending = tail.rsplit("\n", 6)[1:]
+    reading = Reading("working", "no input box")
+    if rules.retrying.search("\n".join(ending[-2:])):
+        reading = _fault(rules, entry if rules.failed.search(entry) else "\n".join(ending), "screen.retrying")
     reading.transcript = tail
     return reading
-
-
-def _is_paging(profile: Profile, screen: Screen, text: str) -> bool:
-    """A pager or an editor fills the screen, and keeps its status on the bottom row."""
-    full = screen.text.removesuffix("\n").count("\n") < text.count("\n") > 5
-    return (
-        full
-        and screen.cursor_visible is not False
-        and bool(profile.dialog.pager.search(text.rpartition("\n")[2]))
-    )
 
 
 def _last_entry(rules: ScreenRules, transcript: str) -> tuple[str, str]:
@@ -193,18 +201,21 @@ def _fault(rules: ScreenRules, message: str, rule: str) -> Reading:
     if rules.limit.search(detail):
         return Reading("limited", f"{rule}, screen.limit", detail=detail)
     if rules.login.search(detail):
-        steady = rules.noise.sub("", detail.partition("· retrying")[0])[:DETAIL].strip()
+        steady = RETRY_COUNTS.sub("", detail)[:DETAIL].strip(" ·")
         dialog = Dialog("login", steady, (), fingerprint(steady))
         return Reading("error", f"{rule}, screen.login", dialog, detail=detail)
     return Reading("error", rule, detail=detail)
 
 
 def _prompt(profile: Profile, form: Form, rule: str) -> Reading:
-    dialog = form.dialog
-    if dialog.kind == "question" and form.shape != "line" and profile.screen.limit.match(dialog.text):
-        return Reading("limited", f"{rule}, screen.limit", form=form, detail=_words(dialog.text))
-    routine = profile.dialog.routine.search(f"{dialog.text}\n{bracketed(dialog.options)}")
-    return Reading("prompt", rule, dialog, form, routine=bool(routine))
+    whole = f"{form.dialog.text}\n{bracketed(form.dialog.options)}"
+    if profile.dialog.give_up.search(whole) and any(map(profile.keys.stop.match, form.dialog.options)):
+        state: AgentState = "limited" if profile.screen.limit.search(whole) else "error"
+        form = replace(form, fault=True)
+        return Reading(
+            state, "dialog.give_up", form.dialog, form, routine=True, detail=_words(form.dialog.text)
+        )
+    return Reading("prompt", rule, form.dialog, form, routine=bool(profile.dialog.routine.search(whole)))
 
 
 def _question(rules: ScreenRules, tail: str) -> str:
