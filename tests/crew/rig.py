@@ -25,6 +25,8 @@ from wavedeck.supervisor.settings import Settings
 
 
 class Rig:
+    FAKE = fake_agent.SETTINGS
+
     def __init__(self, repo):
         self.repo, self.home, self.env = repo, repo.home, dict(repo.env)
         self.project = Project.find(repo.root)
@@ -33,7 +35,7 @@ class Rig:
         self.crew = Crew(self.project, self.told.append)
         self.configure()
 
-    def configure(self, agent=fake_agent.SETTINGS, settings=""):
+    def configure(self, agent=FAKE, settings=""):
         self.settings = Settings.model_validate(tomllib.loads(f"{settings}\n[agents.fake]\n{agent}"))
         self.profiles = load_profiles(self.settings.agents, self.home)
         self.crew.configure(self.settings, self.profiles, self.env)

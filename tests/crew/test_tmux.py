@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import sys
+from unittest import mock
 
 import psutil
 import pytest
@@ -166,7 +167,8 @@ async def test_a_frozen_supervisor_stalls_no_agent_and_its_clients_are_cleared_a
 )
 def test_replies_are_the_same_however_the_bytes_are_cut(replies, size):
     async def parse():
-        link = control.Commands()
+        link = control.Commands(())
+        link.connection_made(mock.Mock(asyncio.Transport))
         result = link.run([("x",)] * len(replies))
         wire = "%begin 9 99 0\n%end 9 99 0\n" + "".join(
             f"%window-add @1\n%begin 9 {n} 1\n{text}\n%end 9 {n} 1\n" for n, text in enumerate(replies)

@@ -21,6 +21,7 @@ class Connection(asyncio.BufferedProtocol):
         self._unsent: list[bytes] = []
         self.reads = 0
         self.open = False
+        self.greeted = asyncio.Event()  # Or closed without a word.
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.Transport)
@@ -28,6 +29,7 @@ class Connection(asyncio.BufferedProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.open = False
+        self.greeted.set()
 
     def close(self) -> None:
         self.open = False
@@ -39,6 +41,8 @@ class Connection(asyncio.BufferedProtocol):
     def buffer_updated(self, nbytes: int) -> None:
         self.reads += 1
         text = self._unparsed + self._space[:nbytes]
+        if not self.greeted.is_set() and b"%end " in text:
+            self.greeted.set()
         self._unparsed = text[self._take(text, text.rfind(b"\n") + 1) :]
 
     def _take(self, text: bytes, whole: int) -> int:
@@ -65,8 +69,9 @@ class _Request:
 
 
 class Commands(Connection):
-    def __init__(self) -> None:
+    def __init__(self, on_sessions_changed: Command) -> None:
         super().__init__()
+        self._on_sessions_changed = on_sessions_changed
         self._requests: deque[_Request] = deque()
 
     @property
@@ -74,6 +79,8 @@ class Commands(Connection):
         return bool(self._requests)
 
     def run(self, commands: Sequence[Command]) -> asyncio.Future[list[str]]:
+        if not self.open:
+            raise LinkLost("tmux closed the connection")
         self._send(commands)
         self._requests.append(_Request(len(commands), self._loop.create_future()))
         return self._requests[-1].result
@@ -85,6 +92,8 @@ class Commands(Connection):
 
     def _take(self, text: bytes, whole: int) -> int:
         at = 0
+        if b"%sessions-changed\n" in text and self.open:
+            self.run([self._on_sessions_changed]).cancel()  # Nobody waits for the reply.
         while begin := _BEGIN.search(text, at):
             # A screen may show `%end`, but not with the time and number of the command that captures it.
             stamp = begin[1] + b"\n"

@@ -17,7 +17,7 @@ from .control import Commands, Connection, Stream
 from .syntax import Command, LinkLost, TmuxError, line
 
 SESSION = "wavedeck"
-SIZE = "120x40"
+RESET_SIZES = ("refresh-client", "-C", "120x40")  # Of the windows that nobody is attached to.
 # A session needs a window. This one's program exits at once, and its dead pane costs nothing.
 KEEPER = ("-s", SESSION, "true", "true")
 CONFIG = Path(__file__).with_name("tmux.conf")
@@ -36,6 +36,7 @@ class Server:
         self._wrote = wrote
         self._commands: Commands | None = None
         self._stream: Stream | None = None
+        self._connections: list[Connection] = []
         self._clients: list[asyncio.subprocess.Process] = []
         self._connecting = asyncio.Lock()
         self._in_trouble = False
@@ -98,7 +99,7 @@ class Server:
             try:
                 async with asyncio.timeout(PATIENCE):
                     await self._open_connections()
-            except (LinkLost, TimeoutError):
+            except (TmuxError, TimeoutError):
                 await self._disconnect()
                 if not self._in_trouble:
                     log.warning("tmux's control mode does not answer; polling until it does")
@@ -108,27 +109,23 @@ class Server:
 
     async def _open_connections(self) -> None:
         # tmux stops reading a pane when every client is behind with its output. One that takes none never is.
-        commands = await self._open(Commands, "new-session", "-A", "-f", "no-output", *KEEPER)
-        self._commands = commands
-        # The size is what a window returns to when a person detaches.
-        *_, pids = await commands.run(
+        commands = await self._open(
+            lambda: Commands(RESET_SIZES), "new-session", "-A", "-f", "no-output", *KEEPER
+        )
+        *_, earlier = await commands.run(
             [
-                ("refresh-client", "-C", SIZE),
+                RESET_SIZES,
                 ("set-environment", "-gu", CLIENT_MARK),
                 ("set-environment", "-gu", "HOME"),
                 ("list-clients", "-F", "#{client_pid}"),
             ]
         )
+        attach = ("attach-session", "-t", f"={SESSION}", "-f", "pause-after=2,ignore-size")
+        self._stream = await self._open(lambda: Stream(self._wrote), *attach)
+        self._commands = commands
         # A client whose supervisor was killed can stay for ever, waiting to hand over its last output.
-        stale = {int(pid) for pid in pids.split()} - {self._clients[0].pid}
-        ours = processes.family(self._clients[0].pid)
-        processes.kill_marked(stale - {process.pid for process in ours}, {CLIENT_MARK: str(self.path)})
-        flags = "pause-after=2,ignore-size"
-        self._stream = await self._open(
-            lambda: Stream(self._wrote), "attach", "-t", f"={SESSION}", "-f", flags
-        )
-        while self._stream.open and not self._stream.reads:
-            await asyncio.sleep(0.002)
+        stale = {int(pid) for pid in earlier.split() if _group(int(pid)) != self._clients[0].pid}
+        processes.kill_marked(stale, {CLIENT_MARK: str(self.path)})
 
     async def _open(self, protocol: Callable[[], C], *command: str) -> C:
         ours, theirs = socket.socketpair()
@@ -137,6 +134,10 @@ class Server:
             self._clients.append(await self._spawn("-C", *command, pipe=theirs.fileno()))
             _, connection = await asyncio.get_running_loop().create_unix_connection(protocol, sock=ours)
             undo.pop_all()
+        self._connections.append(connection)
+        await connection.greeted.wait()  # A command sent sooner would run before the client is attached.
+        if not connection.open:
+            raise LinkLost("tmux closed the connection")
         return connection
 
     async def _spawn(self, *arguments: str, pipe: int) -> asyncio.subprocess.Process:
@@ -155,9 +156,8 @@ class Server:
         )
 
     async def _disconnect(self) -> None:
-        for connection in (self._commands, self._stream):
-            if connection:
-                connection.close()
+        while self._connections:
+            self._connections.pop().close()
         clients, self._clients, self._commands, self._stream = self._clients, [], None, None
         for client in clients:
             await _stop(client)
@@ -221,3 +221,11 @@ async def _stop(client: asyncio.subprocess.Process) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(client.pid, signal.SIGKILL)
     await client.wait()
+
+
+def _group(pid: int) -> int | None:
+    """The `tmux` on PATH may be a script, whose child is the real client."""
+    try:
+        return os.getpgid(pid)
+    except OSError:
+        return None

@@ -191,7 +191,7 @@ class Agent:
         return Verdict("working") if verdict.state in TROUBLED and not self._nothing_found else verdict
 
     async def _inquire(self, span: float, *, animated: bool) -> None:
-        """Before an agent is called silent or stuck. A tool that only burns on is excused for one step's time."""
+        """Before an agent is called silent or stuck. A tool excuses it for `step_timeout` at most."""
         assert self.pane
         computing = await progress.tools_work(self.pane.pid, span, animated=animated)
         edited = await self._check_worktree()
@@ -211,4 +211,4 @@ class Agent:
 
 
 def _gist(reading: Reading | None) -> tuple[str, str] | None:
-    return reading and (reading.state, reading.dialog.fingerprint if reading.dialog else "")
+    return (reading.state, reading.dialog.fingerprint if reading.dialog else "") if reading else None

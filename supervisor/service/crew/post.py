@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from ...agents.launching import allowed_commands
 from ...agents.profile import Profile
@@ -18,6 +18,7 @@ from ..project import Project
 ASLEEP_AFTER = 10.0
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 class WakingClock:
@@ -57,13 +58,13 @@ class Post:
     def allowed(self, role: str) -> list[str]:
         return allowed_commands(role, self.granted, self.wavedeck)
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self.tasks.add(task)
         task.add_done_callback(self._finished)
         return task
 
-    def _finished(self, task: asyncio.Task[None]) -> None:
+    def _finished(self, task: asyncio.Task[Any]) -> None:
         self.tasks.discard(task)
         # When tmux fails, the next round of watching tries again.
         if not task.cancelled() and (error := task.exception()) and not isinstance(error, TmuxError):
