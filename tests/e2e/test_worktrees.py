@@ -84,7 +84,7 @@ def test_work_left_in_a_merged_worktree_is_kept_until_it_is_gone(repo):
 
 
 def test_copied_and_set_up_files_reach_agents_and_gates_but_no_commit(repo):
-    gates = 'copy = [".env"]\nsetup = ["mkdir made && touch made/a && echo noise >> notes.txt"]'
+    gates = 'copy = [".env"]\nsetup = ["mkdir -p made && touch made/a && echo noise >> notes.txt"]'
     repo.write(".claude/settings.json", "{}\n")
     repo.epic({"T-1": [], "T-2": ["T-1"]}, gate="test -e .env -a -e made/a", gates=gates)
     repo.write(".env", "SECRET=1\n")
@@ -134,7 +134,8 @@ def test_a_failed_check_goes_back_with_its_log_until_the_budget_is_spent(repo):
 
 
 def test_a_gate_that_hangs_is_ended_with_all_that_it_started(repo):
-    hang = """{ python -c 'import os; os.setsid(); os.execlp("sleep", "sleep", "600")' & echo $! >> "$HOME/pids"; wait; }"""
+    daemon = """python -c 'import os; os.setsid(); os.execlp("sleep", "sleep", "600")'"""
+    hang = f'{{ {daemon} & echo $! >> "$HOME/pids"; wait; }}'
     gate = f"{{ [ ! -e hang ] || {hang}; }}"
     repo.epic({"T-1": []}, gate=gate, gates='timeout = "2s"')
     repo.script("T-1", "case $turn in 1) touch hang;; *) rm -f hang;; esac")
