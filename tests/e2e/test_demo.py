@@ -26,7 +26,8 @@ def demo(repo):
     yield start
     for process in started:
         process.terminate()
-        process.communicate()
+        process.stdout.close()
+        process.wait()
 
 
 def left_behind(repo):
