@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.support.shared import SHARED, needs_shared
+from tests.support.waiting import until
 from tests.trackers.boards import documented, draft_epic, tracker_of, write
 from tests.trackers.test_beads import FAKE_BD, export, issue
 
@@ -79,3 +80,19 @@ def test_an_epic_of_a_public_board_runs_to_the_end(repo):
             command = [program, "task", "view", ticket, "--json"]
             shown = subprocess.check_output(command, cwd=repo.root, env=repo.env)
             assert json.loads(shown)["task"]["status"] == "Done"
+
+
+def test_a_ticket_broken_during_the_run_keeps_the_epic_open_until_it_is_mended(repo):
+    repo.epic({"T-1": [], "T-2": ["T-1"]}).hold("T-1")
+    repo.detach("--auto")
+    repo.await_phase("T-1", "running")
+    repo.write("tickets/T-2.md", "---\nepic: E-1\nblocked_by: [T-1\n---\n")
+    repo.commit()
+    until(lambda: repo.status()["errors"])
+    repo.release("T-1")
+    until(lambda: repo.read("T-1.out") and repo.status()["run"]["state"] != "moving")
+    assert repo.status()["run"]["state"] == "stalled" and "status: todo" in repo.read("tickets/E-1.md")
+    repo.ticket("T-2", ["T-1"])
+    repo.commit()
+    run(repo, "E-1")
+    assert_finished(repo, "E-1", ["T-1", "T-2"])
