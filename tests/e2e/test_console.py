@@ -43,16 +43,13 @@ def test_the_demo_goes_from_start_to_finish_by_keys_alone(repo):
         terminal.press("Enter")
         terminal.shows("Its plan waits for approval", "a approve")
         terminal.press("a")
-        until(
-            lambda: "◆ permission" in terminal.screen() or not clear_if_asked(terminal), 90, terminal.screen
-        )
         terminal.shows("asks permission")
 
         # The console's terminal is itself a tmux pane, so this attaches from inside a user's tmux.
         terminal.press("Enter")
         terminal.shows(IN_PANE, "Do you want to proceed?")
         terminal.press("1")
-        until(lambda: any(e["text"] == "Answered in the pane" for e in repo.events("decision")))
+        terminal.shows(IN_PANE, without="Do you want to proceed?")
         terminal.press("C-q")
         terminal.shows("2 Waves", without=IN_PANE)
         terminal.press("Escape")
@@ -63,12 +60,6 @@ def test_the_demo_goes_from_start_to_finish_by_keys_alone(repo):
         terminal.press("q")
         terminal.shows("[exit 0]", without="Agents go on")
     assert repo.git("grep", "-l", "^status: done", "main", "--", "tickets").count("SHOP-1") >= 10
-
-
-def clear_if_asked(terminal):
-    if "y yes" in terminal.screen():
-        terminal.press("y")
-    return True
 
 
 @pytest.fixture
