@@ -112,16 +112,16 @@ def leave(cx: Context, run: Run, outputs: Mapping[str, str | Work]) -> None:
         return
     move(cx, run, "entering")
     if went.restarted:
-        _restart_loop(cx, run)
+        _restart_loop(cx, run, went.abandoned)
 
 
-def _restart_loop(cx: Context, run: Run) -> None:
+def _restart_loop(cx: Context, run: Run, abandoned: bool) -> None:
     for session in list(run.sessions.values()):
         forget(cx, run, session)
-    moments.end_all(cx, run, "delivered")
+    moments.end_all(cx, run, "given up" if abandoned else "delivered")
     run.working_node, run.working_outputs, run.summary, run.notes, run.tally = None, {}, "", [], {}
     if run.kind == "workflow" and run.work:
-        if not cx.is_closed(run.work.id):
+        if not abandoned and not cx.is_closed(run.work.id):
             run.delivered.append(Work(id=run.work.id, title=run.work.title))
         run.work = None
 

@@ -6,6 +6,7 @@ from .graph import Output
 from .parts import Link, Step
 
 VERDICTS = ("pass", "reject")
+ENDS = ("terminal", "ship")
 
 
 def infer(step: Step, links: list[Link]) -> None:
@@ -60,14 +61,14 @@ def _choice(step: Step, name: str, links: list[Link]) -> dict[str, object]:
 
 
 def _endings(outputs: dict[str, Output], leaving: list[Link]) -> tuple[tuple[str, str], ...]:
-    """The choices after which the run can only end."""
-    going_on = [link.edge for link in leaving if link.target.node.kind != "terminal"]
+    """The choices that can only lead to a terminal or a ship node."""
+    going_on = [link.edge for link in leaving if link.target.node.kind not in ENDS]
 
     def ends(name: str, value: str) -> bool:
         sure = [
             (link.edge.weight, bool(link.edge.condition))
             for link in leaving
-            if link.target.node.kind == "terminal" and conditions.must_hold(link.edge.condition, name, value)
+            if link.target.node.kind in ENDS and conditions.must_hold(link.edge.condition, name, value)
         ]
         rivals = (edge for edge in going_on if conditions.may_hold(edge.condition, name, value))
         return all(sure and (edge.weight, bool(edge.condition)) < max(sure) for edge in rivals)

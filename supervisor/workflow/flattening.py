@@ -135,12 +135,13 @@ def _bind(step: Step, exits: dict[str, Step], leaving: list[Link]) -> dict[Step,
 
 def _join(link: Link, onward: Link) -> None:
     """Makes one edge of the edge into an exit and the edge out of it."""
-    link.target = onward.target
     link.change(
+        gives_up=link.target.node.outcome == "failed",
         condition=conditions.both(link.edge.condition, onward.edge.condition),
         loop_restart=link.edge.loop_restart or onward.edge.loop_restart,
         resets=(*link.edge.resets, *filter(None, [onward.edge.repair_budget])),
     )
+    link.target = onward.target
     link.joined.append(onward)
 
 

@@ -18,7 +18,7 @@ class Output(Frozen):
     choices: tuple[str, ...] = ()
     open: bool = False  # A choice with an edge for any value besides those named.
     optional: bool = False
-    spared_by: tuple[tuple[str, str], ...] = ()  # Choices that end the run, and so need no `work`.
+    spared_by: tuple[tuple[str, str], ...] = ()  # Choices that end the run or ship it, and need no `work`.
 
 
 class Node(Frozen):
@@ -49,6 +49,7 @@ class Edge(Frozen):
     repair_round: Literal["retry", "exhausted", "reset"] | None = None
     repair_limit: int = 5
     resets: tuple[str, ...] = ()  # Budgets cleared by the import exits that were joined to this edge.
+    gives_up: bool = False  # It leaves an imported graph by a failed terminal.
 
 
 class Graph(Frozen):

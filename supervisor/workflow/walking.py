@@ -20,6 +20,7 @@ StepState = Literal["done", "current", "ahead"]
 @dataclass(frozen=True)
 class Moved:
     restarted: bool
+    abandoned: bool = False  # It restarted from a failure, so the work at hand is not delivered.
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,12 @@ def advance(
         return Halted(reason)
     _charge(edge, progress.budgets)
     progress.history.append(node.name)
-    if edge.loop_restart:
-        progress.outputs, progress.history, progress.pending = {}, [], []
     _visit(target, progress)
-    return Moved(edge.loop_restart)
+    if not edge.loop_restart:
+        return Moved(restarted=False)
+    failed = node.kind != "agent" and outputs.get("outcome") in ("fail", "conflict")
+    progress.outputs, progress.history, progress.pending = {}, [], []
+    return Moved(restarted=True, abandoned=failed or progress.rejected or edge.gives_up)
 
 
 def rewind(graph: Graph, progress: Progress, node: str, feedback: str, *, refill: bool = False) -> None:

@@ -23,9 +23,22 @@ LOOP = """digraph loop {
   judge -> write [condition="verdict == 'reject'", repair_budget=page, repair_round=retry, repair_limit=2]
   judge -> poor [condition="verdict == 'reject'", repair_budget=page, repair_round=exhausted]
 }"""
+BATCH = """digraph batch {
+  graph [entry=select, inputs=epic]
+  select [prompt="{{ remaining }}", outputs="next:choice, work:work"]
+  implement [prompt="Do {{ work }}"]
+  review [prompt="Review {{ work }}", role=reviewer]
+  ship [type=ship]
+  done [shape=Msquare]
+  select -> implement [condition="next == 'ticket'"]
+  implement -> review
+  review -> select [loop_restart=true]
+  select -> ship [condition="next == 'none'"]
+  ship -> done
+}"""
 WRITE = """echo "page $turn" > page.txt; report '{"status":"done","outputs":{"summary":"Page '$turn'."}}'"""
 SELECT = r"""
-id=$(sed -n '/waits for/d; s/^- \(T-[0-9]*\):.*/\1/p' "$WAVEDECK_PROMPT_FILE" | head -n 1)
+id=$(sed -n '/^Already/q; /waits for/d; s/^- \(T-[0-9]*\):.*/\1/p' "$WAVEDECK_PROMPT_FILE" | head -n 1)
 echo "$id" > "$HOME/chosen"
 [ -n "$id" ] || report '{"status":"done","outputs":{"next":"none"}}'
 report '{"status":"done","outputs":{"next":"ticket","work":"'$id'"}}'
@@ -303,6 +316,16 @@ def test_the_outer_loop_names_the_ticket_that_exhausts_its_budget(repo):
     for_workflows(repo, {"T-1": [], "T-2": [], "T-3": []}).script("run-review", f"[ $turn = 1 ] || {REJECT}")
     assert "rejected five times (T-2: Part T-2)" in workflow(repo, "epic", "epic=E-1", expect=1)
     assert repo.landed() == {"T-1"}
+
+
+def test_a_loop_that_ships_at_its_end_counts_only_passed_work_as_delivered(repo):
+    for_workflows(repo, {"T-1": [], "T-2": ["T-1"]}, graph=BATCH).script("run-review", at_first(REJECT))
+    workflow(repo, given="epic=E-1")
+    assert "delivered" not in prompt(repo, "run-select-2")
+    assert "Already delivered on this branch:\n- T-1: Part T-1" in prompt(repo, "run-select-3")
+    assert steps_of(repo, "run") == ["select", "implement", "review"] * 3 + ["select"]
+    assert repo.landed() == {"T-1", "T-2"} and repo.status()["complete"]
+    assert len(repo.events("merged")) == 1
 
 
 def test_vague_work_goes_back_with_the_cause_a_bounded_number_of_times(repo):

@@ -32,7 +32,17 @@ def test_an_exit_may_reset_the_budget_that_led_to_it(load):
     graph = load(flow(body), {"inner.dot": INNER})
     progress = begin(graph, {})
     went = [advance(graph, progress, {"outcome": "fail"}) for _ in range(4)]
-    assert went == [Moved(False), Moved(True)] * 2
+    assert went == [Moved(False), Moved(True, abandoned=True)] * 2
+
+
+@pytest.mark.parametrize(("outcome", "abandoned"), [("success", False), ("failed", True)])
+def test_a_restart_from_a_failed_terminal_abandons_the_work(load, outcome, abandoned):
+    inner = flow(f"a [prompt=Go]; z [outcome={outcome}]; a -> z")
+    body = 'a [type=check]; b [import="inner.dot"]; a -> {b z}; b -> a [exit=z, loop_restart=true]'
+    graph = load(flow(body), {"inner.dot": inner})
+    progress = begin(graph, {})
+    advance(graph, progress, {"outcome": "fail"})
+    assert advance(graph, progress, {}) == Moved(restarted=True, abandoned=abandoned)
 
 
 def test_a_condition_on_an_exit_narrows_it(load):

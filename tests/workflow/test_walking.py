@@ -105,7 +105,7 @@ def test_a_restart_drops_outputs_and_history_and_keeps_the_rest(load):
     graph = load(POLISH.replace('weight="2"', "loop_restart=true"))
     progress = begin(graph, {"topic": "x"})
     advance(graph, progress, {"summary": "A page."})
-    assert advance(graph, progress, {"verdict": "reject", "feedback": "No."}) == Moved(restarted=True)
+    assert advance(graph, progress, {"verdict": "reject", "feedback": "No."}) == Moved(True, abandoned=True)
     assert (progress.outputs, progress.history, progress.inputs) == ({}, [], {"topic": "x"})
     assert (progress.visits, progress.turns, progress.budgets) == ({"draft": 2, "judge": 1}, 3, {"page": 1})
 
