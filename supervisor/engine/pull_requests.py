@@ -152,11 +152,11 @@ def _another_is_merging(cx: Context, run: Run) -> bool:
     return False
 
 
-def on_published(cx: Context, run: Run, result: PullRequest | Landing | Failed) -> None:
+def on_published(cx: Context, run: Run, result: PullRequest | Landing | Obstacle | Failed) -> None:
     trial, earlier = run.trial, run.published
     assert trial is not None
-    if isinstance(result, Failed):
-        return  # GitHub is out of reach or rate-limited, so it is published again.
+    if isinstance(result, Obstacle | Failed):
+        return  # The remote is out of reach or rate-limited. It is published once that has passed.
     if isinstance(result, Landing):
         flow.recheck(cx, run, "The branch has commits that were not handed in")
     elif earlier and (result.state != "open" or result.head not in run.remote_heads):

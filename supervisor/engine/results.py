@@ -110,7 +110,7 @@ def _on_run_job(cx: Context, run: Run, job: Job, result: Result) -> None:
             steps.on_handed_in(cx, run, result)
         case Land(), Landing() | Obstacle():
             shipping.on_landing(cx, run, result)
-        case Publish(), PullRequest() | Landing() | Failed(passing=True):
+        case Publish(), PullRequest() | Landing() | Obstacle() | Failed(passing=True):
             pull_requests.on_published(cx, run, result)
         case _:
             _block(cx, run, result)

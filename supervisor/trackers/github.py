@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
-from ..board.ticket import CLOSED, Board, Status, Ticket
+from ..board.ticket import CLOSED, Board, Problem, Status, Ticket
 from ..errors import Refusal
-from ..hosts.gh import MORE, OWNER_AND_NAME, Gh, Json, Repository, github_remotes
+from ..hosts.gh import MORE, OWNER_AND_NAME, Gh, Json, Repository, Unavailable, github_remotes
 from ..settings import TrackerSettings
 from .github_issues import OWN_LABELS, IssueReader, Labels, Place
 from .protocol import NewTicket, ReadFile
@@ -45,6 +45,7 @@ class GitHubTracker:
     def __init__(self, root: Path, settings: TrackerSettings, env: Mapping[str, str]) -> None:
         self._root, self._settings, self._env = root, settings, env
         self._labels = Labels(settings.statuses)
+        self._discussions: dict[str, list[str]] = {}
 
     @cached_property
     def _home(self) -> Repository:
@@ -66,10 +67,24 @@ class GitHubTracker:
         reader = IssueReader(self._gh, self._home, self._labels)
         if not wanted:
             return reader.recent()
-        return reader.named({name: place for name in wanted if (place := self._place(name))})
+        board = reader.named({name: place for name in wanted if (place := self._place(name))})
+        hint = f"Give the number or the URL of an issue in {self._home}."
+        unknown = (
+            Problem(
+                f"{name} is no issue that you may see on {self._home.host}. {hint}", name, epic_known=True
+            )
+            for name in sorted(wanted)
+            if not board.find(name)
+        )
+        return Board(board.tickets, (*board.problems, *unknown))
 
     def text(self, ticket: Ticket) -> str:
-        parts = [f"# {ticket.title}", ticket.source, ticket.body, *self._comments(self._known(ticket.id))]
+        try:
+            self._discussions[ticket.id] = list(self._comments(self._known(ticket.id)))
+        except Unavailable:
+            if ticket.id not in self._discussions:  # Work under way can be handed in during an outage.
+                raise
+        parts = [f"# {ticket.title}", ticket.source, ticket.body, *self._discussions[ticket.id]]
         return "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"
 
     def _comments(self, place: Place) -> Iterator[str]:

@@ -97,7 +97,7 @@ def test_a_moved_base_or_head_is_gated_before_the_merge(github):
     repo.detach()
     pr = opened(github, "t-1")
     head = github.commit("t-1", "from-ada.txt")
-    updated(github, pr, head)
+    until(lambda: f"Passed on {head}" in pr.body, what=repo.events)
     needs(repo, "T-1", "waits to be merged")
     github.commit("main", "from-bo.txt")
     repo.wavedeck("merge", "T-1")
@@ -127,6 +127,55 @@ def test_failed_ci_and_requested_changes_go_back_to_the_agent(github):
     assert "T-1.out:1: Spell it out." in third
     assert "secrets" not in first + second + third
     assert len(github.pulls) == 1
+
+
+def test_a_conflict_with_the_base_goes_back_to_the_agent(github):
+    repo = begin(github, {"T-1": []})
+    repo.detach()
+    pr = opened(github, "t-1")
+    repo.script("T-1", "echo both > T-1.out")
+    github.commit("main", "T-1.out")
+    until(lambda: said(repo, "Updated"), what=repo.events)
+    assert "- T-1.out" in repo.read("../prompt-T-1-implement-2")
+    pr.merge()
+    finished(github, "T-1")
+    assert repo.read("T-1.out").startswith("both")
+
+
+def test_a_merge_that_overtakes_a_push_opens_no_second_pull_request(github):
+    repo = github.repo.epic({"T-1": []}, tail='[ship]\nvia = "pr"\npoll = "1h"')
+    github.publish()
+    repo.run(expect=3)
+    repo.hold("T-1")
+    repo.wavedeck("reject", "T-1", "Once more.")
+    repo.await_phase("T-1", "running")
+    github.before["ReadPullRequest"] = lambda: github.pull("t-1").merge("squash")
+    repo.release("T-1")
+    until(lambda: said(repo, "Kept .worktrees/T-1"), what=repo.events)
+    assert len(github.pulls) == 1
+
+
+def test_someone_elses_branch_is_not_pushed_over(github):
+    repo = begin(github, {"T-1": []})
+    github.git("branch", "t-1", "main")
+    theirs = github.commit("t-1", "theirs.txt")
+    assert "origin already has a branch t-1" in repo.run("--auto", expect=3).stdout
+    assert github.tip("t-1") == theirs
+
+
+def test_a_push_without_its_pull_request_is_replaced_on_a_retry(github):
+    repo = begin(github, {"T-1": []})
+    github.outage = (401, {}, {"message": "Bad credentials"})
+    assert "gh auth login" in repo.run("--auto", expect=3).stdout
+    github.outage = None
+    github.before["ReadPullRequest"] = lambda: (
+        403,
+        {"Retry-After": "6"},
+        {"message": "Secondary rate limit"},
+    )
+    repo.wavedeck("reject", "T-1", "Once more.")
+    finished(github, "T-1")
+    assert said(repo, "rate limit is reached")
 
 
 def test_a_closed_pull_request_blocks_and_a_retry_opens_another(github):
@@ -238,6 +287,23 @@ def test_an_epic_of_github_issues_runs_to_the_end(github):
     assert github.pushed() == {"gh-2", "gh-3"}
     assert repo.git("rev-parse", "main") == github.tip()
     assert repo.read("GH-2.out") and repo.read("GH-3.out")
+
+
+def test_work_on_an_issue_lands_during_an_outage_and_is_closed_after_it(github):
+    repo = github.repo
+    epic = github.shop.add("Checkout")
+    issue = github.shop.add("Cart", parent=epic)
+    repo.settings()
+    repo.commit()
+    repo.hold("GH-2")
+    repo.wavedeck("run", "1", "--detach", "--yes", "--auto")
+    until(lambda: repo.steps() and issue.label_names)
+    github.outage = HANG_UP
+    repo.release("GH-2")
+    until(lambda: said(repo, "Could not set it to done"), what=repo.events)
+    assert (repo.landed(), issue.state) == ({"GH-2"}, "OPEN")
+    github.outage = None
+    until(lambda: issue.state == epic.state == "CLOSED", what=repo.events)
 
 
 def test_local_merges_follow_the_upstream_and_push_nothing(github):

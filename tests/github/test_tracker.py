@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.github_mock import HOST, Repository
 from wavedeck.supervisor.board.faults import SAFE_ID
+from wavedeck.supervisor.board.plan import plan_epic
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.settings import Settings, TrackerSettings
 from wavedeck.supervisor.trackers.github import GitHubTracker, has_github_remote
@@ -57,7 +58,8 @@ def test_what_is_no_issue_here_is_left_out(github, epic):
     ]
     assert list(tracker(github).read([*names, "1"]).tickets) == ["GH-1"]
     github.calls.clear()
-    assert not tracker(github).read(names[2:]).tickets
+    with pytest.raises(Refusal, match="PG-100 is no issue that you may see"):
+        plan_epic(tracker(github).read(names[2:]), "PG-100")
     assert not github.calls
 
 

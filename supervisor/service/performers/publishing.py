@@ -28,7 +28,7 @@ def _forge(shop: Workshop) -> Forge:
     )
 
 
-def publish(shop: Workshop, job: Publish) -> PullRequest | Landing:
+def publish(shop: Workshop, job: Publish) -> PullRequest | Landing | Obstacle:
     theirs, branch = shop.around.base.required_upstream(), job.site.branch
     if branch == theirs.branch:
         raise Refusal(
@@ -36,6 +36,8 @@ def publish(shop: Workshop, job: Publish) -> PullRequest | Landing:
         )
     if shop.repo.tip(branch) != job.head:
         return Landing("branch-moved")
+    if trouble := upstream.follow(shop):
+        return Obstacle(trouble)
     forge = _forge(shop)
     if job.number:
         request = forge.read(job.number)
@@ -66,7 +68,7 @@ def _remote_tip(shop: Workshop, remote: str, ref: str) -> str:
     """Empty if the remote has no such branch."""
     listed = shop.repo.attempt("ls-remote", "--", remote, ref, timeout=upstream.FETCH_TIMEOUT)
     if listed.status:
-        raise Unavailable(upstream.follow(shop) or f"Cannot reach {remote}: {listed.said}")
+        raise Unavailable(f"Cannot reach {remote}: {listed.said}")
     rows = (line.split("\t") for line in listed.text.splitlines())
     return next((commit for commit, name in rows if name == ref), "")
 
