@@ -148,7 +148,7 @@ def _tracker(workspace: Workspace) -> Findings:
     tracker = workspace.tracker
     board = tracker.read()
     epics = [name for name in board.children if name in board.tickets and board.tickets[name].is_open]
-    yield "ok", f"{tracker.kind}: {len(board.tickets):,} tickets, {len(epics):,} open epics"
+    yield "ok", f"{tracker.kind} (tickets: {len(board.tickets):,}, open epics: {len(epics):,})"
     if not board.tickets:
         yield "warning", 'The board is empty. `wavedeck new "REQUEST"` drafts an epic.'
     if tracker.read_only:
@@ -165,9 +165,13 @@ def _tracker(workspace: Workspace) -> Findings:
 
 def _shipping(workspace: Workspace) -> Findings:
     if workspace.settings.ship.via == "pr":
-        if not shutil.which("gh"):
-            raise Refusal('via = "pr" needs gh, which is not on PATH. Install it, and run `gh auth login`.')
-        yield "ok", "by pull request, through gh"
+        from ..hosts.base_branch import BaseBranch
+        from ..hosts.git import Git
+        from .forge import Forge
+
+        root, settings = workspace.project.root, workspace.settings
+        remote = BaseBranch.find(Git(root), settings.base).required_upstream().remote
+        yield "ok", f"by pull request to {Forge(root, os.environ, remote, settings.tracker.repo).writable()}"
 
 
 def _version(command: list[str]) -> tuple[int, ...]:

@@ -20,6 +20,7 @@ LOG_NOISE = re.compile(r"^\ufeff?\d{4}-\S+Z |\x1b\[[\d;?]*[A-Za-z]|[\x00-\x08\x0
 METHODS = {"merge": "mergeCommitAllowed", "squash": "squashMergeAllowed", "rebase": "rebaseMergeAllowed"}
 
 IN_REPOSITORY = "repository(owner: $owner, name: $name)"
+ACCESS = f"query Access($owner: String!, $name: String!) {{ {IN_REPOSITORY} {{ viewerPermission }} }}"
 FIND = f"""query FindPullRequest($owner: String!, $name: String!, $branch: String!, $base: String!) {{
   {IN_REPOSITORY} {{ id pullRequests(headRefName: $branch, baseRefName: $base, states: OPEN, first: 100) {{
     nodes {{ id number url headRefOid isCrossRepository body }} }} }} }}"""
@@ -60,6 +61,14 @@ class Forge:
     @cached_property
     def _gh(self) -> Gh:
         return Gh(self._root, self._env, self._repo.host)
+
+    def writable(self) -> Repository:
+        """The repository, once GitHub has confirmed that gh's account may write to it."""
+        if self._ask(ACCESS)["viewerPermission"] in ("READ", "TRIAGE"):
+            raise Refusal(
+                f"gh's account may not write to {self._repo}. Ask for access, or use `gh auth switch`."
+            )
+        return self._repo
 
     def open(self, branch: str, base: str, title: str, body: str) -> PullRequest:
         """The result is always pending: just after a push, GitHub has not heard from CI yet."""

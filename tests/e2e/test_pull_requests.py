@@ -64,6 +64,13 @@ def merged_only_what_was_gated(github):
         assert github.git("merge-base", merge.onto, merge.head) == merge.onto
 
 
+def test_doctor_asks_github_whether_pull_requests_can_be_made(github):
+    repo = begin(github, {"T-1": []})
+    assert "by pull request to acme/shop" in repo.wavedeck("doctor").stdout
+    github.shop.viewerPermission = "READ"
+    assert "may not write to acme/shop" in repo.wavedeck("doctor", expect=1).stdout
+
+
 def test_auto_mode_ships_an_epic_by_pull_requests(github):
     repo = begin(github, {"T-1": [], "T-2": [], "T-3": ["T-1", "T-2"]}, template="feature")
     output = repo.run("--auto").stdout

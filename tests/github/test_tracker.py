@@ -58,9 +58,10 @@ def test_what_is_no_issue_here_is_left_out(github, epic):
     ]
     assert list(tracker(github).read([*names, "1"]).tickets) == ["GH-1"]
     github.calls.clear()
-    with pytest.raises(Refusal, match="PG-100 is no issue that you may see"):
-        plan_epic(tracker(github).read(names[2:]), "PG-100")
+    assert not tracker(github).read(names[2:]).tickets
     assert not github.calls
+    with pytest.raises(Refusal, match="99 is no issue that you may see"):
+        plan_epic(tracker(github).read(["99"]), "99")
 
 
 def test_states_labels_and_types_are_mapped(github, epic):

@@ -24,6 +24,7 @@ class Repository:
         self.github, self.nameWithOwner, self.url = github, name, f"http://{HOST}/{name}"
         self.id, self.numbered = github.register(self), []
         self.mergeCommitAllowed = self.squashMergeAllowed = self.rebaseMergeAllowed = True
+        self.viewerPermission = "WRITE"
         github.repositories[name.lower()] = self
 
     def enter(self, item):
