@@ -35,13 +35,15 @@ NOTICE_SECONDS = 8
 TIME_TO_NOTICE = 0.7  # A key pressed sooner than this after a change was meant for what was there before.
 
 
-def open_console(project: Project, epic: str | None = None, read_only: bool = False) -> None:
+def open_console(
+    project: Project, epic: str | None = None, read_only: bool = False, quiet: bool = False
+) -> None:
     app = Console(Client(project), load_settings(project.settings_files), epic, read_only)
     gc.freeze()
     app.run()
     if app.return_code:
         raise SystemExit(app.return_code)
-    if farewell := app.farewell():
+    if not quiet and (farewell := app.farewell()):
         print(farewell, file=sys.stderr)
 
 
