@@ -10,7 +10,7 @@ from ...supervisor.service.views import EventView, StatusView
 from ...supervisor.settings import load_settings
 from ..text import notification
 from . import tables, typed
-from .lines import event_rows, is_news
+from .lines import choices, event_rows, is_news
 from .session import DONE, FAILED, INTERRUPTED, NEEDS_PERSON, Session, has_keyboard
 
 RECONNECTS = 5
@@ -80,7 +80,8 @@ class Headless:
             self.session.out.json(event)
         elif is_news(event):
             width = max((len(ticket["id"]) for ticket in status["tickets"]), default=0)
-            self.out.lines(event_rows(self.out, event, width))
+            need = next((t["needs"] for t in status["tickets"] if t["id"] == event["ticket"]), None)
+            self.out.lines(event_rows(self.out, {**event, "choices": choices(need)}, width))
         terminal = next((out for out in (self.out, self.session.err) if out.is_fancy), None)
         if event["type"] == "need" and self.bell and terminal:
             terminal.raw(notification(f"{event['ticket']}: {event['text']}"))
@@ -130,5 +131,5 @@ class Headless:
 
     def _leave(self, code: int) -> int:
         goes_on = "The run goes on. `wavedeck status` shows it, and `wavedeck down` stops it."
-        self.session.err.text("\n" + ("Ending the demo." if self.session.is_demo else goes_on))
+        self.session.err.text("\n" if self.session.is_demo else f"\n{goes_on}")
         return code

@@ -2,7 +2,7 @@
 
 import time
 
-from ...supervisor.service.views import EventView
+from ...supervisor.service.views import EventView, NeedView
 from ..text import GLYPHS, one_line, plain
 from .output import Output, Row, wrapped
 
@@ -25,7 +25,7 @@ LOOKS = {
     "merged": (GLYPHS["merged"], "bold green"),
     "finished": (GLYPHS["merged"], "bold"),
 }
-DETAIL_LINES = 12
+DETAIL_LINES = 30
 
 
 def is_news(event: EventView) -> bool:
@@ -45,20 +45,40 @@ def event_rows(out: Output, event: EventView, name_width: int, *, whole: bool = 
     clock = time.strftime("%H:%M:%S", time.localtime(event["time"]))
     name = one_line(event["ticket"] or "").ljust(name_width) + "  " if name_width else ""
     label = f"{glyph} " if out.is_fancy else f"{event['type']:<9} "
-    text = f"Agent {event['text']}" if event["type"] == "agent" and out.is_fancy else event["text"]
     indent = " " * (len(clock) + 2 + len(name) + len(label))
-    first, *more = wrapped(one_line(text), out.width and out.width - len(indent))
+    room = out.width and out.width - len(indent)
+    text, detail = _text_and_detail(event, whole)
+    first, *more = wrapped(f"Agent {text}" if event["type"] == "agent" and out.is_fancy else text, room)
     rows: list[Row] = [((clock, "dim"), "  ", (name, "bold"), (label + first, tone))]
     rows += [(indent, (line, tone)) for line in more]
-    detail = plain(event.get("detail", "")).strip("\n").rstrip().splitlines()
-    if one_line(" ".join(detail)) in event["text"]:
-        detail = []
-    if not whole:
-        detail = detail if event["type"] == "need" else []
-        if len(detail) > DETAIL_LINES:
-            rest = f"… and {len(detail) - DETAIL_LINES} more lines: wavedeck log {event['ticket']}"
-            detail = [*detail[:DETAIL_LINES], rest]
-    rows += [(indent, (f"│ {line}".rstrip(), "dim")) for line in detail]
+    parts = (part for line in detail for part in wrapped(line.expandtabs(), room and room - 2))
+    rows += [(indent, (f"│ {part}".rstrip(), "dim")) for part in parts]
     if event["type"] == "need":
+        rows += [(indent, choice) for choice in event.get("choices", ())]
         rows.append((indent, (event["command"], "cyan")))
     return rows
+
+
+def choices(need: NeedView | None) -> list[str]:
+    """What may be answered to a question. A permission's options are for `approve` and `reject` to pick."""
+    options = need["options"] if need and need["command"].startswith("wavedeck answer") else []
+    return [one_line(f"{number}. {option}") for number, option in enumerate(options, 1)]
+
+
+def _text_and_detail(event: EventView, whole: bool) -> tuple[str, list[str]]:
+    text = one_line(event["text"])
+    if not whole and event["type"] != "need":
+        return text, []
+    lines = plain(event.get("detail", "")).strip("\n").rstrip().splitlines()
+    flat = one_line(" ".join(lines))
+    if len(lines) <= 1 and flat in text:
+        return text, []
+    # A command's line breaks matter to whoever approves it, so the detail stays and its echo goes.
+    text = text.removesuffix(flat).rstrip() or text
+    if whole or len(lines) <= DETAIL_LINES:
+        return text, lines
+    rest = f"… {len(lines) - DETAIL_LINES} more lines: wavedeck log {event['ticket']}"
+    return text, [rest, *lines[-DETAIL_LINES:]] if event["kind"] == "blocked" else [
+        *lines[:DETAIL_LINES],
+        rest,
+    ]

@@ -77,7 +77,7 @@ class Session:
             raise Refusal("The console needs a terminal. Try `wavedeck status`, or `wavedeck --help`.")
         from ..console.app import open_console
 
-        open_console(project, epic=epic, read_only=self.read_only or self._in_own_pane())
+        open_console(project, epic=epic, read_only=self.read_only or self._in_own_pane(), quiet=self.is_demo)
 
     def _in_own_pane(self) -> bool:
         return in_pane() or os.environ.get("TMUX", "").rsplit(",", 2)[0] == str(self.project.tmux_socket)

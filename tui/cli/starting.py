@@ -44,6 +44,7 @@ def demo(session: Session, headless: bool, keep: bool, pace: float) -> None:
         if keep:
             afterwards.callback(session.err.text, f"The demo's repository is kept in {folder}.")
         else:
+            afterwards.callback(session.err.text, "The demo is over, and has left nothing behind.", "dim")
             afterwards.callback(shutil.rmtree, folder, ignore_errors=True)
         afterwards.callback(os.chdir, Path.cwd())
         os.chdir(create_demo(folder, pace))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from ...supervisor.service.views import StatusView, TicketView
 from ..text import GLYPHS, count, duration
+from .lines import choices
 from .output import Output, Row, Span
 
 PHASE_TONES = {
@@ -69,7 +70,7 @@ def show_needs(out: Output, status: StatusView) -> None:
     """Ticket, cause and the command to type; first those that hold up most."""
     needs = [(t["id"], need) for t in status["tickets"] if (need := t["needs"])]
     needs.sort(key=lambda pair: -pair[1]["holds_up"])
-    causes = {name: (need["reason"], need["command"]) for name, need in needs}
+    causes = {name: (" ".join((need["reason"], *choices(need))), need["command"]) for name, need in needs}
     if not status["run"] or status["run"]["state"] != "moving":
         causes |= {name: cause for name, cause in _standing_causes(status).items() if name not in causes}
     rows = [
