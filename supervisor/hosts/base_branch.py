@@ -81,6 +81,8 @@ class BaseBranch:
         }
         # An ignored file is in no status, and may be the only copy.
         clashing |= {name for name, how in incoming.items() if how == "A" and (git.folder / name).is_file()}
+        if clashing:
+            clashing &= _unlike(git, new)
         if not clashing:
             return None
         more = f" and {len(clashing) - FILES_NAMED} more" if len(clashing) > FILES_NAMED else ""
@@ -91,9 +93,21 @@ class BaseBranch:
         """Fails, changing nothing, unless the base can still be fast-forwarded."""
         if git := self.checkout():
             options = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
-            git("merge", *options, "--no-verify-signatures", new)
+            try:
+                git("merge", *options, "--no-verify-signatures", new)
+            except GitError:
+                # git moves the files before the branch, and leaves them moved if the branch is locked.
+                if not git.contains("HEAD", new):
+                    git.attempt("read-tree", "-m", "-u", new, old)
+                raise
         else:
             self.repo("update-ref", "-m", "wavedeck", f"refs/heads/{self.name}", new, old)
+
+
+def _unlike(git: Git, commit: str) -> set[str]:
+    """The files that are not already just as the commit has them, in both the index and the checkout."""
+    staged = git.run("diff-index", "--cached", "-z", "--name-only", commit).fields
+    return {*staged, *(name for name, status in git.uncommitted().items() if status[1] != " ")}
 
 
 def _default_name(repo: Git) -> str:

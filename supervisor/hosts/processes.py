@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -100,6 +101,14 @@ def await_git(marks: Mapping[str, str]) -> None:
     deadline = time.monotonic() + GIT_PATIENCE
     while (running := set(filter(_is_running, running))) and time.monotonic() < deadline:
         time.sleep(0.01)
+
+
+def git_runs_in(folder: Path) -> bool:
+    for process in filter(_is_git, psutil.process_iter()):
+        with contextlib.suppress(psutil.Error):
+            if Path(process.cwd()).is_relative_to(folder.resolve()):
+                return True
+    return False
 
 
 def _is_git(process: psutil.Process) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ..errors import Refusal
+from . import processes
 from .git import PATHS_ON_STDIN, WRITING, Git, literally
 
 EXCHANGE = ".wavedeck-agent"
@@ -55,6 +56,7 @@ class Worktree:
                 self._add(start, "--no-track", "-b", branch)
         record = self.record() or Record()
         if not record.filled:
+            self.drop_stale_lock()
             self.git("checkout", "--quiet", "--force")
             self.update_submodules()
             record = self.keep(Record(filled=True))
@@ -65,12 +67,18 @@ class Worktree:
         if not self.exists():
             self._add(commit, "--detach")
         record = self.keep(Record(filled=True))
-        (self.git.own_folder() / "index.lock").unlink(missing_ok=True)  # Left by a gate that was ended.
+        self.drop_stale_lock()
         self.git("checkout", "--quiet", "--force", "--detach", commit)
         self.git("clean", "--quiet", "-ffdx")
         if self.update_submodules("--force"):
             self.git("submodule", "--quiet", "foreach", "--recursive", "git clean -qffdx")
         return record
+
+    def drop_stale_lock(self) -> None:
+        """An agent or a gate that is ended in the middle of a git command leaves the index locked."""
+        lock = self.git.own_folder() / "index.lock"
+        if lock.exists() and not processes.git_runs_in(self.folder):
+            lock.unlink(missing_ok=True)
 
     def update_submodules(self, *options: str) -> bool:
         if has_some := (self.folder / ".gitmodules").exists():

@@ -62,6 +62,17 @@ def test_an_edit_in_the_way_stops_the_merge_until_it_is_moved(repo, name):
     assert repo.read(name) == "theirs\n"
 
 
+def test_a_locked_base_is_never_left_half_merged(repo):
+    repo.epic({"T-1": []}).run(expect=3)
+    lock = repo.write(".git/refs/heads/main.lock", "")
+    repo.wavedeck("merge", "T-1")
+    until(lambda: any("main.lock" in event["text"] for event in repo.events("note")))
+    until(lambda: not repo.git("--no-optional-locks", "status", "--porcelain"))
+    lock.unlink()
+    repo.run()
+    assert repo.landed() == {"T-1"} and not repo.git("status", "--porcelain")
+
+
 def test_a_checkout_on_another_branch_is_not_touched(repo):
     repo.epic({"T-1": [], "T-2": ["T-1"]}).git("switch", "-qc", "feature")
     repo.run("--auto")

@@ -117,6 +117,12 @@ def test_a_commit_hook_that_refuses_goes_back_to_the_agent(repo):
     assert "untidy" in repo.read("../prompt-T-1-implement-2")
 
 
+def test_a_lock_that_a_killed_agent_left_does_not_stop_its_ticket(repo):
+    repo.epic({"T-1": []}).script("T-1", 'touch "$(git rev-parse --git-dir)/index.lock"')
+    repo.run("--auto")
+    assert repo.landed() == {"T-1"}
+
+
 def test_a_gate_can_read_a_submodule(repo):
     library = Repo(repo.home / "library")
     repo.git("config", "--global", "protocol.file.allow", "always")

@@ -53,7 +53,7 @@ def _commit(worktree: Worktree, site: Site, message: str, base: str) -> str | No
         except GitError as error:
             if error.passing:
                 raise
-            return f"Your changes could not be committed, most likely because of a hook.\n{error}"
+            return f"Your changes could not be committed. Mend the cause, and commit them yourself.\n{error}"
     return None
 
 
