@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 from rich.cells import cell_len
 
 from tests.support.repo import BIN
@@ -71,6 +72,21 @@ def test_a_closed_pipe_is_no_traceback(repo):
     with subprocess.Popen(command, cwd=repo.root, env=repo.env, stdout=-1, stderr=-1) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "said"),
+    [
+        ("wavedeck plan E-1 >&- <&-", 0, ""),
+        ("mkdir gone; cd gone; rmdir ../gone; wavedeck plan E-1", 1, "no longer exists"),
+        ("PYTHONIOENCODING=ascii wavedeck plan E-1", 0, ""),
+    ],
+)
+def test_odd_surroundings_are_no_traceback(repo, line, code, said):
+    done = subprocess.run(
+        line, shell=True, cwd=repo.epic(DIAMOND).root, env=repo.env, capture_output=True, text=True
+    )
+    assert done.returncode == code and said in done.stderr and "Traceback" not in done.stderr
 
 
 def test_with_nothing_running_status_lists_the_epics(repo):

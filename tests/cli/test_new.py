@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.drafting import read_draft
 
+from .terminal import Terminal
+
 
 def draft(*tickets):
     rows = [
@@ -61,8 +63,11 @@ def test_a_draft_is_refused_or_can_be_created_whole_and_in_order(tickets):
 
 def test_faults_go_back_to_the_agent_and_the_accepted_epic_is_created(repo):
     drafting_agent(repo, draft(("a", ["b"]), ("b", ["a"])), draft(("b", ["a"]), ("a", [])))
-    done = repo.wavedeck("new", "Add search", input="y\n")
-    assert "cycle" in repo.read("../prompt-2") and "2 tickets in 2 waves" in done.stdout
+    with Terminal(repo, "new", "Add search") as terminal:
+        terminal.expect("[y/N]")
+        assert "cycle" in repo.read("../prompt-2") and "2 tickets in 2 waves" in terminal.text
+        terminal.type("y\n")
+        assert terminal.exit_code() == 0
     plan = json.loads(repo.wavedeck("plan", "T-1", "--json").stdout)
     assert [(ticket["title"], ticket["wave"]) for ticket in plan["tickets"]] == [("Do a", 1), ("Do b", 2)]
     assert not repo.git("status", "--porcelain")

@@ -92,14 +92,17 @@ def test_down_ends_those_who_follow_and_stays_down(repo):
             pass
         repo.wavedeck("down")
         assert (run.wait(), events.wait()) == (3, 0)
-    assert repo.status()["supervisor"] is None
+    until(lambda: repo.status()["supervisor"] is None)
 
 
 @pytest.mark.parametrize("command", ["approve T-1", "merge T-1", "set-status T-1 done", "run E-1 -y", "down"])
 def test_nothing_is_decided_from_a_pane_or_read_only(repo, command):
     repo.epic({"T-1": []})
     assert "--read-only" in repo.wavedeck("--read-only", *command.split(), expect=1).stderr
-    repo.env["WAVEDECK_TICKET"] = "T-1"
+    in_pane = (
+        {"TMUX": f"{repo.root}/.git/wavedeck/tmux,1,0"} if command == "down" else {"WAVEDECK_TICKET": "T-1"}
+    )
+    repo.env |= in_pane
     assert "ticket's pane" in repo.wavedeck(*command.split(), expect=1).stderr
     assert not (repo.root / ".git/wavedeck").exists()
 

@@ -1,6 +1,5 @@
 """The `wavedeck` command: finds the subcommand, and turns whatever ends it into an exit code."""
 
-import io
 import os
 import sys
 from contextlib import suppress
@@ -75,14 +74,16 @@ def wavedeck(ctx: click.Context, read_only: bool) -> None:
     """Lands an epic's tickets with coding agents. With no command, opens the console."""
     session: Session = ctx.obj
     session.read_only = read_only
+    session.reminds = ctx.invoked_subcommand not in ("completion", "demo", "detect") and not in_pane()
     if ctx.invoked_subcommand is None:
         session.open_console()
 
 
 def main() -> None:
-    for stream in (sys.stdin, sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        stream = getattr(sys, name) or open(os.devnull, mode)  # noqa: SIM115 - it stands in for a closed one.
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+        setattr(sys, name, stream)
     session = Session()
     try:
         wavedeck(prog_name="wavedeck", obj=session)
@@ -92,7 +93,7 @@ def main() -> None:
         _discard_unwritten()
         sys.exit(FAILED)
     finally:
-        if session.in_repository and not in_pane():
+        if session.reminds:
             with suppress(Refusal, OSError):
                 session.err.text(session.client.reminder(), "yellow")
 

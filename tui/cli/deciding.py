@@ -39,8 +39,11 @@ queue = _verb("queue", "Let one ticket start.")
 
 @click.command()
 @ticket_argument
-@click.argument("status", type=click.Choice(get_args(Status), case_sensitive=False))
+@click.argument("status", metavar="STATUS", type=click.Choice(get_args(Status), case_sensitive=False))
 @pass_session
 def set_status(session: Session, ticket: str, status: str) -> None:
-    """Write a ticket's status to the tracker."""
+    """Write a ticket's status to the tracker.
+
+    STATUS is backlog, todo, doing, review, done or archived.
+    """
     session.out.text(session.operator().set_status(ticket, status))

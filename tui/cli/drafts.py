@@ -31,7 +31,7 @@ def draft_epic(session: Session, request: str, yes: bool) -> None:
         session.out.text(ticket["body"], indent="  ")
     session.out.line()
     if not yes:
-        session.confirm("Create this epic?")
+        session.confirm(f"Create this epic in the {workspace.tracker.kind} tracker?")
     epic = client.create(draft.epic, draft.tickets)
     session.out.line((f"Created {epic}.", "green"), f" `wavedeck run {epic}` starts it.")
 

@@ -20,7 +20,7 @@ def in_pane() -> bool:
 
 def has_keyboard() -> bool:
     """Whether a person can type to us. A job in the background would be stopped for reading."""
-    if not sys.stdin or not sys.stdin.isatty():
+    if not sys.stdin.isatty():
         return False
     try:
         return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
@@ -31,16 +31,17 @@ def has_keyboard() -> bool:
 class Session:
     def __init__(self) -> None:
         self.read_only = False
-        self.in_repository = False
+        self.reminds = False  # Of an unfinished epic, when the command ends.
         self.is_demo = False
         self.out = Output(sys.stdout)
         self.err = Output(sys.stderr)
 
     @cached_property
     def project(self) -> Project:
-        project = Project.find()
-        self.in_repository = True
-        return project
+        try:
+            return Project.find()
+        except FileNotFoundError:  # As when one stands in the worktree of a ticket that has merged.
+            raise Refusal("The current folder no longer exists. Change to the repository.") from None
 
     @cached_property
     def client(self) -> Client:
@@ -63,7 +64,7 @@ class Session:
 
     def confirm(self, question: str) -> None:
         self.err.prompt(f"{question} [y/N] ")
-        answer = sys.stdin.readline() if sys.stdin else ""
+        answer = sys.stdin.readline()
         if not (answer and sys.stdin.isatty()):
             self.err.line()
         if not answer:

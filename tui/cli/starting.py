@@ -44,7 +44,6 @@ def demo(session: Session, headless: bool, keep: bool, pace: float) -> None:
         if keep:
             afterwards.callback(session.err.text, f"The demo's repository is kept in {folder}.")
         else:
-            afterwards.callback(session.err.text, "The demo is over, and has left nothing behind.", "dim")
             afterwards.callback(shutil.rmtree, folder, ignore_errors=True)
         afterwards.callback(os.chdir, Path.cwd())
         os.chdir(create_demo(folder, pace))
@@ -53,6 +52,7 @@ def demo(session: Session, headless: bool, keep: bool, pace: float) -> None:
         os.environ.update(environment)
         scratch = Session()
         scratch.is_demo = True
+        afterwards.callback(session.err.text, "The demo is over, and its agents have stopped.", "dim")
         afterwards.callback(scratch.client.down)
         afterwards.callback(_finish_undisturbed)
         session.err.text(DEMO_INTRODUCTION + "\n", "dim")
