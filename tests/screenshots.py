@@ -17,7 +17,7 @@ from wavedeck.tui.demo import EPIC, create_demo
 FOLDER = Path(__file__).parents[1] / "screenshots"
 LARGE, SMALL = (140, 40), (80, 24)
 THEMES = ("light", "high-contrast", "colour-blind", "terminal")
-PACE = 3
+PACE = 4
 SETTLE = 0.8
 
 
@@ -65,8 +65,10 @@ def needs(ticket):
     return ticket["needs"] and ticket["needs"]["kind"]
 
 
-def select(terminal, name):
-    terminal.press("/", *name, "Enter", "Escape")
+def select(terminal, view, name):
+    terminal.press(view, "/", *name, "Enter")
+    terminal.shows(f"/ {name}: 1")
+    terminal.press("Escape")
     terminal.shows(f"╭ {name}  ", without="esc clear")
 
 
@@ -84,30 +86,30 @@ def main():
         large.shows("Started")
         small, colourless = studio.console(SMALL), studio.console(LARGE, NO_COLOR="1")
 
-        waiting = [("SHOP-103", "dialog"), ("SHOP-105", "merge")]
-        studio.play(lambda tickets: needs(tickets["SHOP-105"]) == "merge", [*waiting, ("SHOP-104", "plan")])
-        for terminal in (large, small, colourless):
-            select(terminal, "SHOP-105")
-        studio.play(lambda tickets: tickets["SHOP-104"]["step"] == "implement", waiting)
-        studio.shoot("console", large, showing="Review: pass")
+        # The scene: a dialog and a reviewed change wait, while an agent resolves a conflict.
+        waiting = [("SHOP-103", "dialog"), ("SHOP-104", "merge")]
+        early = [*waiting, ("SHOP-105", "merge")]
+        studio.play(lambda now: now["SHOP-104"]["step"] == "implement", early)
         studio.shoot("wall", large, "4")
         studio.shoot("small-wall", small, "4")
+        studio.play(lambda now: now["SHOP-108"]["moment"] or now["SHOP-108"]["commit"], early)
+        select(large, "2", "SHOP-108")
+        studio.shoot("waves", large, "Tab", "Tab", "Tab")
+        studio.play(lambda now: needs(now["SHOP-104"]) == "merge", early)
+        for terminal in (large, small, colourless):
+            select(terminal, "1", "SHOP-104")
+        studio.play(lambda now: now["SHOP-105"]["phase"] in ("running", "merged"), waiting)
+        studio.shoot("console", large, showing="Review: pass")
         studio.shoot("no-color", colourless)
-        large.press("1")
-        select(large, "SHOP-105")
         for theme in THEMES:
-            large.press("T", *theme, "Enter", "1")
-            studio.shoot(f"theme-{theme}", large)
-        large.press("T", *"dark", "Enter")
-        studio.shoot("inbox", large, "3")
-        studio.shoot("diff", large, "d")
-        studio.shoot("help", large, "1", "?")
-        large.press("Escape")
-        large.shows(without="esc close")
-        select(large, "SHOP-108")
-        studio.shoot("waves", large, "2", "Tab", "Tab", "Tab")
+            studio.shoot(f"theme-{theme}", large, "T", *theme, "Enter", "1")
+        studio.shoot("diff", large, "T", *"dark", "Enter", "d")
+        select(large, "3", "SHOP-103")
+        studio.shoot("inbox", large)
         for key, view in enumerate(("board", "waves", "inbox"), 1):
             studio.shoot(f"small-{view}", small, str(key))
+        studio.shoot("help", large, "1", "?")
+        large.press("q")
 
         studio.play(lambda tickets: all(ticket["phase"] in ("merged", "done") for ticket in tickets.values()))
         studio.shoot("finished", large, "2", showing="Finished in")

@@ -79,7 +79,7 @@ async def test_the_diff_fills_the_screen_scrolls_and_goes_by_file(console):
 async def test_a_merge_shows_its_checks_review_and_diff(console):
     async with console() as you:
         await you.press("3", "j", "j")
-        await you.sees("Checks passed on abcdef0", "Review: pass", "Totals are exact.", "return sum(")
+        await you.sees("Checks passed in 4.0s", "Review: pass", "Totals are exact.", "return sum(")
 
 
 async def test_the_wall_shows_each_pane_and_keeps_up_with_it(console):

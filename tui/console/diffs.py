@@ -47,7 +47,7 @@ def read_diff(text: str) -> Diff:
         file, sign = files[-1], line[0]
         if hunk := HUNK.match(line):
             old, new, in_hunk = int(hunk[1]), int(hunk[2]), True
-            if max(old, new) <= 1:
+            if max(old, new) <= 1 or not (hunk[3] or file.rows):
                 continue
             sign, number, line = "@", 0, hunk[3]
         elif in_hunk and sign in "+- ":

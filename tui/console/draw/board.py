@@ -4,15 +4,22 @@ from wavedeck.supervisor.service.views import TicketView
 
 from ..deck import Deck
 from ..labels import COLUMN_OF, COLUMNS, Column, waited
-from ..lines import Edge, Line, beside, block, box, clip, fold, follow, gap, span, spread, under
-from .parts import DOT, FLAKY, holds_up, label_of, moment_in_brief, name_of, open_blockers
+from ..lines import Edge, Line, beside, block, box, clip, fold, follow, gap, span, spread, under, wrap
+from .parts import DOT, FLAKY, label_of, name_of, open_blockers
 
 NARROWEST = 19
+WHEN_EMPTY: dict[Column, str] = {
+    "todo": "Nothing is left to start",
+    "working": "No agent is at work",
+    "needs": "Nothing needs you",
+    "landing": "Nothing is in line to merge",
+    "done": "Nothing is done yet",
+}
 
 
 def board(deck: Deck, width: int, height: int) -> list[Line]:
     names = _shown(deck, max(1, width // NARROWEST))
-    title_rows = 2 if width // len(names) < 36 and height >= 21 else 1
+    title_rows = 2 if width // len(names) < 36 and height >= 16 else 1
     deck.layout.page = max(1, (height - 1) // (3 + title_rows))
     ends = [width * at // len(names) for at in range(len(names) + 1)]
     return beside(
@@ -45,6 +52,8 @@ def _column(deck: Deck, name: Column, width: int, height: int, title_rows: int) 
     lines = [spread(title, [span(more, "muted"), gap(1)], width)]
     for ticket in cards[top : top + visible]:
         lines += _card(deck, ticket, width, title_rows)
+    if not cards and not deck.query:
+        lines += [[], *([gap(3), *row] for row in wrap(WHEN_EMPTY[name], width - 5, "italic muted"))]
     return block(lines, width, height)
 
 
@@ -56,42 +65,42 @@ def _card(deck: Deck, ticket: TicketView, width: int, title_rows: int) -> list[L
         rest = " ".join("".join(part.text for part in row).strip() for row in title[title_rows - 1 :])
         title[title_rows - 1] = clip([span(rest, title[0][0].ink)], width - 4)
     state = [label.drawn("bold" if ticket["needs"] else "")]
-    if (aside := _aside(deck, ticket)) and width - 7 - state[0].width >= min(len(aside), 12):
+    if (aside := _aside(deck, ticket)) and width - 7 - state[0].width >= min(len(aside), 10):
         state += [DOT, span(aside, "muted")]
-    body = [*block([*title, [span(_gist(ticket), "italic muted")]], width - 4, title_rows), state]
+    body = [*block([*title, [span(_gist(deck, ticket), "italic muted")]], width - 4, title_rows), state]
     ink = "accent" if selected else label.ink if label.ink in ("attention", "error") else "border"
     clock = waited(ticket, deck.now)
     top = Edge(name_of(deck, ticket), [span(clock, "muted")] if clock else [])
-    stake = (
-        [span(holds_up(ticket).removesuffix("s").removesuffix(" ticket"), "muted")]
-        if holds_up(ticket)
-        else []
-    )
-    bottom = Edge(stake or moment_in_brief(ticket), [FLAKY] if ticket["flaky"] else [])
+    bottom = Edge(_footnote(deck, ticket), [FLAKY] if ticket["flaky"] else [])
     click = ("select", ticket["id"])
     return [under(line, "", click) for line in box(body, width, ink, top, bottom, heavy=selected)]
 
 
-def _gist(ticket: TicketView) -> str:
+def _gist(deck: Deck, ticket: TicketView) -> str:
     """For the line that a short title leaves free."""
     if need := ticket["needs"]:
         return (need["reason"].partition(": ")[2] if need["kind"] == "dialog" else "") or need["reason"]
     if moment := ticket["moment"]:
         return moment["steps"][moment["current"]]
-    return ""
+    return "" if open_blockers(deck, ticket) else ticket["reason"] or ""
+
+
+def _footnote(deck: Deck, ticket: TicketView) -> Line:
+    if (need := ticket["needs"]) and need["holds_up"]:
+        return [span(f"holds up {need['holds_up']:,}", "muted")]
+    if moment := ticket["moment"]:
+        return [span(f"{moment['name']} {moment['current'] + 1}/{len(moment['steps'])}", "ready")]
+    if COLUMN_OF[ticket["phase"]] == "todo" and (blockers := open_blockers(deck, ticket)):
+        others = f" +{len(blockers) - 1}" if blockers[1:] else ""
+        return [span(f"after {blockers[0]}{others}", "muted")]
+    return []
 
 
 def _aside(deck: Deck, ticket: TicketView) -> str:
     assert deck.snapshot
-    if ticket["needs"]:
-        return ticket["step"] or ""
-    match COLUMN_OF[ticket["phase"]]:
-        case "todo":
-            blockers = open_blockers(deck, ticket)
-            return f"after {', '.join(blockers)}" if blockers else ticket["reason"] or ""
-        case "landing":
-            place = deck.snapshot.places.get(ticket["id"])
-            return f"no. {place} to merge" if place else ticket["reason"] or ""
-        case "done":
-            return (ticket["commit"] or "")[:7]
-    return ticket["step"] or ""
+    column = COLUMN_OF[ticket["phase"]]
+    if column == "todo":
+        return f"wave {ticket['wave']}" if ticket["wave"] else ""
+    if place := deck.snapshot.places.get(ticket["id"]):
+        return f"#{place} in line"
+    return ((ticket["commit"] or "")[:7] if column in ("landing", "done") else ticket["step"]) or ""

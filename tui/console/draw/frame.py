@@ -61,10 +61,9 @@ def _height_above_panel(deck: Deck, height: int) -> int:
         return min(len(deck.order) + 1, height // 3)
     if deck.view == "waves":
         return min(len(deck.order) + 2, most)
-    card = 5 if most >= 21 else 4
-    cards = (most - 1) // card
-    assert deck.snapshot
-    return min(cards, max(2, len(deck.snapshot.tickets))) * card + 1
+    card = 5 if most >= 16 else 4
+    tallest = max(3, *map(len, deck.listing.columns.values()))
+    return min((most - 1) // card, tallest) * card + 1
 
 
 def _nothing_to_show(deck: Deck) -> list[Line]:

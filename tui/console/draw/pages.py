@@ -75,7 +75,7 @@ def decision_page(ticket: TicketView, detail: DetailView | None, diff: Diff | No
     page = Page().add(*wrap(reason, width, f"bold {ink}"))
     if need["kind"] in ("dialog", "blocked", "held"):
         page.add(*quoted(need["detail"], width, "text"))
-    else:
+    elif said != ticket["title"]:
         page.add(*prose(need["detail"], width))
     for number, option in enumerate(need["options"], 1):
         if option not in need["detail"]:
@@ -89,10 +89,12 @@ def decision_page(ticket: TicketView, detail: DetailView | None, diff: Diff | No
 
 def _evidence(ticket: TicketView, detail: DetailView, width: int) -> list[Line]:
     flaky = [DOT, FLAKY] if ticket["flaky"] else []
-    lines = [[*_gate_line(gate), *flaky] for gate in detail["gates"][-1:]]
+    lines = [[*_gate_line(gate, ""), *flaky] for gate in detail["gates"][-1:]]
     if verdict := detail["outputs"].get("verdict"):
         glyph, ink = ("✓", "success") if verdict == "pass" else ("✗", "error")
         lines.append([span(f"{glyph} Review: {verdict}", ink)])
+    else:
+        lines.append([span("○ No agent has reviewed it", "muted")])
     return lines + quoted(detail["outputs"].get("findings", ""), width, "text")
 
 
@@ -118,20 +120,21 @@ def thread_page(detail: DetailView, width: int) -> Page:
 def checks_page(detail: DetailView, width: int) -> Page:
     page = Page()
     for gate in detail["gates"][::-1][:20]:
-        page.add(_gate_line(gate), *quoted(gate["log"], width, "text", 200))
+        which = f" on {gate['commit'][:7]} ({gate['purpose']})"
+        page.add(_gate_line(gate, which), *quoted(gate["log"], width, "text", 200))
     return page if page.lines else page.add([span("No check has run yet.", "muted")])
 
 
-def _gate_line(gate: GateView) -> Line:
+def _gate_line(gate: GateView, which: str) -> Line:
     looks = {
         True: ("✓", "passed", "success"),
         False: ("✗", "failed", "error"),
         None: ("●", "running", "working"),
     }
     glyph, word, ink = looks[gate["passed"]]
-    took = [] if gate["passed"] is None else [duration(gate["seconds"])]
-    facts = " · ".join(["", gate["purpose"], *took, time_of_day(gate["time"])])
-    return [span(f"{glyph} Checks {word}", ink), span(f" on {gate['commit'][:7]}"), span(facts, "muted")]
+    took = f"{gate['seconds']:.1f}s" if gate["seconds"] < 10 else duration(gate["seconds"])
+    facts = "" if gate["passed"] is None else f" in {took}, at {time_of_day(gate['time'])}"
+    return [span(f"{glyph} Checks {word}", ink), span(which), span(facts, "muted")]
 
 
 def diff_page(diff: Diff, width: int) -> Page:

@@ -87,12 +87,6 @@ def holds_up(ticket: TicketView) -> str:
     return f"holds up {count(number, 'ticket')}" if number else ""
 
 
-def moment_in_brief(ticket: TicketView) -> Line:
-    if not (moment := ticket["moment"]):
-        return []
-    return [span(f"{moment['name']} {moment['current'] + 1}/{len(moment['steps'])}", "ready")]
-
-
 def message(lines: list[Line], width: int, height: int) -> list[Line]:
     """Some lines in the middle of an otherwise empty view."""
     rows = [centre(row, width) for line in lines for row in fold(line, width - 4)]
