@@ -68,9 +68,10 @@ class Storm:
         return self._kill(lambda process: process.name().startswith("tmux: server"))
 
     def _kill(self, chosen):
-        for process in filter(chosen, processes_of(self.repo)):
-            process.kill()
-            return True
+        while not self.over.wait(0.02):
+            for process in filter(chosen, processes_of(self.repo)):
+                process.kill()
+                return True
         return False
 
     def freeze(self):

@@ -104,7 +104,8 @@ def _hindrance(cx: Context, name: str, entry: Queued) -> tuple[str, str]:
     """Why the ticket may not start, and what a person could type if it takes one."""
     ticket = cx.board.tickets.get(name)
     if ticket is None:
-        return "It is no longer on the board", "stop {}"
+        faults = (problem.message for problem in cx.board.problems if problem.ticket == name)
+        return next(faults, "It is no longer on the board"), "stop {}"
     if blockers := [b for b in _open_blockers(cx, ticket) if not stacking.can_build_on(cx, b)]:
         more = f" and {len(blockers) - BLOCKERS_NAMED} more" if len(blockers) > BLOCKERS_NAMED else ""
         return f"Waits for {', '.join(blockers[:BLOCKERS_NAMED])}{more}", ""

@@ -46,21 +46,25 @@ class Reminders:
         self._written: object = None
 
     def update(self, cx: Context) -> None:
-        epics = []
-        for name, scope in cx.state.scopes.items():
-            if not scope.ended:
-                left = "1 ticket is" if scope.left == 1 else f"{scope.left} tickets are"
-                reminder = (
-                    f"{name} is unfinished: {left} left. `wavedeck run {name.replace(',', ' ')}` carries on."
-                )
-                if scope.tickets == ():
-                    reminder = f"The workflow run {name} is unfinished. `wavedeck resume` carries on."
-                epics.append(
-                    {"reminder": reminder, "moving": not cx.deck.down and outlook.is_moving(cx, name)}
-                )
+        epics = [
+            {"reminder": _reminder(cx, name), "moving": not cx.deck.down and outlook.is_moving(cx, name)}
+            for name, scope in cx.state.scopes.items()
+            if not scope.ended
+        ]
         if epics != self._written:
             with suppress(OSError):  # A full disk is reported by the store.
                 draft = self._path.with_suffix(".draft")
                 draft.write_text(json.dumps(epics))
                 draft.replace(self._path)
                 self._written = epics
+
+
+def _reminder(cx: Context, name: str) -> str:
+    scope, run = cx.state.scopes[name], cx.state.runs.get(name)
+    if scope.tickets == ():
+        command = run.needs.command if run and run.needs and not cx.deck.down else "wavedeck resume"
+        return f"The workflow run {name} is unfinished. `{command}` carries on."
+    left = "1 ticket is" if scope.left == 1 else f"{scope.left} tickets are"
+    return (
+        f"{name} is unfinished: {left} left. `wavedeck run {' '.join(scope.tickets or [name])}` carries on."
+    )
