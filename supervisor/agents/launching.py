@@ -103,7 +103,9 @@ def allowed_commands(role: str, allowed: Sequence[str], wavedeck: str) -> list[s
 
 def message_for(profile: Profile, text: str, file: Path) -> str:
     """What to paste for `text`: itself if the input box can take it, or else a pointer to `file`, which holds it."""
-    too_long = len(text.encode(errors="replace")) > profile.longest_message
+    # A terminal that does the line editing itself cuts a line short, on macOS at 1024 bytes.
+    longest = profile.longest_message if profile.multiline else min(profile.longest_message, 1000)
+    too_long = len(text.encode(errors="replace")) > longest
     if too_long or ("\n" in text.strip() and not profile.multiline):
         text = f"Your instructions are in the file {file} . Read all of it, then do as it says."
     return safe_message(profile, text)
