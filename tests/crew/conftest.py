@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from wavedeck.supervisor.hosts.tmux.server import Server
-from wavedeck.supervisor.service.crew import keyboard, reporting, watcher
+from wavedeck.supervisor.service.crew import answering, reporting, watcher
 
 from .rig import Rig
 
@@ -36,7 +36,7 @@ def wrap_tmux(scratch):
 async def rig(repo, monkeypatch, caplog):
     monkeypatch.setattr(watcher, "TICK", 0.25)
     monkeypatch.setattr(reporting, "SETTLED_AFTER", 0.3)
-    monkeypatch.setattr(keyboard, "DIALOG_SETTLES", 0)
+    monkeypatch.setattr(answering, "SETTLES", 0)
     rig = Rig(repo)
     yield rig
     await rig.crew.close(kill=True)

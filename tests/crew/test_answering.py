@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.waiting import eventually
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.crew import keyboard
+from wavedeck.supervisor.service.crew import answering
 
 TRUST = 'agent.menu(" Trust this folder?", ["No, exit", "Yes, I trust this folder"], numbered=False)'
 
@@ -34,7 +34,7 @@ async def test_a_dialog_whose_default_quits_waits_for_a_person(rig):
 
 
 async def test_enter_is_withheld_when_the_highlight_does_not_move(rig, monkeypatch):
-    monkeypatch.setattr(keyboard, "ECHO_WAIT", 0.2)
+    monkeypatch.setattr(answering, "ECHO_WAIT", 0.2)
     seat, seen = await asking(rig, boot=f"del NAMES[b'\\x1b[B']; {TRUST}")
     with pytest.raises(Refusal, match="highlight"):
         await rig.answer(seat, seen, "approve")
@@ -56,7 +56,7 @@ async def test_no_key_goes_to_a_dialog_other_than_the_one_shown(rig):
 
 
 async def test_a_key_that_is_ignored_is_not_pressed_again(rig, monkeypatch):
-    monkeypatch.setattr(keyboard, "DIALOG_WAIT", 0.3)
+    monkeypatch.setattr(answering, "LEAVES_WITHIN", 0.3)
     seat, seen = await asking(
         rig, turn="agent.show_menu(' Do you want to proceed?', PERMISSION)\nwhile agent.key(): pass"
     )
@@ -77,7 +77,8 @@ async def test_the_same_dialog_twice_needs_two_answers(rig):
 
 @pytest.mark.parametrize("times", [1, 2])
 async def test_an_answer_that_is_run_again_presses_nothing(rig, times):
-    turn = "agent.show_menu(' Bash command\\n make\\n\\n Do you want to proceed?', PERMISSION); agent.key(); agent.wait('go')"
+    menu = "agent.show_menu(' Bash command\\n make\\n\\n Do you want to proceed?', PERMISSION)"
+    turn = f"{menu}; agent.key(); agent.wait('go')"
     seat, seen = await asking(rig, turn=turn + "; agent.permission('make')" * (times - 1))
     first = asyncio.create_task(rig.answer(seat, seen, "approve"))
     await eventually(lambda: rig.log("key"))

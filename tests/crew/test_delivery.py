@@ -5,7 +5,7 @@ import pytest
 from tests.support.waiting import eventually
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.hosts.tmux import panes
-from wavedeck.supervisor.service.crew import keyboard
+from wavedeck.supervisor.service.crew import delivering
 
 LINE_READER = """
 while printf '> '; read -r line; do echo "$line" >> "$HOME/lines"; echo Understood.; done
@@ -54,7 +54,7 @@ async def test_a_dropped_enter_is_pressed_again(rig):
 
 
 async def test_an_agent_that_ignores_enter_gets_no_second_paste(rig, monkeypatch):
-    monkeypatch.setattr(keyboard, "ENTER_WAITS", (0.1, 0.1))
+    monkeypatch.setattr(delivering, "ENTER_WAITS", (0.1, 0.1))
     seat = await idle_agent(rig, boot="agent.deaf_to = 99")
     for _ in range(2):
         assert (await rig.deliver(seat, "Hello.")).outcome == "failed"
@@ -135,7 +135,7 @@ async def test_a_plain_prompt_gets_its_first_prompt_once_and_long_lines_whole(ri
 
 
 async def test_an_agent_that_ignores_its_first_prompt_is_stuck(rig, monkeypatch):
-    monkeypatch.setattr(keyboard, "ENTER_WAITS", (0.1,))
+    monkeypatch.setattr(delivering, "ENTER_WAITS", (0.1,))
     rig.configure(rig.FAKE + "\nprompt_arguments = []")
     seen = await rig.seen(await rig.start(boot="agent.deaf_to = 99"), "stuck")
     assert "did not take its prompt" in seen.detail and len(rig.log("paste")) == 1

@@ -44,7 +44,7 @@ def either(request, server, wrap_tmux):
 
 
 async def start(server, *argv, launch=1, folder="/", env=None):
-    return await panes.create(server, launch, argv, folder, env or server.env, "T-1", "note")
+    return await panes.create(server, argv, folder, env or server.env, panes.Tags(launch))
 
 
 async def died(server, launch=1):
@@ -141,7 +141,7 @@ from wavedeck.supervisor.hosts.tmux import panes, server
 async def main():
     tmux = server.Server(pathlib.Path("tmux").absolute(), lambda *_: None)
     flood = "while [ ! -e go ]; do sleep 0.05; done; seq 400000; touch finished; exec cat"
-    await panes.create(tmux, 1, ["sh", "-c", flood], os.getcwd(), os.environ, "", "")
+    await panes.create(tmux, ["sh", "-c", flood], os.getcwd(), os.environ, panes.Tags(1))
     os.kill(os.getpid(), signal.SIGSTOP)
 asyncio.run(main())
 """

@@ -124,7 +124,11 @@ async def test_a_long_test_run_is_not_stuck_until_it_is_over(rig, wait):
 
 async def test_an_agent_that_silently_edits_files_is_not_silent(rig):
     rig.configure(settings='watch.silent_after = "2s"')
-    turn = "agent.freeze('.gitconfig')\nwhile True: Path('notes.txt').write_text(str(time.time())); time.sleep(0.1)"
+    turn = """
+    agent.draw_box(footer="esc to interrupt")
+    while Path("notes.txt").write_text(str(time.time())):
+        time.sleep(0.1)
+    """
     seat = await rig.start(turn=turn)
     await rig.seen(seat, "working", lambda seen: seen.progressed)
     await rig.ticks(10)
@@ -158,3 +162,13 @@ def test_the_clock_leaves_out_only_long_gaps():
 async def test_a_usage_limit_says_how_long_it_lasts(rig):
     turn = "agent.transcript.append('∷ API Error: 429 usage limit reached. Try again in 20 minutes')"
     assert (await rig.seen(await rig.start(turn=turn), "limited")).retry_in == 1200
+
+
+@pytest.mark.parametrize(
+    ("words", "state", "wait"),
+    [("Usage limit reached. Try again in 2h", "limited", 7200), ("Disk quota exceeded", "gone", None)],
+)
+async def test_a_program_that_exits_at_a_usage_limit_is_waited_for(rig, words, state, wait):
+    rig.shell_agent(f"echo {words}; exit 1", interactive=False)
+    seen = await rig.seen(await rig.start(), state)
+    assert (seen.retry_in, seen.exit_status) == (wait, 1)

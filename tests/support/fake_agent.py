@@ -5,15 +5,15 @@ with itself as `agent`. Without the latter it changes a file and reports. All th
 to `$HOME/log-<ticket>`.
 """
 
+import itertools
 import json
 import os
-import select
 import sys
 import time
 import tty
 from pathlib import Path
 
-RULE = "─" * 100
+RULE = "─" * 78
 PASTE_START, PASTE_END = b"\x1b[200~", b"\x1b[201~"
 NAMES = {b"\r": "Enter", b"\x1b": "Escape", b"\x1b[A": "Up", b"\x1b[B": "Down"}
 PERMISSION = ("Yes", "Yes, and don't ask again for this command", "No")
@@ -30,7 +30,7 @@ def logged(home, ticket, kind):
 class Agent:
     def __init__(self, arguments):
         self.home, self.ticket = Path(os.environ["HOME"]), os.environ["WAVEDECK_TICKET"]
-        options = dict(zip(arguments, arguments[1:], strict=False))
+        options = dict(itertools.pairwise(arguments))
         self.resumed = "--resume" in options
         self.session = options.get("--resume") or options.get("--session-id")
         self.message = options.get("--")
@@ -55,7 +55,7 @@ class Agent:
         os.write(1, ("\x1b[H" + "\x1b[K\r\n".join(rows) + "\x1b[J").encode())
 
     def draw_box(self, *above, footer="? for shortcuts"):
-        long = "\n" in self.draft or len(self.draft) > 90
+        long = "\n" in self.draft or len(self.draft) > 70
         self.draw(*above, "", RULE, f"❯ {'[Pasted text #1]' if long else self.draft}", RULE, f"  {footer}")
 
     def say(self, text):
@@ -132,9 +132,6 @@ class Agent:
         if allowed := chosen in PERMISSION[:2]:
             self.hook("PostToolUse", **call)
         return allowed
-
-    def has_input(self):
-        return bool(self.unread or select.select([0], [], [], 0)[0])
 
     def report(self, status="done", **fields):
         Path(os.environ["WAVEDECK_REPORT"]).write_text(json.dumps({"status": status, **fields}))

@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from .server import SESSION, Server
 from .syntax import Command, LinkLost, TmuxError, literal
@@ -32,6 +33,14 @@ class Pane:
 
 
 @dataclass(frozen=True, slots=True)
+class Tags:
+    launch: int
+    group: str = ""
+    label: str = ""  # For the status line.
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Capture:
     text: str
     dead: bool
@@ -41,39 +50,38 @@ class Capture:
 
 
 async def create(
-    server: Server,
-    launch: int,
-    argv: Sequence[str],
-    folder: Path,
-    env: Mapping[str, str],
-    label: str,
-    note: str,
+    server: Server, argv: Sequence[str], folder: Path, env: Mapping[str, str], tags: Tags
 ) -> Pane:
     """Makes and tags the pane in one go. Nothing here passes through a process's arguments but `argv`."""
-    name = f"launch-{launch}-{secrets.token_hex(4)}"
+    name = f"launch-{tags.launch}-{secrets.token_hex(4)}"
     # tmux would hand a lone word to a shell. `nice` by 0 only executes it.
     program = argv if len(argv) > 1 else [shutil.which("nice") or "/usr/bin/nice", "-n", "0", *argv]
     given = {**env, "PWD": str(folder)}
     variables = [word for name in given.keys() - _TERMINAL for word in ("-e", f"{name}={given[name]}")]
     window = ["new-window", "-d", "-t", f"={SESSION}:", "-n", name, "-c", literal(str(folder))]
-    tags = {"@launch": str(launch), "@label": label.replace("#", "##"), "@note": note}
+    options = {
+        "@launch": str(tags.launch),
+        "@group": quote(tags.group),
+        "@label": tags.label.replace("#", "##"),
+        "@note": quote(tags.note),
+    }
     # tmux overwrites SHELL with this option, which it refuses to set to a program that is not there.
     shell = env.get("SHELL", "")
     usable = os.path.isabs(shell) and os.access(shell, os.X_OK)
     _, made, *_ = await server.run(
         ("set-option", "-g", "default-shell", shell if usable else "/bin/sh"),
         [*window, "-P", "-F", "#{pane_id} #{pane_pid}", *variables, "--", *program],
-        *(("set-option", "-p", "-t", f"={SESSION}:={name}", "--", *tag) for tag in tags.items()),
+        *(("set-option", "-p", "-t", f"={SESSION}:={name}", "--", *each) for each in options.items()),
     )
     pane, pid = made.split()
-    return Pane(pane, launch, int(pid))
+    return Pane(pane, tags.launch, int(pid))
 
 
-async def notes(server: Server, launch: int | None = None) -> dict[Pane, str]:
-    """Every pane of ours, or that of one launch, with the note that it was created with."""
-    wanted = "#{@launch}" if launch is None else f"#{{==:#{{@launch}},{launch}}}"
-    (rows,) = await server.run((*_LIST, "-f", wanted, "-F", f"{_LIFE}|#{{@note}}"))
-    return {_pane(life): note for life, note in (row.split("|", 1) for row in rows.splitlines())}
+async def notes(server: Server, group: str | None = None) -> dict[Pane, str]:
+    """Every pane of ours, or those of one group, with the note that it was created with."""
+    wanted = "#{@launch}" if group is None else f"#{{==:#{{@group}},{quote(group)}}}"
+    (rows,) = await server.run((*_LIST, "-f", wanted, "-F", f"{_LIFE} #{{@note}}"))
+    return {_pane(life): unquote(note) for life, note in (row.rsplit(" ", 1) for row in rows.splitlines())}
 
 
 async def survey(server: Server) -> tuple[dict[int, Pane], dict[str, float]]:

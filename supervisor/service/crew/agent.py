@@ -3,10 +3,12 @@
 import asyncio
 import time
 from dataclasses import replace
+from datetime import datetime
 
 from ...agents.allowing import is_allowed
 from ...agents.health import Health, Verdict
 from ...agents.hooks import HookLog
+from ...agents.limits import seconds_left
 from ...agents.profile import ROOT, Profile
 from ...agents.screen import Reading, Screen, plain, read_screen
 from ...engine.agent_jobs import AgentSeen
@@ -34,6 +36,7 @@ class Agent:
         self.followed = False
         self.attended = False
         self.gone = False
+        self.answered = False  # By this supervisor.
         self.unprompted = regular_file(self.exchange.first_message) is not None
         self.deaf = ""  # Why its first prompt could not be delivered.
         self.capture: Capture | None = None
@@ -86,9 +89,10 @@ class Agent:
         return True
 
     def hear_hooks(self) -> None:
-        for event in self.hooks.feed(added) if (added := self.exchange.new_hooks()) else ():
-            self.health.heard(event, self.post.clock())
-            self._last_command = (event.moment == "tool-start" and event.command) or ""
+        while added := self.exchange.new_hooks():
+            for event in self.hooks.feed(added):
+                self.health.heard(event, self.post.clock())
+                self._last_command = (event.moment == "tool-start" and event.command) or ""
 
     async def update(self) -> None:
         """Tells the engine whatever is new, without a fresh look at the screen."""
@@ -129,15 +133,19 @@ class Agent:
             await self._check_worktree()
         output = "" if lost else await self._last_output()
         last = self.reading.text if self.reading else ""
+        # A program that gives up on a usage limit says, as it exits, when to come back.
+        parting = " ".join(output.split("\n")[-3:]) if status and self.reports.awaited else ""
+        limit = seconds_left(parting, datetime.now) if self.profile.screen.limit.search(parting) else None
         self._tell(
             AgentSeen(
                 self.seat.launch,
-                "gone",
+                "limited" if limit else "gone",
                 output or last,
                 conversation=self.hooks.conversation or self.note.conversation,
                 progressed=self._changed_at > self.note.began,
                 exit_status=status,
                 pane_lost=lost,
+                retry_in=limit,
             )
         )
         self.gone = True

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TypeVar
 
@@ -29,12 +30,12 @@ from ...hosts.tmux.server import Server
 from ...hosts.tmux.syntax import LinkLost, TmuxError
 from ...settings import Settings
 from ..project import Project
-from . import starting
+from . import answering, delivering, starting
 from .agent import Agent
 from .exchange import Exchange
-from .keyboard import Exited, Keyboard, answer_mark
+from .keyboard import Exited, Keyboard
 from .post import Post
-from .starting import Note
+from .starting import Note, group_of
 from .watcher import TICK, Watcher
 
 ATTEMPTS = 3
@@ -51,7 +52,6 @@ class Crew:
         self._agents: dict[int, Agent] = {}
         self._wanted: dict[int, Watched] = {}
         self._adopting: asyncio.Task[None] | None = None
-        self._answered: set[int] = set()  # The launches whose marks of an answer are this process's own.
 
     def configure(self, settings: Settings, profiles: Mapping[str, Profile], env: Mapping[str, str]) -> None:
         post = self._post
@@ -80,7 +80,9 @@ class Crew:
             agent = await self._agent(job.seat)
             if agent.unprompted:
                 return Delivered("later", "the agent has not shown a free input box for its first prompt")
-            delivered = await Keyboard(agent).deliver(job.number, lambda: self._write(agent, job.message))
+            delivered = await delivering.deliver(
+                Keyboard(agent), job.number, lambda: self._write(agent, job.message)
+            )
         except (Exited, LinkLost) as cause:
             return Delivered("later", str(cause))
         if delivered.outcome == "sent":
@@ -90,16 +92,10 @@ class Crew:
     async def answer(self, job: Answer) -> Answered:
         agent = await self._agent(job.seat)
         keyboard = Keyboard(agent)
-        assert agent.pane
-        ours = job.seat.launch in self._answered
-        self._answered.add(job.seat.launch)
-        interrupted = not ours and await panes.read_mark(self._server, agent.pane, "answer") == answer_mark(
-            job
-        )
         try:
-            await keyboard.answer(job, interrupted=interrupted)
+            await answering.answer(keyboard, job)
         finally:
-            self._post.spawn(self._unmark(agent.pane))
+            self._post.spawn(_unmark(keyboard))
         self._tell_afresh(agent)
         return Answered()
 
@@ -107,8 +103,7 @@ class Crew:
         await _persist(lambda: self._clear(job.seat, job.seat.launch))
 
     async def screen(self, seat: Seat, ansi: bool) -> str | None:
-        agent = self._agents.get(seat.launch)
-        if not agent or not agent.pane:
+        if not (agent := await self._agent(seat)).pane:
             return None
         capture = await panes.capture(self._server, agent.pane, panes.COLOURED if ansi else panes.PLAIN)
         return capture.text if capture else None
@@ -133,40 +128,40 @@ class Crew:
         self._agents.clear()
         await (self._server.kill() if kill or found == {} else self._server.close())
 
-    async def _survey(self) -> dict[Pane, Note]:
-        found = await panes.notes(self._server) if self._server.is_running() else {}
-        return {pane: Note.unpack(text) for pane, text in found.items()}
+    async def _survey(self, seat: Seat | None = None) -> dict[Pane, Note]:
+        """All our panes, or those of one ticket and role."""
+        found = await panes.notes(self._server, seat and group_of(seat)) if self._server.is_running() else {}
+        return {pane: Note.model_validate_json(text) for pane, text in found.items()}
 
     async def _launch(self, job: Launch) -> Agent:
-        seat = job.seat
-        if (agent := await self._agent(seat)).pane:
+        seat, found = job.seat, await self._survey(job.seat)
+        if (agent := self._adopt(seat, found)).pane:
             return agent
-        if agent.exchange.folder.exists():  # So something may have run here before.
-            await self._clear(seat, seat.launch - 1)
+        if found or agent.exchange.folder.exists():  # Something has run here before.
+            await self._clear(seat, math.inf)
         self._agents[seat.launch] = agent = Agent(self._post, *await starting.start(self._post, job))
         self._match_wishes()
         return agent
 
     async def _agent(self, seat: Seat) -> Agent:
+        return self._agents.get(seat.launch) or self._adopt(seat, await self._survey(seat))
+
+    def _adopt(self, seat: Seat, found: Mapping[Pane, Note]) -> Agent:
         """Without a pane if it has none."""
-        if seat.launch not in self._agents:
-            found = await panes.notes(self._server, seat.launch)
-            for pane, text in found.items():
-                if (note := Note.unpack(text)).seat == seat and seat.launch not in self._agents:
-                    self._agents[seat.launch] = Agent(self._post, pane, note)
+        for pane, note in found.items():
+            if pane.launch == seat.launch and note.seat == seat and seat.launch not in self._agents:
+                self._agents[seat.launch] = Agent(self._post, pane, note)
         return self._agents.get(seat.launch) or Agent(self._post, None, Note(seat=seat))
 
     async def _adopt_wanted(self) -> None:
-        while missing := [
-            each.seat for each in self._wanted.values() if each.seat.launch not in self._agents
-        ]:
+        while missing := self._wanted.keys() - self._agents.keys():
             try:
-                found = await asyncio.gather(*map(self._agent, missing))
+                found = await self._survey()
             except TmuxError:
                 await asyncio.sleep(TICK)
                 continue
-            for agent in found:
-                self._agents.setdefault(agent.seat.launch, agent)
+            for launch in missing & self._wanted.keys():
+                self._agents[launch] = self._adopt(self._wanted[launch].seat, found)
             self._match_wishes()
 
     def _match_wishes(self) -> None:
@@ -182,29 +177,21 @@ class Crew:
                 agent.reports.expect(wish.report_due)
                 self._watcher.stir(agent)
 
-    async def _clear(self, seat: Seat, up_to: int) -> None:
+    async def _clear(self, seat: Seat, up_to: float) -> None:
         """Ends the launches of this ticket and role up to a number."""
-
-        def is_over(other: Seat) -> bool:
-            return (other.ticket, other.role) == (seat.ticket, seat.role) and other.launch <= up_to
-
-        known = [agent for agent in self._agents.values() if is_over(agent.seat)]
+        group = group_of(seat)
+        known = [a for a in self._agents.values() if a.seat.launch <= up_to and group_of(a.seat) == group]
         for agent in known:
             self._wanted.pop(agent.seat.launch, None)
             self._watcher.drop(agent)
-        found = await self._survey()
-        over = [pane for pane, note in found.items() if is_over(note.seat)]
+        found = await self._survey(seat)
+        over = [pane for pane in found if pane.launch <= up_to]
         # A later launch has the same marks, and has already ended whatever the earlier ones left.
-        succeeded = any(
-            (note.seat.ticket, note.seat.role) == (seat.ticket, seat.role) and pane not in over
-            for pane, note in found.items()
-        )
-        await self._end(over, [] if succeeded else [seat])
+        await self._end(over, [seat] if len(over) == len(found) else [])
         for pane in over:
             await panes.remove(self._server, pane)
         for agent in known:
             self._agents.pop(agent.seat.launch, None)
-            self._answered.discard(agent.seat.launch)
 
     async def _end(self, ended: Sequence[Pane], seats: Sequence[Seat]) -> None:
         marks = [Exchange(self._post.project.root, seat).marks for seat in seats]
@@ -230,9 +217,10 @@ class Crew:
         agent.health.progressed(self._post.clock())
         self._post.spawn(soon())
 
-    async def _unmark(self, pane: Pane) -> None:
-        await asyncio.sleep(RECORDED_AFTER)
-        await self._server.run(panes.mark(pane, "answer", ""))
+
+async def _unmark(keyboard: Keyboard) -> None:
+    await asyncio.sleep(RECORDED_AFTER)
+    await keyboard.send([], answer="")
 
 
 async def _persist(job: Callable[[], Awaitable[T]]) -> T:

@@ -7,7 +7,6 @@ import sysconfig
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from urllib.parse import quote, unquote
 
 from pydantic import BaseModel, ConfigDict
 
@@ -33,12 +32,10 @@ class Note(BaseModel):
     began: float = 0  # By the clock of the files in its worktree.
     began_monotonic: float = 0
 
-    def packed(self) -> str:
-        return quote(self.model_dump_json())
 
-    @classmethod
-    def unpack(cls, text: str) -> "Note":
-        return cls.model_validate_json(unquote(text))
+def group_of(seat: Seat) -> str:
+    """Only one launch of a group runs at a time."""
+    return f"{seat.role} {seat.ticket}"
 
 
 async def start(post: Post, job: Launch) -> tuple[Pane, Note]:
@@ -74,8 +71,8 @@ async def start(post: Post, job: Launch) -> tuple[Pane, Note]:
         "WAVEDECK_HOOKS": str(exchange.hooks),
     }
     label = f"{seat.ticket} · {seat.agent}" + ("" if seat.role == "ticket" else f" as {seat.role}")
-    pane = await panes.create(post.server, seat.launch, argv, exchange.worktree, env, label, note.packed())
-    return pane, note
+    tags = panes.Tags(seat.launch, group_of(seat), label, note.model_dump_json())
+    return await panes.create(post.server, argv, exchange.worktree, env, tags), note
 
 
 def _plan(post: Post, profile: Profile, job: Launch, exchange: Exchange, instructions: str) -> LaunchPlan:

@@ -12,6 +12,7 @@ from ...hosts.tmux import panes
 from ...hosts.tmux.control import Stream
 from ...hosts.tmux.syntax import TmuxError
 from .agent import Agent
+from .delivering import deliver
 from .exchange import read_end
 from .keyboard import ATTENDED_FOR, Exited, Keyboard
 from .post import Post
@@ -169,7 +170,7 @@ class Watcher:
     async def _prompt(self, agent: Agent) -> None:
         """Pastes the first prompt of a program that takes none as an argument."""
         with contextlib.suppress(Exited):
-            delivered = await Keyboard(agent).deliver(0, lambda: read_end(agent.exchange.first_message))
+            delivered = await deliver(Keyboard(agent), 0, lambda: read_end(agent.exchange.first_message))
             if delivered.outcome == "sent":
                 await agent.look()
                 agent.prompted()
