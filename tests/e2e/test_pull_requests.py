@@ -136,6 +136,25 @@ def test_failed_ci_and_requested_changes_go_back_to_the_agent(github):
     assert len(github.pulls) == 1
 
 
+def test_ci_that_keeps_failing_stops_the_ticket(github):
+    repo = begin(github, {"T-1": []})
+    repo.detach()
+    pr = opened(github, "t-1")
+    head = pr.headRefOid
+    for _ in range(4):
+        pr.check("unit", "FAILURE")
+        head = updated(github, pr, head)
+    pr.check("unit", "FAILURE")
+    needs(repo, "T-1", "sent back 5 times")
+    repo.script("T-1", """report '{"status":"done"}'""")  # It changes nothing, so the failure stands.
+    repo.wavedeck("retry", "T-1")
+    needs(repo, "T-1", "waits to be merged")
+    repo.wavedeck("merge", "T-1")
+    needs(repo, "T-1", "fails CI / unit")
+    pr.check("unit", "SUCCESS")
+    finished(github, "T-1")
+
+
 def test_a_conflict_with_the_base_goes_back_to_the_agent(github):
     repo = begin(github, {"T-1": []})
     repo.detach()
