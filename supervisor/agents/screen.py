@@ -23,6 +23,7 @@ BULLET = re.compile(r"^[^\w\[(\"'`]+")
 RETRY_COUNTS = re.compile(r"\[?\b(?:retrying|attempt)\b.*|\d+/\d+ \(.*?\)", re.IGNORECASE)
 TAIL = 2500  # Characters of transcript in which the last entry is looked for.
 DETAIL = 200
+NARROWEST_MAIN_PANEL = 60
 SHORTEST_PAGE = 5
 
 
@@ -91,9 +92,11 @@ def _encoded(*marks: str) -> tuple[bytes, ...]:
 
 
 def _without_side_panel(rules: ScreenRules, text: str) -> str:
-    if not (panel := rules.side_panel.search(text[-600:])):
+    if not (panel := rules.side_panel.search(text, text.rfind("\n"))):
         return text
-    column = len(text[: len(text) - len(panel.string) + panel.end()].rpartition("\n")[2])
+    column = panel.start() - panel.pos - 1
+    if column < NARROWEST_MAIN_PANEL:
+        return text
     return "\n".join([line[:column].rstrip() for line in text.split("\n")]).rstrip()
 
 

@@ -4,6 +4,8 @@ import json
 import uuid
 from dataclasses import dataclass, field
 
+AIDER_MODEL = "for-aider"
+
 
 @dataclass
 class Say:
@@ -45,6 +47,10 @@ class Refuse:
 
 class Hang:
     pass
+
+
+def edit_block(write):
+    return f"{write.path}\n```\n<<<<<<< SEARCH\n=======\n{write.text}>>>>>>> REPLACE\n```\n"
 
 
 class Dialect:
@@ -159,7 +165,7 @@ class Chat(Dialect):
     PATH = "/v1/chat/completions"
 
     def is_turn(self):
-        return super().is_turn() or (self.body["model"] == "for-aider" and self.body.get("stream"))
+        return super().is_turn() or (self.body["model"] == AIDER_MODEL and self.body.get("stream"))
 
     def whole(self, text):
         return {"choices": [{"index": 0, "message": {"role": "assistant", "content": text}}]}
@@ -184,8 +190,8 @@ class Chat(Dialect):
 
     def _text(self, reply):
         match reply:
-            case Write(path, text):
-                return f"{path}\n```\n<<<<<<< SEARCH\n=======\n{text}>>>>>>> REPLACE\n```\n"
+            case Write():
+                return edit_block(reply)
             case Run(command):
                 return f"```bash\n{command}\n```\n"
         return reply.text

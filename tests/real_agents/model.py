@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from .dialects import DIALECTS, Hang, Refuse, Report, Say, Write
+from .dialects import AIDER_MODEL, DIALECTS, edit_block, Hang, Refuse, Report, Say, Write
 
 
 @dataclass
@@ -16,9 +16,38 @@ class Part:
 
     replies: deque = field(default_factory=deque)
     requests: list = field(default_factory=list)
+    summary: str = ""
 
     def heard(self, words):
         return any(words in request for request in self.requests)
+
+    def reply_to(self, request, has_tools):
+        self.requests.append(request)
+        reported, self.summary = self.summary, ""
+        # The request that brings the result of writing a report ends that turn.
+        if not self.replies or (has_tools and reported and reported in request):
+            return Say("That is all.")
+        reply = self._next(request)
+        if (
+            not has_tools
+            and isinstance(reply, Write)
+            and self.replies
+            and isinstance(self.replies[0], Report)
+        ):
+            return Say(f"{edit_block(reply)}\n{self._next(request).text}")  # One answer must hold both.
+        return reply
+
+    def _next(self, request):
+        """A report goes by the route that the prompt names, so wrong instructions fail the test."""
+        reply = self.replies.popleft()
+        if not isinstance(reply, Report):
+            return reply
+        self.summary = f"Done in {len(self.requests)} requests."
+        report = json.dumps({"status": "done", "summary": self.summary, "outputs": reply.outputs})
+        if files := re.findall(r"write this JSON to the file (\S+?\.json)", request):
+            return Write(files[-1], report)
+        word = re.findall(r"the word (\S+), a space", request)
+        return Say(f"Finished.\n\n{word[-1]} {report}" if word else "Nobody said how to report.")
 
 
 class Model:
@@ -37,13 +66,12 @@ class Model:
         part.replies += replies
         return part
 
-    def reply_to(self, request):
+    def reply_to(self, request, has_tools):
         reviewing = r"{\"verdict\"" in request
         cued = [part for (cue, role), part in self.parts.items() if cue in request and role == reviewing]
         if not cued:
             return Say("Nothing is scripted for this.")
-        cued[0].requests.append(request)
-        return cued[0].replies.popleft() if cued[0].replies else Say("That is all.")
+        return cued[0].reply_to(request, has_tools)
 
     def close(self):
         self.closing.set()
@@ -68,7 +96,11 @@ class Handler(BaseHTTPRequestHandler):
             self.send_json(200, {"input_tokens": 1, "totalTokens": 1})
             return
         request = json.dumps(body, ensure_ascii=False)
-        reply = model.reply_to(request) if dialect.is_turn() else Say(dialect.ASIDE)
+        reply = (
+            model.reply_to(request, body.get("model") != AIDER_MODEL)
+            if dialect.is_turn()
+            else Say(dialect.ASIDE)
+        )
         if isinstance(reply, Hang):
             model.hanging.set()
             model.closing.wait()
@@ -77,7 +109,7 @@ class Handler(BaseHTTPRequestHandler):
         elif not (body.get("stream") or "stream" in self.path):
             self.send_json(200, dialect.whole(reply.text))
         else:
-            self.stream(dialect.events(_as_told(reply, request)))
+            self.stream(dialect.events(reply))
 
     def stream(self, events):
         self.send_response(200)
@@ -94,14 +126,3 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(json.dumps(value).encode())
-
-
-def _as_told(reply, request):
-    """A report goes by the route that the prompt names, so wrong instructions fail the test."""
-    if not isinstance(reply, Report):
-        return reply
-    report = json.dumps({"status": "done", "summary": "Done as asked.", "outputs": reply.outputs})
-    if files := re.findall(r"write this JSON to the file (\S+?\.json)", request):
-        return Write(files[-1], report)
-    word = re.findall(r"the word (\S+), a space", request)
-    return Say(f"Finished.\n\n{word[-1]} {report}" if word else "Nobody said how to report.")

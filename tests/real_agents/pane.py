@@ -45,6 +45,7 @@ class Pane:
             wavedeck="wavedeck",
         )
         for path, text in plan.files.items():
+            path.parent.mkdir(exist_ok=True)
             path.write_text(text)
         variables = [f"{name}={value}" for name, value in plan.env.items()]
         self.tmux("new-session", "-d", "-x120", "-y40", "-c", self.folder, "env", *variables, *plan.argv)

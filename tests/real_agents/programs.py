@@ -10,16 +10,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-from wavedeck.supervisor.agents.profile import load_profiles
+from tests.agents.captures import PROFILES
 
-PROFILES = load_profiles({}, Path(os.devnull))
+from .dialects import AIDER_MODEL
+
 NPM = {
     "claude": "@anthropic-ai/claude-code",
     "codex": "@openai/codex",
     "gemini": "@google/gemini-cli",
     "opencode": "opencode-ai",
 }
-AGENTS = [*NPM, "aider"]
 NEWEST = bool(os.environ.get("AGENTS_NEWEST"))
 FOLDER = Path(os.environ.get("AGENTS_FOLDER") or Path(sys.prefix, "agents-newest" if NEWEST else "agents"))
 KEY = "sk-dummy-key-for-the-scripted-model"
@@ -80,9 +80,13 @@ def settle_in(home, url):
             "autoupdate": False,
             "provider": {"scripted": provider},
         },
-        ".aider.conf.yml": {"model": "openai/for-aider", "edit-format": "diff", "map-tokens": 0},
+        ".aider.conf.yml": {"model": f"openai/{AIDER_MODEL}", "edit-format": "diff", "map-tokens": 0},
         ".aider.model.metadata.json": {
-            "openai/for-aider": {"litellm_provider": "openai", "mode": "chat", "max_input_tokens": 200_000}
+            f"openai/{AIDER_MODEL}": {
+                "litellm_provider": "openai",
+                "mode": "chat",
+                "max_input_tokens": 200_000,
+            }
         },
     }
     for name, content in files.items():
@@ -102,5 +106,6 @@ def settle_in(home, url):
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         "GOOGLE_GEMINI_BASE_URL": url,
         "GEMINI_API_KEY": KEY,
+        "npm_config_offline": "true",  # Or OpenCode spends a minute trying to fetch packages.
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
     }

@@ -1,0 +1,148 @@
+"""The real programs land tickets through wavedeck, with its default settings."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from tests.agents.captures import AGENTS
+from tests.support.waiting import until
+
+from .dialects import Hang, Refuse, Report, Run, Write
+
+pytestmark = pytest.mark.timeout(600)
+
+PATIENCE = 90
+TESTS = "python3 -m unittest"
+TEST_FILE = """import os, unittest
+
+class Shop(unittest.TestCase):
+    def test_parts(self):
+        print("ran the tests of", os.environ.get("WAVEDECK_TICKET"), "as", os.environ.get("WAVEDECK_ROLE"))
+        for name in os.listdir():
+            if name.endswith(".out"):
+                with open(name) as part:
+                    self.assertIn("made", part.read())
+"""
+
+
+def cue(ticket):
+    return f"Make the part that is numbered {ticket}."
+
+
+def set_up(repo, tickets, agent, kind="chore"):
+    repo.write("test_shop.py", TEST_FILE)
+    repo.write(".gitignore", "__pycache__/\n")
+    repo.write("tickets/E-1.md", "---\ntitle: The epic\nstatus: todo\ntype: epic\n---\n")
+    for ticket, blockers in tickets.items():
+        repo.ticket(ticket, blockers, extra=f"type: {kind}", body=cue(ticket))
+    repo.write(".wavedeck/config.toml", f'[agent]\n{agent}\n[gates]\ncheck = ["{TESTS}"]\n')
+    repo.commit()
+
+
+def files_on_main(repo):
+    return set(repo.git("ls-tree", "-r", "--name-only", "main").splitlines())
+
+
+def needs(repo, kind):
+    def need():
+        row = repo.row("T-1")
+        return row["needs"] if row["needs"] and (row["agent"] or {}).get("kind") == kind else None
+
+    return until(need, PATIENCE)
+
+
+def test_claude_lands_four_tickets_in_three_waves_unattended(repo, model):
+    tickets = {"T-1": [], "T-2": ["T-1"], "T-3": ["T-1"], "T-4": ["T-2", "T-3"]}
+    set_up(repo, tickets, 'use = "claude"')
+    parts = {
+        ticket: model.script(
+            cue(ticket),
+            Write(f"{ticket}.out", "made\n"),
+            Run(TESTS),
+            Run(f"git add {ticket}.out && git commit -m 'Make {ticket}'"),
+            Report(),
+        )
+        for ticket in tickets
+    }
+    repo.run("--auto")
+
+    assert {f"{ticket}.out" for ticket in tickets} <= files_on_main(repo)
+    assert all(part.heard(f"ran the tests of {ticket} as ticket") for ticket, part in parts.items())
+    assert {f"Make {ticket}" for ticket in tickets} <= set(repo.git("log", "--format=%s").splitlines())
+    assert repo.events("restart") == []
+    assert repo.git("status", "--porcelain") == ""
+
+
+def test_codex_rejects_the_work_of_claude_once(repo, model):
+    set_up(repo, {"T-1": []}, 'use = "claude"\nreviewer = "codex"', kind="feature")
+    author = model.script(
+        cue("T-1"),
+        Report({"plan": "Write one file."}),
+        *(Write("T-1.out", "made\n"), Report()),
+        *(Write("T-1.label", "labelled\n"), Report()),
+    )
+    reviewer = model.script(
+        cue("T-1"),
+        Report({"verdict": "pass"}),
+        *(Run(TESTS), Report({"verdict": "reject", "findings": "The part has no label."})),
+        Report({"verdict": "pass"}),
+        reviewing=True,
+    )
+    repo.run("--auto")
+
+    assert [event["verdict"] for event in repo.events("report") if "verdict" in event] == ["reject", "pass"]
+    assert author.heard("The part has no label.")
+    assert reviewer.heard("ran the tests of T-1 as reviewer")
+    assert {"T-1.out", "T-1.label"} <= files_on_main(repo)
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_ticket_lands_through_an_approval_a_denial_and_a_kill(agent, repo, model):
+    set_up(repo, {"T-1": []}, f'use = "{agent}"')
+    before = files_on_main(repo)
+    make = "python3 -c \"open('{}', 'w')\"".format
+    part = model.script(
+        cue("T-1"), Run(make("approved"), unsandboxed=True), Run(make("denied"), unsandboxed=True), Hang()
+    )
+    repo.detach("--auto")
+
+    assert "approved" in needs(repo, "permission")["reason"]
+    repo.wavedeck("approve", "T-1")
+    if agent == "aider":  # Its turn ends with each command.
+        repo.wavedeck("send", "T-1", "Go on.")
+    until(lambda: "denied" in (repo.row("T-1")["needs"] or {}).get("reason", ""), PATIENCE)
+    repo.wavedeck("reject", "T-1", "That file is not wanted.")
+    until(model.hanging.is_set, PATIENCE)
+    assert part.heard("That file is not wanted.")
+
+    model.script(cue("T-1"), Write("T-1.out", "made\n"), Report())
+    status, asked = repo.status(), len(part.requests)
+    pane = repo.row("T-1")["agent"]["pane"]
+    tmux = ["tmux", "-S", status["tmux"]["socket"], "display", "-p", "-t", pane, "#{pane_pid}"]
+    os.kill(int(subprocess.check_output(tmux)), signal.SIGKILL)
+    until(lambda: "T-1.out" in files_on_main(repo), PATIENCE)
+
+    assert "That file is not wanted." in part.requests[asked], "the conversation was not resumed"
+    assert len(repo.events("restart")) == 1
+    assert files_on_main(repo) - before == {"T-1.out", "approved"}
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_reviewer_gives_its_verdict_unattended(agent, repo, model):
+    set_up(repo, {"T-1": []}, f'use = "claude"\nreviewer = "{agent}"', kind="feature")
+    model.script(cue("T-1"), Report({"plan": "Write one file."}), Write("T-1.out", "made\n"), Report())
+    model.script(cue("T-1"), *[Report({"verdict": "pass"})] * 2, reviewing=True)
+    repo.run("--auto")
+    assert "T-1.out" in files_on_main(repo)
+    assert repo.events("restart") == []
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_refused_key_goes_to_the_operator_with_no_restart(agent, repo, model):
+    set_up(repo, {"T-1": []}, f'use = "{agent}"')
+    model.script(cue("T-1"), *[Refuse(401, "Incorrect API key provided.")] * 50)
+    repo.detach("--auto")
+    assert "attach" in needs(repo, "login")["command"]
+    assert repo.events("restart") == []
