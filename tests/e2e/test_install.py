@@ -72,7 +72,7 @@ def user():
         for name in ("pyproject.toml", "README.md", ".gitignore"):
             shutil.copy(ROOT / name, clone)
         download = [sys.executable, "-m", "pip", "download", "--dest", home / "tools", "setuptools>=77"]
-        if subprocess.run(download, capture_output=True).returncode:
+        if subprocess.run([*download, "--retries=1", "--timeout=30"], capture_output=True).returncode:
             pytest.skip("setuptools, which builds the package, could not be downloaded")
         if os.getuid() == 0:
             for path in (home, *home.rglob("*")):
