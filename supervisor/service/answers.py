@@ -1,10 +1,8 @@
 """The questions that a client may ask. An answer that needs git is a function, to be called off the loop."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from ..engine.context import Context
-from ..engine.state import State
 from . import details, preflight
 from .event_log import EventLog
 from .overview import Overview
@@ -13,15 +11,6 @@ from .surroundings import Surroundings
 from .views import DetailView, EpicView, EventView, Preview, StatusView
 
 QUESTIONS = ("status", "epics", "detail", "diff", "events", "preview")
-
-
-def named_in(state: State, arguments: Mapping[str, Any]) -> set[str]:
-    """The tickets that a call is about."""
-    names = {arguments.get("ticket") or "", *arguments.get("targets", ())}
-    if epic := arguments.get("epic"):
-        names.update(epic.split(","))
-    runs = (state.runs.get(name) or state.past.get(name) for name in names)
-    return names - {"", *(run.id for run in runs if run and run.kind != "ticket")}
 
 
 class Answers:

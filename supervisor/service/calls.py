@@ -14,7 +14,6 @@ from ..engine.world import World
 from ..errors import Refusal
 from ..settings import Settings
 from . import preflight
-from .answers import named_in
 from .details import ticket_name
 from .environment import Environment
 from .performers import gating, sites, ticket_files
@@ -22,6 +21,7 @@ from .performers.workshop import blocking
 from .planning import loose_name, plan_targets
 from .supervisor import Supervisor
 from .surroundings import Surroundings
+from .wanted import named_in
 
 QUICK_BOARD = 2_000
 QUICK_LOOK = 0.05

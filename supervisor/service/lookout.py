@@ -14,7 +14,8 @@ from ..hosts.git import WRITING
 from .environment import Environment
 from .performers.workshop import blocking
 from .project import Project
-from .surroundings import Surroundings, pinned_base, survey, wanted_by
+from .surroundings import Surroundings, pinned_base, survey
+from .wanted import wanted_by
 
 POLL_WITHOUT_SETTINGS = 2.0
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from .event_log import EventLog
 from .project import Project
+from .views import StatusView
 
 
 def answer_offline(project: Project, call: str, arguments: dict[str, Any]) -> Any:
@@ -18,15 +19,32 @@ def answer_offline(project: Project, call: str, arguments: dict[str, Any]) -> An
             from .planning import plan_view
 
             return plan_view(project, arguments["epic"].split(","))
-    return _answer(project, call, arguments)
+    return _status(project, arguments["epic"]) if call == "status" else _answer(project, call, arguments)
+
+
+def _status(project: Project, epic: str | None) -> StatusView:
+    """It asks git nothing, and so is spared the cost of importing it."""
+    from ..engine.context import Context
+    from ..engine.world import World
+    from .overview import Overview
+    from .store import Store
+    from .wanted import named_in, wanted_by
+    from .workspace import Workspace
+
+    with closing(Store(project.store)) as store:
+        state, workspace = store.load(), Workspace(project)
+        board = workspace.tracker.read(wanted_by(state) | named_in(state, {"epic": epic}))
+        cx = Context(state, World(workspace.written, board, workspace.template), time.time())
+        return {**Overview().status(cx, epic, supervised=False), "seq": store.last_seq()}
 
 
 def _answer(project: Project, call: str, arguments: dict[str, Any]) -> Any:
     from ..engine.context import Context
-    from .answers import Answers, named_in
+    from .answers import Answers
     from .environment import Environment
     from .store import Store
-    from .surroundings import pinned_base, survey, wanted_by
+    from .surroundings import pinned_base, survey
+    from .wanted import named_in, wanted_by
 
     with closing(Store(project.store)) as store:
         state = store.load()

@@ -33,14 +33,6 @@ class Surroundings:
         return _within(self.workspace.project.root, self.workspace.tracker.paths)
 
 
-def wanted_by(state: State) -> set[str]:
-    """The tickets that a tracker must read for the engine, if it cannot cheaply read them all."""
-    epics = {run.progress.inputs.get("epic", "") for run in state.runs.values() if run.kind == "workflow"}
-    scopes = {name: scope for name, scope in state.scopes.items() if not scope.ended}
-    named = ((name,) if scope.tickets is None else scope.tickets for name, scope in scopes.items())
-    return epics.union(*named, state.writes) - {""}
-
-
 def pinned_base(state: State) -> str:
     return state.deck.branch if state.runs or state.queued else ""
 
