@@ -1,6 +1,7 @@
 """Which queued tickets may start, in what order, and the acceptance that comes before anything is made."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from ..board.conflicts import overlap
 from ..board.plan import natural_key
@@ -17,22 +18,42 @@ REINSPECT_AFTER = 3.0
 BLOCKERS_NAMED = 5
 
 
+class Beside(NamedTuple):
+    """What is under way, gathered once for all the queued tickets."""
+
+    runs: dict[str, str]  # Each ticket that has a run, and that run.
+    tickets: list[Ticket]
+    particular: list[Ticket]  # Those that have a scope, or name a conflict.
+
+
+def _under_way(cx: Context) -> Beside:
+    runs = cx.state.runs.values()
+    working = (cx.board.tickets.get(run.work.id) for run in runs if run.work and run.stage != "closing")
+    tickets = list(filter(None, working))
+    owners = {run.work.id: run.id for run in runs if run.work} | {run.id: run.id for run in runs}
+    return Beside(owners, tickets, [ticket for ticket in tickets if ticket.scope or ticket.conflicts_with])
+
+
 def admit(cx: Context, cleared: str | None = None) -> None:
     """Inspects the next tickets that have room. `cleared` has just passed its inspection."""
-    startable = [name for name in list(cx.state.queued) if _is_startable(cx, name)]
+    beside = _under_way(cx)
+    startable = [name for name in list(cx.state.queued) if _is_startable(cx, name, beside)]
     if not startable:
         return
     queued, runs = cx.state.queued, cx.state.runs.values()
     free = cx.settings.max_agents - sum(sessions.at_work(run) or _claims_place(cx, run) for run in runs)
     if cx.settings.schedule == "serial":
         free = min(free, 0 if any(map(_is_under_way, runs)) else 1)
+    if free <= 0 or cx.deck.paused:
+        return
     startable.sort(key=lambda name: (name != cleared, queued[name].job is None, *_rank(cx, name)))
     open_waves = _open_waves(cx, startable)
     starting: list[Ticket] = []
     for name in startable:
         entry, ticket = queued[name], cx.board.tickets[name]
-        has_room = free > 0 and not cx.deck.paused and open_waves.get(entry.scope, 0) >= _wave(cx, name)
-        if not has_room or any(overlap(ticket, other) for other in starting):
+        if free <= 0:
+            break
+        if open_waves[entry.scope] < _wave(cx, name) or any(overlap(ticket, other) for other in starting):
             continue
         if name == cleared:
             _accept(cx, ticket, entry)
@@ -83,10 +104,10 @@ def _open_waves(cx: Context, startable: list[str]) -> dict[str, int]:
     return waves
 
 
-def _is_startable(cx: Context, name: str) -> bool:
+def _is_startable(cx: Context, name: str, beside: Beside) -> bool:
     """Also records why not, in the ticket's thread, once."""
     entry = cx.state.queued[name]
-    reason, command = _hindrance(cx, name, entry)
+    reason, command = _hindrance(cx, name, entry, beside)
     hindered = bool(reason)
     if not hindered and entry.obstacle:
         reason, command = entry.obstacle, "queue {}"
@@ -100,7 +121,7 @@ def _is_startable(cx: Context, name: str) -> bool:
     return not hindered
 
 
-def _hindrance(cx: Context, name: str, entry: Queued) -> tuple[str, str]:
+def _hindrance(cx: Context, name: str, entry: Queued, beside: Beside) -> tuple[str, str]:
     """Why the ticket may not start, and what a person could type if it takes one."""
     ticket = cx.board.tickets.get(name)
     if ticket is None:
@@ -116,11 +137,10 @@ def _hindrance(cx: Context, name: str, entry: Queued) -> tuple[str, str]:
         )
     if ticket.status in ("doing", "review") and not entry.explicit:
         return f"The tracker says that someone else has it ({ticket.status})", "queue {}"
-    for run in cx.state.runs.values():
-        if run.id == name or (run.work and run.work.id == name):
-            return f"It already has a run ({run.id})", ""
-        other = cx.board.tickets.get(run.work.id) if run.work and run.stage != "closing" else None
-        if other and other.id not in ticket.blocked_by and (why := overlap(ticket, other)):
+    if name in beside.runs:
+        return f"It already has a run ({beside.runs[name]})", ""
+    for other in beside.tickets if ticket.conflicts_with else beside.particular:
+        if other.id not in ticket.blocked_by and (why := overlap(ticket, other)):
             return f"Cannot run beside {other.id}: {why}", ""
     if sessions.is_limited(cx, agent := ticket.agent or cx.settings.agent.use):
         return f"The usage limit of {agent} is reached", ""

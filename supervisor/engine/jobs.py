@@ -110,7 +110,7 @@ class Update:
 
 @dataclass(frozen=True)
 class Updated:
-    head: str
+    merging: str  # The commit that was asked for.
     conflicts: tuple[str, ...] = ()
 
 

@@ -89,7 +89,11 @@ def on_launched(cx: Context, run: Run, session: Session, launched: Launched) -> 
     session.report_due = has_turn(run, session)
     verb = "Resumed" if session.resumed else "Started"
     cx.emit(
-        run.id, "launch", f"{verb} {session.agent} as {session.role}", role=session.role, pane=launched.pane
+        run.id,
+        "launch",
+        f"{verb} {session.agent} as {'author' if session.role == 'ticket' else session.role}",
+        role=session.role,
+        pane=launched.pane,
     )
 
 

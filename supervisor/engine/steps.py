@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ..errors import Refusal
 from ..workflow.graph import Node, Work
@@ -111,8 +112,13 @@ def on_prepared(cx: Context, run: Run, prepared: Prepared) -> None:
 def on_updated(cx: Context, run: Run, updated: Updated) -> None:
     if not updated.conflicts:
         run.updates.pop(0)
+        run.tally.pop("unfinished merges", None)
         return
-    # The merge is tried again before the next step, which finds it done and goes on to any others.
+    # The very same merge is tried again at the hand-in, which shows whether the agent has finished it.
+    run.updates[0] = replace(run.updates[0], commit=updated.merging)
+    if run.count("unfinished merges") > flow.MAX_BOUNCES + 1:
+        flow.block(cx, run, f"The agent keeps abandoning the merge in {', '.join(updated.conflicts)}")
+        return
     files = "\n".join(f"- {name}" for name in updated.conflicts)
     cx.emit(run.id, "conflict", f"Conflict in {', '.join(updated.conflicts)}", files=list(updated.conflicts))
     run.notes.append(
@@ -147,6 +153,9 @@ def on_handed_in(cx: Context, run: Run, result: HandedIn | Obstacle) -> None:
         return
     if cx.node(run).kind == "agent":
         run.working_outputs = dict(run.outputs)
+        if run.updates:
+            flow.move(cx, run, "rechecking")
+            return
     flow.leave(cx, run, run.outputs)
 
 

@@ -94,6 +94,14 @@ def test_a_conflict_goes_back_to_the_agent_and_markers_are_never_committed(repo)
     assert not repo.git("log", "--format=%h", "-G<<<<<<<", "--diff-merges=first-parent", "main")
 
 
+def test_an_agent_that_abandons_every_merge_is_blocked(repo):
+    repo.epic({"T-1": [], "T-2": []}).script("T-1", "echo one > notes.txt")
+    repo.script("T-2", "git merge --abort; echo two > notes.txt")
+    repo.run(expect=3)
+    assert "abandoning the merge in notes.txt" in repo.run("--auto", expect=3).stdout
+    assert repo.landed() == {"T-1"}
+
+
 def test_tickets_that_break_only_together_do_not_both_land(repo):
     repo.epic({"T-1": [], "T-2": [], "T-3": []}, gate="! { [ -e T-1.out ] && [ -e T-2.out ]; }")
     repo.run("--auto", expect=3)

@@ -57,6 +57,16 @@ def test_a_base_that_moves_is_nobodys_fault():
     assert owners(world.edits[world.base]) == {"person", "T-1"} and world.base in world.passed
 
 
+def test_a_base_that_moves_while_a_conflict_is_resolved_leaves_the_hand_in_as_it_is():
+    class Clashing(Simulation):
+        def conflict(self, ours, theirs):
+            return "T-2" in owners(ours) and "T-1" in owners(theirs)
+
+    world = Clashing({"T-1": [], "T-2": []}).start()
+    world.run(until=lambda: world.said("T-2", "conflict")).commit_to_base()
+    assert world.run().finished and not [text for text in world.said("T-2", "note") if "afresh" in text]
+
+
 def test_one_fixer_repairs_the_base_for_every_ticket():
     class BrokenBase(Simulation):
         def passes(self, edits):

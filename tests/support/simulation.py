@@ -226,7 +226,7 @@ class Simulation:
         if not theirs <= ours:
             self.branches[job.site.ticket] = self._commit(ours | theirs)
         clash = self.conflict(ours - theirs, theirs - ours)
-        return jobs.Updated(self.branches[job.site.ticket], ("shared.txt",) if clash else ())
+        return jobs.Updated(job.commit or self.base, ("shared.txt",) if clash else ())
 
     def _do_build(self, job):
         self._see_base()

@@ -119,7 +119,7 @@ def _update(shop: Workshop, worktree: Worktree, job: Update) -> Updated:
             raise Refusal(fault)
         if not git.contains("HEAD", wanted):
             _merge(worktree, commits.superseding(git, wanted, job.replaces) if job.replaces else wanted, job)
-    return Updated(git("rev-parse", "HEAD"), _conflicts(git))
+    return Updated(wanted, _conflicts(git))
 
 
 def _merge(worktree: Worktree, commit: str, job: Update) -> None:
