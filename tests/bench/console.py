@@ -18,7 +18,7 @@ from tests.support.waiting import until
 SIZE = (140, 40)
 AGENTS = 50
 PATIENT = '[watch]\nnudge_after = "1h"\nsilent_after = "1h"\nstuck_after = "1h"'
-# Busy, it redraws a coloured screen ten times a second and adds a line each second. Idle, it waits at its box.
+# Busy, it redraws a coloured screen ten times a second and scrolls each second. Idle, it waits at its box.
 AGENT = r"""
 import itertools, os, sys, time
 rule = "─" * 100
@@ -34,7 +34,7 @@ for frame in itertools.count():
 
 
 class Stopwatch:
-    """Times a key through tmux's control mode, which tells when the pane is written to and starts no process."""
+    """Times a key through tmux's control mode, which tells of output and starts no process."""
 
     def __init__(self, terminal):
         self.tmux = subprocess.Popen(

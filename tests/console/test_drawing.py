@@ -59,7 +59,7 @@ def test_any_text_stays_text_and_keeps_the_layout(text, width):
     detail["thread"] = [event(text, "note", text, detail=text * 2)]
     detail["gates"][0]["log"] = text
     deck.papers = Papers(deck.selected, detail, read_diff(f"{DIFF}+{text}\ndiff --git a/{text} b/{text}"))
-    deck.screens = {name: text for name in deck.order}
+    deck.screens = dict.fromkeys(deck.order, text)
     deck.activity += detail["thread"]
     for deck.view in VIEWS:
         assert_sound(deck, width, 24)
@@ -70,6 +70,11 @@ def test_any_text_stays_text_and_keeps_the_layout(text, width):
 
 def test_brackets_are_shown_as_written():
     assert "fix [/api] [y/n]" in drawn(deck_of([ticket("T-1", "fix [/api] [y/n]")]))
+
+
+def test_a_dialog_is_shown_with_every_option():
+    screen = drawn(deck_of([needy("T-1", "dialog", "Asks", "Nothing is run. Yes?", options=["Yes", "No"])]))
+    assert "1. Yes" in screen and "2. No" in screen
 
 
 def test_the_header_sums_up_the_run():

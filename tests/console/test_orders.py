@@ -2,7 +2,7 @@
 
 from textual.events import Paste
 
-from tests.console.scripted import needy
+from tests.console.scripted import needy, working
 from wavedeck.tui.console import app
 
 
@@ -148,6 +148,17 @@ async def test_a_dialog_that_was_just_swapped_is_not_approved_unread(console, cl
         await you.press("a")
         await you.sees("Approve T-3?")
         assert client.orders == []
+
+
+async def test_a_double_tap_does_not_approve_the_next_in_the_inbox(console, client, monkeypatch):
+    monkeypatch.setattr(app, "DOUBLE_TAP", 600)
+    async with console() as you:
+        await you.press("3", "a")
+        await you.has_ordered(("approve", "T-3", ""))
+        client.replace(working("T-3"))
+        await you.sees("4 need you")
+        await you.press("a")
+        await you.sees("Approve T-5?")
 
 
 async def test_read_only_gives_no_order_and_offers_none(console):

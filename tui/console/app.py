@@ -33,6 +33,7 @@ from .theming import AGENT_COLOURS, Inks, load_theme
 T = TypeVar("T")
 NOTICE_SECONDS = 8
 TIME_TO_NOTICE = 0.7  # A key pressed sooner than this after a change was meant for what was there before.
+DOUBLE_TAP = 0.3
 
 
 def open_console(
@@ -62,7 +63,6 @@ class Console(App[None], inherit_bindings=False):
         self.client, self.settings = client, settings
         self.deck = Deck(Keymap(settings.keys), read_only, epic=epic)
         self.away = False  # Attached to a pane.
-        self.deciding: set[str] = set()  # Tickets that are about to change by the operator's own order.
         self.drafts: dict[tuple[str, str], str] = {}  # Text that was refused, kept for another try.
         self.ansi_theme_dark = self.ansi_theme_light = AGENT_COLOURS
         self.inks = self._load_theme("terminal" if colourless else settings.console.theme)
@@ -70,7 +70,8 @@ class Console(App[None], inherit_bindings=False):
         self._watcher: Watcher | None = None
         self._fetcher: Fetcher | None = None
         self._version = 0
-        self._swapped_at = 0.0
+        self._ordered: list[tuple[str, ...]] = []
+        self._settles_at = 0.0
 
     def compose(self) -> ComposeResult:
         yield self.canvas
@@ -144,7 +145,7 @@ class Console(App[None], inherit_bindings=False):
         self.deck.notice = None
         try:
             if (why_not := move(self.deck, name, argument)) is not None:
-                self._swapped_at = 0
+                self._settles_at = 0
                 if why_not:
                     raise Refusal(why_not)
             elif self.deck.read_only and ACTIONS[name].needs_control:
@@ -181,12 +182,14 @@ class Console(App[None], inherit_bindings=False):
     def record(self, kind: str, text: str) -> None:
         self.deck.activity.append({"time": time.time(), "ticket": None, "type": kind, "text": text})
 
-    def has_shown(self, ticket: TicketView) -> bool:
-        """Whether the operator can have read what approving would approve: of a dialog, every line."""
-        deck, need = self.deck, ticket["needs"]
-        cut_off = need and need["kind"] == "dialog" and deck.layout.top < deck.layout.overflow
-        on_show = deck.layout.panel and deck.tab == "now" and not cut_off
-        return bool(on_show) and time.monotonic() - self._swapped_at > TIME_TO_NOTICE
+    def has_shown_need(self) -> bool:
+        """Whether the operator can have read what approving the selected ticket would approve."""
+        return self.deck.layout.shows_need and time.monotonic() > self._settles_at
+
+    def expect_change(self, tickets: list[TicketView]) -> None:
+        """An order is on its way. What takes these tickets' place is no surprise, unless to a double tap."""
+        self._ordered = list(map(_asks, tickets))
+        self._settles_at = time.monotonic() + DOUBLE_TAP
 
     def wear(self, theme: str) -> None:
         self.inks = self._load_theme(theme)
@@ -212,10 +215,10 @@ class Console(App[None], inherit_bindings=False):
         after = deck.ticket
         if after != before or any(event["ticket"] == deck.selected for event in news.events):
             self._version += 1
-        if before and after and (before["id"], before["token"]) != (after["id"], after["token"]):
-            if before["needs"] and before["id"] not in self.deciding:
-                self._swapped_at = time.monotonic()
-            self.deciding.discard(before["id"])
+        if before and after and _asks(before) != _asks(after):
+            if before["needs"] and _asks(before) not in self._ordered:
+                self._settles_at = time.monotonic() + TIME_TO_NOTICE
+            self._ordered = []
             deck.scroll = None if deck.tab == "now" else deck.scroll
         needs = [f"{event['ticket']}: {event['text']}" for event in news.events if event["type"] == "need"]
         if needs and self.settings.notify.bell:
@@ -277,3 +280,8 @@ class Console(App[None], inherit_bindings=False):
             self.say("", "")
         elif now - self.deck.now > 10 or (snapshot and self.deck.now - snapshot.newest < 61):
             self.redraw()
+
+
+def _asks(ticket: TicketView) -> tuple[str, ...]:
+    need = ticket["needs"]
+    return (ticket["id"], need["kind"], need["detail"]) if need else (ticket["id"],)

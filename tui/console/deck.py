@@ -40,6 +40,7 @@ class Layout:
     across: int = 1  # Tiles to a row of the wall.
     screens: list[str] = field(default_factory=list)
     wants_diff: bool = False
+    shows_need: bool = False  # The thing to decide is in view: of a dialog, its last line too.
     top: int = 0  # The first row in the panel.
     rows: int = 1
     overflow: int = 0

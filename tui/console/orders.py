@@ -40,7 +40,7 @@ async def give(app: "Console", action: Action) -> None:
 
     def send(text: str = "") -> None:
         deck.marked -= {ticket["id"] for ticket in targets}
-        app.deciding |= {ticket["id"] for _, ticket in orders}
+        app.expect_change(targets)
         app.later(_send(app, orders, text))
 
     if verb in PROMPTS:
@@ -58,7 +58,7 @@ async def give(app: "Console", action: Action) -> None:
                 app.say("Nothing was sent, as there was no text.", "attention")
 
         await app.ask(Prompt(app.inks, title.format(who), "send", field), typed)
-    elif deck.marked or verb in CONSEQUENCES or (verb == "approve" and not app.has_shown(first)):
+    elif deck.marked or verb in CONSEQUENCES or (verb == "approve" and not app.has_shown_need()):
         body = partial(order_sheet, orders, len(targets) - len(orders))
         names = " or ".join(dict.fromkeys(verb for verb, _ in orders)).capitalize()
         question = Question(app.inks, f"{names} {who}?", body, {"y": "yes"})
@@ -87,7 +87,6 @@ async def _send(app: "Console", orders: Orders, text: str) -> None:
             app.record("decision", replies[-1])
         except Refusal as refusal:
             refusals.append(str(refusal))
-            app.deciding.discard(ticket["id"])
             app.record("refusal", refusals[-1])
     if refusals:
         done = f" The order reached {count(len(replies), 'other ticket')}." if replies else ""

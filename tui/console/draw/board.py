@@ -12,7 +12,7 @@ WHEN_EMPTY: dict[Column, str] = {
     "todo": "Nothing is left to start",
     "working": "No agent is at work",
     "needs": "Nothing needs you",
-    "landing": "Nothing is in line to merge",
+    "landing": "Nothing is merging",
     "done": "Nothing is done yet",
 }
 

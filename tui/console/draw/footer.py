@@ -4,7 +4,7 @@ from wavedeck.supervisor.service.views import EventView
 
 from ..deck import Deck
 from ..labels import CLEARED_BY, time_of_day
-from ..lines import Line, fit, fold, gap, join, measure, span, spread, under
+from ..lines import Line, fold, gap, join, measure, span, spread, under
 from .parts import hint, hints
 
 ORDERS = ("approve", "merge", "answer", "reject", "queue", "restart", "stop")
@@ -40,19 +40,16 @@ def event_line(event: EventView, named: bool = True) -> Line:
     ]
 
 
-def footer(deck: Deck, width: int) -> list[Line]:
-    return [*([gap(1), *row] for row in _news(deck, width - 2)), under(_keys(deck, width), "on surface")]
-
-
-def _news(deck: Deck, width: int) -> list[Line]:
+def news(deck: Deck, width: int) -> list[Line]:
     if deck.notice:
-        return fold([span(deck.notice.text, deck.notice.ink)], width, 2)[:4]
+        return [[gap(1), *row] for row in fold([span(deck.notice.text, deck.notice.ink)], width - 2, 2)[:4]]
     if deck.activity:
-        return [[part._replace(ink="muted", click=("activity",)) for part in event_line(deck.activity[-1])]]
+        latest = [gap(1), *event_line(deck.activity[-1])]
+        return [[part._replace(ink="muted", click=("activity",)) for part in latest]]
     return [[]]
 
 
-def _keys(deck: Deck, width: int) -> Line:
+def footer(deck: Deck, width: int) -> Line:
     keys, ticket = deck.keys, deck.ticket
     modes = []
     if deck.marked:
@@ -71,4 +68,4 @@ def _keys(deck: Deck, width: int) -> Line:
         if measure(join(more, gap(2))) + measure(right) + 3 > width:
             break
         modes = more
-    return fit(spread([gap(1), *join(modes, gap(2))], right, width), width)
+    return under(spread([gap(1), *join(modes, gap(2))], right, width), "on surface")

@@ -5,7 +5,7 @@ from textual.geometry import Region
 from ..deck import Deck, Layout
 from ..lines import Line, beside, block, fit, gap, span, wrap
 from .board import board
-from .footer import footer
+from .footer import footer, news
 from .header import header
 from .inbox import inbox
 from .panel import panel
@@ -28,13 +28,13 @@ def frame(deck: Deck, width: int, height: int) -> list[Line]:
     deck.layout = Layout()
     if width < SMALLEST[0] or height < SMALLEST[1]:
         return block(wrap("The console needs {}x{} or more.".format(*SMALLEST), width), width, height)
-    bottom = footer(deck, width)
-    top = header(deck, width)[: max(2, height - len(bottom) - 8)]
+    said = news(deck, width)
+    top = header(deck, width)[: max(2, height - len(said) - 9)]
     if height >= 30:
         top.append([])
-    room = height - len(top) - len(bottom)
+    room = height - len(top) - len(said) - 1
     body = _body(deck, width, room, len(top))
-    return block([*top, *block(body, width, room), *footer(deck, width)], width, height)
+    return block([*top, *block(body, width, room), *said, footer(deck, width)], width, height)
 
 
 def _body(deck: Deck, width: int, height: int, y: int) -> list[Line]:

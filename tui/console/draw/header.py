@@ -23,7 +23,8 @@ def header(deck: Deck, width: int) -> list[Line]:
     progress = _progress(snapshot, min(32, width // 7))
     right = join([progress, _clock(deck, status["run"], width), _modes(deck, snapshot)], gap(2))
     tabs = _tabs(deck, snapshot)
-    counts = [_counts(snapshot, worded) for worded in (LEFT_TO_RIGHT, ("needs",), ())]
+    every, needs = tuple(COLUMNS), ("needs",)
+    counts = [_counts(snapshot, *choice) for choice in ((every, every), (every, needs), (needs, needs))]
     return [
         under(spread(title, [*right, gap(1)], width), "on surface"),
         under(spread(tabs, first_to_fit(counts, width - measure(tabs) - 1), width), "on surface"),
@@ -84,10 +85,10 @@ def _tabs(deck: Deck, snapshot: Snapshot) -> Line:
     return line
 
 
-def _counts(snapshot: Snapshot, worded: tuple[Column, ...]) -> Line:
+def _counts(snapshot: Snapshot, shown: tuple[str, ...], worded: tuple[str, ...]) -> Line:
     parts = []
     for name, label in COLUMNS.items():
-        if number := snapshot.counts[name]:
+        if name in shown and (number := snapshot.counts[name]):
             word = "need you" if name == "needs" and number > 1 else label.word
             text = f"{label.glyph} {number:,}" + (f" {word}" if name in worded else "")
             urgent = span(f" {text} ", "bold reverse attention", ("inbox",))

@@ -18,7 +18,7 @@ from .footer import event_line
 from .parts import DOT, FLAKY
 
 MOST_LINES = 2_000
-MOST_EVENTS = 500
+MOST_CHARACTERS = 100_000
 MOST_QUOTED = 12
 LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+|\s*")
 CODE = re.compile(r"(`[^`]+`)")
@@ -35,6 +35,7 @@ class Page:
     lines: list[Line | Callable[[], Line]] = field(default_factory=list)
     files: list[int] = field(default_factory=list)  # Where each file of a diff begins.
     opens_at_end: bool = False
+    must_read: int = 0  # How many lines a dialog's own text takes.
 
     def add(self, *lines: Line) -> "Page":
         self.lines += lines
@@ -46,13 +47,13 @@ class Page:
 
 def prose(text: str, width: int) -> list[Line]:
     """Markdown, shown as it was written, with headings and code picked out."""
-    source, lines = text_lines(text), []
-    for line in source[:MOST_LINES]:
+    lines = []
+    for line in text_lines(text[:MOST_CHARACTERS]):
         ink = "bold" if line.startswith("#") else ""
         parts = [span(part, "accent" if at % 2 else ink) for at, part in enumerate(CODE.split(line))]
         lead = LIST_ITEM.match(line)
         lines += fold(parts, width, lead.end() if lead else 0)
-    return lines + _left_out(len(source) - MOST_LINES, "line")
+    return lines + _left_out(len(text) - MOST_CHARACTERS, "more character")
 
 
 def quoted(text: str, width: int, ink: str = "muted", last: int = MOST_LINES) -> list[Line]:
@@ -77,9 +78,9 @@ def decision_page(ticket: TicketView, detail: DetailView | None, diff: Diff | No
         page.add(*quoted(need["detail"], width, "text"))
     elif said != ticket["title"]:
         page.add(*prose(need["detail"], width))
+    page.must_read = len(page.lines) if need["kind"] == "dialog" else 0
     for number, option in enumerate(need["options"], 1):
-        if option not in need["detail"]:
-            page.add(*fold([span(f"{number}. ", "accent"), span(option)], width, 3))
+        page.add(*fold([span(f"{number}. ", "accent"), span(option)], width, 3))
     if need["kind"] == "merge" and detail:
         page.add(*_evidence(ticket, detail, width))
     if need["kind"] in ("merge", "checkpoint") and diff and diff.files:
@@ -108,11 +109,16 @@ def task_page(detail: DetailView, width: int) -> Page:
 
 def thread_page(detail: DetailView, width: int) -> Page:
     events = detail["thread"]
-    page = Page(opens_at_end=True).add(*_left_out(len(events) - MOST_EVENTS, "earlier event"))
-    for event in events[-MOST_EVENTS:]:
+    page = Page(opens_at_end=True)
+    for event in events:
+        if event["type"] == "agent" and event.get("state") in ("working", "idle"):
+            continue
         page.add(*fold(event_line(event, named=False), width, 11))
         said = event.get("detail", "")
-        if " ".join(said.split()) not in event["text"] and event.get("passed") is not True:
+        if event["type"] in ("unstick", "restart"):  # These hold a screen, whose frame says nothing.
+            worded = [line for line in text_lines(said) if any(map(str.isalnum, line))]
+            page.add(*([gap(11), span("│ ", "border"), span(line, "muted")] for line in worded[-3:]))
+        elif " ".join(said.split()) not in event["text"] and event.get("passed") is not True:
             page.add(*([gap(11), *line] for line in quoted(said[-2000:], width - 11, last=MOST_QUOTED)))
     return page if events else page.add([span("Nothing has happened yet.", "muted")])
 

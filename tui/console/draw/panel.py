@@ -14,6 +14,7 @@ from .parts import DOT, FLAKY, clearing_hints, hints, holds_up, label_of, name_o
 from .wall import live_screen
 
 FACTS_WIDTH = 38
+SMALLEST_SCREEN = 12
 STEP_LOOKS = {"done": ("✓", "success"), "current": ("●", "bold working"), "ahead": ("○", "muted")}
 ARROW = span(" › ", "muted")
 
@@ -87,7 +88,12 @@ def _content(deck: Deck, ticket: TicketView, papers: Papers, width: int, height:
     layout.top = min(start if deck.scroll is None else deck.scroll, layout.overflow)
     if layout.top == start:
         deck.scroll = None  # A thread that is read to its end follows new events.
-    return page.window(layout.top, height)
+    lines = page.window(layout.top, height)
+    layout.shows_need = tab == "now" and layout.top + height >= page.must_read
+    spare = height - len(lines) - 1
+    if tab == "now" and has_pane and not layout.wants_diff and spare >= SMALLEST_SCREEN:
+        lines += [[], *live_screen(deck, ticket["id"], width, spare)]
+    return lines
 
 
 def _page(make: Callable[..., Page], *sources: Any) -> Page:

@@ -4,19 +4,20 @@ from wavedeck.supervisor.service.views import TicketView
 
 from ..deck import Deck
 from ..labels import COLUMN_OF, COLUMNS, agent_label, need_label, phase_label, waited
-from ..lines import Line, block, fit, follow, gap, join, span, spread, under
+from ..lines import Line, block, fit, follow, gap, join, measure, span, spread, under
+from ..snapshot import Snapshot
 from .parts import FLAKY, cursor, name_of
 
 # Each column's width, and the narrowest table that has room for it. The title takes what is left.
 SHAPE = {
-    "wave": (5, 0),
+    "wave": (4, 0),
     "id": (0, 0),
     "title": (0, 0),
     "template": (9, 120),
-    "phase": (11, 0),
+    "phase": (10, 0),
     "step": (12, 96),
-    "agent": (17, 76),
-    "blockers": (13, 56),
+    "agent": (16, 76),
+    "blockers": (12, 60),
 }
 BLOCKER, DEPENDANT = span("↑", "bold attention"), span("↓", "bold ready")
 
@@ -30,9 +31,10 @@ def waves(deck: Deck, width: int, height: int) -> list[Line]:
     longest = max(len(ticket["id"]) for ticket in tickets) + 2 * bool(deck.marked)
     widths["id"] = min(longest, width // 4) + 2
     spare = width - 1 - sum(widths.values()) - len(widths)
-    if "blockers" in widths and spare > 40:
-        widths["blockers"] += (spare - 40) // 2
-        spare -= (spare - 40) // 2
+    if "blockers" in widths and spare > 36:
+        extra = (spare - 36) * 2 // 3
+        widths["blockers"] += extra
+        spare -= extra
     widths["title"] = spare
 
     def row(cells: dict[str, Line], selected: bool = False) -> Line:
@@ -43,7 +45,7 @@ def waves(deck: Deck, width: int, height: int) -> list[Line]:
     lines = [row(headings | {"id": [gap(2), *headings["id"]]})]
     wave = None
     for ticket in tickets:
-        selected, cells = ticket["id"] == deck.selected, _cells(deck, ticket)
+        selected, cells = ticket["id"] == deck.selected, _cells(deck, ticket, widths.get("blockers", 0))
         if ticket["wave"] and ticket["wave"] == wave:
             cells["wave"] = [span(" │", "border")]
         wave = ticket["wave"]
@@ -53,7 +55,7 @@ def waves(deck: Deck, width: int, height: int) -> list[Line]:
     return [*block(lines, width, height - 1), _summary(deck, width)][:height]
 
 
-def _cells(deck: Deck, ticket: TicketView) -> dict[str, Line]:
+def _cells(deck: Deck, ticket: TicketView, room: int) -> dict[str, Line]:
     snapshot, chosen = deck.snapshot, deck.ticket
     assert snapshot and chosen
     name = ticket["id"]
@@ -69,9 +71,6 @@ def _cells(deck: Deck, ticket: TicketView) -> dict[str, Line]:
     if ticket["needs"] and ticket["phase"] != "blocked":
         phase = phase._replace(glyph=COLUMNS["needs"].glyph, ink="attention")
     doing = need_label(ticket) or (agent_label(ticket) if COLUMN_OF[ticket["phase"]] == "working" else None)
-    blockers = (
-        [span(b, "muted strike" if snapshot.is_finished(b) else "text")] for b in ticket["blocked_by"][:12]
-    )
     flaky = [FLAKY, gap(1)] if ticket["flaky"] else []
     return {
         "wave": [span(f"{ticket['wave'] or '–':>2}", "bold accent" if ticket["wave"] else "muted")],
@@ -81,8 +80,18 @@ def _cells(deck: Deck, ticket: TicketView) -> dict[str, Line]:
         "phase": [phase.drawn()],
         "step": [] if finished else [span(ticket["step"] or "")],
         "agent": [doing.drawn(), span(f" {waited(ticket, deck.now)}", "muted")] if doing else [],
-        "blockers": join(blockers, gap(1)),
+        "blockers": _blockers(snapshot, ticket["blocked_by"], room),
     }
+
+
+def _blockers(snapshot: Snapshot, names: list[str], room: int) -> Line:
+    """The unfinished ones first, and a count of those that do not fit."""
+    line: Line = []
+    for at, name in enumerate(sorted(names, key=snapshot.is_finished)):
+        if line and measure(line) + len(name) + 3 * (at + 1 < len(names)) > room:
+            return [*line, span(f"+{len(names) - at}", "muted")]
+        line += [span(name, "muted strike" if snapshot.is_finished(name) else "text"), gap(1)]
+    return line[:-1]
 
 
 def _summary(deck: Deck, width: int) -> Line:
@@ -95,4 +104,4 @@ def _summary(deck: Deck, width: int) -> Line:
     legend = [BLOCKER, span(" blocks it  ", "muted"), DEPENDANT, span(" waits on it  ", "muted")]
     place = span(f"{deck.index + 1:,}/{len(deck.order):,} ", "muted")
     left = [span(f" {title}  ", "bold muted"), *chain] if names else []
-    return spread(left, [gap(1), *(legend if width >= 76 else []), place], width)
+    return spread(left, [gap(1), *(legend if width >= 100 else []), place], width)
