@@ -68,7 +68,7 @@ def trial(tool, agents, loads, seconds, probes):
             with tool(repo, names) as processes:
                 pids = {name: int(repo.read(f"../pid-{name}")) for name in names}
                 for load in loads:
-                    repo.write("../load", load)
+                    repo.write("../next", load).replace(repo.home / "load")
                     for pid in pids.values():
                         os.kill(pid, signal.SIGUSR1)
                     time.sleep(3)

@@ -161,6 +161,6 @@ def _open_session(terminal, repo, name):
     terminal.type(name)
     terminal.shows(f"Search: {name}")
     press("Enter", lambda screen: "Search:" not in screen)
-    press("0", lambda screen: "for shortcuts" in screen)
+    press("0", lambda screen: "CCManager" not in screen)
     await_agents(repo, [name])
-    press("C-e", lambda screen: "for shortcuts" not in screen)
+    press("C-e", lambda screen: "CCManager" in screen)
