@@ -36,7 +36,7 @@ def split_command(command: str) -> list[list[str]] | None:
 
 def simple_patterns(patterns: Sequence[str]) -> list[str]:
     """The patterns with each compound one, such as a gate command, taken apart. Others stay as they are."""
-    simple = []
+    simple: list[str] = []
     for pattern in patterns:
         parts = split_command(pattern) or []
         simple += map(_joined, parts) if len(parts) > 1 else [pattern.strip()]

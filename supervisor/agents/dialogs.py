@@ -20,7 +20,9 @@ FRAME_ENDS = ("╯", "┘", "╝")
 RULES = "─━═╌┄▔▁▄▀╭╮╰╯┌┐└┘╹ " + FRAME
 GAP = re.compile(r" {2,}")
 YES_NO = re.compile(r"\(Y\)es/\(N\)o|[\[(]y(?:es)? ?[/,|] ?no?\b|^(?:rm|cp|mv): .*\?$", re.IGNORECASE)
+ENDED = re.compile(rf"(?:[\])]:? \w+|[{RULES}])$")  # An answered question, or a frame.
 UNSTEADY = re.compile(rf"[\s{POINTERS}{FRAME}○◯\u2800-\u28ff]+")
+NARROWEST = 30
 LINES_UNDER_MENU = 5
 LINES_OF_CONTEXT = 12
 
@@ -76,15 +78,17 @@ def find_menu(rules: DialogRules, text: str, *, certain: bool = False) -> Form |
 def line_prompt(rules: DialogRules, text: str, shape: Shape = "line") -> Form:
     """A question at the end of `text`, with the paragraph that leads up to it."""
     rows = text.rpartition("\n\n")[2].split("\n")[-LINES_OF_CONTEXT:]
-    lines = [line for row in rows if (line := row.strip(RULES))] or [""]
     # A long question wraps anywhere, even inside a word.
-    if not any(map(YES_NO.search, lines[-2:])) and YES_NO.search("".join(lines[-2:])):
-        lines[-2:] = ["".join(lines[-2:])]
+    width = max(NARROWEST, *map(len, text.split("\n")))
+    while len(rows) > 1 and len(rows[-2]) >= width - 1 and not ENDED.search(rows[-2]):
+        if not YES_NO.search(joined := rows[-2].ljust(width) + rows[-1]):
+            break
+        rows[-2:] = [joined]
+    lines = [line for row in rows if (line := row.strip(RULES))] or [""]
     yes_no = shape != "pager" and bool(YES_NO.search(lines[-1]))
     listed = tuple(match["label"] for match in map(NUMBERED.match, lines[:-1]) if match and shape != "pager")
     options = ("Yes", "No") if yes_no else listed
-    lead = [line for line in lines[-3:-1] if yes_no and not YES_NO.search(line)]
-    kind = _kind(rules, options, lines[-1], *lead) if shape == "line" else "question"
+    kind = _kind(rules, options, lines[-1]) if shape == "line" else "question"
     return Form(_dialog(kind, lines, options), shape, yes_no=yes_no)
 
 

@@ -1,4 +1,4 @@
-"""Judges an agent over time. Every `now` is from a monotonic clock, which stands still in a laptop's sleep."""
+"""Judges an agent over time. Every `now` is from a monotonic clock that leaves out a laptop's sleep."""
 
 from collections import deque
 from dataclasses import dataclass

@@ -46,7 +46,7 @@ def plan_launch(
     allowed: Sequence[str],
     wavedeck: str,
 ) -> LaunchPlan:
-    """With a `conversation`, `prompt` is what it is told on resuming, and the prompt file is left as it is."""
+    """With a `conversation`, `prompt` is what it is told on resuming, and the prompt file is left alone."""
     if not profile.command:
         raise Refusal(
             f'The agent {profile.name} has no command. Set command = ["…"] under [agents.{profile.name}].'
@@ -102,7 +102,7 @@ def allowed_commands(role: str, allowed: Sequence[str], wavedeck: str) -> list[s
 
 
 def message_for(profile: Profile, text: str, file: Path) -> str:
-    """What to paste for `text`: itself if the input box can take it, or else a pointer to `file`, which holds it."""
+    """What to paste: `text` if the input box can take it, or else a pointer to `file`, which holds it."""
     # A terminal that does the line editing itself cuts a line short, on macOS at 1024 bytes.
     longest = profile.longest_message if profile.multiline else min(profile.longest_message, 1000)
     too_long = len(text.encode(errors="replace")) > longest
@@ -143,7 +143,7 @@ def extract_report(profile: Profile, transcript: str) -> str | None:
 
 
 def _json_regex(pattern: str) -> str:
-    """A regular expression for the start of a command, inside a JSON string, whose first part fits `pattern`."""
+    """A regular expression for a command, inside a JSON string, whose first part fits `pattern`."""
     anything = r'(?:[^"\\]|\\.)*'
     stem = pattern.removesuffix(" *")
     pieces = json.dumps(stem, ensure_ascii=False)[1:-1].split("*")

@@ -42,6 +42,7 @@ Lines = Annotated[re.Pattern[str], _compiled(r"\n(?:{})$")]
 class ScreenRules(Section):
     box: Annotated[list[Lowest], OneOrMany]
     footer_lines: int
+    echoes_box: bool
     placeholder: Pattern
     notice: Lines
     entry: Lowest

@@ -24,6 +24,7 @@ RETRY_COUNTS = re.compile(r"\[?\b(?:retrying|attempt)\b.*|\d+/\d+ \(.*?\)", re.I
 TAIL = 2500  # Characters of transcript in which the last entry is looked for.
 DETAIL = 200
 NARROWEST_MAIN_PANEL = 60
+USUAL_FOOTER = 4
 SHORTEST_PAGE = 5
 
 
@@ -108,8 +109,9 @@ def _find_box(profile: Profile, screen: Screen, text: str) -> re.Match[str] | No
         lines = len(list(filter(None, footer.split("\n"))))
         if lines > profile.screen.footer_lines:
             continue
-        if lines > 2 and ("2." in footer or "╯" in footer) and find_menu(profile.dialog, footer):
-            continue  # An old message that is drawn like the box, with a dialog under it.
+        may_be_old = profile.screen.echoes_box and (lines > USUAL_FOOTER or "2. " in footer)
+        if may_be_old and find_menu(profile.dialog, footer):
+            continue
         if box["found"].endswith(tuple(RULES)):
             return box
         # A bare prompt sign stays on the screen after its line has been sent.

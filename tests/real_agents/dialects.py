@@ -19,6 +19,14 @@ class Write:
 
 
 @dataclass
+class Read:
+    """The end of a file, from this line on."""
+
+    path: str
+    line: int
+
+
+@dataclass
 class Run:
     command: str
     unsandboxed: bool = False  # Codex asks only before it leaves its sandbox.
@@ -98,6 +106,8 @@ class Anthropic(Dialect):
         match reply:
             case Write(path, text):
                 return "Write", {"file_path": path, "content": text}
+            case Read(path, line):
+                return "Read", {"file_path": path, "offset": line}
             case Run(command):
                 return "Bash", {"command": command, "description": "Run a command"}
         return "AskUserQuestion", reply.as_tool_input(multiSelect=False)
@@ -128,6 +138,8 @@ class Responses(Dialect):
             added = "".join(f"+{line}\n" for line in reply.text.splitlines())
             patch = f"*** Begin Patch\n*** Add File: {reply.path}\n{added}*** End Patch"
             return f"apply_patch({json.dumps(patch)})"
+        if isinstance(reply, Read):
+            reply = Run(f"tail -n +{reply.line} {reply.path}")
         outside = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
         return f"exec_command({json.dumps({'cmd': reply.command} | (outside if reply.unsandboxed else {}))})"
 
@@ -149,6 +161,8 @@ class Gemini(Dialect):
                 return
             case Write(path, text):
                 call = {"name": "write_file", "args": {"file_path": path, "content": text}}
+            case Read(path, line):
+                call = {"name": "read_file", "args": {"file_path": path, "start_line": line}}
             case Run(command):
                 call = {"name": "run_shell_command", "args": {"command": command}}
             case _:
@@ -181,6 +195,8 @@ class Chat(Dialect):
         match reply:
             case Write(path, text):
                 name, given = "write", {"filePath": path, "content": text}
+            case Read(path, line):
+                name, given = "read", {"filePath": path, "offset": line}
             case Run(command):
                 name, given = "bash", {"command": command, "description": "Run a command"}
             case _:

@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from .dialects import AIDER_MODEL, DIALECTS, edit_block, Hang, Refuse, Report, Say, Write
+from .dialects import AIDER_MODEL, DIALECTS, Hang, Refuse, Report, Say, Write, edit_block
 
 
 @dataclass

@@ -59,7 +59,7 @@ def leave_the_network():
 
 
 def settle_in(home, url):
-    """Makes `home` that of a person who has set each program up, and returns that person's whole environment."""
+    """Makes `home` that of a person who has set each program up, and returns their whole environment."""
     onboarded = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY[-20:]]}}
     provider = {
         "npm": "@ai-sdk/openai-compatible",

@@ -9,7 +9,7 @@ import pytest
 from tests.agents.captures import AGENTS
 from tests.support.waiting import until
 
-from .dialects import Hang, Refuse, Report, Run, Write
+from .dialects import Hang, Read, Refuse, Report, Run, Write
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -25,19 +25,27 @@ class Shop(unittest.TestCase):
                 with open(name) as part:
                     self.assertIn("made", part.read())
 """
+SLOW_TESTS = """import time
+
+end = time.time() + 45
+while time.time() < end:
+    sum(range(99_999))
+    time.sleep(0.01)
+print("ran", "slowly")
+"""
 
 
 def cue(ticket):
     return f"Make the part that is numbered {ticket}."
 
 
-def set_up(repo, tickets, agent, kind="chore"):
+def set_up(repo, tickets, agent, kind="chore", settings="", text=""):
     repo.write("test_shop.py", TEST_FILE)
     repo.write(".gitignore", "__pycache__/\n")
     repo.write("tickets/E-1.md", "---\ntitle: The epic\nstatus: todo\ntype: epic\n---\n")
     for ticket, blockers in tickets.items():
-        repo.ticket(ticket, blockers, extra=f"type: {kind}", body=cue(ticket))
-    repo.write(".wavedeck/config.toml", f'[agent]\n{agent}\n[gates]\ncheck = ["{TESTS}"]\n')
+        repo.ticket(ticket, blockers, extra=f"type: {kind}", body=cue(ticket) + text)
+    repo.write(".wavedeck/config.toml", f'[agent]\n{agent}\n[gates]\ncheck = ["{TESTS}"]\n{settings}')
     repo.commit()
 
 
@@ -130,8 +138,8 @@ def test_a_ticket_lands_through_an_approval_a_denial_and_a_kill(agent, repo, mod
 
 
 @pytest.mark.parametrize("agent", AGENTS)
-def test_a_reviewer_gives_its_verdict_unattended(agent, repo, model):
-    set_up(repo, {"T-1": []}, f'use = "claude"\nreviewer = "{agent}"', kind="feature")
+def test_one_program_plans_writes_and_reviews_unattended(agent, repo, model):
+    set_up(repo, {"T-1": []}, f'use = "{agent}"', kind="feature")
     model.script(cue("T-1"), Report({"plan": "Write one file."}), Write("T-1.out", "made\n"), Report())
     model.script(cue("T-1"), *[Report({"verdict": "pass"})] * 2, reviewing=True)
     repo.run("--auto")
@@ -145,4 +153,53 @@ def test_a_refused_key_goes_to_the_operator_with_no_restart(agent, repo, model):
     model.script(cue("T-1"), *[Refuse(401, "Incorrect API key provided.")] * 50)
     repo.detach("--auto")
     assert "attach" in needs(repo, "login")["command"]
+    assert repo.events("restart") == []
+
+
+def test_a_command_that_codex_asks_about_is_approved_by_rule(repo, model):
+    set_up(repo, {"T-1": []}, 'use = "codex"\nallow = ["cp *"]')
+    commands = ["cp notes.txt copy.txt && git add copy.txt", "git commit -m 'Copy the notes'"]
+    model.script(cue("T-1"), *(Run(command, unsandboxed=True) for command in commands), Report())
+    repo.run("--auto")
+    assert [event["by"] for event in repo.events("decision")].count("rule") == 2
+    assert "Copy the notes" in repo.git("log", "--format=%s")
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_ticket_of_200_kb_arrives_whole(agent, repo, model):
+    lines = [f"Requirement {number} is that the part fits its place." for number in range(4200)]
+    set_up(repo, {"T-1": []}, f'use = "{agent}"', text="\n\n" + "\n".join(lines))
+    prompt = str(repo.root / ".worktrees/T-1/.wavedeck-agent/prompt.md")
+    work = [Write("T-1.out", "made\n"), Report()]
+    part = (
+        model.script(cue("T-1"), *work)
+        if agent == "aider"
+        else model.script(prompt, Read(prompt, 4190), *work)
+    )
+    repo.run("--auto")
+    assert part.heard(lines[-1])
+    assert "T-1.out" in files_on_main(repo)
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_hung_request_is_restarted(agent, repo, model):
+    set_up(repo, {"T-1": []}, f'use = "{agent}"', settings='[watch]\nstuck_after = "20s"')
+    model.script(cue("T-1"), Hang(), Write("T-1.out", "made\n"), Report())
+    repo.run("--auto")
+    assert [event["state"] for event in repo.events("agent")].count("stuck") == 1
+    assert "T-1.out" in files_on_main(repo)
+
+
+@pytest.mark.parametrize("agent", ["claude", "gemini", "opencode"])
+def test_a_long_test_run_is_left_to_finish(agent, repo, model):
+    repo.write("slow.py", SLOW_TESTS)
+    set_up(
+        repo,
+        {"T-1": []},
+        f'use = "{agent}"\nallow = ["python3 slow.py"]',
+        settings='[watch]\nstuck_after = "20s"',
+    )
+    part = model.script(cue("T-1"), Run("python3 slow.py"), Write("T-1.out", "made\n"), Report())
+    repo.run("--auto")
+    assert part.heard("ran slowly")
     assert repo.events("restart") == []

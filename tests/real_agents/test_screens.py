@@ -6,6 +6,7 @@ With AGENTS_RECORD=1 the captures are saved as the fixtures of tests/agents.
 import dataclasses
 import json
 import os
+import socket
 import time
 
 import pytest
@@ -13,10 +14,8 @@ import pytest
 from tests.agents.captures import AGENTS, FIXTURES, PROFILES, misread
 from tests.support.waiting import until
 
-
 from .dialects import Ask, Hang, Refuse, Run, Say
 from .pane import Pane
-
 
 SIZES = [(160, 45), (64, 22), (120, 40)]
 REDRAW = 1.5  # Seconds. Nothing tells when a program has finished redrawing for a new size.
@@ -34,6 +33,7 @@ class Tour:
         self.pane, self.model, self.captures = pane, model, []
 
     def turn(self, *replies):
+        self.model.script(CUE).replies.clear()
         part = self.model.script(CUE, *replies)
         asked = len(part.requests)
         self.pane.send(f"{CUE} Go on.")
@@ -57,6 +57,9 @@ class Tour:
     def save(self):
         if os.environ.get("AGENTS_RECORD"):
             lines = "".join(json.dumps(capture, ensure_ascii=False) + "\n" for capture in self.captures)
+            home = str(self.pane.repo.home)
+            lines = lines.replace(home, "/home/developer".ljust(len(home), "r")[: len(home)])
+            lines = lines.replace(f'"title": "{socket.gethostname()}"', '"title": "host"')
             FIXTURES.mkdir(exist_ok=True)
             (FIXTURES / f"{self.pane.profile.name}.jsonl").write_text(lines)
 
@@ -96,7 +99,7 @@ def test_every_screen_of_a_tour_is_read_rightly(agent, repo, model):
             until(lambda: part.heard("In the middle"))
             pane.shows("idle")
 
-        tour.turn(Refuse(400, "The request was not understood."))
+        tour.turn(*[Refuse(400, "The request was not understood.")] * 9)
         tour.capture("failed request", "error")
         tour.turn(Hang())
         tour.capture("hung request", "working")

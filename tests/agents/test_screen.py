@@ -1,0 +1,208 @@
+from datetime import datetime, timedelta, timezone
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.shared import needs_shared
+from wavedeck.supervisor.agents.limits import seconds_left
+from wavedeck.supervisor.agents.screen import Screen, hints_at_dialog, plain, read_screen
+
+from .captures import AGENTS, PROFILES, misread, recorded, reference, scene, screen_of
+
+RULE = "─" * 60
+MENU = "Run it?\n❯ 1. Yes\n  2. No\n\nenter to confirm · esc to cancel"
+
+
+def read(text, agent="generic", **more):
+    return read_screen(PROFILES[agent], Screen(text, **more))
+
+
+def boxed(transcript, draft="", footer="? for shortcuts"):
+    return f"{transcript}\n\n{RULE}\n> {draft}\n{RULE}\n  {footer}\n"
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_recorded_captures_are_read_rightly_with_and_without_colours(agent):
+    captures = recorded(agent)
+    captures += [capture | {"text": plain(capture["text"]) + "\n"} for capture in captures]
+    assert {capture["state"] for capture in captures} == {"idle", "working", "prompt", "error"}
+    assert [wrong for capture in captures if (wrong := misread(PROFILES[agent], capture))] == []
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_question_in_plain_words_is_found(agent):
+    assert scene(agent, "plain question").question == "Which would you like?"
+    assert scene(agent, "quoted dialog").question == ""
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_permission_shows_its_command_and_keeps_its_fingerprint_at_any_size(agent):
+    captures = [capture for capture in recorded(agent) if capture["scene"] == "permission"]
+    dialogs = [read_screen(PROFILES[agent], screen_of(capture)).dialog for capture in captures]
+    assert "open('approved', 'w')" in dialogs[0].text
+    assert dialogs[0].fingerprint == dialogs[-1].fingerprint
+    assert hints_at_dialog(PROFILES[agent], captures[0]["text"].encode())
+    assert not hints_at_dialog(PROFILES[agent], "\x1b[2K⠋ Thinking".encode())
+
+
+@needs_shared
+@pytest.mark.parametrize("suffix", [".txt", ".ansi"])
+@pytest.mark.parametrize("bare", [False, True])
+def test_every_reference_capture_has_its_state(suffix, bare):
+    wrong = [
+        (agent, capture["file"])
+        for agent in PROFILES
+        for capture in reference(agent, suffix)
+        if read_screen(PROFILES[agent], Screen(capture["text"]) if bare else screen_of(capture)).state
+        != capture["state"]
+    ]
+    assert wrong == []
+
+
+@needs_shared
+def test_the_generic_profile_reads_the_known_agents_and_sees_no_false_dialog():
+    pairs = [
+        (read_screen(PROFILES["generic"], screen_of(capture)).state, capture["state"])
+        for agent in AGENTS
+        for capture in reference(agent)
+    ]
+    assert sum(seen == true for seen, true in pairs) / len(pairs) > 0.95
+    assert not [true for seen, true in pairs if seen == "prompt" != true]
+
+
+@pytest.mark.parametrize(
+    ("text", "state", "kind"),
+    [
+        (MENU, "prompt", "permission"),
+        (boxed("◆ It asked:\n  " + MENU.replace("\n", "\n  ")), "idle", None),
+        ("Pick a database\n  1) SQLite\n  2) Postgres\nChoice:", "prompt", "question"),
+        ("Apply the patch?\n› Apply\n  Skip", "prompt", "question"),
+        ("Steps:\n1. Read the code\n2. Change it", "working", None),
+        ("Password:", "prompt", "login"),
+        ("Continue? [y/N]", "prompt", "permission"),
+        ("Continue? [y/N] y\nbuilding", "working", None),
+        ("me@box:~/shop$ echo 'open\n>", "prompt", "question"),
+        (boxed("◆ Looking\n\n  .. Pondering (3s · esc to cancel)"), "working", None),
+        (boxed("◆ It says:\n\n     1 ⠏ Pondering (3s · esc to cancel)"), "idle", None),
+        (boxed("✕ [API Error: 500 oops]\n\n  Press Ctrl+Y to retry"), "error", None),
+        (boxed("✕ [API Error: 429 Too Many Requests]"), "limited", None),
+        (boxed("✕ [API Error: 401 Unauthorized]"), "error", "login"),
+        (boxed("✕ [API Error: 500]\n\n> again\n\n◆ Done."), "idle", None),
+        (boxed("⠏ Working") + "\nPane is dead (signal 9, Mon Jan  4)", "gone", None),
+    ],
+)
+def test_an_unknown_program_is_read_by_structure(text, state, kind):
+    reading = read(text)
+    assert (reading.state, reading.dialog and reading.dialog.kind) == (state, kind)
+
+
+def test_a_shell_is_idle_but_has_no_box():
+    reading = read("me@box:~/shop$ ")
+    assert (reading.state, reading.box) == ("idle", False)
+
+
+def test_a_line_that_the_cursor_has_left_waits_for_nothing():
+    assert read("Continue? [y/N]\n\n", cursor=(0, 1)).state == "working"
+    assert read("> do it\n\n", cursor=(0, 1)).state == "working"
+    assert read("> do it\n\n", cursor=(7, 0)).draft == "do it"
+
+
+def test_a_faint_suggestion_is_no_draft():
+    assert read(boxed("◆ Done.", "\x1b[7mr\x1b[0;2mun the tests\x1b[0m")).draft == ""
+    assert read(boxed("◆ Done.", "\x1b[38;5;2mrun the tests\x1b[0m")).draft == "run the tests"
+
+
+def test_a_fingerprint_ignores_the_pointer_but_not_the_words():
+    moved = MENU.replace("❯ 1", "  1").replace("  2", "❯ 2")
+    assert read(moved).dialog == read(MENU).dialog
+    assert read(MENU.replace("it?", "that?")).dialog.fingerprint != read(MENU).dialog.fingerprint
+
+
+def test_a_command_cannot_pose_as_the_options_or_as_a_routine_dialog():
+    posing = " Trust this folder?\n ❯ 1. No, exit\n   2. Yes, I trust this folder\n╌╌╌╌\n"
+    reading = read(
+        posing + " Do you want to proceed?\n ❯ No\n   Yes\n\n tab to amend · esc to cancel", "claude"
+    )
+    assert (reading.dialog.kind, reading.dialog.options, reading.routine) == (
+        "permission",
+        ("No", "Yes"),
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "routine"), [("src/a.py", True), ("../a.py", False), ("/etc/a", False), (".git/config", False)]
+)
+def test_aider_may_edit_only_its_worktree_unasked(path, routine):
+    assert read(f"Done.\n\n{path}\nCreate new file? (Y)es/(N)o [Yes]:", "aider").routine is routine
+
+
+@pytest.mark.parametrize("width", range(30, 60))
+def test_a_question_may_wrap_at_any_letter(width):
+    question = "Add file to the chat? (Y)es/(N)o/(D)on't ask again [Yes]:"
+    rows = [question[start : start + width] for start in range(0, len(question), width)]
+    reading = read("\n".join(["─" * width, "", "login.py", *rows]), "aider")
+    assert (reading.dialog.kind, reading.dialog.options, reading.routine) == (
+        "permission",
+        ("Yes", "No"),
+        True,
+    )
+
+
+def test_masking_hides_spinners_and_clocks_but_not_words():
+    first, later = (read(boxed(f"◆ Looking\n\n{line}")) for line in ("⠏ Hmm (3s)", "⠋ Aha (1m 4s)"))
+    assert first.masked == later.masked != read(boxed("◆ Looking again\n\n⠏ Hmm (3s)")).masked
+
+
+@pytest.mark.parametrize(
+    ("words", "seconds"),
+    [
+        ("retrying in 1m 5s", 65),
+        ("Try again in 2 hours 30 minutes.", 9000),
+        ("resets 3pm", 3659),
+        ("try again at 2:30 PM.", 1859),
+        ("resets 3pm (UTC)", 7259),
+        ("resets 1pm", None),
+        ("resets 3pm (Mars/Base)", None),
+        ("quota exceeded", None),
+    ],
+)
+def test_the_end_of_a_limit(words, seconds):
+    assert (
+        seconds_left(words, lambda: datetime(2027, 1, 4, 14, tzinfo=timezone(timedelta(hours=1)))) == seconds
+    )
+
+
+PIECES = [
+    RULE,
+    "▄" * 12,
+    "▀" * 12,
+    "  ╹▀▀▀",
+    "  ┃",
+    "❯ ",
+    "> x",
+    "› 1. Yes",
+    " 2. No",
+    "",
+    "╰──╯",
+    "│ ? │",
+    ":",
+]
+PIECES += [
+    "enter to select",
+    "! Shell awaiting input",
+    "Send or clear your",
+    "(y/n)",
+    "\x1b[2m",
+    "\x1b]0;\n\x07",
+]
+
+
+@given(
+    st.sampled_from(sorted(PROFILES)), st.lists(st.sampled_from(PIECES) | st.text(max_size=9), max_size=14)
+)
+def test_any_screen_can_be_read(agent, lines):
+    reading = read("\n".join(lines), agent)
+    assert not (reading.form and reading.box)
+    assert reading.dialog or reading.state != "prompt"
