@@ -17,6 +17,7 @@ from .states import AgentState, Dialog
 
 ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 FAINT_DRAFT = re.compile(r"[>❯›](?:\s|\x1b\[[\d;]*m)*.?(?:\x1b\[[\d;]*m)*\x1b\[(?:0;)?2m")
+CLOSING_RULE = re.compile("[─━▀]{3}")
 DEAD = re.compile(r"Pane is dead(?: \((?:status (\d+))?|$)")
 QUESTION = re.compile(r"\?[\s*_\"')]*(?:[\[(][\w/ ]+[\])])?\Z")
 BULLET = re.compile(r"^[^\w\[(\"'`]+")
@@ -112,7 +113,7 @@ def _find_box(profile: Profile, screen: Screen, text: str) -> re.Match[str] | No
         may_be_old = profile.screen.echoes_box and (lines > USUAL_FOOTER or "2. " in footer)
         if may_be_old and find_menu(profile.dialog, footer):
             continue
-        if box["found"].endswith(tuple(RULES)):
+        if CLOSING_RULE.search(box["found"].rpartition("\n")[2]):
             return box
         # A bare prompt sign stays on the screen after its line has been sent.
         if _awaits_typing(screen, box[0]) and not profile.dialog.unfinished.match(text):

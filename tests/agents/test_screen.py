@@ -67,7 +67,7 @@ def test_the_generic_profile_reads_the_known_agents_and_sees_no_false_dialog():
         for agent in AGENTS
         for capture in reference(agent)
     ]
-    assert sum(seen == true for seen, true in pairs) / len(pairs) > 0.95
+    assert sum(seen == true for seen, true in pairs) / len(pairs) > 0.97
     assert not [true for seen, true in pairs if seen == "prompt" != true]
 
 
