@@ -58,10 +58,15 @@ def admit(cx: Context, cleared: str | None = None) -> None:
         if name == cleared:
             _accept(cx, ticket, entry)
         elif entry.job is None and cx.reached(entry.not_before):
-            queued[name] = replace(entry, job=cx.start(name, Inspect(Site.of(name))))
+            queued[name] = replace(entry, job=cx.start(name, Inspect(Site.of(name), _was_given_up(cx, name))))
         if name == cleared or not entry.obstacle:
             free -= 1
             starting.append(ticket)
+
+
+def _was_given_up(cx: Context, name: str) -> bool:
+    past = cx.state.past.get(name)
+    return bool(past and past.given_up and past.kept)
 
 
 def _claims_place(cx: Context, run: Run) -> bool:

@@ -77,6 +77,7 @@ def _take(cx: Context, told: Input) -> None:
             cx.state.past[told.ticket] = replace(cx.state.past[told.ticket], kept="")
             cx.emit(told.ticket, "note", "Removed its worktree and branch")
         case WorldChanged():
+            epics.note_reopened(cx, fresh=told.fresh)
             cx.resurvey = True
 
 

@@ -29,15 +29,14 @@ def run_epic(cx: Context, order: RunEpic) -> None:
     scope = open_scope(cx, order.name, order.tickets, order.auto)
     for ticket in cx.world.plan(order.name, order.tickets).tickets:
         if run := cx.state.runs.get(ticket.id):
-            _adopt(cx, run, order.name)
+            _look_again(cx, run)
         elif entry := cx.state.queued.get(ticket.id):
-            cx.state.queued[ticket.id] = replace(entry, scope=order.name, obstacle="", not_before=0)
+            cx.state.queued[ticket.id] = replace(entry, obstacle="", not_before=0)
         if scope.tickets and ticket.status == "backlog":
             scope.withdrawn.append(ticket.id)
 
 
-def _adopt(cx: Context, run: Run, scope: str) -> None:
-    run.scope = scope
+def _look_again(cx: Context, run: Run) -> None:
     if run.obstructed:
         flow.move(cx, run, "ready")
 
@@ -51,7 +50,7 @@ def run_workflow(cx: Context, order: RunWorkflow) -> None:
         cx.state.runs[run.id] = run
         cx.emit(run.id, "accepted", f"Accepted as {graph.name}", branch=run.site.branch)
     open_scope(cx, order.name, (), order.auto)
-    _adopt(cx, cx.state.runs[order.name], order.name)
+    _look_again(cx, cx.state.runs[order.name])
 
 
 def enqueue(cx: Context, ticket: str, scope: str, *, explicit: bool = False, chain: int = 1) -> None:
@@ -86,13 +85,24 @@ def survey(cx: Context) -> None:
             cx.emit(None, "finished", f"{name} {'failed' if scope.failed else 'is finished'}", epic=name)
 
 
-def _note_board_changes(cx: Context) -> None:
+def note_reopened(cx: Context, *, fresh: bool = False) -> None:
+    """A reading may be older than a merge, and so show its ticket as open. A fresh one cannot be."""
     for name, was_seen in list(cx.state.closed.items()):
         ticket = cx.board.tickets.get(name)
+        was_seen |= fresh and cx.world.in_git and name not in cx.state.writes
         if ticket and not ticket.is_open:
             cx.state.closed[name] = True
         elif ticket and was_seen and cx.world.on_base and name not in cx.state.runs:
             del cx.state.closed[name]  # Someone has reopened it, or reused its id.
+
+
+def _note_board_changes(cx: Context) -> None:
+    note_reopened(cx)
+    if (checks := cx.settings.gates.check) != cx.deck.checks and cx.state.runs:
+        cx.emit(
+            None, "note", f"The settings changed, and the checks are now: {'; '.join(checks or ['none'])}"
+        )
+    cx.deck.checks = checks
     for name, entry in list(cx.state.queued.items()):
         ticket = cx.board.tickets.get(name)
         if ticket and (cx.is_closed(name) or (ticket.status == "backlog" and not entry.explicit)):
@@ -104,7 +114,12 @@ def _note_board_changes(cx: Context) -> None:
         given_up = ticket and (ticket.status == "archived" or (ticket.status == "done" and run.blocked))
         if ticket and given_up and run.stage != "closing" and not shipping.is_landing(cx, run):
             cx.emit(run.id, "note", f"Ending its run, since its status is {ticket.status}")
+            run.given_up = True
             flow.move(cx, run, "closing")
+
+
+def _ended_unshipped(run: Run) -> bool:
+    return not (run.merge_commit or run.given_up)
 
 
 def _has_open_children(cx: Context, ticket: Ticket) -> bool:
@@ -117,19 +132,22 @@ def _survey_plan(cx: Context, name: str, scope: Scope, plan: Plan, outer: Ticket
     left = 0
     for ticket in plan.tickets:
         past = cx.state.past.get(ticket.id)
-        if cx.is_closed(ticket.id) or (past and not past.merge_commit and past.started >= scope.started):
+        if cx.is_closed(ticket.id) or (past and _ended_unshipped(past) and past.started >= scope.started):
             continue
         chain = plan.chain.get(ticket.id, 1)
         if ticket.id not in cx.state.runs and (ticket.id in scope.inner or _has_open_children(cx, ticket)):
             left += _survey_inner(cx, name, scope, ticket)
             continue
         left += 1
+        # A ticket in two runs belongs to the first, unless only the other is in auto mode.
         if entry := cx.state.queued.get(ticket.id):
-            if entry.chain != chain:
-                cx.state.queued[ticket.id] = replace(entry, chain=chain)
-        elif ticket.status != "backlog" and not (
-            plan.errors or ticket.id in cx.state.runs or ticket.id in scope.withdrawn
-        ):
+            owner = name if scope.auto > cx.state.scopes[entry.scope].auto else entry.scope
+            if (entry.chain, entry.scope) != (chain, owner) and owner == name:
+                cx.state.queued[ticket.id] = replace(entry, chain=chain, scope=name)
+        elif run := cx.state.runs.get(ticket.id):
+            if scope.auto > cx.is_auto(run):
+                run.scope, cx.stirred = name, True
+        elif ticket.status != "backlog" and not (plan.errors or ticket.id in scope.withdrawn):
             enqueue(cx, ticket.id, name, chain=chain)
     return left or int(bool(plan.errors))  # A ticket that cannot be read is not a finished one.
 

@@ -63,7 +63,7 @@ class Cleared:
 
 @dataclass(frozen=True)
 class WorldChanged:
-    pass
+    fresh: bool = False  # It was read when no job was running.
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class Inspect:
     """Looks for anything that makes it unsafe to accept a ticket. Makes nothing."""
 
     site: Site
+    resuming: bool = False  # The branch and worktree were kept from a run that was given up.
     do: Literal["inspect"] = "inspect"
 
 
@@ -141,6 +142,7 @@ class Built:
     commit: str = ""
     closed: tuple[str, ...] = ()  # Those of `closes` whose status is in the commit.
     conflicts: tuple[str, ...] = ()
+    authored: bool = False  # The contained commit was made on the branch, and not taken from the base.
 
 
 @dataclass(frozen=True)

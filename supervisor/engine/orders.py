@@ -97,7 +97,9 @@ def obey(cx: Context, order: Order) -> None:
     if run:
         cx.reply = ACTIONS[order.verb](cx, run, order.text)
     elif order.verb == "stop":
-        cx.state.scopes[cx.state.queued[name].scope].withdrawn.append(name)
+        for scope in cx.state.scopes.values():
+            if not scope.ended:
+                scope.withdrawn.append(name)
         epics.dequeue(cx, name, "stopped by the operator")
         cx.reply = f"{name} is no longer queued."
     else:

@@ -77,13 +77,17 @@ def _moves_by_itself(cx: Context, run: Run) -> bool:
 
 def is_moving(cx: Context, scope: str) -> bool:
     """Whether the scope will get further with no person's help."""
-    state = cx.state
-    moving = {run.scope for run in state.runs.values() if _moves_by_itself(cx, run)}
-    moving |= {entry.scope for entry in state.queued.values() if entry.job and not entry.obstacle}
-    if scope in moving or any(state.jobs[write.job].attempts < 3 for write in state.writes.values()):
+    state, members = cx.state, cx.state.scopes[scope].waves
+    moving = [run.id for run in state.runs.values() if _moves_by_itself(cx, run)]
+    moving += [name for name, entry in state.queued.items() if entry.job and not entry.obstacle]
+    runs = {name: run for name, run in state.runs.items() if run.scope == scope or name in members}
+    if any(name in runs for name in moving) or any(
+        state.jobs[w.job].attempts < 3 for w in state.writes.values()
+    ):
         return True
     # What waits for its turn, a blocker or the fixer may be set free by the work of another scope.
-    waits = any(run.scope == scope and not run.needs for run in state.runs.values()) or any(
-        entry.scope == scope and not entry.need for entry in state.queued.values()
+    waits = any(not run.needs for run in runs.values()) or any(
+        (entry.scope == scope or name in members) and (not entry.need or name in moving)
+        for name, entry in state.queued.items()
     )
     return waits and (bool(moving) or any(until > cx.now for until in cx.deck.limits.values()))

@@ -187,6 +187,7 @@ class Run:
     merge_commit: str | None = None
     pr: str | None = None
     failure: str = ""
+    given_up: bool = False  # Its ticket was closed under it.
     kept: str = ""  # Why its worktree or branch outlived it.
     ended: float | None = None
     spent: dict[Spending, float] = field(default_factory=dict)
@@ -266,6 +267,7 @@ class Deck:
     numbers: int = 0
     branch: str = ""  # The base's name, so that a guessed one stays the same while work is under way.
     base: str = ""
+    checks: list[str] | None = None  # As the thread last knew them.
     gated: str = ""  # The last commit that wavedeck landed.
     upstream_trouble: str = ""
     paused: bool = False

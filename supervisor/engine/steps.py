@@ -58,6 +58,9 @@ def _enter(cx: Context, run: Run, node: Node) -> None:
         else:
             flow.move(cx, run, "closing")
         return
+    if node.kind == "ship" and run.notes and run.working_node:
+        flow.send_back(cx, run, "")  # The operator has said something that the author has not heard.
+        return
     cx.emit(run.id, "step", node.name, step=node.name)
     match node.kind:
         case "agent":
@@ -105,6 +108,8 @@ def _chosen_work(run: Run) -> Work | None:
 def on_prepared(cx: Context, run: Run, prepared: Prepared) -> None:
     run.prepared = True
     run.commit = run.commit or prepared.head
+    if prepared.head != run.commit and run.stage in ("checking", "ready"):
+        flow.recheck(cx, run, "The branch has changed")
     if run.work:
         run.work = run.work.model_copy(update={"text": prepared.text})
 

@@ -91,6 +91,13 @@ def on_built(cx: Context, run: Run, trial: Trial, built: Built) -> None:
     must_ship = run.stage == "ready" or (run.working_node and leads_to_ship(cx.graph(run), run.progress.node))
     if built.outcome == "built":
         trial.stage = "waiting"
+    elif built.authored and not run.files and run.commit != run.shipped_head:
+        flow.block(
+            cx,
+            run,
+            f"Its commit {run.commit[:7]} was put on {cx.settings.base} unchecked, and not by wavedeck. "
+            f"Look at it, then undo that or type `wavedeck set-status {run.id} done`",
+        )
     elif built.outcome == "conflict" or must_ship:
         trial.stage = built.outcome
     else:

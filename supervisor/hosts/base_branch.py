@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from ..errors import Refusal
+from .commits import merge_trees
 from .git import Git, GitError, readable
 
 FILES_NAMED = 8
@@ -51,6 +52,14 @@ class BaseBranch:
             )
         return self.upstream
 
+    def dropped_from(self, head: str, tip: str) -> str | None:
+        """A commit that a branch took from the base, and whose change the base has since been rid of."""
+        fork = self.repo.attempt("merge-base", "--fork-point", f"refs/heads/{self.name}", head).text
+        if not fork or self.repo.contains(tip, fork):
+            return None
+        tree, conflicts = merge_trees(self.repo, tip, fork)
+        return fork if conflicts or self.repo.changed(tip, tree) else None
+
     def checkout(self) -> Git | None:
         holding = (path for path, branch in self.repo.worktrees().items() if branch == self.name)
         return next((Git(path) for path in holding if path.exists()), None)
@@ -82,7 +91,7 @@ class BaseBranch:
         # An ignored file is in no status, and may be the only copy.
         clashing |= {name for name, how in incoming.items() if how == "A" and (git.folder / name).is_file()}
         if clashing:
-            clashing &= _unlike(git, new)
+            clashing &= _unlike(git, new).difference(git.submodules_among(clashing))
         if not clashing:
             return None
         more = f" and {len(clashing) - FILES_NAMED} more" if len(clashing) > FILES_NAMED else ""
@@ -93,6 +102,7 @@ class BaseBranch:
         """Fails, changing nothing, unless the base can still be fast-forwarded."""
         if git := self.checkout():
             options = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
+            following = _submodules_that_follow(git, old, new)
             try:
                 git("merge", *options, "--no-verify-signatures", new)
             except GitError:
@@ -100,8 +110,16 @@ class BaseBranch:
                 if not git.contains("HEAD", new):
                     git.attempt("read-tree", "-m", "-u", new, old)
                 raise
+            if following:
+                git.attempt("submodule", "--quiet", "update", "--recursive", "--", *following, timeout=60)
         else:
             self.repo("update-ref", "-m", "wavedeck", f"refs/heads/{self.name}", new, old)
+
+
+def _submodules_that_follow(git: Git, old: str, new: str) -> list[str]:
+    """Those that the move changes, and that the operator has not."""
+    moving = git.submodules_among(git.changed(old, new)) if (git.folder / ".gitmodules").exists() else []
+    return [f":(literal){name}" for name in moving if not git.uncommitted(name)]
 
 
 def _unlike(git: Git, commit: str) -> set[str]:

@@ -3,7 +3,10 @@
 import os
 import signal
 import subprocess
+import tempfile
 import threading
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,6 +49,23 @@ class Outcome:
         return [field for field in os.fsdecode(self.out).split("\0") if field]
 
 
+def _outcome(process: "subprocess.Popen[bytes]", timeout: float) -> Outcome:
+    """A hook may leave a process that holds git's output open, so git's own end is what counts."""
+    deadline, ended = time.monotonic() + timeout, False
+    while True:
+        try:
+            out, said = process.communicate(timeout=0.25)
+        except subprocess.TimeoutExpired as waited:
+            if not ended:
+                ended = process.poll() is not None
+                if ended or time.monotonic() < deadline:
+                    continue
+                os.killpg(process.pid, signal.SIGTERM)
+                return Outcome(-1, b"", f"no answer within {timeout:g} s")
+            out, said = waited.output or b"", waited.stderr or b""
+        return Outcome(process.returncode, out, said.decode(errors="replace").strip())
+
+
 def readable(name: str) -> str:
     """A file's name, made fit to store and show even if it is not UTF-8."""
     return os.fsencode(name).decode(errors="replace")
@@ -66,19 +86,16 @@ class Git:
         self._env = {**QUIET_ENV, "GIT_CEILING_DIRECTORIES": str(folder.parent), **env}
 
     def attempt(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
-        runner: Any = git.Git(self.folder)
         # `-C`, as GitPython falls back to the current folder when its own has gone.
-        command = ["git", "-C", str(self.folder), *args]
-        handle = runner.execute(
-            command, as_process=True, istream=subprocess.PIPE, env=self._env, start_new_session=True
-        )
-        process: subprocess.Popen[bytes] = handle.proc
-        try:
-            out, said = process.communicate(input, timeout)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGTERM)
-            return Outcome(-1, b"", f"no answer within {timeout:g} s")
-        return Outcome(process.returncode, out, said.decode(errors="replace").strip())
+        command = ["git", "-C", str(self.folder), "-c", "submodule.recurse=false", *args]
+        runner: Any = git.Git(self.folder)
+        with tempfile.TemporaryFile() if input else open(os.devnull, "rb+") as stdin:
+            stdin.write(input)
+            stdin.seek(0)
+            handle = runner.execute(
+                command, as_process=True, istream=stdin, env=self._env, start_new_session=True
+            )
+        return _outcome(handle.proc, timeout)
 
     def run(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
         outcome = self.attempt(*args, input=input, timeout=timeout)
@@ -107,15 +124,27 @@ class Git:
     def changed(self, old: str, new: str) -> list[str]:
         return self.run("diff-tree", "-r", "-z", "--name-only", old, new).fields
 
-    def uncommitted(self, *paths: str) -> dict[str, str]:
+    def uncommitted(self, *paths: str, ignored: bool = False) -> dict[str, str]:
         """Each changed or untracked file, with its two status letters."""
-        within = [f":(literal){path}" for path in paths]
-        listed = self.run("status", "--porcelain", "-z", "-uall", "--no-renames", "--", *within)
+        options = ["-uall", "--no-renames", "--ignore-submodules=none", *["--ignored=matching"] * ignored]
+        listed = self.run("status", "--porcelain", "-z", *options, "--", *(f":(literal){p}" for p in paths))
         return {entry[3:]: entry[:2] for entry in listed.fields}
 
     def stage(self, files: list[str]) -> None:
-        listing = os.fsencode("\0".join(files))
-        self("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=listing)
+        def is_gone(name: str) -> bool:
+            path = self.folder / name
+            return (
+                not os.path.lexists(path)
+                or path.parent.resolve() != self.folder.resolve() / Path(name).parent
+            )
+
+        gone = set(filter(is_gone, files))
+        for names, *how in ((gone, "--force-remove"), (set(files) - gone, "--add", "--remove", "--replace")):
+            if names:
+                self("update-index", *how, "-z", "--stdin", input=os.fsencode("\0".join(sorted(names))))
+
+    def submodules_among(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if not name.endswith("/") and (self.folder / name / ".git").exists()]
 
     def read(self, tree: str, path: str) -> bytes | None:
         found = self.attempt("cat-file", "blob", f"{tree}:{path}")
@@ -127,6 +156,13 @@ class Git:
         if marker.is_dir():
             return marker
         return self.folder / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+
+    def common_folder(self) -> Path:
+        """Where git keeps what all the checkouts share."""
+        own = self.own_folder()
+        return (
+            own / (own / "commondir").read_text().strip() if (own / "commondir").exists() else own
+        ).resolve()
 
     def unfinished_operation(self) -> str | None:
         markers = {

@@ -1,20 +1,20 @@
-"""A linked worktree of wavedeck's making, and the files in it that are no part of anyone's work."""
+"""A linked worktree of wavedeck's making: adding, mending, resetting and removing it."""
 
-import hashlib
+import contextlib
 import itertools
 import json
+import os
 import shutil
-import tempfile
-from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ..errors import Refusal
 from . import processes
-from .git import PATHS_ON_STDIN, WRITING, Git, literally
+from .git import WRITING, Git, GitError
 
+HOME = ".worktrees"
 EXCHANGE = ".wavedeck-agent"
-IGNORED = ("/.worktrees/", f"/{EXCHANGE}/")
+IGNORED = (f"/{HOME}/", f"/{EXCHANGE}/")
 
 
 @dataclass
@@ -23,8 +23,9 @@ class Record:
 
     filled: bool = False
     set_up: bool = False
+    set_up_at: float = 0
     before_setup: list[str] | None = None  # While setup runs: the changes that are not its doing.
-    made: list[str] = field(default_factory=list)  # Untracked files that were copied, or that setup made.
+    made: list[str] = field(default_factory=list)  # What was copied or set up. A folder ends in a slash.
     altered: dict[str, str] = field(default_factory=dict)  # Tracked files that setup changed, by digest.
 
 
@@ -35,44 +36,59 @@ class Worktree:
         self.git = Git(self.folder)
 
     def exists(self) -> bool:
-        return (self.folder / ".git").is_file() and (self.git.own_folder() / "HEAD").exists()
+        """If the repository has been moved or copied, this links the worktree to it again."""
+        if not (self.folder / ".git").is_file():
+            return False
+        linked = self.git.own_folder()
+        ours = self.repo.common_folder() / "worktrees" / linked.name
+        if not (ours / "HEAD").exists():
+            return False
+        if linked.resolve() != ours and (ours / "wavedeck.json").exists():
+            (ours / "gitdir").write_bytes(os.fsencode(f"{self.folder.resolve()}/.git\n"))
+            (self.folder / ".git").write_bytes(os.fsencode(f"gitdir: {ours}\n"))
+        return self.git.own_folder().resolve() == ours
 
     def record(self) -> Record | None:
         path = self.git.own_folder() / "wavedeck.json" if self.exists() else None
         return Record(**json.loads(path.read_bytes())) if path and path.exists() else None
 
-    def keep(self, record: Record) -> Record:
+    def keep(self, record: Record) -> None:
         draft = self.git.own_folder() / "wavedeck.draft"
         draft.write_text(json.dumps(asdict(record)))
         draft.replace(draft.with_suffix(".json"))
-        return record
 
-    def ensure_on_branch(self, branch: str, start: str) -> Record:
+    def ensure_on_branch(self, branch: str, start: str) -> None:
         """Makes whatever is missing. The branch begins at `start` only if it does not exist."""
         if not self.exists():
             if self.repo.tip(branch):
                 self._add(branch)
             else:
                 self._add(start, "--no-track", "-b", branch)
-        record = self.record() or Record()
-        if not record.filled:
+        if not (self.record() or Record()).filled:
             self.drop_stale_lock()
             self.git("checkout", "--quiet", "--force")
             self.update_submodules()
-            record = self.keep(Record(filled=True))
-        return record
+            self.keep(Record(filled=True))
 
-    def reset_to(self, commit: str) -> Record:
+    def reset_to(self, commit: str) -> None:
         """For a scratch checkout: leaves exactly the commit's files."""
+        try:
+            self._reset_to(commit)
+        except GitError:
+            if not self.record():
+                raise
+            self.discard()
+            self._reset_to(commit)
+
+    def _reset_to(self, commit: str) -> None:
         if not self.exists():
             self._add(commit, "--detach")
-        record = self.keep(Record(filled=True))
+        self.keep(Record(filled=True))
         self.drop_stale_lock()
         self.git("checkout", "--quiet", "--force", "--detach", commit)
         self.git("clean", "--quiet", "-ffdx")
         if self.update_submodules("--force"):
             self.git("submodule", "--quiet", "foreach", "--recursive", "git clean -qffdx")
-        return record
 
     def drop_stale_lock(self) -> None:
         """An agent or a gate that is ended in the middle of a git command leaves the index locked."""
@@ -89,24 +105,26 @@ class Worktree:
     def _add(self, start: str, *options: str) -> None:
         with WRITING:
             self._ignore_our_folders()
-            self._clear_the_way()
+            shutil.rmtree(self.folder / EXCHANGE, ignore_errors=True)
+            self._move_aside()  # What remains of a damaged worktree may hold work.
             self._forget()
             self.repo("worktree", "add", "--quiet", "--no-checkout", *options, str(self.folder), start)
+        # git copies the main checkout's sparseness, but a gate must see the whole commit.
+        (self.git.own_folder() / "info/sparse-checkout").unlink(missing_ok=True)
 
     def _ignore_our_folders(self) -> None:
-        exclude = self.repo.folder / self.repo("rev-parse", "--git-path", "info/exclude")
+        exclude = self.repo.common_folder() / "info/exclude"
         present = exclude.read_bytes().splitlines() if exclude.exists() else []
         if missing := [line for line in IGNORED if line.encode() not in present]:
             exclude.parent.mkdir(exist_ok=True)
             with exclude.open("a") as file:
                 file.write("\n" + "\n".join(missing) + "\n")
 
-    def _clear_the_way(self) -> None:
-        """What remains of a damaged worktree may hold work, so it is moved aside."""
-        shutil.rmtree(self.folder / EXCHANGE, ignore_errors=True)
-        if self.folder.exists() and any(self.folder.iterdir()):
-            names = (self.folder.with_name(f"{self.folder.name}.remains-{n}") for n in itertools.count(1))
-            self.folder.rename(next(name for name in names if not name.exists()))
+    def _move_aside(self) -> Path | None:
+        if not (self.folder.exists() and any(self.folder.iterdir())):
+            return None
+        names = (self.folder.with_name(f"{self.folder.name}.remains-{n}") for n in itertools.count(1))
+        return self.folder.rename(next(name for name in names if not name.exists()))
 
     def _forget(self) -> None:
         """Drops git's note of this one worktree, if its folder has gone."""
@@ -123,70 +141,23 @@ class Worktree:
                 raise Refusal(f"{self.folder} is not a worktree that wavedeck made")
             else:
                 self._forget()
-            for parent in self.folder.parents:
-                if parent == self.repo.folder or not parent.exists() or any(parent.iterdir()):
-                    break
-                parent.rmdir()
+            self._remove_empty_parents()
 
-    def copy_in(self, patterns: Iterable[str]) -> None:
-        """Copies files from the main checkout, but never over what the commit itself holds."""
-        for source in (found for pattern in patterns for found in self.repo.folder.glob(pattern)):
-            name = source.relative_to(self.repo.folder)
-            if name.parts[0] in (".git", ".worktrees"):
-                continue
-            for file in filter(Path.is_file, source.rglob("*") if source.is_dir() else [source]):
-                target = self.folder / file.relative_to(self.repo.folder)
-                inside = target.resolve().is_relative_to(self.folder.resolve())
-                if inside and not target.exists():
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy2(file, target)
+    def discard(self) -> None:
+        """Removes a scratch checkout, even if a gate has left files in it that are read-only or root's."""
+        with WRITING:
+            remains = self._move_aside() if self.record() else None
+            self._forget()
+        if remains:
+            for folder, _, _ in os.walk(remains):
+                with contextlib.suppress(OSError):
+                    os.chmod(folder, 0o700)
+            shutil.rmtree(remains, ignore_errors=True)
+        with WRITING:
+            self._remove_empty_parents()
 
-    def begin_setup(self) -> None:
-        """Notes what is already changed, unless a setup that was cut short has done so."""
-        record = self.record() or Record(filled=True)
-        if record.before_setup is None:
-            record.before_setup = self.unsaved_work()
-            self.keep(record)
-
-    def note_setup(self, *, succeeded: bool) -> None:
-        record = self.record() or Record(filled=True)
-        if record.before_setup is not None:
-            known = {*record.before_setup, *record.made}
-            fresh = {name: status for name, status in self.git.uncommitted().items() if name not in known}
-            record.made += [name for name, status in fresh.items() if status == "??"]
-            record.altered |= {name: self._digest(name) for name, status in fresh.items() if status != "??"}
-        record.set_up, record.before_setup = succeeded, None
-        self.keep(record)
-
-    def _digest(self, name: str) -> str:
-        path = self.folder / name
-        return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
-
-    def not_work(self) -> set[str]:
-        record = self.record() or Record()
-        return {*record.made, *(name for name, was in record.altered.items() if self._digest(name) == was)}
-
-    def unsaved_work(self) -> list[str]:
-        ours = self.not_work()
-        return [name for name in self.git.uncommitted() if name not in ours]
-
-    def snapshot(self) -> str:
-        """The tree of the work as it stands, made without touching the agent's index."""
-        with tempfile.TemporaryDirectory(dir=self.git.own_folder()) as scratch:
-            git = Git(self.folder, GIT_INDEX_FILE=f"{scratch}/index")
-            git("read-tree", "HEAD")
-            git.stage(self.unsaved_work())
-            return git("write-tree")
-
-    def give_way_to(self, incoming: Collection[str]) -> None:
-        """Undoes what setup did to files that a merge is about to bring."""
-        record = self.record()
-        if record is None or not (clashing := self.not_work().intersection(incoming)):
-            return
-        for name in clashing.intersection(record.made):
-            (self.folder / name).unlink(missing_ok=True)
-        if tracked := list(clashing.intersection(record.altered)):
-            self.git("checkout", "--quiet", *PATHS_ON_STDIN, "HEAD", input=literally(tracked))
-        record.made = [name for name in record.made if name not in clashing]
-        record.altered = {name: was for name, was in record.altered.items() if name not in clashing}
-        self.keep(record)
+    def _remove_empty_parents(self) -> None:
+        for parent in self.folder.parents:
+            if parent == self.repo.folder or not parent.exists() or any(parent.iterdir()):
+                break
+            parent.rmdir()

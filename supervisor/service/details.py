@@ -6,7 +6,7 @@ from ..engine.context import Context
 from ..engine.jobs import Gate
 from ..engine.state import Run
 from ..errors import Refusal
-from ..hosts import commits
+from ..hosts import commits, furnishing
 from ..hosts.worktree import Worktree
 from ..workflow.graph import Progress
 from ..workflow.walking import outline
@@ -90,7 +90,7 @@ def own_diff(around: Surroundings, name: str, run: Run | None) -> str:
     if run.stage in ("turn", "halted") and worktree.record():
         merging = worktree.git.resolve("MERGE_HEAD")
         parents = [head, merging] if merging else [head]
-        head = commits.commit_tree(repo, worktree.snapshot(), parents, "Snapshot", lasting=False)
+        head = commits.commit_tree(repo, furnishing.snapshot(worktree), parents, "Snapshot", lasting=False)
     elif run.stage != "closing":
         head = run.commit or head  # What a person approves is the commit that was handed in.
     return commits.diff(repo, commits.own_start(repo, head, beneath), head, DIFF_LIMIT)

@@ -44,9 +44,7 @@ class Lookout:
         """Reads everything again, or refuses and keeps the last good reading."""
         async with self._reading:
             wanted = wanted_by(self._state()) | self._asked_about | set(also)
-            around = await blocking(
-                self._survey, environment or self.environment, wanted, pinned_base(self._state())
-            )
+            around = await blocking(self._survey, environment, wanted, pinned_base(self._state()))
             self._asked_about.update(name for name in also if around.world.board.find(name))
             if around is not self.around or self.fault:
                 self.around, self.environment, self.fault = around, around.environment, ""
@@ -59,10 +57,13 @@ class Lookout:
         wanted = wanted_by(self._state()) | self._asked_about
         return await blocking(self._survey, environment, wanted, pinned_base(self._state()))
 
-    def _survey(self, environment: Environment, wanted: set[str], pinned: str) -> Surroundings:
+    def _survey(self, given: Environment | None, wanted: set[str], pinned: str) -> Surroundings:
+        """An environment comes with `run`, by which the operator asks for the checkout as it is."""
         # While the base moves, a ticket's file is missing for an instant.
         with WRITING if self.around and self.around.board_paths else nullcontext():
-            return survey(self._project, environment, wanted, pinned, self.around)
+            return survey(
+                self._project, given or self.environment, wanted, pinned, self.around, asked=bool(given)
+            )
 
     async def try_refresh(self) -> None:
         try:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from ..board.plan import Plan
 from ..board.ticket import Board, Ticket
@@ -32,6 +33,11 @@ def check_plan(around: Surroundings, plan: Plan, *, parked_too: bool = False) ->
     uses = {(world.template_name(t), t.agent): t for t in to_do if t.id not in world.board.children}
     if uses and (why := around.workspace.tracker.read_only):
         raise Refusal(why)
+    for inner in (t for t in descendants(world.board, plan) if t.is_open and t.id in world.board.children):
+        if errors := world.plan(inner.id).errors:
+            raise Refusal("\n".join(errors))
+    if uses and world.in_git and not world.on_base:
+        _check_done_on_base(around, plan)
     for (template, agent), ticket in uses.items():
         try:
             graph = world.template(template)
@@ -40,6 +46,19 @@ def check_plan(around: Surroundings, plan: Plan, *, parked_too: bool = False) ->
                 f"{ticket.source or ticket.id}: {fault}" if ticket.template else str(fault)
             ) from None
         check_graph(around, graph, agent)
+
+
+def _check_done_on_base(around: Surroundings, plan: Plan) -> None:
+    """The board is read from the checkout, but tickets start from the base."""
+    board, base = around.world.board, around.base.name
+    read = partial(around.repo.read, f"refs/heads/{base}")
+    for name in {name for t in descendants(board, plan) for name in (t.id, *t.blocked_by)}:
+        ticket = board.tickets.get(name)
+        if ticket and ticket.status == "done" and around.workspace.tracker.rewrite(ticket, "done", read):
+            raise Refusal(
+                f"{name} is done on the branch that is checked out, but not on {base}. "
+                f"Merge that branch first, or check out {base}."
+            )
 
 
 def check_graph(around: Surroundings, graph: Graph, author: str | None = None) -> None:

@@ -35,7 +35,7 @@ class Project:
         if not (git_dir / "commondir").is_file():
             return cls(folder, git_dir)
         common = (git_dir / (git_dir / "commondir").read_text().strip()).resolve()
-        if common.name == ".git":
+        if common.name == ".git" and (common / "index").exists():
             return cls(common.parent, common)
         # A submodule or a bare repository has no checkout beside its git folder.
         ours = [parent.parent for parent in folder.parents if parent.name == ".worktrees"]

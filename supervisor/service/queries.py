@@ -25,6 +25,7 @@ def answer_offline(project: Project, call: str, arguments: dict[str, Any]) -> An
 def _status(project: Project, epic: str | None) -> StatusView:
     """It asks git nothing, and so is spared the cost of importing it."""
     from ..engine.context import Context
+    from ..engine.epics import note_reopened
     from ..engine.world import World
     from .overview import Overview
     from .store import Store
@@ -34,12 +35,15 @@ def _status(project: Project, epic: str | None) -> StatusView:
     with closing(Store(project.store)) as store:
         state, workspace = store.load(), Workspace(project)
         board = workspace.tracker.read(wanted_by(state) | named_in(state, {"epic": epic}))
-        cx = Context(state, World(workspace.written, board, workspace.template), time.time())
+        on_base = (project.git_dir / "HEAD").read_bytes() == f"ref: refs/heads/{state.deck.branch}\n".encode()
+        world = World(workspace.written, board, workspace.template, bool(workspace.tracker.paths), on_base)
+        note_reopened(cx := Context(state, world, time.time()), fresh=True)
         return {**Overview().status(cx, epic, supervised=False), "seq": store.last_seq()}
 
 
 def _answer(project: Project, call: str, arguments: dict[str, Any]) -> Any:
     from ..engine.context import Context
+    from ..engine.epics import note_reopened
     from .answers import Answers
     from .environment import Environment
     from .store import Store
@@ -50,6 +54,6 @@ def _answer(project: Project, call: str, arguments: dict[str, Any]) -> Any:
         state = store.load()
         wanted = wanted_by(state) | named_in(state, arguments)
         around = survey(project, Environment(os.environ), wanted, pinned_base(state))
-        cx = Context(state, around.world, time.time())
+        note_reopened(cx := Context(state, around.world, time.time()), fresh=True)
         answer = getattr(Answers(store), call)(cx, around, **arguments)
         return answer() if callable(answer) else answer

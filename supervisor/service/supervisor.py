@@ -92,7 +92,10 @@ class Supervisor:
     def status(self, epic: str | None) -> StatusView:
         view = self.answers.status(self.context(), self.around, epic)
         view["supervisor"], view["tmux"] = {"pid": os.getpid()}, {"socket": str(self.project.tmux_socket)}
-        view["warnings"] = [*filter(None, (self.driver.fault, self.lookout.fault)), *view["warnings"]]
+        held = (
+            self.around.held and f"{self.around.held}, so the run keeps the settings and tickets that it had."
+        )
+        view["warnings"] = [*filter(None, (self.driver.fault, self.lookout.fault, held)), *view["warnings"]]
         return view
 
     def consider_leaving(self, after: float = LINGER) -> None:
@@ -136,8 +139,8 @@ class Supervisor:
             os.environ.update(values, **self.shop.git_marks)  # Which git and its hooks inherit.
             self.crew.configure(around.world.settings, around.workspace.profiles, values)
         if around:
+            self.driver.tell(WorldChanged(fresh=self.driver.world is None))
             self.shop.around, self.driver.world = around, around.world
-            self.driver.tell(WorldChanged())
         if not self._idle_alarm:
             self.consider_leaving()
 

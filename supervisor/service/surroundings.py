@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..engine.state import State
@@ -22,6 +22,9 @@ class Surroundings:
     base: BaseBranch
     world: World
     stamp: object  # Differs once any settings, profile or workflow file has changed.
+    branch: str | None  # The one that was checked out.
+    configured: bool
+    held: str = ""  # Why this is an earlier reading of the settings and tickets.
 
     @property
     def repo(self) -> Git:
@@ -43,26 +46,54 @@ def survey(
     wanted: Collection[str],
     pinned: str,
     earlier: Surroundings | None = None,
+    *,
+    asked: bool = False,
 ) -> Surroundings:
     """Blocks. Whatever has not changed since the earlier reading is the same object as it was."""
-    stamp = _stamp(project)
+    stamp, repo = _stamp(project), Git(project.root)
+    if pinned and earlier and not asked and (visit := _visiting(project, earlier)):
+        return _held(earlier, wanted, visit)
     if earlier and earlier.stamp == stamp and earlier.environment is environment:
         workspace = earlier.workspace
     else:
         workspace = Workspace(project, environment.values)
-    repo = Git(project.root)
     base = BaseBranch.find(repo, workspace.settings.base or pinned)
     if not base.is_current and not project.config.exists():
         _refuse_missing_settings(base)
     _ = workspace.profiles  # A faulty profile is refused here, with the other settings.
     board = workspace.tracker.read(wanted)
-    if earlier and earlier.workspace is workspace and earlier.base == base and earlier.world.board == board:
+    branch = base.name if base.is_current else repo.current_branch()
+    same = (workspace, base, branch, "", board)
+    if earlier and same == (
+        earlier.workspace,
+        earlier.base,
+        earlier.branch,
+        earlier.held,
+        earlier.world.board,
+    ):
         return earlier
     settings = workspace.settings.model_copy(update={"base": base.name})
     paths = _within(project.root, workspace.tracker.paths)
     in_git = any(not repo.succeeds("check-ignore", "--quiet", "--", path) for path in paths)
     world = World(settings, board, workspace.template, in_git, base.is_current, base.upstream is not None)
-    return Surroundings(workspace, environment, base, world, stamp)
+    return Surroundings(workspace, environment, base, world, stamp, branch, project.config.exists())
+
+
+def _visiting(project: Project, earlier: Surroundings) -> str:
+    """Why the checkout's files are not to be believed just now; empty if they are."""
+    if earlier.repo.current_branch() not in (earlier.branch, earlier.base.name):
+        return f"The checkout has left {earlier.branch or earlier.base.name}"
+    return ".wavedeck/config.toml has gone" if earlier.configured and not project.config.exists() else ""
+
+
+def _held(earlier: Surroundings, wanted: Collection[str], why: str) -> Surroundings:
+    """A look at another branch must not change the checks or the board of a run that is under way."""
+    world = earlier.world
+    board = world.board if world.in_git else earlier.workspace.tracker.read(wanted)
+    if (why, board) == (earlier.held, world.board):
+        return earlier
+    base = replace(earlier.base, is_current=False)
+    return replace(earlier, base=base, world=replace(world, board=board, on_base=False), held=why)
 
 
 def _refuse_missing_settings(base: BaseBranch) -> None:

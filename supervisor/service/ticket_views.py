@@ -44,7 +44,7 @@ class TicketViews:
         elif entry := state.queued.get(name):
             view["phase"], view["reason"] = "queued", entry.reason or None
             view["needs"] = self._need(cx, name, entry.need)
-        elif past and (past.kind != "ticket" or bool(past.merge_commit) == closed):
+        elif past and not past.given_up and (past.kind != "ticket" or bool(past.merge_commit) == closed):
             self._show_run(cx, view, past)
         verbs = orders.VERBS if run else () if closed else ("queue", "retry", "stop")
         view["can"] = [verb for verb in verbs if not orders.why_not(cx, verb, name)]

@@ -175,6 +175,61 @@ def test_a_board_that_git_ignores_is_mirrored_and_never_committed(repo):
     assert not repo.git("ls-files", "tickets")
 
 
+def test_a_rebase_of_the_base_keeps_its_tickets_done(repo):
+    repo.epic({"T-1": []}).git("branch", "upstream")
+    repo.run("--auto")
+    repo.git("switch", "-q", "upstream")
+    repo.git("commit", "-qm", "Theirs", "--allow-empty")
+    repo.git("rebase", "-q", "upstream", "main")
+    assert repo.status()["complete"] and "status: done" in repo.read("tickets/T-1.md")
+
+
+def test_a_commit_dropped_from_the_base_never_comes_back(repo):
+    repo.epic({"T-1": []}).write("oops.txt", "a password\n")
+    repo.commit("Oops")
+    repo.run(expect=3)
+    repo.git("reset", "-q", "--hard", "HEAD^")
+    repo.run("--auto", expect=3)
+    repo.git(*repo.row("T-1")["needs"]["reason"].partition("First run: git ")[2].split())
+    repo.wavedeck("retry", "T-1")
+    repo.run()
+    assert repo.read("T-1.out") and "Oops" not in repo.git("log", "--format=%s")
+
+
+def test_a_look_at_another_branch_changes_neither_checks_nor_tickets(repo):
+    repo.settings()
+    repo.commit()
+    repo.git("branch", "old")
+    repo.epic({"T-1": [], "T-2": []}, gate="test ! -e T-1.out").hold("T-1")
+    repo.detach("--auto")
+    repo.git("switch", "-q", "old")
+    until(lambda: "has left main" in str(repo.status()["warnings"]))
+    repo.release("T-1")
+    until(lambda: repo.phases() == {"T-1": "blocked", "T-2": "merged"})
+
+
+def test_a_blocker_that_is_done_only_on_another_branch_is_refused(repo):
+    repo.epic({"T-1": [], "T-2": ["T-1"]}).git("switch", "-qc", "feature")
+    repo.ticket("T-1", status="done")
+    repo.commit()
+    assert "but not on main" in repo.run("--auto", expect=1).stderr
+
+
+def test_a_reopened_ticket_is_done_again(repo):
+    repo.epic({"T-1": []}).run("--auto")
+    repo.wavedeck("down")
+    repo.git("reset", "-q", "--hard", repo.start)
+    assert repo.phases() == {"T-1": "todo"}
+    repo.run("--auto")
+    assert repo.read("T-1.out") == "T-1 turn 2\n"
+
+
+def test_an_agent_that_merges_itself_is_named(repo):
+    merge = "touch bad; git add bad; git commit -qm Bad; git -C ../.. merge -q t-1; "
+    repo.epic({"T-1": []}).script("T-1", merge + DONE)
+    assert "on main unchecked" in repo.run("--auto", expect=3).stdout
+
+
 def test_titles_are_only_ever_data(repo):
     title = "--amend 日本語 🌊 $(touch pwned) `id` #{pane_id} {{ 7*7 }} [bold] \x1b[2J"
     repo.epic({"T-1": []})

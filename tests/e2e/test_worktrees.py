@@ -123,13 +123,61 @@ def test_a_lock_that_a_killed_agent_left_does_not_stop_its_ticket(repo):
     assert repo.landed() == {"T-1"}
 
 
-def test_a_gate_can_read_a_submodule(repo):
+def test_submodules_are_there_for_gates_and_follow_the_base_but_cannot_be_edited(repo):
     library = Repo(repo.home / "library")
-    repo.git("config", "--global", "protocol.file.allow", "always")
+    for key, value in {"protocol.file.allow": "always", "submodule.recurse": "true"}.items():
+        repo.git("config", "--global", key, value)
     repo.git("submodule", "--quiet", "add", str(library.root), "vendor")
-    repo.epic({"T-1": []}, gate="test -e vendor/notes.txt").script("T-1", "cp vendor/notes.txt copy.txt")
+    repo.git("config", "-f", ".gitmodules", "submodule.vendor.ignore", "dirty")
+    library.write("notes.txt", "newer\n")
+    library.commit()
+    repo.epic({"T-1": []}, gate="grep newer vendor/notes.txt")
+    edit, commit = "echo mine > vendor/notes.txt", "git -C vendor commit -qam Mine"
+    repo.script(
+        "T-1", f"case $turn in 1) {edit};; 2) {commit};; 3) git -C vendor checkout -q origin/main;; esac"
+    )
     repo.run("--auto")
-    assert repo.read("copy.txt") == "kept\n" and len(repo.git("worktree", "list").splitlines()) == 1
+    assert "vendor has changes" in repo.read("../prompt-T-1-implement-2")
+    assert "its remote lacks" in repo.read("../prompt-T-1-implement-3")
+    assert repo.read("vendor/notes.txt") == "newer\n" and not repo.git("status", "--porcelain")
+    assert len(repo.git("worktree", "list").splitlines()) == 1
+
+
+def test_furnishings_stay_out_when_a_ticket_stops_ignoring_them(repo):
+    repo.write(".gitignore", ".env\ndeps/\n")
+    repo.epic(
+        {"T-1": []}, gates='copy = [".env"]\nsetup = ["mkdir -p deps && touch -t 202001010000 deps/lib"]'
+    )
+    repo.write(".env", "SECRET=1\n")
+    repo.script("T-1", "printf '!.wavedeck-agent\\n' > .gitignore; echo patch > deps/own")
+    repo.run("--auto")
+    landed = repo.git("diff", "--name-only", repo.start, "main", "--", ":!tickets").split()
+    assert landed == [".gitignore", "T-1.out", "deps/own"]
+
+
+def test_a_sparse_checkout_a_new_symlink_and_a_lingering_hook_are_no_trouble(repo):
+    repo.write("hidden/file", "there\n")
+    repo.write("docs/page", "text\n")
+    repo.epic({"T-1": []}, gate="test -e hidden/file").git(
+        "sparse-checkout", "set", "docs", "tickets", ".wavedeck"
+    )
+    linger = '#!/bin/sh\nwhile [ -e "$HOME/.gitconfig" ]; do sleep 0.2; done &\n'
+    repo.write(".git/hooks/post-commit", linger).chmod(0o755)
+    repo.script("T-1", "mv docs manual; ln -s manual docs")
+    repo.run("--auto")
+    assert repo.git("ls-tree", "main", "docs").startswith("120000")
+
+
+def test_work_goes_on_in_a_repository_that_has_been_moved(repo):
+    repo.epic({"T-1": []}).hold("T-1")
+    repo.detach("--auto")
+    until(repo.steps)
+    repo.write(".worktrees/T-1/half.txt", "half\n")
+    repo.wavedeck("down")
+    repo.root = repo.root.rename(repo.home / "moved")
+    repo.release("T-1")
+    repo.run()
+    assert repo.read("half.txt") == "half\n"
 
 
 def test_a_failed_check_goes_back_with_its_log_until_the_budget_is_spent(repo):

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.simulation import EPIC, Simulation
 from wavedeck.supervisor.engine import outlook
-from wavedeck.supervisor.engine.inputs import Switch
+from wavedeck.supervisor.engine.inputs import RunEpic, Switch
 from wavedeck.supervisor.engine.orders import token
 from wavedeck.supervisor.errors import Refusal
 
@@ -100,6 +100,30 @@ def test_an_inner_epic_is_worked_through_and_never_given_to_an_agent():
     world.start().run()
     assert world.order_of_landing == ["T-1", "T-21", "T-3"]
     assert {"T-2", EPIC} <= set(world.state.closed)
+
+
+def test_a_ticket_that_is_archived_and_reopened_carries_on_with_its_work():
+    world = Simulation({"T-1": [], "T-2": []}).start(auto=False).run()
+    work = world.edits[world.branches["T-1"]]
+    world.change("T-1", status="archived")
+    world.run().change("T-1", status="todo")
+    assert world.start().run().finished and work < world.edits[world.base]
+
+
+def test_runs_that_share_tickets_all_move_and_keep_auto_mode():
+    world = Simulation({"T-1": []})
+    world.change("T-11", epic="T-1")
+    world.tell(RunEpic("T-1"))
+    world.run(10).start()
+    world.tell(RunEpic("T-11", ("T-11",)))
+    assert all(outlook.is_moving(world.context, scope) for scope in (EPIC, "T-1", "T-11"))
+    assert all(scope.ended for scope in world.run().state.scopes.values())
+
+
+def test_a_message_sent_during_the_checks_is_heard_before_the_merge():
+    world = Simulation({"T-1": []}).start().run(630)
+    world.order("send", "T-1", "Rename it too.")
+    assert world.run().finished and "Rename it too." in world.launches[1].message.text
 
 
 def test_a_decision_about_a_ticket_that_has_changed_is_refused():

@@ -182,7 +182,11 @@ class Simulation:
 
     def _do_inspect(self, job):
         self._see_base()
-        return jobs.Obstacle("The branch exists") if job.site.ticket in self.branches else jobs.Clear()
+        return (
+            jobs.Obstacle("The branch exists")
+            if job.site.ticket in self.branches and not job.resuming
+            else jobs.Clear()
+        )
 
     def _do_prepare(self, job):
         self._see_base()

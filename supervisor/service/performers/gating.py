@@ -4,6 +4,7 @@ import time
 
 from ...engine.jobs import Gate, Verdict
 from ...errors import Refusal
+from ...hosts import furnishing
 from ...hosts.worktree import Worktree
 from ..preflight import NO_CHECK
 from .workshop import Workshop, blocking
@@ -25,7 +26,7 @@ async def gate(shop: Workshop, job: Gate) -> Verdict:
         began, worktree = time.monotonic(), Worktree(shop.repo, f"{GATES}/{job.slot}")
         # Anything left by an earlier commit could make this one pass, so setup starts from nothing.
         await blocking(worktree.reset_to, job.commit)
-        await blocking(worktree.copy_in, gates.copied)
+        await blocking(furnishing.copy_in, worktree, gates.copied)
         async with shop.shell(worktree, WAVEDECK_SLOT=str(job.slot)) as shell:
             shop.gate_shells[job.slot] = shell
             try:
@@ -38,7 +39,9 @@ async def gate(shop: Workshop, job: Gate) -> Verdict:
 
 async def remove_gate_worktrees(shop: Workshop) -> None:
     for folder in sorted((shop.project.root / GATES).glob("[0-9]*")):
+        if not folder.name.isdigit():
+            continue
         worktree = Worktree(shop.repo, f"{GATES}/{folder.name}")
         async with shop.slots[int(folder.name)]:
             if worktree.record():
-                await blocking(worktree.remove)
+                await blocking(worktree.discard)

@@ -4,9 +4,9 @@ from pathlib import PurePosixPath
 
 from ...engine.jobs import HandedIn, HandIn, Obstacle, Site, Update, Updated
 from ...errors import Refusal
-from ...hosts import commits
+from ...hosts import commits, furnishing
 from ...hosts.git import PATHS_ON_STDIN, Git, GitError, literally, readable
-from ...hosts.worktree import EXCHANGE, Worktree
+from ...hosts.worktree import Worktree
 from . import upstream
 from .sites import ready_worktree
 from .workshop import Workshop, blocking
@@ -20,7 +20,7 @@ async def hand_in(shop: Workshop, job: HandIn) -> HandedIn | Obstacle:
 
 
 def _hand_in(shop: Workshop, worktree: Worktree, job: HandIn) -> HandedIn | Obstacle:
-    beneath = [shop.around.base.tip(), *job.stacked]
+    beneath = [shop.see_base(), *job.stacked]
     if fault := _commit(worktree, job.site, job.message, beneath[0]):
         return Obstacle(fault)
     _leave_out_what_setup_made(worktree, beneath, job.message)
@@ -38,13 +38,19 @@ def _commit(worktree: Worktree, site: Site, message: str, base: str) -> str | No
             f"The worktree is on {branch or 'no branch'}. Finish any rebase, and bring your work to the "
             f"branch {site.branch}."
         )
-    ours, changes = worktree.not_work(), git.uncommitted()
+    changes = git.uncommitted()
+    ours = furnishing.furnishings_among(worktree, changes)
     if staged := [name for name, status in changes.items() if name in ours and status[0] not in " ?"]:
         git("reset", "--quiet", *PATHS_ON_STDIN, input=literally(staged))
     if nested := [name for name in changes if name.endswith("/") and name not in ours]:
         return f"{readable(nested[0])} is a git repository of its own. Remove it, or its .git folder."
+    for name in git.submodules_among(changes.keys() - ours):
+        if Git(worktree.folder / name).uncommitted():
+            return f"The submodule {readable(name)} has changes, which cannot ship from here. Undo them."
     if work := [name for name, status in changes.items() if name not in ours and status[1] != " "]:
         git.stage(work)
+    if unpublished := _with_local_commits(git, base):
+        return f"The submodule {readable(unpublished[0])} is at a commit that its remote lacks. Undo that."
     if marked := _with_conflict_markers(git, base):
         return f"Conflict markers are left in: {', '.join(map(readable, marked))}"
     if git.unfinished_operation() or not git.succeeds("diff", "--cached", "--quiet"):
@@ -55,6 +61,13 @@ def _commit(worktree: Worktree, site: Site, message: str, base: str) -> str | No
                 raise
             return f"Your changes could not be committed. Mend the cause, and commit them yourself.\n{error}"
     return None
+
+
+def _with_local_commits(git: Git, base: str) -> list[str]:
+    if not (git.folder / ".gitmodules").exists():
+        return []
+    moved = git.submodules_among(git.run("diff-index", "--cached", "-z", "--name-only", base).fields)
+    return [n for n in moved if Git(git.folder / n)("rev-list", "-1", "HEAD", "--not", "--remotes", "--tags")]
 
 
 def _with_conflict_markers(git: Git, base: str) -> list[str]:
@@ -70,12 +83,10 @@ def _with_conflict_markers(git: Git, base: str) -> list[str]:
 
 def _leave_out_what_setup_made(worktree: Worktree, beneath: list[str], message: str) -> None:
     """An agent's own `git add -A` may have committed a copied secret. Its commits are then made into one."""
-    git, record = worktree.git, worktree.record()
-    made = set(record.made if record else ())
+    git = worktree.git
     history = ("log", "-z", "--no-renames", "--no-show-signature", "HEAD", "--not", *beneath)
     touched = git.run(history[0], "--format=", "--name-only", "--diff-merges=combined", *history[1:]).fields
-    leaked = [name for name in touched if name in made or name.startswith(f"{EXCHANGE}/")]
-    if leaked:
+    if leaked := furnishing.made_among(worktree, touched):
         subjects = git.run(history[0], "--format=- %s", "--reverse", *history[1:]).fields
         git(
             "rm",
@@ -124,7 +135,7 @@ def _update(shop: Workshop, worktree: Worktree, job: Update) -> Updated:
 
 def _merge(worktree: Worktree, commit: str, job: Update) -> None:
     git = worktree.git
-    worktree.give_way_to(git.changed("HEAD", commit))
+    furnishing.give_way_to(worktree, git.changed("HEAD", commit))
     message = f"Bring {job.site.branch} up to date"
     options = ("--quiet", "--ff", "--commit", "--no-squash", "--no-verify", "--no-verify-signatures")
     merged = git.attempt("merge", *options, "-m", message, commit)

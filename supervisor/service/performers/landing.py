@@ -3,17 +3,23 @@
 from collections.abc import Iterable
 
 from ...board.ticket import Status, Ticket
-from ...engine.jobs import Build, Built, Clear, Land, Landing, Obstacle, Probe
+from ...engine.jobs import Build, Built, Clear, Land, Landing, Obstacle, Probe, Site
 from ...hosts import commits
 from ...hosts.git import WRITING, GitError, readable
 from .workshop import Workshop
 
 
-def build(shop: Workshop, job: Build) -> Built:
+def build(shop: Workshop, job: Build) -> Built | Obstacle:
     repo = shop.repo
-    shop.see_base()
+    tip = shop.see_base()
     if repo.contains(job.onto, job.head):
-        return Built("contained", job.onto)
+        return Built("contained", job.onto, authored=_was_committed_on(shop, Site.of(job.ticket).branch))
+    if dropped := shop.around.base.dropped_from(job.head, tip):
+        base, folder = shop.around.base.name, Site.of(job.ticket).folder
+        return Obstacle(
+            f"{base} was rewritten, and the branch would bring back {dropped[:7]}. "
+            f"First run: git -C {folder} rebase --onto {base} {dropped[:12]}"
+        )
     # What was squashed or rebased into the base must still count as shared history.
     rewritten = [commit for commit in job.shipped if not repo.contains(job.onto, commit)]
     ours = job.onto
@@ -27,7 +33,11 @@ def build(shop: Workshop, job: Build) -> Built:
         return Built("empty", job.onto)
     final, closed = with_status(shop, tree, closes, "done")
     if shop.around.world.settings.ship.via == "merge":
-        return Built("built", commits.commit_tree(repo, final, (job.onto, job.head), job.message), closed)
+        # The status has a commit of its own beneath the merge, or `git pull --rebase` would undo it.
+        own = repo("rev-parse", f"{job.head}^{{tree}}")
+        marked, _ = with_status(shop, own, closes, "done")
+        side = job.head if marked == own else commits.commit_tree(repo, marked, [job.head], _closing(closed))
+        return Built("built", commits.commit_tree(repo, final, (job.onto, side), job.message), closed)
     if rewritten:
         commit = commits.commit_tree(repo, tree, [job.onto], job.message.removeprefix("Merge "))
     elif repo.contains(job.head, job.onto):
@@ -35,8 +45,17 @@ def build(shop: Workshop, job: Build) -> Built:
     else:
         commit = commits.commit_tree(repo, tree, (job.head, job.onto), f"Bring {job.ticket} up to date")
     if final != tree:  # A commit of its own, since GitHub's rebase drops merge commits.
-        commit = commits.commit_tree(repo, final, [commit], f"Set {', '.join(closed)} to done")
+        commit = commits.commit_tree(repo, final, [commit], _closing(closed))
     return Built("built", commit, closed)
+
+
+def _closing(tickets: Iterable[str]) -> str:
+    return f"Set {', '.join(tickets)} to done"
+
+
+def _was_committed_on(shop: Workshop, branch: str) -> bool:
+    last_move = shop.repo.attempt("log", "-1", "--walk-reflogs", "--format=%gs", f"refs/heads/{branch}", "--")
+    return last_move.text.startswith("commit")
 
 
 def with_status(

@@ -17,7 +17,7 @@ from ...engine.jobs import (
     Verdict,
 )
 from ...errors import Refusal
-from ...hosts import commits
+from ...hosts import commits, furnishing
 from ...hosts.git import WRITING, readable
 from ...hosts.worktree import Worktree
 from . import upstream
@@ -29,7 +29,7 @@ REVIEW_DIFF_LIMIT = 100_000
 def inspect(shop: Workshop, job: Inspect) -> Clear | Obstacle:
     site, base = job.site, shop.around.base
     shop.see_base()
-    if reason := base.unsafe() or collision(shop, site):
+    if reason := base.unsafe() or (None if job.resuming else collision(shop, site)):
         return Obstacle(reason)
     trouble = upstream.follow(shop, lately_will_do=True)
     return Obstacle(trouble) if trouble and shop.around.world.settings.ship.via == "pr" else Clear()
@@ -69,13 +69,13 @@ def _fill(shop: Workshop, worktree: Worktree, site: Site, beneath: tuple[str, ..
 async def set_up(shop: Workshop, worktree: Worktree, **extra: str) -> None:
     gates = shop.around.world.settings.gates
     if not (gates.copied or gates.setup):
-        worktree.note_setup(succeeded=True)
+        furnishing.end_setup(worktree, succeeded=True)
         return
-    await blocking(worktree.begin_setup)
-    await blocking(worktree.copy_in, gates.copied)
+    await blocking(furnishing.begin_setup, worktree)
+    await blocking(furnishing.copy_in, worktree, gates.copied)
     async with shop.shell(worktree, **extra) as shell:
         failed = await shell.first_failure(gates.setup)
-    await blocking(worktree.note_setup, succeeded=not failed)
+    await blocking(furnishing.end_setup, worktree, succeeded=not failed)
     if failed:
         raise Refusal(f"The setup command failed: {failed}\n{shell.tail}")
 
@@ -109,7 +109,7 @@ def _lay_out_review(shop: Workshop, checkout: Worktree, change: Change) -> str:
 async def dismiss(shop: Workshop, job: Dismiss) -> Clear:
     await shop.crew.dismiss(job)
     if job.seat.role == "reviewer":
-        await blocking(Worktree(shop.repo, job.seat.folder).remove)
+        await blocking(Worktree(shop.repo, job.seat.folder).discard)
     return Clear()
 
 
@@ -134,7 +134,7 @@ def remove_site(shop: Workshop, site: Site, merged: str | None) -> Clear | Obsta
     heads = {tip, worktree.git.resolve("HEAD") if worktree.exists() else None}
     if any(head and head != merged and not shop.repo.contains(base, head) for head in heads):
         return Obstacle(f"the branch {site.branch} has commits that are not merged")
-    if worktree.exists() and (unsaved := worktree.unsaved_work()):
+    if worktree.exists() and (unsaved := furnishing.unsaved_work(worktree)):
         return Obstacle(f"it has uncommitted changes, as in {readable(unsaved[0])}")
     with WRITING:
         worktree.remove()
