@@ -1,10 +1,11 @@
 """The base branch: where it is checked out, and how it moves without touching the operator's edits."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from ..errors import Refusal
-from .commits import merge_trees
+from .commits import merge_trees, own_start
 from .git import Git, GitError, readable
 
 FILES_NAMED = 8
@@ -52,9 +53,16 @@ class BaseBranch:
             )
         return self.upstream
 
+    def fork_point(self, head: str) -> str:
+        """The newest commit that a branch took from the base, even if the base has been rebased since."""
+        return self.repo.attempt("merge-base", "--fork-point", f"refs/heads/{self.name}", head).text
+
+    def own_start(self, head: str, stacked: Iterable[str]) -> str:
+        return own_start(self.repo, head, filter(None, [self.tip(), self.fork_point(head), *stacked]))
+
     def dropped_from(self, head: str, tip: str) -> str | None:
         """A commit that a branch took from the base, and whose change the base has since been rid of."""
-        fork = self.repo.attempt("merge-base", "--fork-point", f"refs/heads/{self.name}", head).text
+        fork = self.fork_point(head)
         if not fork or self.repo.contains(tip, fork):
             return None
         tree, conflicts = merge_trees(self.repo, tip, fork)

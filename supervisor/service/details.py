@@ -79,11 +79,11 @@ def own_diff(around: Surroundings, name: str, run: Run | None) -> str:
     """While its agent is at work, this includes what it has not handed in yet."""
     if run is None:
         raise Refusal(f"{name} has not started, so it has no change yet.")
-    repo, beneath = around.repo, [around.base.tip(), *run.stacked.values()]
+    repo, stacked = around.repo, list(run.stacked.values())
     if run.stage == "closing" and run.merge_commit and run.shipped_head:
-        head, beneath[0] = run.shipped_head, f"{run.merge_commit}^"
-    else:
-        head = repo.tip(run.site.branch) or run.commit
+        start = commits.own_start(repo, run.shipped_head, [f"{run.merge_commit}^", *stacked])
+        return commits.diff(repo, start, run.shipped_head, DIFF_LIMIT)
+    head = repo.tip(run.site.branch) or run.commit
     if not head:
         return ""
     worktree = Worktree(repo, run.site.folder)
@@ -93,4 +93,4 @@ def own_diff(around: Surroundings, name: str, run: Run | None) -> str:
         head = commits.commit_tree(repo, furnishing.snapshot(worktree), parents, "Snapshot", lasting=False)
     elif run.stage != "closing":
         head = run.commit or head  # What a person approves is the commit that was handed in.
-    return commits.diff(repo, commits.own_start(repo, head, beneath), head, DIFF_LIMIT)
+    return commits.diff(repo, around.base.own_start(head, stacked), head, DIFF_LIMIT)

@@ -25,7 +25,7 @@ def _hand_in(shop: Workshop, worktree: Worktree, job: HandIn) -> HandedIn | Obst
         return Obstacle(fault)
     _leave_out_what_setup_made(worktree, beneath, job.message)
     head = worktree.git("rev-parse", "HEAD")
-    changed = worktree.git.changed(commits.own_start(worktree.git, head, beneath), head)
+    changed = worktree.git.changed(shop.around.base.own_start(head, job.stacked), head)
     files = [readable(name) for name in changed]
     return HandedIn(head, tuple(files[:FILES_KEPT]), _guarded(shop, files, job.work), shop.text(job.work))
 

@@ -101,7 +101,7 @@ def _lay_out_review(shop: Workshop, checkout: Worktree, change: Change) -> str:
     """Whatever a reviewer does to its own checkout, the author's work stays as it was handed in."""
     if not (checkout.record() and checkout.git.resolve("HEAD") == change.head):
         checkout.reset_to(change.head)
-    start = commits.own_start(shop.repo, change.head, [shop.around.base.tip(), *change.stacked])
+    start = shop.around.base.own_start(change.head, change.stacked)
     patch = commits.diff(shop.repo, start, change.head, REVIEW_DIFF_LIMIT)
     return f"\n\nYour folder holds commit {change.head[:12]}. Its change:\n\n{patch}" if patch else ""
 
