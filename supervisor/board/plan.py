@@ -68,7 +68,10 @@ def _find(board: Board, name: str, kind: str, candidates: Iterable[str]) -> Tick
     close = [spelled[match] for match in difflib.get_close_matches(name.casefold()[:100], spelled, n=3)]
     hint = f" Did you mean {' or '.join(close)}?" if close else _epics(board)
     if not board.tickets:
-        hint = " The board is empty: add tickets, or set [tracker] in .wavedeck/config.toml."
+        hint = (
+            ' The board is empty: write tickets in tickets/, have `wavedeck new "REQUEST"` draft some, '
+            "or set [tracker] in .wavedeck/config.toml."
+        )
     raise Refusal(f"There is no {kind} {name} on the board.{hint}")
 
 

@@ -1,5 +1,6 @@
-"""Checks all that a run depends on, and changes nothing."""
+"""Checks all that a run depends on. It changes nothing, and runs the gates only if asked to."""
 
+import json
 import os
 import re
 import shlex
@@ -11,7 +12,9 @@ from typing import Literal, NamedTuple
 from ..agents.profile import Profile
 from ..board.plan import plan_epic
 from ..errors import Refusal
+from ..trackers.script import ScriptTracker
 from ..workflow.loading import load_graph
+from .detection import detect_checks, detect_setup, source_folders
 from .project import Project
 from .workspace import Workspace
 
@@ -19,6 +22,10 @@ OLDEST = {"git": ("--version", (2, 38)), "tmux": ("-V", (3, 2))}
 VERSION = re.compile(r"\d+(?:\.\d+)+")
 PATIENCE = 30
 LISTED = 10
+ASSIGNMENT = re.compile(r"\w+=")
+PYTHON_TESTS = re.compile(r"\b(?:pytest|unittest)\b")
+# What makes Python import the worktree's own code.
+OWN_CODE = re.compile(r"PYTHONPATH|\b(?:uv|poetry|pdm|hatch|pixi|tox|nox|docker|install)\b")
 SHELL_WORDS = frozenset(
     {"cd", "export", "set", "source", "exec", "exit", "for", "if", "while", "case", "eval"}
 )
@@ -33,15 +40,23 @@ class Finding(NamedTuple):
     text: str
 
 
-def examine(project: Project) -> Iterator[Finding]:
+def examine(project: Project, *, run_gates: bool = False) -> Iterator[Finding]:
     """What depends on git or on the settings is left out when those are at fault."""
     workspace = Workspace(project)
     first = {"git": lambda _: _tool("git"), "tmux": lambda _: _tool("tmux"), "settings": _settings}
-    then = {"base": _base, "checks": _gates, "agent": _agents, "workflows": _workflows, "tracker": _tracker}
+    then = {
+        "base": _base,
+        "checks": _gates,
+        "agent": _agents,
+        "workflows": _workflows,
+        "tracker": _tracker,
+        "shipping": _shipping,
+        **({"gates": _trial} if run_gates else {}),
+    }
     found = [finding for subject, check in first.items() for finding in _ask(subject, check, workspace)]
     yield from found
     if not any(finding.level == "fault" and finding.subject != "tmux" for finding in found):
-        for subject, check in {**then, "shipping": _shipping}.items():
+        for subject, check in then.items():
             yield from _ask(subject, check, workspace)
 
 
@@ -79,11 +94,11 @@ def _base(workspace: Workspace) -> Findings:
 
     repo = Git(workspace.project.root)
     base = BaseBranch.find(repo, workspace.settings.base)
+    if not repo.succeeds("var", "GIT_COMMITTER_IDENT"):
+        yield "fault", "git does not know who you are. Set user.name and user.email with `git config`."
     yield "ok", f"{base.name} at {base.tip()[:7]}" + (f", following {base.upstream}" if base.upstream else "")
     if unsafe := base.unsafe():
         yield "warning", unsafe
-    if not repo.succeeds("var", "GIT_COMMITTER_IDENT"):
-        yield "fault", "git does not know who you are. Set user.name and user.email with `git config`."
 
 
 def _gates(workspace: Workspace) -> Findings:
@@ -95,12 +110,41 @@ def _gates(workspace: Workspace) -> Findings:
     else:
         yield "ok", "; ".join(gates.check) + (" (detected)" if workspace.written.gates.check is None else "")
     for command in (*gates.setup, *gates.check):
-        program = next(iter(command.split()), "")
+        program = _program(command)
         if re.fullmatch(r"\w[\w.-]*", program) and program not in SHELL_WORDS and not shutil.which(program):
             yield "warning", f"{program} is not on PATH, and `{command}` needs it."
     for name in gates.copied:
         if not (root / name).exists() and not any(root.glob(name)):
             yield "warning", f"`copy` names {name}, which does not exist."
+    yield from (("warning", doubt) for doubt in _doubts(workspace))
+
+
+def _program(command: str) -> str:
+    return next((word for word in command.split() if not ASSIGNMENT.match(word)), "")
+
+
+def _doubts(workspace: Workspace) -> Iterator[str]:
+    """Ways in which a check in a worktree may really test the main checkout."""
+    gates, root = workspace.settings.gates, workspace.project.root
+    commands = "\n".join((*gates.setup, *(gates.check or ())))
+    if PYTHON_TESTS.search(commands) and not OWN_CODE.search(commands) and (folders := source_folders(root)):
+        yield (
+            f"Python would import your installed copy, not a ticket's {folders[0]}/, so broken work may pass."
+            f"\nBegin the check with PYTHONPATH={':'.join(folders)}."
+        )
+    is_usual = set(map(_program, gates.check or ())) & set(map(_program, detect_checks(root)))
+    if is_usual and "setup" not in gates.model_fields_set and (setup := detect_setup(root)):
+        yield (
+            "No setup is set, and a fresh worktree has none of the project's dependencies.\n"
+            f"Under [gates], set setup = {json.dumps(setup)}, or [] if the checks need none."
+        )
+
+
+def _trial(workspace: Workspace) -> Findings:
+    from .gate_trial import try_gates
+
+    if workspace.settings.gates.check:
+        yield "ok", try_gates(workspace)
 
 
 def _agents(workspace: Workspace) -> Findings:
@@ -118,6 +162,11 @@ def _agent(workspace: Workspace, profile: Profile) -> tuple[Level, str]:
     program = profile.command[0]
     path = shutil.which(workspace.project.root / program if os.sep in program else program)
     if not path:
+        if os.sep in program:
+            return (
+                "fault",
+                f"{program} is missing or not executable. See `command` in [agents.{profile.name}].",
+            )
         return "fault", f"{program} is not installed. Install it, or change `use` under [agent]."
     if not profile.version_command:
         return "ok", f"{profile.name}: {path}"
@@ -153,8 +202,10 @@ def _tracker(workspace: Workspace) -> Findings:
         yield "warning", 'The board is empty. `wavedeck new "REQUEST"` drafts an epic.'
     if tracker.read_only:
         yield "warning", tracker.read_only
-    for ticket in list(board.tickets.values())[:1]:
-        tracker.text(ticket)
+    if isinstance(tracker, ScriptTracker):
+        yield from tracker.try_calls(next(iter(board.tickets), None), next(iter(epics), None))
+    elif board.tickets:
+        tracker.text(next(iter(board.tickets.values())))
     plans = (plan_epic(board, name, workspace.settings.id_pattern) for name in epics)
     errors = [*(p.message for p in board.problems), *(error for plan in plans for error in plan.errors)]
     errors = list(dict.fromkeys(errors))

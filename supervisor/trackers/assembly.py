@@ -112,6 +112,5 @@ def _add_missing_epics(tickets: dict[str, Ticket], broken: set[str | None]) -> I
         if child and name not in broken:
             message = f"{child.id} ({child.source}) names the epic {name}, which has no ticket."
             meant = next(filter(None, map(known.get, ID_IN_TEXT.findall(name.casefold()))), None)
-            yield Problem(
-                f"{message} Write just {meant}." if meant else message, None, meant, epic_known=True
-            )
+            fix = f"Write just {meant}" if meant else "Correct the name, or add that ticket"
+            yield Problem(f"{message} {fix}.", None, meant, epic_known=True)

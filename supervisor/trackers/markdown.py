@@ -22,6 +22,10 @@ from .values import Fields, line, own_ticket
 SCHEDULING = ("status", "epic", "blocked_by", "conflicts_with", "scope", "attention_required")
 KEYS = {key: key for key in ("id", "title", "type", "agent", "template", *SCHEDULING)}
 KEYS |= {"depends_on": "blocked_by", "dependencies": "blocked_by"}
+# Other trackers' words. They are not read, since a board may mean something else by them.
+SYNONYMS = dict.fromkeys(("parent", "parent_id", "epic_id", "part_of"), "epic")
+SYNONYMS |= dict.fromkeys(("blockers", "depends", "deps", "needs", "requires", "after"), "blocked_by")
+SYNONYMS |= {"state": "status"}
 NUMBERED = re.compile(r"([\w-]*?[^\d]|)([0-9]{1,18})")
 STRAY_LINK = "it links to a file that is missing or outside the repository. Put the file itself here"
 HEADING = re.compile(r"# +(.+)")
@@ -86,7 +90,7 @@ def _misspellings(keys: list[str], fields: Fields, source: str) -> Iterator[Foun
 
 @lru_cache(maxsize=1024)
 def _nearest_key(key: str) -> str | None:
-    return next(iter(difflib.get_close_matches(key, SCHEDULING, n=1, cutoff=0.82)), None)
+    return SYNONYMS.get(key) or next(iter(difflib.get_close_matches(key, SCHEDULING, n=1, cutoff=0.82)), None)
 
 
 def _next_ids(board: Board, epic: str | None) -> Iterator[str]:

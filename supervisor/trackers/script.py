@@ -2,9 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..board.ticket import Board, Status, Ticket
 from ..errors import Refusal
@@ -17,6 +17,9 @@ from .statuses import OWN_WORDS, Vocabulary
 from .values import Fields, Malformed, decode, line, own_ticket, parse_json, sections, texts
 
 UNSUPPORTED, UNKNOWN_ID = 2, 3
+NOBODY = "WAVEDECK-DOCTOR-0"
+
+Level = Literal["ok", "warning", "fault"]
 
 
 class ScriptTracker:
@@ -109,6 +112,41 @@ class ScriptTracker:
                 raise Malformed('its answer names no ticket. Print {"ticket": {"id": …}, "changed": []}')
             return made, self._changed(reply)
 
+    def try_calls(self, ticket: str | None, epic: str | None) -> Iterator[tuple[Level, str]]:
+        """Says how each call fares. `set-status` gets an id that no board has, so that nothing is written."""
+        trials: dict[str, Callable[[], str | None]] = {
+            **({"dag EPIC": lambda: self._try_dag(epic)} if epic else {}),
+            **({"show": lambda: self._try_show(ticket)} if ticket else {}),
+            "set-status": self._try_set_status,
+        }
+        for call, trial in trials.items():
+            try:
+                doubt = trial()
+            except Refusal as refusal:
+                yield "fault", str(refusal)
+            else:
+                yield ("warning", doubt) if doubt else ("ok", f"{call} answers")
+
+    def _try_dag(self, epic: str) -> None:
+        self._dag(epic)  # It need not be supported, since the whole board was listed.
+
+    def _try_show(self, ticket: str) -> str | None:
+        answer = self._demand("show", ticket)
+        with blaming(answer.call):
+            if "body" not in _object(answer):
+                return f"{answer.call} prints no body, so an agent would get only the title. Add it."
+        return None
+
+    def _try_set_status(self) -> str | None:
+        answer = self._ask("set-status", NOBODY, "todo")
+        if answer.code == UNSUPPORTED:
+            raise _unsupported(answer, "set-status")
+        if answer.code == UNKNOWN_ID:
+            return None
+        if self._ask("show", NOBODY).code == UNKNOWN_ID:
+            answer.checked()  # The script knows how to turn an id down, so this is another failure.
+        return f"{answer.call} exits {answer.code}. For an unknown id, make the script exit {UNKNOWN_ID}."
+
     def _changed(self, reply: Fields) -> list[str]:
         root = self._root.resolve()
         paths = [] if isinstance(reply.get("changed"), bool) else texts(reply, "changed")
@@ -124,7 +162,7 @@ class ScriptTracker:
     def _demand(self, *arguments: str) -> Answer:
         answer = self._ask(*arguments)
         if answer.code == UNSUPPORTED:
-            raise Refusal(f"{answer.call}: the script does not support {arguments[0]}. Add it to the script.")
+            raise _unsupported(answer, arguments[0])
         if answer.code == UNKNOWN_ID:
             raise Refusal(f"{answer.call}: the tracker does not know that id. Check it.")
         return answer
@@ -148,6 +186,10 @@ class ScriptTracker:
             return None
         with blaming(answer.call):
             return _object(answer)
+
+
+def _unsupported(answer: Answer, call: str) -> Refusal:
+    return Refusal(f"{answer.call}: the script does not support {call}. Add it to the script.")
 
 
 def _id(row: Fields) -> str:

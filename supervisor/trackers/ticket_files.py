@@ -15,11 +15,13 @@ from .statuses import Vocabulary
 from .values import Malformed, decode, line, name
 
 NOT_A_TICKET = re.compile(r"(_.*|readme([._-].*)?|index|template|agents|claude)\.\w+", re.IGNORECASE)
+MERGE_LEFTOVER = re.compile(r"_(?:BACKUP|BASE|LOCAL|REMOTE)_\d+\.")  # Of `git mergetool`.
 SALVAGED_BYTES = 1 << 16
 
 
 def is_ticket_file(file_name: str) -> bool:
-    return file_name.lower().endswith((".md", ".markdown")) and not NOT_A_TICKET.fullmatch(file_name)
+    is_other = NOT_A_TICKET.fullmatch(file_name) or MERGE_LEFTOVER.search(file_name)
+    return file_name.lower().endswith((".md", ".markdown")) and not is_other
 
 
 def _stem(path: str) -> str:

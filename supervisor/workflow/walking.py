@@ -43,6 +43,13 @@ def begin(graph: Graph, inputs: Mapping[str, str]) -> Progress:
     return progress
 
 
+def asks_what_remains(graph: Graph) -> bool:
+    """If so, its input `epic` must name one."""
+    return any(
+        it.name == "remaining" for edge in graph.edges for it in conditions.comparisons(edge.condition)
+    )
+
+
 def advance(
     graph: Graph, progress: Progress, outputs: Mapping[str, str | Work], remaining: Remaining = "unknown"
 ) -> Moved | Halted:

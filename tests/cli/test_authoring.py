@@ -54,3 +54,10 @@ def test_report(repo, args, stdin, written):
     repo.env |= {"WAVEDECK_TICKET": "T-1", "WAVEDECK_REPORT": str(repo.home / "report.json")}
     repo.wavedeck("report", *args, input=stdin, expect=0 if written else 1)
     assert json.loads(repo.read("../report.json") or "null") == written
+
+
+def test_a_misspelt_epic_or_input_is_refused_before_anything_starts(repo):
+    repo.epic({"T-1": []})
+    assert "Did you mean E-1?" in repo.wavedeck("workflow", "epic", "--input", "epic=E-11", expect=1).stderr
+    assert "--input epic=" in repo.wavedeck("workflow", "epic", expect=1).stderr
+    assert not (repo.root / ".git/wavedeck").exists()

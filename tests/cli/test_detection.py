@@ -3,6 +3,7 @@ import pytest
 from wavedeck.supervisor.service.detection import detect_checks, detect_setup
 
 NODE = '{"scripts": {"test": "jest"}, "devDependencies": {"jest": "1"}}'
+PYTEST = {"pyproject.toml": "[tool.pytest]"}
 UNITTEST = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"
 
 
@@ -27,10 +28,19 @@ UNITTEST = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): 
         ({"tests/test_a.py": UNITTEST}, ["python3 -m unittest discover -s tests"], []),
         ({"tests/test_a.py": UNITTEST, "tests/__init__.py": ""}, ["python3 -m unittest"], []),
         ({"pyproject.toml": "[project]"}, [], []),
+        ({**PYTEST, "src/shop/__init__.py": ""}, ["PYTHONPATH=src python3 -m pytest"], []),
+        ({**PYTEST, "src/__init__.py": "", "lib/a.c": ""}, ["python3 -m pytest"], []),
+        ({**PYTEST, "Makefile": "test:", ".venv/pyvenv.cfg": ""}, ["PYTHONPATH=. make test"], []),
+        (
+            {**PYTEST, "pdm.lock": "", ".venv/pyvenv.cfg": ""},
+            [".venv/bin/python -m pytest"],
+            ["env -u VIRTUAL_ENV -u CONDA_PREFIX pdm sync"],
+        ),
+        ({"package.json": '{"workspaces": ["a"]}'}, [], ["npm install --no-package-lock"]),
     ],
 )
 def test_commands_follow_from_the_files(tmp_path, files, checks, setup):
     for name, text in files.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert (detect_checks(tmp_path), detect_setup(tmp_path)) == (checks, setup)

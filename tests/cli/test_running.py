@@ -28,9 +28,11 @@ def test_nothing_starts_until_the_operator_agrees(repo):
 
 def test_unattended_it_stops_with_ticket_cause_and_command(repo):
     repo.epic({"T-1": [], "T-2": ["OPS-7"]})
-    repo.ticket("OPS-7", epic=None)
+    repo.ticket("OPS-7", epic=None, extra="parent: E-1")
     repo.commit()
-    table = repo.run(expect=3).stdout.partition("CAUSE")[2].splitlines()[1:]
+    done = repo.run(expect=3)
+    assert done.stderr.count("the key parent is not read. Did you mean epic?") == 1
+    table = done.stdout.partition("CAUSE")[2].splitlines()[1:]
     assert [(row.split()[0], row.rpartition("  ")[2]) for row in table] == [
         ("T-1", "wavedeck merge T-1"),
         ("T-2", "wavedeck run OPS-7"),

@@ -35,7 +35,9 @@ def test_every_field(tmp_path):
     assert (ticket.agent, ticket.template, ticket.source) == ("codex", "chore", "tickets/more/x.MD")
 
 
-@pytest.mark.parametrize("name", ["README.md", "_template.md", ".#T-1.md", "T-1.md~", "logo.png"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "_template.md", ".#T-1.md", "T-1.md~", "T-1_BASE_77.md", "logo.png"]
+)
 def test_other_files_are_not_tickets(tmp_path, name):
     plan = plan_with(tmp_path, name, "---\nepic: E-1\n---\n")
     assert (plan.waves, plan.errors, plan.warnings) == ([["T-1"], ["T-2"]], [], [])

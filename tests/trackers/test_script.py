@@ -105,3 +105,23 @@ def test_what_a_script_cannot_do_is_said(tmp_path):
         tracker_of(tmp_path, command="./absent").read()
     with pytest.raises(Refusal, match="needs `command"):
         tracker_of(tmp_path, kind="script")
+
+
+@pytest.mark.parametrize(
+    ("shown", "otherwise", "said"),
+    [
+        (row("A", body="Do it."), "exit 3", []),
+        (row("A"), "exit 2", ["warning `./mine show A` prints no body", "does not support set-status"]),
+        (
+            [],
+            '[ "$1" = set-status ] || exit 3; echo 401 >&2; exit 1',
+            ["one JSON object", "fault `./mine set"],
+        ),
+        (row("A", body=""), "exit 1", ["fault `./mine dag E` failed", "make the script exit 3"]),
+    ],
+)
+def test_each_call_is_tried_and_no_real_ticket_is_written_to(tmp_path, shown, otherwise, said):
+    tracker = answering(tmp_path, {"show A": shown}, otherwise)
+    found = [f"{level} {text}" for level, text in tracker.try_calls("A", "E") if level != "ok"]
+    assert len(found) == len(said) and all(map(str.__contains__, found, said)), found
+    assert "set-status A" not in (tmp_path / "calls").read_text()

@@ -27,6 +27,19 @@ def find_graph(session: Session, file: str) -> tuple[Path, "Graph"]:
     return path, load_graph(path)
 
 
+def check_inputs(session: Session, graph: "Graph", inputs: dict[str, str]) -> None:
+    """Refuses before the operator is asked, and before an agent spends a turn on a misspelt epic."""
+    from ...supervisor.service.planning import plan_view
+    from ...supervisor.workflow.walking import asks_what_remains, begin
+
+    begin(graph, inputs)
+    if "epic" in inputs and asks_what_remains(graph):
+        view = plan_view(session.project, [inputs["epic"]])
+        session.show_faults(view)
+        if view["errors"]:
+            raise Refusal("Nothing was started. Correct the tickets, and run again.")
+
+
 @click.command()
 @click.argument("file", type=click.Path())
 @click.option("--mermaid", is_flag=True, help="Draw the graph as a Mermaid flowchart.")

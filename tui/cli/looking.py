@@ -31,7 +31,7 @@ def plan(session: Session, targets: tuple[str, ...], as_json: bool) -> None:
         session.out.json(view)
     else:
         tables.show_plan(session.out, view)
-    tables.show_faults(session.err, view)
+    session.show_faults(view)
     sys.exit(FAILED if view["errors"] else 0)
 
 
@@ -44,11 +44,14 @@ def status(session: Session, epic: str | None, as_json: bool) -> None:
     view = session.client.status(epic)
     if as_json:
         session.out.json(view)
-    elif view["tickets"] or epic:
+    elif epic or (view["tickets"] and not (view["run"] and view["run"]["state"] == "finished")):
         tables.show_status(session.out, view)
     else:
+        if any(ticket["template"] != "draft" for ticket in view["tickets"]):  # `new` has said all of that.
+            tables.show_status(session.out, view)
+            session.out.line()
         _show_epics(session)
-    tables.show_faults(session.err, view)
+    session.show_faults(view)
     sys.exit(FAILED if view["errors"] else 0)
 
 
@@ -142,7 +145,9 @@ def show_screen(client: Client, out: Output, ticket: str) -> None:
     if not screens:
         client.detail(ticket)  # Refuses if there is no such ticket.
         raise Refusal(f"{ticket} has no pane. `wavedeck log {ticket}` shows what it did.")
-    out.text("\n".join(screens.values()).rstrip())
+    out.text(text := "\n".join(screens.values()).rstrip())
+    if not text:
+        Output(sys.stderr).text(f"The screen of {ticket}'s agent is blank.", "dim")
 
 
 @click.command()

@@ -50,6 +50,13 @@ class Output:
     def text(self, text: str, tone: str = "", indent: str = "") -> None:
         self.lines([(indent, (line, tone)) for line in plain(text).splitlines()])
 
+    def remark(self, lead: Row, text: str) -> None:
+        """The text hangs beside its lead, and a terminal's lines break between words."""
+        indent = " " * sum(_cells(words) for words, _ in map(_toned, lead))
+        room = self.width and self.width - len(indent)
+        parts = [part for line in plain(text).splitlines() for part in wrapped(line, room)]
+        self.lines([(*lead, *parts[:1]), *((indent, part) for part in parts[1:])])
+
     def table(
         self, headings: Sequence[str], rows: Sequence[Row], squeeze: Sequence[int] = (), wrap: bool = False
     ) -> None:

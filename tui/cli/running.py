@@ -41,8 +41,12 @@ def run(session: Session, /, targets: tuple[str, ...], yes: bool, auto: bool, **
         tables.show_results(out, status)
         session.err.text("Every ticket is finished, so there is nothing to run.", "dim")
         return
-    (tables.show_status if under_way else tables.show_plan)(out, status)
-    tables.show_faults(session.err, status)
+    if run := status["run"] if under_way else None:
+        # What a stalled run needs is listed as soon as it is followed.
+        tables.show_status(out, status, needs=how["detach"] or run["state"] != "stalled")
+    else:
+        tables.show_plan(out, status)
+    session.show_faults(status)
     if status["errors"]:
         raise Refusal("Nothing was started. Correct the tickets, and run again.")
     out.line()
@@ -102,10 +106,11 @@ def workflow(
     session: Session, /, file: str, inputs: dict[str, str], yes: bool, auto: bool, **how: bool
 ) -> None:
     """Run a workflow graph, given by path or by name."""
-    from .authoring import find_graph
+    from .authoring import check_inputs, find_graph
 
     client = session.operator()
     path, graph = find_graph(session, file)
+    check_inputs(session, graph, inputs)
     if not yes:
         session.err.line((graph.name, "bold"), "  ", graph.description)
         session.confirm(f"Run its {count(len(graph.nodes), 'node')}{' in auto mode' if auto else ''}?")

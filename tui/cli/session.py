@@ -9,6 +9,7 @@ import click
 from ...supervisor.errors import Refusal
 from ...supervisor.service.client import Client
 from ...supervisor.service.project import Project
+from ...supervisor.service.views import StatusView
 from .output import Output
 
 DONE, FAILED, NEEDS_PERSON, INTERRUPTED = 0, 1, 3, 130
@@ -35,6 +36,7 @@ class Session:
         self.is_demo = False
         self.out = Output(sys.stdout)
         self.err = Output(sys.stderr)
+        self._warned: set[str] = set()
 
     @cached_property
     def project(self) -> Project:
@@ -61,6 +63,15 @@ class Session:
         if self.read_only:
             raise Refusal("That would change something, and --read-only is set.")
         return self.client
+
+    def show_faults(self, status: StatusView) -> None:
+        """A warning is given once a command. An error is repeated, since it is why nothing moves."""
+        for warning in status["warnings"]:
+            if warning not in self._warned:
+                self.err.remark([("warning: ", "yellow")], warning)
+        self._warned.update(status["warnings"])
+        for error in status["errors"]:
+            self.err.remark([("error: ", "bold red")], error)
 
     def confirm(self, question: str) -> None:
         self.err.prompt(f"{question} [y/N] ")

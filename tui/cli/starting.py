@@ -90,25 +90,24 @@ def init(session: Session) -> None:
     }
     session.out.table((), [((name, "dim"), value) for name, value in rows.items() if value])
     session.out.lines([(), ((f"Wrote {os.path.relpath(config)}.", "green"),)])
-    session.err.text('Next: `wavedeck doctor`, then `wavedeck run EPIC` or `wavedeck new "REQUEST"`.', "dim")
+    session.err.text("Next, `wavedeck doctor --gates` checks it, and tries the tests in a worktree.", "dim")
 
 
 @click.command()
+@click.option("--gates", is_flag=True, help="Also run setup and the checks on the base, in a fresh worktree.")
 @json_option
 @pass_session
-def doctor(session: Session, as_json: bool) -> None:
+def doctor(session: Session, gates: bool, as_json: bool) -> None:
     """Check the settings, the tools, the agents and the tracker."""
     from ...supervisor.service.doctor import examine
 
     out, findings = session.out, []
-    for finding in examine(session.project):
+    for finding in examine(session.project, run_gates=gates):
         findings.append(finding)
         if not as_json:
             glyph, tone = FINDING_LOOKS[finding.level]
             mark = glyph if out.is_fancy else f"{finding.level:<7}"
-            first, _, rest = finding.text.partition("\n")
-            out.line((mark, tone), " ", (f"{finding.subject:<10}", "bold"), first)
-            out.text(rest, indent=" " * (len(mark) + 11))
+            out.remark([(mark, tone), " ", (f"{finding.subject:<10}", "bold")], finding.text)
     faults = sum(finding.level == "fault" for finding in findings)
     if as_json:
         out.json([finding._asdict() for finding in findings])

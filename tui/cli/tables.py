@@ -47,10 +47,10 @@ def show_plan(out: Output, status: StatusView) -> None:
         out.lines([(), *(((f"{name}: ", "dim"), path) for name, path in paths.items() if path)])
 
 
-def show_status(out: Output, status: StatusView) -> None:
+def show_status(out: Output, status: StatusView, *, needs: bool = True) -> None:
     tickets, run = status["tickets"], status["run"]
     facts = [f"{sum(t['phase'] in FINISHED for t in tickets)} of {len(tickets)} finished"]
-    if run:
+    if run and run["state"] != "finished":
         facts.append(RUN_STATES.get(run["state"], run["state"]))
         facts += ["auto"] if run["auto"] else []
         facts += [estimate(status)] if estimate(status) else []
@@ -61,7 +61,7 @@ def show_status(out: Output, status: StatusView) -> None:
         for wave, t in _by_wave(tickets)
     ]
     out.table(("wave", "ticket", "title", "phase", "agent", "now"), rows, squeeze=(2, 5))
-    if any(ticket["needs"] for ticket in tickets):
+    if needs and any(ticket["needs"] for ticket in tickets):
         out.line()
         show_needs(out, status)
 
@@ -92,11 +92,6 @@ def show_results(out: Output, status: StatusView) -> None:
         parts = f"agents {duration(spent['agents'])}, checks {duration(spent['gates'])}"
         person = f"waiting for you {duration(spent['person'])}"
         out.lines([(), (("Time, summed over the tickets: ", "dim"), f"{parts}, {person}")])
-
-
-def show_faults(err: Output, status: StatusView) -> None:
-    err.lines([(("warning: ", "yellow"), warning) for warning in status["warnings"]])
-    err.lines([(("error: ", "bold red"), error) for error in status["errors"]])
 
 
 def estimate(status: StatusView) -> str:
