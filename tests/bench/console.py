@@ -18,17 +18,18 @@ from tests.support.waiting import until
 SIZE = (140, 40)
 AGENTS = 50
 PATIENT = '[watch]\nnudge_after = "1h"\nsilent_after = "1h"\nstuck_after = "1h"'
-# Busy, it redraws a coloured screen ten times a second and scrolls each second. Idle, it waits at its box.
+# Busy, it turns a spinner ten times a second and scrolls its screen each second. Idle, it waits at its box.
 AGENT = r"""
-import itertools, os, sys, time
-rule = "─" * 100
+import itertools, os, time
+rule, flag = "─" * 100, os.path.expanduser("~/busy")
 for frame in itertools.count():
-    busy = os.path.exists(os.path.expanduser("~/busy"))
+    busy = os.path.exists(flag)
     lines = [f"\x1b[32m●\x1b[0m Read \x1b[1mfile_{frame // 10 + n}.py\x1b[0m, 120 lines" for n in range(30)]
+    screen = "\n".join(["\x1b[H\x1b[J", *lines, "", "", rule, "> ", rule]) * (frame % 10 == 0)
     status = f"\x1b[33m{'◐◓◑◒'[frame % 4]} Working…\x1b[0m ({frame // 10}s · esc to interrupt)" * busy
-    os.write(1, "\n".join(["\x1b[H\x1b[J", *lines, "", status, rule, "> ", rule + "\x1b[A\x1b[3G"]).encode())
+    os.write(1, f"{screen}\x1b[33H{status}\x1b[35;3H".encode())
     time.sleep(0.1)
-    while not busy and not os.path.exists(os.path.expanduser("~/busy")):
+    while not busy and not os.path.exists(flag):
         time.sleep(1)
 """
 
@@ -157,13 +158,14 @@ def key_times(repo, label, presses):
     return [*rows, row(f"memory, {label}", memory, "MB")]
 
 
-def percent_of_a_core(processes, seconds):
+def percents_of_a_core(processes, seconds):
     def used():
-        return sum(sum(process.cpu_times()[:2]) for process in processes)
+        return [sum(process.cpu_times()[:2]) for process in processes]
 
+    time.sleep(2)
     before, start = used(), time.monotonic()
     time.sleep(seconds)
-    return 100 * (used() - before) / (time.monotonic() - start)
+    return [100 * (now - then) / (time.monotonic() - start) for now, then in zip(used(), before, strict=True)]
 
 
 def added_cpu(repo, state, target, seconds):
@@ -174,16 +176,19 @@ def added_cpu(repo, state, target, seconds):
     others = [
         psutil.Process(pid) for pid in (status["supervisor"]["pid"], int(subprocess.check_output(asked)))
     ]
-    time.sleep(2)
-    alone, rows = percent_of_a_core(others, seconds), []
+    before, costs = sum(percents_of_a_core(others, seconds)), {}
     with console(repo) as (terminal, _, _):
         process = process_of(terminal)
         for key, view in (("1", "board"), ("4", "wall")):
             terminal.press(key)
-            time.sleep(2)
-            added = percent_of_a_core([process, *others], seconds) - alone
-            rows.append(row(f"CPU added, {AGENTS} {state} agents, {view}", added, "% of a core", target))
-        return [*rows, row(f"memory, {AGENTS} {state} agents", process.memory_info().rss / 1e6, "MB", 65)]
+            costs[view] = percents_of_a_core([process, *others], seconds)
+        rows = [row(f"memory, {AGENTS} {state} agents", process.memory_info().rss / 1e6, "MB", 65)]
+    alone = (before + sum(percents_of_a_core(others, seconds))) / 2
+    for view, cost in costs.items():
+        work = f"{AGENTS} {state} agents, {view}"
+        rows.append(row(f"CPU of the console alone, {work}", cost[0], "% of a core"))
+        rows.append(row(f"CPU added in all, {work}", sum(cost) - alone, "% of a core", target))
+    return rows
 
 
 def measure(quick: bool) -> list[dict]:

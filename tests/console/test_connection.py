@@ -24,7 +24,9 @@ async def test_the_only_running_epic_opens_at_once(console, client):
     async with console(epic=None) as you:
         await you.sees("Open the shop")
         assert client.watches == [("E-1", None)]
-        await you.press("e", "down", "down", "enter")
+        await you.press("e")
+        await you.sees("All runs")
+        await you.press("down", "down", "enter")
         await eventually(lambda: client.watches[-1] == (None, None))
 
 

@@ -41,6 +41,7 @@ async def test_retry_and_queue_do_not_ask(console):
     async with console() as you:
         await you.selects("T-6")
         await you.press("r")
+        await you.has_ordered(("retry", "T-6", ""))
         await you.selects("T-9")
         await you.press("u")
         await you.has_ordered(("retry", "T-6", ""), ("queue", "T-9", ""))
@@ -74,8 +75,10 @@ async def test_nothing_happens_if_the_commit_changed_while_the_question_was_open
 async def test_reject_answer_and_message_take_text_in_which_no_key_is_a_command(console):
     async with console() as you:
         await you.press("x", *"q[/]", "enter")
+        await you.sees("Did reject")
         await you.selects("T-7")
         await you.press("i", *"EUR", "enter")
+        await you.sees("Did answer")
         await you.selects("T-2")
         await you.press("i", "enter")
         await you.sees("Nothing was sent")
@@ -88,7 +91,8 @@ async def test_refused_text_is_offered_again_and_a_paste_keeps_every_line(consol
         await you.press("x")
         you.app.post_message(Paste("first\nsecond"))
         await you.sees("first second")
-        you.client.replace(you.deck.ticket | {"token": "second"})
+        you.client.replace(you.deck.ticket | {"token": "second", "title": "Redone"})
+        await you.sees("Redone")
         await you.press("enter")
         await you.sees("has changed")
         await you.press("x", "enter")

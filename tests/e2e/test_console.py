@@ -9,7 +9,7 @@ import pytest
 from tests.support.repo import BIN
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
-from wavedeck.tui.demo import create_demo
+from wavedeck.tui.demo import EPIC, create_demo
 
 IN_PANE = "returns to wavedeck"
 
@@ -32,9 +32,9 @@ def clear_one_need(terminal):
 def test_the_demo_goes_from_start_to_finish_by_keys_alone(repo):
     repo.root = create_demo(repo.home, 0.1)
     with console(repo) as terminal:
-        terminal.shows("Epics", "Take orders in the corner shop")
+        terminal.shows("Epics", EPIC)
         terminal.press("Enter")
-        terminal.shows("Start SHOP-100", "Wave 4")
+        terminal.shows(f"Start {EPIC}", "Wave 4")
         terminal.press("y")
 
         terminal.shows("◆ plan")
@@ -86,7 +86,7 @@ def test_news_during_an_attach_rings_and_does_not_hang_the_console(held):
         screen = terminal.shows("1 needs you", "q quit", without=IN_PANE)
         assert screen.splitlines()[29].endswith("q quit")
         terminal.press("q")
-        terminal.shows("Agents go on", "[exit 0]")
+        terminal.shows("Agents go on", "[exit 0]", without="detached")
     assert held.phases()["T-1"] == "running"
 
 

@@ -47,7 +47,10 @@ async def _run(command: list[str]) -> str:
     """Returns what went wrong. It must not raise, or Textual never takes the terminal back."""
     environment = {name: value for name, value in os.environ.items() if name != "TMUX"}
     try:
-        process = await asyncio.create_subprocess_exec(*command, env=environment, stderr=subprocess.PIPE)
+        # tmux draws on the terminal of its stdin. It prints only "[detached]", which is litter.
+        process = await asyncio.create_subprocess_exec(
+            *command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
     except OSError as error:
         return str(error)
     _, said = await process.communicate()

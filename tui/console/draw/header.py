@@ -19,14 +19,14 @@ def header(deck: Deck, width: int) -> list[Line]:
         return [under(fit(brand, width), "on surface"), *_banners(deck, width)]
     status = snapshot.status
     name = span(status["epic"] or "All runs", "bold", ("epics",))
-    title = [*(brand if width >= 100 else []), gap(1), name, span(f"  {status['title']}  ", "", ("epics",))]
+    title = [*(brand if width >= 100 else []), gap(1), name, span(f"  {status['title']}", "", ("epics",))]
     progress = _progress(snapshot, min(32, width // 7))
     right = join([progress, _clock(deck, status["run"], width), _modes(deck, snapshot)], gap(2))
     tabs = _tabs(deck, snapshot)
     every, needs = tuple(COLUMNS), ("needs",)
     counts = [_counts(snapshot, *choice) for choice in ((every, every), (every, needs), (needs, needs))]
     return [
-        under(spread(title, [*right, gap(1)], width), "on surface"),
+        under(spread(title, [gap(2), *right, gap(1)], width), "on surface"),
         under(spread(tabs, first_to_fit(counts, width - measure(tabs) - 1), width), "on surface"),
         *_banners(deck, width),
     ]

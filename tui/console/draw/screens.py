@@ -5,7 +5,7 @@ from functools import lru_cache
 from rich.ansi import AnsiDecoder
 from rich.style import Style
 
-from ..lines import Line, block, clip, span, under
+from ..lines import Line, block, clip, span
 
 INK = "pane_text on pane"
 
@@ -16,10 +16,6 @@ def screen(capture: str, width: int, height: int) -> list[Line]:
     if len(lines) > height:
         lines = [line for line in lines if line]
     return block([clip(line, width, "") for line in lines[-height:]], width, height, INK)
-
-
-def waiting_screen(text: str, width: int, height: int) -> list[Line]:
-    return block([under([span(text, "dim")], INK)], width, height, INK)
 
 
 @lru_cache(64)

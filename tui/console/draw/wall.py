@@ -8,7 +8,7 @@ from ..deck import Deck
 from ..labels import agent_label, need_label, waited
 from ..lines import Edge, Line, beside, block, box, follow, span, under
 from .parts import DOT, clearing_hints, label_of, name_of
-from .screens import screen, waiting_screen
+from .screens import screen
 
 NARROWEST, SHORTEST = 40, 9
 
@@ -38,10 +38,7 @@ def wall(deck: Deck, width: int, height: int) -> list[Line]:
 
 def live_screen(deck: Deck, name: str, width: int, height: int) -> list[Line]:
     deck.layout.screens.append(name)
-    capture = deck.screens.get(name, "")
-    return (
-        screen(capture, width, height) if capture.strip() else waiting_screen("Nothing yet.", width, height)
-    )
+    return screen(deck.screens.get(name, ""), width, height)
 
 
 def _tile(deck: Deck, ticket: TicketView, place: str, width: int, height: int) -> list[Line]:
