@@ -35,6 +35,17 @@ def cpu_percent(processes, seconds):
     return 100 * (used() - before) / (time.monotonic() - start)
 
 
+def megabytes(processes):
+    """Resident. On Linux a library that several of them have loaded is counted once."""
+    if sys.platform != "linux":
+        return sum(process.memory_info().rss for process in processes) / 1e6
+    own, files = 0, {}
+    for region in (region for process in processes for region in process.memory_maps()):
+        own += region.anonymous
+        files[region.path] = max(files.get(region.path, 0), region.rss - region.anonymous)
+    return (own + sum(files.values())) / 1e6
+
+
 def latencies(repo, pids, probes):
     dice, found = random.Random(1), []
     for _, name in zip(range(probes), dice.sample(list(pids), len(pids)) * probes, strict=False):
@@ -73,7 +84,7 @@ def trial(tool, agents, loads, seconds, probes):
                         os.kill(pid, signal.SIGUSR1)
                     time.sleep(3)
                     figures[load, "CPU %"] = cpu_percent(processes, seconds)
-                    figures[load, "memory MB"] = sum(process.memory_info().rss for process in processes) / 1e6
+                    figures[load, "memory MB"] = megabytes(processes)
                     if load != "idle":
                         times = latencies(repo, pids, probes)
                         figures[load, "median ms"], figures[load, "worst ms"] = (

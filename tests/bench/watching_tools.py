@@ -45,8 +45,8 @@ def tmux_server(socket, env):
     return psutil.Process(int(subprocess.check_output(asked, env=env)))
 
 
-def await_agents(repo, names):
-    until(lambda: all(repo.read(f"../pid-{name}") for name in names), 600, lambda: "the agents to start")
+def await_agents(repo, names, seconds=600):
+    until(lambda: all(repo.read(f"../pid-{name}") for name in names), seconds, lambda: "the agents to start")
 
 
 @contextmanager
@@ -161,6 +161,8 @@ def _open_session(terminal, repo, name):
     terminal.type(name)
     terminal.shows(f"Search: {name}")
     press("Enter", lambda screen: "Search:" not in screen)
-    press("0", lambda screen: "CCManager" not in screen)
-    await_agents(repo, [name])
-    press("C-e", lambda screen: "CCManager" in screen)
+    terminal.shows(f"0 ❯ {name}", without="0 ❯ main", seconds=20)
+    time.sleep(0.1)  # Its keys are bound again a moment after it has drawn.
+    press("0", lambda screen: "Controls:" not in screen)
+    await_agents(repo, [name], 30)
+    press("C-e", lambda screen: "Controls:" in screen)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from .syntax import Command, LinkLost, TmuxError, line
 
-GATHER = 0.012  # Output is read in batches this far apart, as each wake-up costs more than its bytes.
+GATHER = 0.02  # Output is read in batches this far apart, as each wake-up costs more than its bytes.
 _BEGIN = re.compile(rb"^%begin( \d+ \d+ (\d))\n", re.MULTILINE)
 _OUTPUT = re.compile(rb"^%extended-output (%\d+) [^:]*: (.*)|^%pause (%\d+)", re.MULTILINE)
 

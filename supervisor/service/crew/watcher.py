@@ -21,7 +21,7 @@ TICK = 1.0  # Panes are counted, files checked, and a pane that keeps writing is
 SWEEP = 0.04
 QUIET = 0.13  # Longer than the gap between two frames of a spinner.
 CHATTY = 24_000  # Bytes within a tick. Past this, captures cost less than the output does.
-SAMPLE_EVERY, SAMPLES_A_SECOND = 0.1, 250  # The second is for all chatty panes together.
+SAMPLES_A_SECOND = 500  # For all chatty panes together. A few are sampled at every sweep.
 SAMPLED_FOR = 10.0
 POLL_EVERY = 0.5
 HINT_GAPS = (0.0, 0.05, 0.1, 0.2, 0.4)  # After so many hints in a row that came to nothing.
@@ -53,6 +53,7 @@ class Watcher:
         self._watches: dict[int, Watch] = {}
         self._by_pane: dict[str, Watch] = {}
         self._stirred: set[Watch] = set()  # Those whose screen may differ from the one last read.
+        self._sampled = 0
         self._stream: Stream | None = None
         self._sweep_due: asyncio.TimerHandle | None = None
         self._ticking: asyncio.Task[None] | None = None
@@ -91,6 +92,7 @@ class Watcher:
         if not (watch := self._by_pane.get(pane)) or not watch.agent.note.interactive:
             return
         watch.wrote_at = now = time.monotonic()
+        watch.agent.health.output(self._post.clock())
         watch.written += len(output)
         watch.hinted = watch.hinted or hints_at_dialog(watch.agent.profile, output)
         self._note(watch)
@@ -113,6 +115,7 @@ class Watcher:
 
     def _sweep(self) -> None:
         now = time.monotonic()
+        self._sampled = sum(watch.sampled_since > 0 for watch in self._stirred)
         for watch in [watch for watch in self._stirred if not watch.busy and self._is_due(watch, now)]:
             self._start(watch, now)
         self._sweep_due = asyncio.get_running_loop().call_later(SWEEP, self._sweep) if self._stirred else None
@@ -122,7 +125,7 @@ class Watcher:
         if not self._stream:
             return now // POLL_EVERY > watch.looked_at // POLL_EVERY  # All at once, so as to share a process.
         if watch.sampled_since:
-            return waited >= max(SAMPLE_EVERY, len(self._stream.muted) / SAMPLES_A_SECOND)
+            return waited + SWEEP / 2 >= self._sampled / SAMPLES_A_SECOND
         if watch.hinted and waited >= HINT_GAPS[watch.false_hints]:
             return True
         return waited >= TICK or now - watch.wrote_at >= QUIET
@@ -144,10 +147,8 @@ class Watcher:
                 raise
             missed = hinted and not (agent.reading and agent.reading.dialog)
             watch.false_hints = min(watch.false_hints + 1, len(HINT_GAPS) - 1) if missed else 0
-            calmed = agent.capture is before or watch.looked_at - watch.sampled_since > SAMPLED_FOR
-            if watch.sampled_since and calmed and self._stream and agent.pane:
-                watch.sampled_since, watch.written = 0, 0 if agent.capture is before else CHATTY * 3 // 4
-                self._stream.mute(agent.pane.id, False)
+            if watch.sampled_since:
+                self._review_sampling(watch, changed=agent.capture is not before)
         if watch.ended:
             self._stirred.discard(watch)
             await self._mourn(agent)
@@ -156,6 +157,19 @@ class Watcher:
         ready = agent.unprompted and not agent.deaf and agent.reading and agent.reading.box
         if ready and (not watch.prompting or watch.prompting.done()):
             watch.prompting = self._post.spawn(self._prompt(agent))
+
+    def _review_sampling(self, watch: Watch, *, changed: bool) -> None:
+        """A pane is streamed again once it rests, and now and then to see whether it is still chatty."""
+        if changed:
+            watch.wrote_at = watch.looked_at
+        rests = watch.looked_at - watch.wrote_at >= QUIET
+        if (
+            (rests or watch.looked_at - watch.sampled_since > SAMPLED_FOR)
+            and self._stream
+            and watch.agent.pane
+        ):
+            watch.sampled_since, watch.written = 0, 0 if rests else CHATTY * 3 // 4
+            self._stream.mute(watch.agent.pane.id, False)
 
     async def _mourn(self, agent: Agent) -> None:
         """tmux learns of an exit a moment after we do, and of its status later still."""
