@@ -14,6 +14,7 @@ STEPS = {
     MERGING: ("test the branch", "review the diff", "merge or send back"),
     UNSTICKING: ("look", "nudge", "restart", "block"),
 }
+OPTIONAL = {"review the diff", "nudge"}  # Passed over, they must not show as done.
 
 
 def find(run: Run, name: str) -> Moment | None:
@@ -22,10 +23,14 @@ def find(run: Run, name: str) -> Moment | None:
 
 def reach(run: Run, name: str, step: int) -> None:
     """Moves a sequence to a step, first starting it ahead of any other if need be."""
-    if moment := find(run, name):
-        moment.current = step
-    else:
-        run.moments.append(Moment(name, STEPS[name], step))
+    moment = find(run, name)
+    if moment is None:
+        run.moments.append(moment := Moment(name, STEPS[name]))
+    if (label := STEPS[name][step]) not in moment.taken:
+        moment.taken.append(label)
+    skipped = OPTIONAL.intersection(STEPS[name][:step]).difference(moment.taken)
+    moment.steps = tuple(other for other in STEPS[name] if other not in skipped)
+    moment.current = moment.steps.index(label)
 
 
 def end(cx: Context, run: Run, name: str, outcome: str) -> None:

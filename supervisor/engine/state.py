@@ -46,6 +46,7 @@ class Moment:
     name: str
     steps: tuple[str, ...]
     current: int = 0
+    taken: list[str] = field(default_factory=list)
 
 
 @dataclass

@@ -1,5 +1,7 @@
 from collections import Counter
 
+import pytest
+
 from tests.support.simulation import Simulation
 
 EIGHT = {f"T-{n}": [] for n in range(1, 9)}
@@ -65,6 +67,13 @@ def test_a_base_that_moves_while_a_conflict_is_resolved_leaves_the_hand_in_as_it
     world = Clashing({"T-1": [], "T-2": []}).start()
     world.run(until=lambda: world.said("T-2", "conflict")).commit_to_base()
     assert world.run().finished and not [text for text in world.said("T-2", "note") if "afresh" in text]
+
+
+@pytest.mark.parametrize(("template", "reviewed"), [("chore", False), ("feature", True)])
+def test_the_record_of_a_merge_names_a_review_only_if_there_was_one(template, reviewed):
+    world = Simulation({"T-1": []}, template=template).start().run()
+    (record,) = (event.fields for event in world.events if event.fields.get("name") == "Merging")
+    assert ("review the diff" in record["steps"]) == reviewed
 
 
 def test_one_fixer_repairs_the_base_for_every_ticket():
