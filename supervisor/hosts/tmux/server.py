@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import logging
 import os
 import secrets
@@ -23,6 +24,7 @@ KEEPER = ("-s", SESSION, "true", "true")
 CONFIG = Path(__file__).with_name("tmux.conf")
 PATIENCE = 5.0  # How long control mode may say nothing while a command waits.
 BATCH_PATIENCE = 20.0
+NOBODY_THERE = (errno.ENOENT, errno.ECONNREFUSED)
 CLIENT_MARK = "WAVEDECK_TMUX_CLIENT"
 
 log = logging.getLogger(__name__)
@@ -59,7 +61,7 @@ class Server:
     def is_running(self) -> bool:
         with socket.socket(socket.AF_UNIX) as probe:
             probe.setblocking(False)
-            return self._linked() is not None or probe.connect_ex(str(self.path)) == 0
+            return self._linked() is not None or probe.connect_ex(str(self.path)) not in NOBODY_THERE
 
     async def run(self, *commands: Command) -> list[str]:
         """What each command printed. Starts the server if there is none."""
@@ -143,17 +145,20 @@ class Server:
     async def _spawn(self, *arguments: str, pipe: int) -> asyncio.subprocess.Process:
         # The server inherits this, and hands it on to every pane.
         env = {name: self.env[name] for name in ("PATH", "HOME") if name in self.env}
-        return await asyncio.create_subprocess_exec(
-            *self.argv,
-            "-u",
-            *arguments,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
-            env={**env, CLIENT_MARK: str(self.path)},
-            cwd="/",
-            start_new_session=True,
-        )
+        try:
+            return await asyncio.create_subprocess_exec(
+                *self.argv,
+                "-u",
+                *arguments,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                env={**env, CLIENT_MARK: str(self.path)},
+                cwd="/",
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise LinkLost(f"tmux cannot be started: {error.strerror}") from None
 
     async def _disconnect(self) -> None:
         while self._connections:
