@@ -18,7 +18,7 @@ def pytest_sessionstart():
 def model(repo):
     """The scripted model, with every agent program of `repo` pointed at it."""
     model = Model()
-    repo.env = settle_in(repo.home, model.url)
+    repo.env = settle_in(repo.home, model.url, trusted=[repo.root])
     yield model
     if (repo.root / ".git/wavedeck").exists():  # pytest shows this only when a test has failed.
         print(repo.wavedeck("events").stdout, repo.wavedeck("screen", "T-1", expect=None).stdout)

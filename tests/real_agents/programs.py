@@ -58,9 +58,10 @@ def leave_the_network():
     return True
 
 
-def settle_in(home, url):
+def settle_in(home, url, trusted=()):
     """Makes `home` that of a person who has set each program up, and returns their whole environment."""
     onboarded = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY[-20:]]}}
+    onboarded["projects"] = {str(folder): {"hasTrustDialogAccepted": True} for folder in trusted}
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": KEY},

@@ -10,6 +10,7 @@ from tests.agents.captures import AGENTS
 from tests.support.waiting import until
 
 from .dialects import Hang, Read, Refuse, Report, Run, Write
+from .programs import settle_in
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -81,6 +82,16 @@ def test_claude_lands_four_tickets_in_three_waves_unattended(repo, model):
     assert {f"Make {ticket}" for ticket in tickets} <= set(repo.git("log", "--format=%s").splitlines())
     assert repo.events("restart") == []
     assert repo.git("status", "--porcelain") == ""
+
+
+def test_claude_is_trusted_with_a_repository_by_the_operator_and_only_once(repo, model):
+    settle_in(repo.home, model.url)
+    set_up(repo, {"T-1": [], "T-2": ["T-1"]}, 'use = "claude"')
+    for ticket in ("T-1", "T-2"):
+        model.script(cue(ticket), Write(f"{ticket}.out", "made\n"), Report())
+    assert "wavedeck approve T-1" in repo.run("--auto", expect=3).stdout
+    repo.wavedeck("approve", "T-1")
+    repo.run()
 
 
 def test_codex_rejects_the_work_of_claude_once(repo, model):

@@ -16,6 +16,7 @@ from tests.support.waiting import until
 
 from .dialects import Ask, Hang, Refuse, Run, Say
 from .pane import Pane
+from .programs import settle_in
 
 SIZES = [(160, 45), (64, 22), (120, 40)]
 REDRAW = 1.5  # Seconds. Nothing tells when a program has finished redrawing for a new size.
@@ -67,6 +68,7 @@ class Tour:
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("agent", AGENTS)
 def test_every_screen_of_a_tour_is_read_rightly(agent, repo, model):
+    settle_in(repo.home, model.url)  # With nothing trusted yet.
     pane = Pane(PROFILES[agent], repo)
     tour = Tour(pane, model)
     try:
