@@ -70,7 +70,7 @@ def latencies(repo, pids, probes):
 def trial(tool, agents, loads, seconds, probes):
     """Figures by load and name."""
     names, figures = [f"T-{n:03}" for n in range(1, agents + 1)], {}
-    with tempfile.TemporaryDirectory(prefix="wd") as home:
+    with tempfile.TemporaryDirectory(prefix="wd", ignore_cleanup_errors=True) as home:
         repo = Repo(Path(home).resolve())
         repo.write("../load", "idle")
         if "cast" in loads:
@@ -108,7 +108,14 @@ def measure(quick: bool, sizes=None, loads=LOADS, peers=("ccmanager", "poller"))
         if "poller" in peers:
             watchers["poller"] = tools.poller
         for agents in sizes or ((50,) if quick else (10, 50, 200)):
-            results = {name: trial(tool, agents, loads, seconds, probes) for name, tool in watchers.items()}
+            results = {}
+            for name, tool in watchers.items():
+                try:
+                    results[name] = trial(tool, agents, loads, seconds, probes)
+                except AssertionError as error:
+                    if name == "wavedeck":
+                        raise
+                    print(f"{name} is left out at {agents} agents: {error}", file=sys.stderr)
             for (load, figure), ours in results.pop("wavedeck").items():
                 target = 1 if (load, figure) == ("idle", "CPU %") else TARGETS[figure]
                 row = {"work": f"{agents} {load} agents, {figure}", "measured": round(ours, 1)}

@@ -4,13 +4,12 @@ Each gives its own processes, and adds a line `NAME TIME` to `$HOME/reported` wh
 """
 
 import json
-import os
 import platform
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -131,38 +130,31 @@ def ccmanager(program, repo, names):
     for name in names:
         repo.git("worktree", "add", "-qb", name, f"../{name}")
     with Terminal(repo.home, [program], cwd=repo.root, env=repo.env, size=(120, 40)) as terminal:
-        for name in names:
-            _open_session(terminal, repo, name)
-        shell = psutil.Process(int(terminal.tmux("display-message", "-p", "#{pane_pid}")))
-        (process,) = shell.children()
-        started = [process, *process.children()]
+        terminal.shows("Controls:")
+        (process,) = psutil.Process(int(terminal.tmux("display-message", "-p", "#{pane_pid}"))).children()
         try:
+            for name in names:
+                _open_session(terminal, name)
+            await_agents(repo, names, 30)
             yield [process]
         finally:
-            for each in started:
-                if each.is_running():
-                    os.kill(each.pid, 9)
+            for each in [process, *process.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
 
 
-def _open_session(terminal, repo, name):
-    def press(key, holds):
-        """It drops keys while its menu loads."""
-        for _ in range(20):
-            terminal.press(key)
-            deadline = time.monotonic() + 3
-            while time.monotonic() < deadline:
-                if holds(terminal.screen()):
-                    return
-                time.sleep(0.02)
-        raise AssertionError(f"ccmanager does not take {key}:\n{terminal.screen()}")
+def _open_session(terminal, name):
+    def press(keys, shown, hidden):
+        """It drops keys for a moment after each change of view."""
+        for _ in range(10):
+            time.sleep(0.1)
+            terminal.press(keys)
+            with suppress(AssertionError):
+                return terminal.shows(shown, without=hidden, seconds=3)
+        raise AssertionError(f"ccmanager does not take {keys}:\n{terminal.screen()}")
 
-    terminal.shows("T-001")
-    press("/", lambda screen: "Search:" in screen)
-    terminal.type(name)
-    terminal.shows(f"Search: {name}")
-    press("Enter", lambda screen: "Search:" not in screen)
-    terminal.shows(f"0 ❯ {name}", without="0 ❯ main", seconds=20)
-    time.sleep(0.1)  # Its keys are bound again a moment after it has drawn.
-    press("0", lambda screen: "Controls:" not in screen)
-    await_agents(repo, [name], 30)
-    press("C-e", lambda screen: "Controls:" in screen)
+    press("/", "Search:", None)
+    press(name, f"Search: {name}", "(main)")
+    press("Enter", f"0 ❯ {name}", "Search:")
+    press("0", "", "Controls:")
+    press("C-e", "(main)", None)
