@@ -47,7 +47,7 @@ def plan_epic(board: Board, epic: str, id_pattern: str | None = None) -> Plan:
     members = {head.id, *(child.id for child in children)}
     ours = [p for p in board.problems if p.ticket in members or p.epic == head.id or not p.epic_known]
     if not children and not ours:
-        raise Refusal(f"{named(head)} is not an epic: no ticket names it as its epic.{_epics(board)}")
+        raise Refusal(f"{named(head)} is not an epic: no ticket names it as its epic.{open_epics(board)}")
     return _plan(board, head, children, id_pattern, ours)
 
 
@@ -66,7 +66,7 @@ def _find(board: Board, name: str, kind: str, candidates: Iterable[str]) -> Tick
             raise Refusal(problem.message)
     spelled = {other.casefold(): other for other in candidates if other in board.tickets}
     close = [spelled[match] for match in difflib.get_close_matches(name.casefold()[:100], spelled, n=3)]
-    hint = f" Did you mean {' or '.join(close)}?" if close else _epics(board)
+    hint = f" Did you mean {' or '.join(close)}?" if close else open_epics(board)
     if not board.tickets:
         hint = (
             ' The board is empty: write tickets in tickets/, have `wavedeck new "REQUEST"` draft some, '
@@ -75,7 +75,7 @@ def _find(board: Board, name: str, kind: str, candidates: Iterable[str]) -> Tick
     raise Refusal(f"There is no {kind} {name} on the board.{hint}")
 
 
-def _epics(board: Board) -> str:
+def open_epics(board: Board) -> str:
     known = filter(None, map(board.tickets.get, board.children))
     names = sorted((epic.id for epic in known if epic.is_open), key=natural_key)
     more = f" and {len(names) - SUGGESTIONS} more" if len(names) > SUGGESTIONS else ""

@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from ..agents.profile import Profile
@@ -32,6 +32,7 @@ SHELL_WORDS = frozenset(
 
 Level = Literal["ok", "warning", "fault"]
 Findings = Iterator[tuple[Level, str]]
+Check = Callable[[Workspace], Findings]
 
 
 class Finding(NamedTuple):
@@ -40,7 +41,7 @@ class Finding(NamedTuple):
     text: str
 
 
-def examine(project: Project, *, run_gates: bool = False) -> Iterator[Finding]:
+def examine(project: Project, others: Mapping[str, Check], *, run_gates: bool = False) -> Iterator[Finding]:
     """What depends on git or on the settings is left out when those are at fault."""
     workspace = Workspace(project)
     first = {"git": lambda _: _tool("git"), "tmux": lambda _: _tool("tmux"), "settings": _settings}
@@ -51,6 +52,7 @@ def examine(project: Project, *, run_gates: bool = False) -> Iterator[Finding]:
         "workflows": _workflows,
         "tracker": _tracker,
         "shipping": _shipping,
+        **others,
         **({"gates": _trial} if run_gates else {}),
     }
     found = [finding for subject, check in first.items() for finding in _ask(subject, check, workspace)]
@@ -60,7 +62,7 @@ def examine(project: Project, *, run_gates: bool = False) -> Iterator[Finding]:
             yield from _ask(subject, check, workspace)
 
 
-def _ask(subject: str, check: Callable[[Workspace], Findings], workspace: Workspace) -> Iterator[Finding]:
+def _ask(subject: str, check: Check, workspace: Workspace) -> Iterator[Finding]:
     try:
         for level, text in check(workspace):
             yield Finding(subject, level, text)
@@ -96,6 +98,10 @@ def _base(workspace: Workspace) -> Findings:
     base = BaseBranch.find(repo, workspace.settings.base)
     if not repo.succeeds("var", "GIT_COMMITTER_IDENT"):
         yield "fault", "git does not know who you are. Set user.name and user.email with `git config`."
+    if not repo("rev-list", "--max-count=1", "--all"):
+        raise Refusal(
+            "The repository has no commits, and agents see only what is committed. Commit your files."
+        )
     yield "ok", f"{base.name} at {base.tip()[:7]}" + (f", following {base.upstream}" if base.upstream else "")
     if unsafe := base.unsafe():
         yield "warning", unsafe
@@ -116,14 +122,14 @@ def _gates(workspace: Workspace) -> Findings:
     for name in gates.copied:
         if not (root / name).exists() and not any(root.glob(name)):
             yield "warning", f"`copy` names {name}, which does not exist."
-    yield from (("warning", doubt) for doubt in _doubts(workspace))
+    yield from (("warning", doubt) for doubt in gate_doubts(workspace))
 
 
 def _program(command: str) -> str:
     return next((word for word in command.split() if not ASSIGNMENT.match(word)), "")
 
 
-def _doubts(workspace: Workspace) -> Iterator[str]:
+def gate_doubts(workspace: Workspace) -> Iterator[str]:
     """Ways in which a check in a worktree may really test the main checkout."""
     gates, root = workspace.settings.gates, workspace.project.root
     commands = "\n".join((*gates.setup, *(gates.check or ())))
@@ -162,6 +168,12 @@ def _agent(workspace: Workspace, profile: Profile) -> tuple[Level, str]:
     program = profile.command[0]
     path = shutil.which(workspace.project.root / program if os.sep in program else program)
     if not path:
+        if " " in program.strip() and len(profile.command) == 1:
+            words = json.dumps(program.split())
+            return (
+                "fault",
+                f"No program is named {program!r}. In [agents.{profile.name}], set command = {words}.",
+            )
         if os.sep in program:
             return (
                 "fault",
@@ -198,7 +210,9 @@ def _tracker(workspace: Workspace) -> Findings:
     board = tracker.read()
     epics = [name for name in board.children if name in board.tickets and board.tickets[name].is_open]
     yield "ok", f"{tracker.kind} (tickets: {len(board.tickets):,}, open epics: {len(epics):,})"
-    if not board.tickets:
+    if (path := workspace.settings.tracker.path) and not (workspace.project.root / path).exists():
+        yield "warning", f"{path} does not exist. Create it, or correct `path` under [tracker]."
+    elif not board.tickets:
         yield "warning", 'The board is empty. `wavedeck new "REQUEST"` drafts an epic.'
     if tracker.read_only:
         yield "warning", tracker.read_only

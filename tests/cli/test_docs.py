@@ -18,9 +18,14 @@ def test_every_command_and_flag_is_in_the_manual_and_no_other():
     )
 
 
-def test_the_first_epic_plans_as_shown(repo):
+def test_the_first_epic_plans_as_shown_and_the_script_lands_it(repo):
     page = (DOCS / "getting-started.md").read_text()
     for name, text in re.findall(r"`(tickets/\S+)`\n\n```markdown\n(.*?)```", page, re.DOTALL):
         repo.write(name, text)
     command, shown = re.search(r"\$ wavedeck (.*?)\n(.*?)```", page, re.DOTALL).groups()
     assert repo.wavedeck(*command.split()).stdout == shown
+    repo.write("my-agent", re.search(r"```sh\n(#!.*?)```", page, re.DOTALL)[1]).chmod(0o755)
+    settings = re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]
+    repo.write(".wavedeck/config.toml", f"{settings}[gates]\ncheck = []")
+    repo.wavedeck("run", "CAT-2", "--yes", "--auto")
+    assert "word index" in repo.read("CAT-2.txt")

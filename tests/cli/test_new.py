@@ -71,7 +71,7 @@ def test_faults_go_back_to_the_agent_and_the_accepted_epic_is_created(repo):
     plan = json.loads(repo.wavedeck("plan", "T-1", "--json").stdout)
     assert [(ticket["title"], ticket["wave"]) for ticket in plan["tickets"]] == [("Do a", 1), ("Do b", 2)]
     assert not repo.git("status", "--porcelain")
-    assert repo.wavedeck("status").stdout.split() == "EPIC TITLE FINISHED T-1 Search 0 of 2".split()
+    assert repo.wavedeck("status").stdout == "EPIC  TITLE   FINISHED\nT-1   Search  0 of 2\n"
 
 
 def test_nothing_is_created_if_declined_or_if_no_draft_will_do(repo):

@@ -55,7 +55,7 @@ def test_with_nothing_to_detect_doctor_says_what_is_missing(repo):
 def test_doctor_finds_each_fault_and_changes_nothing(repo):
     only_on_path(repo, claude="echo '999.0.1 (Claude Code)'")
     repo.epic({"T-1": ["T-2"], "T-2": ["T-1"]})
-    repo.write(".wavedeck/config.toml", 'base = "trunk"\n[gates]\ncheck = ["jest --ci"]')
+    repo.write(".wavedeck/config.toml", 'base = "trunk"\nkeys.aprove = "A"\n[gates]\ncheck = ["CI=1 jest"]')
     repo.write(".wavedeck/workflows/mine.dot", 'digraph m {\n a [promt="x"]\n}')
     repo.commit()
     said = "\n".join(map(" ".join, findings(repo, expect=1)))
@@ -64,10 +64,20 @@ def test_doctor_finds_each_fault_and_changes_nothing(repo):
         "warning agent claude 999.0.1 is newer",
         "mine.dot:2",
         "cycle",
-        "jest",
+        "jest is not on PATH",
+        "Did you mean approve?",
     ):
         assert words in said
     assert not repo.git("status", "--porcelain") and not (repo.root / ".git/wavedeck").exists()
+
+
+def test_doctor_names_the_slips_of_a_first_day(repo):
+    only_on_path(repo)
+    repo.git("update-ref", "-d", "HEAD")
+    settings = 'tracker.path = "plan"\nagent.use = "x"\nagents.x.command = "claude --verbose"'
+    repo.write(".wavedeck/config.toml", settings)
+    said = repo.wavedeck("doctor", expect=1).stdout
+    assert "has no commits" in said and "plan does not exist" in said and '["claude", "--verbose"]' in said
 
 
 def test_doctor_copes_without_git_and_with_broken_settings(repo):
@@ -96,15 +106,17 @@ def test_detected_gates_use_the_virtualenv_but_not_the_code_that_is_installed_in
     repo.write(".wavedeck/config.toml", '[gates]\ncheck = ".venv/bin/python -m unittest"')
     said = repo.wavedeck("doctor").stdout
     assert "Begin the check with PYTHONPATH=src" in said and "No setup is set" in said
+    repo.ticket("T-1", epic=None)
+    assert "PYTHONPATH=src" in repo.wavedeck("run", "T-1", expect=1).stderr
 
 
 def test_bash_completes_commands_and_ticket_ids(repo):
     repo.epic({"T-1": [], "T-2": []})
     script = """eval "$(wavedeck completion bash)"
     try() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); COMPREPLY=(); _wavedeck_completion wavedeck; echo "${COMPREPLY[@]}"; }
-    try wavedeck app; try wavedeck merge t-; try wavedeck run E; cd /; try wavedeck merge T"""  # noqa: E501
+    try wavedeck app; try wavedeck merge t-; try wavedeck run E; try wavedeck workflow fe; cd /; try wavedeck merge T"""  # noqa: E501
     done = subprocess.run(["bash", "-c", script], cwd=repo.root, env=repo.env, capture_output=True, text=True)
-    assert (done.stdout.splitlines(), done.stderr) == (["approve", "T-1 T-2", "E-1", ""], "")
+    assert (done.stdout.splitlines(), done.stderr) == (["approve", "T-1 T-2", "E-1", "feature", ""], "")
 
 
 def test_outside_a_repository_there_is_one_message(scratch):
@@ -116,5 +128,8 @@ def test_outside_a_repository_there_is_one_message(scratch):
 def test_usage(repo):
     assert repo.wavedeck("--version").stdout.startswith("wavedeck 0.")
     assert "'status'" in repo.wavedeck("stauts", expect=2).stderr
+    repo.epic({"T-1": [], "T-2": []})
+    assert "Open epics: E-1." in repo.wavedeck("run", expect=2).stderr
+    assert "2 tickets" in repo.wavedeck("plan", "T-1,T-2").stdout
     assert "REASON" in repo.wavedeck("reject", "T-1", expect=2).stderr
     assert "needs a terminal" in repo.wavedeck(expect=1).stderr

@@ -55,6 +55,9 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except click.UsageError:
+            ctx.obj.reminds = False
+            raise
         except KeyboardInterrupt:
             Output(sys.stderr).line()
             ctx.exit(INTERRUPTED)

@@ -1,6 +1,7 @@
 """The arguments and options that commands share, and their completion in a shell."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import click
 
@@ -37,9 +38,44 @@ def pairs_option(flag: str, name: str, help: str) -> Callable[[Command], Command
     return click.option(flag, name, metavar="NAME=VALUE", multiple=True, callback=to_dict, help=help)
 
 
+def complete_workflow(
+    ctx: click.Context, param: click.Parameter, typed: str
+) -> list["click.shell_completion.CompletionItem"]:
+    """Names, or else the shell's own choice of files."""
+    from click.shell_completion import CompletionItem
+
+    from ...supervisor.workflow.loading import BUILTIN
+
+    folders = [BUILTIN]
+    with suppress(Refusal):
+        folders.append(Session().project.workflows)
+    names = sorted({path.stem for folder in folders for path in folder.glob("*.dot")})
+    named = [CompletionItem(name) for name in names if name.startswith(typed)]
+    return named or [CompletionItem(typed, type="file")]
+
+
+def _targets(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    """Commas part ids too, since that is how a run of several tickets is named."""
+    targets = tuple(name for words in given for name in words.split(",") if name)
+    if not targets and not ctx.resilient_parsing:
+        raise click.UsageError(f"Name an epic, or some tickets. {_open_epics(ctx.obj)}".rstrip(), ctx)
+    return targets
+
+
+def _open_epics(session: Session) -> str:
+    from ...supervisor.board.plan import open_epics
+    from ...supervisor.service.workspace import Workspace
+    from ..text import one_line
+
+    try:
+        return one_line(open_epics(Workspace(session.project).tracker.read()))
+    except Refusal:
+        return ""
+
+
 ticket_argument = click.argument("ticket", metavar="ID", shell_complete=complete_ticket)
 targets_argument = click.argument(
-    "targets", metavar="EPIC|ID...", nargs=-1, required=True, shell_complete=complete_ticket
+    "targets", metavar="EPIC|ID...", nargs=-1, callback=_targets, shell_complete=complete_ticket
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")

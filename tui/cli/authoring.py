@@ -10,7 +10,7 @@ import click
 
 from ...supervisor.errors import Refusal
 from ..text import count
-from .arguments import json_option, pairs_option
+from .arguments import complete_workflow, json_option, pairs_option
 from .session import Session, pass_session
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def check_inputs(session: Session, graph: "Graph", inputs: dict[str, str]) -> No
 
 
 @click.command()
-@click.argument("file", type=click.Path())
+@click.argument("file", type=click.Path(), shell_complete=complete_workflow)
 @click.option("--mermaid", is_flag=True, help="Draw the graph as a Mermaid flowchart.")
 @pass_session
 def validate(session: Session, file: str, mermaid: bool) -> None:
@@ -58,7 +58,7 @@ def validate(session: Session, file: str, mermaid: bool) -> None:
 
 
 @click.command()
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=complete_workflow)
 @pass_session
 def template(session: Session, name: str | None) -> None:
     """List the built-in workflows, or copy one to change it."""

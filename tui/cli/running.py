@@ -8,7 +8,7 @@ from ...supervisor.errors import Refusal
 from ...supervisor.service.views import StatusView
 from ..text import count
 from . import tables
-from .arguments import Command, pairs_option, targets_argument, yes_option
+from .arguments import Command, complete_workflow, pairs_option, targets_argument, yes_option
 from .session import Session, pass_session
 
 RUN_OPTIONS = (
@@ -46,6 +46,7 @@ def run(session: Session, /, targets: tuple[str, ...], yes: bool, auto: bool, **
         tables.show_status(out, status, needs=how["detach"] or run["state"] != "stalled")
     else:
         tables.show_plan(out, status)
+        _doubt_the_gates(session)
     session.show_faults(status)
     if status["errors"]:
         raise Refusal("Nothing was started. Correct the tickets, and run again.")
@@ -57,6 +58,14 @@ def run(session: Session, /, targets: tuple[str, ...], yes: bool, auto: bool, **
         session.confirm(question)
     name = client.run(targets, auto=auto, commit=bool(uncommitted))
     follow(session, name, status["seq"], **how)
+
+
+def _doubt_the_gates(session: Session) -> None:
+    from ...supervisor.service.doctor import gate_doubts
+    from ...supervisor.service.workspace import Workspace
+
+    for doubt in gate_doubts(Workspace(session.project)):
+        session.err.remark([("warning: ", "yellow")], doubt)
 
 
 def _question(status: StatusView, under_way: bool, auto: bool, uncommitted: int) -> str | None:
@@ -98,7 +107,7 @@ def new(session: Session, request: tuple[str, ...], yes: bool) -> None:
 
 
 @click.command()
-@click.argument("file", type=click.Path())
+@click.argument("file", type=click.Path(), shell_complete=complete_workflow)
 @pairs_option("--input", "inputs", "An input of the graph.")
 @run_options
 @pass_session

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,6 +12,10 @@ from ..text import GLYPHS, count
 from . import tables
 from .arguments import json_option
 from .session import FAILED, Session, pass_session
+
+if TYPE_CHECKING:
+    from ...supervisor.service.doctor import Findings
+    from ...supervisor.service.workspace import Workspace
 
 FINDING_LOOKS = {
     "ok": (GLYPHS["done"], "green"),
@@ -102,7 +107,7 @@ def doctor(session: Session, gates: bool, as_json: bool) -> None:
     from ...supervisor.service.doctor import examine
 
     out, findings = session.out, []
-    for finding in examine(session.project, run_gates=gates):
+    for finding in examine(session.project, {"console": _console}, run_gates=gates):
         findings.append(finding)
         if not as_json:
             glyph, tone = FINDING_LOOKS[finding.level]
@@ -116,6 +121,18 @@ def doctor(session: Session, gates: bool, as_json: bool) -> None:
             [(), [(f"{count(faults, 'fault')} to mend.", "red") if faults else ("Ready to run.", "green")]]
         )
     sys.exit(FAILED if faults else 0)
+
+
+def _console(workspace: "Workspace") -> "Findings":
+    """The settings that only the console can judge."""
+    settings = workspace.settings
+    if settings.keys or "theme" in settings.console.model_fields_set:
+        from ..console.actions import Keymap
+        from ..console.theming import load_theme
+
+        Keymap(settings.keys)
+        load_theme(settings.console.theme, workspace.project.user_folder)
+        yield "ok", f"the theme {settings.console.theme}, {count(len(settings.keys), 'action')} rebound"
 
 
 @click.command()
