@@ -24,9 +24,7 @@ DURATION_PART = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*")
 
 
 def _seconds(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    if not value or DURATION_PART.sub("", value):
+    if not isinstance(value, str) or not value or DURATION_PART.sub("", value):
         raise ValueError('write a duration such as "30s", "15m" or "1h30m"')
     return sum(float(count) * SECONDS_IN[unit] for count, unit in DURATION_PART.findall(value))
 
@@ -56,13 +54,25 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _suggest_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            known = [field.alias or name for name, field in cls.model_fields.items()]
-            for key in sorted(given.keys() - known):
-                close = difflib.get_close_matches(key, known, n=1)
-                hint = f"did you mean {close[0]}?" if close else f"known keys are {', '.join(known)}"
-                raise ValueError(f"unknown key {key} ({hint})")
+        known = cls.known_keys()
+        if not isinstance(given, dict | cls):
+            raise ValueError(f"write it as a [table], with keys among {', '.join(known)}")
+        for key in sorted(given.keys() - known) if isinstance(given, dict) else ():
+            close = difflib.get_close_matches(key, known, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"known keys are {', '.join(known)}"
+            raise ValueError(f"unknown key {key} ({_home_of(key) or hint})")
         return given
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+
+def _home_of(key: str) -> str | None:
+    if key in Settings.known_keys():
+        return "it belongs at the top of the file, above any [table]"
+    tables = (name for name, table in Settings() if isinstance(table, Section) and key in table.known_keys())
+    return " or ".join(f"it belongs under [{name}]" for name in tables) or None
 
 
 class TrackerSettings(Section):

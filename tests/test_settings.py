@@ -26,6 +26,10 @@ def test_the_repository_lies_over_the_users_file_key_by_key(tmp_path):
     ("content", "said"),
     [
         ("max_agents = 0", "max_agents"),
+        ('check = "make"', r"under \[gates\]"),
+        ("[gates]\nstack = true", "top of the file"),
+        ('agent = "claude"', "keys among use"),
+        ("[gates]\ntimeout = 15", "15m"),
         ("[gate]", "did you mean gates"),
         ('[gates]\ntimeout = "soon"', "gates.timeout"),
         ('[gates]\ncopy = ["../.ssh"]', "inside the repository"),

@@ -44,7 +44,9 @@ def on_written(cx: Context, job: WriteStatus, result: Result, attempts: int) -> 
 
 def on_merged(cx: Context, run: Run, trial: Trial, commit: str) -> None:
     run.shipped_head, run.merge_commit, run.delivered, run.published = trial.head, commit, [], None
-    cx.emit(run.id, "merged", f"Merged into {cx.settings.base} as {commit[:7]}", commit=commit, pr=run.pr)
+    what = f" {', '.join(trial.closes)}" if run.kind == "workflow" and trial.closes else ""
+    text = f"Merged{what} into {cx.settings.base} as {commit[:7]}"
+    cx.emit(run.id, "merged", text, commit=commit, pr=run.pr)
     moments.end(cx, run, moments.MERGING, "merged")
     for ticket in trial.closes:
         cx.state.closed[ticket] = False

@@ -71,6 +71,8 @@ def survey(cx: Context) -> None:
         if scope.tickets == ():
             scope.left = int(name in cx.state.runs)
             scope.failed = not scope.left and bool(cx.state.past[name].failure)
+            if not scope.left:
+                _close_delivered_epic(cx, scope, cx.state.past[name])
         else:
             try:
                 scope.left = _survey_plan(cx, name, scope, cx.world.plan(name, scope.tickets))
@@ -79,10 +81,18 @@ def survey(cx: Context) -> None:
             if scope.tickets is None and not scope.left:
                 _close_epic(cx, name)
         busy = any(run.scope == name for run in cx.state.runs.values())
-        writing = any(ticket == name or ticket in scope.waves for ticket in cx.state.writes)
+        writing = any(ticket in (name, *scope.inner) or ticket in scope.waves for ticket in cx.state.writes)
         if not (scope.left or busy or writing):
             scope.ended = cx.now
             cx.emit(None, "finished", f"{name} {'failed' if scope.failed else 'is finished'}", epic=name)
+
+
+def _close_delivered_epic(cx: Context, scope: Scope, run: Run) -> None:
+    """A workflow that has merged the last ticket of its input `epic` has finished that too."""
+    epic = cx.board.find(run.progress.inputs.get("epic", ""))
+    if epic and run.merge_commit and epic.id in cx.board.children and epic.id not in scope.inner:
+        scope.inner.append(epic.id)
+        _close_epic(cx, epic.id)
 
 
 def note_reopened(cx: Context, *, fresh: bool = False) -> None:

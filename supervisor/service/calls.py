@@ -124,6 +124,7 @@ class Calls:
         name = ticket_name(self._it.context(), ticket)
         written = await blocking(ticket_files.write_status, self._shop, WriteStatus(name, status))
         await self._lookout.refresh()
+        self._driver.flush()
         return f"{written.reason}." if isinstance(written, Obstacle) else f"Set {name} to {status}."
 
     async def create(self, epic: dict[str, Any], tickets: list[dict[str, Any]]) -> str:

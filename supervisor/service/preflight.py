@@ -68,6 +68,10 @@ def check_graph(around: Surroundings, graph: Graph, author: str | None = None) -
     _need_program(around, "tmux", "Install tmux 3.2 or newer.")
     if not around.repo.succeeds("var", "GIT_COMMITTER_IDENT"):
         raise Refusal("git does not know who you are. Set user.name and user.email with `git config`.")
+    if not around.repo("for-each-ref", "--count=1", "refs/heads"):
+        raise Refusal(
+            "The repository has no commits, so agents would get an empty project. Commit your files first."
+        )
     if settings.ship.via == "pr" and "ship" in kinds:
         _need_program(around, "gh", 'Install GitHub\'s gh, or set via = "merge" under [ship].')
         around.base.required_upstream()

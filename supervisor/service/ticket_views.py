@@ -2,7 +2,7 @@
 
 from ..board.graph import reachable, reverse
 from ..board.ticket import Ticket
-from ..engine import orders, outlook
+from ..engine import orders, outlook, sessions
 from ..engine.context import Context
 from ..engine.state import Need, Run
 from ..engine.world import World
@@ -67,7 +67,8 @@ class TicketViews:
 
     def _agent(self, run: Run) -> AgentView | None:
         session = outlook.foremost(run)
-        if session is None or (session.state == "gone" and run.stage != "turn"):
+        owes_report = session and run.stage == "turn" and (run.blocked or sessions.has_turn(run, session))
+        if session is None or (session.state == "gone" and not owes_report):
             return None
         return {
             "name": session.agent,

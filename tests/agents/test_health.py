@@ -13,7 +13,7 @@ from wavedeck.supervisor.settings import WatchSettings
 from .captures import PROFILES
 from .test_screen import boxed, read
 
-LIMITS = WatchSettings(silent_after=20, stuck_after=40, step_timeout=600)
+LIMITS = WatchSettings(silent_after="20s", stuck_after="40s", step_timeout="10m")
 
 
 def busy(words, second=0):
