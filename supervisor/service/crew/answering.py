@@ -61,11 +61,12 @@ async def _type(keyboard: Keyboard, keys: Keys, shown: Reading, mark: str) -> Re
     """The screen before the last key, or None if the dialog went before that one was needed."""
     assert shown.form
     pane, shape = keyboard.pane, shown.form.shape
-    *first, (_, final) = [
+    strokes = [
         *((key, panes.press(pane, key)) for key in keys.press),
         *([(keys.text, panes.type_in(pane, keys.text))] if keys.text else []),
         *((key, panes.press(pane, key)) for key in keys.then),
     ]
+    *first, (_, final) = strokes
     now = shown
     for typed, commands in first:
         await keyboard.send(commands, answer=mark)

@@ -130,7 +130,11 @@ class Crew:
 
     async def _survey(self, seat: Seat | None = None) -> dict[Pane, Note]:
         """All our panes, or those of one ticket and role."""
-        found = await panes.notes(self._server, seat and group_of(seat)) if self._server.is_running() else {}
+        found = (
+            await panes.notes(self._server, group_of(seat) if seat else None)
+            if self._server.is_running()
+            else {}
+        )
         return {pane: Note.model_validate_json(text) for pane, text in found.items()}
 
     async def _launch(self, job: Launch) -> Agent:
