@@ -8,6 +8,7 @@ from .jobs import Change, Start
 from .state import Run, Session
 
 DELIVERY_RETRY = 1.0
+MAX_HELPFUL_NUDGES = 10
 LIMIT_WAIT = 5 * 60  # When the screen does not say how long a usage limit lasts.
 
 
@@ -138,6 +139,9 @@ def assume_working(cx: Context, run: Run, session: Session) -> None:
 def on_seen(cx: Context, run: Run, session: Session, seen: AgentSeen) -> None:
     if session.state == "stuck" and session.outbox and seen.state == "idle":
         return  # It is deaf to messages, however calm its screen looks.
+    worked_on = session.state == "working" and cx.now - session.since > cx.settings.watch.nudge_after
+    if session.nudged and worked_on and seen.state == "idle" and seen.progressed:
+        session.nudged = run.count("helpful nudges") > MAX_HELPFUL_NUDGES
     woke = session.state == "idle" and seen.state == "working"
     _set_state(cx, run, session, seen)
     session.screen, session.detail, session.attended = seen.screen, seen.detail, seen.attended

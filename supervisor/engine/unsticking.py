@@ -104,6 +104,5 @@ def _restart(cx: Context, run: Run, session: Session, trouble: str) -> None:
         status = "none, it was still running" if session.exit_status is None else session.exit_status
         report = f"Command: {session.command}\nExit status: {status}\nLast output:\n{session.screen.strip()}"
         moments.reach(run, moments.UNSTICKING, 3)
-        if session.alive:
-            flow.dismiss(cx, run, session)
+        flow.dismiss(cx, run, session)  # Even a dead agent may have left processes behind.
         flow.block(cx, run, f"The agent {trouble}, and restarting did not help", report)

@@ -8,8 +8,9 @@ from typing import Any, get_args
 
 from ..board.ticket import Board, Status
 from ..engine import orders, outlook
+from ..engine.agent_jobs import Answer
 from ..engine.inputs import Cleared, Order, RunEpic, RunWorkflow, Switch, Verb
-from ..engine.jobs import Obstacle, Site, WriteStatus
+from ..engine.jobs import Failed, Obstacle, Site, WriteStatus
 from ..engine.world import World
 from ..errors import Refusal
 from ..settings import Settings
@@ -23,6 +24,7 @@ from .supervisor import Supervisor
 from .surroundings import Surroundings
 from .wanted import named_in
 
+ANSWERING = ("approve", "reject", "answer")
 QUICK_BOARD = 2_000
 QUICK_LOOK = 0.05
 
@@ -111,7 +113,12 @@ class Calls:
             await blocking(preflight.check_plan, self._it.around, plan, parked_too=True)
         elif verb in ("retry", "restart"):
             await self._lookout.try_refresh()  # The operator may just have mended the settings.
-        return self._driver.order(Order(verb, name, text, token))
+        reply = self._driver.order(Order(verb, name, text, token))
+        for number, pending in list(self._driver.state.jobs.items()):
+            pressing = pending.ticket == name and isinstance(pending.job, Answer) and verb in ANSWERING
+            if pressing and isinstance(result := await self._driver.result_of(number), Failed):
+                raise Refusal(result.reason)
+        return reply
 
     async def why_not(self, verb: Verb, ticket: str) -> str:
         cx = self._it.context()

@@ -31,7 +31,7 @@ class Driver:
         self.state = store.load()
         self.world: World | None = None  # Until there is one, inputs wait.
         self.fault = ""  # Why the store cannot be written.
-        self.tasks: dict[tuple[int, int], asyncio.Task[None]] = {}
+        self.tasks: dict[tuple[int, int], asyncio.Task[Result]] = {}
         self._perform, self._redact, self._on_stored = perform, redact, on_stored
         self._loop = asyncio.get_running_loop()
         self._inbox: list[Input] = []
@@ -108,10 +108,19 @@ class Driver:
             if key not in self.tasks:
                 self.tasks[key] = self._loop.create_task(self._do(key[0], pending), name="job")
 
-    async def _do(self, number: int, pending: Pending) -> None:
+    async def _do(self, number: int, pending: Pending) -> Result:
         if pending.not_before:
             await asyncio.sleep(pending.not_before - self.now())
-        self.tell(Finished(number, await self._perform(pending.job)))
+        result = await self._perform(pending.job)
+        self.tell(Finished(number, result))
+        return result
+
+    async def result_of(self, number: int) -> Result | None:
+        """None if the job is dropped before it ends."""
+        if task := self.tasks.get((number, 0)):
+            await asyncio.wait([task])
+        self.flush()
+        return task.result() if task and not task.cancelled() else None
 
     async def halt(self) -> None:
         """Leaves unfinished jobs in the store, for the next supervisor."""

@@ -194,3 +194,10 @@ def test_a_missing_agent_is_named(repo):
     repo.epic({"T-1": []}, agent='command = ["no-such-agent"]')
     done = repo.run("--auto", expect=None)
     assert done.returncode in (1, 3) and "no-such-agent" in done.stdout + done.stderr
+
+
+def test_an_approval_that_cannot_be_pressed_fails_the_command(shop):
+    repo = shop('agent.menu(" Run it?", ["Yes, and never ask again", "No"])')
+    repo.run(expect=3)
+    assert "never ask again" in repo.wavedeck("approve", "T-1", expect=1).stderr
+    assert not log(repo, "chose") and repo.row("T-1")["needs"]["kind"] == "dialog"
