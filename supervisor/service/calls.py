@@ -15,11 +15,11 @@ from ..engine.world import World
 from ..errors import Refusal
 from ..settings import Settings
 from . import preflight
-from .details import ticket_name
 from .environment import Environment
 from .performers import gating, sites, ticket_files
 from .performers.workshop import blocking
-from .planning import loose_name, plan_targets
+from .questions.details import ticket_name
+from .questions.planning import loose_name, plan_targets
 from .supervisor import Supervisor
 from .surroundings import Surroundings
 from .wanted import named_in

@@ -168,7 +168,7 @@ class Client:
                 return self._call(connection, call, **arguments)
             except Disconnected:
                 pass  # It was just leaving, and the store has the answer.
-        from .queries import answer_offline
+        from .questions.offline import answer_offline
 
         return answer_offline(self.project, call, arguments)
 

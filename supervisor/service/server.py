@@ -11,9 +11,9 @@ from functools import partial
 from typing import Any
 
 from ..errors import Refusal
-from .answers import QUESTIONS
 from .calls import Calls
 from .client import VERSION
+from .questions.answers import QUESTIONS
 from .supervisor import Supervisor
 from .views import TicketView
 

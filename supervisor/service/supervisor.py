@@ -14,7 +14,6 @@ from ..engine.inputs import WorldChanged
 from ..engine.jobs import Clean, Job, Result
 from ..errors import Refusal
 from ..hosts import processes
-from .answers import Answers
 from .crew import Crew
 from .driver import Driver
 from .environment import Environment
@@ -24,6 +23,7 @@ from .performers.gating import remove_gate_worktrees
 from .performers.table import perform
 from .performers.workshop import Workshop, blocking
 from .project import Project
+from .questions.answers import Answers
 from .store import Store
 from .surroundings import Surroundings
 from .views import EventView, StatusView

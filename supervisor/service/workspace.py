@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..settings import Settings, load_settings
 from ..trackers.protocol import Tracker
 from ..trackers.registry import open_tracker
-from .detection import detect_checks, detect_setup
+from .checkup.detection import detect_checks, detect_setup
 from .project import Project
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 import pytest
 
-from wavedeck.supervisor.service.detection import detect_checks, detect_setup
+from wavedeck.supervisor.service.checkup.detection import detect_checks, detect_setup
 
 NODE = '{"scripts": {"test": "jest"}, "devDependencies": {"jest": "1"}}'
 PYTEST = {"pyproject.toml": "[tool.pytest]"}

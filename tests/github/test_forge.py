@@ -4,7 +4,7 @@ from tests.support.github_mock import HANG_UP, HOST
 from tests.support.github_pulls import PullRequest
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.hosts.gh import Unavailable
-from wavedeck.supervisor.service.forge import Forge
+from wavedeck.supervisor.service.performers.forge import Forge
 
 LOG = """\ufeff2027-01-04T10:00:00.1Z Running the tests
 2027-01-04T10:00:01.1Z \x1b[31mFAILED\x1b[0m test_total

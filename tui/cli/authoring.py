@@ -29,7 +29,7 @@ def find_graph(session: Session, file: str) -> tuple[Path, "Graph"]:
 
 def check_inputs(session: Session, graph: "Graph", inputs: dict[str, str]) -> None:
     """Refuses before the operator is asked, and before an agent spends a turn on a misspelt epic."""
-    from ...supervisor.service.planning import plan_view
+    from ...supervisor.service.questions.planning import plan_view
     from ...supervisor.workflow.walking import asks_what_remains, begin
 
     begin(graph, inputs)

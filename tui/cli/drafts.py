@@ -5,7 +5,7 @@ import sys
 from ...supervisor.errors import Refusal
 from ...supervisor.service.client import Client
 from ...supervisor.service.drafting import Draft, read_draft
-from ...supervisor.service.planning import status_view, ticket_view
+from ...supervisor.service.questions.planning import status_view, ticket_view
 from ...supervisor.service.workspace import Workspace
 from ...supervisor.workflow.loading import find_workflow
 from . import tables

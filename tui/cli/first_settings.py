@@ -4,7 +4,7 @@ import json
 import shutil
 from dataclasses import dataclass
 
-from ...supervisor.service.detection import detect_checks, detect_setup
+from ...supervisor.service.checkup.detection import detect_checks, detect_setup
 from ...supervisor.service.project import Project
 from ...supervisor.service.workspace import Workspace
 from ...supervisor.trackers.registry import detect_kind

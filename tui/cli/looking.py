@@ -24,7 +24,7 @@ DIFF_TONES = {"+++": "bold", "---": "bold", "diff ": "bold", "@@": "cyan", "+": 
 @pass_session
 def plan(session: Session, targets: tuple[str, ...], as_json: bool) -> None:
     """Show an epic's waves and its critical path."""
-    from ...supervisor.service.planning import plan_view
+    from ...supervisor.service.questions.planning import plan_view
 
     view = plan_view(session.project, targets)
     if as_json:

@@ -61,7 +61,7 @@ def run(session: Session, /, targets: tuple[str, ...], yes: bool, auto: bool, **
 
 
 def _doubt_the_gates(session: Session) -> None:
-    from ...supervisor.service.doctor import gate_doubts
+    from ...supervisor.service.checkup.doctor import gate_doubts
     from ...supervisor.service.workspace import Workspace
 
     for doubt in gate_doubts(Workspace(session.project)):

@@ -14,7 +14,7 @@ from .arguments import json_option
 from .session import FAILED, Session, pass_session
 
 if TYPE_CHECKING:
-    from ...supervisor.service.doctor import Findings
+    from ...supervisor.service.checkup.doctor import Findings
     from ...supervisor.service.workspace import Workspace
 
 FINDING_LOOKS = {
@@ -104,7 +104,7 @@ def init(session: Session) -> None:
 @pass_session
 def doctor(session: Session, gates: bool, as_json: bool) -> None:
     """Check the settings, the tools, the agents and the tracker."""
-    from ...supervisor.service.doctor import examine
+    from ...supervisor.service.checkup.doctor import examine
 
     out, findings = session.out, []
     for finding in examine(session.project, {"console": _console}, run_gates=gates):

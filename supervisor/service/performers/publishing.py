@@ -8,8 +8,8 @@ from ...errors import Refusal
 from ...hosts.gh import Unavailable
 from ...hosts.git import GitError
 from ..environment import Environment
-from ..forge import Forge
 from . import upstream
+from .forge import Forge
 from .workshop import Workshop
 
 

@@ -5,9 +5,9 @@ import time
 from contextlib import closing
 from typing import Any
 
-from .event_log import EventLog
-from .project import Project
-from .views import StatusView
+from ..event_log import EventLog
+from ..project import Project
+from ..views import StatusView
 
 
 def answer_offline(project: Project, call: str, arguments: dict[str, Any]) -> Any:
@@ -24,13 +24,13 @@ def answer_offline(project: Project, call: str, arguments: dict[str, Any]) -> An
 
 def _status(project: Project, epic: str | None) -> StatusView:
     """It asks git nothing, and so is spared the cost of importing it."""
-    from ..engine.context import Context
-    from ..engine.epics import note_reopened
-    from ..engine.world import World
+    from ...engine.context import Context
+    from ...engine.epics import note_reopened
+    from ...engine.world import World
+    from ..store import Store
+    from ..wanted import named_in, wanted_by
+    from ..workspace import Workspace
     from .overview import Overview
-    from .store import Store
-    from .wanted import named_in, wanted_by
-    from .workspace import Workspace
 
     with closing(Store(project.store)) as store:
         state, workspace = store.load(), Workspace(project)
@@ -42,13 +42,13 @@ def _status(project: Project, epic: str | None) -> StatusView:
 
 
 def _answer(project: Project, call: str, arguments: dict[str, Any]) -> Any:
-    from ..engine.context import Context
-    from ..engine.epics import note_reopened
+    from ...engine.context import Context
+    from ...engine.epics import note_reopened
+    from ..environment import Environment
+    from ..store import Store
+    from ..surroundings import pinned_base, survey
+    from ..wanted import named_in, wanted_by
     from .answers import Answers
-    from .environment import Environment
-    from .store import Store
-    from .surroundings import pinned_base, survey
-    from .wanted import named_in, wanted_by
 
     with closing(Store(project.store)) as store:
         state = store.load()

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import cast
 
-from ..board.plan import Plan, plan_epic, plan_tickets
-from ..board.ticket import Board, Ticket
-from ..settings import Settings
-from ..workflow.templates import template_for
-from .project import Project
-from .views import EpicView, Phase, StatusView, TicketView
-from .workspace import Workspace
+from ...board.plan import Plan, plan_epic, plan_tickets
+from ...board.ticket import Board, Ticket
+from ...settings import Settings
+from ...workflow.templates import template_for
+from ..project import Project
+from ..views import EpicView, Phase, StatusView, TicketView
+from ..workspace import Workspace
 
 
 def plan_view(project: Project, targets: Sequence[str]) -> StatusView:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from ..board.plan import Plan
-from ..board.ticket import Ticket
-from ..engine import outlook
-from ..engine.context import Context
-from ..engine.state import Run, Scope
-from ..errors import Refusal
+from ...board.plan import Plan
+from ...board.ticket import Ticket
+from ...engine import outlook
+from ...engine.context import Context
+from ...engine.state import Run, Scope
+from ...errors import Refusal
+from ..views import EpicView, RunView, StatusView, TimeSpent
 from .planning import epic_view, loose_name, plan_targets, status_view
 from .ticket_views import TicketViews
-from .views import EpicView, RunView, StatusView, TimeSpent
 
 
 class Overview:

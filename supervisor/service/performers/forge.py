@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from ..engine.pull_request import PullRequest, Remark
-from ..errors import Refusal
-from ..hosts.gh import Gh, Json, Repository, Unavailable, github_remotes
+from ...engine.pull_request import PullRequest, Remark
+from ...errors import Refusal
+from ...hosts.gh import Gh, Json, Repository, Unavailable, github_remotes
 from . import readiness
 from .readiness import CHECK, Check
 

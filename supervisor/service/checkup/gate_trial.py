@@ -4,14 +4,14 @@ import asyncio
 import os
 import time
 
-from ..errors import Refusal
-from ..hosts import furnishing, processes
-from ..hosts.base_branch import BaseBranch
-from ..hosts.git import Git
-from ..hosts.shell import Shell
-from ..hosts.worktree import Worktree
-from ..settings import GateSettings
-from .workspace import Workspace
+from ...errors import Refusal
+from ...hosts import furnishing, processes
+from ...hosts.base_branch import BaseBranch
+from ...hosts.git import Git
+from ...hosts.shell import Shell
+from ...hosts.worktree import Worktree
+from ...settings import GateSettings
+from ..workspace import Workspace
 
 SLOT = "99"  # Above any that a running supervisor is likely to use.
 TAIL_LINES = 20

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 
-from ..engine.context import Context
-from ..engine.jobs import Gate
-from ..engine.state import Run
-from ..errors import Refusal
-from ..hosts import commits, furnishing
-from ..hosts.worktree import Worktree
-from ..workflow.graph import Progress
-from ..workflow.walking import outline
-from .event_log import EventLog
-from .surroundings import Surroundings
-from .views import DetailView, GateView, StepView
+from ...engine.context import Context
+from ...engine.jobs import Gate
+from ...engine.state import Run
+from ...errors import Refusal
+from ...hosts import commits, furnishing
+from ...hosts.worktree import Worktree
+from ...workflow.graph import Progress
+from ...workflow.walking import outline
+from ..event_log import EventLog
+from ..surroundings import Surroundings
+from ..views import DetailView, GateView, StepView
 
 THREAD_LIMIT = 500
 DIFF_LIMIT = 8 << 20

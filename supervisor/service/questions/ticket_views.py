@@ -1,13 +1,13 @@
 """One ticket as clients see it: the board's word, overlaid with its place in the queue or its run."""
 
-from ..board.graph import reachable, reverse
-from ..board.ticket import Ticket
-from ..engine import orders, outlook, sessions
-from ..engine.context import Context
-from ..engine.state import Need, Run
-from ..engine.world import World
+from ...board.graph import reachable, reverse
+from ...board.ticket import Ticket
+from ...engine import orders, outlook, sessions
+from ...engine.context import Context
+from ...engine.state import Need, Run
+from ...engine.world import World
+from ..views import AgentView, NeedView, TicketView
 from .planning import ticket_view
-from .views import AgentView, NeedView, TicketView
 
 
 class TicketViews:

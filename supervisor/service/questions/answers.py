@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 
-from ..engine.context import Context
-from . import details, preflight
-from .event_log import EventLog
+from ...engine.context import Context
+from .. import preflight
+from ..event_log import EventLog
+from ..surroundings import Surroundings
+from ..views import DetailView, EpicView, EventView, Preview, StatusView
+from . import details
 from .overview import Overview
 from .planning import loose_name, plan_targets
-from .surroundings import Surroundings
-from .views import DetailView, EpicView, EventView, Preview, StatusView
 
 QUESTIONS = ("status", "epics", "detail", "diff", "events", "preview")
 

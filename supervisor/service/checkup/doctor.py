@@ -9,14 +9,14 @@ import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from ..agents.profile import Profile
-from ..board.plan import plan_epic
-from ..errors import Refusal
-from ..trackers.script import ScriptTracker
-from ..workflow.loading import load_graph
+from ...agents.profile import Profile
+from ...board.plan import plan_epic
+from ...errors import Refusal
+from ...trackers.script import ScriptTracker
+from ...workflow.loading import load_graph
+from ..project import Project
+from ..workspace import Workspace
 from .detection import detect_checks, detect_setup, source_folders
-from .project import Project
-from .workspace import Workspace
 
 OLDEST = {"git": ("--version", (2, 38)), "tmux": ("-V", (3, 2))}
 VERSION = re.compile(r"\d+(?:\.\d+)+")
@@ -91,8 +91,8 @@ def _settings(workspace: Workspace) -> Findings:
 
 
 def _base(workspace: Workspace) -> Findings:
-    from ..hosts.base_branch import BaseBranch  # GitPython cannot be imported unless git is installed.
-    from ..hosts.git import Git
+    from ...hosts.base_branch import BaseBranch  # GitPython cannot be imported unless git is installed.
+    from ...hosts.git import Git
 
     repo = Git(workspace.project.root)
     base = BaseBranch.find(repo, workspace.settings.base)
@@ -230,9 +230,9 @@ def _tracker(workspace: Workspace) -> Findings:
 
 def _shipping(workspace: Workspace) -> Findings:
     if workspace.settings.ship.via == "pr":
-        from ..hosts.base_branch import BaseBranch
-        from ..hosts.git import Git
-        from .forge import Forge
+        from ...hosts.base_branch import BaseBranch
+        from ...hosts.git import Git
+        from ..performers.forge import Forge
 
         root, settings = workspace.project.root, workspace.settings
         remote = BaseBranch.find(Git(root), settings.base).required_upstream().remote

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from ..engine.pull_request import Readiness, Remark
-from ..hosts.gh import MORE, Json
+from ...engine.pull_request import Readiness, Remark
+from ...hosts.gh import MORE, Json
 
 CHECK = """__typename
   ... on CheckRun { id databaseId name conclusion permalink title summary

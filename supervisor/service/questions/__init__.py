@@ -1,0 +1,1 @@
+"""Answers what clients ask, from a running supervisor or from its store."""
