@@ -8,7 +8,7 @@ from wavedeck.supervisor.hosts.tmux import panes
 from wavedeck.supervisor.service.crew.post import WakingClock
 
 IMPATIENT = 'watch = {silent_after = "1s", stuck_after = "1s"}'
-BURN = "import time\\nwhile True: sum(range(100000)); time.sleep(0.01)"
+BURN = "import time\\nwhile True: sum(range(400000)); time.sleep(0.01)"
 CHATTER = """
 while not (agent.home / "go").exists():
     for _ in range(20):
@@ -172,3 +172,17 @@ async def test_a_program_that_exits_at_a_usage_limit_is_waited_for(rig, words, s
     rig.shell_agent(f"echo {words}; exit 1", interactive=False)
     seen = await rig.seen(await rig.start(), state)
     assert (seen.retry_in, seen.exit_status) == (wait, 1)
+
+
+async def test_an_agent_that_repeats_a_failing_action_is_stuck(rig):
+    turn = """
+    agent.draw_box(footer="esc to interrupt")
+    agent.wait("go")
+    for _ in range(5):
+        agent.hook("PostToolUseFailure", tool_name="Bash", tool_input={"command": "make"}, error="No rule")
+    agent.spin()
+    """
+    seat = await rig.start(turn=turn)
+    await rig.seen(seat, "working")
+    rig.signal("go")
+    assert "same action failed" in (await rig.seen(seat, "stuck")).detail

@@ -195,6 +195,8 @@ class Agent:
         if (ahead := self.health.verdict(now + span)).state not in TROUBLED:
             self._nothing_found = False
         elif not self._inquiry or self._inquiry.done():
+            # A loop that the hooks show comes with no warning.
+            span = min(span, 1) if verdict.state in TROUBLED and not self._nothing_found else span
             self._inquiry = self.post.spawn(self._inquire(span, animated=ahead.state == "stuck"))
         return Verdict("working") if verdict.state in TROUBLED and not self._nothing_found else verdict
 
