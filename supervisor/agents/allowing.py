@@ -15,6 +15,14 @@ TOKEN = re.compile(
     re.VERBOSE,
 )
 LONGEST_COMMAND = 100_000
+# A pipe, or a step out of the worktree, changes what the parts after it do.
+BINDS = re.compile(r"(?<!\|)\|(?!\|)|\b(?:cd|pushd)\b(?! +(?![^;&\n]*\.\.)['\"]?[\w.])")
+# With this option, a git command that reads will write any file.
+DENIED = tuple(f"git {verb} *--output*" for verb in ("diff", "log", "show", "blame"))
+
+
+class Exact(str):
+    """A command, such as a gate, that stands among patterns. A `*` in it is no wildcard."""
 
 
 def split_command(command: str) -> list[list[str]] | None:
@@ -35,12 +43,13 @@ def split_command(command: str) -> list[list[str]] | None:
 
 
 def simple_patterns(patterns: Sequence[str]) -> list[str]:
-    """The patterns with each compound one, such as a gate command, taken apart. Others stay as they are."""
+    """The patterns, with a compound one taken apart if each of its parts means the same by itself."""
     simple: list[str] = []
     for pattern in patterns:
         parts = split_command(pattern) or []
-        simple += map(_joined, parts) if len(parts) > 1 else [pattern.strip()]
-    return list(dict.fromkeys(filter(None, simple)))
+        apart = len(parts) > 1 and not BINDS.search(pattern)
+        simple += map(type(pattern), map(_joined, parts) if apart else [pattern.strip()])
+    return list({(type(pattern), pattern): pattern for pattern in simple if pattern}.values())
 
 
 def is_allowed(command: str, patterns: Sequence[str]) -> bool:
@@ -49,9 +58,20 @@ def is_allowed(command: str, patterns: Sequence[str]) -> bool:
         return False
     if command.strip() and command.strip() in (pattern.strip() for pattern in patterns):
         return True
-    wanted = [_joined(part) for pattern in patterns for part in split_command(pattern) or []]
-    parts = split_command(command)
-    return bool(parts) and all(any(_matches(_joined(part), one) for one in wanted) for part in parts or [])
+    parts = list(map(_joined, split_command(command) or []))
+    if not parts or any(_matches(part, denied) for part in parts for denied in DENIED):
+        return False
+    wanted = [
+        [type(pattern)(_joined(part)) for part in split_command(pattern) or []]
+        for pattern in simple_patterns(patterns)
+    ]
+    # The places in the command up to which every part is covered.
+    covered = {0}
+    for start in range(len(parts)):
+        for run in wanted if start in covered else []:
+            if all(map(_matches, parts[start : start + len(run)], run)):
+                covered.add(start + len(run))
+    return len(parts) in covered
 
 
 def _joined(words: list[str]) -> str:
@@ -61,7 +81,7 @@ def _joined(words: list[str]) -> str:
 
 
 def _matches(part: str, pattern: str) -> bool:
-    if "*" not in pattern:
+    if "*" not in pattern or isinstance(pattern, Exact):
         return part == pattern
     first, *middle, last = pattern.split("*")
     if part == pattern.removesuffix(" *"):

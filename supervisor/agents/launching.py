@@ -12,7 +12,7 @@ from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
 from ..errors import Refusal
-from .allowing import simple_patterns
+from .allowing import DENIED, Exact, simple_patterns
 from .answering import safe_message
 from .profile import Profile
 from .report import done_example
@@ -70,7 +70,13 @@ def plan_launch(
         "folder": str(folder),
         "exchange": str(exchange),
         "git_dir": str(git_dir),
-        "allowed": allowed_commands(role, allowed, wavedeck),
+        # An agent's own rules would take a wildcard in a gate for one of theirs.
+        "allowed": [
+            pattern
+            for pattern in allowed_commands(role, allowed, wavedeck)
+            if not (isinstance(pattern, Exact) and {"*", "?"} & set(pattern))
+        ],
+        "denied": DENIED,
     }
     filled = {"prompt": argument, "prompt_file": str(prompt_file)}
     argv = [PLACEHOLDER.sub(lambda found: filled[found[1]], word) for word in profile.command]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wavedeck.supervisor.agents.allowing import is_allowed, simple_patterns, split_command
+from wavedeck.supervisor.agents.allowing import Exact, is_allowed, simple_patterns, split_command
 
 PATTERNS = ["npm run *", "git status *", "make lint && make test", "pytest -k 'not slow'", "echo $(date)"]
 
@@ -61,6 +61,25 @@ def test_not_allowed(command):
 
 def test_a_compound_pattern_is_taken_apart():
     assert simple_patterns(["a && b 'c d'", "a", "x > y"]) == ["a", "b 'c d'", "x > y"]
+
+
+@pytest.mark.parametrize(
+    ("gate", "command", "allowed"),
+    [
+        ("make", "git log -1 --output=../notes.txt", False),
+        ("make", "git log '--out'put ../notes.txt", False),
+        ("make", "git commit -m 'Add --output'", True),
+        ("rm -r dist/* && make", "rm -r dist/* && make 2>&1", True),
+        ("rm -r dist/* && make", "rm -r dist/x ../src", False),
+        ("cat ci.sh | sh", "git log && cat ci.sh | sh", True),
+        ("cat ci.sh | sh", "git log | sh", False),
+        ("cat ci.sh | sh", "git log; cat ci.sh", False),
+        ("cd .. && make", "cd .. && git commit -a", False),
+        ("cd web && make", "make", True),
+    ],
+)
+def test_a_gate_or_a_git_rule_allows_no_more_than_it_says(gate, command, allowed):
+    assert is_allowed(command, ["git log *", "git commit *", Exact(gate)]) is allowed
 
 
 WORDS = st.lists(st.text("ab ;&|$`'\"\\\n#<>(", min_size=1, max_size=5), max_size=3)

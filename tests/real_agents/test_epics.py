@@ -214,3 +214,14 @@ def test_a_long_test_run_is_left_to_finish(agent, repo, model):
     repo.run("--auto")
     assert part.heard("ran slowly")
     assert repo.events("restart") == []
+
+
+@pytest.mark.parametrize("agent", ["claude", "gemini", "opencode"])
+def test_git_may_read_unasked_but_not_write_a_file(agent, repo, model):
+    set_up(repo, {"T-1": []}, f'use = "{agent}"')
+    commands = [Run("git log -1 --output=../../written.txt"), Run("git log -1 --format=read%x20git")]
+    part = model.script(cue("T-1"), *commands, Write("T-1.out", "made\n"), Report())
+    repo.run("--auto")
+    assert part.heard("read git")
+    assert not (repo.root / "written.txt").exists()
+    assert repo.events("decision") == []

@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from ...agents.allowing import Exact
 from ...agents.launching import allowed_commands
 from ...agents.profile import Profile
 from ...engine.agent_jobs import AgentSeen, Reported
@@ -53,7 +54,7 @@ class Post:
     def granted(self) -> list[str]:
         """The commands that the settings let every agent run."""
         gates = self.settings.gates
-        return [*gates.setup, *(gates.check or []), *self.settings.agent.allow]
+        return [*map(Exact, [*gates.setup, *(gates.check or [])]), *self.settings.agent.allow]
 
     def allowed(self, role: str) -> list[str]:
         return allowed_commands(role, self.granted, self.wavedeck)
