@@ -12,6 +12,7 @@ from .screen import ESCAPE, Reading
 Choice = Literal["approve", "reject", "answer"]
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 VIM_STATUS = re.compile(r"\d+L, \d+[BC]|\d+,\d+\S* +\S+\Z")
+PLAIN = re.compile(r"^\w+(?: \(\w+\))?$|\b(?:once|this time)\b", re.IGNORECASE)
 ATTACH = "Attach to the pane to deal with it."
 
 
@@ -52,21 +53,31 @@ def keys_for(profile: Profile, reading: Reading, choice: Choice, text: str = "")
 
 
 def _approve(rules: KeyRules, form: Form) -> Keys:
-    for index, option in enumerate(form.dialog.options):
-        # A trust dialog gives the folder's name in brackets, and that may hold any word.
-        words = option.partition("(")[0] if form.dialog.kind == "trust" else option
-        if (rules.stop if form.fault else rules.approve).match(words) and not rules.widening.search(words):
-            return _choose(rules, form, index)
-    raise Refusal(f'No option of this dialog means "yes, once". {_choices(form)}')
+    # A trust dialog gives the folder's name in brackets, and that may hold any word.
+    trust = form.dialog.kind == "trust"
+    options = [option.partition("(")[0] if trust else option for option in form.dialog.options]
+    yeses = [
+        index
+        for index, words in enumerate(options)
+        if (rules.stop if form.fault else rules.approve).match(words) and not rules.widening.search(words)
+    ]
+    if not yeses:
+        raise Refusal(f'No option of this dialog means "yes, once". {_choices(form)}')
+    # No list of widening words is complete, so a yes that adds nothing comes first.
+    return _choose(rules, form, min(yeses, key=lambda index: not PLAIN.search(options[index])))
 
 
 def _reject(rules: KeyRules, form: Form) -> Keys:
     if form.shape == "pager":
         return Keys(("Escape", ":", "c", "q", "Enter") if VIM_STATUS.search(form.dialog.text) else ("q",))
-    refusals = [index for index, option in enumerate(form.dialog.options) if rules.refuse.match(option)]
+    options = form.dialog.options
+    refusals = [index for index, option in enumerate(options) if rules.refuse.match(option)]
     typed = form.shape in ("line", "tool")
-    if refusals and (typed or not rules.reject or form.dialog.kind == "trust"):
-        return _choose(rules, form, refusals[0])
+    blind = form.shape == "buttons" and form.pointer is None  # Enter might land on a yes.
+    if refusals and not blind and (typed or not rules.reject or form.dialog.kind == "trust"):
+        return _choose(
+            rules, form, min(refusals, key=lambda index: bool(rules.widening.search(options[index])))
+        )
     return Keys(("C-c",) if form.shape == "line" else tuple(rules.reject) or ("Escape",))
 
 
@@ -80,7 +91,8 @@ def _answer(rules: KeyRules, form: Form, text: str) -> Keys:
         named = [index for index in named if not rules.widening.search(options[index])]
     if len(named) == 1:
         return _choose(rules, form, named[0])
-    if form.shape in ("line", "tool") and not form.yes_no:
+    closed = options and (text.isdecimal() or form.dialog.kind != "question")
+    if form.shape in ("line", "tool") and not (form.yes_no or closed):
         return _typed(rules, form, text)
     for index, option in enumerate(options):
         if text and rules.free_text.match(option):
@@ -90,7 +102,7 @@ def _answer(rules: KeyRules, form: Form, text: str) -> Keys:
 
 def _choose(rules: KeyRules, form: Form, index: int) -> Keys:
     if form.shape in ("line", "tool"):
-        return _typed(rules, form, "yn"[index] if form.yes_no else str(index + 1))
+        return _typed(rules, form, form.keys[index])
     if form.shape == "numbered" and index < 9 and (rules.digits or form.pointer is None):
         return Keys((str(index + 1),) if rules.digits else (str(index + 1), "Enter"))
     return Keys((*_moves(form, index), "Enter"))
@@ -102,7 +114,8 @@ def _typed(rules: KeyRules, form: Form, text: str) -> Keys:
 
 def _moves(form: Form, index: int) -> tuple[str, ...]:
     steps = index - (form.pointer or 0)
-    return ("Right" if form.shape == "buttons" else "Down",) * steps + ("Up",) * -steps
+    forth, back = ("Right", "Left") if form.shape == "buttons" else ("Down", "Up")
+    return (forth,) * steps + (back,) * -steps
 
 
 def _choices(form: Form) -> str:

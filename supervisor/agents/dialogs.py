@@ -3,25 +3,37 @@
 import hashlib
 import re
 from dataclasses import dataclass
-from typing import Literal
 
-from .profile import DialogRules
+from . import menus
+from .menus import GAP, POINTERS, Menu, Shape
+from .profile import Profile
 from .states import Dialog, PromptKind
 
-# numbered, pointed, buttons: options to choose from. line: a terminal prompt. pager: that, or an editor.
-# tool: a command waits for input behind the input box. covered: a draft has the keyboard. bare: keys alone.
-Shape = Literal["numbered", "pointed", "buttons", "line", "pager", "tool", "covered", "bare"]
-
-POINTERS = "❯›>●▶►→➜◉"
-NUMBERED = re.compile(rf" *+(?P<pointer>[{POINTERS}])? *+[○◯]? *+(?P<number>\d\d?)[.)] +(?P<label>\S.*)")
-POINTED = re.compile(rf" *+[{POINTERS}] +(?=\S)")
 FRAME = "│┃║"
 FRAME_ENDS = ("╯", "┘", "╝")
 RULES = "─━═╌┄▔▁▄▀╭╮╰╯┌┐└┘╹ " + FRAME
-GAP = re.compile(r" {2,}")
-YES_NO = re.compile(r"\(Y\)es/\(N\)o|[\[(]y(?:es)? ?[/,|] ?no?\b|^(?:rm|cp|mv): .*\?$", re.IGNORECASE)
+SPINNERS = "◐◑◒◓✢✳✶✻✽\u2800-\u28ff"
+YES_NO = re.compile(
+    r"\(Y\)es/\(N\)o|[\[(]y(?:es)? ?[/,|] ?no?\b|\? y(?:es)?/no?\b|^(?:rm|cp|mv): .*\?$", re.IGNORECASE
+)
+ENDS_YES_NO = re.compile(
+    r"(?:[\[(]y(?:es)? ?/ ?no?(?:/\w+)*[\])]|\? y(?:es)?/no?)\??(?P<sign>[ :>❯›]*)\Z", re.IGNORECASE
+)
+IN_FULL = re.compile(r"\byes ?/ ?no\b", re.IGNORECASE)
 ENDED = re.compile(rf"(?:[\])]:? \w+|[{RULES}])$")  # An answered question, or a frame.
-UNSTEADY = re.compile(rf"[\s{POINTERS}{FRAME}○◯\u2800-\u28ff]+")
+UNSTEADY = re.compile(rf"[\s{POINTERS}{FRAME}○◯{SPINNERS}]+")
+# Only a time that is set off as one: `sleep 5s` and `sleep 500s` are different commands.
+CLOCK = re.compile(
+    r"(?=\d)(?:(?:(?<=[(\[])|(?<=[(·•] )|(?<=\bin )|(?<=elapsed )|(?<=elapsed: ))"
+    r"(?:\d[\d.]* ?(?:[hms]|sec\w*|min\w*)\b ?)+"
+    r"|\b\d+ ?[a-z]* (?:elapsed|left|remaining)\b|(?<![^\s(\[])\d\d?(?::[0-5]\d){1,2}(?![^\s)\]]))"
+)
+NAMES_KEYS = re.compile(
+    r"\b(?:esc|enter|tab|ctrl|press|arrows?|choose|select)\b|[↑↓←↵⏎]|[?:]$", re.IGNORECASE
+)
+SPINNER = re.compile(rf" *[{SPINNERS}]")
+AWAITS_PERSON = re.compile(r"waiting (?:for|on) (?:you|user|confirm|approv|permis|input)", re.IGNORECASE)
+ASKS_FOR_CHOICE = re.compile(r"choice|choose|select|option|number", re.IGNORECASE)
 NARROWEST = 30
 LINES_UNDER_MENU = 5
 LINES_OF_CONTEXT = 12
@@ -34,21 +46,18 @@ class Form:
     dialog: Dialog
     shape: Shape
     pointer: int | None = None  # The index of the highlighted option, where the text shows it.
+    keys: tuple[str, ...] = ()  # What to type for each option.
     yes_no: bool = False
     fault: bool = False  # It tells of an error or a limit, and to approve is to close it.
+    below: bool = False  # The cursor is on the row under the question, as it also is after a bare Enter.
 
 
-@dataclass(frozen=True, slots=True)
-class _Menu:
-    shape: Shape
-    start: int
-    end: int
-    options: tuple[str, ...] = ()
-    pointer: int | None = None
+def find_menu(profile: Profile, text: str, *, certain: bool = False, printed: bool = False) -> Form | None:
+    """The dialog that `text` ends with. If one is `certain` to be there, it needs no options or hints.
 
-
-def find_menu(rules: DialogRules, text: str, *, certain: bool = False) -> Form | None:
-    """The dialog that `text` ends with. If one is `certain` to be there, it needs no options or hints."""
+    `printed` says that the cursor stands on a fresh row, where ordinary output leaves it.
+    """
+    rules = profile.dialog
     rows = text.split("\n")
     lines = [_unframed(row) for row in rows]
     said = [index for index, line in enumerate(lines) if line]
@@ -56,40 +65,72 @@ def find_menu(rules: DialogRules, text: str, *, certain: bool = False) -> Form |
     framed = rows[-1].endswith(FRAME_ENDS)
     hinted = any(rules.hint.search(lines[index]) for index in said[-8 if framed else -3 :])
 
-    def is_last(menu: _Menu) -> bool:
+    def is_last(menu: Menu) -> bool:
         under = [lines[index] for index in said if index >= menu.end]
-        if menu.pointer is None:
-            return bool(under or certain) and all(rules.hint.search(line) for line in under[:1])
-        return len(under) <= LINES_UNDER_MENU * (2 if framed or certain else 1)
+        if under and not (certain or hinted or framed) and _has_moved_on(under, printed=printed):
+            return False
+        if menu.pointer is not None or menu.shape == "buttons":
+            return len(under) <= LINES_UNDER_MENU * (2 if framed or certain else 1)
+        if under:
+            return bool(rules.hint.search(under[0]))
+        return certain or (menus.decides(profile, menu.options) and menus.is_asked(lines, menu.start))
 
-    menus = [menu for menu in (_numbered(rules, lines), _pointed(lines, hinted)) if menu and is_last(menu)]
-    menu = _buttons(rules, lines, said) or max(menus, key=lambda menu: menu.end, default=None)
+    in_frame = framed or any(row.endswith(FRAME_ENDS) for row in rows[-3:])
+    lists = (menus.numbered(profile, lines), menus.pointed(profile, lines, hinted=hinted, framed=in_frame))
+    menu = menus.buttons(profile, lines, said) or menus.keyed(profile, lines)
+    if not (menu and (menu.shape == "line" or is_last(menu))):
+        menu = max(filter(is_last, filter(None, lists)), key=lambda menu: menu.end, default=None)
     if menu is None and not (certain or hinted):
         return None
-    menu = menu or _Menu("bare", len(lines), len(lines))
+    menu = menu or Menu("bare", len(lines), len(lines))
     top = rules.top.match("\n".join(rows[: menu.start]))
     first = text.count("\n", 0, top.start("found")) if top else 0
-    body = [GAP.sub("  ", line.strip()) for line in lines[first : menu.start] if line]
+    end = menu.end if menu.shape == "line" else menu.start  # The question may share a line with its keys.
+    body = [GAP.sub("  ", line.strip()) for line in lines[first:end] if line]
     # The options outrank the text, which may quote any command or file.
-    kind = _kind(rules, menu.options, bracketed(menu.options), *body[-1:], "\n".join(body))
-    return Form(_dialog(kind, body, menu.options), menu.shape, menu.pointer)
+    kind = _kind(profile, menu.options, bracketed(menu.options), *body[-1:], "\n".join(body))
+    return Form(_dialog(kind, body, menu.options), menu.shape, menu.pointer, menu.keys)
 
 
-def line_prompt(rules: DialogRules, text: str, shape: Shape = "line") -> Form:
-    """A question at the end of `text`, with the paragraph that leads up to it."""
-    rows = text.rpartition("\n\n")[2].split("\n")[-LINES_OF_CONTEXT:]
+def line_prompt(profile: Profile, text: str, shape: Shape = "line") -> Form:
+    """A question at the end of `text`, with the lines that lead up to it."""
+    rows = text.split("\n")
     # A long question wraps anywhere, even inside a word.
-    width = max(NARROWEST, *map(len, text.split("\n")))
+    width = max(NARROWEST, *map(len, rows))
     while len(rows) > 1 and len(rows[-2]) >= width - 1 and not ENDED.search(rows[-2]):
         if not YES_NO.search(joined := rows[-2].ljust(width) + rows[-1]):
             break
         rows[-2:] = [joined]
+    rows = _leading_up(rows)
     lines = [line for row in rows if (line := row.strip(RULES))] or [""]
     yes_no = shape != "pager" and bool(YES_NO.search(lines[-1]))
-    listed = tuple(match["label"] for match in map(NUMBERED.match, lines[:-1]) if match and shape != "pager")
-    options = ("Yes", "No") if yes_no else listed
-    kind = _kind(rules, options, lines[-1]) if shape == "line" else "question"
-    return Form(_dialog(kind, lines, options), shape, yes_no=yes_no)
+    menu = None
+    if yes_no:
+        menu = Menu(
+            "line", 0, 0, ("Yes", "No"), keys=("yes", "no") if IN_FULL.search(lines[-1]) else ("y", "n")
+        )
+    elif shape != "pager":
+        menu = _offered(profile, [_unframed(row) for row in rows])
+    options, keys = (menu.options, menu.keys) if menu else ((), ())
+    kind = _kind(profile, options, lines[-1]) if shape == "line" else "question"
+    return Form(_dialog(kind, lines, options), shape, keys=keys, yes_no=yes_no)
+
+
+def behind_sign(profile: Profile, above: str, sign: str) -> Form | None:
+    """The dialog, if a bare prompt sign takes the answer to one and is no input box."""
+    if ENDS_YES_NO.search(sign):
+        return line_prompt(profile, f"{above}\n{sign}")
+    if ENDS_YES_NO.search(above.rstrip()[-40:]):
+        return line_prompt(profile, above.rstrip())
+    lines = [_unframed(row) for row in above.rstrip().split("\n")[-LINES_OF_CONTEXT:]]
+    menu = menus.keyed(profile, lines) or menus.numbered(profile, lines)
+    if not menu or menu.end < len(lines):
+        return None
+    # A list in an agent's answer may start its items with "Run" and "Don't" too.
+    terse = all(len(option) <= menus.SHORT_LABEL for option in menu.options)
+    bare = any(" " not in option for option in menu.options)
+    chosen = menus.decides(profile, menu.options) and (menus.is_asked(lines, menu.start) or (terse and bare))
+    return line_prompt(profile, f"{above}\n{sign}") if chosen or ASKS_FOR_CHOICE.search(sign) else None
 
 
 def bracketed(options: tuple[str, ...]) -> str:
@@ -102,74 +143,47 @@ def fingerprint(*texts: str) -> str:
     return hashlib.blake2b(steady.encode(errors="replace"), digest_size=8).hexdigest()
 
 
+def _has_moved_on(under: list[str], *, printed: bool) -> bool:
+    """Whether the lines under some options show that nothing waits for a choice."""
+    if any(map(AWAITS_PERSON.search, under)):
+        return False
+    return any(map(SPINNER.match, under)) or (printed and not NAMES_KEYS.search(under[-1]))
+
+
+def _leading_up(rows: list[str]) -> list[str]:
+    """What a question is about may stand some paragraphs above it, but not past a rule or a question."""
+    start, said, apart = len(rows) - 1, 1, False
+    while start and said < LINES_OF_CONTEXT:
+        row = rows[start - 1]
+        if apart and (YES_NO.search(row) or row.startswith("───")):
+            break
+        start, said, apart = start - 1, said + bool(row), apart or not row
+    return rows[start:]
+
+
+def _offered(profile: Profile, lines: list[str]) -> Menu | None:
+    """The options that a question on the last line refers to."""
+    above = "\n".join(lines[:-1]).rstrip().split("\n")
+    menu = menus.keyed(profile, lines) or menus.keyed(profile, above) or menus.numbered(profile, above)
+    near = menu and (
+        all(lines[menu.end :]) or (menu.end == len(above) and menus.decides(profile, menu.options))
+    )
+    return menu if near else None
+
+
 def _dialog(kind: PromptKind, body: list[str], options: tuple[str, ...]) -> Dialog:
-    return Dialog(kind, "\n".join(body), options, fingerprint(*body, *options))
+    return Dialog(kind, "\n".join(body), options, fingerprint(CLOCK.sub("", "\n".join([*body, *options]))))
 
 
-def _kind(rules: DialogRules, options: tuple[str, ...], *texts: str) -> PromptKind:
+def _kind(profile: Profile, options: tuple[str, ...], *texts: str) -> PromptKind:
     for text in texts:
-        for kind, words in rules.kinds.items():
+        for kind, words in profile.dialog.kinds.items():
             if words.search(text):
                 return kind
-    return "permission" if {"Yes", "No"} <= {option[:3].strip(" ,") for option in options} else "question"
+    return "permission" if menus.decides(profile, options) else "question"
 
 
 def _unframed(row: str) -> str:
     """The row with its frame blanked, and every word in its own column. A rule becomes empty."""
     words = row.strip(RULES)
     return " " * (len(row) - len(row.lstrip(RULES))) + words if words else ""
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
-def _buttons(rules: DialogRules, lines: list[str], said: list[int]) -> _Menu | None:
-    for index in reversed(said[-3:]):
-        if row := rules.buttons.match(lines[index].strip()):
-            return _Menu("buttons", index, index + 1, tuple(GAP.split(row[0].strip())))
-    return None
-
-
-def _numbered(rules: DialogRules, lines: list[str]) -> _Menu | None:
-    found: list[tuple[int, re.Match[str]]] = []
-    for index in range(len(lines) - 1, -1, -1):
-        if match := NUMBERED.match(lines[index]):
-            if found and int(match["number"]) != int(found[0][1]["number"]) - 1:
-                break
-            found.insert(0, (index, match))
-            if match["number"] == "1":
-                break
-    if len(found) < 2 or found[0][1]["number"] != "1":
-        return None
-    options = []
-    for index, match in found:
-        label, end = [match["label"]], index + 1
-        while end < len(lines) and _indent(lines[end]) >= match.start("label"):
-            if NUMBERED.match(lines[end]) or rules.hint.search(lines[end]):
-                break
-            label.append(lines[end].strip())
-            end += 1
-        options.append(GAP.sub("  ", "  ".join(label)))
-    pointer = next((place for place, (_, match) in enumerate(found) if match["pointer"]), None)
-    return _Menu("numbered", found[0][0], end, tuple(options), pointer)
-
-
-def _pointed(lines: list[str], hinted: bool) -> _Menu | None:
-    """Options with no numbers: a line with a pointer, and neighbours whose words start in the same column."""
-    for index in range(len(lines) - 1, -1, -1):
-        if match := POINTED.match(lines[index]):
-            if NUMBERED.match(lines[index]):
-                return None
-            column = match.end() + (2 if lines[index][match.end()] in "✔✓" else 0)
-            start, end = index, index + 1
-            while start and _indent(lines[start - 1]) == column:
-                start -= 1
-            while end < len(lines) and _indent(lines[end]) == column:
-                end += 1
-            asked = start and "?" in lines[start - 1] and lines[index].lstrip()[0] not in "●>"
-            if end - start < 2 or not (hinted or asked):
-                return None
-            options = tuple(line[column:] for line in lines[start:end])
-            return _Menu("pointed", start, end, options, index - start)
-    return None

@@ -1,5 +1,6 @@
 """Judges an agent over time. Every `now` is from a monotonic clock that leaves out a laptop's sleep."""
 
+import re
 from collections import deque
 from dataclasses import dataclass
 
@@ -11,6 +12,9 @@ from .states import AgentState, Dialog
 REPEATS = 5  # Of one action with one result, before it is a loop.
 SCREENS_REMEMBERED = 64  # A screen that comes round again is animation, not progress.
 PAUSE = 1.0  # A line that ends like a question may be output that is still being written.
+LINGERS = 2.0  # How long a screen that looks idle, but keeps changing, counts as working after a change.
+LAST_WORDS = 300  # Letters of a transcript, few enough to stay in view when the pane is resized.
+NOT_LETTERS = re.compile(r"\W+")
 MASKINGS_PER_LIMIT = 200  # How often, within `stuck_after`, a working screen is compared.
 
 
@@ -35,10 +39,20 @@ class Health:
         self._tools: set[str] = set()
         self._last_call: HookEvent | None = None
         self._repeats = 0
+        self._at_rest: deque[str] = deque(
+            maxlen=SCREENS_REMEMBERED
+        )  # Since it last looked anything but idle.
+        self._changed_at = self._stirs_until = now
+        self._asked: Dialog | None = None  # The latest question that had the cursor on its own line.
 
     def saw(self, reading: Reading, now: float) -> None:
         if not self._interactive:
             return  # Its output is a log, in which anything may be quoted.
+        if not (reading.form and reading.form.below):
+            self._asked = reading.dialog
+        elif reading.dialog == self._asked:
+            reading = Reading("working", "answered with Enter", text=reading.text)
+        self._note_stirring(reading, now)
         before, state = self._shown, reading.state
         if state == "working" and before.state == "starting" and not reading.box and not reading.text:
             return
@@ -78,6 +92,7 @@ class Health:
             self._last_call = event
         elif event.moment in ("turn-start", "turn-end"):
             self._tools.clear()
+            self._at_rest.clear()
             self._repeats = 0
         self._advance(now)
 
@@ -92,7 +107,7 @@ class Health:
             return (
                 Verdict("stuck", f"still running after {_span(limits.step_timeout)}") if late else self._shown
             )
-        if now < self._believed_at:
+        if now < max(self._believed_at, self._stirs_until):
             return Verdict("working")
         if self._shown.state not in ("starting", "working"):
             return self._shown
@@ -105,6 +120,18 @@ class Health:
         if now - self._progress >= max(limits.stuck_after, grace):
             return Verdict("stuck", f"no progress for {_span(max(limits.stuck_after, grace))}")
         return self._shown
+
+    def _note_stirring(self, reading: Reading, now: float) -> None:
+        """Some programs keep their input box up while they work, with no mark that is known."""
+        if reading.state != "idle" or reading.draft:
+            self._at_rest.clear()
+            self._stirs_until = now
+        elif (words := NOT_LETTERS.sub("", reading.masked)[-LAST_WORDS:]) not in self._at_rest:
+            # One change alone is a turn that was too quick to be seen.
+            if len(self._at_rest) > 1 and now - self._changed_at < 2 * self._limits.nudge_after:
+                self._stirs_until = now + LINGERS
+            self._at_rest.append(words)
+            self._changed_at = now
 
     def _advance(self, now: float) -> None:
         if self._repeats < REPEATS:

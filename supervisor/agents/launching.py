@@ -150,7 +150,8 @@ def extract_report(profile: Profile, transcript: str) -> str | None:
 
 def _json_regex(pattern: str) -> str:
     """A regular expression for a command, inside a JSON string, whose first part fits `pattern`."""
-    anything = r'(?:[^"\\]|\\.)*'
+    # Gemini CLI ends each argument with a NUL, and refuses a pattern that repeats a group.
+    anything = r"[^\x00]*"
     stem = pattern.removesuffix(" *")
     pieces = json.dumps(stem, ensure_ascii=False)[1:-1].split("*")
     ending = '[ ";]' if stem != pattern else '(?:"| ?(?:&&|[|;]))'

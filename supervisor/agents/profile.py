@@ -48,9 +48,11 @@ class ScreenRules(Section):
     entry: Lowest
     busy_footer: Pattern
     busy_entry: Pattern
+    busy_status: Pattern
     busy_title: Pattern
     retrying: Words
     failed: Pattern
+    unpaid: Words
     limit: Words
     login: Words
     turn_end: Lines

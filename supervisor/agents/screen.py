@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 
-from .dialogs import RULES, Form, bracketed, find_menu, fingerprint, line_prompt
+from . import menus
+from .dialogs import ENDS_YES_NO, RULES, Form, behind_sign, bracketed, find_menu, fingerprint, line_prompt
 from .limits import seconds_left
 from .profile import NEVER, Profile, ScreenRules
 from .states import AgentState, Dialog
@@ -22,6 +23,8 @@ DEAD = re.compile(r"Pane is dead(?: \((?:status (\d+))?|$)")
 QUESTION = re.compile(r"\?[\s*_\"')]*(?:[\[(][\w/ ]+[\])])?\Z")
 BULLET = re.compile(r"^[^\w\[(\"'`]+")
 RETRY_COUNTS = re.compile(r"\[?\b(?:retrying|attempt)\b.*|\d+/\d+ \(.*?\)", re.IGNORECASE)
+FILE_NAME = re.compile(r"(?<!\S)\S+\.[a-z]{1,4}\b(?![.\w])")
+LIST_AT_END = re.compile(r"(?<=\?)(?:\n+ *\d[.)] .*){2,}\Z")
 TAIL = 2500  # Characters of transcript in which the last entry is looked for.
 DETAIL = 200
 NARROWEST_MAIN_PANEL = 60
@@ -41,7 +44,7 @@ class Screen:
 class Reading:
     state: AgentState
     rule: str
-    # Also set on an error that only a login can mend, and on a fault that is shown as a menu.
+    # Also set on a fault that only a login or a payment can mend, and on a fault that is shown as a menu.
     # `Health` makes a prompt of every reading that has a dialog.
     dialog: Dialog | None = None
     form: Form | None = None  # How the dialog is worked.
@@ -111,14 +114,30 @@ def _find_box(profile: Profile, screen: Screen, text: str) -> re.Match[str] | No
         if lines > profile.screen.footer_lines:
             continue
         may_be_old = profile.screen.echoes_box and (lines > USUAL_FOOTER or "2. " in footer)
-        if may_be_old and find_menu(profile.dialog, footer):
+        if may_be_old and find_menu(profile, footer):
             continue
-        if CLOSING_RULE.search(box["found"].rpartition("\n")[2]):
+        if _is_framed(box):
             return box
         # A bare prompt sign stays on the screen after its line has been sent.
-        if _awaits_typing(screen, box[0]) and not profile.dialog.unfinished.match(text):
+        draft = box.groupdict().get("draft")
+        waits = _awaits_typing(screen, box[0]) or (not draft and not footer and _rows_past(screen, text) == 1)
+        if not waits or profile.dialog.unfinished.match(text):
+            continue
+        last_option = draft and menus.pointed(profile, text.split("\n")[-USUAL_FOOTER * 2 :], hinted=False)
+        if not (last_option and menus.decides(profile, last_option.options)):
             return box
     return None
+
+
+def _is_framed(box: re.Match[str]) -> bool:
+    return bool(CLOSING_RULE.search(box["found"].rpartition("\n")[2]))
+
+
+def _rows_past(screen: Screen, text: str) -> int:
+    """How far under `text` the cursor is, if it shows at the start of a row."""
+    if screen.cursor is None or screen.cursor[0] or screen.cursor_visible is False:
+        return 0
+    return screen.cursor[1] + 1 - text.count("\n")
 
 
 def _awaits_typing(screen: Screen, text: str) -> bool:
@@ -135,14 +154,20 @@ def _with_box(profile: Profile, screen: Screen, text: str, box: re.Match[str]) -
     transcript, footer = text[: box.start("found")], text[box.end() :]
     tail, entry = _last_entry(rules, transcript)
     draft = _draft(rules, screen, text, box)
+    framed = _is_framed(box)
+    if not (framed or draft or "\n" in box["found"]) and (
+        form := behind_sign(profile, transcript, box["found"])
+    ):
+        return _prompt(profile, form, "a question over a bare sign")
+    last = tail.rpartition("\n")[2]
     if over := profile.dialog.over_box.search(tail[-300:]):
-        form = find_menu(profile.dialog, tail[: tail.rindex(over[0])], certain=True)
+        form = find_menu(profile, tail[: tail.rindex(over[0])], certain=True)
         assert form
         return _prompt(profile, replace(form, shape="covered"), "dialog.over_box")
     if waiting := profile.dialog.tool_input.search(entry):
         output = tail[: tail.rindex(waiting[0])].rstrip(RULES + "\n")
         if profile.dialog.line.search(output.rpartition("\n")[2].strip(RULES)):
-            return _prompt(profile, line_prompt(profile.dialog, output, "tool"), "dialog.tool_input")
+            return _prompt(profile, line_prompt(profile, output, "tool"), "dialog.tool_input")
         reading = Reading("working", "dialog.tool_input")
     elif rules.busy_entry.match(entry):
         reading = _busy(rules, entry, "screen.busy_entry")
@@ -150,8 +175,11 @@ def _with_box(profile: Profile, screen: Screen, text: str, box: re.Match[str]) -
         reading = _busy(rules, footer, "screen.busy_footer")
     elif rules.busy_title.search(screen.title):
         reading = Reading("working", "screen.busy_title")
-    elif failure := rules.failed.search(entry):
-        reading = _fault(rules, entry[failure.start() :], "screen.failed")
+    # Over a bare sign, nothing need set one entry off from the next.
+    elif failure := rules.failed.search(entry) or (None if framed else rules.failed.search(last)):
+        reading = _fault(rules, failure.string[failure.start() :], "screen.failed")
+    elif framed and rules.busy_status.search(last + footer):
+        reading = _busy(rules, last + footer, "screen.busy_status")
     else:
         reading = Reading("idle", "screen.box", question=_question(rules, tail))
     reading.box, reading.draft, reading.transcript = True, draft, tail
@@ -166,10 +194,15 @@ def _without_box(profile: Profile, screen: Screen, text: str) -> Reading:
     # A pager or an editor fills the screen, and keeps its status on the bottom row.
     full = screen.text.count("\n") <= text.count("\n") > SHORTEST_PAGE
     if full and screen.cursor_visible is not False and dialogs.pager.search(last):
-        return _prompt(profile, line_prompt(dialogs, text, "pager"), "dialog.pager")
-    if _awaits_typing(screen, text) and (dialogs.line.search(last) or dialogs.unfinished.match(text)):
-        return _prompt(profile, line_prompt(dialogs, text), "dialog.line")
-    if form := find_menu(dialogs, text, certain=bool(dialogs.modal.match(text))):
+        return _prompt(profile, line_prompt(profile, text, "pager"), "dialog.pager")
+    yes_no, past = ENDS_YES_NO.search(last), _rows_past(screen, text)
+    if _awaits_typing(screen, text) and (
+        yes_no or dialogs.line.search(last) or dialogs.unfinished.match(text)
+    ):
+        return _prompt(profile, line_prompt(profile, text), "dialog.line")
+    if yes_no and past == 1:
+        return _prompt(profile, replace(line_prompt(profile, text), below=True), "a y/n line over the cursor")
+    if form := find_menu(profile, text, certain=bool(dialogs.modal.match(text)), printed=past > 0):
         return _prompt(profile, form, f"no input box, {form.shape} dialog")
     tail, entry = _last_entry(rules, text)
     ending = tail.rsplit("\n", 6)[1:]
@@ -189,7 +222,7 @@ def _last_entry(rules: ScreenRules, transcript: str) -> tuple[str, str]:
 
 def _draft(rules: ScreenRules, screen: Screen, text: str, box: re.Match[str]) -> str:
     typed = box.groupdict().get("draft") or ""
-    draft = "\n".join(line.strip(" │┃") for line in typed.split("\n")).strip()
+    draft = "\n".join(line.strip(" │┃▋█\u200b") for line in typed.split("\n")).strip()
     if not draft or rules.placeholder.match(draft):
         return ""
     row = text.count("\n", 0, box.start("draft")) - 1
@@ -204,13 +237,19 @@ def _busy(rules: ScreenRules, status: str, rule: str) -> Reading:
 
 def _fault(rules: ScreenRules, message: str, rule: str) -> Reading:
     detail = _words(message)
-    if rules.limit.search(detail):
+    cause = FILE_NAME.sub("", detail)
+    if rules.unpaid.search(cause):
+        return Reading("limited", f"{rule}, screen.unpaid", _for_a_person(detail), detail=detail)
+    if rules.limit.search(cause):
         return Reading("limited", f"{rule}, screen.limit", detail=detail)
-    if rules.login.search(detail):
-        steady = RETRY_COUNTS.sub("", detail)[:DETAIL].strip(" ·")
-        dialog = Dialog("login", steady, (), fingerprint(steady))
-        return Reading("error", f"{rule}, screen.login", dialog, detail=detail)
+    if rules.login.search(cause):
+        return Reading("error", f"{rule}, screen.login", _for_a_person(detail), detail=detail)
     return Reading("error", rule, detail=detail)
+
+
+def _for_a_person(detail: str) -> Dialog:
+    steady = RETRY_COUNTS.sub("", detail)[:DETAIL].strip(" ·")
+    return Dialog("login", steady, (), fingerprint(steady))
 
 
 def _prompt(profile: Profile, form: Form, rule: str) -> Reading:
@@ -225,11 +264,13 @@ def _prompt(profile: Profile, form: Form, rule: str) -> Reading:
 
 
 def _question(rules: ScreenRules, tail: str) -> str:
-    paragraph = rules.turn_end.sub("", tail[-1200:]).rstrip().rpartition("\n\n")[2]
+    ending = rules.turn_end.sub("", tail[-1200:]).rstrip()
+    choices = found[0] if (found := LIST_AT_END.search(ending)) else ""
+    paragraph = ending.removesuffix(choices).rpartition("\n\n")[2]
     if "?" not in paragraph[-30:] or not QUESTION.search(paragraph[-30:]):
         return ""
     start = rules.entry.match("\n" + paragraph)
-    return _words(paragraph[start.start("found") - 1 :] if start else paragraph)
+    return _words((paragraph[start.start("found") - 1 :] if start else paragraph) + choices)
 
 
 def _words(text: str) -> str:

@@ -14,6 +14,7 @@ Marks = Mapping[str, str]  # Variables that a process has in its environment.
 
 GRACE = 2.0
 GIT_PATIENCE = 20.0
+SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "fish", "csh", "tcsh", "nu"}
 SWEEPS = 3  # A process can fork while it is being ended.
 
 
@@ -133,6 +134,19 @@ def usage(pid: int) -> dict[int, Usage]:
             cpu, wakes = sum(process.cpu_times()[:4]), sum(process.num_ctx_switches())
             found[process.pid] = Usage(process.ppid(), cpu, wakes)
     return found
+
+
+def shell_waits(pid: int) -> bool:
+    """Whether an interactive shell, with no script and no command running, has this process's terminal."""
+    for process in family(pid):
+        with contextlib.suppress(psutil.Error, OSError, ValueError):
+            program, *words = process.cmdline()
+            bare = Path(program).name.lstrip("-") in SHELLS and all(word.startswith("-") for word in words)
+            # A shell that an agent keeps for its tools is in the agent's group, or in a session of its own.
+            leads = os.getpgid(process.pid) == process.pid and os.getsid(process.pid) == pid
+            if bare and leads and not process.children():
+                return True
+    return False
 
 
 def has_open(pid: int, path: str) -> bool:

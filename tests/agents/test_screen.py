@@ -77,7 +77,7 @@ def test_the_generic_profile_reads_the_known_agents_and_sees_no_false_dialog():
         (MENU, "prompt", "permission"),
         (boxed("◆ It asked:\n  " + MENU.replace("\n", "\n  ")), "idle", None),
         ("Pick a database\n  1) SQLite\n  2) Postgres\nChoice:", "prompt", "question"),
-        ("Apply the patch?\n› Apply\n  Skip", "prompt", "question"),
+        ("Apply the patch?\n› Apply\n  Skip", "prompt", "permission"),
         ("Steps:\n1. Read the code\n2. Change it", "working", None),
         ("Password:", "prompt", "login"),
         ("Continue? [y/N]", "prompt", "permission"),
@@ -103,7 +103,7 @@ def test_a_shell_is_idle_but_has_no_box():
 
 
 def test_a_line_that_the_cursor_has_left_waits_for_nothing():
-    assert read("Continue? [y/N]\n\n", cursor=(0, 1)).state == "working"
+    assert read("Continue? [y/N] y\n\n", cursor=(0, 1)).state == "working"
     assert read("> do it\n\n", cursor=(0, 1)).state == "working"
     assert read("> do it\n\n", cursor=(7, 0)).draft == "do it"
 

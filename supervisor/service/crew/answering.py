@@ -86,7 +86,8 @@ def _has_left(keyboard: Keyboard, before: Reading, now: Reading) -> bool:
     """A dialog that is word for word the same, under a transcript that has moved on, is the next one."""
     noise = keyboard.agent.profile.screen.noise
     moved_on = squeezed(noise.sub("", now.text)) != squeezed(noise.sub("", before.text))
-    entered = bool(keyboard.column == 0 and not now.form and not before.box)  # A typed line was taken.
+    dropped = bool(now.form and now.form.below and before.form and not before.form.below)
+    entered = dropped or (keyboard.column == 0 and not now.form and not before.box)  # A typed line was taken.
     return moved_on or entered or _fingerprint(now) != _fingerprint(before)
 
 

@@ -1,9 +1,11 @@
 """Pastes a message into an input box, at most once, and sees that a turn begins."""
 
+import asyncio
 from collections.abc import Callable
 
 from ...agents.screen import Reading
 from ...engine.agent_jobs import Delivered
+from ...hosts import processes
 from ...hosts.tmux import panes
 from .keyboard import Exited, Keyboard, squeezed
 
@@ -22,6 +24,8 @@ async def deliver(keyboard: Keyboard, number: int, prepare: Callable[[], str]) -
     if not stage:
         if reason := _occupied(reading):
             return Delivered("later", reason)
+        if await asyncio.to_thread(processes.shell_waits, keyboard.pane.pid):
+            return Delivered("later", "a shell has taken the agent's place")
         text = prepare()
         await keyboard.send(panes.paste(keyboard.pane, text), message=f"{number}:pasted")
         reading = await keyboard.echo(reading)
