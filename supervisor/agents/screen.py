@@ -12,13 +12,15 @@ from functools import cache
 
 from . import menus
 from .dialogs import ENDS_YES_NO, RULES, Form, behind_sign, bracketed, find_menu, fingerprint, line_prompt
+from .layout import floating_window, main_panel
 from .limits import seconds_left
 from .profile import NEVER, Profile, ScreenRules
 from .states import AgentState, Dialog
 
 ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 FAINT_DRAFT = re.compile(r"[>❯›](?:\s|\x1b\[[\d;]*m)*.?(?:\x1b\[[\d;]*m)*\x1b\[(?:0;)?2m")
-CLOSING_RULE = re.compile("[─━▀]{3}")
+COLOURED_DRAFT = re.compile(r"[>❯›](?:\s|\x1b\[[\d;]*m)*\x1b\[(?:38;|90m)")
+CLOSING_RULE = re.compile("[─━▀]{3}|^ *:::")
 DEAD = re.compile(r"Pane is dead(?: \((?:status (\d+))?|$)")
 QUESTION = re.compile(r"\?[\s*_\"')]*(?:[\[(][\w/ ]+[\])])?\Z")
 BULLET = re.compile(r"^[^\w\[(\"'`]+")
@@ -27,7 +29,6 @@ FILE_NAME = re.compile(r"(?<!\S)\S+\.[a-z]{1,4}\b(?![.\w])")
 LIST_AT_END = re.compile(r"(?<=\?)(?:\n+ *\d[.)] .*){2,}\Z")
 TAIL = 2500  # Characters of transcript in which the last entry is looked for.
 DETAIL = 200
-NARROWEST_MAIN_PANEL = 60
 USUAL_FOOTER = 4
 SHORTEST_PAGE = 5
 
@@ -72,10 +73,12 @@ def plain(text: str) -> str:
 def read_screen(profile: Profile, screen: Screen, clock: Callable[[], datetime] = datetime.now) -> Reading:
     """`clock` is asked only when a usage limit ends at a time of day."""
     shown = plain(screen.text)
-    text = _without_side_panel(profile.screen, "\n" + shown)  # Every line now follows a line break.
+    text = main_panel(profile.screen, "\n" + shown)  # Every line now follows a line break.
     last = shown.rpartition("\n")[2]
     if dead := DEAD.match(last):
         reading = Reading("error" if int(dead[1] or 0) else "gone", "dead pane", detail=last)
+    elif (window := floating_window(text)) and (form := find_menu(profile, window)) and form.dialog.options:
+        reading = _prompt(profile, form, f"floating {form.shape} dialog")
     elif box := _find_box(profile, screen, text):
         reading = _with_box(profile, screen, text, box)
     else:
@@ -94,15 +97,6 @@ def hints_at_dialog(profile: Profile, output: bytes) -> bool:
 @cache
 def _encoded(*marks: str) -> tuple[bytes, ...]:
     return tuple(mark.encode() for mark in marks)
-
-
-def _without_side_panel(rules: ScreenRules, text: str) -> str:
-    if not (panel := rules.side_panel.search(text, text.rfind("\n"))):
-        return text
-    column = panel.start() - panel.pos - 1
-    if column < NARROWEST_MAIN_PANEL:
-        return text
-    return "\n".join([line[:column].rstrip() for line in text.split("\n")]).rstrip()
 
 
 def _find_box(profile: Profile, screen: Screen, text: str) -> re.Match[str] | None:
@@ -226,7 +220,12 @@ def _draft(rules: ScreenRules, screen: Screen, text: str, box: re.Match[str]) ->
     if not draft or rules.placeholder.match(draft):
         return ""
     row = text.count("\n", 0, box.start("draft")) - 1
-    return "" if "\x1b" in screen.text and FAINT_DRAFT.search(screen.text.split("\n")[row]) else draft
+    if "\x1b" not in screen.text:
+        return draft
+    # A placeholder is faint, or else it has a colour and the cursor before it.
+    line, column = screen.text.split("\n")[row], text.split("\n")[row + 1].rfind(draft)
+    unwritten = screen.cursor_visible and screen.cursor == (column, row) and COLOURED_DRAFT.search(line)
+    return "" if unwritten or FAINT_DRAFT.search(line) else draft
 
 
 def _busy(rules: ScreenRules, status: str, rule: str) -> Reading:

@@ -163,6 +163,8 @@ def test_masking_hides_spinners_and_clocks_but_not_words():
         ("resets 3pm", 3659),
         ("try again at 2:30 PM.", 1859),
         ("resets 3pm (UTC)", 7259),
+        ("resets at 15:00.", 3659),
+        ("again 3 times", None),
         ("resets 1pm", None),
         ("resets 3pm (Mars/Base)", None),
         ("quota exceeded", None),

@@ -4,9 +4,10 @@ import pytest
 
 from wavedeck.supervisor.agents.answering import Keys, keys_for
 from wavedeck.supervisor.agents.health import Health
+from wavedeck.supervisor.agents.screen import read_screen
 from wavedeck.supervisor.errors import Refusal
 
-from .captures import AGENTS, PROFILES
+from .captures import AGENTS, PROFILES, misread, recorded, screen_of
 from .test_health import LIMITS, watch
 from .test_screen import RULE, boxed, read
 
@@ -92,6 +93,18 @@ def test_the_state(text, state):
     assert printed(text).state == state
 
 
+def test_programs_with_no_profile():
+    wrong = [(one["program"], one["scene"]) for one in recorded("unfamiliar") if misread(GENERIC, one)]
+    assert wrong == [("Crush 0.46.1", "failed request")]
+
+
+def test_their_permissions_show_the_command_and_are_approved_once():
+    for capture in [one for one in recorded("unfamiliar") if one["scene"] == "permission"]:
+        reading = read_screen(GENERIC, screen_of(capture))
+        assert "open('approved', 'w')" in reading.dialog.text
+        assert keys_for(GENERIC, reading, "approve") == Keys(ENTER)
+
+
 def test_a_sign_on_a_line_of_its_own_takes_a_message():
     assert printed("> \n").box
     assert printed("> \nhalf a thought").draft == "half a thought"
@@ -130,7 +143,9 @@ def test_a_command_above_its_question_is_part_of_the_dialog(style):
     assert first.fingerprint != second.fingerprint
 
 
-@pytest.mark.parametrize("clock", ["Agent ({}s elapsed)", "Denying in {} seconds", "12:00:0{}", "Agent · 1m {}s"])
+@pytest.mark.parametrize(
+    "clock", ["Agent ({}s elapsed)", "Denying in {} seconds", "12:00:0{}", "Agent · 1m {}s"]
+)
 def test_a_clock_is_no_part_of_a_fingerprint(clock):
     first, later = (read(f"{clock.format(second)}\nRun it?\n❯ 1. Yes\n  2. No").dialog for second in (1, 2))
     assert first.fingerprint == later.fingerprint
@@ -142,7 +157,11 @@ def test_a_clock_is_no_part_of_a_fingerprint(clock):
 def test_what_only_a_person_can_mend_is_a_prompt_at_once(text, state):
     health, reading = Health(LIMITS, 0), printed(f"{text}\n> ")
     health.saw(reading, 0)
-    assert (reading.state, health.verdict(0).state, health.verdict(0).dialog.kind) == (state, "prompt", "login")
+    assert (reading.state, health.verdict(0).state, health.verdict(0).dialog.kind) == (
+        state,
+        "prompt",
+        "login",
+    )
 
 
 def test_a_question_that_was_answered_with_a_bare_enter_is_over():
@@ -153,9 +172,13 @@ def test_a_question_that_was_answered_with_a_bare_enter_is_over():
 def test_an_agent_whose_transcript_keeps_changing_is_working_though_its_box_is_up():
     states = watch(Health(LIMITS, 0), range(9), lambda second: printed(f"Edited f{min(second, 5)}.txt\n\n> "))
     assert states == ["idle"] * 2 + ["working"] * 5 + ["idle"] * 2
-    assert set(watch(Health(LIMITS, 0), range(9), lambda second: printed(f"Up for {second}s\n> "))) == {"idle"}
+    assert set(watch(Health(LIMITS, 0), range(9), lambda second: printed(f"Up for {second}s\n> "))) == {
+        "idle"
+    }
 
 
-@pytest.mark.parametrize("spinner", ["Working… {} seconds", "Working (elapsed {} sec)", "Waiting for model ({})"])
+@pytest.mark.parametrize(
+    "spinner", ["Working… {} seconds", "Working (elapsed {} sec)", "Waiting for model ({})"]
+)
 def test_a_counter_is_no_progress(spinner):
     assert watch(Health(LIMITS, 0), range(42), lambda second: printed(spinner.format(second)))[-1] == "stuck"

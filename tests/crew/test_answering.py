@@ -109,6 +109,8 @@ async def test_a_question_is_answered_by_the_words_of_an_option(rig):
     [
         ("Overwrite? [y/n] ", "approve", "", "y"),
         ("Name of the branch: ", "answer", "-n Enter; " * 20 + "x", None),
+        ("Run it? [y/n]\\n", "approve", "", "y"),
+        ("Run it?\\n1) Yes\\n2) No\\n> ", "reject", "", "2"),
     ],
 )
 async def test_a_terminal_prompt_is_typed_at(rig, prompt, choice, text, typed):

@@ -139,3 +139,11 @@ async def test_an_agent_that_ignores_its_first_prompt_is_stuck(rig, monkeypatch)
     rig.configure(rig.FAKE + "\nprompt_arguments = []")
     seen = await rig.seen(await rig.start(boot="agent.deaf_to = 99"), "stuck")
     assert "did not take its prompt" in seen.detail and len(rig.log("paste")) == 1
+
+
+async def test_nothing_is_pasted_into_a_shell_whose_prompt_looks_like_a_box(rig):
+    rig.shell_agent("PS1='❯ ' exec sh -i")
+    seat = await rig.start()
+    await rig.seen(seat, "idle")
+    delivered = await rig.deliver(seat, "Hello.")
+    assert (delivered.outcome, "shell" in delivered.reason) == ("later", True)

@@ -87,7 +87,8 @@ def _has_left(keyboard: Keyboard, before: Reading, now: Reading) -> bool:
     noise = keyboard.agent.profile.screen.noise
     moved_on = squeezed(noise.sub("", now.text)) != squeezed(noise.sub("", before.text))
     dropped = bool(now.form and now.form.below and before.form and not before.form.below)
-    entered = dropped or (keyboard.column == 0 and not now.form and not before.box)  # A typed line was taken.
+    on_a_line = bool(before.draft) or not before.box  # An answer behind a bare sign reads as a draft.
+    entered = dropped or (on_a_line and keyboard.column == 0 and not now.form)  # A typed line was taken.
     return moved_on or entered or _fingerprint(now) != _fingerprint(before)
 
 
