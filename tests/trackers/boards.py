@@ -47,6 +47,6 @@ def draft_epic(tracker):
     second, _ = tracker.create(NewTicket("null", "feature", "Two.", epic, (first,)))
     plan = plan_of(tracker, epic)
     assert (plan.title, plan.waves, plan.errors) == ("Cart: v2", [[first], [second]], [])
-    assert [ticket.title for ticket in plan.tickets] == [title, "null"]
+    assert {ticket.id: ticket.title for ticket in plan.tickets} == {first: title, second: "null"}
     assert "One.\n\n---\nstatus: done" in tracker.text(plan.tickets[0])
     return epic, first, second
