@@ -101,7 +101,7 @@ def line_prompt(profile: Profile, text: str, shape: Shape = "line") -> Form:
         if not YES_NO.search(joined := rows[-2].ljust(width) + rows[-1]):
             break
         rows[-2:] = [joined]
-    rows = _leading_up(rows)
+    rows = _leading_up(profile, rows)
     lines = [line for row in rows if (line := row.strip(RULES))] or [""]
     yes_no = shape != "pager" and bool(YES_NO.search(lines[-1]))
     menu = None
@@ -150,12 +150,14 @@ def _has_moved_on(under: list[str], *, printed: bool) -> bool:
     return any(map(SPINNER.match, under)) or (printed and not NAMES_KEYS.search(under[-1]))
 
 
-def _leading_up(rows: list[str]) -> list[str]:
-    """What a question is about may stand some paragraphs above it, but not past a rule or a question."""
+def _leading_up(profile: Profile, rows: list[str]) -> list[str]:
+    """What a question is about may stand some paragraphs above it, but not in an earlier turn or question."""
     start, said, apart = len(rows) - 1, 1, False
     while start and said < LINES_OF_CONTEXT:
         row = rows[start - 1]
-        if apart and (YES_NO.search(row) or row.startswith("───")):
+        if apart and (
+            YES_NO.search(row) or row.startswith("───") or profile.screen.turn_end.match(f"\n{row}")
+        ):
             break
         start, said, apart = start - 1, said + bool(row), apart or not row
     return rows[start:]

@@ -10,7 +10,8 @@ from ..settings import SECONDS_IN
 AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(ms|d|h|m|s)[a-z]*,? ?")
 AFTER = re.compile(rf"(?:retry(?:ing)?|again|resets?) (?:in|after) ((?:{AMOUNT.pattern})+)", re.IGNORECASE)
 AT = re.compile(
-    r"(?:resets|again|automatically)(?: at)? (\d\d?)(?::([0-5]\d)|(?= ?[ap]m\b))(?: ?([ap])m\b)?(?: \(([\w/+-]+)\))?",
+    r"(?:resets|again|automatically)(?: at)? (\d\d?)(?::([0-5]\d)|(?= ?[ap]m\b))"
+    r"(?: ?([ap])m\b)?(?: \(([\w/+-]+)\))?",
     re.IGNORECASE,
 )
 # A time of day further off than this has more likely just passed.

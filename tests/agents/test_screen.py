@@ -41,6 +41,7 @@ def test_a_permission_shows_its_command_and_keeps_its_fingerprint_at_any_size(ag
     captures = [capture for capture in recorded(agent) if capture["scene"] == "permission"]
     dialogs = [read_screen(PROFILES[agent], screen_of(capture)).dialog for capture in captures]
     assert "open('approved', 'w')" in dialogs[0].text
+    assert "Tidy the shelves" not in dialogs[0].text
     assert dialogs[0].fingerprint == dialogs[-1].fingerprint
     assert hints_at_dialog(PROFILES[agent], captures[0]["text"].encode())
     assert not hints_at_dialog(PROFILES[agent], "\x1b[2K⠋ Thinking".encode())
