@@ -142,8 +142,8 @@ async def test_an_agent_that_ignores_its_first_prompt_is_stuck(rig, monkeypatch)
 
 
 async def test_nothing_is_pasted_into_a_shell_whose_prompt_looks_like_a_box(rig):
-    rig.shell_agent("PS1='❯ ' exec sh -i")
+    rig.shell_agent("printf '> '; read -r line; PS1='❯ ' exec sh -i")
     seat = await rig.start()
-    await rig.seen(seat, "idle")
+    await rig.seen(seat, "idle", lambda seen: seen.screen.endswith("❯"))
     delivered = await rig.deliver(seat, "Hello.")
-    assert (delivered.outcome, "shell" in delivered.reason) == ("later", True)
+    assert (delivered.outcome, delivered.reason) == ("later", "a shell has taken the agent's place")
