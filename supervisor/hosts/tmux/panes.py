@@ -50,7 +50,13 @@ class Capture:
 
 
 async def create(
-    server: Server, argv: Sequence[str], folder: Path, env: Mapping[str, str], tags: Tags
+    server: Server,
+    argv: Sequence[str],
+    folder: Path,
+    env: Mapping[str, str],
+    tags: Tags,
+    *,
+    brief: bool = False,
 ) -> Pane:
     """Makes and tags the pane in one go. Nothing here passes through a process's arguments but `argv`."""
     name = f"launch-{tags.launch}-{secrets.token_hex(4)}"
@@ -68,10 +74,14 @@ async def create(
     # tmux overwrites SHELL with this option, which it refuses to set to a program that is not there.
     shell = env.get("SHELL", "")
     usable = os.path.isabs(shell) and os.access(shell, os.X_OK)
+    # tmux 3.3 often drops what a program writes as it exits, unless the pane is piped. A program that is
+    # not brief is piped only through its first screen, since copying its redraws would cost CPU.
+    drain = f"PATH=$PATH:/usr/bin:/bin; exec {'cat' if brief else 'head -c 4096'} >/dev/null"
     _, made, *_ = await server.run(
         ("set-option", "-g", "default-shell", shell if usable else "/bin/sh"),
         [*window, "-P", "-F", "#{pane_id} #{pane_pid}", *variables, "--", *program],
         *(("set-option", "-p", "-t", f"={SESSION}:={name}", "--", *each) for each in options.items()),
+        ("pipe-pane", "-t", f"={SESSION}:={name}", drain),
     )
     pane, pid = made.split()
     return Pane(pane, tags.launch, int(pid))

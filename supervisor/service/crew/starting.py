@@ -72,7 +72,8 @@ async def start(post: Post, job: Launch) -> tuple[Pane, Note]:
     }
     label = f"{seat.ticket} · {seat.agent}" + ("" if seat.role == "ticket" else f" as {seat.role}")
     tags = panes.Tags(seat.launch, group_of(seat), label, note.model_dump_json())
-    return await panes.create(post.server, argv, exchange.worktree, env, tags), note
+    pane = await panes.create(post.server, argv, exchange.worktree, env, tags, brief=not profile.interactive)
+    return pane, note
 
 
 def _plan(post: Post, profile: Profile, job: Launch, exchange: Exchange, instructions: str) -> LaunchPlan:
