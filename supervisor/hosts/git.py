@@ -1,17 +1,15 @@
 """Runs git. Calls block, never prompt, and read every path as a path."""
 
+import contextlib
 import os
 import signal
 import subprocess
 import tempfile
 import threading
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import git
+from typing import IO
 
 from ..errors import Refusal
 
@@ -22,10 +20,14 @@ QUIET_ENV = {
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",
     "GIT_EDITOR": "true",
+    "LANGUAGE": "en",  # Some of its messages are read.
 }
 # Held while changing what all of a repository's worktrees share: their list, the branches and the config.
 WRITING = threading.RLock()
-PASSING_FAULTS = (".lock': File exists", "No space left on device", "Unable to write", "unable to write")
+PASSING_FAULTS = (
+    *(".lock': File exists", "No space left on device", "Unable to write", "unable to write"),
+    *("not a git repository", "cannot change to", "Unable to read current"),  # The worktree has just gone.
+)
 
 
 class GitError(Refusal):
@@ -49,21 +51,13 @@ class Outcome:
         return [field for field in os.fsdecode(self.out).split("\0") if field]
 
 
-def _outcome(process: "subprocess.Popen[bytes]", timeout: float) -> Outcome:
-    """A hook may leave a process that holds git's output open, so git's own end is what counts."""
-    deadline, ended = time.monotonic() + timeout, False
-    while True:
-        try:
-            out, said = process.communicate(timeout=0.25)
-        except subprocess.TimeoutExpired as waited:
-            if not ended:
-                ended = process.poll() is not None
-                if ended or time.monotonic() < deadline:
-                    continue
-                os.killpg(process.pid, signal.SIGTERM)
-                return Outcome(-1, b"", f"no answer within {timeout:g} s")
-            out, said = waited.output or b"", waited.stderr or b""
-        return Outcome(process.returncode, out, said.decode(errors="replace").strip())
+def _scratch_file() -> IO[bytes]:
+    return tempfile.TemporaryFile(dir="/tmp")  # A login's own TMPDIR may go while the supervisor lives on.
+
+
+def _end_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(leader, signal.SIGTERM)
 
 
 def readable(name: str) -> str:
@@ -86,16 +80,25 @@ class Git:
         self._env = {**QUIET_ENV, "GIT_CEILING_DIRECTORIES": str(folder.parent), **env}
 
     def attempt(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
-        # `-C`, as GitPython falls back to the current folder when its own has gone.
         command = ["git", "-C", str(self.folder), "-c", "submodule.recurse=false", *args]
-        runner: Any = git.Git(self.folder)
-        with tempfile.TemporaryFile() if input else open(os.devnull, "rb+") as stdin:
+        # Files, and not pipes: if we are killed, a broken pipe would end git in the middle of a merge;
+        # and a hook may leave a process that holds git's output open.
+        with _scratch_file() as stdin, _scratch_file() as out, _scratch_file() as said:
             stdin.write(input)
             stdin.seek(0)
-            handle = runner.execute(
-                command, as_process=True, istream=stdin, env=self._env, start_new_session=True
+            env = {**os.environ, **self._env}
+            process = subprocess.Popen(
+                command, stdin=stdin, stdout=out, stderr=said, env=env, start_new_session=True
             )
-        return _outcome(handle.proc, timeout)
+            alarm = threading.Timer(timeout, _end_group, [process.pid])
+            alarm.start()
+            status = process.wait()
+            alarm.cancel()
+            if status == -signal.SIGTERM:
+                return Outcome(status, b"", f"no answer within {timeout:g} s")
+            out.seek(0)
+            said.seek(0)
+            return Outcome(status, out.read(), said.read().decode(errors="replace").strip())
 
     def run(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
         outcome = self.attempt(*args, input=input, timeout=timeout)

@@ -94,6 +94,16 @@ def test_a_conflict_goes_back_to_the_agent_and_markers_are_never_committed(repo)
     assert not repo.git("log", "--format=%h", "-G<<<<<<<", "--diff-merges=first-parent", "main")
 
 
+def test_markers_that_a_merge_cut_short_has_left_go_to_the_agent(repo):
+    repo.epic({"T-1": []}).script("T-1", "echo $turn > notes.txt")
+    repo.run(expect=3)
+    repo.write(".worktrees/T-1/notes.txt", "<<<<<<< HEAD\n1\n=======\nmine\n>>>>>>> main\n")
+    repo.write("notes.txt", "mine\n")
+    repo.commit()
+    repo.run("--auto")
+    assert repo.landed() == {"T-1"} and repo.read("notes.txt").strip().isdigit()
+
+
 def test_an_agent_that_abandons_every_merge_is_blocked(repo):
     repo.epic({"T-1": [], "T-2": []}).script("T-1", "echo one > notes.txt")
     repo.script("T-2", "git merge --abort; echo two > notes.txt")

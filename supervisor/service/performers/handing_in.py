@@ -127,6 +127,8 @@ def _update(shop: Workshop, worktree: Worktree, job: Update) -> Updated:
     wanted = job.commit or base
     if not _conflicts(git):
         if fault := _commit(worktree, job.site, f"{job.site.ticket}: work in progress", base):
+            if marked := _with_conflict_markers(git, base):  # As a merge that was cut short leaves them.
+                return Updated(wanted, tuple(map(readable, marked)))
             raise Refusal(fault)
         if not git.contains("HEAD", wanted):
             _merge(worktree, commits.superseding(git, wanted, job.replaces) if job.replaces else wanted, job)

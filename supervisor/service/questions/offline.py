@@ -23,7 +23,7 @@ def answer_offline(project: Project, call: str, arguments: dict[str, Any]) -> An
 
 
 def _status(project: Project, epic: str | None) -> StatusView:
-    """It asks git nothing, and so is spared the cost of importing it."""
+    """It asks git nothing, and is spared the imports of the other answers."""
     from ...engine.context import Context
     from ...engine.epics import note_reopened
     from ...engine.world import World
