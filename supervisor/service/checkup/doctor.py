@@ -12,6 +12,8 @@ from typing import Literal, NamedTuple
 from ...agents.profile import Profile
 from ...board.plan import plan_epic
 from ...errors import Refusal
+from ...hosts.base_branch import BaseBranch
+from ...hosts.git import Git
 from ...trackers.script import ScriptTracker
 from ...workflow.loading import load_graph
 from ..project import Project
@@ -91,8 +93,6 @@ def _settings(workspace: Workspace) -> Findings:
 
 
 def _base(workspace: Workspace) -> Findings:
-    from ...hosts.base_branch import BaseBranch  # GitPython cannot be imported unless git is installed.
-    from ...hosts.git import Git
 
     repo = Git(workspace.project.root)
     base = BaseBranch.find(repo, workspace.settings.base)
