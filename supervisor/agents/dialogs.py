@@ -63,9 +63,13 @@ def find_menu(profile: Profile, text: str, *, certain: bool = False, printed: bo
     said = [index for index, line in enumerate(lines) if line]
     # Small print may follow a dialog's options and hints, as long as it is inside the dialog's frame.
     framed = rows[-1].endswith(FRAME_ENDS)
-    hinted = any(rules.hint.search(lines[index]) for index in said[-8 if framed else -3 :])
+    # What lies over a pair of rules is transcript, even if the input box between them is not recognised.
+    floor = [0, 0, *(index for index, row in enumerate(rows) if row.startswith("──"))][-2]
+    hinted = any(rules.hint.search(lines[index]) for index in said[-8 if framed else -3 :] if index >= floor)
 
     def is_last(menu: Menu) -> bool:
+        if menu.end <= floor:
+            return False
         under = [lines[index] for index in said if index >= menu.end]
         if under and not (certain or hinted or framed) and _has_moved_on(under, printed=printed):
             return False
@@ -78,6 +82,8 @@ def find_menu(profile: Profile, text: str, *, certain: bool = False, printed: bo
     in_frame = framed or any(row.endswith(FRAME_ENDS) for row in rows[-3:])
     lists = (menus.numbered(profile, lines), menus.pointed(profile, lines, hinted=hinted, framed=in_frame))
     menu = menus.buttons(profile, lines, said) or menus.keyed(profile, lines)
+    if not (menu or printed):
+        menu = _keyed_over_footer(profile, lines, floor)
     if not (menu and (menu.shape == "line" or is_last(menu))):
         menu = max(filter(is_last, filter(None, lists)), key=lambda menu: menu.end, default=None)
     if menu is None and not (certain or hinted):
@@ -141,6 +147,16 @@ def bracketed(options: tuple[str, ...]) -> str:
 def fingerprint(*texts: str) -> str:
     steady = UNSTEADY.sub("", "".join(texts))
     return hashlib.blake2b(steady.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def _keyed_over_footer(profile: Profile, lines: list[str], floor: int) -> Menu | None:
+    """A question with keys that has taken the place of the input box, and left its footer standing."""
+    above, _, footer = "\n".join(lines).rpartition("\n\n")
+    under = footer.split("\n")
+    if len(under) > LINES_UNDER_MENU or _has_moved_on(under, printed=False):
+        return None
+    menu = menus.keyed(profile, above.rstrip().split("\n"))
+    return menu if menu and menu.end > floor and menus.is_asked(lines, menu.end) else None
 
 
 def _has_moved_on(under: list[str], *, printed: bool) -> bool:

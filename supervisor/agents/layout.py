@@ -3,15 +3,16 @@
 from .profile import ScreenRules
 
 NARROWEST_MAIN_PANEL = 60
-SCROLL_BAR = "┃"
+SCROLL_BARS = "┃█"
 LEAST_MARGIN = 8  # More than a transcript indents what it quotes.
 OFF_CENTRE = 4
 
 
 def main_panel(rules: ScreenRules, text: str) -> str:
     """The text without a side panel or a scroll bar."""
-    if f" {SCROLL_BAR}\n" in text:
-        text = "\n".join([_without_scroll_bar(line) for line in text.split("\n")])
+    for bar in SCROLL_BARS:
+        if f" {bar}\n" in text:
+            text = "\n".join([_without_scroll_bar(line, bar) for line in text.split("\n")])
     if not (panel := rules.side_panel.search(text, text.rfind("\n"))):
         return text
     column = panel.start() - panel.pos - 1
@@ -34,6 +35,6 @@ def floating_window(text: str) -> str:
     return "".join(f"\n{row[left:right]}" for row in rows[top : bottom + 1])
 
 
-def _without_scroll_bar(line: str) -> str:
-    at_edge = line.find(SCROLL_BAR) == len(line) - 1 >= NARROWEST_MAIN_PANEL // 2
+def _without_scroll_bar(line: str, bar: str) -> str:
+    at_edge = line.find(bar) == len(line) - 1 >= NARROWEST_MAIN_PANEL // 2
     return line[:-1].rstrip() if at_edge else line
