@@ -32,7 +32,10 @@ NAMES_KEYS = re.compile(
     r"\b(?:esc|enter|tab|ctrl|press|arrows?|choose|select)\b|[↑↓←↵⏎]|[?:]$", re.IGNORECASE
 )
 SPINNER = re.compile(rf" *[{SPINNERS}]")
-AWAITS_PERSON = re.compile(r"waiting (?:for|on) (?:you|user|confirm|approv|permis|input)", re.IGNORECASE)
+AWAITS_PERSON = re.compile(
+    r"waiting (?:for |on )?(?:you|user|confirm|approv|permis|input|decision)", re.IGNORECASE
+)
+SENT_MESSAGE = re.compile(r"[>❯›] \w")
 ASKS_FOR_CHOICE = re.compile(r"choice|choose|select|option|number", re.IGNORECASE)
 NARROWEST = 30
 LINES_UNDER_MENU = 5
@@ -139,6 +142,16 @@ def behind_sign(profile: Profile, above: str, sign: str) -> Form | None:
     return line_prompt(profile, f"{above}\n{sign}") if chosen or ASKS_FOR_CHOICE.search(sign) else None
 
 
+def over_status(profile: Profile, transcript: str) -> Form | None:
+    """A framed dialog that leaves the input box up, with a line between the two that says that it waits."""
+    above, _, status = transcript.rpartition("\n")
+    above = above.rstrip()
+    if not (above.rpartition("\n")[2].startswith(("╰", "└")) and AWAITS_PERSON.search(status)):
+        return None
+    form = find_menu(profile, above)
+    return form if form and menus.decides(profile, form.dialog.options) else None
+
+
 def bracketed(options: tuple[str, ...]) -> str:
     """The options as a profile's patterns see them."""
     return "\n".join(f"[{option}]" for option in options)
@@ -163,7 +176,9 @@ def _has_moved_on(under: list[str], *, printed: bool) -> bool:
     """Whether the lines under some options show that nothing waits for a choice."""
     if any(map(AWAITS_PERSON.search, under)):
         return False
-    return any(map(SPINNER.match, under)) or (printed and not NAMES_KEYS.search(under[-1]))
+    if any(map(SPINNER.match, under)) or any(map(SENT_MESSAGE.match, under[:-1])):
+        return True
+    return printed and not NAMES_KEYS.search(under[-1])
 
 
 def _leading_up(profile: Profile, rows: list[str]) -> list[str]:

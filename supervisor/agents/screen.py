@@ -11,7 +11,17 @@ from datetime import datetime
 from functools import cache
 
 from . import menus
-from .dialogs import ENDS_YES_NO, RULES, Form, behind_sign, bracketed, find_menu, fingerprint, line_prompt
+from .dialogs import (
+    ENDS_YES_NO,
+    RULES,
+    Form,
+    behind_sign,
+    bracketed,
+    find_menu,
+    fingerprint,
+    line_prompt,
+    over_status,
+)
 from .layout import floating_window, main_panel
 from .limits import seconds_left
 from .profile import NEVER, Profile, ScreenRules
@@ -110,6 +120,8 @@ def _find_box(profile: Profile, screen: Screen, text: str) -> re.Match[str] | No
         may_be_old = profile.screen.echoes_box and (lines > USUAL_FOOTER or "2. " in footer)
         if may_be_old and find_menu(profile, footer):
             continue
+        if "signless" in pattern.groupindex and _is_under(screen, box[0]):
+            continue
         if _is_framed(box):
             return box
         # A bare prompt sign stays on the screen after its line has been sent.
@@ -127,11 +139,21 @@ def _is_framed(box: re.Match[str]) -> bool:
     return bool(CLOSING_RULE.search(box["found"].rpartition("\n")[2]))
 
 
+def _is_under(screen: Screen, text: str) -> bool:
+    return bool(screen.cursor and screen.cursor_visible and screen.cursor[1] >= text.count("\n"))
+
+
 def _rows_past(screen: Screen, text: str) -> int:
     """How far under `text` the cursor is, if it shows at the start of a row."""
     if screen.cursor is None or screen.cursor[0] or screen.cursor_visible is False:
         return 0
     return screen.cursor[1] + 1 - text.count("\n")
+
+
+def _indented_below(screen: Screen, text: str) -> bool:
+    """Whether the cursor shows just under `text` behind a prompt of spaces, where output never leaves it."""
+    column, row = screen.cursor or (0, 0)
+    return _is_under(screen, text) and column > 0 and row - text.count("\n") < 2
 
 
 def _awaits_typing(screen: Screen, text: str) -> bool:
@@ -158,6 +180,8 @@ def _with_box(profile: Profile, screen: Screen, text: str, box: re.Match[str]) -
         form = find_menu(profile, tail[: tail.rindex(over[0])], certain=True)
         assert form
         return _prompt(profile, replace(form, shape="covered"), "dialog.over_box")
+    if form := over_status(profile, tail):
+        return _prompt(profile, replace(form, shape="covered") if draft else form, "a dialog over the box")
     if waiting := profile.dialog.tool_input.search(entry):
         output = tail[: tail.rindex(waiting[0])].rstrip(RULES + "\n")
         if profile.dialog.line.search(output.rpartition("\n")[2].strip(RULES)):
@@ -194,6 +218,8 @@ def _without_box(profile: Profile, screen: Screen, text: str) -> Reading:
         yes_no or dialogs.line.search(last) or dialogs.unfinished.match(text)
     ):
         return _prompt(profile, line_prompt(profile, text), "dialog.line")
+    if yes_no and _indented_below(screen, text):
+        return _prompt(profile, line_prompt(profile, text), "a y/n line over an indented cursor")
     if yes_no and past == 1:
         return _prompt(profile, replace(line_prompt(profile, text), below=True), "a y/n line over the cursor")
     if form := find_menu(profile, text, certain=bool(dialogs.modal.match(text)), printed=past > 0):

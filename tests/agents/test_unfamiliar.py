@@ -76,6 +76,12 @@ def test_a_plain_yes_or_no_is_seen_under_any_profile(agent):
         ("> fix it\n\nI will do the following:", "working"),
         ("Working... (2s)\n> ", "idle"),
         ("Done.\n[agent]> ", "idle"),
+        (f"{RULE}\nResults\n{RULE}\nReading the code\n", "working"),
+        ("Run it?\n[y] Yes  [n] No\n\nRunning the command\n", "working"),
+        ("Run it?\n[y] Yes  [n] No\n\n⠋ Running the command", "working"),
+        ("Run it? (y/n)\n\n  ", "prompt"),
+        ("Run it? (y/n)\n\n", "working"),
+        (boxed(f"╭{RULE}╮\n│ Run it?\n│ ❯ 1. Yes\n│   2. No\n╰{RULE}╯\nThat is how it looks."), "idle"),
         ("Done.\nmy-agent (main)> ", "idle"),
         (f"Done.\n╭{RULE}╮\n│ ● ▋Ask anything │\n╰{RULE}╯\n  ~/shop", "idle"),
         (f"Done.\n╭{RULE}╮\n│      │\n╰{RULE}╯\n  ~/shop", "idle"),
@@ -95,14 +101,30 @@ def test_the_state(text, state):
 
 def test_programs_with_no_profile():
     wrong = [(one["program"], one["scene"]) for one in recorded("unfamiliar") if misread(GENERIC, one)]
-    assert wrong == [("Crush 0.46.1", "failed request")]
+    assert wrong == [
+        ("Crush 0.46.1", "failed request"),
+        ("pi 0.73.1", "rate limit"),
+        ("gptme 0.35.1", "failed request"),
+        ("gptme 0.35.1", "refused key"),
+    ]
 
 
 def test_their_permissions_show_the_command_and_are_approved_once():
+    keys = dict.fromkeys(["Cline CLI 3.0.76", "gptme 0.35.1", "Open Interpreter 0.4.3"], typed("y"))
+    keys["Mistral Vibe 3.0.2"] = Keys(("1", "Enter"))
     for capture in [one for one in recorded("unfamiliar") if one["scene"] == "permission"]:
         reading = read_screen(GENERIC, screen_of(capture))
         assert "open('approved', 'w')" in reading.dialog.text
-        assert keys_for(GENERIC, reading, "approve") == Keys(ENTER)
+        assert keys_for(GENERIC, reading, "approve") == keys.get(capture["program"], Keys(ENTER))
+
+
+@pytest.mark.parametrize("question", ["Run it? [y/n] ", "Run it? ", "[y] Yes  [n] No", "❯ Yes\n  No"])
+def test_a_command_between_rules_is_no_input_box(question):
+    assert read(f"It wants to run this. May it?\n{RULE}\nrm -r build\n{RULE}\n{question}").state == "prompt"
+
+
+def test_a_dialog_quoted_over_an_input_box_that_is_not_recognised_is_no_dialog():
+    assert read(f"Run it?\n❯ 1. Yes\n  2. No\nenter to confirm\n{RULE}\n λ\n  ⌁\n{RULE}").state == "working"
 
 
 def test_a_sign_on_a_line_of_its_own_takes_a_message():
