@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import shutil
+import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from .git import WRITING, Git, GitError
 
 HOME = ".worktrees"
 EXCHANGE = ".wavedeck-agent"
+STALE_AFTER = 2.0
 IGNORED = (f"/{HOME}/", f"/{EXCHANGE}/")
 
 
@@ -65,7 +67,7 @@ class Worktree:
             else:
                 self._add(start, "--no-track", "-b", branch)
         if not (self.record() or Record()).filled:
-            self.drop_stale_lock()
+            self.drop_stale_locks()
             self.git("checkout", "--quiet", "--force")
             self.update_submodules()
             self.keep(Record(filled=True))
@@ -84,17 +86,23 @@ class Worktree:
         if not self.exists():
             self._add(commit, "--detach")
         self.keep(Record(filled=True))
-        self.drop_stale_lock()
+        self.drop_stale_locks()
         self.git("checkout", "--quiet", "--force", "--detach", commit)
         self.git("clean", "--quiet", "-ffdx")
         if self.update_submodules("--force"):
             self.git("submodule", "--quiet", "foreach", "--recursive", "git clean -qffdx")
 
-    def drop_stale_lock(self) -> None:
-        """An agent or a gate that is ended in the middle of a git command leaves the index locked."""
-        lock = self.git.own_folder() / "index.lock"
-        if lock.exists() and not processes.git_runs_in(self.folder):
-            lock.unlink(missing_ok=True)
+    def drop_stale_locks(self, branch: str | None = None) -> None:
+        """An agent or a gate that is ended in the middle of a git command leaves its locks."""
+        locks = list(self.git.own_folder().glob("*.lock"))
+        with contextlib.suppress(FileNotFoundError):
+            # git in another checkout may lock the branch too, but only for a moment.
+            ref = self.repo.common_folder() / f"refs/heads/{branch}.lock"
+            if branch and time.time() - ref.stat().st_mtime > STALE_AFTER:
+                locks.append(ref)
+        if locks and not processes.git_runs_in(self.folder):
+            for lock in locks:
+                lock.unlink(missing_ok=True)
 
     def update_submodules(self, *options: str) -> bool:
         if has_some := (self.folder / ".gitmodules").exists():

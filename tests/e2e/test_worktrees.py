@@ -118,7 +118,9 @@ def test_a_commit_hook_that_refuses_goes_back_to_the_agent(repo):
 
 
 def test_a_lock_that_a_killed_agent_left_does_not_stop_its_ticket(repo):
-    repo.epic({"T-1": []}).script("T-1", 'touch "$(git rev-parse --git-dir)/index.lock"')
+    repo.epic({"T-1": []}).script(
+        "T-1", '(cd "$(git rev-parse --git-dir)" && touch index.lock HEAD.lock ../../refs/heads/t-1.lock)'
+    )
     repo.run("--auto")
     assert repo.landed() == {"T-1"}
 

@@ -53,7 +53,7 @@ async def ready_worktree(shop: Workshop, site: Site, beneath: tuple[str, ...] = 
     if not (record and record.set_up):
         await blocking(_fill, shop, worktree, site, beneath)
         await set_up(shop, worktree, WAVEDECK_TICKET=site.ticket)
-    worktree.drop_stale_lock()
+    worktree.drop_stale_locks(site.branch)
     return worktree
 
 
