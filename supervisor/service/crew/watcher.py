@@ -22,6 +22,7 @@ SWEEP = 0.04
 QUIET = 0.13  # Longer than the gap between two frames of a spinner.
 CHATTY = 24_000  # Bytes within a tick. Past this, captures cost less than the output does.
 SAMPLES_A_SECOND = 500  # For all chatty panes together. A few are sampled at every sweep.
+LOOKS_AT_ONCE = 25  # A swamped tmux answers slowly and in order, so a longer line would hold up every key.
 SAMPLED_FOR = 10.0
 POLL_EVERY = 0.5
 HINT_GAPS = (0.0, 0.05, 0.1, 0.2, 0.4)  # After so many hints in a row that came to nothing.
@@ -116,7 +117,11 @@ class Watcher:
     def _sweep(self) -> None:
         now = time.monotonic()
         self._sampled = sum(watch.sampled_since > 0 for watch in self._stirred)
-        for watch in [watch for watch in self._stirred if not watch.busy and self._is_due(watch, now)]:
+        due = [watch for watch in self._stirred if not watch.busy and self._is_due(watch, now)]
+        if self._stream:
+            room = max(LOOKS_AT_ONCE - sum(watch.busy for watch in self._watches.values()), 0)
+            due = sorted(due, key=lambda watch: watch.looked_at)[:room]
+        for watch in due:
             self._start(watch, now)
         self._sweep_due = asyncio.get_running_loop().call_later(SWEEP, self._sweep) if self._stirred else None
 
