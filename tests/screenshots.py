@@ -10,8 +10,8 @@ from tests.support.repo import BIN, Repo
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.client import Client
-from wavedeck.supervisor.service.project import Project
+from wavedeck.supervisor.service.api.client import Client
+from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.tui.demo import EPIC, create_demo
 
 FOLDER = Path(__file__).parents[1] / "screenshots"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..settings import WatchSettings
 from .hooks import HookEvent
-from .screen import Reading
+from .screen.reading import Reading
 from .states import AgentState, Dialog
 
 REPEATS = 5  # Of one action with one result, before it is a loop.

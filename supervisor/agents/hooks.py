@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from .allowing import is_allowed
-from .dialogs import FRAME, fingerprint
+from .allowlist import is_allowed
+from .screen.dialogs import FRAME, fingerprint
 from .states import Dialog
 
 Moment = Literal["session", "turn-start", "tool-start", "request", "tool-end", "turn-end"]

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from .graph import reachable
+from ..digraph import reachable
 from .ticket import Ticket
 
 TOKEN = re.compile(r"\[!?[^\]]+\]|.", re.DOTALL)

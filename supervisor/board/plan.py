@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ..digraph import depths, reachable, reverse
 from ..errors import Refusal
-from .faults import find_faults, named, unknown_blockers
-from .graph import depths, reachable, reverse
 from .ticket import Board, Problem, Ticket
+from .validation import find_faults, named, unknown_blockers
 
 NUMBER = re.compile(r"([0-9]{1,100})")
 OVERLONG = re.compile(r"(?<!\S)(\S{300})\S+")

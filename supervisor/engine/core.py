@@ -2,21 +2,8 @@
 
 from dataclasses import replace
 
-from . import (
-    admission,
-    epics,
-    fixing,
-    orders,
-    outlook,
-    pull_requests,
-    reports,
-    results,
-    sessions,
-    shipping,
-    steps,
-    trials,
-    unsticking,
-)
+from . import orders, results, status
+from .agent import recovery, reports, sessions
 from .agent_jobs import AgentSeen, Reported, Watched
 from .context import Context
 from .inputs import (
@@ -31,6 +18,9 @@ from .inputs import (
     UpstreamSeen,
     WorldChanged,
 )
+from .merge import base_repair, candidates, merge_queue, pull_requests
+from .run import steps
+from .scheduling import admission, scopes
 from .state import State
 from .world import World
 
@@ -44,7 +34,7 @@ def step(state: State, world: World, told: Input, now: float) -> Context:
         cx.stirred = False
         _settle(cx)
     for run in state.runs.values():
-        outlook.account(cx, run)
+        status.account(cx, run)
     return cx
 
 
@@ -56,9 +46,9 @@ def watched(state: State) -> list[Watched]:
 def _take(cx: Context, told: Input) -> None:
     match told:
         case RunEpic():
-            epics.run_epic(cx, told)
+            scopes.run_epic(cx, told)
         case RunWorkflow():
-            epics.run_workflow(cx, told)
+            scopes.run_workflow(cx, told)
         case Order():
             orders.obey(cx, told)
         case Switch():
@@ -77,7 +67,7 @@ def _take(cx: Context, told: Input) -> None:
             cx.state.past[told.ticket] = replace(cx.state.past[told.ticket], kept="")
             cx.emit(told.ticket, "note", "Removed its worktree and branch")
         case WorldChanged():
-            epics.note_reopened(cx, fresh=told.fresh)
+            scopes.note_reopened(cx, fresh=told.fresh)
             cx.resurvey = True
 
 
@@ -97,15 +87,15 @@ def _settle(cx: Context) -> None:
     for run in list(cx.state.runs.values()):
         steps.drive(cx, run)
         for session in list(run.sessions.values()):
-            unsticking.tend(cx, run, session)
-    fixing.retire_fixer(cx)
+            recovery.tend(cx, run, session)
+    base_repair.retire_fixer(cx)
     if cx.resurvey:
         cx.resurvey = False
-        epics.survey(cx)
+        scopes.survey(cx)
         cx.stirred |= cx.resurvey
     if cx.stirred:
         return  # Places and gates are shared out only among runs that have come to rest.
     sessions.give_turns(cx)
     admission.admit(cx)
-    (pull_requests if cx.settings.ship.via == "pr" else shipping).drive(cx)
-    trials.start_gates(cx)
+    (pull_requests if cx.settings.ship.via == "pr" else merge_queue).drive(cx)
+    candidates.start_gates(cx)

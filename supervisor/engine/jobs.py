@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from ..board.pull_request import PullRequest
 from ..board.ticket import Status
 from .agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, Launch, Launched, Seat
-from .pull_request import PullRequest
 
 
 @dataclass(frozen=True)

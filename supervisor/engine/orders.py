@@ -6,11 +6,15 @@ from dataclasses import replace
 from typing import get_args
 
 from ..errors import Refusal
-from . import decisions, dialogs, epics, flow, prompts, sessions, shipping
+from . import prompts
+from .agent import permissions, sessions
 from .agent_jobs import Message
 from .context import Context
 from .inputs import Order, Switch, Verb
 from .jobs import MergePullRequest
+from .merge import merge_queue
+from .run import approvals, transitions
+from .scheduling import scopes
 from .state import Run, Session
 
 VERBS: tuple[Verb, ...] = get_args(Verb)
@@ -41,7 +45,7 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
         return _why_not_unstarted(cx, verb, name)
     if run.stage == "closing":
         return f"{name} is finished."
-    if shipping.is_landing(cx, run) or isinstance(cx.job(run.job), MergePullRequest):
+    if merge_queue.is_landing(cx, run) or isinstance(cx.job(run.job), MergePullRequest):
         return f"{name} is landing right now."
     need, session = run.needs, asking(run)
     kind = need.kind if need else None
@@ -59,7 +63,7 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
             return f"{name} has handed in nothing to reject. To tell its agent something, use `send`."
         case "merge" if run.stage != "ready" or run.blocked:
             return f"{name} is not ready to merge: it is at {run.progress.node}.{hint}"
-        case "merge" if shipping.is_allowed(cx, run) and kind != "held":
+        case "merge" if merge_queue.is_allowed(cx, run) and kind != "held":
             return f"{name} is already allowed to ship."
         case "retry" if not run.blocked and not (run.need and kind == "held"):
             return f"{name} is not blocked.{hint}"
@@ -100,7 +104,7 @@ def obey(cx: Context, order: Order) -> None:
         for scope in cx.state.scopes.values():
             if not scope.ended:
                 scope.withdrawn.append(name)
-        epics.dequeue(cx, name, "stopped by the operator")
+        scopes.dequeue(cx, name, "stopped by the operator")
         cx.reply = f"{name} is no longer queued."
     else:
         _queue(cx, name)
@@ -115,31 +119,31 @@ def _queue(cx: Context, name: str) -> None:
         epic = cx.board.tickets[name].epic or ""
         running = epic in cx.state.scopes and not cx.state.scopes[epic].ended
         if not running:
-            epics.open_scope(cx, name, (name,), auto=False)
-        epics.enqueue(cx, name, epic if running else name, explicit=True)
+            scopes.open_scope(cx, name, (name,), auto=False)
+        scopes.enqueue(cx, name, epic if running else name, explicit=True)
     cx.reply = f"Queued {name}."
 
 
 def _approve(cx: Context, run: Run, text: str) -> str:
     if (session := asking(run)) and session.dialog and not (run.need and run.need.kind in DECISIONS):
         cx.emit(run.id, "decision", "Approved by the operator", session.dialog.text, by="operator")
-        dialogs.answer(cx, run, session, "approve")
+        permissions.answer(cx, run, session, "approve")
     else:
-        decisions.decide(cx, run, True, text, by="operator")
+        approvals.decide(cx, run, True, text, by="operator")
     return f"Approved {run.id}."
 
 
 def _reject(cx: Context, run: Run, text: str) -> str:
     session = asking(run)
     if run.stage == "deciding" and not run.blocked:
-        decisions.decide(cx, run, False, text, by="operator")
+        approvals.decide(cx, run, False, text, by="operator")
         return f"Sent {run.id} back."
     cx.emit(run.id, "decision", f"Rejected by the operator: {text}", by="operator")
     if session and session.dialog and not run.need:
-        dialogs.answer(cx, run, session, "reject", denial=f"The operator denied that request: {text}")
+        permissions.answer(cx, run, session, "reject", denial=f"The operator denied that request: {text}")
         return f"Denied the request of {run.id}."
     run.tally, run.fixer = {}, None
-    flow.send_back(cx, run, f"The operator sent this back: {text}", refill=run.blocked)
+    transitions.send_back(cx, run, f"The operator sent this back: {text}", refill=run.blocked)
     return f"Sent {run.id} back."
 
 
@@ -148,9 +152,9 @@ def _answer(cx: Context, run: Run, text: str) -> str:
     secret = session and session.dialog and session.dialog.kind == "login"
     cx.emit(run.id, "decision", "Answered by the operator" + ("" if secret else f": {text}"), by="operator")
     if run.need and run.need.kind == "question":
-        flow.follow_up(cx, run, f"You asked: {run.need.detail}\nThe operator answers: {text}")
+        transitions.follow_up(cx, run, f"You asked: {run.need.detail}\nThe operator answers: {text}")
     elif session and session.dialog:
-        dialogs.answer(cx, run, session, "answer", text)
+        permissions.answer(cx, run, session, "answer", text)
     elif session:
         session.need, session.question = None, ""
         sessions.post(cx, session, Message(f"The operator answers: {text}"))
@@ -178,7 +182,7 @@ def _merge(cx: Context, run: Run, text: str) -> str:
 
 
 def _try_shipping_again(cx: Context, run: Run) -> None:
-    flow.move(cx, run, run.stage)
+    transitions.move(cx, run, run.stage)
     if run.published:
         run.published.trouble = ""
 
@@ -192,12 +196,12 @@ def _retry(cx: Context, run: Run, text: str) -> str:
     for session in run.sessions.values():
         session.restarts = 0
     if run.stage == "halted":
-        flow.send_back(cx, run, str(run.progress.outputs.get("feedback", "")), refill=True)
+        transitions.send_back(cx, run, str(run.progress.outputs.get("feedback", "")), refill=True)
     elif run.stage == "turn":
-        flow.follow_up(cx, run, "\n\n".join(run.notes))
+        transitions.follow_up(cx, run, "\n\n".join(run.notes))
         run.notes = []
     else:
-        flow.move(cx, run, "entering" if run.stage == "fix" else run.stage)
+        transitions.move(cx, run, "entering" if run.stage == "fix" else run.stage)
     return f"Retrying {run.id}."
 
 
@@ -206,7 +210,7 @@ def _restart(cx: Context, run: Run, text: str) -> str:
     session = run.sessions.get(run.turn.role)
     if run.blocked:
         if session:
-            flow.dismiss(cx, run, session)
+            transitions.dismiss(cx, run, session)
         return _retry(cx, run, text)
     if session and run.turn.given:
         cx.emit(run.id, "restart", "Restarted by the operator", session.screen)
@@ -217,11 +221,11 @@ def _restart(cx: Context, run: Run, text: str) -> str:
 
 def _stop(cx: Context, run: Run, text: str) -> str:
     for session in list(run.sessions.values()):
-        flow.dismiss(cx, run, session)
+        transitions.dismiss(cx, run, session)
     if run.stage == "fix":
         run.stage, run.fixer = "entering", None
     if not run.blocked:
-        flow.block(cx, run, "Stopped by the operator")
+        transitions.block(cx, run, "Stopped by the operator")
     return f"Stopped {run.id}, and kept its work. `wavedeck retry {run.id}` carries on."
 
 
@@ -242,7 +246,7 @@ def switch(cx: Context, order: Switch) -> None:
         for run in cx.state.runs.values():
             for session in list(run.sessions.values()):
                 run.notes += [m.text for m in session.outbox if not m.opens_step and not run.turn]
-                flow.dismiss(cx, run, session)
+                transitions.dismiss(cx, run, session)
             if run.turn and run.stage == "turn":
                 run.turn.given, run.turn.note = False, ""
         cx.deck.down = True

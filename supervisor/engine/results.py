@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from . import admission, closing, dialogs, flow, pull_requests, sessions, shipping, steps, trials
+from ..board.pull_request import PullRequest
+from .agent import permissions, sessions
 from .agent_jobs import Answer, Deliver, Delivered, Launched
 from .context import Context
 from .inputs import Finished
@@ -28,7 +29,9 @@ from .jobs import (
     Verdict,
     WriteStatus,
 )
-from .pull_request import PullRequest
+from .merge import candidates, merge_queue, pull_requests
+from .run import finish, steps, transitions
+from .scheduling import admission
 from .state import Run, Session
 
 MAX_ATTEMPTS = 8
@@ -41,7 +44,7 @@ def on_finished(cx: Context, finished: Finished) -> None:
         return
     job, run = pending.job, cx.state.runs.get(pending.ticket or "")
     if isinstance(job, WriteStatus):
-        closing.on_written(cx, job, result, pending.attempts)
+        finish.on_written(cx, job, result, pending.attempts)
     elif isinstance(result, Failed) and result.passing and pending.attempts < MAX_ATTEMPTS:
         if not pending.attempts:
             cx.emit(pending.ticket, "note", f"Will try again: {result.reason}")
@@ -65,9 +68,9 @@ def _route(cx: Context, run: Run, number: int, job: Job, result: Result) -> None
     elif run.trial and run.trial.job == number:
         run.trial.job = None
         if isinstance(result, Built):
-            trials.on_built(cx, run, run.trial, result)
+            candidates.on_built(cx, run, run.trial, result)
         elif isinstance(result, Verdict) and isinstance(job, Gate):
-            trials.on_gated(cx, run, run.trial, job, result)
+            candidates.on_gated(cx, run, run.trial, job, result)
         else:
             _block(cx, run, result)
     elif run.job == number:
@@ -84,20 +87,20 @@ def _on_session_job(cx: Context, run: Run, session: Session, job: Job, result: R
         case Deliver(), Failed():
             sessions.on_delivered(cx, run, session, Delivered("failed", result.reason))
         case Answer(), Failed():
-            dialogs.on_unanswered(cx, run, session, result.reason)
+            permissions.on_unanswered(cx, run, session, result.reason)
         case Answer(), _:
-            dialogs.on_answered(cx, run, session, job)
+            permissions.on_answered(cx, run, session, job)
         case _:
-            flow.dismiss(cx, run, session)
+            transitions.dismiss(cx, run, session)
             _block(cx, run, result)
 
 
 def _on_run_job(cx: Context, run: Run, job: Job, result: Result) -> None:
     match job, result:
         case Clean(), _:
-            closing.on_cleaned(cx, run, result)
+            finish.on_cleaned(cx, run, result)
         case Probe(), _:
-            shipping.on_probed(cx, run, result)
+            merge_queue.on_probed(cx, run, result)
         case MergePullRequest(), _ if run.published:
             pull_requests.on_merge_tried(cx, run, run.published, result)
         case _, Prepared():
@@ -109,7 +112,7 @@ def _on_run_job(cx: Context, run: Run, job: Job, result: Result) -> None:
         case HandIn(), HandedIn() | Obstacle():
             steps.on_handed_in(cx, run, result)
         case Land(), Landing() | Obstacle():
-            shipping.on_landing(cx, run, result)
+            merge_queue.on_landing(cx, run, result)
         case Publish(), PullRequest() | Landing() | Obstacle() | Failed(passing=True):
             pull_requests.on_published(cx, run, result)
         case _:
@@ -119,4 +122,4 @@ def _on_run_job(cx: Context, run: Run, job: Job, result: Result) -> None:
 def _block(cx: Context, run: Run, result: Result) -> None:
     assert isinstance(result, Failed | Obstacle), result
     first_line, _, rest = result.reason.partition("\n")
-    flow.block(cx, run, first_line, result.reason if rest else "")
+    transitions.block(cx, run, first_line, result.reason if rest else "")

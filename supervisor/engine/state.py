@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..agents.states import AgentState, Dialog
+from ..board.pull_request import PullRequest
 from ..board.ticket import Status
 from ..workflow.graph import Graph, Progress, Role, Work
 from .agent_jobs import Message, Seat
 from .jobs import Job, Site, Update, Verdict
-from .pull_request import PullRequest
 
 NeedKind = Literal["dialog", "question", "plan", "checkpoint", "approval", "merge", "blocked", "held"]
 Stage = Literal[

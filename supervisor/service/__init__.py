@@ -1,1 +1,1 @@
-"""The running supervisor: its loop, jobs, store, socket and client."""
+"""All that joins the engine to the world. It holds only folders."""

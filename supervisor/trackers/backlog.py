@@ -10,13 +10,13 @@ from pathlib import Path
 from ..board.ticket import Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
-from . import front_matter, limits
-from .assembly import Found, assemble, with_status
-from .files import ParsedFiles, blaming, check_count, entries_in, read_bytes
-from .protocol import NewTicket, ReadFile
-from .statuses import MEANINGS, Vocabulary, plain
-from .ticket_files import TicketFiles, is_ticket_file
-from .values import Fields, Malformed, decode, flag, line, name, names, texts
+from .common import front_matter, limits
+from .common.assembly import Found, assemble, with_status
+from .common.board_files import ParsedFiles, blaming, check_count, entries_in, read_bytes
+from .common.protocol import NewTicket, ReadFile
+from .common.statuses import MEANINGS, Vocabulary, plain
+from .common.ticket_files import TicketFiles, is_ticket_file
+from .common.values import Fields, Malformed, decode, flag, line, name, names, texts
 
 ROOT_CONFIG = "backlog.config.yml"
 # Where two folders hold one id, the earlier wins: Backlog.md hands an archived task's id out again.

@@ -9,14 +9,14 @@ from pathlib import Path
 from ..board.ticket import CLOSED, Board, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
-from . import limits
-from .assembly import warning
 from .beads_rows import board_of
-from .files import ParsedFiles, blaming, read_bytes
-from .programs import ask
-from .protocol import NewTicket, ReadFile
-from .statuses import Vocabulary
-from .values import decode
+from .common import limits
+from .common.assembly import warning
+from .common.board_files import ParsedFiles, blaming, read_bytes
+from .common.protocol import NewTicket, ReadFile
+from .common.statuses import Vocabulary
+from .common.tracker_program import ask
+from .common.values import decode
 
 WORDS: Mapping[str, Status] = {
     "deferred": "backlog",

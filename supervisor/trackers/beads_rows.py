@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from functools import partial
 
 from ..board.ticket import Board, Problem, Ticket
-from .assembly import Found, Maker, assemble, broken_row, with_status
-from .files import check_count
-from .statuses import Vocabulary
-from .values import Fields, Malformed, line, name, parse_json, records, sections
+from .common.assembly import Found, Maker, assemble, broken_row, with_status
+from .common.board_files import check_count
+from .common.statuses import Vocabulary
+from .common.values import Fields, Malformed, line, name, parse_json, records, sections
 
 TEXT = {"description": "", "design": "Design", "acceptance_criteria": "Acceptance criteria", "notes": "Notes"}
 GIVEN_UP = re.compile(r"won.?t ?(do|fix)|duplicate|cancel|not planned|obsolete", re.IGNORECASE)

@@ -9,10 +9,10 @@ from urllib.parse import quote
 
 from ..board.ticket import CLOSED, Board, Problem, Status, Ticket
 from ..errors import Refusal
-from ..hosts.gh import MORE, OWNER_AND_NAME, Gh, Json, Repository, Unavailable, github_remotes
 from ..settings import TrackerSettings
+from ..system.github.gh import MORE, OWNER_AND_NAME, Gh, Json, Repository, Unavailable, github_remotes
+from .common.protocol import NewTicket, ReadFile
 from .github_issues import OWN_LABELS, IssueReader, Labels, Place
-from .protocol import NewTicket, ReadFile
 
 NUMBER = r"(?P<number>[1-9]\d{0,8})"
 NAMES = [

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ..board.ticket import CLOSED, Board, Problem, Status, Ticket
 from ..errors import Refusal
-from ..hosts.gh import MORE, Gh, Json, Repository
-from .statuses import MEANINGS, plain
+from ..system.github.gh import MORE, Gh, Json, Repository
+from .common.statuses import MEANINGS, plain
 
 OWN_LABELS: dict[Status, str] = {
     "backlog": "wavedeck:backlog",

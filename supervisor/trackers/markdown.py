@@ -11,13 +11,13 @@ from pathlib import Path
 
 from ..board.ticket import Board
 from ..settings import TrackerSettings
-from . import front_matter
-from .assembly import Found, assemble, warning, with_status
-from .files import check_count, entries_in
-from .protocol import NewTicket
-from .statuses import OWN_WORDS, Vocabulary
-from .ticket_files import TicketFiles, is_ticket_file
-from .values import Fields, line, own_ticket
+from .common import front_matter
+from .common.assembly import Found, assemble, warning, with_status
+from .common.board_files import check_count, entries_in
+from .common.protocol import NewTicket
+from .common.statuses import OWN_WORDS, Vocabulary
+from .common.ticket_files import TicketFiles, is_ticket_file
+from .common.values import Fields, line, own_ticket
 
 SCHEDULING = ("status", "epic", "blocked_by", "conflicts_with", "scope", "attention_required")
 KEYS = {key: key for key in ("id", "title", "type", "agent", "template", *SCHEDULING)}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..settings import TrackerSettings
-from .protocol import Tracker
+from .common.protocol import Tracker
 
 # What gives each tracker away, in the order in which they are tried.
 MARKERS = {

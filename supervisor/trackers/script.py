@@ -9,12 +9,12 @@ from typing import Any, Literal
 from ..board.ticket import Board, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
-from .assembly import Found, assemble, broken_row, with_status
-from .files import blaming, check_count
-from .programs import Answer, ask
-from .protocol import NewTicket, ReadFile
-from .statuses import OWN_WORDS, Vocabulary
-from .values import Fields, Malformed, decode, line, own_ticket, parse_json, sections, texts
+from .common.assembly import Found, assemble, broken_row, with_status
+from .common.board_files import blaming, check_count
+from .common.protocol import NewTicket, ReadFile
+from .common.statuses import OWN_WORDS, Vocabulary
+from .common.tracker_program import Answer, ask
+from .common.values import Fields, Malformed, decode, line, own_ticket, parse_json, sections, texts
 
 UNSUPPORTED, UNKNOWN_ID = 2, 3
 NOBODY = "WAVEDECK-DOCTOR-0"

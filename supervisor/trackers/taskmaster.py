@@ -12,13 +12,13 @@ from pathlib import Path
 from ..board.ticket import Board, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
-from . import json_spans, limits
-from .assembly import Found, assemble, broken_row, summed_up, with_status
-from .file_tracker import FileTracker
-from .files import ParsedFiles, blaming, check_count, read_bytes, wait_for_lock
-from .protocol import NewTicket, ReadFile
-from .statuses import Vocabulary
-from .values import Fields, Malformed, decode, line, names, parse_json, sections
+from .common import json_spans, limits
+from .common.assembly import Found, assemble, broken_row, summed_up, with_status
+from .common.board_files import ParsedFiles, blaming, check_count, read_bytes, wait_for_lock
+from .common.file_tracker import FileTracker
+from .common.protocol import NewTicket, ReadFile
+from .common.statuses import Vocabulary
+from .common.values import Fields, Malformed, decode, line, names, parse_json, sections
 
 FILES = (".taskmaster/tasks/tasks.json", "tasks/tasks.json")
 WORDS: Mapping[str, Status] = {

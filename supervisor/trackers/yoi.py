@@ -15,13 +15,13 @@ from pathlib import Path
 from ..board.ticket import Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
-from . import front_matter, limits
-from .assembly import Found, assemble, with_status
-from .file_tracker import FileTracker
-from .files import ParsedFiles, blaming, check_count, entries_in, read_bytes, wait_for_lock
-from .protocol import NewTicket, ReadFile
-from .statuses import Vocabulary, plain
-from .values import Malformed, decode, flag, line, names, parse_json, records
+from .common import front_matter, limits
+from .common.assembly import Found, assemble, with_status
+from .common.board_files import ParsedFiles, blaming, check_count, entries_in, read_bytes, wait_for_lock
+from .common.file_tracker import FileTracker
+from .common.protocol import NewTicket, ReadFile
+from .common.statuses import Vocabulary, plain
+from .common.values import Malformed, decode, flag, line, names, parse_json, records
 
 TICKET_WORDS: Mapping[str, Status] = {
     "planning": "backlog",

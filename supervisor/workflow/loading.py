@@ -50,7 +50,7 @@ def _pick(name: str, paths: dict[str, Path], what: str) -> Path:
 
 
 def _load(path: Path) -> tuple[Graph, list[Path]]:
-    from . import budgets, choices, flattening, names, parts  # These bring in lark and jinja2.
+    from .compile import budgets, choices, flattening, names, parts  # These bring in lark and jinja2.
 
     faults = Faults()
     loader = flattening.Loader(faults)

@@ -12,7 +12,7 @@ HEADINGS = {"findings": "The reviewer's findings", "feedback": "Feedback from th
 
 
 def render_prompt(graph: Graph, progress: Progress, context: Mapping[str, object]) -> str:
-    from .sandbox import render
+    from .jinja import render
 
     node = graph.nodes[progress.node]
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.support.shared import SHARED
 from wavedeck.supervisor.agents.profile import load_profiles
-from wavedeck.supervisor.agents.screen import Screen, read_screen
+from wavedeck.supervisor.agents.screen.reading import Screen, read_screen
 
 PROFILES = load_profiles({}, Path(os.devnull))
 FIXTURES = Path(__file__).with_name("fixtures")

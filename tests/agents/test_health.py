@@ -7,7 +7,7 @@ from tests.support.shared import SHARED, needs_shared
 from tests.support.waiting import until
 from wavedeck.supervisor.agents.health import Health
 from wavedeck.supervisor.agents.hooks import HookEvent
-from wavedeck.supervisor.agents.screen import Screen, read_screen
+from wavedeck.supervisor.agents.screen.reading import Screen, read_screen
 from wavedeck.supervisor.settings import WatchSettings
 
 from .captures import PROFILES

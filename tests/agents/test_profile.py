@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from wavedeck.supervisor.agents.profile import load_profiles
-from wavedeck.supervisor.agents.screen import Screen, read_screen
+from wavedeck.supervisor.agents.screen.reading import Screen, read_screen
 from wavedeck.supervisor.errors import Refusal
 
 

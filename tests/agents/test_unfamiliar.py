@@ -2,9 +2,9 @@
 
 import pytest
 
-from wavedeck.supervisor.agents.answering import Keys, keys_for
 from wavedeck.supervisor.agents.health import Health
-from wavedeck.supervisor.agents.screen import read_screen
+from wavedeck.supervisor.agents.screen.keystrokes import Keys, keys_for
+from wavedeck.supervisor.agents.screen.reading import read_screen
 from wavedeck.supervisor.errors import Refusal
 
 from .captures import AGENTS, PROFILES, misread, recorded, screen_of

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from wavedeck.tui.cli.app import MODULES, wavedeck
+from wavedeck.tui.cli.entry_point import MODULES, wavedeck
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wavedeck.supervisor.board.draft import read_draft
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.drafting import read_draft
 
 from .terminal import Terminal
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wavedeck.supervisor.agents.states import AgentState
-from wavedeck.supervisor.service.views import Phase
-from wavedeck.tui.cli.typed import parse
+from wavedeck.supervisor.service.api.views import Phase
+from wavedeck.tui.cli.typed_commands import parse
 from wavedeck.tui.text import GLYPHS, duration, notification, plain
 
 NASTY = st.text(st.sampled_from("\x1b[]0;m\x07\\\r\n\t\x9b\u202ea日") | st.characters())

@@ -7,7 +7,7 @@ from tests.support.waiting import eventually
 from wavedeck.supervisor.settings import Settings
 from wavedeck.tui.console import feed
 from wavedeck.tui.console.app import Console
-from wavedeck.tui.console.dialogs import Dialog
+from wavedeck.tui.console.modals import Dialog
 
 
 def text_of(lines):

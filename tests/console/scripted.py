@@ -4,8 +4,8 @@ import queue
 import time
 
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.client import Disconnected, Update
-from wavedeck.supervisor.service.project import Project
+from wavedeck.supervisor.service.api.client import Disconnected, Update
+from wavedeck.supervisor.service.project.paths import Project
 
 DIFF = '''diff --git a/shop/cart.py b/shop/cart.py
 index 1111111..2222222 100644

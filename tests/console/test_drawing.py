@@ -9,13 +9,13 @@ from rich.cells import cell_len
 
 from tests.console.conftest import text_of
 from tests.console.scripted import DIFF, ScriptedClient, event, needy, shop, status, ticket, working
-from wavedeck.tui.console import lines
+from wavedeck.tui.console import spans
 from wavedeck.tui.console.actions import Keymap
-from wavedeck.tui.console.deck import TABS, VIEWS, Deck, Papers
 from wavedeck.tui.console.diffs import MOST_ROWS, read_diff
 from wavedeck.tui.console.draw import pages, screens
 from wavedeck.tui.console.draw.frame import frame
-from wavedeck.tui.console.snapshot import Snapshot
+from wavedeck.tui.console.status_index import Snapshot
+from wavedeck.tui.console.view_state import TABS, VIEWS, Deck, Papers
 
 NASTY = "fix [/api] [bold]x 界面 é\u0301 👩‍💻 \x1b]0;title\x07 \x1b[2J\x9b1m \u202e\r\n\t\x00 end"
 texts = st.text() | st.lists(st.sampled_from([*NASTY.split(" "), " ", "\n"]), max_size=40).map("".join)
@@ -117,11 +117,11 @@ def test_the_selected_ticket_is_in_view_however_narrow_the_screen(view):
 
 @pytest.mark.parametrize("view", VIEWS)
 def test_only_what_is_in_view_is_drawn(view, monkeypatch):
-    made, real = [], lines.Span
+    made, real = [], spans.Span
     tickets = [needy(f"T-{number}", "dialog", "Asks") for number in range(10_000)]
     deck = deck_of(tickets, view)
     deck.go_to(9_999)
-    monkeypatch.setattr(lines, "Span", lambda *parts: made.append(1) or real(*parts))
+    monkeypatch.setattr(spans, "Span", lambda *parts: made.append(1) or real(*parts))
     assert "T-9999" in drawn(deck)
     assert 0 < len(made) < 5_000
 
@@ -155,7 +155,7 @@ def test_a_diff_hides_nothing_without_saying_so():
 
 @given(texts, st.integers(2, 30))
 def test_folding_loses_no_character(text, width):
-    line = [lines.span(text)]
-    rows = lines.fold(line, width)
-    assert all(lines.measure(row) <= width for row in rows)
+    line = [spans.span(text)]
+    rows = spans.fold(line, width)
+    assert all(spans.measure(row) <= width for row in rows)
     assert "".join(text_of(rows).split()) == "".join(line[0].text.split())

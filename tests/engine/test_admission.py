@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.simulation import EPIC, Simulation
-from wavedeck.supervisor.engine import outlook
+from wavedeck.supervisor.engine import status
 from wavedeck.supervisor.engine.inputs import RunEpic, Switch
 from wavedeck.supervisor.engine.orders import token
 from wavedeck.supervisor.errors import Refusal
@@ -51,7 +51,7 @@ def test_tickets_that_conflict_do_not_run_together(details):
 
 def test_attention_required_holds_a_ticket_until_it_is_cleared():
     world = Simulation({"T-1": []}, {"T-1": {"attention_required": "Ask legal"}}).start().run()
-    assert not world.branches and not outlook.is_moving(world.context, EPIC)
+    assert not world.branches and not status.is_moving(world.context, EPIC)
     assert ["Ask legal" in text for text in world.said("T-1", "need")] == [True]
     world.change("T-1", attention_required=None)
     assert world.run().finished
@@ -116,7 +116,7 @@ def test_runs_that_share_tickets_all_move_and_keep_auto_mode():
     world.tell(RunEpic("T-1"))
     world.run(10).start()
     world.tell(RunEpic("T-11", ("T-11",)))
-    assert all(outlook.is_moving(world.context, scope) for scope in (EPIC, "T-1", "T-11"))
+    assert all(status.is_moving(world.context, scope) for scope in (EPIC, "T-1", "T-11"))
     assert all(scope.ended for scope in world.run().state.scopes.values())
 
 

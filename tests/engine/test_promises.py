@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.simulation import EPIC, Simulation
-from wavedeck.supervisor.engine import jobs, orders, outlook, sessions
+from wavedeck.supervisor.engine import jobs, orders, status
+from wavedeck.supervisor.engine.agent import sessions
 from wavedeck.supervisor.engine.inputs import Switch
 from wavedeck.supervisor.errors import Refusal
 
@@ -123,7 +124,7 @@ def weather(seed, auto, **settings):
     for _ in range(100):
         if world.run().finished:
             break
-        assert not outlook.is_moving(world.context, EPIC), "a run at rest says so"
+        assert not status.is_moving(world.context, EPIC), "a run at rest says so"
         assert any(r.needs for r in world.state.runs.values()), "a stopped run says what to type"
         world.attend()
     assert world.finished

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.github_mock import GitHub
-from wavedeck.supervisor.hosts import gh
+from wavedeck.supervisor.system.github import gh
 
 
 @pytest.fixture

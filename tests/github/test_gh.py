@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support.github_mock import HANG_UP, HOST
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.hosts.gh import Gh, Repository, Unavailable, github_remotes
+from wavedeck.supervisor.system.github.gh import Gh, Repository, Unavailable, github_remotes
 
 QUERY = 'query Name { repository(owner: "acme", name: "shop") { nameWithOwner } }'
 ANSWER = {"repository": {"nameWithOwner": "acme/shop"}}

@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from tests.support.github_mock import HOST, Repository
-from wavedeck.supervisor.board.faults import SAFE_ID
 from wavedeck.supervisor.board.plan import plan_epic
+from wavedeck.supervisor.board.validation import SAFE_ID
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.settings import Settings, TrackerSettings
+from wavedeck.supervisor.trackers.common.protocol import NewTicket
 from wavedeck.supervisor.trackers.github import GitHubTracker, has_github_remote
-from wavedeck.supervisor.trackers.protocol import NewTicket
 
 
 def tracker(github, **settings):

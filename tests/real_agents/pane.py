@@ -4,10 +4,16 @@ import subprocess
 import time
 
 from tests.support.waiting import until
-from wavedeck.supervisor.agents.answering import keys_for
+from wavedeck.supervisor.agents.command_line import (
+    EXCHANGE,
+    HOOKS_FILE,
+    MESSAGE_FILE,
+    message_for,
+    plan_launch,
+)
 from wavedeck.supervisor.agents.hooks import HookLog
-from wavedeck.supervisor.agents.launching import EXCHANGE, HOOKS_FILE, MESSAGE_FILE, message_for, plan_launch
-from wavedeck.supervisor.agents.screen import Screen, read_screen
+from wavedeck.supervisor.agents.screen.keystrokes import keys_for
+from wavedeck.supervisor.agents.screen.reading import Screen, read_screen
 
 # The programs drop a key that comes in the same instant as a paste or a new dialog.
 KEY_GAP = 0.8

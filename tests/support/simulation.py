@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from wavedeck.supervisor.board.ticket import Board, Ticket
-from wavedeck.supervisor.engine import core, jobs, outlook
+from wavedeck.supervisor.engine import core, jobs, status
 from wavedeck.supervisor.engine.agent_jobs import AgentSeen, Launched, Reported
 from wavedeck.supervisor.engine.context import Context
 from wavedeck.supervisor.engine.inputs import BaseSeen, Finished, Order, RunEpic, Tick, WorldChanged
@@ -121,7 +121,7 @@ class Simulation:
 
     def phase(self, name):
         run = self.state.runs.get(name) or self.state.past.get(name)
-        return outlook.phase(run) if run else "queued" if name in self.state.queued else "todo"
+        return status.phase(run) if run else "queued" if name in self.state.queued else "todo"
 
     def said(self, ticket, type):
         return [event.text for event in self.events if (event.ticket, event.type) == (ticket, type)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wavedeck.supervisor.board.plan import plan_epic
 from wavedeck.supervisor.settings import TrackerSettings
-from wavedeck.supervisor.trackers.protocol import NewTicket
+from wavedeck.supervisor.trackers.common.protocol import NewTicket
 from wavedeck.supervisor.trackers.registry import open_tracker
 
 MANUAL = (Path(__file__).parents[2] / "docs/trackers.md").read_text()

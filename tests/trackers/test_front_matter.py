@@ -5,8 +5,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wavedeck.supervisor.trackers.front_matter import document, parse, with_value
-from wavedeck.supervisor.trackers.values import Malformed
+from wavedeck.supervisor.trackers.common.front_matter import document, parse, with_value
+from wavedeck.supervisor.trackers.common.values import Malformed
 
 KEYS = {key: key for key in ("title", "status", "blocked_by", "scope")}
 PROSE = st.text("ab1 é:#'\"\\[]{},-*&!|>@.%", min_size=1, max_size=12).map(str.strip).filter(bool)

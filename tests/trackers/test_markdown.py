@@ -4,9 +4,9 @@ import re
 import pytest
 
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.trackers import files, limits
-from wavedeck.supervisor.trackers.protocol import NewTicket
-from wavedeck.supervisor.trackers.statuses import MEANINGS, plain
+from wavedeck.supervisor.trackers.common import board_files, limits
+from wavedeck.supervisor.trackers.common.protocol import NewTicket
+from wavedeck.supervisor.trackers.common.statuses import MEANINGS, plain
 
 from .boards import MANUAL, documented, draft_epic, plan_of, set_status, tracker_of, write
 
@@ -150,7 +150,7 @@ def test_a_board_outside_the_repository_has_nothing_to_commit(tmp_path):
 
 
 def test_only_changed_files_are_parsed_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "SETTLED_NS", -(10**10))
+    monkeypatch.setattr(board_files, "SETTLED_NS", -(10**10))
     tracker = tracker_of(tmp_path, BOARD)
     first = tracker.read()
     set_status(tracker, "T-1", "done")

@@ -8,8 +8,8 @@ import pytest
 
 from tests.support.waiting import until
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.trackers import limits, programs
-from wavedeck.supervisor.trackers.protocol import NewTicket
+from wavedeck.supervisor.trackers.common import limits, tracker_program
+from wavedeck.supervisor.trackers.common.protocol import NewTicket
 
 from .boards import documented, draft_epic, plan_of, set_status, tracker_of
 
@@ -81,7 +81,7 @@ def test_a_script_that_hangs_is_ended_with_its_children(tmp_path, monkeypatch):
     )
     # The minute passes once the child is there.
     readings = chain([0], iter(lambda: 61 * child.exists(), None))
-    monkeypatch.setattr(programs, "time", SimpleNamespace(monotonic=readings.__next__))
+    monkeypatch.setattr(tracker_program, "time", SimpleNamespace(monotonic=readings.__next__))
     with pytest.raises(Refusal, match="did not finish in 60 s"):
         tracker.read()
     until(lambda: not is_running(int(child.read_text())))

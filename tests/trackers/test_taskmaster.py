@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.trackers import json_spans, limits
+from wavedeck.supervisor.trackers.common import json_spans, limits
 
 from .boards import draft_epic, plan_of, set_status, tracker_of
 

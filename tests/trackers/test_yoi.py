@@ -5,7 +5,7 @@ import re
 import pytest
 
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.trackers import limits
+from wavedeck.supervisor.trackers.common import limits
 
 from .boards import draft_epic, plan_of, set_status, tracker_of
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.workflow.advance import Moved, advance, begin, outline
 from wavedeck.supervisor.workflow.loading import BUILTIN, copy_builtin, find_workflow, load_graph
 from wavedeck.supervisor.workflow.mermaid import to_mermaid
 from wavedeck.supervisor.workflow.prompting import render_prompt
 from wavedeck.supervisor.workflow.templates import template_for
-from wavedeck.supervisor.workflow.walking import Moved, advance, begin, outline
 
 from .conftest import flow
 from .test_prompting import CONTEXT
@@ -133,7 +133,7 @@ def test_the_examples_in_the_docs_are_valid(load):
 
 def test_the_parsers_are_imported_only_when_needed():
     modules = ", ".join(
-        f"wavedeck.supervisor.workflow.{name}" for name in ("loading", "outputs", "prompting", "walking")
+        f"wavedeck.supervisor.workflow.{name}" for name in ("loading", "outputs", "prompting", "advance")
     )
     script = f"import sys, {modules}; print(sorted({{'lark', 'jinja2'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from wavedeck.supervisor.workflow.walking import Moved, advance, begin
+from wavedeck.supervisor.workflow.advance import Moved, advance, begin
 
 from .conftest import flow
 

@@ -1,9 +1,9 @@
 import pytest
 
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.workflow.advance import advance, begin, rewind
 from wavedeck.supervisor.workflow.graph import Work
 from wavedeck.supervisor.workflow.prompting import render_prompt
-from wavedeck.supervisor.workflow.walking import advance, begin, rewind
 
 from .conftest import POLISH, flow
 

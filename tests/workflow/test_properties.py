@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.workflow.advance import VISITS_A_RUN, Moved, advance, begin, outline
 from wavedeck.supervisor.workflow.loading import InvalidGraph
 from wavedeck.supervisor.workflow.mermaid import to_mermaid
 from wavedeck.supervisor.workflow.prompting import render_prompt
-from wavedeck.supervisor.workflow.walking import VISITS_A_RUN, Moved, advance, begin, outline
 
 from .conftest import POLISH, flow
 from .test_imports import INNER

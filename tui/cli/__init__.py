@@ -1,5 +1,5 @@
 """The command line. A command's module is imported only when it is used, so that each starts quickly."""
 
-from .app import main
+from .entry_point import main
 
 __all__ = ["main"]

@@ -6,7 +6,7 @@ from contextlib import suppress
 import click
 
 from ...supervisor.errors import Refusal
-from .session import Session
+from .invocation import Session
 
 Command = Callable[..., None]
 
@@ -16,7 +16,7 @@ def complete_ticket(
 ) -> list["click.shell_completion.CompletionItem"]:
     from click.shell_completion import CompletionItem
 
-    from ...supervisor.service.workspace import Workspace
+    from ...supervisor.service.project.config import Workspace
     from ..text import one_line
 
     try:
@@ -64,7 +64,7 @@ def _targets(ctx: click.Context, param: click.Parameter, given: tuple[str, ...])
 
 def _open_epics(session: Session) -> str:
     from ...supervisor.board.plan import open_epics
-    from ...supervisor.service.workspace import Workspace
+    from ...supervisor.service.project.config import Workspace
     from ..text import one_line
 
     try:

@@ -5,13 +5,13 @@ import queue
 import threading
 from collections.abc import Iterable, Iterator
 
-from ...supervisor.service.client import Client, Disconnected, Update
-from ...supervisor.service.views import EventView, StatusView
+from ...supervisor.service.api.client import Client, Disconnected, Update
+from ...supervisor.service.api.views import EventView, StatusView
 from ...supervisor.settings import load_settings
 from ..text import notification
-from . import tables, typed
-from .lines import choices, event_rows, is_news
-from .session import DONE, FAILED, INTERRUPTED, NEEDS_PERSON, Session, has_keyboard
+from . import tables, typed_commands
+from .event_lines import choices, event_rows, is_news
+from .invocation import DONE, FAILED, INTERRUPTED, NEEDS_PERSON, Session, has_keyboard
 
 RECONNECTS = 5
 
@@ -53,7 +53,7 @@ class Headless:
         over, ending = os.pipe()
         if self.listening:
             self.session.err.text("Type a command such as `approve ID`, or `help`.", "dim")
-            self._feed(typed.lines(until=over))
+            self._feed(typed_commands.lines(until=over))
         try:
             while True:
                 item = self._inbox.get()
@@ -64,10 +64,10 @@ class Headless:
                     self._show(item)
                 elif not item:
                     self.listening = False
-                elif item.strip().lower() in typed.QUIT:
+                elif item.strip().lower() in typed_commands.QUIT:
                     return self._leave(DONE)
                 else:
-                    typed.obey(self.session, item, self.name, self.status, self.out)
+                    typed_commands.obey(self.session, item, self.name, self.status, self.out)
                 if self.status and (code := self._ending(self.status)) is not None:
                     return code
         except KeyboardInterrupt:

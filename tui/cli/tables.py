@@ -5,9 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from ...supervisor.service.views import StatusView, TicketView
+from ...supervisor.service.api.views import StatusView, TicketView
 from ..text import GLYPHS, count, duration
-from .lines import choices
+from .event_lines import choices
 from .output import Output, Row, Span
 
 PHASE_TONES = {

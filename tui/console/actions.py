@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.views import Verb
+from wavedeck.supervisor.service.api.views import Verb
 
 
 class Action(NamedTuple):

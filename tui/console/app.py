@@ -11,24 +11,24 @@ from textual import events
 from textual.app import App, ComposeResult
 
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.client import Client
-from wavedeck.supervisor.service.project import Project
-from wavedeck.supervisor.service.views import TicketView
+from wavedeck.supervisor.service.api.client import Client
+from wavedeck.supervisor.service.api.views import TicketView
+from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.settings import Settings, load_settings
 
 from ..text import count, notification
 from .actions import ACTIONS, Keymap
 from .canvas import Canvas
-from .commands import COMMANDS
-from .deck import Deck, Notice
-from .dialogs import Dialog
 from .draw.frame import frame
-from .epics import choose
+from .epic_picker import choose
 from .feed import Fetched, Fetcher, Lost, Updated, Watcher, Wish
-from .lines import Line
-from .moves import move
-from .orders import give
+from .modals import Dialog
+from .navigation import move
+from .open_actions import COMMANDS
+from .order_actions import give
+from .spans import Line
 from .theming import AGENT_COLOURS, Inks, load_theme
+from .view_state import Deck, Notice
 
 T = TypeVar("T")
 NOTICE_SECONDS = 8

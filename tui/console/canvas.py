@@ -10,7 +10,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from .lines import Click, Line, fit
+from .spans import Click, Line, fit
 from .theming import Inks
 
 

@@ -12,12 +12,12 @@ from typing import NamedTuple, TypeVar
 from textual.message import Message
 
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.client import Client, Disconnected, Watch
-from wavedeck.supervisor.service.views import EventView, StatusView
+from wavedeck.supervisor.service.api.client import Client, Disconnected, Watch
+from wavedeck.supervisor.service.api.views import EventView, StatusView
 
-from .deck import Papers
 from .diffs import read_diff
-from .snapshot import Snapshot
+from .status_index import Snapshot
+from .view_state import Papers
 
 T = TypeVar("T")
 Post = Callable[[Message], object]

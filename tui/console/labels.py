@@ -3,10 +3,10 @@
 import time
 from typing import Literal, NamedTuple
 
-from wavedeck.supervisor.service.views import NeedKind, Phase, TicketView
+from wavedeck.supervisor.service.api.views import NeedKind, Phase, TicketView
 
 from ..text import AGENT_GLYPHS, PHASE_GLYPHS, duration
-from .lines import Span, span
+from .spans import Span, span
 
 Column = Literal["todo", "working", "needs", "landing", "done"]
 

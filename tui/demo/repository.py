@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from ...supervisor.errors import Refusal
-from .script import CHECK, PARTS, SCRIPT
+from .scenario import CHECK, PARTS, SCRIPT
 
 EPIC: str = SCRIPT["epic"]
 GIT_SETTINGS = {"user.name": "Stand-in", "user.email": "stand-in@example.com", "commit.gpgsign": "false"}

@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .script import CHECK, PARTS
-from .stage import BOLD, DIM, GREEN, RED, RESET, YELLOW, Stage
+from .scenario import CHECK, PARTS
+from .stand_in_screen import BOLD, DIM, GREEN, RED, RESET, YELLOW, Stage
 
 FEES = Path("shop/fees.py")
 CONFLICT_MARKER = re.compile(r"^([<=>|])\1{6}.*\n", re.MULTILINE)

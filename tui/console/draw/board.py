@@ -1,11 +1,11 @@
 """The board: tickets as cards, in columns by phase."""
 
-from wavedeck.supervisor.service.views import TicketView
+from wavedeck.supervisor.service.api.views import TicketView
 
-from ..deck import Deck
 from ..labels import COLUMN_OF, COLUMNS, Column, waited
-from ..lines import Edge, Line, beside, block, box, clip, fold, follow, gap, span, spread, under, wrap
-from .parts import DOT, FLAKY, label_of, name_of, open_blockers
+from ..spans import Edge, Line, beside, block, box, clip, fold, follow, gap, span, spread, under, wrap
+from ..view_state import Deck
+from .fragments import DOT, FLAKY, label_of, name_of, open_blockers
 
 NARROWEST = 19
 WHEN_EMPTY: dict[Column, str] = {

@@ -1,11 +1,11 @@
 """The bottom of the screen: the last reply or event, and the keys that apply."""
 
-from wavedeck.supervisor.service.views import EventView
+from wavedeck.supervisor.service.api.views import EventView
 
-from ..deck import Deck
 from ..labels import CLEARED_BY, time_of_day
-from ..lines import Line, fold, gap, join, measure, span, spread, under
-from .parts import hint, hints
+from ..spans import Line, fold, gap, join, measure, span, spread, under
+from ..view_state import Deck
+from .fragments import hint, hints
 
 ORDERS = ("approve", "merge", "answer", "reject", "queue", "restart", "stop")
 EVENT_LOOKS = {

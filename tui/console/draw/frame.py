@@ -2,14 +2,14 @@
 
 from textual.geometry import Region
 
-from ..deck import Deck, Layout
-from ..lines import Line, beside, block, fit, gap, span, wrap
+from ..spans import Line, beside, block, fit, gap, span, wrap
+from ..view_state import Deck, Layout
 from .board import board
 from .footer import footer, news
+from .fragments import hint, message
 from .header import header
 from .inbox import inbox
 from .panel import panel
-from .parts import hint, message
 from .wall import wall
 from .waves import waves
 

@@ -1,13 +1,13 @@
 """The top of the screen: the epic, its progress, the views, and whatever is wrong with the whole run."""
 
-from wavedeck.supervisor.service.views import RunView
+from wavedeck.supervisor.service.api.views import RunView
 
 from ...text import count, duration
-from ..deck import VIEWS, Deck
 from ..labels import COLUMNS, Column, age
-from ..lines import Line, first_to_fit, fit, fold, gap, join, measure, span, spread, under
-from ..snapshot import Snapshot
-from .parts import DOT, hints
+from ..spans import Line, first_to_fit, fit, fold, gap, join, measure, span, spread, under
+from ..status_index import Snapshot
+from ..view_state import VIEWS, Deck
+from .fragments import DOT, hints
 
 LEFT_TO_RIGHT: tuple[Column, ...] = ("done", "landing", "needs", "working", "todo")
 MOST_FAULTS = 3

@@ -1,9 +1,9 @@
 """The inbox: what waits on a person, that which holds up the most work first."""
 
-from ..deck import Deck
 from ..labels import waited
-from ..lines import Line, block, fit, follow, gap, span, spread, under
-from .parts import cursor, holds_up, label_of, name_of
+from ..spans import Line, block, fit, follow, gap, span, spread, under
+from ..view_state import Deck
+from .fragments import cursor, holds_up, label_of, name_of
 
 TALL = 3  # Lines to an item, when the list stands beside the panel.
 

@@ -8,14 +8,14 @@ from typing import Any
 
 from rich.cells import chop_cells
 
-from wavedeck.supervisor.service.views import DetailView, GateView, TicketView
+from wavedeck.supervisor.service.api.views import DetailView, GateView, TicketView
 
 from ...text import count, duration
 from ..diffs import Diff, Row
 from ..labels import time_of_day
-from ..lines import Line, fit, fold, gap, span, spread, text_lines, under, wrap
+from ..spans import Line, fit, fold, gap, span, spread, text_lines, under, wrap
 from .footer import event_line
-from .parts import DOT, FLAKY
+from .fragments import DOT, FLAKY
 
 MOST_LINES = 2_000
 MOST_CHARACTERS = 100_000

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from wavedeck.supervisor.service.views import TicketView
+from wavedeck.supervisor.service.api.views import TicketView
 
-from ..deck import TABS, Deck, Papers
 from ..labels import agent_label, waited
-from ..lines import Edge, Line, Span, beside, block, box, clip, fold, gap, join, measure, span, spread, wrap
+from ..spans import Edge, Line, Span, beside, block, box, clip, fold, gap, join, measure, span, spread, wrap
+from ..view_state import TABS, Deck, Papers
 from . import pages
+from .fragments import DOT, FLAKY, clearing_hints, hints, holds_up, label_of, name_of, open_blockers
 from .pages import Page
-from .parts import DOT, FLAKY, clearing_hints, hints, holds_up, label_of, name_of, open_blockers
 from .wall import live_screen
 
 FACTS_WIDTH = 38

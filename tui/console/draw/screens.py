@@ -5,7 +5,7 @@ from functools import lru_cache
 from rich.ansi import AnsiDecoder
 from rich.style import Style
 
-from ..lines import Line, block, clip, span
+from ..spans import Line, block, clip, span
 
 INK = "pane_text on pane"
 

@@ -1,12 +1,12 @@
 """The bodies of the dialogs."""
 
-from wavedeck.supervisor.service.views import EpicView, Preview, TicketView, Verb
+from wavedeck.supervisor.service.api.views import EpicView, Preview, TicketView, Verb
 
 from ...text import count
 from ..actions import GROUPS
-from ..deck import Deck
 from ..labels import state_label
-from ..lines import Line, beside, block, fit, fold, gap, span, wrap
+from ..spans import Line, beside, block, fit, fold, gap, span, wrap
+from ..view_state import Deck
 from .footer import event_line
 from .header import bar
 from .pages import quoted

@@ -2,12 +2,12 @@
 
 import math
 
-from wavedeck.supervisor.service.views import TicketView
+from wavedeck.supervisor.service.api.views import TicketView
 
-from ..deck import Deck
 from ..labels import agent_label, need_label, waited
-from ..lines import Edge, Line, beside, block, box, follow, span, under
-from .parts import DOT, clearing_hints, label_of, name_of
+from ..spans import Edge, Line, beside, block, box, follow, span, under
+from ..view_state import Deck
+from .fragments import DOT, clearing_hints, label_of, name_of
 from .screens import screen
 
 NARROWEST, SHORTEST = 40, 9

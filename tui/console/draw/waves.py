@@ -1,12 +1,12 @@
 """The waves: every ticket in the order of the plan, with what it waits on."""
 
-from wavedeck.supervisor.service.views import TicketView
+from wavedeck.supervisor.service.api.views import TicketView
 
-from ..deck import Deck
 from ..labels import COLUMN_OF, COLUMNS, agent_label, need_label, phase_label, waited
-from ..lines import Line, block, fit, follow, gap, join, measure, span, spread, under
-from ..snapshot import Snapshot
-from .parts import FLAKY, cursor, name_of
+from ..spans import Line, block, fit, follow, gap, join, measure, span, spread, under
+from ..status_index import Snapshot
+from ..view_state import Deck
+from .fragments import FLAKY, cursor, name_of
 
 # Each column's width, and the narrowest table that has room for it. The title takes what is left.
 SHAPE = {

@@ -1,0 +1,170 @@
+"""Works out how to start an agent, what to tell it about reporting, and where its report is."""
+
+import json
+import re
+import shlex
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import StrictUndefined, TemplateError
+from jinja2.sandbox import SandboxedEnvironment
+
+from ..errors import Refusal
+from .allowlist import DENIED, Exact, simple_patterns
+from .profile import Profile
+from .report import done_example
+from .screen.keystrokes import safe_message
+
+EXCHANGE = ".wavedeck-agent"
+PROMPT_FILE, MESSAGE_FILE, REPORT_FILE, HOOKS_FILE = "prompt.md", "message.md", "report.json", "hooks.jsonl"
+READS_GIT = ("status", "diff", "log", "show", "blame", "ls-files", "rev-parse", "merge-base")
+WRITES_GIT = ("add", "commit", "rm", "mv")
+PLACEHOLDER = re.compile(r"\{(prompt|prompt_file)\}")
+REPORT_MARK = "WAVEDECK-REPORT"
+
+
+@dataclass(frozen=True)
+class LaunchPlan:
+    argv: list[str]
+    env: dict[str, str]  # To lay over the environment.
+    files: dict[Path, str]  # To write first.
+    conversation: str | None  # None if the program cannot resume, or if a hook will tell.
+    paste: str = ""  # The prompt, if it cannot be an argument: deliver it once the input box is there.
+
+
+def plan_launch(
+    profile: Profile,
+    *,
+    role: str,
+    exchange: Path,
+    folder: Path,
+    git_dir: Path,
+    prompt: str,
+    conversation: str | None,
+    allowed: Sequence[str],
+    wavedeck: str,
+) -> LaunchPlan:
+    """With a `conversation`, `prompt` is what it is told on resuming, and the prompt file is left alone."""
+    if not profile.command:
+        raise Refusal(
+            f'The agent {profile.name} has no command. Set command = ["…"] under [agents.{profile.name}].'
+        )
+    prompt_file = exchange / (MESSAGE_FILE if conversation else PROMPT_FILE)
+    told = message_for(profile, prompt, prompt_file)
+    argument = (
+        told if len(prompt.encode(errors="replace")) > profile.longest_message else prompt.replace("\0", "")
+    )
+    # A command that places the prompt itself is taken to be the whole command line.
+    whole = any(map(PLACEHOLDER.search, profile.command))
+    resuming = bool(conversation and profile.resume and not whole)
+    if not resuming:
+        named = profile.resume and not whole and not profile.conversation_from_hooks
+        conversation = str(uuid.uuid4()) if named else None
+    values = {
+        "prompt": told.rstrip() if profile.interactive else argument,
+        "prompt_file": str(prompt_file),
+        "conversation": conversation,
+        "role": role,
+        "folder": str(folder),
+        "exchange": str(exchange),
+        "git_dir": str(git_dir),
+        # An agent's own rules would take a wildcard in a gate for one of theirs.
+        "allowed": [
+            pattern
+            for pattern in allowed_commands(role, allowed, wavedeck)
+            if not (isinstance(pattern, Exact) and {"*", "?"} & set(pattern))
+        ],
+        "denied": DENIED,
+    }
+    filled = {"prompt": argument, "prompt_file": str(prompt_file)}
+    argv = [PLACEHOLDER.sub(lambda found: filled[found[1]], word) for word in profile.command]
+    as_argument = bool(profile.prompt_arguments) and (profile.prompt_on_resume or not resuming)
+    if not whole:
+        templates = [
+            *(profile.resume if resuming else profile.start),
+            *profile.arguments,
+            *(profile.reviewer if role == "reviewer" else profile.author),
+            *(profile.prompt_arguments if as_argument else []),
+        ]
+        argv += [_render(profile, template, values) for template in templates]
+    env = {name: _render(profile, template, values) for name, template in profile.env.items()}
+    files = {exchange / name: _render(profile, text, values) for name, text in profile.files.items()}
+    return LaunchPlan(
+        argv,
+        {"WAVEDECK_HOOKS": str(exchange / HOOKS_FILE), **env},
+        {**files, prompt_file: prompt},
+        conversation,
+        paste=told if profile.interactive and not whole and not as_argument else "",
+    )
+
+
+def allowed_commands(role: str, allowed: Sequence[str], wavedeck: str) -> list[str]:
+    """The patterns of all that an agent may run without asking, given the gate commands and `allow`."""
+    git = READS_GIT if role == "reviewer" else READS_GIT + WRITES_GIT
+    reporting = [f"{program} report *" for program in ("wavedeck", shlex.quote(wavedeck))]
+    return simple_patterns([*(f"git {verb} *" for verb in git), *reporting, *allowed])
+
+
+def message_for(profile: Profile, text: str, file: Path) -> str:
+    """What to paste: `text` if the input box can take it, or else a pointer to `file`, which holds it."""
+    # A terminal that does the line editing itself cuts a line short, on macOS at 1024 bytes.
+    longest = profile.longest_message if profile.multiline else min(profile.longest_message, 1000)
+    too_long = len(text.encode(errors="replace")) > longest
+    if too_long or ("\n" in text.strip() and not profile.multiline):
+        text = f"Your instructions are in the file {file} . Read all of it, then do as it says."
+    return safe_message(profile, text)
+
+
+def report_instructions(profile: Profile, report_path: Path, outputs: Mapping[str, str]) -> str:
+    """To append to a step's prompt."""
+    if profile.transcript:
+        route = f"end your answer with one line: the word {REPORT_MARK}, a space, and this JSON"
+    else:
+        route = f"write this JSON to the file {report_path}"
+    return (
+        f"\n\nThe step ends only when you report. As your last action, {route}\n\n"
+        f"{done_example(dict(outputs))}\n\n"
+        "If you cannot finish, report one of these instead, and then wait:\n\n"
+        '{"status": "ask", "question": "<what only a person can decide>"}\n'
+        '{"status": "blocked", "reason": "<what stops you>"}\n'
+    )
+
+
+def extract_report(profile: Profile, transcript: str) -> str | None:
+    """The report in an agent's last answer. For a profile with a `transcript`, a file in the exchange folder.
+
+    Ask only while the agent is idle: until then the edits of that answer may not have been applied.
+    """
+    answer = profile.last_answer.match("\n" + transcript)
+    _, mark, report = answer["found"].partition("\n")[2].rpartition(REPORT_MARK) if answer else ("", "", "")
+    if not mark or "{" not in report:
+        return None
+    report = report[report.index("{") :]
+    try:
+        return report[: json.JSONDecoder().raw_decode(report)[1]]
+    except (ValueError, RecursionError):
+        return report.partition("\n")[0]  # So that the agent is told what is wrong with it.
+
+
+def _json_regex(pattern: str) -> str:
+    """A regular expression for a command, inside a JSON string, whose first part fits `pattern`."""
+    # Gemini CLI ends each argument with a NUL, and refuses a pattern that repeats a group.
+    anything = r"[^\x00]*"
+    stem = pattern.removesuffix(" *")
+    pieces = json.dumps(stem, ensure_ascii=False)[1:-1].split("*")
+    ending = '[ ";]' if stem != pattern else '(?:"| ?(?:&&|[|;]))'
+    return anything.join(map(re.escape, pieces)) + ending
+
+
+def _render(profile: Profile, template: str, values: Mapping[str, object]) -> str:
+    if "{{" not in template and "{%" not in template:
+        return template
+    environment = SandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
+    environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
+    environment.filters["json_regex"] = _json_regex
+    try:
+        return environment.from_string(template).render(values)
+    except TemplateError as error:
+        raise Refusal(f"The profile {profile.name} has a faulty template: {error}. Correct it.") from None

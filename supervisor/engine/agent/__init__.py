@@ -1,0 +1,1 @@
+"""What is done with an agent: turns, reports, dialogs and restarts."""

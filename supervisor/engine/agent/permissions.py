@@ -1,0 +1,68 @@
+"""An agent's own dialogs: approved by rule, shown to the operator, or denied when nobody comes."""
+
+from typing import Literal
+
+from ...agents.states import Dialog
+from .. import prompts
+from ..agent_jobs import Answer, Message
+from ..context import Context
+from ..run import transitions
+from ..state import Run, Session
+from . import sessions
+
+COMMANDS = {"question": 'answer {} "…"', "login": "attach {}"}
+ASKS = {
+    "permission": "asks permission",
+    "trust": "asks whether to trust the folder",
+    "question": "asks",
+    "plan": "asks to have its plan approved",
+    "login": "needs a login",
+    "setup": "asks about its set-up",
+}
+
+
+def tend(cx: Context, run: Run, session: Session, dialog: Dialog) -> None:
+    if session.allowed and not session.attended:
+        cx.emit(run.id, "decision", f"Allowed by rule: {dialog.text}", by="rule")
+        answer(cx, run, session, "approve")
+        return
+    if not session.need:
+        reason = f"{session.agent} {ASKS[dialog.kind]}: {dialog.text}"
+        command = COMMANDS.get(dialog.kind, "")
+        session.need = transitions.raise_need(
+            cx, run.id, "dialog", reason, dialog.text, dialog.options, command
+        )
+    deadline = max(session.since + cx.settings.watch.deny_after, session.not_before)
+    if will_be_denied(cx, run, session) and not session.attended and cx.reached(deadline):
+        cx.emit(run.id, "decision", "Denied, as nobody answered in time", dialog.text, by="timeout")
+        answer(cx, run, session, "reject", denial=prompts.DENIED)
+
+
+def will_be_denied(cx: Context, run: Run, session: Session) -> bool:
+    return cx.is_auto(run) and session.dialog is not None and session.dialog.kind == "permission"
+
+
+def answer(
+    cx: Context,
+    run: Run,
+    session: Session,
+    choice: Literal["approve", "reject", "answer"],
+    text: str = "",
+    denial: str = "",
+) -> None:
+    assert session.seat and session.dialog
+    session.denial, session.allowed = denial, False
+    session.job = cx.start(run.id, Answer(session.seat, session.dialog.fingerprint, choice, text))
+
+
+def on_answered(cx: Context, run: Run, session: Session, job: Answer) -> None:
+    if session.dialog and session.dialog.fingerprint == job.fingerprint:
+        sessions.assume_working(cx, run, session)
+    if session.denial:
+        sessions.post(cx, session, Message(session.denial))
+    session.denial = ""
+
+
+def on_unanswered(cx: Context, run: Run, session: Session, why: str) -> None:
+    cx.emit(run.id, "note", why)
+    session.denial, session.not_before = "", cx.now + cx.settings.watch.deny_after

@@ -1,0 +1,110 @@
+"""Keeps an agent going: look, nudge, restart, and only then block."""
+
+from .. import milestones, prompts
+from ..agent_jobs import Message
+from ..context import Context
+from ..run import transitions
+from ..state import Run, Session
+from . import permissions, sessions
+
+FIRST_BACKOFF = 1.0
+MAX_BACKOFF = 60.0
+RESTARTS_WITH_PROGRESS = 10  # An agent that changes a file and dies each time must not go on for ever.
+FREE_RELAUNCHES = 20
+
+
+def tend(cx: Context, run: Run, session: Session) -> None:
+    if session.job or run.blocked:
+        return
+    if session.state == "prompt" and session.dialog:
+        permissions.tend(cx, run, session, session.dialog)
+        return
+    if session.outbox and session.alive:
+        sessions.deliver(cx, run, session)
+    if sessions.has_turn(run, session) and not session.job and not (session.attended and session.alive):
+        _tend_turn(cx, run, session)
+
+
+def _tend_turn(cx: Context, run: Run, session: Session) -> None:
+    watch, state = cx.settings.watch, session.state
+    if state in ("limited", "gone") and sessions.is_limited(cx, session.agent):
+        transitions.hold(cx, run, f"Waits for the usage limit of {session.agent} to end")
+        return
+    run.reason = ""
+    if state == "gone" and (session.pane_lost or session.seat is None):
+        _relaunch(cx, run, session, "Its pane was lost")
+    elif state == "limited":
+        _resume_after_limit(cx, run, session)
+    elif state in ("gone", "silent", "stuck"):
+        _restart(cx, run, session, _trouble(session))
+    elif session.outbox:
+        if state != "idle" and not session.report_due and cx.reached(session.posted + watch.stuck_after):
+            _restart(cx, run, session, "is not free to take its next prompt")
+    elif state == "idle" and session.question:
+        session.need = session.need or transitions.raise_need(
+            cx, run.id, "question", session.question, session.screen
+        )
+    elif state in ("idle", "error") and cx.reached(session.since + watch.nudge_after):
+        if session.nudged or not session.interactive:
+            _restart(cx, run, session, _trouble(session))
+        else:
+            _record(cx, run, session, 0, f"The agent {_trouble(session)}")
+            _record(cx, run, session, 1, "Nudged the agent")
+            session.nudged = True
+            sessions.post(cx, session, Message(prompts.NUDGE))
+
+
+def _trouble(session: Session) -> str:
+    if session.state == "gone":
+        status = "" if session.exit_status is None else f" with status {session.exit_status}"
+        return f"exited{status} without a report"
+    if session.state == "idle":
+        return "is idle, with its step unreported"
+    state = "shows an error" if session.state == "error" else f"is {session.state}"
+    return f"{state}: {session.detail}" if session.detail else state
+
+
+def _record(cx: Context, run: Run, session: Session, step: int, text: str) -> None:
+    milestones.reach(run, milestones.UNSTICKING, step)
+    name = milestones.STEPS[milestones.UNSTICKING][step]
+    cx.emit(run.id, "restart" if name == "restart" else "unstick", text, session.screen, step=name)
+
+
+def _resume_after_limit(cx: Context, run: Run, session: Session) -> None:
+    if not session.interactive or session.exit_status is not None:
+        cx.emit(run.id, "note", "The usage limit should be over; starting again")
+        sessions.launch(cx, run, session, prompts.CARRY_ON)
+    elif not session.outbox:
+        cx.emit(run.id, "note", "The usage limit should be over; resuming")
+        sessions.post(cx, session, Message(prompts.CARRY_ON))
+
+
+def _relaunch(cx: Context, run: Run, session: Session, why: str) -> None:
+    """For what is not the agent's fault, so no restart is spent."""
+    if run.count("relaunches") > FREE_RELAUNCHES:
+        _restart(cx, run, session, "keeps losing its pane")
+        return
+    cx.emit(run.id, "note", f"{why}; starting the agent again")
+    sessions.launch(cx, run, session, prompts.CARRY_ON)
+
+
+def _restart(cx: Context, run: Run, session: Session, trouble: str) -> None:
+    limit = cx.settings.watch.restarts
+    spent = session.restarts >= limit or run.tally.get("restarts", 0) >= limit + RESTARTS_WITH_PROGRESS
+    if not spent and not cx.reached(session.since + min(FIRST_BACKOFF * 2**session.restarts, MAX_BACKOFF)):
+        return
+    _record(cx, run, session, 0, f"The agent {trouble}")
+    if not spent:
+        session.restarts += 1
+        run.count("restarts")
+        _record(cx, run, session, 2, f"Restarting the agent ({session.restarts} of {limit})")
+        sessions.launch(cx, run, session, prompts.CARRY_ON)
+    elif session.resumed and not session.came_up:
+        _record(cx, run, session, 2, "Its conversation cannot be resumed; starting a new one")
+        sessions.launch(cx, run, session, "", resume=False)
+    else:
+        status = "none, it was still running" if session.exit_status is None else session.exit_status
+        report = f"Command: {session.command}\nExit status: {status}\nLast output:\n{session.screen.strip()}"
+        milestones.reach(run, milestones.UNSTICKING, 3)
+        transitions.dismiss(cx, run, session)  # Even a dead agent may have left processes behind.
+        transitions.block(cx, run, f"The agent {trouble}, and restarting did not help", report)

@@ -1,0 +1,68 @@
+"""Takes the report with which an agent ends its turn."""
+
+from ...agents.report import Report, parse_report
+from ...errors import Refusal
+from ...workflow.outputs import check_outputs
+from .. import milestones, prompts
+from ..context import Context, headline
+from ..run import approvals, transitions
+from ..state import Run, Session
+
+
+def on_reported(cx: Context, run: Run, session: Session, text: str) -> None:
+    if not session.report_due or run.turn is None:
+        return
+    session.report_due, session.nudged, session.restarts, session.need = False, False, 0, None
+    session.outbox = [message for message in session.outbox if message.text != prompts.NUDGE]
+    milestones.end(cx, run, milestones.UNSTICKING, "the agent reported")
+    try:
+        _take(cx, run, session, parse_report(text))
+    except Refusal as fault:
+        transitions.bounce(cx, run, str(fault))
+
+
+def _take(cx: Context, run: Run, session: Session, report: Report) -> None:
+    if report.status == "ask":
+        transitions.follow_up(cx, run, "")
+        run.need = transitions.raise_need(cx, run.id, "question", report.question, report.question)
+    elif report.status == "blocked":
+        transitions.follow_up(cx, run, "")
+        transitions.block(cx, run, f"The agent is blocked: {report.reason}", report.reason)
+    elif session.role == "reviewer":
+        _take_verdict(cx, run, session, report)
+    elif unread := [message.text for message in session.outbox] + run.notes:
+        # What the operator said during the turn must be heard before the work moves on.
+        session.outbox, run.notes = [], []
+        transitions.follow_up(cx, run, "\n\n".join([*unread, "Take that into account, then report again."]))
+    elif report.status == "checkpoint":
+        cx.emit(run.id, "report", f"Checkpoint: {report.summary}", status="checkpoint")
+        run.checkpoint, run.outputs = report.summary, {}
+        transitions.move(cx, run, "handing-in")
+    else:
+        run.outputs = check_outputs(
+            cx.node(run), report.outputs, lambda name: prompts.find_work(cx, run, name)
+        )
+        run.summary = headline(report.summary) or run.summary
+        said = "\n\n".join(f"{name}: {value}" for name, value in run.outputs.items())
+        text = f"{run.progress.node} done" + (f": {report.summary}" if report.summary else "")
+        cx.emit(run.id, "report", text, said, status="done")
+        transitions.move(cx, run, "handing-in")
+
+
+def _take_verdict(cx: Context, run: Run, session: Session, report: Report) -> None:
+    if report.status != "done":
+        raise Refusal('a reviewer ends with the status "done" and its verdict')
+    deciding = approvals.is_pending(cx, run)
+    node = prompts.DECISION if deciding else cx.node(run)
+    outputs = check_outputs(node, report.outputs, lambda name: prompts.find_work(cx, run, name))
+    verdict, findings = str(outputs.get("verdict", "done")), str(outputs.get("findings", ""))
+    if deciding:
+        approvals.decide(cx, run, verdict == "pass", findings, by="reviewer")
+        return
+    text = f"Review of {run.commit[:7]}: {verdict}"
+    cx.emit(run.id, "report", text, findings, status="done", verdict=verdict, commit=run.commit)
+    transitions.forget(cx, run, session)
+    feedback = (
+        "" if verdict == "pass" else findings or f"The reviewer's verdict was {verdict}, with no findings."
+    )
+    transitions.leave(cx, run, {**outputs, "feedback": feedback if "verdict" in outputs else findings})

@@ -1,0 +1,175 @@
+"""Gives turns to agents, launches them, and passes messages to them."""
+
+from ...workflow.graph import Role
+from .. import prompts
+from ..agent_jobs import AgentSeen, Deliver, Delivered, Launch, Launched, Message, Seat
+from ..context import Context
+from ..jobs import Change, Start
+from ..run import transitions
+from ..state import Run, Session
+
+DELIVERY_RETRY = 1.0
+MAX_HELPFUL_NUDGES = 10
+LIMIT_WAIT = 5 * 60  # When the screen does not say how long a usage limit lasts.
+
+
+def at_work(run: Run) -> bool:
+    """Whether the run holds one of the `max_agents` places, or is about to claim one."""
+    if run.blocked or run.stage == "closing":
+        return False
+    if run.stage == "turn":
+        return bool(run.turn and run.turn.given)
+    return not run.progress.history and run.stage == "entering"
+
+
+def wants_place(run: Run) -> bool:
+    return run.stage == "turn" and run.prepared and not run.need and bool(run.turn and not run.turn.given)
+
+
+def has_turn(run: Run, session: Session) -> bool:
+    return run.stage == "turn" and bool(run.turn and run.turn.given and run.turn.role == session.role)
+
+
+def is_limited(cx: Context, agent: str) -> bool:
+    return not cx.reached(cx.deck.limits.get(agent, 0))
+
+
+def give_turns(cx: Context) -> None:
+    """Hands free places to the runs that wait for one: reviews first, since they end a longer wait."""
+    waiting = [(run, run.turn) for run in cx.state.runs.values() if run.turn and wants_place(run)]
+    free = cx.settings.max_agents - sum(map(at_work, cx.state.runs.values())) if waiting else 0
+    for run, turn in sorted(waiting, key=lambda pair: pair[1].role == "ticket"):
+        if is_limited(cx, turn.agent):
+            transitions.hold(cx, run, f"Waits for the usage limit of {turn.agent} to end")
+        elif free <= 0:
+            run.reason = "Waits for a free agent"
+        else:
+            free -= 1
+            turn.given, run.reason = True, ""
+            session = _session_for(cx, run, turn.role, turn.agent)
+            session.nudged = False
+            if session.alive and session.interactive:
+                post(cx, session, Message(turn.note) if turn.note else turn.prompt)
+            else:
+                launch(cx, run, session, turn.note)
+            cx.stirred = True
+
+
+def _session_for(cx: Context, run: Run, role: Role, agent: str) -> Session:
+    if role in run.sessions and run.sessions[role].agent != agent:
+        transitions.forget(cx, run, run.sessions[role])
+    return run.sessions.setdefault(role, Session(role, agent))
+
+
+def launch(cx: Context, run: Run, session: Session, note: str, *, resume: bool = True) -> None:
+    """Starts the agent on the run's turn. With no note, a resumed conversation gets the whole prompt."""
+    assert run.turn is not None
+    cx.cancel(session.job)
+    if unsent := [message.text for message in session.outbox if message.text != prompts.NUDGE]:
+        note = "" if any(message.opens_step for message in session.outbox) else "\n\n".join([note, *unsent])
+    reviews = session.role == "reviewer"
+    folder = f".worktrees/.review/{run.id}" if reviews else run.site.folder
+    seat = Seat(cx.number(), run.id, session.role, session.agent, folder)
+    conversation = session.conversation if resume else None
+    job = Launch(seat, run.progress.node, run.turn.prompt, conversation, note or run.turn.prompt.text)
+    reads = Change(run.commit, tuple(run.stacked.values())) if reviews else None
+    run.sessions[session.role] = Session(
+        session.role,
+        session.agent,
+        seat,
+        conversation=session.conversation,
+        job=cx.start(run.id, Start(run.site, job, reads)),
+        since=cx.now,
+        restarts=session.restarts,
+        resumed=conversation is not None,
+    )
+
+
+def on_launched(cx: Context, run: Run, session: Session, launched: Launched) -> None:
+    session.pane, session.command, session.interactive = launched.pane, launched.command, launched.interactive
+    session.conversation = launched.conversation or session.conversation
+    session.report_due = has_turn(run, session)
+    verb = "Resumed" if session.resumed else "Started"
+    cx.emit(
+        run.id,
+        "launch",
+        f"{verb} {session.agent} as {'author' if session.role == 'ticket' else session.role}",
+        role=session.role,
+        pane=launched.pane,
+    )
+
+
+def post(cx: Context, session: Session, message: Message) -> None:
+    if not session.outbox:
+        session.posted, session.message_number = cx.now, cx.number()
+    session.outbox.append(message)
+
+
+def deliver(cx: Context, run: Run, session: Session) -> None:
+    """Sends the next message if the agent is at rest. A dialog may open under an agent that is working."""
+    resting = session.state in ("idle", "error", "limited") and not session.attended
+    if session.seat and resting and not is_limited(cx, session.agent) and cx.reached(session.not_before):
+        session.job = cx.start(run.id, Deliver(session.seat, session.message_number, session.outbox[0]))
+
+
+def on_delivered(cx: Context, run: Run, session: Session, delivered: Delivered) -> None:
+    if delivered.outcome == "later":
+        session.not_before = cx.now + DELIVERY_RETRY
+        if not session.need and cx.now - session.posted > cx.settings.watch.nudge_after:
+            reason = f"A message cannot be delivered: {delivered.reason}"
+            session.need = transitions.raise_need(
+                cx, run.id, "held", reason, session.screen, command="attach {}"
+            )
+        return
+    session.need = None
+    if delivered.outcome == "failed":
+        session.state, session.since = "stuck", cx.now
+        session.detail = f"it did not take a message ({delivered.reason})"
+        cx.emit(run.id, "agent", f"stuck: {session.detail}", state="stuck", kind=None, role=session.role)
+        return
+    session.outbox = session.outbox[1:]
+    session.posted, session.message_number = cx.now, cx.number()
+    session.report_due = has_turn(run, session) and not any(m.opens_step for m in session.outbox)
+    assume_working(cx, run, session)
+
+
+def assume_working(cx: Context, run: Run, session: Session) -> None:
+    if session.state != "gone":
+        session.dialog, session.question, session.allowed = None, "", False
+        _set_state(cx, run, session, AgentSeen(0, "working"))
+
+
+def on_seen(cx: Context, run: Run, session: Session, seen: AgentSeen) -> None:
+    if session.state == "stuck" and session.outbox and seen.state == "idle":
+        return  # It is deaf to messages, however calm its screen looks.
+    worked_on = session.state == "working" and cx.now - session.since > cx.settings.watch.nudge_after
+    if session.nudged and worked_on and seen.state == "idle" and seen.progressed:
+        session.nudged = run.count("helpful nudges") > MAX_HELPFUL_NUDGES
+    woke = session.state == "idle" and seen.state == "working"
+    _set_state(cx, run, session, seen)
+    session.screen, session.detail, session.attended = seen.screen, seen.detail, seen.attended
+    session.dialog, session.allowed, session.question = seen.dialog, seen.allowed, seen.question
+    session.exit_status, session.pane_lost = seen.exit_status, seen.pane_lost
+    session.conversation = seen.conversation or session.conversation
+    session.came_up |= seen.state in ("working", "idle", "prompt")
+    if seen.progressed:
+        session.restarts = 0
+    if seen.state == "limited" and not is_limited(cx, session.agent):
+        cx.deck.limits[session.agent] = cx.now + (seen.retry_in or LIMIT_WAIT)
+    if woke and seen.attended and run.turn and run.need and run.need.kind == "question":
+        cx.emit(run.id, "decision", "Answered in the pane", by="operator")
+        run.need, run.turn.given, session.report_due = None, True, True
+
+
+def _set_state(cx: Context, run: Run, session: Session, seen: AgentSeen) -> None:
+    other_dialog = seen.dialog and (
+        not session.dialog or seen.dialog.fingerprint != session.dialog.fingerprint
+    )
+    if seen.state == session.state and not other_dialog:
+        return
+    session.state, session.since, session.need = seen.state, cx.now, None
+    if seen.state == "gone" and not session.interactive and not has_turn(run, session):
+        return  # A one-process agent is meant to exit after its report.
+    kind = seen.dialog.kind if seen.dialog else None
+    text = seen.state + (f" ({kind})" if kind else f": {seen.detail}" if seen.detail else "")
+    cx.emit(run.id, "agent", text, state=seen.state, kind=kind, role=session.role)

@@ -1,0 +1,1 @@
+"""Gating candidates, and landing them by a merge or a pull request."""

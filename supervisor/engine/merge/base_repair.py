@@ -1,0 +1,64 @@
+"""The fixer: one agent that repairs a base on which the checks fail, for every ticket that meets it."""
+
+from ...errors import Refusal
+from ...workflow.advance import begin
+from ..context import Context
+from ..run import transitions
+from ..state import Run
+
+MAX_ROUNDS = 2
+
+
+def _active_fixer(cx: Context) -> Run | None:
+    return next(
+        (run for run in cx.state.runs.values() if run.kind == "fixer" and run.stage != "closing"), None
+    )
+
+
+def await_fixer(cx: Context, run: Run, fault: str) -> None:
+    if run.count("fixer rounds") > MAX_ROUNDS:
+        reason = f"The checks still fail on {cx.settings.base} itself, after {MAX_ROUNDS} fixer rounds"
+        transitions.block(cx, run, reason, fault)
+        return
+    try:
+        fixer = _active_fixer(cx) or _start_fixer(cx, run, fault)
+    except Refusal as broken_template:
+        transitions.block(cx, run, str(broken_template), fault)
+        return
+    transitions.move(cx, run, "fix")
+    run.fixer = fixer.id
+    transitions.hold(cx, run, f"The checks fail on {cx.settings.base} too; waits for {fixer.id}")
+
+
+def _start_fixer(cx: Context, run: Run, fault: str) -> Run:
+    graph = cx.world.template("fixer")
+    name = f"fixer-{cx.deck.base[:7]}"
+    if name in cx.state.past or name in cx.state.runs:
+        name += f"-{cx.number()}"
+    title = f"Repair the checks on {cx.settings.base}"
+    fixer = Run(
+        name, title, run.scope, "fixer", "fixer", cx.keep(graph), begin(graph, {"fault": fault}), cx.now
+    )
+    cx.state.runs[name] = fixer
+    cx.emit(name, "accepted", f"{title}, for {run.id}", fault)
+    return fixer
+
+
+def drive(cx: Context, run: Run) -> None:
+    fixer = cx.state.runs.get(run.fixer or "")
+    if fixer is None or fixer.stage == "closing":
+        run.fixer = None
+        transitions.move(cx, run, "entering")
+    elif fixer.need and fixer.blocked:
+        if not run.blocked:
+            reason = f"The checks fail on {cx.settings.base} itself, and {fixer.id} could not repair them"
+            transitions.block(cx, run, reason, fixer.need.detail)
+    elif run.blocked:
+        transitions.move(cx, run, "fix")
+
+
+def retire_fixer(cx: Context) -> None:
+    """Ends a blocked fixer that no ticket waits for any more. Its work is kept."""
+    fixer = _active_fixer(cx)
+    if fixer and fixer.blocked and not any(run.fixer == fixer.id for run in cx.state.runs.values()):
+        transitions.move(cx, fixer, "closing")

@@ -1,0 +1,151 @@
+"""The merge queue: candidates are gated side by side, each on the one ahead, and land one at a time."""
+
+from ...board.plan import natural_key
+from ..context import Context
+from ..jobs import Land, Landing, Obstacle, Probe, Result
+from ..run import finish, transitions
+from ..scheduling import stacking
+from ..state import Run
+from . import candidates
+
+PROBE_EVERY = 2.0
+
+
+def is_landing(cx: Context, run: Run) -> bool:
+    return isinstance(cx.job(run.job), Land)
+
+
+def is_allowed(cx: Context, run: Run) -> bool:
+    return run.allowed == run.commit or (cx.is_auto(run) and not run.guarded)
+
+
+def ask_to_merge(cx: Context, run: Run) -> bool:
+    """Returns whether the run may ship, and asks the operator if not."""
+    if is_allowed(cx, run):
+        if run.need and run.need.kind == "merge":
+            run.need = None
+        return True
+    if not run.need:
+        reason = f"Pull request {run.pr} waits to be merged" if run.published else "Ready to merge"
+        if run.guarded:
+            reason += f", but it changes {', '.join(run.guarded)}, which a person must look at"
+        run.need = transitions.raise_need(cx, run.id, "merge", reason, run.summary)
+    return False
+
+
+def ready_runs(cx: Context) -> list[Run]:
+    ready = (
+        run for run in cx.state.runs.values() if run.stage == "ready" and run.prepared and not run.blocked
+    )
+    return sorted(ready, key=lambda run: natural_key(run.id))
+
+
+def must_follow(cx: Context, run: Run) -> list[str]:
+    """The unlanded tickets that have to land before this one."""
+    earlier = stacking.unlanded(cx, run)
+    if cx.settings.schedule == "waves":
+        key = natural_key(run.id)
+        earlier += [other.id for other in _wave_of(cx, run) if natural_key(other.id) < key]
+    return earlier
+
+
+def _wave_of(cx: Context, run: Run) -> list[Run]:
+    """The runs of the same wave that have neither landed nor stopped."""
+    waves = cx.state.scopes[run.scope].waves
+    return [
+        other
+        for other in cx.state.runs.values()
+        if other.scope == run.scope
+        and other.kind == run.kind == "ticket"
+        and waves.get(other.id) == waves.get(run.id)
+        and not (other.blocked or other.obstructed or other.merge_commit or other.stage == "closing")
+        and run.id not in other.stacked
+    ]
+
+
+def wave_is_unfinished(cx: Context, run: Run) -> bool:
+    if cx.settings.schedule != "waves" or run.kind != "ticket":
+        return False
+    waves = cx.state.scopes[run.scope].waves
+    starting = (
+        name for name, entry in cx.state.queued.items() if entry.startable and entry.scope == run.scope
+    )
+    return any(other.stage != "ready" for other in _wave_of(cx, run)) or any(
+        waves.get(name) == waves.get(run.id) for name in starting
+    )
+
+
+def drive(cx: Context) -> None:
+    queue = cx.deck.merge_queue
+    for run in ready_runs(cx):
+        if run.job or not stacking.keep_up(cx, run) or run.id in queue:
+            continue
+        if run.obstructed:
+            run.job = cx.start(run.id, Probe(run.obstructed.onto, run.obstructed.commit), after=PROBE_EVERY)
+        elif ask_to_merge(cx, run):
+            if earlier := [name for name in must_follow(cx, run) if name not in queue]:
+                transitions.hold(cx, run, f"Ships after {', '.join(earlier)}")
+            elif wave_is_unfinished(cx, run):
+                transitions.hold(cx, run, "Ships when its wave is finished")
+            else:
+                run.reason = ""
+                queue.append(run.id)
+                cx.stirred = True
+    _line_up(cx)
+    if queue:
+        _advance_head(cx, cx.state.runs[queue[0]])
+
+
+def _line_up(cx: Context) -> None:
+    """Each candidate sits on the nearest healthy one ahead of it, or is built again."""
+    tip: str | None = cx.deck.base
+    ahead: set[str] = set()
+    healthy: set[str] = set()
+    for run in [cx.state.runs[name] for name in cx.deck.merge_queue]:
+        earlier = set(must_follow(cx, run))
+        if run.trial and is_landing(cx, run):
+            tip = run.trial.commit
+            healthy.add(run.id)
+        elif not earlier <= ahead:
+            transitions.withdraw(cx, run)
+            continue
+        elif tip is None or len(ahead) >= cx.settings.ship.depth or not earlier <= healthy:
+            transitions.drop_trial(cx, run)
+        else:
+            trial = candidates.ensure(cx, run, tip)
+            if trial.stage == "building":
+                tip = None
+            elif trial.stage == "passed" or (trial.stage in ("waiting", "gating") and trial.round == "first"):
+                tip = trial.commit
+                healthy.add(run.id)
+        ahead.add(run.id)
+
+
+def _advance_head(cx: Context, run: Run) -> None:
+    trial = run.trial
+    if trial is None or run.job:
+        return
+    if trial.stage == "passed":
+        run.job = cx.start(run.id, Land(run.site, trial.onto, trial.head, trial.commit))
+    else:
+        candidates.judge(cx, run, trial)
+
+
+def on_landing(cx: Context, run: Run, result: Landing | Obstacle) -> None:
+    trial = run.trial
+    assert trial is not None
+    if isinstance(result, Obstacle):
+        transitions.withdraw(cx, run)
+        run.obstructed, run.need = trial, transitions.raise_need(cx, run.id, "held", result.reason)
+    elif result.outcome == "landed":
+        cx.deck.gated = trial.commit
+        finish.on_merged(cx, run, trial, trial.commit)
+    elif result.outcome == "branch-moved":
+        transitions.recheck(cx, run, "The branch has commits that were not handed in")
+    else:
+        cx.emit(run.id, "note", f"{cx.settings.base} moved; building the candidate again")
+
+
+def on_probed(cx: Context, run: Run, result: Result) -> None:
+    if not isinstance(result, Obstacle):
+        transitions.move(cx, run, "ready")

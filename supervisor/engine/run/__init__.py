@@ -1,0 +1,1 @@
+"""A run's way through its workflow, from its first step to its end."""

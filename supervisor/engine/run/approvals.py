@@ -1,0 +1,65 @@
+"""Approve nodes and checkpoints: decided by a person, or in auto mode by the reviewer."""
+
+from .. import milestones, prompts
+from ..context import Context
+from ..state import Run, Turn
+from . import transitions
+
+MAX_CHECKPOINT_REJECTIONS = 5
+MAX_CHECKPOINTS = 50
+
+
+def _moment(run: Run) -> str | None:
+    if run.checkpoint:
+        return milestones.CHECKPOINT
+    return milestones.PLAN if "plan" in run.working_outputs else None
+
+
+def _reach(run: Run, step: int) -> None:
+    if name := _moment(run):
+        milestones.reach(run, name, step % len(milestones.STEPS[name]))
+
+
+def drive(cx: Context, run: Run) -> None:
+    if cx.is_auto(run) and (run.checkpoint or cx.node(run).auto):
+        _reach(run, -2)
+        run.turn = Turn("reviewer", cx.settings.agent.for_role("reviewer"), prompts.decision_prompt(cx, run))
+        transitions.move(cx, run, "turn")
+    elif not run.need:
+        _reach(run, -1)
+        if run.checkpoint:
+            run.need = transitions.raise_need(
+                cx, run.id, "checkpoint", f"Checkpoint: {run.checkpoint}", run.checkpoint
+            )
+        elif plan := run.working_outputs.get("plan"):
+            run.need = transitions.raise_need(cx, run.id, "plan", "Its plan waits for approval", str(plan))
+        else:
+            question = prompts.rendered(cx, run)
+            run.need = transitions.raise_need(cx, run.id, "approval", question or run.progress.node, question)
+
+
+def is_pending(cx: Context, run: Run) -> bool:
+    """Whether a reviewer's verdict is such a decision, and not the outputs of a node of its own."""
+    return bool(run.checkpoint) or cx.node(run).kind == "approve"
+
+
+def decide(cx: Context, run: Run, passed: bool, why: str, by: str) -> None:
+    _reach(run, -1)
+    transitions.forget(cx, run, run.sessions.get("reviewer"))
+    outcome = f"{'approved' if passed else 'sent back'} by the {by}"
+    cx.emit(run.id, "decision", outcome.capitalize() + (f": {why}" if why else ""), why, passed=passed, by=by)
+    if name := _moment(run):
+        milestones.end(cx, run, name, outcome)
+    if not run.checkpoint:
+        feedback = "" if passed else why or "It was rejected, with no reason given."
+        transitions.leave(cx, run, {"outcome": "pass" if passed else "reject", "feedback": feedback})
+        return
+
+    summary, run.checkpoint = run.checkpoint, ""
+    run.turn, run.paused_turn = run.paused_turn, None
+    verdict = "was approved. Continue." if passed else f"was sent back. What must change:\n{why}"
+    transitions.follow_up(cx, run, f"Your checkpoint ({summary}) {verdict}")
+    if not passed and run.count("checkpoint rejections") >= MAX_CHECKPOINT_REJECTIONS:
+        transitions.block(cx, run, f"Its checkpoints were rejected {MAX_CHECKPOINT_REJECTIONS} times", why)
+    elif run.count("checkpoints") >= MAX_CHECKPOINTS:
+        transitions.block(cx, run, f"It has stopped at {MAX_CHECKPOINTS} checkpoints without finishing")

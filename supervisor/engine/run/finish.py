@@ -1,0 +1,91 @@
+"""What follows a merge or the end of a graph: statuses, cleaning, and the record that is kept."""
+
+from ...board.ticket import Status
+from .. import milestones
+from ..context import Context
+from ..jobs import Clean, Failed, Obstacle, Result, Sync, Update, WriteStatus
+from ..state import Run, Trial, Write
+from . import transitions
+
+
+def closed_by(cx: Context, run: Run) -> tuple[str, ...]:
+    """The tickets that the run's merge finishes."""
+    tickets = [work.id for work in (*run.delivered, run.work) if work]
+    if cx.settings.ship.via == "pr" and run.kind == "ticket":
+        # The base is never pushed, so an epic's own status has to ride in its last pull request.
+        scope = cx.state.scopes[run.scope]
+        while (ticket := cx.board.tickets.get(tickets[-1])) and ticket.epic and ticket.epic not in tickets:
+            ours = ticket.epic == run.scope or ticket.epic in scope.inner
+            siblings = cx.board.children[ticket.epic]
+            if not ours or not all(other.id in tickets or cx.is_closed(other.id) for other in siblings):
+                break
+            tickets.append(ticket.epic)
+    return tuple(tickets)
+
+
+def write_status(cx: Context, ticket: str, status: Status) -> None:
+    if earlier := cx.state.writes.get(ticket):
+        cx.cancel(earlier.job)
+    cx.state.writes[ticket] = Write(status, cx.start(ticket, WriteStatus(ticket, status)))
+
+
+def on_written(cx: Context, job: WriteStatus, result: Result, attempts: int) -> None:
+    write = cx.state.writes.pop(job.ticket)
+    cx.resurvey = True
+    if isinstance(result, Failed):
+        if result.reason != write.fault:
+            cx.emit(
+                job.ticket, "note", f"Could not set it to {job.status}, and will keep trying: {result.reason}"
+            )
+        again = cx.start(job.ticket, job, after=2 ** min(attempts, 8), attempts=attempts + 1)
+        cx.state.writes[job.ticket] = Write(job.status, again, result.reason)
+    elif isinstance(result, Obstacle):
+        cx.emit(job.ticket, "note", result.reason)
+
+
+def on_merged(cx: Context, run: Run, trial: Trial, commit: str) -> None:
+    run.shipped_head, run.merge_commit, run.delivered, run.published = trial.head, commit, [], None
+    what = f" {', '.join(trial.closes)}" if run.kind == "workflow" and trial.closes else ""
+    text = f"Merged{what} into {cx.settings.base} as {commit[:7]}"
+    cx.emit(run.id, "merged", text, commit=commit, pr=run.pr)
+    milestones.end(cx, run, milestones.MERGING, "merged")
+    for ticket in trial.closes:
+        cx.state.closed[ticket] = False
+        if ticket not in trial.closed or trial.stage == "contained":
+            write_status(cx, ticket, "done")
+    cx.resurvey = True
+    if cx.world.follows_upstream and cx.settings.ship.via == "merge":
+        cx.start(None, Sync())
+    if run.stage != "ready":
+        transitions.move(cx, run, "closing")  # A person merged its pull request while the agent was at work.
+        return
+    transitions.leave(cx, run, {"outcome": "merged", "feedback": ""})
+    if run.stage not in ("halted", "closing") and cx.node(run).kind != "terminal":
+        run.updates.append(Update(run.site))
+        run.files = ()
+
+
+def drive(cx: Context, run: Run) -> None:
+    if run.job:
+        return
+    for session in run.sessions.values():
+        cx.cancel(session.job)
+    cx.cancel(run.published.job if run.published else None)
+    seats = tuple(session.seat for session in run.sessions.values() if session.seat)
+    run.sessions, run.turn, run.published = {}, None, None
+    milestones.end_all(cx, run, "ended")
+    run.job = cx.start(run.id, Clean(run.site, run.shipped_head, seats))
+
+
+def on_cleaned(cx: Context, run: Run, result: Result) -> None:
+    run.kept = result.reason if isinstance(result, Obstacle | Failed) else ""
+    if run.kept:
+        cx.emit(run.id, "note", f"Kept {run.site.folder} and its branch: {run.kept}")
+    if run.failure:
+        cx.emit(run.id, "failed", run.failure)
+    elif not run.merge_commit:
+        cx.emit(run.id, "no-ship", "Ended without shipping")
+    run.ended, run.passed, run.working_outputs, run.outputs = cx.now, [], {}, {}
+    run.work = run.work.model_copy(update={"text": ""}) if run.work else None
+    cx.state.past[run.id] = cx.state.runs.pop(run.id)
+    cx.resurvey = True

@@ -1,0 +1,176 @@
+"""The interpreter: begins each node of a run's graph, and carries the run through its stages."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ...errors import Refusal
+from ...workflow.graph import Node, Work
+from .. import milestones, prompts
+from ..context import Context
+from ..jobs import HandedIn, HandIn, Obstacle, Prepare, Prepared, RunCommand, Updated, Verdict
+from ..merge import base_repair, candidates
+from ..state import Run, Turn
+from . import approvals, finish, transitions
+
+
+def drive(cx: Context, run: Run) -> None:
+    if run.stage == "closing":
+        finish.drive(cx, run)
+    elif run.stage == "fix":
+        base_repair.drive(cx, run)
+    elif run.blocked or run.job:
+        return
+    elif not run.prepared:
+        beneath = () if run.commit else tuple(run.stacked.values())
+        run.job = cx.start(run.id, Prepare(run.site, run.work.id if run.work else None, beneath))
+    elif run.updates and run.stage in ("entering", "rechecking"):
+        run.job = cx.start(run.id, run.updates[0])
+    else:
+        try:
+            _drive_stage(cx, run)
+        except Refusal as fault:
+            transitions.block(cx, run, str(fault))
+
+
+def _drive_stage(cx: Context, run: Run) -> None:
+    match run.stage:
+        case "entering":
+            _enter(cx, run, cx.node(run))
+        case "rechecking":
+            run.outputs = dict(run.working_outputs)
+            transitions.move(cx, run, "handing-in")
+        case "handing-in":
+            work = _chosen_work(run) or run.work
+            message = f"{work.id}: {work.title}" if work else run.title
+            job = HandIn(run.site, message, work.id if work else None, tuple(run.stacked.values()))
+            run.job = cx.start(run.id, job)
+        case "command":
+            run.job = cx.start(run.id, RunCommand(run.site, cx.node(run).command, _command_env(run)))
+        case "deciding":
+            approvals.drive(cx, run)
+        case "checking":
+            candidates.check(cx, run)
+
+
+def _enter(cx: Context, run: Run, node: Node) -> None:
+    if node.kind == "terminal":
+        if node.outcome == "failed":
+            transitions.halt(cx, run, node.label or f"The workflow ended at {node.name}")
+        else:
+            transitions.move(cx, run, "closing")
+        return
+    if node.kind == "ship" and run.notes and run.working_node:
+        transitions.send_back(cx, run, "")  # The operator has said something that the author has not heard.
+        return
+    cx.emit(run.id, "step", node.name, step=node.name)
+    match node.kind:
+        case "agent":
+            _begin_turn(cx, run, node)
+        case "command":
+            transitions.move(cx, run, "command")
+        case "approve":
+            transitions.move(cx, run, "deciding")
+        case "check":
+            if candidates.leads_to_ship(cx.graph(run), node.name):
+                milestones.reach(run, milestones.MERGING, 0)
+            transitions.move(cx, run, "checking")
+        case "ship":
+            milestones.reach(run, milestones.MERGING, 2)
+            transitions.move(cx, run, "ready")
+
+
+def _begin_turn(cx: Context, run: Run, node: Node) -> None:
+    if node.role == "reviewer":
+        transitions.forget(cx, run, run.sessions.get("reviewer"))
+        if milestones.find(run, milestones.MERGING):
+            milestones.reach(run, milestones.MERGING, 1)
+    else:
+        milestones.end(cx, run, milestones.MERGING, "sent back")
+        run.working_node, run.allowed = node.name, None
+    chosen = node.agent or (run.agent if node.role == "ticket" else None)
+    run.turn = Turn(node.role, chosen or cx.settings.agent.for_role(node.role), prompts.step_prompt(cx, run))
+    transitions.move(cx, run, "turn")
+
+
+def _command_env(run: Run) -> dict[str, str]:
+    values: dict[str, Mapping[str, object]] = {"INPUT": run.progress.inputs, "OUTPUT": run.progress.outputs}
+    return {
+        f"WAVEDECK_{kind}_{re.sub(r'[^A-Z0-9]', '_', name.upper())}": str(value)
+        for kind, named in values.items()
+        for name, value in named.items()
+    }
+
+
+def _chosen_work(run: Run) -> Work | None:
+    chosen = (value for value in run.outputs.values() if isinstance(value, Work))
+    return next(chosen, None) if run.kind == "workflow" else None
+
+
+def on_prepared(cx: Context, run: Run, prepared: Prepared) -> None:
+    run.prepared = True
+    run.commit = run.commit or prepared.head
+    if prepared.head != run.commit and run.stage in ("checking", "ready"):
+        transitions.recheck(cx, run, "The branch has changed")
+    if run.work:
+        run.work = run.work.model_copy(update={"text": prepared.text})
+
+
+def on_updated(cx: Context, run: Run, updated: Updated) -> None:
+    if not updated.conflicts:
+        run.updates.pop(0)
+        run.tally.pop("unfinished merges", None)
+        return
+    # The very same merge is tried again at the hand-in, which shows whether the agent has finished it.
+    run.updates[0] = replace(run.updates[0], commit=updated.merging)
+    if run.count("unfinished merges") > transitions.MAX_BOUNCES + 1:
+        transitions.block(cx, run, f"The agent keeps abandoning the merge in {', '.join(updated.conflicts)}")
+        return
+    files = "\n".join(f"- {name}" for name in updated.conflicts)
+    cx.emit(run.id, "conflict", f"Conflict in {', '.join(updated.conflicts)}", files=list(updated.conflicts))
+    run.notes.append(
+        f"A merge is in progress in your worktree, with conflicts in:\n{files}\n"
+        "Edit those files so that the work of both sides is kept and no conflict marker is left. "
+        "Do not abort the merge; it is committed when you report."
+    )
+    transitions.move(cx, run, "entering")
+    try:
+        _enter(cx, run, cx.node(run))
+    except Refusal as fault:
+        transitions.block(cx, run, str(fault))
+
+
+def on_handed_in(cx: Context, run: Run, result: HandedIn | Obstacle) -> None:
+    if isinstance(result, Obstacle):
+        if run.turn is None and cx.node(run).kind == "agent":
+            transitions.send_back(cx, run, result.reason)
+        else:
+            transitions.bounce(cx, run, result.reason)
+        return
+    if result.head != run.commit:
+        count = f"{len(result.files)} file{'' if len(result.files) == 1 else 's'}"
+        cx.emit(run.id, "handed-in", f"Handed in {result.head[:7]}, {count}", commit=result.head)
+    run.commit, run.files, run.guarded = result.head, result.files, result.guarded
+    if chosen := _chosen_work(run):
+        run.work = chosen.model_copy(update={"text": result.text})
+        run.outputs = {name: run.work if value == chosen else value for name, value in run.outputs.items()}
+    if run.checkpoint:
+        run.paused_turn, run.turn = run.turn, None
+        transitions.move(cx, run, "deciding")
+        return
+    if cx.node(run).kind == "agent":
+        run.working_outputs = dict(run.outputs)
+        if run.updates:
+            transitions.move(cx, run, "rechecking")
+            return
+    transitions.leave(cx, run, run.outputs)
+
+
+def on_command(cx: Context, run: Run, verdict: Verdict) -> None:
+    outcome = "pass" if verdict.passed else "fail"
+    cx.emit(run.id, "command", f"{run.progress.node}: {outcome}", verdict.tail, passed=verdict.passed)
+    run.outputs = {
+        "outcome": outcome,
+        "feedback": verdict.tail if verdict.passed else candidates.describe(verdict),
+    }
+    transitions.move(cx, run, "handing-in")

@@ -1,0 +1,165 @@
+"""The ways in which a run moves on, goes back, waits or stops."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ...workflow.advance import Halted, advance, rewind
+from ...workflow.graph import Work
+from .. import milestones, prompts
+from ..agent_jobs import Dismiss
+from ..context import Context, headline
+from ..state import Need, NeedKind, Run, Session, Stage
+
+MAX_BOUNCES = 3
+COMMANDS: dict[NeedKind, str] = {
+    "question": 'answer {} "…"',
+    "merge": "merge {}",
+    "blocked": "retry {}",
+    "held": "retry {}",
+}
+
+
+def raise_need(
+    cx: Context,
+    ticket: str,
+    kind: NeedKind,
+    reason: str,
+    detail: str = "",
+    options: tuple[str, ...] = (),
+    command: str = "",
+) -> Need:
+    command = "wavedeck " + (command or COMMANDS.get(kind, "approve {}")).format(ticket)
+    need = Need(kind, headline(reason), command, detail, options, cx.now)
+    cx.emit(ticket, "need", reason, detail, kind=kind, command=command)
+    return need
+
+
+def move(cx: Context, run: Run, stage: Stage) -> None:
+    """Drops whatever the run was waiting for, and puts it at another stage."""
+    cx.cancel(run.job)
+    withdraw(cx, run)
+    run.stage, run.job, run.need, run.reason, run.obstructed = stage, None, None, "", None
+    cx.stirred = True
+
+
+def drop_trial(cx: Context, run: Run) -> None:
+    if run.trial:
+        cx.cancel(run.trial.job)
+        run.trial = None
+
+
+def withdraw(cx: Context, run: Run) -> None:
+    """Takes the run out of the gates and the merge queue."""
+    drop_trial(cx, run)
+    if run.id in cx.deck.merge_queue:
+        cx.deck.merge_queue.remove(run.id)
+
+
+def hold(cx: Context, run: Run, reason: str) -> None:
+    """Says, once, why the run stands still although no person is needed."""
+    if reason and reason != run.reason:
+        cx.emit(run.id, "held", reason)
+    run.reason = reason
+
+
+def dismiss(cx: Context, run: Run, session: Session) -> None:
+    """Ends the agent's process. Its conversation can still be resumed."""
+    cx.cancel(session.job)
+    if session.seat:
+        cx.start(run.id, Dismiss(session.seat))
+    run.sessions[session.role] = Session(
+        session.role, session.agent, conversation=session.conversation, state="gone", since=cx.now
+    )
+
+
+def forget(cx: Context, run: Run, session: Session | None) -> None:
+    if session:
+        dismiss(cx, run, session)
+        del run.sessions[session.role]
+
+
+def block(cx: Context, run: Run, reason: str, detail: str = "") -> None:
+    """Stops the run where it is, so that `retry` can carry on from there."""
+    move(cx, run, run.stage)
+    milestones.end_all(cx, run, "blocked")
+    if run.turn:
+        run.turn.given = False
+    for session in run.sessions.values():
+        cx.cancel(session.job)
+        session.job, session.need, session.report_due, session.outbox = None, None, False, []
+    cx.emit(run.id, "blocked", reason)
+    run.need = raise_need(cx, run.id, "blocked", reason, detail)
+
+
+def halt(cx: Context, run: Run, reason: str) -> None:
+    """The graph can go no further: that blocks a ticket, and ends a workflow run."""
+    if run.kind == "workflow":
+        run.failure = f"{reason} ({run.work.id}: {run.work.title})" if run.work else reason
+        milestones.end_all(cx, run, "failed")
+        move(cx, run, "closing")
+    else:
+        run.stage = "halted"
+        block(cx, run, reason, str(run.progress.outputs.get("feedback", "")))
+
+
+def leave(cx: Context, run: Run, outputs: Mapping[str, str | Work]) -> None:
+    """Ends the current node, and follows the edge that its outputs choose."""
+    run.turn = None
+    run.tally.pop("bounces", None)
+    went = advance(cx.graph(run), run.progress, outputs, prompts.what_remains(cx, run))
+    if isinstance(went, Halted):
+        halt(cx, run, went.reason)
+        return
+    move(cx, run, "entering")
+    if went.restarted:
+        _restart_loop(cx, run, went.abandoned)
+
+
+def _restart_loop(cx: Context, run: Run, abandoned: bool) -> None:
+    for session in list(run.sessions.values()):
+        forget(cx, run, session)
+    milestones.end_all(cx, run, "given up" if abandoned else "delivered")
+    run.working_node, run.working_outputs, run.summary, run.notes, run.tally = None, {}, "", [], {}
+    if run.kind == "workflow" and run.work:
+        if not abandoned and not cx.is_closed(run.work.id):
+            run.delivered.append(Work(id=run.work.id, title=run.work.title))
+        run.work = None
+
+
+def send_back(cx: Context, run: Run, feedback: str, *, refill: bool = False) -> None:
+    """Returns the run to its last working step."""
+    graph = cx.graph(run)
+    forget(cx, run, run.sessions.get("reviewer"))
+    milestones.end_all(cx, run, "sent back")
+    rewind(graph, run.progress, run.working_node or graph.entry, feedback, refill=refill)
+    run.turn, run.paused_turn, run.checkpoint, run.allowed = None, None, "", None
+    move(cx, run, "entering")
+
+
+def recheck(cx: Context, run: Run, why: str) -> None:
+    """The branch changed after its hand-in, so it is checked, reviewed and approved afresh."""
+    cx.emit(run.id, "note", f"{why}; checking it afresh")
+    send_back(cx, run, "")
+    if run.working_node:
+        move(cx, run, "rechecking")
+
+
+def follow_up(cx: Context, run: Run, note: str) -> None:
+    """Gives the agent that has the turn a note, and waits for another report."""
+    turn = run.turn
+    assert turn is not None
+    turn.prompt = replace(turn.prompt, text=f"{turn.prompt.text}\n\n{note}".strip())
+    turn.note = note if turn.given else f"{turn.note}\n\n{note}".strip()
+    turn.given = False
+    move(cx, run, "turn")
+
+
+def bounce(cx: Context, run: Run, cause: str) -> None:
+    """Returns a report or a hand-in that cannot be taken, a bounded number of times."""
+    cx.emit(run.id, "report", f"Not accepted: {cause}", cause if "\n" in cause else "", status="invalid")
+    if run.turn is None:
+        block(cx, run, cause, cause)
+        return
+    follow_up(cx, run, f"Your report was not accepted: {cause}\nPut that right, then report again.")
+    if run.count("bounces") > MAX_BOUNCES:
+        block(cx, run, f"The agent's report was refused {MAX_BOUNCES + 1} times: {cause}", cause)

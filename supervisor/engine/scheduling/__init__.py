@@ -1,0 +1,1 @@
+"""Which tickets start, and when."""

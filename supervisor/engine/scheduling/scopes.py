@@ -1,0 +1,192 @@
+"""Keeps each running epic in step with the board: queues its tickets, and closes it when they are done."""
+
+from dataclasses import replace
+
+from ...board.plan import Plan
+from ...board.ticket import Ticket
+from ...errors import Refusal
+from ...workflow.advance import begin
+from ..context import Context
+from ..inputs import RunEpic, RunWorkflow
+from ..merge import merge_queue
+from ..run import finish, transitions
+from ..state import Queued, Run, Scope
+
+
+def open_scope(cx: Context, name: str, tickets: tuple[str, ...] | None, auto: bool) -> Scope:
+    scope = cx.state.scopes.get(name)
+    if scope is None or scope.ended:
+        scope = cx.state.scopes[name] = Scope(cx.now, tickets, waves=scope.waves if scope else {})
+        cx.emit(None, "epic", f"Started {name}", epic=name)
+    if auto and not scope.auto:
+        cx.emit(None, "note", f"{name} is in auto mode", epic=name)
+    scope.auto |= auto
+    scope.withdrawn = []
+    cx.deck.down, cx.resurvey, cx.reply = False, True, name
+    return scope
+
+
+def run_epic(cx: Context, order: RunEpic) -> None:
+    scope = open_scope(cx, order.name, order.tickets, order.auto)
+    for ticket in cx.world.plan(order.name, order.tickets).tickets:
+        if run := cx.state.runs.get(ticket.id):
+            _look_again(cx, run)
+        elif entry := cx.state.queued.get(ticket.id):
+            cx.state.queued[ticket.id] = replace(entry, obstacle="", not_before=0)
+        if scope.tickets and ticket.status == "backlog":
+            scope.withdrawn.append(ticket.id)
+
+
+def _look_again(cx: Context, run: Run) -> None:
+    if run.obstructed:
+        transitions.move(cx, run, "ready")
+
+
+def run_workflow(cx: Context, order: RunWorkflow) -> None:
+    if order.name not in cx.state.runs:
+        graph = order.graph
+        progress = begin(graph, order.inputs)
+        title = graph.description or graph.name
+        run = Run(order.name, title, order.name, "workflow", graph.name, cx.keep(graph), progress, cx.now)
+        cx.state.runs[run.id] = run
+        cx.emit(run.id, "accepted", f"Accepted as {graph.name}", branch=run.site.branch)
+    open_scope(cx, order.name, (), order.auto)
+    _look_again(cx, cx.state.runs[order.name])
+
+
+def enqueue(cx: Context, ticket: str, scope: str, *, explicit: bool = False, chain: int = 1) -> None:
+    cx.state.queued[ticket] = Queued(scope, explicit, chain)
+    cx.emit(ticket, "queued", "Queued")
+
+
+def dequeue(cx: Context, ticket: str, why: str) -> None:
+    cx.cancel(cx.state.queued.pop(ticket).job)
+    cx.emit(ticket, "note", f"No longer queued: {why}")
+
+
+def survey(cx: Context) -> None:
+    _note_board_changes(cx)
+    for name, scope in cx.state.scopes.items():
+        if scope.ended:
+            continue
+        if scope.tickets == ():
+            scope.left = int(name in cx.state.runs)
+            scope.failed = not scope.left and bool(cx.state.past[name].failure)
+            if not scope.left:
+                _close_delivered_epic(cx, scope, cx.state.past[name])
+        else:
+            try:
+                scope.left = _survey_plan(cx, name, scope, cx.world.plan(name, scope.tickets))
+            except Refusal:
+                continue  # The epic is off the board for now, as when another branch is checked out.
+            if scope.tickets is None and not scope.left:
+                _close_epic(cx, name)
+        busy = any(run.scope == name for run in cx.state.runs.values())
+        writing = any(ticket in (name, *scope.inner) or ticket in scope.waves for ticket in cx.state.writes)
+        if not (scope.left or busy or writing):
+            scope.ended = cx.now
+            cx.emit(None, "finished", f"{name} {'failed' if scope.failed else 'is finished'}", epic=name)
+
+
+def _close_delivered_epic(cx: Context, scope: Scope, run: Run) -> None:
+    """A workflow that has merged the last ticket of its input `epic` has finished that too."""
+    epic = cx.board.find(run.progress.inputs.get("epic", ""))
+    if epic and run.merge_commit and epic.id in cx.board.children and epic.id not in scope.inner:
+        scope.inner.append(epic.id)
+        _close_epic(cx, epic.id)
+
+
+def note_reopened(cx: Context, *, fresh: bool = False) -> None:
+    """A reading may be older than a merge, and so show its ticket as open. A fresh one cannot be."""
+    for name, was_seen in list(cx.state.closed.items()):
+        ticket = cx.board.tickets.get(name)
+        was_seen |= fresh and cx.world.in_git and name not in cx.state.writes
+        if ticket and not ticket.is_open:
+            cx.state.closed[name] = True
+        elif ticket and was_seen and cx.world.on_base and name not in cx.state.runs:
+            del cx.state.closed[name]  # Someone has reopened it, or reused its id.
+
+
+def _note_board_changes(cx: Context) -> None:
+    note_reopened(cx)
+    if (checks := cx.settings.gates.check) != cx.deck.checks and cx.state.runs:
+        cx.emit(
+            None, "note", f"The settings changed, and the checks are now: {'; '.join(checks or ['none'])}"
+        )
+    cx.deck.checks = checks
+    for name, entry in list(cx.state.queued.items()):
+        ticket = cx.board.tickets.get(name)
+        if ticket and (cx.is_closed(name) or (ticket.status == "backlog" and not entry.explicit)):
+            dequeue(cx, name, "it is done" if name in cx.state.closed else f"its status is {ticket.status}")
+        elif ticket and _has_open_children(cx, ticket):
+            dequeue(cx, name, "it has tickets of its own")
+    for run in cx.state.runs.values():
+        ticket = cx.board.tickets.get(run.id)
+        given_up = ticket and (ticket.status == "archived" or (ticket.status == "done" and run.blocked))
+        if ticket and given_up and run.stage != "closing" and not merge_queue.is_landing(cx, run):
+            cx.emit(run.id, "note", f"Ending its run, since its status is {ticket.status}")
+            run.given_up = True
+            transitions.move(cx, run, "closing")
+
+
+def _ended_unshipped(run: Run) -> bool:
+    return not (run.merge_commit or run.given_up)
+
+
+def _has_open_children(cx: Context, ticket: Ticket) -> bool:
+    return any(not cx.is_closed(child.id) for child in cx.board.children.get(ticket.id, ()))
+
+
+def _survey_plan(cx: Context, name: str, scope: Scope, plan: Plan, outer: Ticket | None = None) -> int:
+    """Queues what is new, and returns how many tickets are unfinished."""
+    _number_waves(cx, scope, plan, outer)
+    left = 0
+    for ticket in plan.tickets:
+        past = cx.state.past.get(ticket.id)
+        if cx.is_closed(ticket.id) or (past and _ended_unshipped(past) and past.started >= scope.started):
+            continue
+        chain = plan.chain.get(ticket.id, 1)
+        if ticket.id not in cx.state.runs and (ticket.id in scope.inner or _has_open_children(cx, ticket)):
+            left += _survey_inner(cx, name, scope, ticket)
+            continue
+        left += 1
+        # A ticket in two runs belongs to the first, unless only the other is in auto mode.
+        if entry := cx.state.queued.get(ticket.id):
+            owner = name if scope.auto > cx.state.scopes[entry.scope].auto else entry.scope
+            if (entry.chain, entry.scope) != (chain, owner) and owner == name:
+                cx.state.queued[ticket.id] = replace(entry, chain=chain, scope=name)
+        elif run := cx.state.runs.get(ticket.id):
+            if scope.auto > cx.is_auto(run):
+                run.scope, cx.stirred = name, True
+        elif ticket.status != "backlog" and not (plan.errors or ticket.id in scope.withdrawn):
+            enqueue(cx, ticket.id, name, chain=chain)
+    return left or int(bool(plan.errors))  # A ticket that cannot be read is not a finished one.
+
+
+def _survey_inner(cx: Context, name: str, scope: Scope, epic: Ticket) -> int:
+    """An inner epic is worked through once its own blockers are done."""
+    if epic.id not in scope.inner:
+        scope.inner.append(epic.id)
+    outside = (b for b in epic.blocked_by if b not in cx.board.tickets or cx.board.tickets[b].epic != epic.id)
+    if epic.status == "backlog" or not all(map(cx.is_closed, outside)):
+        return 1
+    left = _survey_plan(cx, name, scope, cx.world.plan(epic.id), epic)
+    if not left:
+        _close_epic(cx, epic.id)
+    return left
+
+
+def _number_waves(cx: Context, scope: Scope, plan: Plan, outer: Ticket | None) -> None:
+    for name in (name for wave in plan.waves for name in wave if name not in scope.waves):
+        if outer:
+            scope.waves[name] = scope.waves.get(outer.id, 1)
+        else:
+            blockers = cx.board.tickets[name].blocked_by
+            scope.waves[name] = 1 + max((scope.waves.get(blocker, 0) for blocker in blockers), default=0)
+
+
+def _close_epic(cx: Context, name: str) -> None:
+    if not cx.is_closed(name) and not _has_open_children(cx, cx.board.tickets[name]):
+        cx.state.closed[name] = False
+        finish.write_status(cx, name, "done")
+        cx.resurvey = True

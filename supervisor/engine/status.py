@@ -1,0 +1,94 @@
+"""How things stand: a run's phase, where its time goes, and whether anything can move without a person."""
+
+from typing import Literal
+
+from ..board.plan import Plan
+from .agent import permissions, sessions
+from .context import Context
+from .merge import pull_requests
+from .state import Run, Session, Spending
+
+RunPhase = Literal["running", "fix", "waiting", "blocked", "ready", "pr-open", "merged", "no-ship"]
+
+
+def phase(run: Run) -> RunPhase:
+    if run.stage == "closing":
+        return "blocked" if run.failure else "merged" if run.merge_commit else "no-ship"
+    if run.blocked:
+        return "blocked"
+    if run.stage == "ready":
+        return "pr-open" if run.published and run.published.trial.head == run.commit else "ready"
+    if run.needs:
+        return "waiting"
+    return "fix" if run.stage == "fix" else "running"
+
+
+def foremost(run: Run) -> Session | None:
+    """The agent that a person would want to look at."""
+    asking = (session for session in run.sessions.values() if session.need)
+    has_turn = run.sessions.get(run.turn.role) if run.turn else None
+    return next(asking, has_turn or next(iter(run.sessions.values()), None))
+
+
+def _worked(cx: Context, run: Run) -> float:
+    ongoing = cx.now - run.spending_since if run.spending in ("agents", "gates") and not run.ended else 0
+    return run.spent.get("agents", 0) + run.spent.get("gates", 0) + ongoing
+
+
+def seconds_left(cx: Context, runs: list[Run], plan: Plan) -> float | None:
+    """The longer of the longest chain and the work shared out, if each ticket takes what they have so far."""
+    samples = [_worked(cx, run) for run in runs if run.merge_commit and run.kind == "ticket"]
+    if not samples:
+        return None
+    usual = sum(samples) / len(samples)
+    done = {run.id: min(_worked(cx, run), usual * 0.9) for run in runs if not run.ended}
+    left = [name for name in plan.wave_of if name not in cx.state.closed]
+    agents = 1 if cx.settings.schedule == "serial" else cx.settings.max_agents
+    longest = max((plan.chain.get(name, 1) * usual - done.get(name, 0) for name in left), default=0)
+    return round(max(longest, sum(usual - done.get(name, 0) for name in left) / agents))
+
+
+def account(cx: Context, run: Run) -> None:
+    spending: Spending | None = None
+    if cx.deck.down:
+        pass
+    elif run.needs:
+        spending = "person"
+    elif run.stage == "turn" and sessions.at_work(run):
+        spending = "agents"
+    elif run.trial or run.stage == "command":
+        spending = "gates"
+    if spending != run.spending:
+        if run.spending:
+            run.spent[run.spending] = run.spent.get(run.spending, 0) + cx.now - run.spending_since
+        run.spending, run.spending_since = spending, cx.now
+
+
+def _moves_by_itself(cx: Context, run: Run) -> bool:
+    if any(s.job or permissions.will_be_denied(cx, run, s) for s in run.sessions.values() if not run.blocked):
+        return True
+    if run.need or run.stage == "fix":
+        return False
+    if run.stage == "ready":
+        return bool(run.job or run.trial or run.id in cx.deck.merge_queue or pull_requests.is_current(run))
+    if run.turn and sessions.wants_place(run):
+        return sessions.is_limited(cx, run.turn.agent)
+    return not run.needs
+
+
+def is_moving(cx: Context, scope: str) -> bool:
+    """Whether the scope will get further with no person's help."""
+    state, members = cx.state, cx.state.scopes[scope].waves
+    moving = [run.id for run in state.runs.values() if _moves_by_itself(cx, run)]
+    moving += [name for name, entry in state.queued.items() if entry.job and not entry.obstacle]
+    runs = {name: run for name, run in state.runs.items() if run.scope == scope or name in members}
+    if any(name in runs for name in moving) or any(
+        state.jobs[w.job].attempts < 3 for w in state.writes.values()
+    ):
+        return True
+    # What waits for its turn, a blocker or the fixer may be set free by the work of another scope.
+    waits = any(not run.needs for run in runs.values()) or any(
+        (entry.scope == scope or name in members) and (not entry.need or name in moving)
+        for name, entry in state.queued.items()
+    )
+    return waits and (bool(moving) or any(until > cx.now for until in cx.deck.limits.values()))

@@ -1,1 +1,0 @@
-"""The outside world: tmux, git, gate processes, gh and notifications."""

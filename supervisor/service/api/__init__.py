@@ -1,0 +1,1 @@
+"""What clients use: the calls, their results, and starting a supervisor."""

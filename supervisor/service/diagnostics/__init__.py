@@ -1,0 +1,1 @@
+"""Whether a repository is fit for a run."""

@@ -1,0 +1,156 @@
+"""Changes a ticket's branch: commits what its agent left, and merges newer work into it."""
+
+from pathlib import PurePosixPath
+
+from ...engine.jobs import HandedIn, HandIn, Obstacle, Site, Update, Updated
+from ...errors import Refusal
+from ...system.git import commits, setup_files
+from ...system.git.command import PATHS_ON_STDIN, Git, GitError, literally, readable
+from ...system.git.worktree import Worktree
+from . import upstream
+from .checkouts import ready_worktree
+from .job_context import Workshop, blocking
+
+MARKER_LINE = "^(<{7}|>{7}) "
+FILES_KEPT = 500
+
+
+async def hand_in(shop: Workshop, job: HandIn) -> HandedIn | Obstacle:
+    return await blocking(_hand_in, shop, await ready_worktree(shop, job.site), job)
+
+
+def _hand_in(shop: Workshop, worktree: Worktree, job: HandIn) -> HandedIn | Obstacle:
+    beneath = [shop.see_base(), *job.stacked]
+    if fault := _commit(worktree, job.site, job.message, beneath[0]):
+        return Obstacle(fault)
+    _leave_out_what_setup_made(worktree, beneath, job.message)
+    head = worktree.git("rev-parse", "HEAD")
+    changed = worktree.git.changed(shop.around.base.own_start(head, job.stacked), head)
+    files = [readable(name) for name in changed]
+    return HandedIn(head, tuple(files[:FILES_KEPT]), _guarded(shop, files, job.work), shop.text(job.work))
+
+
+def _commit(worktree: Worktree, site: Site, message: str, base: str) -> str | None:
+    """Returns why the agent's work cannot be committed, if it cannot."""
+    git = worktree.git
+    if (branch := git.current_branch()) != site.branch:
+        return (
+            f"The worktree is on {branch or 'no branch'}. Finish any rebase, and bring your work to the "
+            f"branch {site.branch}."
+        )
+    changes = git.uncommitted()
+    ours = setup_files.furnishings_among(worktree, changes)
+    if staged := [name for name, status in changes.items() if name in ours and status[0] not in " ?"]:
+        git("reset", "--quiet", *PATHS_ON_STDIN, input=literally(staged))
+    if nested := [name for name in changes if name.endswith("/") and name not in ours]:
+        return f"{readable(nested[0])} is a git repository of its own. Remove it, or its .git folder."
+    for name in git.submodules_among(changes.keys() - ours):
+        if Git(worktree.folder / name).uncommitted():
+            return f"The submodule {readable(name)} has changes, which cannot ship from here. Undo them."
+    if work := [name for name, status in changes.items() if name not in ours and status[1] != " "]:
+        git.stage(work)
+    if unpublished := _with_local_commits(git, base):
+        return f"The submodule {readable(unpublished[0])} is at a commit that its remote lacks. Undo that."
+    if marked := _with_conflict_markers(git, base):
+        return f"Conflict markers are left in: {', '.join(map(readable, marked))}"
+    if git.unfinished_operation() or not git.succeeds("diff", "--cached", "--quiet"):
+        try:
+            git("commit", "--quiet", "--file=-", input=message.replace("\0", "").encode())
+        except GitError as error:
+            if error.passing:
+                raise
+            return f"Your changes could not be committed. Mend the cause, and commit them yourself.\n{error}"
+    return None
+
+
+def _with_local_commits(git: Git, base: str) -> list[str]:
+    if not (git.folder / ".gitmodules").exists():
+        return []
+    moved = git.submodules_among(git.run("diff-index", "--cached", "-z", "--name-only", base).fields)
+    return [n for n in moved if Git(git.folder / n)("rev-list", "-1", "HEAD", "--not", "--remotes", "--tags")]
+
+
+def _with_conflict_markers(git: Git, base: str) -> list[str]:
+    """git has the last word, so that a `conflict-marker-size` attribute can exempt a test's fixture."""
+    suspects = git.run("diff-index", "--cached", "-z", "--name-only", "-G", MARKER_LINE, base).fields
+    return [
+        name
+        for name in suspects
+        if b"conflict marker"
+        in git.attempt("diff-index", "--cached", "--check", base, "--", f":(literal){name}").out
+    ]
+
+
+def _leave_out_what_setup_made(worktree: Worktree, beneath: list[str], message: str) -> None:
+    """An agent's own `git add -A` may have committed a copied secret. Its commits are then made into one."""
+    git = worktree.git
+    history = ("log", "-z", "--no-renames", "--no-show-signature", "HEAD", "--not", *beneath)
+    touched = git.run(history[0], "--format=", "--name-only", "--diff-merges=combined", *history[1:]).fields
+    if leaked := setup_files.made_among(worktree, touched):
+        subjects = git.run(history[0], "--format=- %s", "--reverse", *history[1:]).fields
+        git(
+            "rm",
+            "--quiet",
+            "--cached",
+            "--force",
+            "--ignore-unmatch",
+            *PATHS_ON_STDIN,
+            input=literally(leaked),
+        )
+        parents = commits.fork_points(git, "HEAD", beneath)
+        text = "\n".join([message, "", *map(readable, subjects)])
+        git(
+            "update-ref", "-m", "wavedeck", "HEAD", commits.commit_tree(git, git("write-tree"), parents, text)
+        )
+
+
+def _guarded(shop: Workshop, files: list[str], work: str | None) -> tuple[str, ...]:
+    others = {ticket.source for ticket in shop.around.world.board.tickets.values() if ticket.id != work}
+    own = shop.ticket(work).source if work else None
+    boards = [path for path in shop.around.board_paths if path != "."]
+
+    def is_guarded(name: str) -> bool:
+        on_board = name != own and any(PurePosixPath(name).is_relative_to(path) for path in boards)
+        return on_board or name in others or name.split("/")[0].lower() == ".wavedeck"
+
+    return tuple(filter(is_guarded, files))[:FILES_KEPT]
+
+
+async def update(shop: Workshop, job: Update) -> Updated:
+    return await blocking(_update, shop, await ready_worktree(shop, job.site), job)
+
+
+def _update(shop: Workshop, worktree: Worktree, job: Update) -> Updated:
+    git, base = worktree.git, shop.see_base()
+    if job.fetch:
+        upstream.fetch_branch(shop, job.site.branch)
+    wanted = job.commit or base
+    if not _conflicts(git):
+        if fault := _commit(worktree, job.site, f"{job.site.ticket}: work in progress", base):
+            if marked := _with_conflict_markers(git, base):  # As a merge that was cut short leaves them.
+                return Updated(wanted, tuple(map(readable, marked)))
+            raise Refusal(fault)
+        if not git.contains("HEAD", wanted):
+            _merge(worktree, commits.superseding(git, wanted, job.replaces) if job.replaces else wanted, job)
+    return Updated(wanted, _conflicts(git))
+
+
+def _merge(worktree: Worktree, commit: str, job: Update) -> None:
+    git = worktree.git
+    setup_files.give_way_to(worktree, git.changed("HEAD", commit))
+    message = f"Bring {job.site.branch} up to date"
+    options = ("--quiet", "--ff", "--commit", "--no-squash", "--no-verify", "--no-verify-signatures")
+    merged = git.attempt("merge", *options, "-m", message, commit)
+    if merged.status and not git.unfinished_operation():
+        raise GitError(f"git merge failed: {merged.said}")
+    if merged.status and not _conflicts(git):
+        git("commit", "--quiet", "--no-verify", "-m", message)  # rerere has resolved it.
+    if not _conflicts(git):
+        worktree.update_submodules()
+    else:
+        git.attempt("submodule", "--quiet", "update", "--recursive")
+
+
+def _conflicts(git: Git) -> tuple[str, ...]:
+    unmerged = git.run("ls-files", "--unmerged", "-z").fields
+    return tuple(dict.fromkeys(readable(entry.split("\t", 1)[1]) for entry in unmerged))

@@ -1,0 +1,1 @@
+"""A repository's paths, settings and environment. Cheap to import."""

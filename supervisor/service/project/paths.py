@@ -1,0 +1,75 @@
+"""Where a repository keeps wavedeck's files. Cheap to import, and starts no process."""
+
+import os
+import zlib
+from pathlib import Path
+
+from ...errors import Refusal
+
+
+class Project:
+    def __init__(self, root: Path, git_dir: Path) -> None:
+        self.root = root
+        self.git_dir = git_dir
+        self.state = git_dir / "wavedeck"
+        self.store = self.state / "store.sqlite"
+        self.reminders = self.state / "unfinished.json"
+        self.config = root / ".wavedeck" / "config.toml"
+        self.workflows = root / ".wavedeck" / "workflows"
+
+    @classmethod
+    def find(cls, start: Path | None = None) -> "Project":
+        """The main checkout of the repository around a folder, which may lie in a linked worktree."""
+        start = (start or Path.cwd()).resolve()
+        for folder in (start, *start.parents):
+            marker = folder / ".git"
+            if (marker / "HEAD").is_file():
+                return cls(folder, marker.resolve())
+            if marker.is_file():
+                return cls._behind_link(folder, marker)
+        raise Refusal(f"{start} is not in a git repository. Change to one, or try `wavedeck demo`.")
+
+    @classmethod
+    def _behind_link(cls, folder: Path, marker: Path) -> "Project":
+        git_dir = (folder / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()).resolve()
+        if not (git_dir / "commondir").is_file():
+            return cls(folder, git_dir)
+        common = (git_dir / (git_dir / "commondir").read_text().strip()).resolve()
+        if common.name == ".git" and (common / "index").exists():
+            return cls(common.parent, common)
+        # A submodule or a bare repository has no checkout beside its git folder.
+        ours = [parent.parent for parent in folder.parents if parent.name == ".worktrees"]
+        return cls(ours[0] if ours else folder, common)
+
+    @property
+    def user_folder(self) -> Path:
+        """Holds the user's own `config.toml`, `themes/` and `agents/`."""
+        from platformdirs import user_config_path
+
+        return user_config_path("wavedeck")
+
+    @property
+    def settings_files(self) -> list[Path]:
+        return [self.user_folder / "config.toml", self.config]
+
+    @property
+    def socket(self) -> Path:
+        return self._sockets() / "supervisor"
+
+    @property
+    def tmux_socket(self) -> Path:
+        return self._sockets() / "tmux"
+
+    def _sockets(self) -> Path:
+        """Beside the state if the path fits a socket address, as nothing sweeps that folder."""
+        name = os.fsencode(self.state)
+        if len(name) <= 90:
+            return self.state
+        return Path(f"/tmp/wavedeck-{os.getuid()}-{zlib.crc32(name):08x}{zlib.adler32(name):08x}")
+
+    def make_private_folders(self) -> None:
+        for folder in (self.state, self._sockets()):
+            folder.mkdir(mode=0o700, exist_ok=True)
+            if folder.lstat().st_uid != os.getuid():
+                raise Refusal(f"{folder} belongs to another user. Remove it, or run wavedeck as that user.")
+            folder.chmod(0o700)

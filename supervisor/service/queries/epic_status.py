@@ -1,0 +1,155 @@
+"""An epic's live status: its plan, overlaid with what the engine knows."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from ...board.plan import Plan
+from ...board.ticket import Ticket
+from ...engine import status
+from ...engine.context import Context
+from ...engine.state import Run, Scope
+from ...errors import Refusal
+from ..api.views import EpicView, RunView, StatusView, TimeSpent
+from .plan_status import epic_view, loose_name, plan_targets, status_view
+from .ticket_status import TicketViews
+
+
+class Overview:
+    def __init__(self) -> None:
+        self.tickets = TicketViews()
+
+    def status(self, cx: Context, name: str | None, *, supervised: bool) -> StatusView:
+        names = [resolve(cx, name)] if name else _current(cx)
+        views = [self._of_scope(cx, name, supervised) for name in names]
+        view = views[0] if len(views) == 1 else _together(views)
+        view["paused"], view["merge_queue"] = cx.deck.paused, list(cx.deck.merge_queue)
+        if cx.deck.upstream_trouble:
+            view["warnings"] = [*view["warnings"], cx.deck.upstream_trouble]
+        view["warnings"] = view["warnings"] + [
+            f"Could not set {ticket} to {write.status}: {write.fault}"
+            for ticket, write in cx.state.writes.items()
+            if write.fault
+        ]
+        return view
+
+    def _of_scope(self, cx: Context, name: str, supervised: bool) -> StatusView:
+        scope = cx.state.scopes.get(name)
+        plan, fault = _plan(cx, name, scope)
+        numbers = {**(plan.wave_of if plan else {}), **(scope.waves if scope else {})}
+        members = {ticket.id: ticket for ticket in _members(cx, name, scope, plan)}
+        view = status_view(name, plan, (self.tickets.of(cx, t, numbers.get(t.id)) for t in members.values()))
+        view["errors"] = view["errors"] + fault
+        if scope:
+            numbered = (ticket for ticket in view["tickets"] if ticket["wave"])
+            view["waves"] = [[t["id"] for t in wave] for _, wave in groupby(numbered, lambda t: t["wave"])]
+            view["next"] = [t for t in view["next"] if t not in cx.state.runs and t not in cx.state.closed]
+            view["run"] = self._run(cx, name, scope, plan, supervised)
+            view["title"] = view["title"] or (members[name].title if name in members else name)
+            closed = (cx.is_closed(ticket.id) for ticket in plan.tickets) if plan else [bool(scope.ended)]
+            view["complete"] = all(closed) and not view["errors"] and not scope.failed
+        return view
+
+    def _run(self, cx: Context, name: str, scope: Scope, plan: Plan | None, supervised: bool) -> RunView:
+        runs = [run for run in _runs(cx, name) if run.started >= scope.started or not run.ended]
+        spent = {kind: sum(run.spent.get(kind, 0) for run in runs) for kind in ("agents", "gates", "person")}
+        drift = self.tickets.drift
+        view: RunView = {
+            "state": "down",
+            "auto": scope.auto,
+            "started": round(scope.started + drift, 3),
+            "ended": scope.ended and round(scope.ended + drift, 3),
+            "seconds_left": status.seconds_left(cx, runs, plan) if plan and not scope.ended else None,
+            "spent": TimeSpent(agents=spent["agents"], gates=spent["gates"], person=spent["person"]),
+        }
+        if scope.ended:
+            view["state"] = "failed" if scope.failed else "finished"
+        elif supervised and not cx.deck.down:
+            view["state"] = "moving" if status.is_moving(cx, name) else "stalled"
+        return view
+
+    def epics(self, cx: Context) -> list[EpicView]:
+        running = []
+        for name, scope in cx.state.scopes.items():
+            if not scope.ended:
+                view = self._of_scope(cx, name, True)
+                total = len(view["tickets"])
+                finished = sum(
+                    t["phase"] in ("merged", "no-ship", "done", "archived") for t in view["tickets"]
+                )
+                needs = sum(ticket["needs"] is not None for ticket in view["tickets"])
+                running.append(
+                    EpicView(
+                        id=name,
+                        title=view["title"],
+                        total=total,
+                        finished=finished,
+                        needs=needs,
+                        running=True,
+                    )
+                )
+        listed = {epic["id"] for epic in running}
+        others = (
+            epic_view(cx.board, e) for e in cx.board.children if e in cx.board.tickets and e not in listed
+        )
+        return running + [epic for epic in others if epic["finished"] < epic["total"]]
+
+
+def resolve(cx: Context, name: str) -> str:
+    """The name under which a run of these targets is, or would be, kept."""
+    if name in cx.state.scopes:
+        return name
+    plan = plan_targets(cx.board, [name] if cx.board.find(name) else name.split(","), cx.settings)
+    return plan.epic or loose_name(plan)
+
+
+def _current(cx: Context) -> list[str]:
+    """The unfinished runs, or else the one that ended last."""
+    scopes = cx.state.scopes
+    unfinished = [name for name, scope in scopes.items() if not scope.ended]
+    return unfinished or sorted(scopes, key=lambda name: scopes[name].ended or 0)[-1:]
+
+
+def _plan(cx: Context, name: str, scope: Scope | None) -> tuple[Plan | None, list[str]]:
+    if scope is None:
+        return cx.world.plan(name, None if name in cx.board.children else tuple(name.split(","))), []
+    try:
+        return (None if scope.tickets == () else cx.world.plan(name, scope.tickets)), []
+    except Refusal as gone:
+        return None, [] if scope.ended else [str(gone)]
+
+
+def _runs(cx: Context, scope: str) -> Iterator[Run]:
+    return (run for runs in (cx.state.past, cx.state.runs) for run in runs.values() if run.scope == scope)
+
+
+def _members(cx: Context, name: str, scope: Scope | None, plan: Plan | None) -> Iterator[Ticket]:
+    yield from plan.tickets if plan else ()
+    for inner in scope.inner if scope else ():
+        yield from cx.board.children.get(inner, ())
+    for run in _runs(cx, name):
+        if ticket := cx.board.tickets.get(run.id):
+            yield ticket
+        elif not run.ended or (scope and run.started >= scope.started):
+            yield Ticket(run.id, run.title, "done" if run.ended else "doing")
+
+
+def _together(views: list[StatusView]) -> StatusView:
+    whole = status_view(None, None, {t["id"]: t for view in views for t in view["tickets"]}.values())
+    whole["title"] = ", ".join(view["epic"] or "" for view in views)
+    numbered = (ticket for ticket in whole["tickets"] if ticket["wave"])
+    whole["waves"] = [[t["id"] for t in wave] for _, wave in groupby(numbered, lambda t: t["wave"])]
+    for view in views:
+        whole["next"] += view["next"]
+        whole["held"] += view["held"]
+        whole["backlog"] += view["backlog"]
+        whole["errors"] += view["errors"]
+        whole["warnings"] += view["warnings"]
+    if runs := [view["run"] for view in views if view["run"]]:
+        liveliest = min(runs, key=lambda run: run["state"] != "moving")
+        whole["run"] = {
+            **liveliest,
+            "auto": all(run["auto"] for run in runs),
+            "started": min(run["started"] for run in runs),
+            "seconds_left": None,
+        }
+    return whole

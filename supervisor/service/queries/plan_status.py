@@ -1,0 +1,89 @@
+"""A plan as clients see it. It needs no supervisor, and imports no engine."""
+
+from collections.abc import Iterable, Sequence
+from typing import cast
+
+from ...board.plan import Plan, plan_epic, plan_tickets
+from ...board.ticket import Board, Ticket
+from ...settings import Settings
+from ...workflow.templates import template_for
+from ..api.views import EpicView, Phase, StatusView, TicketView
+from ..project.config import Workspace
+from ..project.paths import Project
+
+
+def plan_view(project: Project, targets: Sequence[str]) -> StatusView:
+    workspace = Workspace(project)
+    plan = plan_targets(workspace.tracker.read(targets), targets, workspace.written)
+    tickets = [ticket_view(t, workspace.written, plan.wave_of.get(t.id)) for t in plan.tickets]
+    return status_view(plan.epic or loose_name(plan), plan, tickets)
+
+
+def plan_targets(board: Board, targets: Sequence[str], settings: Settings) -> Plan:
+    """One name means an epic, unless it is a plain ticket."""
+    first = board.find(targets[0])
+    if len(targets) == 1 and (first is None or first.id in board.children or first.type.lower() == "epic"):
+        return plan_epic(board, targets[0], settings.id_pattern)
+    return plan_tickets(board, targets, settings.id_pattern)
+
+
+def loose_name(plan: Plan) -> str:
+    return ",".join(ticket.id for ticket in plan.tickets)
+
+
+def ticket_view(ticket: Ticket, settings: Settings, wave: int | None) -> TicketView:
+    return {
+        "id": ticket.id,
+        "title": ticket.title,
+        "status": ticket.status,
+        "blocked_by": list(ticket.blocked_by),
+        "wave": wave,
+        "template": ticket.template or settings.template or template_for(ticket.type),
+        "phase": "todo" if ticket.status in ("doing", "review") else cast(Phase, ticket.status),
+        "reason": None,
+        "step": None,
+        "moment": None,
+        "agent": None,
+        "needs": None,
+        "branch": None,
+        "worktree": None,
+        "commit": None,
+        "pr": None,
+        "flaky": False,
+        "can": ["queue"] if ticket.is_open else [],
+        "token": "",
+    }
+
+
+def status_view(name: str | None, plan: Plan | None, tickets: Iterable[TicketView]) -> StatusView:
+    return {
+        "epic": name,
+        "title": plan.title if plan else "",
+        "tickets": sorted(tickets, key=lambda ticket: ticket["wave"] or 1 << 30),
+        "waves": plan.waves if plan else [],
+        "next": plan.next if plan else [],
+        "held": [{"id": held, "blockers": by} for held, by in plan.held.items()] if plan else [],
+        "backlog": plan.backlog if plan else [],
+        "errors": plan.errors if plan else [],
+        "warnings": plan.warnings if plan else [],
+        "critical_path": plan.critical_path if plan else [],
+        "complete": plan.complete if plan else False,
+        "run": None,
+        "paused": False,
+        "merge_queue": [],
+        "supervisor": None,
+        "tmux": None,
+        "seq": 0,
+    }
+
+
+def epic_view(board: Board, name: str) -> EpicView:
+    children = board.children.get(name, [])
+    return {
+        "id": name,
+        "title": board.tickets[name].title,
+        "total": len(children),
+        "finished": sum(not child.is_open for child in children),
+        "needs": 0,
+        "running": False,
+    }

@@ -1,0 +1,96 @@
+"""All that there is to know about one ticket: its steps, outputs, gates, thread and change."""
+
+from collections.abc import Mapping
+
+from ...engine.context import Context
+from ...engine.jobs import Gate
+from ...engine.state import Run
+from ...errors import Refusal
+from ...system.git import commits, setup_files
+from ...system.git.worktree import Worktree
+from ...workflow.advance import outline
+from ...workflow.graph import Progress
+from ..api.views import DetailView, GateView, StepView
+from ..storage.event_log import EventLog
+from ..storage.snapshot import Surroundings
+
+THREAD_LIMIT = 500
+DIFF_LIMIT = 8 << 20
+
+
+def ticket_name(cx: Context, given: str) -> str:
+    if run := find_run(cx, given):
+        return run.id
+    if given in cx.state.queued:
+        return given
+    if ticket := cx.board.find(given):
+        return ticket.id
+    raise Refusal(f"There is no ticket {given}. `wavedeck status` lists them.")
+
+
+def find_run(cx: Context, name: str) -> Run | None:
+    return cx.state.runs.get(name) or cx.state.past.get(name)
+
+
+def detail(cx: Context, name: str, log: EventLog, live_tails: Mapping[int, str]) -> DetailView:
+    """`text` is what the board holds; a tracker may have more to add."""
+    run, ticket, thread = find_run(cx, name), cx.board.tickets.get(name), log.latest(name, THREAD_LIMIT)
+    gates = [
+        GateView(
+            time=event["time"],
+            commit=event["commit"],
+            purpose=event["purpose"],
+            passed=event["passed"],
+            seconds=event["seconds"],
+            log=event.get("detail", ""),
+        )
+        for event in thread
+        if event["type"] == "gate"
+    ]
+    if run and run.trial and isinstance(gate := cx.job(run.trial.job), Gate):
+        tail = live_tails.get(gate.slot, "")
+        gates.append(
+            GateView(time=cx.now, commit=gate.commit, purpose=gate.purpose, passed=None, seconds=0, log=tail)
+        )
+    return {
+        "text": (run and run.work and run.work.text) or (ticket.body if ticket else ""),
+        "steps": _steps(cx, name, run),
+        "outputs": {key: str(value) for key, value in run.progress.outputs.items()} if run else {},
+        "gates": gates,
+        "thread": thread,
+    }
+
+
+def _steps(cx: Context, name: str, run: Run | None) -> list[StepView]:
+    if run:
+        steps = outline(cx.graph(run), run.progress)
+        return [
+            StepView(name=step, kind=kind, state=state, visits=visits) for step, kind, state, visits in steps
+        ]
+    try:
+        graph = cx.world.template(cx.world.template_name(cx.board.tickets[name]))
+    except (Refusal, KeyError):
+        return []  # `run` says what is wrong with the template.
+    steps = outline(graph, Progress(node=graph.entry))
+    return [StepView(name=step, kind=kind, state="ahead", visits=0) for step, kind, _, _ in steps]
+
+
+def own_diff(around: Surroundings, name: str, run: Run | None) -> str:
+    """While its agent is at work, this includes what it has not handed in yet."""
+    if run is None:
+        raise Refusal(f"{name} has not started, so it has no change yet.")
+    repo, stacked = around.repo, list(run.stacked.values())
+    if run.stage == "closing" and run.merge_commit and run.shipped_head:
+        start = commits.own_start(repo, run.shipped_head, [f"{run.merge_commit}^", *stacked])
+        return commits.diff(repo, start, run.shipped_head, DIFF_LIMIT)
+    head = repo.tip(run.site.branch) or run.commit
+    if not head:
+        return ""
+    worktree = Worktree(repo, run.site.folder)
+    if run.stage in ("turn", "halted") and worktree.record():
+        merging = worktree.git.resolve("MERGE_HEAD")
+        parents = [head, merging] if merging else [head]
+        head = commits.commit_tree(repo, setup_files.snapshot(worktree), parents, "Snapshot", lasting=False)
+    elif run.stage != "closing":
+        head = run.commit or head  # What a person approves is the commit that was handed in.
+    return commits.diff(repo, around.base.own_start(head, stacked), head, DIFF_LIMIT)

@@ -1,0 +1,97 @@
+"""One ticket as clients see it: the board's word, overlaid with its place in the queue or its run."""
+
+from ...board.ticket import Ticket
+from ...digraph import reachable, reverse
+from ...engine import orders, status
+from ...engine.agent import sessions
+from ...engine.context import Context
+from ...engine.state import Need, Run
+from ...engine.world import World
+from ..api.views import AgentView, NeedView, TicketView
+from .plan_status import ticket_view
+
+
+class TicketViews:
+    """A ticket with no run keeps the very same view until something about it changes."""
+
+    def __init__(self) -> None:
+        self._resting: dict[str, tuple[tuple[object, ...], TicketView]] = {}
+        self._world: World | None = None
+        self._dependants: dict[str, list[str]] | None = None
+        self.drift = 0  # What turns the engine's times into the wall clock's.
+
+    def of(self, cx: Context, ticket: Ticket, wave: int | None) -> TicketView:
+        if cx.world is not self._world:
+            same_settings = self._world and self._world.settings == cx.settings
+            self._world, self._dependants = cx.world, None
+            self._resting = self._resting if same_settings else {}
+        state, name = cx.state, ticket.id
+        if name in state.runs:
+            return self._build(cx, ticket, wave)
+        facts = (ticket, wave, state.queued.get(name), state.past.get(name), name in state.closed)
+        known = self._resting.get(name)
+        if known is None or known[0] != facts or known[1]["needs"]:
+            known = self._resting[name] = (facts, self._build(cx, ticket, wave))
+        return known[1]
+
+    def _build(self, cx: Context, ticket: Ticket, wave: int | None) -> TicketView:
+        state, name = cx.state, ticket.id
+        view = ticket_view(ticket, cx.settings, wave)
+        past, closed = state.past.get(name), cx.is_closed(name)
+        if name in state.closed:
+            view["status"] = view["phase"] = "done"
+        if run := state.runs.get(name):
+            self._show_run(cx, view, run)
+        elif entry := state.queued.get(name):
+            view["phase"], view["reason"] = "queued", entry.reason or None
+            view["needs"] = self._need(cx, name, entry.need)
+        elif past and not past.given_up and (past.kind != "ticket" or bool(past.merge_commit) == closed):
+            self._show_run(cx, view, past)
+        verbs = orders.VERBS if run else () if closed else ("queue", "retry", "stop")
+        view["can"] = [verb for verb in verbs if not orders.why_not(cx, verb, name)]
+        return view
+
+    def _show_run(self, cx: Context, view: TicketView, run: Run) -> None:
+        view["template"], view["phase"] = run.template, status.phase(run)
+        view["reason"] = run.failure or run.reason or (run.kept and f"Kept, since {run.kept}") or None
+        view["commit"] = (run.merge_commit if run.stage == "closing" else run.files and run.commit) or None
+        view["pr"], view["flaky"] = run.pr, run.flaky
+        if not run.ended or run.kept:
+            view["branch"], view["worktree"] = run.site.branch, run.site.folder
+        if run.stage == "closing":
+            return
+        view["step"], view["token"] = run.progress.node, orders.token(run)
+        view["agent"], view["needs"] = self._agent(run), self._need(cx, run.id, run.needs)
+        if run.moments:
+            moment = run.moments[-1]
+            view["moment"] = {"name": moment.name, "steps": list(moment.steps), "current": moment.current}
+
+    def _agent(self, run: Run) -> AgentView | None:
+        session = status.foremost(run)
+        owes_report = session and run.stage == "turn" and (run.blocked or sessions.has_turn(run, session))
+        if session is None or (session.state == "gone" and not owes_report):
+            return None
+        return {
+            "name": session.agent,
+            "role": session.role,
+            "state": session.state,
+            "kind": session.dialog.kind if session.dialog else None,
+            "since": round(session.since + self.drift, 3),
+            "pane": session.pane,
+        }
+
+    def _need(self, cx: Context, name: str, need: Need | None) -> NeedView | None:
+        if need is None:
+            return None
+        if self._dependants is None:
+            self._dependants = reverse({t.id: t.blocked_by for t in cx.board.tickets.values() if t.is_open})
+        dependants = self._dependants
+        return {
+            "kind": need.kind,
+            "reason": need.reason,
+            "command": need.command,
+            "detail": need.detail,
+            "options": list(need.options),
+            "since": round(need.since + self.drift, 3),
+            "holds_up": len(reachable([name], lambda other: dependants.get(other, ()))) - 1,
+        }

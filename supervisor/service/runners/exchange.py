@@ -1,0 +1,96 @@
+"""The folder in a worktree through which an agent is given its prompt and gives its report."""
+
+import contextlib
+import json
+import os
+import stat
+from pathlib import Path
+
+from ...agents.command_line import EXCHANGE, HOOKS_FILE, MESSAGE_FILE, PROMPT_FILE, REPORT_FILE
+from ...agents.report import MAX_REPORT_BYTES
+from ...engine.agent_jobs import Seat
+from ...errors import Refusal
+
+HOOK_BYTES_AT_ONCE = 1 << 20
+
+
+class Exchange:
+    def __init__(self, root: Path, seat: Seat) -> None:
+        self.worktree = root / seat.folder
+        self.folder = self.worktree / EXCHANGE
+        self.prompt = self.folder / PROMPT_FILE
+        self.message = self.folder / MESSAGE_FILE
+        self.report = self.folder / REPORT_FILE
+        # A fixer can share a worktree with the ticket's own agent.
+        own = "fixer-" if seat.role == "fixer" else ""
+        self.hooks = self.folder / f"{own}{HOOKS_FILE}"
+        self.first_message = self.folder / f"{own}first-message.txt"
+        # A report waits here from when it is passed on until the engine has recorded it.
+        self.taken = self.folder / f"{own}taken-report.json"
+        # Every process that the launch starts inherits these.
+        self.marks = {"WAVEDECK_REPORT": str(self.report), "WAVEDECK_ROLE": seat.role}
+        self._hooks_read = 0
+
+    def write(self, path: Path, text: str) -> None:
+        """Whole or not at all, and never through a link that an agent has left."""
+        draft = self.folder / ".writing"
+        try:
+            if self.folder.is_symlink():
+                self.folder.unlink()
+            self.folder.mkdir(exist_ok=True)
+            path.parent.mkdir(exist_ok=True)
+            draft.unlink(missing_ok=True)
+            with draft.open("xb") as file:
+                file.write(text.encode(errors="replace"))
+            draft.replace(path)
+        except OSError as error:
+            raise Refusal(f"Cannot write {path}: {error.strerror}. Put that right and retry.") from None
+
+    def discard(self, *paths: Path) -> None:
+        for path in paths:
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+    def new_hooks(self) -> bytes:
+        size = found.st_size if (found := regular_file(self.hooks)) else 0
+        if size < self._hooks_read:
+            self._hooks_read = 0  # `git clean` removed it, and it began again.
+        if size == self._hooks_read:
+            return b""
+        added = _read(self.hooks, HOOK_BYTES_AT_ONCE, self._hooks_read)
+        self._hooks_read += len(added)
+        return added
+
+    def take_report(self) -> None:
+        self.report.replace(self.taken)
+
+
+def regular_file(path: Path) -> os.stat_result | None:
+    """None too for a pipe, which would hang its reader, and for a link."""
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return None
+    return found if stat.S_ISREG(found.st_mode) else None
+
+
+def _read(path: Path, most: int, offset: int = 0) -> bytes:
+    try:
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(most)
+    except OSError:
+        return b""
+
+
+def read_end(path: Path) -> str:
+    """The whole of a file that is within the limit of a report, and more than the limit of any other."""
+    size, most = found.st_size if (found := regular_file(path)) else 0, MAX_REPORT_BYTES + 8
+    return _read(path, most, max(0, size - most)).decode("utf-8-sig", errors="replace") if size else ""
+
+
+def is_whole(report: str) -> bool:
+    try:
+        return isinstance(json.loads(report), dict)
+    except (ValueError, RecursionError):
+        return False

@@ -1,0 +1,1 @@
+"""Runs agents in tmux, reads their screens, and types for them."""

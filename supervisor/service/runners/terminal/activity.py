@@ -1,0 +1,47 @@
+"""Looks for the progress that a screen does not show: in the worktree, and among the agent's processes."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+
+from ....agents.command_line import EXCHANGE
+from ....system import processes
+from ....system.git.command import Git, GitError
+from ....system.processes import Usage
+
+AT_WORK = 0.01  # Of one core. Servers that an agent keeps on standby stay below it.
+LEAST_CPU = 0.03  # Three ticks of the kernel's count.
+
+
+def last_change(worktree: Path) -> float:
+    """When a file that git does not ignore was last changed, or a commit made. In Unix seconds."""
+    git, times = Git(worktree), [0.0]
+    with contextlib.suppress(GitError, OSError):
+        changed = [worktree / name for name in git.uncommitted() if not name.startswith(f"{EXCHANGE}/")]
+        for path in changed:
+            # A deletion shows in the folder that held the file.
+            times.append(next(each for each in (path, *path.parents) if each.exists()).lstat().st_mtime)
+        times.append((git.own_folder() / "logs" / "HEAD").stat().st_mtime)
+    return max(times)
+
+
+async def tools_work(pid: int, seconds: float, *, animated: bool) -> bool:
+    """Whether, over the next while, any process under the agent computes."""
+    before = await asyncio.to_thread(processes.usage, pid)
+    await asyncio.sleep(seconds)
+    after = await asyncio.to_thread(processes.usage, pid)
+    agent = _drawer(before, after) if animated else pid
+    tools: set[int | None] = {agent}
+    used = 0.0
+    for child, now in after.items():
+        if now.parent in tools:
+            tools.add(child)
+            used += now.cpu - (before[child].cpu if child in before else 0)
+    return used >= max(AT_WORK * seconds, LEAST_CPU)
+
+
+def _drawer(before: dict[int, Usage], after: dict[int, Usage]) -> int | None:
+    """The process that draws the spinner is the agent itself. Any above it are launchers, fast asleep."""
+    return next(
+        (pid for pid, now in after.items() if pid in before and now.wakes > before[pid].wakes + 2), None
+    )

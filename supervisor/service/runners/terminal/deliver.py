@@ -1,0 +1,76 @@
+"""Pastes a message into an input box, at most once, and sees that a turn begins."""
+
+import asyncio
+from collections.abc import Callable
+
+from ....agents.screen.reading import Reading
+from ....engine.agent_jobs import Delivered
+from ....system import processes
+from ....system.tmux import panes
+from .keyboard import Exited, Keyboard, squeezed
+
+ENTER_WAITS = (1.0, 2.0, 3.0, 4.0)
+
+
+async def deliver(keyboard: Keyboard, number: int, prepare: Callable[[], str]) -> Delivered:
+    """`prepare` gives the text, and is called only when that is about to be pasted."""
+    last, _, stage = (await keyboard.read_mark("message")).partition(":")
+    stage = stage if last == str(number) else ""
+    if stage == "taken":
+        return Delivered("sent")
+    if await keyboard.is_attended():
+        return Delivered("later", "a person is typing in the pane")
+    reading, echoed = await keyboard.read(), False
+    if not stage:
+        if reason := _occupied(reading):
+            return Delivered("later", reason)
+        if await asyncio.to_thread(processes.shell_waits, keyboard.pane.pid):
+            return Delivered("later", "a shell has taken the agent's place")
+        text = prepare()
+        await keyboard.send(panes.paste(keyboard.pane, text), message=f"{number}:pasted")
+        reading = await keyboard.echo(reading)
+        # A tall draft can push the top of the box off the screen.
+        echoed = reading.state == "working" and squeezed(text)[-20:] in squeezed(reading.text)
+    if stage != "entered" or reading.draft:
+        if reading.form or not (reading.box or echoed):
+            return Delivered("later", "something else has taken the place of the input box")
+        if not await _submit(keyboard, number, reading):
+            return Delivered("failed", "no turn began after Enter")
+    await keyboard.send([], message=f"{number}:taken")
+    return Delivered("sent")
+
+
+def _occupied(reading: Reading) -> str:
+    if reading.form:
+        return "a dialog is open"
+    if reading.state == "working":
+        return "the agent is working"
+    if not reading.box:
+        return "the agent shows no input box"
+    return "a draft is in the input box" if reading.draft else ""
+
+
+async def _submit(keyboard: Keyboard, number: int, pasted: Reading) -> bool:
+    """Presses Enter, and again only while the very same draft is still in the box."""
+    agent = keyboard.agent
+    agent.hear_hooks()
+    turns, draft = agent.hooks.turns, squeezed(pasted.draft)
+
+    def began(now: Reading) -> bool:
+        agent.hear_hooks()
+        changed = bool(draft) or (now.text, now.state) != (pasted.text, pasted.state)
+        return agent.hooks.turns > turns or (changed and not now.draft)
+
+    for patience in ENTER_WAITS:
+        await keyboard.send(panes.press(keyboard.pane, "Enter"), message=f"{number}:entered")
+        try:
+            if await keyboard.until(began, patience):
+                return True
+            attended, now = await keyboard.is_attended(), await keyboard.read()
+        except Exited:
+            return True  # What it made of the message is for its report or its exit status to say.
+        if began(now):
+            return True
+        if attended or now.form or not draft or squeezed(now.draft) != draft:
+            break
+    return False

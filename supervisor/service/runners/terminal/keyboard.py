@@ -1,0 +1,79 @@
+"""Sends keys to one pane, and reads its screen between them."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from ....agents.screen.reading import Reading
+from ....errors import Refusal
+from ....system.tmux import panes
+from ....system.tmux.syntax import Command
+from .monitor import Agent
+
+GLANCE = 0.03
+ECHO_WAIT = 2.0
+STILL_FOR = 0.15  # Some programs take an Enter that closely follows text for a part of it.
+ATTENDED_FOR = 60.0
+
+
+class Exited(Refusal):
+    def __init__(self) -> None:
+        super().__init__("The agent has exited.")
+
+
+class Keyboard:
+    def __init__(self, agent: Agent) -> None:
+        if agent.pane is None:
+            raise Exited
+        self.agent, self.pane, self._server = agent, agent.pane, agent.post.server
+        self.column = 0  # Of the cursor, at the last reading.
+
+    async def send(self, commands: list[Command], **marks: str) -> None:
+        await self._server.run(*commands, *(panes.mark(self.pane, *mark) for mark in marks.items()))
+
+    async def read_mark(self, name: str) -> str:
+        return await panes.read_mark(self._server, self.pane, name)
+
+    async def is_attended(self) -> bool:
+        _, typists = await panes.survey(self._server)
+        return typists.get(self.pane.id, ATTENDED_FOR) < ATTENDED_FOR
+
+    async def read(self) -> Reading:
+        """With colours, which tell a placeholder from a draft."""
+        capture = await panes.capture(self._server, self.pane, panes.COLOURED)
+        if capture is None or capture.dead:
+            raise Exited
+        self.column = capture.cursor[0]
+        reading = self.agent.read(capture)
+        # A long draft at a plain prompt wraps, and then hides the prompt sign.
+        if not reading.box and (whole := await panes.capture(self._server, self.pane, panes.UNWRAPPED)):
+            joined = capture.text.count("\n") - whole.text.count("\n")
+            unwrapped = self.agent.read(replace(whole, cursor=(whole.cursor[0], whole.cursor[1] - joined)))
+            if joined and unwrapped.draft:
+                return unwrapped
+        return reading
+
+    async def until(self, holds: Callable[[Reading], bool], seconds: float) -> Reading | None:
+        deadline = time.monotonic() + seconds
+        while True:
+            late = time.monotonic() > deadline
+            await asyncio.sleep(GLANCE)
+            if holds(now := await self.read()):
+                return now
+            if late:
+                return None
+
+    async def echo(self, before: Reading) -> Reading:
+        """The screen once it has shown what was typed, as far as it is going to."""
+        now = await self.until(lambda now: now.text != before.text, ECHO_WAIT) or before
+        deadline = time.monotonic() + ECHO_WAIT
+        while True:
+            await asyncio.sleep(STILL_FOR)
+            earlier, now = now, await self.read()
+            if (now.draft or now.text) == (earlier.draft or earlier.text) or time.monotonic() > deadline:
+                return now
+
+
+def squeezed(text: str) -> str:
+    return "".join(text.split())

@@ -1,0 +1,143 @@
+"""Turns a launch into files in the exchange folder and a program in a pane."""
+
+import os
+import shlex
+import shutil
+import sysconfig
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from ....agents.command_line import LaunchPlan, plan_launch, report_instructions
+from ....agents.profile import Profile
+from ....engine.agent_jobs import Launch, Seat
+from ....errors import Refusal
+from ....system.tmux import panes
+from ....system.tmux.panes import Pane
+from ..exchange import Exchange
+from .resources import Post
+
+
+class Note(BaseModel):
+    """Kept on the pane, so that another supervisor can adopt it."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    seat: Seat
+    command: str = ""
+    conversation: str | None = None
+    interactive: bool = True
+    began: float = 0  # By the clock of the files in its worktree.
+    began_monotonic: float = 0
+
+
+def group_of(seat: Seat) -> str:
+    """Only one launch of a group runs at a time."""
+    return f"{seat.role} {seat.ticket}"
+
+
+async def start(post: Post, job: Launch) -> tuple[Pane, Note]:
+    seat, exchange = job.seat, Exchange(post.project.root, job.seat)
+    if (profile := post.profiles.get(seat.agent)) is None:
+        raise Refusal(f"There is no agent named {seat.agent}. Use one of {', '.join(sorted(post.profiles))}.")
+    if not exchange.worktree.is_dir():  # tmux would quietly start it in the home folder.
+        raise Refusal(f"The worktree {exchange.worktree} is missing. Retry the ticket to rebuild it.")
+    instructions = report_instructions(profile, exchange.report, job.message.outputs)
+    plan = _plan(post, profile, job, exchange, instructions)
+    argv = [_resolve(post, profile, plan.argv[0]), *plan.argv[1:]]
+
+    exchange.discard(exchange.report, exchange.taken, exchange.hooks, exchange.first_message)
+    files = {exchange.prompt: job.message.text + instructions, **plan.files}
+    for path, text in (files | {exchange.first_message: plan.paste} if plan.paste else files).items():
+        exchange.write(path, text)
+    ending = instructions.strip().rpartition("\n")[2]
+    note = Note(
+        seat=seat,
+        command=shlex.join("<prompt>" if ending in word else word for word in argv),
+        conversation=plan.conversation,
+        interactive=profile.interactive,
+        began=exchange.prompt.stat().st_mtime,
+        began_monotonic=time.monotonic(),
+    )
+    env = {
+        **post.env,
+        **plan.env,
+        **exchange.marks,
+        "WAVEDECK_TICKET": seat.ticket,
+        "WAVEDECK_STEP": job.step,
+        "WAVEDECK_PROMPT_FILE": str(exchange.prompt),
+        "WAVEDECK_HOOKS": str(exchange.hooks),
+    }
+    label = f"{seat.ticket} · {seat.agent}" + ("" if seat.role == "ticket" else f" as {seat.role}")
+    tags = panes.Tags(seat.launch, group_of(seat), label, note.model_dump_json())
+    pane = await panes.create(post.server, argv, exchange.worktree, env, tags, brief=not profile.interactive)
+    return pane, note
+
+
+def _plan(post: Post, profile: Profile, job: Launch, exchange: Exchange, instructions: str) -> LaunchPlan:
+    def plan(text: str, conversation: str | None) -> LaunchPlan:
+        return plan_launch(
+            profile,
+            role=job.seat.role,
+            exchange=exchange.folder,
+            folder=exchange.worktree,
+            git_dir=post.project.git_dir,
+            prompt=text + instructions,
+            conversation=conversation,
+            allowed=post.granted,
+            wavedeck=post.wavedeck,
+        )
+
+    whole, note = job.message.text, job.resumed_with
+    if job.conversation:
+        # It may have died before it had read its prompt.
+        reminder = f"{note}\n\nThe whole of this step is set out in {exchange.prompt} ."
+        resumed = plan(whole if note in ("", whole) else reminder, job.conversation)
+        if resumed.conversation == job.conversation:
+            return resumed
+    return plan(whole if note in whole else f"{whole}\n\n{note}", None)
+
+
+def _resolve(post: Post, profile: Profile, program: str) -> str:
+    """A relative path starts at the main checkout, so a ticket cannot change the program that works on it."""
+    root = post.project.root
+    if program.startswith("~/") and "HOME" in post.env:
+        program = post.env["HOME"] + program[1:]
+    folders = os.pathsep.join(str(root / folder) for folder in os.get_exec_path(post.env))
+    found = shutil.which(root / program if "/" in program else program, path=folders)
+    fix = f"or set `command` under [agents.{profile.name}]"
+    if not found and "/" in program and (root / program).is_file():
+        raise Refusal(f"The agent's program {program} is not executable. Run chmod +x on it, {fix}.")
+    if not found:
+        where = "does not exist" if "/" in program else "is not on PATH"
+        raise Refusal(f"The agent's program {program} {where}. Install it, {fix}.")
+    if (interpreter := _interpreter(found)) and (interpreter.endswith("\r") or not shutil.which(interpreter)):
+        # tmux would only show an empty pane.
+        raise Refusal(f"The first line of {found} names {interpreter!r}, which is not a program. Correct it.")
+    return os.fspath(found)
+
+
+def _interpreter(program: str | Path) -> str:
+    try:
+        with open(program, "rb") as file:
+            first = file.readline(256)
+    except OSError:
+        return ""
+    if not first.startswith(b"#!"):
+        return ""
+    return os.fsdecode(first[2:].strip(b" \t\n").replace(b"\t", b" ").partition(b" ")[0])
+
+
+def with_wavedeck(env: Mapping[str, str], state: Path) -> tuple[Mapping[str, str], str]:
+    """The environment with `wavedeck` on its PATH, and where that is."""
+    path = os.pathsep.join(os.get_exec_path(env))
+    if found := shutil.which("wavedeck", path=path):
+        return {**env, "PATH": path}, found
+    # A folder of its own, since the one that it is installed in also holds a Python.
+    link = state / "bin" / "wavedeck"
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(Path(sysconfig.get_path("scripts"), "wavedeck"))
+    return {**env, "PATH": f"{path}{os.pathsep}{link.parent}"}, str(link)

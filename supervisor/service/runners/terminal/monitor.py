@@ -1,0 +1,224 @@
+"""One launch: gathers what its pane, its hooks and its worktree show, and tells the engine of each change."""
+
+import asyncio
+import time
+from dataclasses import replace
+from datetime import datetime
+
+from ....agents.allowlist import is_allowed
+from ....agents.health import Health, Verdict
+from ....agents.hooks import HookLog
+from ....agents.profile import ROOT, Profile
+from ....agents.screen.reading import Reading, Screen, plain, read_screen
+from ....agents.screen.usage_limits import seconds_left
+from ....engine.agent_jobs import AgentSeen
+from ....system.tmux import panes
+from ....system.tmux.panes import Capture, Pane
+from ..exchange import Exchange, regular_file
+from . import activity
+from .launch import Note
+from .report_file import Reports
+from .resources import Post
+
+# A capture can catch a frame half drawn, so a change is believed when it is still there this much later.
+DIALOG_HOLDS, STATE_HOLDS = 0.008, 0.08
+FLICKERS = 5  # A screen that differs this often in a row is taken as it is.
+HOOK_LAG = 1.0  # A dialog can be drawn before the hook that names its command has run.
+TROUBLED = ("silent", "stuck")
+
+
+class Agent:
+    def __init__(self, post: Post, pane: Pane | None, note: Note) -> None:
+        self.post, self.pane, self.note, self.seat = post, pane, note, note.seat
+        self.exchange = Exchange(post.project.root, note.seat)
+        self.reports = Reports(post, note.seat.launch, self.exchange)
+        self.hooks = HookLog()
+        self.followed = False
+        self.attended = False
+        self.gone = False
+        self.answered = False  # By this supervisor.
+        self.unprompted = regular_file(self.exchange.first_message) is not None
+        self.deaf = ""  # Why its first prompt could not be delivered.
+        self.capture: Capture | None = None
+        self.reading: Reading | None = None
+        self.read_since = 0.0  # When it came to show the state or the dialog that it shows.
+        self.told: AgentSeen | None = None
+        self._last_command = ""
+        self._changed_at = note.began
+        self._inquiry: asyncio.Task[None] | None = None
+        self._nothing_found = False
+        self._excused_since: float | None = None
+        self._idle_checked = False
+        self.reset_health()
+
+    def reset_health(self) -> None:
+        age = 0 if self.note.interactive else time.monotonic() - self.note.began_monotonic
+        now, self.capture = self.post.clock(), None
+        self.health = Health(self.post.settings.watch, now - age, interactive=self.note.interactive)
+
+    @property
+    def profile(self) -> Profile:
+        return self.post.profiles.get(self.seat.agent) or self.post.profiles[ROOT]
+
+    def read(self, capture: Capture) -> Reading:
+        screen = Screen(capture.text, capture.title, capture.cursor, capture.cursor_visible)
+        return read_screen(self.profile, screen)
+
+    async def look(self) -> bool:
+        """Reads the screen. False if the pane is dead or missing."""
+        assert self.pane
+        doubted = _gist(self.reading)
+        for _ in range(FLICKERS):
+            capture = await panes.capture(self.post.server, self.pane)
+            if capture is None or capture.dead:
+                return False
+            if capture == self.capture:
+                return True
+            reading = self.read(capture)
+            if _gist(reading) in (doubted, _gist(self.reading)):
+                break
+            doubted = _gist(reading)
+            await asyncio.sleep(DIALOG_HOLDS if reading.dialog else STATE_HOLDS)
+        assert capture
+        now = self.post.clock()
+        if _gist(reading) != _gist(self.reading):
+            self.read_since, self._idle_checked, self._excused_since = now, False, None
+        self.capture, self.reading = capture, reading
+        self.health.output(now)
+        self.health.saw(reading, now)
+        return True
+
+    def hear_hooks(self) -> None:
+        while added := self.exchange.new_hooks():
+            for event in self.hooks.feed(added):
+                self.health.heard(event, self.post.clock())
+                self._last_command = (event.moment == "tool-start" and event.command) or ""
+
+    async def update(self) -> None:
+        """Tells the engine whatever is new, without a fresh look at the screen."""
+        self.hear_hooks()
+        now = self.post.clock()
+        verdict = self._verdict(now)
+        if self.reports.awaited:
+            await self._seek_report(verdict, now)
+        if verdict.dialog and now - self.read_since < HOOK_LAG and self._awaits_hook():
+            return
+        screen = self.reading.text if self.reading else ""
+        if verdict.state == "stuck" and not self.reading and not (self.told and self.told.state == "stuck"):
+            screen = await self._last_output()
+        routine = bool(self.reading and self.reading.routine)
+        dialog = verdict.dialog
+        self._tell(
+            AgentSeen(
+                self.seat.launch,
+                verdict.state,
+                screen,
+                verdict.detail,
+                dialog,
+                bool(dialog and (routine or self.hooks.allows(dialog, self.post.allowed(self.seat.role)))),
+                verdict.question,
+                self.hooks.conversation or self.note.conversation,
+                self._changed_at > self.note.began,
+                self.attended,
+                retry_in=verdict.retry_in,
+            )
+        )
+
+    async def mourn(self, status: int | None, *, lost: bool) -> None:
+        """Tells of its last report, and then of its end."""
+        self.hear_hooks()
+        if self.reports.awaited:
+            await self.reports.collect(None, interactive=self.note.interactive, busy=False)
+        if self.reports.awaited:
+            await self._check_worktree()
+        output = "" if lost else await self._last_output()
+        last = self.reading.text if self.reading else ""
+        # A program that gives up on a usage limit says, as it exits, when to come back.
+        parting = " ".join(output.split("\n")[-3:]) if status and self.reports.awaited else ""
+        limit = seconds_left(parting, datetime.now) if self.profile.screen.limit.search(parting) else None
+        self._tell(
+            AgentSeen(
+                self.seat.launch,
+                "limited" if limit else "gone",
+                output or last,
+                conversation=self.hooks.conversation or self.note.conversation,
+                progressed=self._changed_at > self.note.began,
+                exit_status=status,
+                pane_lost=lost,
+                retry_in=limit,
+            )
+        )
+        self.gone = True
+
+    def _tell(self, seen: AgentSeen) -> None:
+        gist = replace(seen, screen="", detail="", dialog=None)
+        if seen.dialog:
+            gist = replace(gist, detail=seen.dialog.fingerprint)
+        if self.followed and gist != self.told:
+            self.told = gist
+            self.post.tell(seen)
+
+    async def _last_output(self) -> str:
+        capture = self.pane and await panes.capture(self.post.server, self.pane, panes.LAST_OUTPUT)
+        return plain(capture.text).lstrip("\n") if capture else ""
+
+    async def _seek_report(self, verdict: Verdict, now: float) -> None:
+        assert self.pane
+        if verdict.state == "idle" and self.profile.transcript and not self.unprompted:
+            self.reports.copy_from_transcript(self.profile)
+        busy = verdict.state in ("starting", "working")
+        await self.reports.collect(self.pane.pid, interactive=self.note.interactive, busy=busy)
+        if self.reports.passed_on:
+            self.prompted()  # It found the prompt file by itself.
+        elif verdict.state in ("idle", "error") and not self._idle_checked and now > self.read_since + 0.5:
+            self._idle_checked = True
+            self.post.spawn(self._check_worktree())
+
+    def prompted(self) -> None:
+        self.unprompted = False
+        self.exchange.discard(self.exchange.first_message)
+
+    def _awaits_hook(self) -> bool:
+        return bool(self._last_command) and is_allowed(self._last_command, self.post.allowed(self.seat.role))
+
+    def _verdict(self, now: float) -> Verdict:
+        verdict = self.health.verdict(now)
+        if not self.note.interactive:
+            return verdict
+        if self.unprompted and self.reading and self.reading.box and not self.reading.dialog:
+            if self.deaf:
+                return Verdict("stuck", f"it did not take its prompt ({self.deaf})")
+            if verdict.state == "idle" and now - self.read_since < self.post.settings.watch.nudge_after:
+                return Verdict("starting")
+        watch = self.post.settings.watch
+        span = min(max(min(watch.silent_after, watch.stuck_after) / 4, 0.5), 60)
+        if (ahead := self.health.verdict(now + span)).state not in TROUBLED:
+            self._nothing_found = False
+        elif not self._inquiry or self._inquiry.done():
+            # A loop that the hooks show comes with no warning.
+            span = min(span, 1) if verdict.state in TROUBLED and not self._nothing_found else span
+            self._inquiry = self.post.spawn(self._inquire(span, animated=ahead.state == "stuck"))
+        return Verdict("working") if verdict.state in TROUBLED and not self._nothing_found else verdict
+
+    async def _inquire(self, span: float, *, animated: bool) -> None:
+        """Before an agent is called silent or stuck. A tool excuses it for `step_timeout` at most."""
+        assert self.pane
+        computing = await activity.tools_work(self.pane.pid, span, animated=animated)
+        edited = await self._check_worktree()
+        now, watch = self.post.clock(), self.post.settings.watch
+        if edited or self._excused_since is None:
+            self._excused_since = now
+        if computing and now - self._excused_since < watch.step_timeout:
+            self.health.progressed(now)
+        elif edited and (age := time.time() - self._changed_at) < watch.stuck_after:
+            self.health.progressed(now - max(age, 0))
+        self._nothing_found = self.health.verdict(now).state in TROUBLED
+
+    async def _check_worktree(self) -> bool:
+        before = self._changed_at
+        self._changed_at = max(before, await asyncio.to_thread(activity.last_change, self.exchange.worktree))
+        return self._changed_at > before
+
+
+def _gist(reading: Reading | None) -> tuple[str, str] | None:
+    return (reading.state, reading.dialog.fingerprint if reading.dialog else "") if reading else None

@@ -1,0 +1,1 @@
+"""What is stored, and the snapshot of the settings and board that goes with it."""

@@ -1,0 +1,120 @@
+"""One reading of everything outside the engine: settings, board and base branch."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...engine.state import State
+from ...engine.world import World
+from ...errors import Refusal
+from ...system.git.base_branch import BaseBranch
+from ...system.git.command import Git
+from ..project.config import Workspace
+from ..project.environment import Environment
+from ..project.paths import Project
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    workspace: Workspace
+    environment: Environment
+    base: BaseBranch
+    world: World
+    stamp: object  # Differs once any settings, profile or workflow file has changed.
+    branch: str | None  # The one that was checked out.
+    configured: bool
+    held: str = ""  # Why this is an earlier reading of the settings and tickets.
+
+    @property
+    def repo(self) -> Git:
+        return self.base.repo
+
+    @property
+    def board_paths(self) -> list[str]:
+        """Relative to the repository's root."""
+        return _within(self.workspace.project.root, self.workspace.tracker.paths)
+
+
+def pinned_base(state: State) -> str:
+    return state.deck.branch if state.runs or state.queued else ""
+
+
+def survey(
+    project: Project,
+    environment: Environment,
+    wanted: Collection[str],
+    pinned: str,
+    earlier: Surroundings | None = None,
+    *,
+    asked: bool = False,
+) -> Surroundings:
+    """Blocks. Whatever has not changed since the earlier reading is the same object as it was."""
+    stamp, repo = _stamp(project), Git(project.root)
+    if pinned and earlier and not asked and (visit := _visiting(project, earlier)):
+        return _held(earlier, wanted, visit)
+    if earlier and earlier.stamp == stamp and earlier.environment is environment:
+        workspace = earlier.workspace
+    else:
+        workspace = Workspace(project, environment.values)
+    base = BaseBranch.find(repo, workspace.settings.base or pinned)
+    if not base.is_current and not project.config.exists():
+        _refuse_missing_settings(base)
+    _ = workspace.profiles  # A faulty profile is refused here, with the other settings.
+    board = workspace.tracker.read(wanted)
+    branch = base.name if base.is_current else repo.current_branch()
+    same = (workspace, base, branch, "", board)
+    if earlier and same == (
+        earlier.workspace,
+        earlier.base,
+        earlier.branch,
+        earlier.held,
+        earlier.world.board,
+    ):
+        return earlier
+    settings = workspace.settings.model_copy(update={"base": base.name})
+    paths = _within(project.root, workspace.tracker.paths)
+    in_git = any(not repo.succeeds("check-ignore", "--quiet", "--", path) for path in paths)
+    world = World(settings, board, workspace.template, in_git, base.is_current, base.upstream is not None)
+    return Surroundings(workspace, environment, base, world, stamp, branch, project.config.exists())
+
+
+def _visiting(project: Project, earlier: Surroundings) -> str:
+    """Why the checkout's files are not to be believed just now; empty if they are."""
+    if earlier.repo.current_branch() not in (earlier.branch, earlier.base.name):
+        return f"The checkout has left {earlier.branch or earlier.base.name}"
+    return ".wavedeck/config.toml has gone" if earlier.configured and not project.config.exists() else ""
+
+
+def _held(earlier: Surroundings, wanted: Collection[str], why: str) -> Surroundings:
+    """A look at another branch must not change the checks or the board of a run that is under way."""
+    world = earlier.world
+    board = world.board if world.in_git else earlier.workspace.tracker.read(wanted)
+    if (why, board) == (earlier.held, world.board):
+        return earlier
+    base = replace(earlier.base, is_current=False)
+    return replace(earlier, base=base, world=replace(world, board=board, on_base=False), held=why)
+
+
+def _refuse_missing_settings(base: BaseBranch) -> None:
+    """Falling back to defaults would gate the work with other checks than the base asks for."""
+    if base.repo.read(f"refs/heads/{base.name}", ".wavedeck/config.toml") is not None:
+        raise Refusal(
+            f"The branch that is checked out has no .wavedeck/config.toml, but {base.name} does. "
+            f"Check out {base.name}, or a branch made from it."
+        )
+
+
+def _within(root: Path, paths: Collection[Path]) -> list[str]:
+    resolved = (path.resolve() for path in paths)
+    return [path.relative_to(root).as_posix() for path in resolved if path.is_relative_to(root)]
+
+
+def _stamp(project: Project) -> object:
+    files = (
+        Path(folder, name)
+        for top in (project.config.parent, project.user_folder)
+        for folder, _, names in os.walk(top)
+        for name in names
+    )
+    return {path: (path.stat().st_mtime_ns, path.stat().st_size) for path in files if path.exists()}

@@ -1,0 +1,1 @@
+"""The operating system and its programs: git, tmux, gh, processes and files."""

@@ -1,0 +1,191 @@
+"""Runs git. Calls block, never prompt, and read every path as a path."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from ...errors import Refusal
+
+TIMEOUT = 30 * 60  # A commit runs the repository's hooks, which may be a whole test suite.
+QUIET_ENV = {
+    "GIT_OPTIONAL_LOCKS": "0",  # Agents commit while we look.
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GIT_EDITOR": "true",
+    "LANGUAGE": "en",  # Some of its messages are read.
+}
+# Held while changing what all of a repository's worktrees share: their list, the branches and the config.
+WRITING = threading.RLock()
+PASSING_FAULTS = (
+    *(".lock': File exists", "No space left on device", "Unable to write", "unable to write"),
+    *("not a git repository", "cannot change to", "Unable to read current"),  # The worktree has just gone.
+)
+
+
+class GitError(Refusal):
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.passing = any(fault in message for fault in PASSING_FAULTS)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    out: bytes
+    said: str
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.out).removesuffix("\n")
+
+    @property
+    def fields(self) -> list[str]:
+        return [field for field in os.fsdecode(self.out).split("\0") if field]
+
+
+def _scratch_file() -> IO[bytes]:
+    return tempfile.TemporaryFile(dir="/tmp")  # A login's own TMPDIR may go while the supervisor lives on.
+
+
+def _end_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(leader, signal.SIGTERM)
+
+
+def readable(name: str) -> str:
+    """A file's name, made fit to store and show even if it is not UTF-8."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+def literally(paths: list[str]) -> bytes:
+    """Input for `--pathspec-from-file=- --pathspec-file-nul`."""
+    return os.fsencode("".join(f":(literal){path}\0" for path in paths))
+
+
+PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
+
+
+class Git:
+    def __init__(self, folder: Path, **env: str) -> None:
+        self.folder = folder
+        # The ceiling keeps a command meant for a damaged worktree from reaching the checkout around it.
+        self._env = {**QUIET_ENV, "GIT_CEILING_DIRECTORIES": str(folder.parent), **env}
+
+    def attempt(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
+        command = ["git", "-C", str(self.folder), "-c", "submodule.recurse=false", *args]
+        # Files, and not pipes: if we are killed, a broken pipe would end git in the middle of a merge;
+        # and a hook may leave a process that holds git's output open.
+        with _scratch_file() as stdin, _scratch_file() as out, _scratch_file() as said:
+            stdin.write(input)
+            stdin.seek(0)
+            env = {**os.environ, **self._env}
+            process = subprocess.Popen(
+                command, stdin=stdin, stdout=out, stderr=said, env=env, start_new_session=True
+            )
+            alarm = threading.Timer(timeout, _end_group, [process.pid])
+            alarm.start()
+            status = process.wait()
+            alarm.cancel()
+            if status == -signal.SIGTERM:
+                return Outcome(status, b"", f"no answer within {timeout:g} s")
+            out.seek(0)
+            said.seek(0)
+            return Outcome(status, out.read(), said.read().decode(errors="replace").strip())
+
+    def run(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
+        outcome = self.attempt(*args, input=input, timeout=timeout)
+        if outcome.status:
+            raise GitError(f"git {args[0]} failed: {(outcome.said or readable(outcome.text))[-4000:]}")
+        return outcome
+
+    def __call__(self, *args: str, input: bytes = b"") -> str:
+        return self.run(*args, input=input).text
+
+    def succeeds(self, *args: str) -> bool:
+        return self.attempt(*args).status == 0
+
+    def resolve(self, name: str) -> str | None:
+        return self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", name).text or None
+
+    def tip(self, branch: str) -> str | None:
+        return self.resolve(f"refs/heads/{branch}")
+
+    def current_branch(self) -> str | None:
+        return self.attempt("symbolic-ref", "--quiet", "HEAD").text.removeprefix("refs/heads/") or None
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return self.succeeds("merge-base", "--is-ancestor", ancestor, commit)
+
+    def changed(self, old: str, new: str) -> list[str]:
+        return self.run("diff-tree", "-r", "-z", "--name-only", old, new).fields
+
+    def uncommitted(self, *paths: str, ignored: bool = False) -> dict[str, str]:
+        """Each changed or untracked file, with its two status letters."""
+        options = ["-uall", "--no-renames", "--ignore-submodules=none", *["--ignored=matching"] * ignored]
+        listed = self.run("status", "--porcelain", "-z", *options, "--", *(f":(literal){p}" for p in paths))
+        return {entry[3:]: entry[:2] for entry in listed.fields}
+
+    def stage(self, files: list[str]) -> None:
+        def is_gone(name: str) -> bool:
+            path = self.folder / name
+            return (
+                not os.path.lexists(path)
+                or path.parent.resolve() != self.folder.resolve() / Path(name).parent
+            )
+
+        gone = set(filter(is_gone, files))
+        for names, *how in ((gone, "--force-remove"), (set(files) - gone, "--add", "--remove", "--replace")):
+            if names:
+                self("update-index", *how, "-z", "--stdin", input=os.fsencode("\0".join(sorted(names))))
+
+    def submodules_among(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if not name.endswith("/") and (self.folder / name / ".git").exists()]
+
+    def read(self, tree: str, path: str) -> bytes | None:
+        found = self.attempt("cat-file", "blob", f"{tree}:{path}")
+        return None if found.status else found.out
+
+    def own_folder(self) -> Path:
+        """Where git keeps this checkout's HEAD and index."""
+        marker = self.folder / ".git"
+        if marker.is_dir():
+            return marker
+        return self.folder / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+
+    def common_folder(self) -> Path:
+        """Where git keeps what all the checkouts share."""
+        own = self.own_folder()
+        return (
+            own / (own / "commondir").read_text().strip() if (own / "commondir").exists() else own
+        ).resolve()
+
+    def unfinished_operation(self) -> str | None:
+        markers = {
+            "MERGE_HEAD": "merge",
+            "rebase-merge": "rebase",
+            "rebase-apply": "rebase",
+            "CHERRY_PICK_HEAD": "cherry-pick",
+            "REVERT_HEAD": "revert",
+        }
+        own = self.own_folder()
+        return next((name for marker, name in markers.items() if (own / marker).exists()), None)
+
+    def worktrees(self) -> dict[Path, str | None]:
+        """Every checkout that git knows of, with its branch."""
+        found: dict[Path, str | None] = {}
+        for field in self.run("worktree", "list", "--porcelain", "-z").fields:
+            key, _, value = field.partition(" ")
+            if key == "worktree":
+                found[folder := Path(value)] = None
+            elif key == "branch":
+                found[folder] = value.removeprefix("refs/heads/")
+        # In a submodule git names the git folder, and not the main checkout.
+        return {self.folder if path == self.own_folder().resolve() else path: b for path, b in found.items()}

@@ -1,0 +1,109 @@
+"""Tells a worktree's furnishings, which copying and setup put there, from the work that is done in it."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from .command import PATHS_ON_STDIN, Git, literally
+from .worktree import EXCHANGE, HOME, Record, Worktree
+
+
+def copy_in(worktree: Worktree, patterns: Iterable[str]) -> None:
+    """Copies files from the main checkout, but never over what the commit itself holds."""
+    root = worktree.repo.folder
+    for source in (found for pattern in patterns for found in root.glob(pattern)):
+        if source.relative_to(root).parts[0] in (".git", HOME):
+            continue
+        for file in filter(Path.is_file, source.rglob("*") if source.is_dir() else [source]):
+            target = worktree.folder / file.relative_to(root)
+            if target.resolve().is_relative_to(worktree.folder.resolve()) and not target.exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(file, target)
+
+
+def begin_setup(worktree: Worktree) -> None:
+    """Notes what is already changed, unless a setup that was cut short has done so."""
+    record = _record(worktree)
+    if record.before_setup is None:
+        record.before_setup = unsaved_work(worktree)
+        worktree.keep(record)
+
+
+def end_setup(worktree: Worktree, *, succeeded: bool) -> None:
+    """Ignored files are noted too, since a ticket may change what is ignored."""
+    record = _record(worktree)
+    if record.before_setup is not None:
+        known = {*record.before_setup, *record.made}
+        for name, status in worktree.git.uncommitted(ignored=True).items():
+            if name not in known and status in ("??", "!!"):
+                record.made.append(name)
+            elif name not in known:
+                record.altered[name] = _digest(worktree.folder / name)
+    record.set_up, record.set_up_at, record.before_setup = succeeded, time.time(), None
+    worktree.keep(record)
+
+
+def made_among(worktree: Worktree, names: Iterable[str]) -> list[str]:
+    record = _record(worktree)
+    made = set(record.made)
+
+    def is_made(name: str) -> bool:
+        if name in made or name.startswith(f"{EXCHANGE}/"):
+            return True
+        path = worktree.folder / name
+        within = any(f"{folder}/" in made for folder in PurePosixPath(name).parents)
+        return within and not (os.path.lexists(path) and path.lstat().st_mtime > record.set_up_at)
+
+    return list(filter(is_made, names))
+
+
+def furnishings_among(worktree: Worktree, names: Iterable[str]) -> set[str]:
+    """What setup made, and the tracked files that are still just as it left them."""
+    altered, listed = _record(worktree).altered, list(names)
+    untouched = (
+        name for name in listed if name in altered and _digest(worktree.folder / name) == altered[name]
+    )
+    return {*made_among(worktree, listed), *untouched}
+
+
+def unsaved_work(worktree: Worktree) -> list[str]:
+    changes = worktree.git.uncommitted()
+    ours = furnishings_among(worktree, changes)
+    return [name for name in changes if name not in ours]
+
+
+def snapshot(worktree: Worktree) -> str:
+    """The tree of the work as it stands, made without touching the agent's index."""
+    with tempfile.TemporaryDirectory(dir=worktree.git.own_folder()) as scratch:
+        git = Git(worktree.folder, GIT_INDEX_FILE=f"{scratch}/index")
+        git("read-tree", "HEAD")
+        git.stage(unsaved_work(worktree))
+        return git("write-tree")
+
+
+def give_way_to(worktree: Worktree, incoming: Iterable[str]) -> None:
+    """Undoes what setup did to files that a merge is about to bring."""
+    record, clashing = _record(worktree), furnishings_among(worktree, incoming)
+    for name in clashing.difference(record.altered):
+        (worktree.folder / name).unlink(missing_ok=True)
+    if tracked := list(clashing.intersection(record.altered)):
+        worktree.git("checkout", "--quiet", *PATHS_ON_STDIN, "HEAD", input=literally(tracked))
+    record.made = [name for name in record.made if name not in clashing]
+    record.altered = {name: was for name, was in record.altered.items() if name not in clashing}
+    worktree.keep(record)
+
+
+def _record(worktree: Worktree) -> Record:
+    return worktree.record() or Record(filled=True)
+
+
+def _digest(path: Path) -> str:
+    if (path / ".git").exists():
+        submodule = Git(path)
+        state = submodule.run("status", "--porcelain=2", "--branch").out + submodule.run("diff", "HEAD").out
+        return hashlib.sha256(state).hexdigest()
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""

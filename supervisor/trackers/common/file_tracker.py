@@ -1,0 +1,96 @@
+"""What the trackers that are files have in common."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from ...board.ticket import Board, Status, Ticket
+from ...errors import Refusal
+from . import limits
+from .board_files import blaming, read_bytes, write_atomically
+from .protocol import NewTicket, ReadFile
+from .values import line
+
+
+class FileTracker(ABC):
+    """A subclass says which bytes a change makes. This class puts them on the disk."""
+
+    kind: str
+    read_only: str | None = None
+
+    def __init__(self, root: Path, location: Path) -> None:
+        self.root = root.resolve()
+        self.location = (root / location).resolve()
+        self._inside = os.path.join(self.root, "")
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        return [self.location] if self.location.is_relative_to(self.root) else []
+
+    @abstractmethod
+    def read(self, wanted: Collection[str] = ()) -> Board: ...
+
+    @abstractmethod
+    def _with_status(
+        self, ticket: Ticket, status: Status, content: bytes, read: ReadFile
+    ) -> dict[str, bytes]:
+        """The files that change with the status, given the content of the ticket's own."""
+
+    @abstractmethod
+    def _drafted(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
+        """The new ticket's id, and the files that add it to the board."""
+
+    def _locked(self) -> AbstractContextManager[None]:
+        """Keeps the tracker's own program from writing meanwhile."""
+        return nullcontext()
+
+    def text(self, ticket: Ticket) -> str:
+        return ticket.body
+
+    def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
+        return {} if os.path.isabs(ticket.source) else self._changes(ticket, status, read)
+
+    def set_status(self, ticket: Ticket, status: Status) -> list[str]:
+        with self._locked():
+            if ticket.source and not (self.root / ticket.source).exists():
+                ticket = _on(self.read(), ticket.id)  # Its file may have moved.
+            return self._write(self._changes(ticket, status, self._read_file))
+
+    def create(self, new: NewTicket) -> tuple[str, list[str]]:
+        if len(new.body.encode()) + len(new.title.encode()) > limits.TICKET_BYTES * 0.9:
+            raise Refusal("The new ticket is too long for a ticket's limit of 1 MB. Shorten it.")
+        with self._locked():
+            board = self.read()
+            epic = _on(board, new.epic).id if new.epic else None
+            blockers = tuple(_on(board, name).id for name in new.blocked_by)
+            title = line({"title": new.title}, "title")
+            name, files = self._drafted(NewTicket(title, new.type, new.body.strip(), epic, blockers), board)
+            return name, self._write(files)
+
+    def _changes(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
+        content = read(ticket.source) if ticket.source else None
+        with blaming(ticket.source):
+            return {} if content is None else self._with_status(ticket, status, content, read)
+
+    def _source(self, path: str | Path) -> str:
+        """Relative to the repository's root, unless it lies outside."""
+        return str(path).removeprefix(self._inside)
+
+    def _read_file(self, source: str) -> bytes | None:
+        with blaming(source):
+            path = self.root / source
+            return read_bytes(path, limits.BOARD_BYTES) if path.exists() else None
+
+    def _write(self, files: dict[str, bytes]) -> list[str]:
+        for source, content in files.items():
+            with blaming(source):
+                write_atomically(self.root / source, content)
+        return [source for source in files if not os.path.isabs(source)]
+
+
+def _on(board: Board, name: str) -> Ticket:
+    if ticket := board.find(name):
+        return ticket
+    raise Refusal(f"There is no ticket {name} on the board. Check the id.")

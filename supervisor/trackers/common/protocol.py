@@ -1,0 +1,49 @@
+"""What wavedeck asks of a tracker. Calls block, and a failure is a `Refusal`."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from ...board.ticket import Board, Status, Ticket
+
+ReadFile = Callable[[str], bytes | None]
+
+
+@dataclass(frozen=True)
+class NewTicket:
+    title: str
+    type: str
+    body: str
+    epic: str | None = None
+    blocked_by: tuple[str, ...] = ()
+
+
+class Tracker(Protocol):
+    kind: str
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        """The files and folders that are the board and may be committed. Empty if it lives elsewhere."""
+
+    @property
+    def read_only(self) -> str | None:
+        """Why statuses cannot be written and what to install, or None if they can."""
+
+    def read(self, wanted: Collection[str] = ()) -> Board:
+        """The wanted tickets, their descendants and their blockers; the whole board if that is cheap."""
+
+    def text(self, ticket: Ticket) -> str:
+        """All that an agent needs to do the ticket, acceptance criteria included."""
+
+    def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
+        """The files that would change with the status, given a way to read them from a commit.
+
+        Paths are relative to the repository's root. Empty if nothing changes or the files are absent.
+        """
+
+    def set_status(self, ticket: Ticket, status: Status) -> list[str]:
+        """Writes the status, and returns the repository paths that changed. Repeating it changes nothing."""
+
+    def create(self, new: NewTicket) -> tuple[str, list[str]]:
+        """Returns the new ticket's id and the repository paths that changed."""

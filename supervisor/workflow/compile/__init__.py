@@ -1,0 +1,1 @@
+"""Turns DOT files into a checked graph."""

@@ -1,0 +1,60 @@
+"""Checks the shape of one file's graph: it starts somewhere, reaches everything, and can always end."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ..faults import quote, suggest
+from .attributes import Reading
+from .parts import Link, Step
+
+
+def check(graph: Reading, steps: dict[str, Step], links: list[Link]) -> Step | None:
+    """Returns the entry, if there is a sound one."""
+    entry = _entry(graph, steps)
+    terminals = [step for step in steps.values() if step.node.kind == "terminal"]
+    reached = reach([entry], ((link.source, link.target) for link in links)) if entry else steps.values()
+    ending = reach(terminals, ((link.target, link.source) for link in links))
+    if not terminals:
+        graph.fault("", 'there is no way to a terminal; add one, such as done [shape="Msquare"]')
+    for name, step in steps.items():
+        if step not in reached:
+            step.reading.fault(
+                "", f"{quote(name)} is unreachable from the entry; add an edge to it or remove it"
+            )
+        if terminals and step not in ending:
+            step.reading.fault("", f"{quote(name)} has no way to a terminal; add an edge that leads to one")
+    for link in links:
+        source = quote(link.source.node.name)
+        if link.source in terminals:
+            link.reading.fault("", f"{source} is a terminal, so no edge can leave it")
+        if link.reading.text("exit") and not link.source.reading.text("import"):
+            link.reading.fault(
+                "exit", f"exit belongs on an edge out of an import node, which {source} is not"
+            )
+    return entry
+
+
+def _entry(graph: Reading, steps: dict[str, Step]) -> Step | None:
+    name = graph.text("entry")
+    if not name:
+        graph.fault("entry", 'the entry is missing; name the first node with graph [entry="…"]')
+    elif name not in steps:
+        graph.fault("entry", f"the entry {quote(name)} is not a node{suggest(name, steps)}")
+    elif steps[name].node.kind == "terminal":
+        graph.fault("entry", f"the entry {quote(name)} is a terminal; start at a step")
+    else:
+        return steps[name]
+    return None
+
+
+def reach(starts: Iterable[Step], pairs: Iterable[tuple[Step, Step]]) -> set[Step]:
+    onward = defaultdict(list)
+    for source, target in pairs:
+        onward[source].append(target)
+    seen: set[Step] = set()
+    frontier = list(starts)
+    while frontier:
+        if (step := frontier.pop()) not in seen:
+            seen.add(step)
+            frontier += onward[step]
+    return seen

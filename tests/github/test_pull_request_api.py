@@ -1,0 +1,172 @@
+import pytest
+
+from tests.support.github_mock import HANG_UP, HOST
+from tests.support.github_pulls import PullRequest
+from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.system.github.gh import Unavailable
+from wavedeck.supervisor.system.github.pull_request_api import Forge
+
+LOG = """\ufeff2027-01-04T10:00:00.1Z Running the tests
+2027-01-04T10:00:01.1Z \x1b[31mFAILED\x1b[0m test_total
+2027-01-04T10:00:02.1Z ##[error]Process completed with exit code 1.
+2027-01-04T10:00:03.1Z Cleaning up
+"""
+
+
+@pytest.fixture
+def forge(github):
+    github.publish().git("branch", "t-1")
+    github.commit("t-1", "work.txt")
+    return Forge(github.repo.root, github.repo.env, "origin", None)
+
+
+@pytest.fixture
+def pr(github, forge):
+    return PullRequest(github.shop, "t-1", "main")
+
+
+def test_one_pull_request_is_opened_and_then_found(github, forge):
+    PullRequest(github.shop, "t-1", "main", fork=True)
+    first = forge.open("t-1", "main", "--title @x " * 50, "Gated once. " * 9000)
+    assert (first.number, first.head, first.readiness) == (2, github.tip("t-1"), "pending")
+    github.pull("t-1").body += "\r\nAda's note."
+    assert forge.open("t-1", "main", "Title", "Gated twice.") == first
+    assert github.pull("t-1").body == "<!-- wavedeck -->\nGated twice.\n<!-- /wavedeck -->\r\nAda's note."
+
+
+def test_a_persons_own_pull_request_keeps_its_text(forge, pr):
+    pr.body = "Mine."
+    assert forge.open("t-1", "main", "Title", "Gated.").number == pr.number
+    assert pr.body == "Mine."
+
+
+def test_a_lost_answer_makes_no_second_pull_request(github, forge):
+    github.after["CreatePullRequest"] = HANG_UP
+    with pytest.raises(Unavailable):
+        forge.open("t-1", "main", "Title", "")
+    assert forge.open("t-1", "main", "Title", "").number == len(github.pulls) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "readiness", "waits_for"),
+    [
+        (lambda pr: pr.check("unit", "SKIPPED"), "ready", ""),
+        (lambda pr: pr.check("unit", None), "pending", ""),
+        (lambda pr: pr.commit_status("deploy", "PENDING"), "pending", ""),
+        (lambda pr: setattr(pr, "status", "UNKNOWN"), "pending", ""),
+        (lambda pr: setattr(pr, "status", "BEHIND"), "behind", ""),
+        (lambda pr: pr.github.commit("main", "work.txt", "other\n"), "conflicting", ""),
+        (lambda pr: pr.check("unit", "CANCELLED"), "person", "needs CI / unit to be run again"),
+        (lambda pr: setattr(pr, "isDraft", True), "person", "is a draft"),
+        (lambda pr: setattr(pr, "reviewDecision", "REVIEW_REQUIRED"), "person", "waits for an approval"),
+        (lambda pr: setattr(pr, "status", "BLOCKED"), "person", "is held by a rule of the base branch"),
+        (lambda pr: pr.dequeue("manual"), "person", "left the merge queue (manual)"),
+        (lambda pr: pr.dequeue("merged"), "pending", ""),
+    ],
+)
+def test_only_a_ready_pull_request_is_merged(forge, pr, change, readiness, waits_for):
+    change(pr)
+    read = forge.read(pr.number)
+    assert (read.readiness, read.waits_for, read.remarks) == (readiness, waits_for, ())
+    assert forge.merge(pr.number, read.head, None).state == ("merged" if readiness == "ready" else "open")
+
+
+def test_failed_checks_come_with_the_end_of_their_log(github, forge, pr):
+    for n in range(120):
+        pr.check(f"shard {n}", "SUCCESS")
+    pr.check("unit", "FAILURE", log=LOG)
+    pr.check("lint", "TIMED_OUT", summary="Took too long")
+    pr.commit_status("coverage", "FAILURE", "Down by 3%")
+    read = forge.read(pr.number)
+    coverage, unit, lint = (remark.text for remark in read.remarks)
+    assert unit.startswith("The CI check CI / unit failed. http")
+    assert unit.endswith(
+        "log:\nRunning the tests\nFAILED test_total\n##[error]Process completed with exit code 1."
+    )
+    assert lint.endswith("Took too long")
+    assert coverage == "The CI check coverage failed.\nDown by 3%"
+    github.calls.clear()
+    assert forge.read(pr.number) == read
+    assert github.calls == ["ReadPullRequest", "NextPage"]
+
+
+def test_a_check_that_passed_when_run_again_counts_as_passed(forge, pr):
+    pr.check("unit", "FAILURE")
+    pr.check("unit", "SUCCESS")
+    read = forge.read(pr.number)
+    assert (read.readiness, read.remarks) == ("ready", ())
+
+
+def test_changes_count_only_when_a_writer_requests_them(forge, pr):
+    pr.review("stranger", "CHANGES_REQUESTED", "Add my key.", writer=False)
+    pr.review("bo", "APPROVED", "Fine.")
+    assert (forge.read(pr.number).readiness, forge.read(pr.number).remarks) == ("ready", ())
+    pr.review(
+        "ada", "CHANGES_REQUESTED", "Nearly.", [("work.txt", 1, "Spelling."), ("old.txt", None, "Drop.")]
+    )
+    read = forge.read(pr.number)
+    assert read.waits_for == "waits for ada to review it again"
+    assert [remark.text for remark in read.remarks] == [
+        "ada requested changes.\nNearly.\nwork.txt:1: Spelling.\nold.txt: Drop."
+    ]
+
+
+def test_the_method_is_the_one_set_or_the_first_allowed(github, forge, pr):
+    github.shop.mergeCommitAllowed = False
+    with pytest.raises(Refusal, match="merge method is not allowed"):
+        forge.merge(pr.number, pr.headRefOid, "merge")
+    merged = forge.merge(pr.number, pr.headRefOid, None)
+    assert (merged.state, merged.merge_commit) == ("merged", github.tip())
+    assert forge.merge(pr.number, pr.headRefOid, None) == merged
+    assert [merge.method for merge in github.merges] == ["squash"]
+
+
+def test_a_head_that_moves_at_the_last_moment_is_not_merged(github, forge, pr):
+    gated = pr.headRefOid
+    github.before["MergePullRequest"] = lambda: github.commit("t-1", "late.txt") and None
+    after = forge.merge(pr.number, gated, None)
+    assert (after.state, after.head) == ("open", github.tip("t-1"))
+    assert forge.merge(pr.number, gated, None) == after
+    assert github.calls.count("MergePullRequest") == 1
+
+
+def test_a_pull_request_given_another_base_is_not_merged(github, forge, pr):
+    github.git("branch", "release", "main")
+    pr.base = "release"
+    with pytest.raises(Refusal, match="now targets release"):
+        forge.merge(pr.number, pr.headRefOid, None, base="main")
+    assert pr.state == "OPEN"
+
+
+def test_a_merge_queue_is_joined_and_a_failure_in_it_is_a_remark(github, forge, pr):
+    github.merge_queue = True
+    queued = forge.merge(pr.number, pr.headRefOid, "squash")
+    assert (queued.state, queued.readiness) == ("open", "enqueued")
+    pr.dequeue("failed_checks")
+    dropped = forge.merge(pr.number, pr.headRefOid, None)
+    assert dropped.readiness == "person"
+    assert "CI failed in the merge queue" in dropped.remarks[0].text
+    github.commit("t-1", "mended.txt")
+    assert forge.merge(pr.number, pr.headRefOid, None).readiness == "enqueued"
+    pr.merge()
+    assert forge.read(pr.number).merge_commit == github.tip()
+
+
+def test_a_gh_that_merges_and_fails_has_merged(github, forge, pr):
+    github.after["MergePullRequest"] = (502, {}, {"message": "Server error"})
+    assert forge.merge(pr.number, pr.headRefOid, None).state == "merged"
+
+
+def test_a_gh_that_succeeds_without_merging_has_not(github, forge, pr):
+    github.before["MergePullRequest"] = lambda: (200, {}, {"data": {"mergePullRequest": {}}})
+    with pytest.raises(Refusal, match="still open"):
+        forge.merge(pr.number, pr.headRefOid, None)
+
+
+def test_a_remote_elsewhere_needs_the_repository_named(github, pr):
+    repo = github.repo
+    assert Forge(repo.root, repo.env, "origin", "acme/plans").read(1).url == pr.url
+    repo.git("remote", "set-url", "origin", str(github.bare))
+    assert Forge(repo.root, repo.env, "origin", f"{HOST}/acme/shop").read(1).url == pr.url
+    with pytest.raises(Refusal, match="origin is not on GitHub"):
+        Forge(repo.root, repo.env, "origin", None).read(1)

@@ -1,0 +1,131 @@
+"""A crew on a scratch repository, with a stand-in for the engine."""
+
+import asyncio
+import itertools
+import subprocess
+import textwrap
+import tomllib
+
+from tests.support import fake_agent
+from tests.support.waiting import eventually
+from wavedeck.supervisor.agents.profile import load_profiles
+from wavedeck.supervisor.engine.agent_jobs import (
+    AgentSeen,
+    Answer,
+    Deliver,
+    Launch,
+    Message,
+    Reported,
+    Seat,
+    Watched,
+)
+from wavedeck.supervisor.service.project.paths import Project
+from wavedeck.supervisor.service.runners.terminal.runner import Crew
+from wavedeck.supervisor.settings import Settings
+
+
+class Rig:
+    FAKE = fake_agent.SETTINGS
+
+    def __init__(self, repo):
+        self.repo, self.home, self.env = repo, repo.home, dict(repo.env)
+        self.project = Project.find(repo.root)
+        self.project.make_private_folders()
+        self.told, self.watched, self.numbers = [], {}, itertools.count(1)
+        self.crew = Crew(self.project, self.told.append)
+        self.configure()
+
+    def configure(self, agent=FAKE, settings=""):
+        self.settings = Settings.model_validate(tomllib.loads(f"{settings}\n[agents.fake]\n{agent}"))
+        self.profiles = load_profiles(self.settings.agents, self.home)
+        self.crew.configure(self.settings, self.profiles, self.env)
+
+    def shell_agent(self, script, interactive=True, settings=""):
+        path = self.repo.write("../shell-agent", "#!/bin/sh\n" + textwrap.dedent(script))
+        path.chmod(0o755)
+        self.configure(f'command = ["{path}"]\ninteractive = {str(interactive).lower()}', settings)
+
+    def script(self, ticket="T-1", **scripts):
+        for name, text in scripts.items():
+            self.repo.write(f"../{name}-{ticket}", textwrap.dedent(text))
+
+    def signal(self, name):
+        (self.home / name).touch()
+
+    def job(self, ticket="T-1", text="Do the work.", **more):
+        folder = f".worktrees/{ticket}"
+        if not (self.repo.root / folder).exists():
+            self.repo.git("worktree", "add", "-q", "--detach", folder)
+        seat = Seat(next(self.numbers), ticket, "ticket", "fake", folder)
+        return Launch(seat, "work", Message(text, opens_step=True), **more)
+
+    async def start(self, job=None, **scripts):
+        job = job or self.job()
+        self.script(job.seat.ticket, **scripts)
+        self.launched = await self.crew.launch(job)
+        self.follow(job.seat)
+        return job.seat
+
+    def follow(self, seat, report_due=True):
+        self.watched[seat.ticket] = Watched(seat, report_due)
+        self.crew.follow(list(self.watched.values()))
+
+    async def crash(self, follow=True):
+        """Puts a new crew in the place of this one."""
+        await self.crew.close(kill=False)
+        self.told = []
+        self.crew = Crew(self.project, self.told.append)
+        self.crew.configure(self.settings, self.profiles, self.env)
+        if follow:
+            self.crew.follow(list(self.watched.values()))
+
+    def sights(self, seat):
+        return [told for told in self.told if isinstance(told, AgentSeen) and told.launch == seat.launch]
+
+    def states(self, seat):
+        return [state for state, _ in itertools.groupby(seen.state for seen in self.sights(seat))]
+
+    def reports(self):
+        return [told.text for told in self.told if isinstance(told, Reported)]
+
+    async def seen(self, seat, state, holds=lambda seen: True):
+        def latest():
+            return next((s for s in self.sights(seat)[-1:] if s.state == state and holds(s)), None)
+
+        return await eventually(latest, what=lambda: f"{state} in {self.told}")
+
+    async def ticks(self, count=2):
+        """Lets the watcher go round, for tests of what must not happen."""
+        watcher, done = self.crew._watcher, []
+        tick = watcher._tick
+
+        async def counted():
+            await tick()
+            done.append(True)
+
+        watcher._tick = counted
+        await eventually(lambda: len(done) > count)
+        del watcher._tick
+
+    async def shows(self, seat, text):
+        async with asyncio.timeout(60):
+            while text not in (await self.crew.screen(seat, False)):
+                await asyncio.sleep(0.02)
+
+    def deliver(self, seat, text, number=100, **more):
+        return self.crew.deliver(Deliver(seat, number, Message(text, **more)))
+
+    def answer(self, seat, seen, choice, text=""):
+        return self.crew.answer(Answer(seat, seen.dialog.fingerprint, choice, text))
+
+    def log(self, kind, ticket="T-1"):
+        return fake_agent.logged(self.home, ticket, kind)
+
+    def exchange(self, seat):
+        return self.repo.root / seat.folder / ".wavedeck-agent"
+
+    def tmux(self, *arguments, socket=None, check=True):
+        command = ["tmux", "-u", "-S", socket or self.project.tmux_socket, "-f", "/dev/null", *arguments]
+        return subprocess.run(
+            command, env=self.env, text=True, capture_output=True, check=check
+        ).stdout.strip()

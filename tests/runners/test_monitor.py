@@ -1,0 +1,188 @@
+import os
+import sys
+
+import pytest
+
+from tests.support.waiting import eventually
+from wavedeck.supervisor.service.runners.terminal.resources import WakingClock
+from wavedeck.supervisor.system.tmux import panes
+
+IMPATIENT = 'watch = {silent_after = "1s", stuck_after = "1s"}'
+BURN = "import time\\nwhile True: sum(range(400000)); time.sleep(0.01)"
+CHATTER = """
+while not (agent.home / "go").exists():
+    for _ in range(20):
+        agent.draw_box(f"{time.time()}" * 5, footer="esc to interrupt")
+    time.sleep(0.05)
+"""
+
+
+async def test_each_change_of_state_is_told_once(rig):
+    turn = "agent.spin('go'); agent.permission('make'); agent.say('Shall I use tabs?')"
+    seat = await rig.start(turn=turn)
+    await rig.seen(seat, "working")
+    rig.signal("go")
+    await rig.seen(seat, "prompt")
+    rig.tmux("send-keys", "-t", rig.launched.pane, "1")
+    assert (await rig.seen(seat, "idle")).question == "Shall I use tabs?"
+    await rig.ticks()
+    assert [seen.state for seen in rig.sights(seat) if seen.state != "starting"] == [
+        "working",
+        "prompt",
+        "idle",
+    ]
+
+
+async def test_an_idle_pane_is_never_captured(rig, monkeypatch):
+    await rig.seen(await rig.start(), "idle")
+    await rig.ticks()
+    captures, capture = [], panes.capture
+    monkeypatch.setattr(panes, "capture", lambda *given: captures.append(given) or capture(*given))
+    await rig.ticks()
+    assert not captures
+
+
+async def test_a_chatty_pane_is_sampled_and_then_streamed_again(rig):
+    seat = await rig.start(turn=CHATTER + "agent.permission('make')")
+    await eventually(lambda: rig.crew._server.stream and rig.crew._server.stream.muted)
+    rig.signal("go")
+    seen = await rig.seen(seat, "prompt")
+    await eventually(lambda: not rig.crew._server.stream.muted)
+    rig.tmux("send-keys", "-t", rig.launched.pane, "1")
+    assert (await rig.seen(seat, "idle")) != seen
+
+
+@pytest.mark.parametrize("wrapper", ['case " $* " in *" -C "*) exit 1; esac', "sleep 0.3"])
+async def test_a_slow_tmux_or_one_without_control_mode_is_enough(rig, wrap_tmux, wrapper):
+    rig.env["PATH"] = wrap_tmux(wrapper)
+    rig.configure()
+    seat = await rig.start(turn="agent.permission('make') and agent.finish()")
+    other = await rig.start(rig.job("T-2"), turn="agent.spin()")
+    rig.tmux("kill-pane", "-t", rig.launched.pane)
+    await rig.answer(seat, await rig.seen(seat, "prompt"), "approve")
+    await eventually(rig.reports)
+    assert (await rig.seen(other, "gone")).pane_lost
+    assert [seen.state for seen in rig.sights(other)].count("gone") == 1
+
+
+async def test_watching_goes_on_after_its_clients_are_detached(rig):
+    seat = await rig.start(turn="agent.freeze('go'); agent.permission('make')")
+    await rig.seen(seat, "working")
+    rig.tmux("detach-client", "-s", "wavedeck")
+    rig.signal("go")
+    await rig.seen(seat, "prompt")
+    assert "gone" not in rig.states(seat)
+
+
+async def test_a_lost_server_is_noticed_and_replaced(rig):
+    old = await rig.start(turn="agent.spin()")
+    await rig.seen(old, "working")
+    rig.tmux("kill-server")
+    seen = await rig.seen(old, "gone")
+    assert seen.pane_lost and "Thinking" in seen.screen
+    await rig.seen(await rig.start(), "working")
+
+
+async def test_an_agent_that_died_unwatched_is_gone_whatever_its_screen_says(rig):
+    seat = await rig.start(turn="agent.spin()")
+    await rig.seen(seat, "working")
+    await rig.crash(follow=False)
+    os.kill(rig.log("start")[0]["pid"], 9)
+    rig.follow(seat)
+    seen = await rig.seen(seat, "gone")
+    assert (seen.exit_status, seen.pane_lost) == (137, False) and "esc to interrupt" in seen.screen
+
+
+@pytest.mark.parametrize(("turn", "state"), [("agent.spin()", "stuck"), ("agent.freeze()", "silent")])
+async def test_a_hung_agent_is_found_out(rig, turn, state):
+    rig.configure(settings=IMPATIENT if state == "silent" else 'watch.stuck_after = "1s"')
+    assert "for 1s" in (await rig.seen(await rig.start(turn=turn), state)).detail
+
+
+async def test_a_launcher_does_not_make_its_spinning_agent_look_like_a_tool(rig):
+    rig.configure(
+        rig.FAKE.replace("[", '["sh", "-c", "\\"$@\\"; exit", "launcher", ', 1), 'watch.stuck_after = "1s"'
+    )
+    await rig.seen(await rig.start(turn=CHATTER.replace("{time.time()}", "").replace("20", "200")), "stuck")
+
+
+@pytest.mark.parametrize("wait", ["spin", "freeze"])
+async def test_a_long_test_run_is_not_stuck_until_it_is_over(rig, wait):
+    rig.configure(
+        settings='watch = {silent_after = "2s", stuck_after = "2s"}'
+        if wait == "freeze"
+        else 'watch.stuck_after = "2s"'
+    )
+    turn = f"import subprocess; agent.log('tool', subprocess.Popen([{sys.executable!r}, '-c', '{BURN}']).pid)"
+    seat = await rig.start(turn=f"{turn}; agent.{wait}()")
+    await rig.seen(seat, "working")
+    await rig.ticks(14)
+    assert rig.states(seat)[-1] == "working" and len(rig.states(seat)) <= 2
+    os.kill(rig.log("tool")[0], 9)
+    await rig.seen(seat, "stuck" if wait == "spin" else "silent")
+
+
+async def test_an_agent_that_silently_edits_files_is_not_silent(rig):
+    rig.configure(settings='watch.silent_after = "2s"')
+    turn = """
+    agent.draw_box(footer="esc to interrupt")
+    while Path("notes.txt").write_text(str(time.time())):
+        time.sleep(0.1)
+    """
+    seat = await rig.start(turn=turn)
+    await rig.seen(seat, "working", lambda seen: seen.progressed)
+    await rig.ticks(10)
+    assert "silent" not in rig.states(seat)
+
+
+async def test_a_one_process_step_has_only_its_timeout(rig):
+    limits = 'watch = {silent_after = "1ms", stuck_after = "1ms", step_timeout = "2s"}'
+    rig.shell_agent("printf 'Proceed? [y/n] '; exec sleep 600", interactive=False, settings=limits)
+    seat = await rig.start()
+    seen = await rig.seen(seat, "stuck")
+    assert (seen.detail, seen.screen) == ("still running after 2s", "Proceed? [y/n]")
+    assert set(rig.states(seat)) <= {"working", "stuck"}
+
+
+async def test_sleep_makes_nobody_stuck(rig):
+    seat = await rig.start(turn="agent.freeze()")
+    await rig.seen(seat, "working")
+    clock = rig.crew._post.clock
+    source = clock._source
+    clock._source = lambda: source() + 8 * 3600
+    await rig.ticks(4)
+    assert rig.states(seat)[-1] == "working" and not rig.crew._agents[seat.launch]._inquiry
+
+
+def test_the_clock_leaves_out_only_long_gaps():
+    clock = WakingClock(iter([0, 1, 3, 1003, 1004]).__next__)
+    assert [clock() for _ in range(4)] == [1, 3, 3, 4]
+
+
+async def test_a_usage_limit_says_how_long_it_lasts(rig):
+    turn = "agent.transcript.append('∷ API Error: 429 usage limit reached. Try again in 20 minutes')"
+    assert (await rig.seen(await rig.start(turn=turn), "limited")).retry_in == 1200
+
+
+@pytest.mark.parametrize(
+    ("words", "state", "wait"),
+    [("Usage limit reached. Try again in 2h", "limited", 7200), ("Disk quota exceeded", "gone", None)],
+)
+async def test_a_program_that_exits_at_a_usage_limit_is_waited_for(rig, words, state, wait):
+    rig.shell_agent(f"echo {words}; exit 1", interactive=False)
+    seen = await rig.seen(await rig.start(), state)
+    assert (seen.retry_in, seen.exit_status) == (wait, 1)
+
+
+async def test_an_agent_that_repeats_a_failing_action_is_stuck(rig):
+    turn = """
+    agent.draw_box(footer="esc to interrupt")
+    agent.wait("go")
+    for _ in range(5):
+        agent.hook("PostToolUseFailure", tool_name="Bash", tool_input={"command": "make"}, error="No rule")
+    agent.spin()
+    """
+    seat = await rig.start(turn=turn)
+    await rig.seen(seat, "working")
+    rig.signal("go")
+    assert "same action failed" in (await rig.seen(seat, "stuck")).detail

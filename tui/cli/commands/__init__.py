@@ -1,0 +1,1 @@
+"""The subcommands. Each file is imported only when one of its commands is used."""

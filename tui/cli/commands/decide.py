@@ -1,0 +1,49 @@
+"""The operator's verbs."""
+
+from typing import get_args
+
+import click
+
+from ....supervisor.board.ticket import Status
+from ....supervisor.service.api.views import Verb
+from ..arguments import ticket_argument
+from ..invocation import Session, pass_session
+
+
+def _verb(verb: Verb, help: str, text: str | None = None) -> click.Command:
+    """`text` names the words that follow the id, if the verb takes any."""
+
+    @pass_session
+    def act(session: Session, ticket: str, token: str | None, words: tuple[str, ...] = ()) -> None:
+        session.out.text(session.operator().act(verb, ticket.removesuffix(":"), " ".join(words), token))
+
+    if text:
+        act = click.argument("words", metavar=text, nargs=-1, required=True)(act)
+    token = click.option("--token", help="Refuse unless this is still the ticket's `token` in status --json.")
+    # Words for an agent may well start with a dash.
+    settings = {"ignore_unknown_options": True, "help_option_names": ["--help"]} if text else {}
+    command = click.command(verb, help=help, context_settings=settings)
+    return command(ticket_argument(token(act)))
+
+
+approve = _verb("approve", "Approve a ticket's plan, checkpoint or dialog.")
+reject = _verb("reject", "Send a ticket back, or deny its dialog, with a reason.", "REASON")
+answer = _verb("answer", "Answer a ticket's question.", "TEXT")
+merge = _verb("merge", "Let a ticket that passed its checks ship.")
+retry = _verb("retry", "Resume a blocked ticket.")
+restart = _verb("restart", "Relaunch a ticket's agent, in the same conversation.")
+stop = _verb("stop", "Stop a ticket's agent, and keep its work.")
+send = _verb("send", "Send a message to a ticket's agent.", "TEXT")
+queue = _verb("queue", "Let one ticket start.")
+
+
+@click.command()
+@ticket_argument
+@click.argument("status", metavar="STATUS", type=click.Choice(get_args(Status), case_sensitive=False))
+@pass_session
+def set_status(session: Session, ticket: str, status: str) -> None:
+    """Write a ticket's status to the tracker.
+
+    STATUS is backlog, todo, doing, review, done or archived.
+    """
+    session.out.text(session.operator().set_status(ticket, status))

@@ -1,0 +1,52 @@
+"""`wavedeck new`: an agent drafts an epic, the planner checks it, and the operator accepts it."""
+
+import sys
+
+from ....supervisor.board.draft import Draft, read_draft
+from ....supervisor.errors import Refusal
+from ....supervisor.service.api.client import Client
+from ....supervisor.service.project.config import Workspace
+from ....supervisor.service.queries.plan_status import status_view, ticket_view
+from ....supervisor.workflow.loading import find_workflow
+from .. import tables
+from ..headless import Headless
+from ..invocation import Session
+
+ROUNDS = 3
+
+
+def draft_epic(session: Session, request: str, yes: bool) -> None:
+    client, workspace = session.operator(), Workspace(session.project)
+    # What would stop the epic being created is refused now, before an agent spends time on it.
+    if not request.strip():
+        raise Refusal('Say what the epic is for: wavedeck new "REQUEST".')
+    if why := workspace.tracker.read_only:
+        raise Refusal(why)
+    draft = _draft(session, client, request)
+    plan = draft.plan
+    tickets = [ticket_view(ticket, workspace.settings, plan.wave_of[ticket.id]) for ticket in plan.tickets]
+    tables.show_plan(session.out, status_view(None, plan, tickets))
+    for ticket in draft.tickets:
+        session.out.lines([(), ((f"{ticket['key']}  {ticket['title']}", "bold"),)])
+        session.out.text(ticket["body"], indent="  ")
+    session.out.line()
+    if not yes:
+        session.confirm(f"Create this epic in the {workspace.tracker.kind} tracker?")
+    epic = client.create(draft.epic, draft.tickets)
+    session.out.line((f"Created {epic}.", "green"), f" `wavedeck run {epic}` starts it.")
+
+
+def _draft(session: Session, client: Client, request: str) -> Draft:
+    path, faults = find_workflow("draft", session.project.workflows), ""
+    for _ in range(ROUNDS):
+        after = client.status()["seq"]
+        name = client.workflow(str(path), {"request": request, "faults": faults})
+        if code := Headless(session, name, aside=True).follow(after):
+            sys.exit(code)
+        text = client.detail(name)["outputs"].get("epic", "")
+        try:
+            return read_draft(text)
+        except Refusal as refusal:
+            session.err.text(f"The draft will not do: {refusal}", "yellow")
+            faults = f"{refusal}\n\nThe draft was:\n{text}"
+    raise Refusal(f"None of {ROUNDS} drafts would do, so nothing was created. Try a more exact request.")

@@ -1,0 +1,115 @@
+"""The `wavedeck` command: finds the subcommand, and turns whatever ends it into an exit code."""
+
+import os
+import sys
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+import click
+
+from ...supervisor.errors import Refusal
+from ...supervisor.service.api.client import VERSION
+from .invocation import FAILED, INTERRUPTED, Session, in_pane
+from .output import Output
+
+# The sections of the help, each with the module that holds its commands.
+SECTIONS = {
+    "Get started": ("setup", "demo init doctor completion"),
+    "Run": ("run", "run new workflow pause resume down clean"),
+    "Look": ("inspect", "plan status log diff screen attach events"),
+    "Decide": ("decide", "approve reject answer merge retry restart stop send queue set-status"),
+    "Workflows and agents": ("workflows", "validate template report detect"),
+}
+MODULES = {name: module for module, names in SECTIONS.values() for name in names.split()}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in MODULES:
+            return None
+        module = import_module(f".commands.{MODULES[cmd_name]}", __package__)
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            if close := get_close_matches(args[0], MODULES, n=1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {close[0]!r}?")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        widest = max(map(len, MODULES))
+        for title, (_, names) in SECTIONS.items():
+            commands = {name: self.get_command(ctx, name) for name in names.split()}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(widest), it.get_short_help_str(90)) for name, it in commands.items() if it]
+                )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError:
+            ctx.obj.reminds = False
+            raise
+        except KeyboardInterrupt:
+            Output(sys.stderr).line()
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(
+    "wavedeck",
+    cls=Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit codes: 0 done, 1 refused or failed, 2 usage, 3 stopped for a person.",
+)
+@click.option("--read-only", is_flag=True, help="Look, but refuse whatever would change a run.")
+@click.version_option(VERSION, message="%(prog)s %(version)s")
+@click.pass_context
+def wavedeck(ctx: click.Context, read_only: bool) -> None:
+    """Lands an epic's tickets with coding agents. With no command, opens the console."""
+    session: Session = ctx.obj
+    session.read_only = read_only
+    session.reminds = ctx.invoked_subcommand not in ("completion", "demo", "detect") and not in_pane()
+    if ctx.invoked_subcommand is None:
+        session.open_console()
+
+
+def main() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        stream = getattr(sys, name) or open(os.devnull, mode)  # noqa: SIM115 - it stands in for a closed one.
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+        setattr(sys, name, stream)
+    session = Session()
+    try:
+        wavedeck(prog_name="wavedeck", obj=session)
+    except (Refusal, OSError) as error:
+        with suppress(OSError):  # The terminal itself may be what went away.
+            session.err.text(_explain(error), "red")
+        _discard_unwritten()
+        sys.exit(FAILED)
+    finally:
+        if session.reminds:
+            with suppress(Refusal, OSError):
+                session.err.text(session.client.reminder(), "yellow")
+
+
+def _explain(error: Refusal | OSError) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)
+
+
+def _discard_unwritten() -> None:
+    """Python would try a full or closed stdout once more at exit, and print a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,84 @@
+"""Events as readable lines."""
+
+import time
+
+from ...supervisor.service.api.views import EventView, NeedView
+from ..text import GLYPHS, one_line, plain
+from .output import Output, Row, wrapped
+
+# The glyph and tone of each type of event. The others are routine, and dim.
+LOOKS = {
+    "epic": ("▶", "bold"),
+    "accepted": (GLYPHS["running"], "cyan"),
+    "step": ("→", ""),
+    "handed-in": (GLYPHS["ready"], ""),
+    "need": (GLYPHS["waiting"], "bold yellow"),
+    "decision": ("»", "blue"),
+    "message": ("»", "blue"),
+    "conflict": (GLYPHS["fix"], "magenta"),
+    "flaky": ("~", "yellow"),
+    "unstick": (GLYPHS["stuck"], "yellow"),
+    "restart": ("↻", "yellow"),
+    "blocked": (GLYPHS["blocked"], "red"),
+    "failed": (GLYPHS["blocked"], "bold red"),
+    "pr": (GLYPHS["pr-open"], "magenta"),
+    "merged": (GLYPHS["merged"], "bold green"),
+    "finished": (GLYPHS["merged"], "bold"),
+}
+DETAIL_LINES = 30
+
+
+def is_news(event: EventView) -> bool:
+    """Whether it is worth a line while a run is live. `events` and `log` show all."""
+    if event["type"] == "agent":
+        return event["state"] in ("limited", "error")  # Other trouble is told by what is done about it.
+    if event["type"] == "held":
+        return "usage limit" in event["text"] or not event["text"].startswith("Waits for")  # Its blockers.
+    return event["type"] not in ("queued", "moment", "blocked")  # A `need` follows `blocked`, and says more.
+
+
+def event_rows(out: Output, event: EventView, name_width: int, *, whole: bool = False) -> list[Row]:
+    """One line, and under it what a person would need to act on it; with `whole`, all of its detail."""
+    glyph, tone = LOOKS.get(event["type"], ("·", "dim"))
+    if "passed" in event and event["type"] != "decision":
+        glyph, tone = (GLYPHS["merged"], "green") if event["passed"] else (GLYPHS["blocked"], "red")
+    clock = time.strftime("%H:%M:%S", time.localtime(event["time"]))
+    name = one_line(event["ticket"] or "").ljust(name_width) + "  " if name_width else ""
+    label = f"{glyph} " if out.is_fancy else f"{event['type']:<9} "
+    indent = " " * (len(clock) + 2 + len(name) + len(label))
+    room = out.width and out.width - len(indent)
+    text, detail = _text_and_detail(event, whole)
+    first, *more = wrapped(f"Agent {text}" if event["type"] == "agent" and out.is_fancy else text, room)
+    rows: list[Row] = [((clock, "dim"), "  ", (name, "bold"), (label + first, tone))]
+    rows += [(indent, (line, tone)) for line in more]
+    parts = (part for line in detail for part in wrapped(line.expandtabs(), room and room - 2))
+    rows += [(indent, (f"│ {part}".rstrip(), "dim")) for part in parts]
+    if event["type"] == "need":
+        rows += [(indent, choice) for choice in event.get("choices", ())]
+        rows.append((indent, (event["command"], "cyan")))
+    return rows
+
+
+def choices(need: NeedView | None) -> list[str]:
+    """What may be answered to a question. A permission's options are for `approve` and `reject` to pick."""
+    options = need["options"] if need and need["command"].startswith("wavedeck answer") else []
+    return [one_line(f"{number}. {option}") for number, option in enumerate(options, 1)]
+
+
+def _text_and_detail(event: EventView, whole: bool) -> tuple[str, list[str]]:
+    text = one_line(event["text"])
+    if not whole and event["type"] != "need":
+        return text, []
+    lines = plain(event.get("detail", "")).strip("\n").rstrip().splitlines()
+    flat = one_line(" ".join(lines))
+    if len(lines) <= 1 and flat in text:
+        return text, []
+    # A command's line breaks matter to whoever approves it, so the detail stays and its echo goes.
+    text = text.removesuffix(flat).rstrip() or text
+    if whole or len(lines) <= DETAIL_LINES:
+        return text, lines
+    rest = f"… {len(lines) - DETAIL_LINES} more lines: wavedeck log {event['ticket']}"
+    return text, [rest, *lines[-DETAIL_LINES:]] if event["kind"] == "blocked" else [
+        *lines[:DETAIL_LINES],
+        rest,
+    ]

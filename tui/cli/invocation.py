@@ -1,0 +1,98 @@
+"""What every command has: the repository, a client, the two streams, and what it may do."""
+
+import os
+import sys
+from functools import cached_property
+
+import click
+
+from ...supervisor.errors import Refusal
+from ...supervisor.service.api.client import Client
+from ...supervisor.service.api.views import StatusView
+from ...supervisor.service.project.paths import Project
+from .output import Output
+
+DONE, FAILED, NEEDS_PERSON, INTERRUPTED = 0, 1, 3, 130
+
+
+def in_pane() -> bool:
+    return bool(os.environ.get("WAVEDECK_TICKET"))
+
+
+def has_keyboard() -> bool:
+    """Whether a person can type to us. A job in the background would be stopped for reading."""
+    if not sys.stdin.isatty():
+        return False
+    try:
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return True  # Not our controlling terminal, so no job control applies.
+
+
+class Session:
+    def __init__(self) -> None:
+        self.read_only = False
+        self.reminds = False  # Of an unfinished epic, when the command ends.
+        self.is_demo = False
+        self.out = Output(sys.stdout)
+        self.err = Output(sys.stderr)
+        self._warned: set[str] = set()
+
+    @cached_property
+    def project(self) -> Project:
+        try:
+            return Project.find()
+        except FileNotFoundError:  # As when one stands in the worktree of a ticket that has merged.
+            raise Refusal("The current folder no longer exists. Change to the repository.") from None
+
+    @cached_property
+    def client(self) -> Client:
+        return Client(self.project)
+
+    @property
+    def has_screen(self) -> bool:
+        return has_keyboard() and self.out.is_terminal
+
+    def operator(self) -> Client:
+        """The client, for a command that decides something."""
+        if self._in_own_pane():
+            raise Refusal(
+                "That is the operator's to decide, so it does not work in a ticket's pane. "
+                'An agent asks with `wavedeck report ask "…"`.'
+            )
+        if self.read_only:
+            raise Refusal("That would change something, and --read-only is set.")
+        return self.client
+
+    def show_faults(self, status: StatusView) -> None:
+        """A warning is given once a command. An error is repeated, since it is why nothing moves."""
+        for warning in status["warnings"]:
+            if warning not in self._warned:
+                self.err.remark([("warning: ", "yellow")], warning)
+        self._warned.update(status["warnings"])
+        for error in status["errors"]:
+            self.err.remark([("error: ", "bold red")], error)
+
+    def confirm(self, question: str) -> None:
+        self.err.prompt(f"{question} [y/N] ")
+        answer = sys.stdin.readline()
+        if not (answer and sys.stdin.isatty()):
+            self.err.line()
+        if not answer:
+            raise Refusal("Nobody answered, so nothing was done. Pass --yes to go ahead without asking.")
+        if answer.strip().lower() not in ("y", "yes"):
+            raise Refusal("Nothing was done.")
+
+    def open_console(self, epic: str | None = None) -> None:
+        project = self.project
+        if not self.has_screen:
+            raise Refusal("The console needs a terminal. Try `wavedeck status`, or `wavedeck --help`.")
+        from ..console.app import open_console
+
+        open_console(project, epic=epic, read_only=self.read_only or self._in_own_pane(), quiet=self.is_demo)
+
+    def _in_own_pane(self) -> bool:
+        return in_pane() or os.environ.get("TMUX", "").rsplit(",", 2)[0] == str(self.project.tmux_socket)
+
+
+pass_session = click.make_pass_decorator(Session)

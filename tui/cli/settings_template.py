@@ -1,0 +1,60 @@
+"""`wavedeck init`: what can be detected of a repository, and the settings file that says so."""
+
+import json
+import shutil
+from dataclasses import dataclass
+
+from ...supervisor.service.project.config import Workspace
+from ...supervisor.service.project.detect_gates import detect_checks, detect_setup
+from ...supervisor.service.project.paths import Project
+from ...supervisor.trackers.registry import detect_kind
+
+AGENTS = ("claude", "codex", "gemini", "opencode", "aider")
+SETTINGS = """\
+# Every key is optional. `wavedeck doctor` checks this file.
+
+# max_agents = 4
+
+[tracker]  # markdown, backlog-md, beads, taskmaster, yoi, github or script
+{kind}
+
+[agent]  # claude, codex, gemini, opencode or aider
+{use}
+# reviewer = "codex"
+# allow = ["npm run *"]  # Commands that an agent may run without asking.
+
+[gates]  # Shell commands. Setup runs in each new worktree; nothing lands unless every check passes.
+{setup}
+{check}
+# copy = [".env"]  # Untracked files that a worktree needs.
+
+[ship]
+# via = "pr"  # Open pull requests, instead of merging locally.
+"""
+
+
+@dataclass(frozen=True)
+class Detected:
+    tracker: str | None
+    agent: str | None
+    setup: list[str]
+    checks: list[str]
+
+    @classmethod
+    def in_project(cls, project: Project) -> "Detected":
+        """An agent that the user's own settings choose comes before whatever is installed."""
+        chosen = Workspace(project).written.agent
+        agent = chosen.use if "use" in chosen.model_fields_set else next(filter(shutil.which, AGENTS), None)
+        return cls(detect_kind(project.root), agent, detect_setup(project.root), detect_checks(project.root))
+
+    def as_settings(self) -> str:
+        return SETTINGS.format(
+            kind=_setting("kind", self.tracker, "markdown"),
+            use=_setting("use", self.agent, "claude"),
+            setup=_setting("setup", self.setup, ["npm ci"]),
+            check=_setting("check", self.checks, ["npm test"]),
+        )
+
+
+def _setting(key: str, found: object, example: object) -> str:
+    return f"{'' if found else '# '}{key} = {json.dumps(found or example, ensure_ascii=False)}"

@@ -1,0 +1,82 @@
+"""The commands that a person types into a headless run."""
+
+import os
+import select
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import cast, get_args
+
+from ...supervisor.errors import Refusal
+from ...supervisor.service.api.views import StatusView, Verb
+from . import tables
+from .commands import inspect
+from .invocation import Session
+from .output import Output
+
+QUIT = ("q", "quit", "exit")
+HELP = (
+    ("approve ID", "a plan, a checkpoint or an agent's dialog"),
+    ("reject ID: why", "send it back, or deny the dialog"),
+    ("answer ID: text", "answer its question"),
+    ("send ID: text", "message its agent"),
+    ("merge ID", "let it ship"),
+    ("retry ID, restart ID", "resume a blocked run; relaunch its agent"),
+    ("stop ID, queue ID", "stop its agent; let it start"),
+    ("log ID, diff ID, screen ID", "look at it"),
+    ("status, pause, resume, down", "the whole run"),
+    ("quit", "leave; the run goes on"),
+)
+VIEWS = {"log": inspect.show_log, "diff": inspect.show_diff, "screen": inspect.show_screen}
+
+
+def lines(until: int) -> Iterator[str]:
+    """The terminal's lines, then an empty one. Lets go of the terminal when the pipe `until` is closed."""
+    with suppress(OSError):
+        while until not in select.select([0, until], [], [])[0] and (line := os.read(0, 1 << 16)):
+            yield line.decode(errors="replace")
+    yield ""
+
+
+def parse(line: str) -> tuple[str, str, str]:
+    verb, _, rest = line.strip().removeprefix("wavedeck ").strip().partition(" ")
+    ticket, _, text = rest.strip().partition(" ")
+    if ":" in ticket and not ticket.endswith(":"):
+        ticket, _, text = rest.strip().partition(":")
+    text = text.strip().removeprefix(": ").strip()
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" and text[0] not in text[1:-1]:
+        text = text[1:-1]
+    return verb.lower(), ticket.removesuffix(":"), text
+
+
+def obey(session: Session, line: str, name: str, status: StatusView | None, out: Output) -> None:
+    try:
+        session.err.text(_obey(session, name, status, out, *parse(line)), "green")
+    except Refusal as refusal:
+        session.err.text(str(refusal), "red")
+
+
+def _obey(
+    session: Session, name: str, status: StatusView | None, out: Output, verb: str, ticket: str, text: str
+) -> str:
+    client = session.client
+    switches = {"pause": client.pause, "resume": client.resume, "down": client.down}
+    if verb in switches:
+        return switches[verb]()
+    if verb in ("help", "?"):
+        out.table((), [((command, "cyan"), meaning) for command, meaning in HELP])
+    elif verb == "status":
+        tables.show_status(out, client.status(name))
+    elif verb in VIEWS or verb in get_args(Verb):
+        if not ticket:
+            raise Refusal(f"Say which ticket: {verb} ID")
+        if verb not in VIEWS:
+            # The token ties the decision to what was on the screen when it was typed.
+            shown = (t for t in (status["tickets"] if status else ()) if t["id"].lower() == ticket.lower())
+            row = next(shown, None)
+            return client.act(
+                cast(Verb, verb), row["id"] if row else ticket, text, row["token"] if row else None
+            )
+        VIEWS[verb](client, out, ticket)
+    elif verb:
+        raise Refusal(f"There is no command {verb!r} here. Type `help`.")
+    return ""

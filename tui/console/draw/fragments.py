@@ -1,0 +1,93 @@
+"""Small pieces that several views share."""
+
+from collections.abc import Iterable
+
+from wavedeck.supervisor.service.api.views import TicketView
+
+from ...text import count
+from ..actions import ACTIONS
+from ..labels import CLEARED_BY, Label, state_label
+from ..spans import Line, Span, block, centre, fold, gap, join, span
+from ..view_state import Deck
+
+DOT = span(" · ", "muted")
+FLAKY = span("≈ flaky", "attention")
+
+
+def hint(key: str, word: str, *click: str) -> Line:
+    return [span(key, "bold accent", click), span(f" {word}", "muted", click)] if key else []
+
+
+def hints(deck: Deck, names: Iterable[str], ticket: TicketView | None = None) -> Line:
+    """The keys of those actions that apply."""
+    words = ((name, word_for(deck, name, [ticket] if ticket else deck.targets)) for name in names)
+    return join((hint(deck.keys.first(name), word, name) for name, word in words if word), gap(2))
+
+
+def word_for(deck: Deck, name: str, tickets: list[TicketView]) -> str:
+    """What an action would do just now, in a word; empty if it does not apply."""
+    action, ticket = ACTIONS[name], deck.ticket
+    if deck.read_only and action.needs_control:
+        return ""
+    if action.verbs:
+        verb = next((verb for verb in action.verbs if any(verb in each["can"] for each in tickets)), "")
+        return "message" if verb == "send" else verb
+    status = deck.snapshot.status if deck.snapshot else None
+    run = status["run"]["state"] if status and status["run"] else None
+    match name:
+        case "attach":
+            return name if ticket and ticket["agent"] and ticket["agent"]["pane"] else ""
+        case "diff" | "copy":
+            return name if ticket and (ticket["branch"] or ticket["commit"]) else ""
+        case "thread":
+            return name if ticket else ""
+        case "next":
+            waiting = deck.snapshot.everything.order["inbox"] if deck.snapshot else []
+            return "next need" if waiting and waiting != [deck.selected] else ""
+        case "start":
+            stopped = status and not status["complete"] and run in (None, "down", "finished")
+            return "start the epic" if deck.epic and stopped else ""
+        case "pause" if status and (status["paused"] or run == "down"):
+            return "resume"
+        case "pause":
+            return name if run in ("moving", "stalled") else ""
+    return name
+
+
+def clearing_hints(deck: Deck, ticket: TicketView) -> Line:
+    return hints(deck, CLEARED_BY[ticket["needs"]["kind"]], ticket) if ticket["needs"] else []
+
+
+def label_of(deck: Deck, ticket: TicketView) -> Label:
+    return state_label(ticket, bool(deck.snapshot and ticket["id"] in deck.snapshot.held))
+
+
+def name_of(deck: Deck, ticket: TicketView) -> Line:
+    mark = [span("✚ ", "bold accent")] if ticket["id"] in deck.marked else []
+    return [*mark, span(ticket["id"], "bold accent" if ticket["id"] == deck.selected else "bold text")]
+
+
+def cursor(selected: bool) -> Span:
+    return span("▌", "accent") if selected else gap(1)
+
+
+def open_blockers(deck: Deck, ticket: TicketView) -> list[str]:
+    snapshot = deck.snapshot
+    assert snapshot
+    held_by = snapshot.held.get(ticket["id"], ())
+    return [
+        name
+        for name in ticket["blocked_by"]
+        if name in held_by or (name in snapshot.tickets and not snapshot.is_finished(name))
+    ]
+
+
+def holds_up(ticket: TicketView) -> str:
+    number = ticket["needs"]["holds_up"] if ticket["needs"] else 0
+    return f"holds up {count(number, 'ticket')}" if number else ""
+
+
+def message(lines: list[Line], width: int, height: int) -> list[Line]:
+    """Some lines in the middle of an otherwise empty view."""
+    rows = [centre(row, width) for line in lines for row in fold(line, width - 4)]
+    return block([*[[]] * ((height - len(rows)) // 2), *rows], width, height)
