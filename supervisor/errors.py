@@ -1,5 +1,6 @@
-"""The one exception that reaches an operator, and the wording of validation faults."""
+"""The one exception that reaches an operator, and help with its wording."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -10,6 +11,14 @@ class Refusal(Exception):
     """Something cannot be done. The message names the cause and the fix, and is shown as it is."""
 
     passing = False  # The same attempt may well work in a moment.
+
+
+def closest(word: str, known: Iterable[str], *, most: int = 1, cutoff: float = 0.6) -> list[str]:
+    """The known words that a mistyped one may have been meant for, whatever its case."""
+    from difflib import get_close_matches
+
+    spelled = {other.casefold(): other for other in known}
+    return [spelled[match] for match in get_close_matches(word.casefold()[:100], spelled, most, cutoff)]
 
 
 def explain(error: "ValidationError") -> str:

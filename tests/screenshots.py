@@ -10,8 +10,8 @@ from tests.support.repo import BIN, Repo
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.api.client import Client
 from wavedeck.supervisor.service.project.paths import Project
+from wavedeck.supervisor.service.queries.offline import open_client
 from wavedeck.tui.demo import EPIC, create_demo
 
 FOLDER = Path(__file__).parents[1] / "screenshots"
@@ -24,7 +24,7 @@ SETTLE = 0.8
 class Studio:
     def __init__(self, repo, stack):
         self.repo, self.stack = repo, stack
-        self.client = Client(Project.find(repo.root))
+        self.client = open_client(Project.find(repo.root))
 
     def console(self, size, **env):
         folder = Path(tempfile.mkdtemp(dir=self.repo.home))

@@ -17,7 +17,6 @@ from .profile import Profile
 from .report import done_example
 from .screen.keystrokes import safe_message
 
-EXCHANGE = ".wavedeck-agent"
 PROMPT_FILE, MESSAGE_FILE, REPORT_FILE, HOOKS_FILE = "prompt.md", "message.md", "report.json", "hooks.jsonl"
 READS_GIT = ("status", "diff", "log", "show", "blame", "ls-files", "rev-parse", "merge-base")
 WRITES_GIT = ("add", "commit", "rm", "mv")

@@ -10,8 +10,8 @@ from .allowlist import is_allowed
 from .screen.dialogs import FRAME, fingerprint
 from .states import Dialog
 
-Moment = Literal["session", "turn-start", "tool-start", "request", "tool-end", "turn-end"]
-MOMENTS: dict[str, Moment] = {
+HookKind = Literal["session", "turn-start", "tool-start", "request", "tool-end", "turn-end"]
+HOOK_KINDS: dict[str, HookKind] = {
     "SessionStart": "session",
     "UserPromptSubmit": "turn-start",
     "PreToolUse": "tool-start",
@@ -30,7 +30,7 @@ SHOWN_AT_LEAST = 60  # Characters of a command's head or tail that its dialog mu
 
 @dataclass(frozen=True, slots=True)
 class HookEvent:
-    moment: Moment
+    moment: HookKind
     conversation: str | None = None
     command: str | None = None  # The whole text of a shell command.
     action: str = ""  # Equal for two calls of one tool with the same input.
@@ -43,7 +43,7 @@ def parse_hook(line: str | bytes) -> HookEvent | None:
     try:
         payload = json.loads(line)
         name = payload["hook_event_name"]
-        moment = MOMENTS[name]
+        moment = HOOK_KINDS[name]
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
     session, tool, given = payload.get("session_id"), payload.get("tool_name"), payload.get("tool_input")

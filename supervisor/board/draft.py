@@ -1,7 +1,7 @@
 """Checks an epic that an agent has drafted, before anything is created."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
@@ -12,32 +12,34 @@ from .ticket import Board, Ticket
 MAX_TICKETS = 200
 EPIC_KEY = "(new epic)"
 
-Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^.*$")]
+OneLine = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^.*$")
+]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class DraftTicket(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
-    key: Line
-    title: Line
-    type: Line = "feature"
+    key: OneLine
+    title: OneLine
+    type: OneLine = "feature"
     body: Text
-    blocked_by: list[Line] = []
+    blocked_by: list[OneLine] = []
 
 
 class DraftEpic(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
-    title: Line
+    title: OneLine
     body: str = ""
     tickets: list[DraftTicket] = Field(min_length=1, max_length=MAX_TICKETS)
 
 
 @dataclass(frozen=True)
 class Draft:
-    epic: dict[str, Any]
-    tickets: list[dict[str, Any]]  # Blockers first, as `Client.create` takes them.
+    epic: DraftEpic
+    tickets: list[DraftTicket]  # Blockers first.
     plan: Plan
 
 
@@ -59,5 +61,5 @@ def read_draft(text: str) -> Draft:
     plan = plan_epic(Board(board), EPIC_KEY, None)
     if faults := plan.errors or plan.warnings:
         raise Refusal("\n".join(faults))
-    ordered = [by_key[key].model_dump() for wave in plan.waves for key in wave]
-    return Draft({"title": draft.title, "type": "epic", "body": draft.body}, ordered, plan)
+    ordered = [by_key[key] for wave in plan.waves for key in wave]
+    return Draft(draft, ordered, plan)

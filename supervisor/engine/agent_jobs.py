@@ -11,7 +11,7 @@ from ..workflow.graph import Role
 
 
 @dataclass(frozen=True)
-class Seat:
+class LaunchId:
     """One launch of an agent. `launch` is never reused, and tags the pane."""
 
     launch: int
@@ -34,7 +34,7 @@ class Message:
 class Launch:
     """Starts an agent on a step, after ending any earlier launch of the same ticket and role."""
 
-    seat: Seat
+    seat: LaunchId
     step: str
     message: Message
     conversation: str | None = None  # To resume; it is then told `resumed_with` instead of the whole prompt.
@@ -54,7 +54,7 @@ class Launched:
 class Deliver:
     """Pastes a message into an input box, at most once."""
 
-    seat: Seat
+    seat: LaunchId
     number: int  # The same for every attempt at one message.
     message: Message
     do: Literal["deliver"] = "deliver"
@@ -71,7 +71,7 @@ class Delivered:
 class Answer:
     """Presses a dialog's keys, if it is still the dialog with this fingerprint."""
 
-    seat: Seat
+    seat: LaunchId
     fingerprint: str
     choice: Literal["approve", "reject", "answer"]
     text: str = ""  # For `answer`: an option's number or words, or free text.
@@ -87,7 +87,7 @@ class Answered:
 class Dismiss:
     """Ends a launch and every process that it started, and closes its pane."""
 
-    seat: Seat
+    seat: LaunchId
     do: Literal["dismiss"] = "dismiss"
 
 
@@ -95,7 +95,7 @@ class Dismiss:
 class Watched:
     """A launch that the engine wants to hear about."""
 
-    seat: Seat
+    seat: LaunchId
     report_due: bool
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..workflow.graph import Graph, Node
 from .jobs import Job
-from .state import Pending, Run, State
+from .state import PendingJob, Run, State
 from .world import World
 
 LINE_LIMIT = 300
@@ -54,7 +54,7 @@ class Context:
 
     def start(self, ticket: str | None, job: Job, after: float = 0, attempts: int = 0) -> int:
         number = self.number()
-        self.state.jobs[number] = Pending(ticket, job, self.now + after if after else 0, attempts)
+        self.state.jobs[number] = PendingJob(ticket, job, self.now + after if after else 0, attempts)
         return number
 
     def cancel(self, job: int | None) -> None:

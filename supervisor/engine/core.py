@@ -32,9 +32,9 @@ def step(state: State, world: World, told: Input, now: float) -> Context:
     _take(cx, told)
     while cx.stirred and not state.deck.down:
         cx.stirred = False
-        _settle(cx)
+        _apply_rules(cx)
     for run in state.runs.values():
-        status.account(cx, run)
+        status.record_time(cx, run)
     return cx
 
 
@@ -50,9 +50,9 @@ def _take(cx: Context, told: Input) -> None:
         case RunWorkflow():
             scopes.run_workflow(cx, told)
         case Order():
-            orders.obey(cx, told)
+            orders.apply_order(cx, told)
         case Switch():
-            orders.switch(cx, told)
+            orders.apply_switch(cx, told)
             cx.resurvey = True
         case Finished():
             results.on_finished(cx, told)
@@ -82,20 +82,23 @@ def _from_agent(cx: Context, told: AgentSeen | Reported) -> None:
                 return
 
 
-def _settle(cx: Context) -> None:
+def _apply_rules(cx: Context) -> None:
     """Goes once through every rule. Rules look at the state, not at what changed, so none can be missed."""
     for run in list(cx.state.runs.values()):
-        steps.drive(cx, run)
+        steps.drive_run(cx, run)
         for session in list(run.sessions.values()):
-            recovery.tend(cx, run, session)
+            recovery.supervise(cx, run, session)
     base_repair.retire_fixer(cx)
     if cx.resurvey:
         cx.resurvey = False
-        scopes.survey(cx)
+        scopes.sync_with_board(cx)
         cx.stirred |= cx.resurvey
     if cx.stirred:
         return  # Places and gates are shared out only among runs that have come to rest.
     sessions.give_turns(cx)
     admission.admit(cx)
-    (pull_requests if cx.settings.ship.via == "pr" else merge_queue).drive(cx)
+    if cx.settings.ship.via == "pr":
+        pull_requests.drive_pull_requests(cx)
+    else:
+        merge_queue.drive_queue(cx)
     candidates.start_gates(cx)

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ..codes import Verb
 from ..workflow.graph import Graph
 from .agent_jobs import AgentSeen, Reported
 from .jobs import Result
-
-Verb = Literal["queue", "approve", "reject", "answer", "merge", "retry", "restart", "stop", "send"]
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from pydantic import Field
 
 from ..board.pull_request import PullRequest
 from ..board.ticket import Status
-from .agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, Launch, Launched, Seat
+from .agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, Launch, Launched, LaunchId
 
 
 @dataclass(frozen=True)
-class Site:
+class Checkout:
     """A run's branch and worktree."""
 
     ticket: str
@@ -22,7 +22,7 @@ class Site:
     folder: str
 
     @classmethod
-    def of(cls, ticket: str) -> "Site":
+    def of(cls, ticket: str) -> "Checkout":
         return cls(ticket, ticket.lower(), f".worktrees/{ticket}")
 
 
@@ -30,7 +30,7 @@ class Site:
 class Inspect:
     """Looks for anything that makes it unsafe to accept a ticket. Makes nothing."""
 
-    site: Site
+    site: Checkout
     resuming: bool = False  # The branch and worktree were kept from a run that was given up.
     do: Literal["inspect"] = "inspect"
 
@@ -49,7 +49,7 @@ class Obstacle:
 class Prepare:
     """Makes the branch and worktree, copies files, runs the setup commands and reads the ticket."""
 
-    site: Site
+    site: Checkout
     work: str | None
     beneath: tuple[str, ...] = ()  # Commits of the blockers that a new branch is stacked on.
     do: Literal["prepare"] = "prepare"
@@ -73,7 +73,7 @@ class Change:
 class Start:
     """Launches an agent. A reviewer gets a checkout of its own, of the change that it is to read."""
 
-    site: Site
+    site: Checkout
     launch: Launch
     reads: Change | None = None
     do: Literal["start"] = "start"
@@ -83,7 +83,7 @@ class Start:
 class HandIn:
     """Commits what was left uncommitted, and pins the result."""
 
-    site: Site
+    site: Checkout
     message: str
     work: str | None
     stacked: tuple[str, ...] = ()
@@ -102,7 +102,7 @@ class HandedIn:
 class Update:
     """Merges a commit (by default the base) into the worktree, and leaves any conflict for the agent."""
 
-    site: Site
+    site: Checkout
     commit: str | None = None
     replaces: str | None = None  # An earlier version of that commit, whose changes are to go.
     fetch: bool = False
@@ -117,7 +117,7 @@ class Updated:
 
 @dataclass(frozen=True)
 class RunCommand:
-    site: Site
+    site: Checkout
     command: str
     env: dict[str, str] = field(default_factory=dict)
     do: Literal["command"] = "command"
@@ -155,7 +155,7 @@ class Gate:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CommandResult:
     """How the gates or a command node ended."""
 
     passed: bool
@@ -168,7 +168,7 @@ class Verdict:
 class Land:
     """Moves the base from `onto` to `commit`, if the base and the branch are still where they were."""
 
-    site: Site
+    site: Checkout
     onto: str
     head: str
     commit: str
@@ -208,7 +208,7 @@ class Pull:
 class Publish:
     """Pushes a candidate to the ticket's branch on the remote, and opens or finds its pull request."""
 
-    site: Site
+    site: Checkout
     head: str
     commit: str
     replaces: tuple[str, ...]  # The commits that the remote branch may be at.
@@ -243,9 +243,9 @@ class WriteStatus:
 class Clean:
     """Ends a run's agents, and removes its worktree and branch unless they hold unmerged work."""
 
-    site: Site
+    site: Checkout
     merged: str | None
-    seats: tuple[Seat, ...] = ()
+    seats: tuple[LaunchId, ...] = ()
     do: Literal["clean"] = "clean"
 
 
@@ -262,5 +262,5 @@ Job = Annotated[
 ]  # fmt: skip
 Result = (
     Clear | Obstacle | Prepared | Launched | Delivered | Answered | HandedIn | Updated
-    | Built | Verdict | Landing | PullRequest | Failed
+    | Built | CommandResult | Landing | PullRequest | Failed
 )  # fmt: skip

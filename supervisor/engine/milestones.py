@@ -1,7 +1,7 @@
 """The short named sequences of a ticket's life. Each ends as one record in its thread."""
 
 from .context import Context
-from .state import Moment, Run
+from .state import Milestone, Run
 
 PLAN = "Reviewing a plan"
 CHECKPOINT = "Passing a checkpoint"
@@ -17,15 +17,15 @@ STEPS = {
 OPTIONAL = {"review the diff", "nudge"}  # Passed over, they must not show as done.
 
 
-def find(run: Run, name: str) -> Moment | None:
+def find(run: Run, name: str) -> Milestone | None:
     return next((moment for moment in run.moments if moment.name == name), None)
 
 
-def reach(run: Run, name: str, step: int) -> None:
+def reach_step(run: Run, name: str, step: int) -> None:
     """Moves a sequence to a step, first starting it ahead of any other if need be."""
     moment = find(run, name)
     if moment is None:
-        run.moments.append(moment := Moment(name, STEPS[name]))
+        run.moments.append(moment := Milestone(name, STEPS[name]))
     if (label := STEPS[name][step]) not in moment.taken:
         moment.taken.append(label)
     skipped = OPTIONAL.intersection(STEPS[name][:step]).difference(moment.taken)
@@ -33,13 +33,13 @@ def reach(run: Run, name: str, step: int) -> None:
     moment.current = moment.steps.index(label)
 
 
-def end(cx: Context, run: Run, name: str, outcome: str) -> None:
+def end_milestone(cx: Context, run: Run, name: str, outcome: str) -> None:
     if moment := find(run, name):
         run.moments.remove(moment)
         steps = list(moment.steps[: moment.current + 1])
         cx.emit(run.id, "moment", f"{name}: {outcome}", name=name, steps=steps, outcome=outcome)
 
 
-def end_all(cx: Context, run: Run, outcome: str) -> None:
+def end_milestones(cx: Context, run: Run, outcome: str) -> None:
     for moment in run.moments[::-1]:
-        end(cx, run, moment.name, outcome)
+        end_milestone(cx, run, moment.name, outcome)

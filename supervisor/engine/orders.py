@@ -5,12 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import get_args
 
+from ..codes import Verb
 from ..errors import Refusal
 from . import prompts
 from .agent import permissions, sessions
 from .agent_jobs import Message
 from .context import Context
-from .inputs import Order, Switch, Verb
+from .inputs import Order, Switch
 from .jobs import MergePullRequest
 from .merge import merge_queue
 from .run import approvals, transitions
@@ -63,7 +64,7 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
             return f"{name} has handed in nothing to reject. To tell its agent something, use `send`."
         case "merge" if run.stage != "ready" or run.blocked:
             return f"{name} is not ready to merge: it is at {run.progress.node}.{hint}"
-        case "merge" if merge_queue.is_allowed(cx, run) and kind != "held":
+        case "merge" if merge_queue.may_ship(cx, run) and kind != "held":
             return f"{name} is already allowed to ship."
         case "retry" if not run.blocked and not (run.need and kind == "held"):
             return f"{name} is not blocked.{hint}"
@@ -90,7 +91,7 @@ def _why_not_unstarted(cx: Context, verb: Verb, name: str) -> str:
     return ""
 
 
-def obey(cx: Context, order: Order) -> None:
+def apply_order(cx: Context, order: Order) -> None:
     name, run = order.ticket, cx.state.runs.get(order.ticket)
     if run and order.token and order.token != token(run):
         raise Refusal(f"{name} has changed since you looked, so nothing was done.")
@@ -127,7 +128,7 @@ def _queue(cx: Context, name: str) -> None:
 def _approve(cx: Context, run: Run, text: str) -> str:
     if (session := asking(run)) and session.dialog and not (run.need and run.need.kind in DECISIONS):
         cx.emit(run.id, "decision", "Approved by the operator", session.dialog.text, by="operator")
-        permissions.answer(cx, run, session, "approve")
+        permissions.answer_dialog(cx, run, session, "approve")
     else:
         approvals.decide(cx, run, True, text, by="operator")
     return f"Approved {run.id}."
@@ -140,7 +141,9 @@ def _reject(cx: Context, run: Run, text: str) -> str:
         return f"Sent {run.id} back."
     cx.emit(run.id, "decision", f"Rejected by the operator: {text}", by="operator")
     if session and session.dialog and not run.need:
-        permissions.answer(cx, run, session, "reject", denial=f"The operator denied that request: {text}")
+        permissions.answer_dialog(
+            cx, run, session, "reject", denial=f"The operator denied that request: {text}"
+        )
         return f"Denied the request of {run.id}."
     run.tally, run.fixer = {}, None
     transitions.send_back(cx, run, f"The operator sent this back: {text}", refill=run.blocked)
@@ -154,10 +157,10 @@ def _answer(cx: Context, run: Run, text: str) -> str:
     if run.need and run.need.kind == "question":
         transitions.follow_up(cx, run, f"You asked: {run.need.detail}\nThe operator answers: {text}")
     elif session and session.dialog:
-        permissions.answer(cx, run, session, "answer", text)
+        permissions.answer_dialog(cx, run, session, "answer", text)
     elif session:
         session.need, session.question = None, ""
-        sessions.post(cx, session, Message(f"The operator answers: {text}"))
+        sessions.queue_message(cx, session, Message(f"The operator answers: {text}"))
     return f"Answered {run.id}."
 
 
@@ -167,7 +170,7 @@ def _send(cx: Context, run: Run, text: str) -> str:
         return _answer(cx, run, text)
     cx.emit(run.id, "message", f"From the operator: {text}", text if "\n" in text else "")
     if session and session.alive and session.interactive and not run.blocked:
-        sessions.post(cx, session, Message(text))
+        sessions.queue_message(cx, session, Message(text))
         return f"The agent of {run.id} gets the message as soon as it is at rest."
     run.notes.append(f"A message from the operator: {text}")
     return f"The agent of {run.id} gets the message with its next prompt."
@@ -182,7 +185,7 @@ def _merge(cx: Context, run: Run, text: str) -> str:
 
 
 def _try_shipping_again(cx: Context, run: Run) -> None:
-    transitions.move(cx, run, run.stage)
+    transitions.set_stage(cx, run, run.stage)
     if run.published:
         run.published.trouble = ""
 
@@ -201,7 +204,7 @@ def _retry(cx: Context, run: Run, text: str) -> str:
         transitions.follow_up(cx, run, "\n\n".join(run.notes))
         run.notes = []
     else:
-        transitions.move(cx, run, "entering" if run.stage == "fix" else run.stage)
+        transitions.set_stage(cx, run, "entering" if run.stage == "fix" else run.stage)
     return f"Retrying {run.id}."
 
 
@@ -210,18 +213,18 @@ def _restart(cx: Context, run: Run, text: str) -> str:
     session = run.sessions.get(run.turn.role)
     if run.blocked:
         if session:
-            transitions.dismiss(cx, run, session)
+            transitions.end_agent(cx, run, session)
         return _retry(cx, run, text)
     if session and run.turn.given:
         cx.emit(run.id, "restart", "Restarted by the operator", session.screen)
         session.restarts = 0
-        sessions.launch(cx, run, session, prompts.CARRY_ON)
+        sessions.launch_agent(cx, run, session, prompts.CARRY_ON)
     return f"Restarting the agent of {run.id}."
 
 
 def _stop(cx: Context, run: Run, text: str) -> str:
     for session in list(run.sessions.values()):
-        transitions.dismiss(cx, run, session)
+        transitions.end_agent(cx, run, session)
     if run.stage == "fix":
         run.stage, run.fixer = "entering", None
     if not run.blocked:
@@ -241,12 +244,12 @@ ACTIONS: dict[Verb, Callable[[Context, Run, str], str]] = {
 }
 
 
-def switch(cx: Context, order: Switch) -> None:
+def apply_switch(cx: Context, order: Switch) -> None:
     if order.to == "down":
         for run in cx.state.runs.values():
             for session in list(run.sessions.values()):
                 run.notes += [m.text for m in session.outbox if not m.opens_step and not run.turn]
-                transitions.dismiss(cx, run, session)
+                transitions.end_agent(cx, run, session)
             if run.turn and run.stage == "turn":
                 run.turn.given, run.turn.note = False, ""
         cx.deck.down = True

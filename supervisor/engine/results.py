@@ -10,6 +10,7 @@ from .inputs import Finished
 from .jobs import (
     Built,
     Clean,
+    CommandResult,
     Failed,
     Gate,
     HandedIn,
@@ -26,7 +27,6 @@ from .jobs import (
     Pull,
     Result,
     Updated,
-    Verdict,
     WriteStatus,
 )
 from .merge import candidates, merge_queue, pull_requests
@@ -69,7 +69,7 @@ def _route(cx: Context, run: Run, number: int, job: Job, result: Result) -> None
         run.trial.job = None
         if isinstance(result, Built):
             candidates.on_built(cx, run, run.trial, result)
-        elif isinstance(result, Verdict) and isinstance(job, Gate):
+        elif isinstance(result, CommandResult) and isinstance(job, Gate):
             candidates.on_gated(cx, run, run.trial, job, result)
         else:
             _block(cx, run, result)
@@ -91,7 +91,7 @@ def _on_session_job(cx: Context, run: Run, session: Session, job: Job, result: R
         case Answer(), _:
             permissions.on_answered(cx, run, session, job)
         case _:
-            transitions.dismiss(cx, run, session)
+            transitions.end_agent(cx, run, session)
             _block(cx, run, result)
 
 
@@ -107,7 +107,7 @@ def _on_run_job(cx: Context, run: Run, job: Job, result: Result) -> None:
             steps.on_prepared(cx, run, result)
         case _, Updated():
             steps.on_updated(cx, run, result)
-        case _, Verdict():
+        case _, CommandResult():
             steps.on_command(cx, run, result)
         case HandIn(), HandedIn() | Obstacle():
             steps.on_handed_in(cx, run, result)

@@ -6,11 +6,11 @@ from typing import Literal
 from ..agents.states import AgentState, Dialog
 from ..board.pull_request import PullRequest
 from ..board.ticket import Status
+from ..codes import NeedKind
 from ..workflow.graph import Graph, Progress, Role, Work
-from .agent_jobs import Message, Seat
-from .jobs import Job, Site, Update, Verdict
+from .agent_jobs import LaunchId, Message
+from .jobs import Checkout, CommandResult, Job, Update
 
-NeedKind = Literal["dialog", "question", "plan", "checkpoint", "approval", "merge", "blocked", "held"]
 Stage = Literal[
     "entering",  # About to begin the graph's current node.
     "turn",  # With an agent, or waiting for a free one.
@@ -40,7 +40,7 @@ class Need:
 
 
 @dataclass
-class Moment:
+class Milestone:
     """A short named sequence, such as Merging."""
 
     name: str
@@ -66,7 +66,7 @@ class Session:
 
     role: Role
     agent: str
-    seat: Seat | None = None
+    seat: LaunchId | None = None
     pane: str | None = None  # Set once the launch is confirmed.
     command: str = ""
     interactive: bool = True
@@ -102,7 +102,7 @@ class Session:
 
 
 @dataclass
-class Trial:
+class Candidate:
     """One candidate on its way through the gates."""
 
     onto: str
@@ -118,7 +118,7 @@ class Trial:
     commit: str = ""
     closed: tuple[str, ...] = ()
     conflicts: tuple[str, ...] = ()
-    failure: Verdict | None = None
+    failure: CommandResult | None = None
     job: int | None = None
     slot: int | None = None
     crowded: bool = False  # Another gate ran beside it.
@@ -129,7 +129,7 @@ class Published:
     """A run's pull request, and the candidate that was last pushed to it."""
 
     request: PullRequest
-    trial: Trial
+    trial: Candidate
     remarks: list[str] = field(default_factory=list)
     job: int | None = None
     outdated: bool = False
@@ -156,7 +156,7 @@ class Run:
     job: int | None = None
     need: Need | None = None
     reason: str = ""
-    moments: list[Moment] = field(default_factory=list)
+    moments: list[Milestone] = field(default_factory=list)
     turn: Turn | None = None
     paused_turn: Turn | None = None  # The author's, while its checkpoint is decided.
     sessions: dict[Role, Session] = field(default_factory=dict)
@@ -174,10 +174,10 @@ class Run:
     guarded: tuple[str, ...] = ()
     delivered: list[Work] = field(default_factory=list)  # Done on this branch, but not shipped.
 
-    trial: Trial | None = None
-    passed: list[Trial] = field(default_factory=list)
+    trial: Candidate | None = None
+    passed: list[Candidate] = field(default_factory=list)
     allowed: str | None = None  # The commit that the operator let ship.
-    obstructed: Trial | None = None
+    obstructed: Candidate | None = None
     published: Published | None = None
     remote_heads: list[str] = field(default_factory=list)  # Pushed, or taken in: safe to push over.
     fixer: str | None = None
@@ -196,8 +196,8 @@ class Run:
     spending_since: float = 0
 
     @property
-    def site(self) -> Site:
-        return Site.of(self.id)
+    def site(self) -> Checkout:
+        return Checkout.of(self.id)
 
     @property
     def blocked(self) -> bool:
@@ -245,7 +245,7 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Pending:
+class PendingJob:
     ticket: str | None
     job: Job
     not_before: float = 0
@@ -253,7 +253,7 @@ class Pending:
 
 
 @dataclass(frozen=True)
-class Write:
+class StatusWrite:
     """A status that the tracker has yet to take."""
 
     status: Status
@@ -262,7 +262,7 @@ class Write:
 
 
 @dataclass
-class Deck:
+class SharedState:
     """What belongs to no one ticket."""
 
     numbers: int = 0
@@ -279,14 +279,14 @@ class Deck:
 
 @dataclass
 class State:
-    deck: Deck = field(default_factory=Deck)
+    deck: SharedState = field(default_factory=SharedState)
     scopes: dict[str, Scope] = field(default_factory=dict)
     runs: dict[str, Run] = field(default_factory=dict)
     # The values below are replaced, never changed, which lets the store skip them at a glance.
     queued: dict[str, Queued] = field(default_factory=dict)
     past: dict[str, Run] = field(default_factory=dict)
-    jobs: dict[int, Pending] = field(default_factory=dict)
-    writes: dict[str, Write] = field(default_factory=dict)
+    jobs: dict[int, PendingJob] = field(default_factory=dict)
+    writes: dict[str, StatusWrite] = field(default_factory=dict)
     graphs: dict[str, Graph] = field(default_factory=dict)
     # Tickets that wavedeck finished, and whether the board has shown them as done since.
     closed: dict[str, bool] = field(default_factory=dict)

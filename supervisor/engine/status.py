@@ -23,7 +23,7 @@ def phase(run: Run) -> RunPhase:
     return "fix" if run.stage == "fix" else "running"
 
 
-def foremost(run: Run) -> Session | None:
+def main_session(run: Run) -> Session | None:
     """The agent that a person would want to look at."""
     asking = (session for session in run.sessions.values() if session.need)
     has_turn = run.sessions.get(run.turn.role) if run.turn else None
@@ -35,7 +35,7 @@ def _worked(cx: Context, run: Run) -> float:
     return run.spent.get("agents", 0) + run.spent.get("gates", 0) + ongoing
 
 
-def seconds_left(cx: Context, runs: list[Run], plan: Plan) -> float | None:
+def estimate_remaining(cx: Context, runs: list[Run], plan: Plan) -> float | None:
     """The longer of the longest chain and the work shared out, if each ticket takes what they have so far."""
     samples = [_worked(cx, run) for run in runs if run.merge_commit and run.kind == "ticket"]
     if not samples:
@@ -48,7 +48,7 @@ def seconds_left(cx: Context, runs: list[Run], plan: Plan) -> float | None:
     return round(max(longest, sum(usual - done.get(name, 0) for name in left) / agents))
 
 
-def account(cx: Context, run: Run) -> None:
+def record_time(cx: Context, run: Run) -> None:
     spending: Spending | None = None
     if cx.deck.down:
         pass

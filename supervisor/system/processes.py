@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from .threads import blocking
+
 Marks = Mapping[str, str]  # Variables that a process has in its environment.
 
 GRACE = 2.0
@@ -89,11 +91,9 @@ async def end_one(pid: int) -> None:
 
 async def end(leaders: Collection[int], marks: Sequence[Marks]) -> None:
     """Ends living session leaders with all that they started, and whatever has inherited the marks."""
-    ending = asyncio.ensure_future(asyncio.to_thread(_end, leaders, marks))
-    try:
-        await asyncio.shield(ending)
-    finally:
-        await asyncio.wait([ending])  # Left running, it would end the next launch, which has the same marks.
+    await blocking(
+        _end, leaders, marks
+    )  # Left running, it would end the next launch, which has the same marks.
 
 
 def await_git(marks: Mapping[str, str]) -> None:

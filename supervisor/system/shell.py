@@ -3,15 +3,16 @@
 import asyncio
 import contextlib
 import os
-import re
 import signal
 import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from ..ansi import strip_escapes
+from .programs import signal_group
+
 TAIL_BYTES = 8_000
 MAX_OUTPUT = 256 << 20
-COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 class Shell:
@@ -30,7 +31,7 @@ class Shell:
 
     @property
     def tail(self) -> str:
-        return COLOURS.sub("", self._tail.decode(errors="replace")).strip()
+        return strip_escapes(self._tail.decode(errors="replace")).strip()
 
     async def first_failure(self, commands: Iterable[str]) -> str | None:
         for command in commands:
@@ -74,8 +75,7 @@ class Shell:
 
     def _kill(self) -> None:
         for group in self._groups:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(group, signal.SIGKILL)
+            signal_group(group, signal.SIGKILL)
 
     def close(self) -> None:
         self._kill()

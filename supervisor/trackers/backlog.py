@@ -11,10 +11,10 @@ from ..board.ticket import Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
 from .common import front_matter, limits
-from .common.assembly import Found, assemble, with_status
+from .common.assembly import Found, assemble, with_mapped_status
 from .common.board_files import ParsedFiles, blaming, check_count, entries_in, read_bytes
 from .common.protocol import NewTicket, ReadFile
-from .common.statuses import MEANINGS, Vocabulary, plain
+from .common.statuses import MEANINGS, Vocabulary, plain_status
 from .common.ticket_files import TicketFiles, is_ticket_file
 from .common.values import Fields, Malformed, decode, flag, line, name, names, texts
 
@@ -98,7 +98,7 @@ class BacklogTracker(TicketFiles):
         return replace(problem, epic=(problem.ticket or "").rpartition(".")[0] or None, epic_known=True)
 
     def _parse(self, text: str, source: str, stem: str) -> list[Found]:
-        fields, _, body = front_matter.parse(text, KEYS)
+        fields, _, body = front_matter.parse_front_matter(text, KEYS)
         if not (given := line(fields, "id").upper()):
             raise Malformed("it has no id, so Backlog.md does not see it. Add one")
         parts = NUMBERED.fullmatch(given)
@@ -122,14 +122,18 @@ class BacklogTracker(TicketFiles):
 
         word, implied = line(fields, "status"), self._implied(source)
         if implied is None:
-            return with_status(self.vocabulary, word, make)
+            return with_mapped_status(self.vocabulary, word, make)
         said = self.vocabulary.meaning(word)
         return [make(said if implied != "backlog" and said in ("done", "archived") else implied)]
 
     def text(self, ticket: Ticket) -> str:
         with blaming(ticket.source):
             content = self._read_file(ticket.source) if ticket.source else None
-            fields = front_matter.parse(decode(content), {key: key for key in POINTERS})[0] if content else {}
+            fields = (
+                front_matter.parse_front_matter(decode(content), {key: key for key in POINTERS})[0]
+                if content
+                else {}
+            )
             lists = [f"## {POINTERS[key]}\n\n- " + "\n- ".join(texts(fields, key)) for key in fields]
         return "\n\n".join([ticket.body, *lists])
 
@@ -187,7 +191,7 @@ def _read_config(path: Path) -> Fields:
 def _statuses(config: Fields) -> dict[str, Status]:
     """A board's own words are placed by their order: new tasks start in one, and the last is finished."""
     listed = texts(config, "statuses") or ["To Do", "In Progress", "Done"]
-    known = [MEANINGS.get(plain(word)) for word in listed]
+    known = [MEANINGS.get(plain_status(word)) for word in listed]
     default = line(config, "default_status")
     start = known.index("todo") if "todo" in known else listed.index(default) if default in listed else 0
     end = known.index("done") if "done" in known else len(listed) - 1

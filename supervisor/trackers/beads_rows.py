@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from ..board.ticket import Board, Problem, Ticket
-from .common.assembly import Found, Maker, assemble, broken_row, with_status
+from .common.assembly import Found, Maker, assemble, broken_row, with_mapped_status
 from .common.board_files import check_count
 from .common.statuses import Vocabulary
 from .common.values import Fields, Malformed, line, name, parse_json, records, sections
@@ -39,7 +39,7 @@ def board_of(text: str, source: str, vocabulary: Vocabulary) -> Board:
     for issue in (issue for issue in rows if issue not in deleted):
         try:
             ticket = _ticket(rows[issue], links[issue], children, source)
-            found += with_status(vocabulary, _word(rows[issue]), ticket)
+            found += with_mapped_status(vocabulary, _word(rows[issue]), ticket)
         except Malformed as fault:
             found.append(
                 broken_row(source, issue, next(iter(links[issue].get("parent-child", ())), None), fault)

@@ -12,7 +12,7 @@ from ..errors import Refusal
 from ..settings import TrackerSettings
 from ..system.github.gh import MORE, OWNER_AND_NAME, Gh, Json, Repository, Unavailable, github_remotes
 from .common.protocol import NewTicket, ReadFile
-from .github_issues import OWN_LABELS, IssueReader, Labels, Place
+from .github_issues import OWN_LABELS, IssueAddress, IssueReader, Labels
 
 NUMBER = r"(?P<number>[1-9]\d{0,8})"
 NAMES = [
@@ -87,7 +87,7 @@ class GitHubTracker:
         parts = [f"# {ticket.title}", ticket.source, ticket.body, *self._discussions[ticket.id]]
         return "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"
 
-    def _comments(self, place: Place) -> Iterator[str]:
+    def _comments(self, place: IssueAddress) -> Iterator[str]:
         """Anyone can comment on a public issue, so only the repository's own people reach an agent."""
         found = self._gh.graphql(COMMENTS, owner=place.owner, name=place.name, number=place.number)
         if issue := (found["repository"] or {}).get("issue"):
@@ -133,7 +133,7 @@ class GitHubTracker:
         issue = self._gh.rest(
             "POST", f"repos/{self._home}/issues", title=new.title, body=new.body, labels=labels
         )
-        place = Place(self._home.owner, self._home.name, issue["number"])
+        place = IssueAddress(self._home.owner, self._home.name, issue["number"])
         try:
             # Blockers first, so that a running epic never sees the ticket without them.
             for blocker in blockers:
@@ -144,17 +144,17 @@ class GitHubTracker:
             raise Refusal(f"Created {issue['html_url']}, but could not link it: {refusal}") from None
         return place.id_in(str(self._home)), []
 
-    def _place(self, name: str) -> Place | None:
+    def _place(self, name: str) -> IssueAddress | None:
         """Where an id, a number or a URL points, if it is an issue on this repository's host."""
         for pattern in NAMES:
             if match := pattern.fullmatch(name.strip()):
                 parts = {"host": self._home.host, "owner": self._home.owner, "name": self._home.name}
                 parts |= match.groupdict()
                 if parts["host"].lower() == self._home.host:
-                    return Place(parts["owner"], parts["name"].replace("+", "."), int(parts["number"]))
+                    return IssueAddress(parts["owner"], parts["name"].replace("+", "."), int(parts["number"]))
         return None
 
-    def _known(self, name: str) -> Place:
+    def _known(self, name: str) -> IssueAddress:
         if place := self._place(name):
             return place
         raise Refusal(f"{name} is not a GitHub issue. Give its number or its URL.")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..board.ticket import CLOSED, Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..system.github.gh import MORE, Gh, Json, Repository
-from .common.statuses import MEANINGS, plain
+from .common.statuses import MEANINGS, plain_status
 
 OWN_LABELS: dict[Status, str] = {
     "backlog": "wavedeck:backlog",
@@ -36,13 +36,13 @@ CHILDREN = f"""query SubIssues($ids: [ID!]!) {{
   nodes(ids: $ids) {{ ... on Issue {{ id subIssues(first: 100) {{ {MORE} nodes {{ {FULL} }} }} }} }} }}"""
 
 
-class Place(NamedTuple):
+class IssueAddress(NamedTuple):
     owner: str
     name: str
     number: int
 
     @classmethod
-    def of(cls, issue: Json) -> "Place":
+    def of(cls, issue: Json) -> "IssueAddress":
         owner, name = issue["repository"]["nameWithOwner"].split("/")
         return cls(owner, name, issue["number"])
 
@@ -65,18 +65,22 @@ class Labels:
         self._statuses: dict[str, Status] = {
             word: "backlog" for word in MEANINGS if MEANINGS[word] == "backlog"
         }
-        self._statuses |= {plain(label): status for status, label in OWN_LABELS.items()}
-        self._statuses |= {plain(label): status for label, status in configured.items()}
+        self._statuses |= {plain_status(label): status for status, label in OWN_LABELS.items()}
+        self._statuses |= {plain_status(label): status for label, status in configured.items()}
 
     def status(self, labels: Iterable[str]) -> Status:
-        said = {self._statuses.get(plain(label)) for label in labels}
+        said = {self._statuses.get(plain_status(label)) for label in labels}
         order: tuple[Status, ...] = ("done", "archived", "backlog", "review", "doing")
         return next((status for status in order if status in said), "todo")
 
     def in_the_way(self, labels: Iterable[str], status: Status) -> list[str]:
         """The labels to remove. People's own go only when a person asks for a status that they contradict."""
-        removable = self._statuses if status in ("todo", "backlog") else set(map(plain, OWN_LABELS.values()))
-        return [label for label in labels if plain(label) in removable and self.status([label]) != status]
+        removable = (
+            self._statuses if status in ("todo", "backlog") else set(map(plain_status, OWN_LABELS.values()))
+        )
+        return [
+            label for label in labels if plain_status(label) in removable and self.status([label]) != status
+        ]
 
     @staticmethod
     def closed_as(reason: str | None) -> Status:
@@ -102,9 +106,9 @@ class IssueReader:
         """The open issues that changed last, and their descendants."""
         return self._grow(self._ask(in_home=RECENT)["home"]["issues"]["nodes"])
 
-    def named(self, places: Mapping[str, Place]) -> Board:
+    def named(self, places: Mapping[str, IssueAddress]) -> Board:
         distinct = list(dict.fromkeys(places.values()))
-        found: dict[Place, Json] = {}
+        found: dict[IssueAddress, Json] = {}
         for start in range(0, len(distinct), ISSUES_AT_ONCE):
             batch = {f"i{n}": place for n, place in enumerate(distinct[start : start + ISSUES_AT_ONCE])}
             fields = (
@@ -194,4 +198,4 @@ class IssueReader:
         self._problems.append(Problem(message, self._id(issue), epic, epic_known=True))
 
     def _id(self, issue: Json) -> str:
-        return Place.of(issue).id_in(self._home_name)
+        return IssueAddress.of(issue).id_in(self._home_name)

@@ -12,7 +12,7 @@ from pathlib import Path
 from ..board.ticket import Board
 from ..settings import TrackerSettings
 from .common import front_matter
-from .common.assembly import Found, assemble, warning, with_status
+from .common.assembly import Found, assemble, warning, with_mapped_status
 from .common.board_files import check_count, entries_in
 from .common.protocol import NewTicket
 from .common.statuses import OWN_WORDS, Vocabulary
@@ -60,11 +60,11 @@ class MarkdownTracker(TicketFiles):
         return path.is_relative_to(self.root) or path.is_relative_to(self.location)
 
     def _parse(self, text: str, source: str, stem: str) -> list[Found]:
-        fields, others, body = front_matter.parse(text, KEYS)
+        fields, others, body = front_matter.parse_front_matter(text, KEYS)
         if "title" not in fields and (heading := HEADING.match(body)):
             fields["title"] = heading[1]
         make = own_ticket(fields, line(fields, "id") or stem, body, source)
-        found = with_status(self.vocabulary, line(fields, "status") or "todo", make)
+        found = with_mapped_status(self.vocabulary, line(fields, "status") or "todo", make)
         return [*found, *_misspellings(others, fields, source)] if others else found
 
     def _drafted(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:

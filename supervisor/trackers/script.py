@@ -9,11 +9,11 @@ from typing import Any, Literal
 from ..board.ticket import Board, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
-from .common.assembly import Found, assemble, broken_row, with_status
+from .common.assembly import Found, assemble, broken_row, with_mapped_status
 from .common.board_files import blaming, check_count
 from .common.protocol import NewTicket, ReadFile
 from .common.statuses import OWN_WORDS, Vocabulary
-from .common.tracker_program import Answer, ask
+from .common.tracker_program import TrackerReply, ask
 from .common.values import Fields, Malformed, decode, line, own_ticket, parse_json, sections, texts
 
 UNSUPPORTED, UNKNOWN_ID = 2, 3
@@ -79,7 +79,9 @@ class ScriptTracker:
             if not (ticket := line(row, "id")):
                 raise Malformed("a row has no id. Add one")
             body = sections(row, {"body": ""})
-            return with_status(self._vocabulary, line(row, "status"), own_ticket(row, ticket, body, source))
+            return with_mapped_status(
+                self._vocabulary, line(row, "status"), own_ticket(row, ticket, body, source)
+            )
         except Malformed as fault:
             return [broken_row(source, row.get("id"), row.get("epic"), fault)]
 
@@ -156,10 +158,10 @@ class ScriptTracker:
                 raise Malformed(f"changed names {path}, which is no file of the repository. Leave it out")
         return [str(path.relative_to(root)) for path in located]
 
-    def _ask(self, *arguments: str) -> Answer:
+    def _ask(self, *arguments: str) -> TrackerReply:
         return ask(self._command, arguments, self._root, self._env)
 
-    def _demand(self, *arguments: str) -> Answer:
+    def _demand(self, *arguments: str) -> TrackerReply:
         answer = self._ask(*arguments)
         if answer.code == UNSUPPORTED:
             raise _unsupported(answer, arguments[0])
@@ -188,7 +190,7 @@ class ScriptTracker:
             return _object(answer)
 
 
-def _unsupported(answer: Answer, call: str) -> Refusal:
+def _unsupported(answer: TrackerReply, call: str) -> Refusal:
     return Refusal(f"{answer.call}: the script does not support {call}. Add it to the script.")
 
 
@@ -197,11 +199,11 @@ def _id(row: Fields) -> str:
     return ticket.casefold() if isinstance(ticket, str) else ""
 
 
-def _value(answer: Answer) -> Any:
+def _value(answer: TrackerReply) -> Any:
     return parse_json(decode(answer.checked()))
 
 
-def _object(answer: Answer) -> Fields:
+def _object(answer: TrackerReply) -> Fields:
     reply = _value(answer)
     if not isinstance(reply, dict):
         raise Malformed("it must print one JSON object. Correct the script")

@@ -13,7 +13,7 @@ from ..board.ticket import Board, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
 from .common import json_spans, limits
-from .common.assembly import Found, assemble, broken_row, summed_up, with_status
+from .common.assembly import Found, assemble, broken_row, summed_up, with_mapped_status
 from .common.board_files import ParsedFiles, blaming, check_count, read_bytes, wait_for_lock
 from .common.file_tracker import FileTracker
 from .common.protocol import NewTicket, ReadFile
@@ -39,13 +39,13 @@ STALE_LOCK_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
+class TaskEntry:
     """A tag, a task or a subtask, and its place in the file."""
 
     id: str
     row: Fields
     path: tuple[str | int, ...]
-    parent: "Node | None"
+    parent: "TaskEntry | None"
     prefix: str  # What comes before a task's number in its id.
 
     @property
@@ -66,10 +66,12 @@ class Node:
         rows = self.row.get(self.holds) or []
         return rows if isinstance(rows, list) else [rows]
 
-    def children(self) -> Iterator["Node"]:
+    def children(self) -> Iterator["TaskEntry"]:
         for index, row in enumerate(self.rows):
             if isinstance(row, dict) and (number := _number(row)):
-                yield Node(self.child_id(number), row, (*self.path, self.holds, index), self, self.prefix)
+                yield TaskEntry(
+                    self.child_id(number), row, (*self.path, self.holds, index), self, self.prefix
+                )
 
 
 class TaskMasterTracker(FileTracker):
@@ -110,7 +112,7 @@ class TaskMasterTracker(FileTracker):
             found.append(Ticket(tag.id, f"Tag {name}", status, "epic", aliases=(name, f"tag:{name}")))
         return assemble(found)
 
-    def _found(self, node: Node, parent: Node, known: set[str]) -> list[Found]:
+    def _found(self, node: TaskEntry, parent: TaskEntry, known: set[str]) -> list[Found]:
         try:
             body = sections(node.row, TEXT)
             if node.is_subtask:
@@ -124,7 +126,7 @@ class TaskMasterTracker(FileTracker):
                 body=body,
                 source=self._file,
             )
-            return with_status(self._vocabulary, line(node.row, "status") or "pending", make)
+            return with_mapped_status(self._vocabulary, line(node.row, "status") or "pending", make)
         except Malformed as fault:
             return [broken_row(self._file, node.id, parent.id, fault)]
 
@@ -188,26 +190,26 @@ class TaskMasterTracker(FileTracker):
                 lock.rmdir()
 
 
-def _nodes(text: str) -> list[Node]:
+def _nodes(text: str) -> list[TaskEntry]:
     """Numbers are unique only within a tag, so each tag but `master` puts its name before them."""
     document = parse_json(text)
     if not isinstance(document, dict):
         raise Malformed("it must hold an object of tags, each with its tasks. Correct it")
-    nodes = [Node("master", document, (), None, "")] if isinstance(document.get("tasks"), list) else []
+    nodes = [TaskEntry("master", document, (), None, "")] if isinstance(document.get("tasks"), list) else []
     tags = {name: tag for name, tag in document.items() if isinstance(tag, dict) and "tasks" in tag}
     if nodes and "master" in tags:
         nodes = []  # Left over from before the file had tags.
     bare = None if nodes else "master" if "master" in tags else next(iter(tags), None)
     for name, tag in tags.items():
         word = re.sub(r"[^\w-]+", "-", name if name[:1].isalpha() else f"tag-{name}")
-        nodes.append(Node(word, tag, (name,), None, "" if name == bare else f"{word}-"))
+        nodes.append(TaskEntry(word, tag, (name,), None, "" if name == bare else f"{word}-"))
     for node in nodes:
         if not node.is_subtask:
             nodes.extend(node.children())
     return nodes
 
 
-def _blockers(node: Node, parent: Node, known: set[str]) -> tuple[str, ...]:
+def _blockers(node: TaskEntry, parent: TaskEntry, known: set[str]) -> tuple[str, ...]:
     """In a subtask a bare number is a sibling if there is one, and else a task."""
     blockers = []
     for number in names(node.row, "dependencies"):

@@ -16,11 +16,11 @@ from ..board.ticket import Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
 from .common import front_matter, limits
-from .common.assembly import Found, assemble, with_status
+from .common.assembly import Found, assemble, with_mapped_status
 from .common.board_files import ParsedFiles, blaming, check_count, entries_in, read_bytes, wait_for_lock
 from .common.file_tracker import FileTracker
 from .common.protocol import NewTicket, ReadFile
-from .common.statuses import Vocabulary, plain
+from .common.statuses import Vocabulary, plain_status
 from .common.values import Malformed, decode, flag, line, names, parse_json, records
 
 TICKET_WORDS: Mapping[str, Status] = {
@@ -102,7 +102,9 @@ class YoiTracker(FileTracker):
     def _load_item(self, path: str) -> Item:
         source, ticket = self._source(path), path.split("/")[-2]
         try:
-            fields, _, body = front_matter.parse(decode(read_bytes(path, limits.TICKET_BYTES)), KEYS)
+            fields, _, body = front_matter.parse_front_matter(
+                decode(read_bytes(path, limits.TICKET_BYTES)), KEYS
+            )
             is_objective = self._is_objective(source)
             make = partial(
                 Ticket,
@@ -114,7 +116,7 @@ class YoiTracker(FileTracker):
                 source=source,
             )
             linked = tuple(map(str.upper, names(fields, "linked_tickets"))) if is_objective else ()
-            return with_status(self._words(source), line(fields, "state"), make), linked
+            return with_mapped_status(self._words(source), line(fields, "state"), make), linked
         except Malformed as fault:
             return [Problem(f"{source}: {fault}.", ticket, epic_known=True)], ()
 
@@ -147,13 +149,13 @@ class YoiTracker(FileTracker):
         self, ticket: Ticket, status: Status, content: bytes, read: ReadFile
     ) -> dict[str, bytes]:
         text = decode(content)
-        old = line(front_matter.parse(text, KEYS)[0], "state")
+        old = line(front_matter.parse_front_matter(text, KEYS)[0], "state")
         if not (word := self._words(ticket.source).change(old, status)):
             return {}
         files = {ticket.source: front_matter.with_value(text, "state", word).encode()}
         if not self._is_objective(ticket.source):
             path = _beside(ticket.source, "thread.md")
-            change = f"from: {plain(old) or 'unknown'} to: {word} reason: wavedeck field: state "
+            change = f"from: {plain_status(old) or 'unknown'} to: {word} reason: wavedeck field: state "
             files[path] = _with_event(
                 read(path) or b"", "state_changed", change, "State changed", f"Now {word}."
             )
@@ -189,7 +191,7 @@ class YoiTracker(FileTracker):
             source = board.tickets[new.epic].source
             with blaming(source):
                 text = decode(self._read_file(source) or b"")
-                linked = [*names(front_matter.parse(text, KEYS)[0], "linked_tickets"), made]
+                linked = [*names(front_matter.parse_front_matter(text, KEYS)[0], "linked_tickets"), made]
                 files[source] = front_matter.with_value(text, "linked_tickets", linked).encode()
         return made, files
 

@@ -67,7 +67,7 @@ def _convert(tree: Any) -> Comparison | Junction:
     return Junction(tree.data == "all", tuple(map(_convert, tree.children)))
 
 
-def check(condition: str) -> None:
+def check_condition(condition: str) -> None:
     if len(condition) > MAX_LENGTH:
         raise Refusal(f"the condition is longer than the limit of {MAX_LENGTH} characters")
     _parse(condition)

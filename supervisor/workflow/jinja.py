@@ -56,7 +56,7 @@ def uses(source: str) -> list[Use]:
     return [use for use in found if use.name in needed]
 
 
-def render(source: str, values: Mapping[str, object]) -> str:
+def render_template(source: str, values: Mapping[str, object]) -> str:
     parts, size = [], 0
     try:
         for part in _compile(source).generate({**values, METER: _Meter()}):

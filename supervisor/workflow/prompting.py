@@ -12,11 +12,11 @@ HEADINGS = {"findings": "The reviewer's findings", "feedback": "Feedback from th
 
 
 def render_prompt(graph: Graph, progress: Progress, context: Mapping[str, object]) -> str:
-    from .jinja import render
+    from .jinja import render_template
 
     node = graph.nodes[progress.node]
     try:
-        text = render(node.prompt, {**context, **progress.outputs, "inputs": progress.inputs})
+        text = render_template(node.prompt, {**context, **progress.outputs, "inputs": progress.inputs})
     except Refusal as cause:
         raise Refusal(f"The prompt of {node.name} in {graph.name} cannot be filled in: {cause}") from None
     for name, heading in HEADINGS.items():

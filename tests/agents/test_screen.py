@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.shared import needs_shared
-from wavedeck.supervisor.agents.screen.reading import Screen, hints_at_dialog, plain, read_screen
+from wavedeck.supervisor.agents.screen.reading import Screen, hints_at_dialog, plain_screen, read_screen
 from wavedeck.supervisor.agents.screen.usage_limits import seconds_left
 
 from .captures import AGENTS, PROFILES, misread, recorded, reference, scene, screen_of
@@ -25,7 +25,7 @@ def boxed(transcript, draft="", footer="? for shortcuts"):
 @pytest.mark.parametrize("agent", AGENTS)
 def test_recorded_captures_are_read_rightly_with_and_without_colours(agent):
     captures = recorded(agent)
-    captures += [capture | {"text": plain(capture["text"]) + "\n"} for capture in captures]
+    captures += [capture | {"text": plain_screen(capture["text"]) + "\n"} for capture in captures]
     assert {capture["state"] for capture in captures} == {"idle", "working", "prompt", "error"}
     assert [wrong for capture in captures if (wrong := misread(PROFILES[agent], capture))] == []
 

@@ -1,11 +1,11 @@
 import io
 
 from wavedeck.tui.cli.event_lines import DETAIL_LINES, choices, event_rows
-from wavedeck.tui.cli.output import Output, wrapped
+from wavedeck.tui.cli.output import Printer, wrapped
 
 
 def shown(**fields):
-    out = Output(io.StringIO())
+    out = Printer(io.StringIO())
     event = {"time": 0, "ticket": "T-1", "type": "need", "kind": "dialog", "command": "type this", **fields}
     out.lines(event_rows(out, event, 3))
     return [line[25:] for line in out.stream.getvalue().splitlines()]

@@ -30,7 +30,7 @@ def drafting_agent(repo, *drafts):
 
 def test_blockers_come_first_and_a_fence_is_ignored():
     found = read_draft(f"```json\n{draft((2, [1]), (1, []))}\n```")
-    assert [(ticket["key"], ticket["blocked_by"]) for ticket in found.tickets] == [("1", []), ("2", ["1"])]
+    assert [(ticket.key, ticket.blocked_by) for ticket in found.tickets] == [("1", []), ("2", ["1"])]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from wavedeck.supervisor.agents.states import AgentState
 from wavedeck.supervisor.service.api.views import Phase
-from wavedeck.tui.cli.typed_commands import parse
+from wavedeck.tui.cli.typed_commands import parse_typed
 from wavedeck.tui.text import GLYPHS, duration, notification, plain
 
 NASTY = st.text(st.sampled_from("\x1b[]0;m\x07\\\r\n\t\x9b\u202ea日") | st.characters())
@@ -54,10 +54,10 @@ def test_a_notice_cannot_be_ended_early(monkeypatch):
     ],
 )
 def test_typed_commands(line, parts):
-    assert parse(line) == parts
+    assert parse_typed(line) == parts
 
 
 @given(st.text())
 def test_whatever_is_typed_gives_only_its_own_words(line):
-    _, ticket, text = parse(line)
+    _, ticket, text = parse_typed(line)
     assert ticket in line and text in line

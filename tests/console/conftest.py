@@ -7,7 +7,7 @@ from tests.support.waiting import eventually
 from wavedeck.supervisor.settings import Settings
 from wavedeck.tui.console import feed
 from wavedeck.tui.console.app import Console
-from wavedeck.tui.console.modals import Dialog
+from wavedeck.tui.console.modals import Modal
 
 
 def text_of(lines):
@@ -23,7 +23,7 @@ class Operator:
 
     @property
     def dialog(self):
-        return self.app.screen if isinstance(self.app.screen, Dialog) else None
+        return self.app.screen if isinstance(self.app.screen, Modal) else None
 
     def screen(self):
         """What Textual would paint."""

@@ -4,7 +4,8 @@ import queue
 import time
 
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.api.client import Disconnected, Update
+from wavedeck.supervisor.service.api.client import Disconnected
+from wavedeck.supervisor.service.api.views import StatusUpdate
 from wavedeck.supervisor.service.project.paths import Project
 
 DIFF = '''diff --git a/shop/cart.py b/shop/cart.py
@@ -142,7 +143,7 @@ class ScriptedClient:
 
     def push(self, *events, **fields):
         self.now = self.now | {"seq": self.now["seq"] + 1} | fields
-        self.stream.updates.put(Update(self.now, list(events)))
+        self.stream.updates.put(StatusUpdate(self.now, list(events)))
 
     def replace(self, changed, *events):
         self.push(*events, tickets=[changed if t["id"] == changed["id"] else t for t in self.now["tickets"]])

@@ -14,16 +14,16 @@ from wavedeck.tui.console.actions import Keymap
 from wavedeck.tui.console.diffs import MOST_ROWS, read_diff
 from wavedeck.tui.console.draw import pages, screens
 from wavedeck.tui.console.draw.frame import frame
-from wavedeck.tui.console.status_index import Snapshot
-from wavedeck.tui.console.view_state import TABS, VIEWS, Deck, Papers
+from wavedeck.tui.console.status_index import StatusIndex
+from wavedeck.tui.console.view_state import TABS, VIEWS, Papers, ViewState
 
 NASTY = "fix [/api] [bold]x 界面 é\u0301 👩‍💻 \x1b]0;title\x07 \x1b[2J\x9b1m \u202e\r\n\t\x00 end"
 texts = st.text() | st.lists(st.sampled_from([*NASTY.split(" "), " ", "\n"]), max_size=40).map("".join)
 
 
 def deck_of(tickets, view="board", **fields):
-    deck = Deck(Keymap({}), now=time.time(), epic="E-1", view=view)
-    deck.take(Snapshot(status(tickets, **fields)))
+    deck = ViewState(Keymap({}), now=time.time(), epic="E-1", view=view)
+    deck.take(StatusIndex(status(tickets, **fields)))
     return deck
 
 

@@ -63,15 +63,15 @@ def test_down_keeps_the_work_and_later_commands_remind(repo):
 def test_clients_that_never_read_or_talk_nonsense_hold_up_nobody(repo):
     at_work(repo)
     deaf, garbled = dial(repo, "watch", epic=None, after=0), dial(repo, "no-such-call")
-    with deaf, garbled, dial(repo, "events", after=0, ticket=None) as greedy:
-        greedy.sendall(b'{"call": "events", "arguments": {"after": 0, "ticket": null}}\n' * 1000)
+    with deaf, garbled, dial(repo, "events", after=0) as greedy:
+        greedy.sendall(b'{"call": "events", "arguments": {"after": 0}}\n' * 1000)
         garbled.sendall(b"\xff not json\n")
         repo.release("T-1")
         repo.run()
     assert repo.landed() == {"T-1"}
 
 
-def test_a_supervisor_steps_aside_for_another_version_and_its_agents_go_on(repo):
+def test_a_supervisor_steps_aside_for_a_newer_version_and_its_agents_go_on(repo):
     old = supervisor_of(at_work(repo))
     with dial(repo, "hello", version="99.0") as connection:
         assert b"result" in connection.recv(1000)

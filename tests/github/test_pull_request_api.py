@@ -4,7 +4,7 @@ from tests.support.github_mock import HANG_UP, HOST
 from tests.support.github_pulls import PullRequest
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.system.github.gh import Unavailable
-from wavedeck.supervisor.system.github.pull_request_api import Forge
+from wavedeck.supervisor.system.github.pull_request_api import PullRequestApi
 
 LOG = """\ufeff2027-01-04T10:00:00.1Z Running the tests
 2027-01-04T10:00:01.1Z \x1b[31mFAILED\x1b[0m test_total
@@ -17,7 +17,7 @@ LOG = """\ufeff2027-01-04T10:00:00.1Z Running the tests
 def forge(github):
     github.publish().git("branch", "t-1")
     github.commit("t-1", "work.txt")
-    return Forge(github.repo.root, github.repo.env, "origin", None)
+    return PullRequestApi(github.repo.root, github.repo.env, "origin", None)
 
 
 @pytest.fixture
@@ -165,8 +165,8 @@ def test_a_gh_that_succeeds_without_merging_has_not(github, forge, pr):
 
 def test_a_remote_elsewhere_needs_the_repository_named(github, pr):
     repo = github.repo
-    assert Forge(repo.root, repo.env, "origin", "acme/plans").read(1).url == pr.url
+    assert PullRequestApi(repo.root, repo.env, "origin", "acme/plans").read(1).url == pr.url
     repo.git("remote", "set-url", "origin", str(github.bare))
-    assert Forge(repo.root, repo.env, "origin", f"{HOST}/acme/shop").read(1).url == pr.url
+    assert PullRequestApi(repo.root, repo.env, "origin", f"{HOST}/acme/shop").read(1).url == pr.url
     with pytest.raises(Refusal, match="origin is not on GitHub"):
-        Forge(repo.root, repo.env, "origin", None).read(1)
+        PullRequestApi(repo.root, repo.env, "origin", None).read(1)

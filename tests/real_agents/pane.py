@@ -4,16 +4,11 @@ import subprocess
 import time
 
 from tests.support.waiting import until
-from wavedeck.supervisor.agents.command_line import (
-    EXCHANGE,
-    HOOKS_FILE,
-    MESSAGE_FILE,
-    message_for,
-    plan_launch,
-)
+from wavedeck.supervisor.agents.command_line import HOOKS_FILE, MESSAGE_FILE, message_for, plan_launch
 from wavedeck.supervisor.agents.hooks import HookLog
 from wavedeck.supervisor.agents.screen.keystrokes import keys_for
 from wavedeck.supervisor.agents.screen.reading import Screen, read_screen
+from wavedeck.supervisor.folders import EXCHANGE
 
 # The programs drop a key that comes in the same instant as a paste or a new dialog.
 KEY_GAP = 0.8

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from wavedeck.supervisor.service.runners.terminal import answer, report_file, sampler
-from wavedeck.supervisor.system.tmux.private_server import Server
+from wavedeck.supervisor.system.tmux.private_server import TmuxServer
 
 from .rig import Rig
 
@@ -12,7 +12,9 @@ from .rig import Rig
 @pytest.fixture
 async def server(scratch):
     written = {}
-    server = Server(scratch / "tmux", lambda pane, data: written.setdefault(pane, bytearray()).extend(data))
+    server = TmuxServer(
+        scratch / "tmux", lambda pane, data: written.setdefault(pane, bytearray()).extend(data)
+    )
     server.env, server.written = {"PATH": os.environ["PATH"], "HOME": str(scratch)}, written
     yield server
     await server.kill()

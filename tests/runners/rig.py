@@ -14,13 +14,13 @@ from wavedeck.supervisor.engine.agent_jobs import (
     Answer,
     Deliver,
     Launch,
+    LaunchId,
     Message,
     Reported,
-    Seat,
     Watched,
 )
 from wavedeck.supervisor.service.project.paths import Project
-from wavedeck.supervisor.service.runners.terminal.runner import Crew
+from wavedeck.supervisor.service.runners.terminal.runner import TerminalRunner
 from wavedeck.supervisor.settings import Settings
 
 
@@ -32,7 +32,7 @@ class Rig:
         self.project = Project.find(repo.root)
         self.project.make_private_folders()
         self.told, self.watched, self.numbers = [], {}, itertools.count(1)
-        self.crew = Crew(self.project, self.told.append)
+        self.crew = TerminalRunner(self.project, self.told.append)
         self.configure()
 
     def configure(self, agent=FAKE, settings=""):
@@ -56,7 +56,7 @@ class Rig:
         folder = f".worktrees/{ticket}"
         if not (self.repo.root / folder).exists():
             self.repo.git("worktree", "add", "-q", "--detach", folder)
-        seat = Seat(next(self.numbers), ticket, "ticket", "fake", folder)
+        seat = LaunchId(next(self.numbers), ticket, "ticket", "fake", folder)
         return Launch(seat, "work", Message(text, opens_step=True), **more)
 
     async def start(self, job=None, **scripts):
@@ -74,7 +74,7 @@ class Rig:
         """Puts a new crew in the place of this one."""
         await self.crew.close(kill=False)
         self.told = []
-        self.crew = Crew(self.project, self.told.append)
+        self.crew = TerminalRunner(self.project, self.told.append)
         self.crew.configure(self.settings, self.profiles, self.env)
         if follow:
             self.crew.follow(list(self.watched.values()))

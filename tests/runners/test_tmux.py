@@ -48,7 +48,7 @@ async def start(server, *argv, launch=1, folder="/", env=None):
 
 
 async def died(server, launch=1):
-    while (pane := (await panes.survey(server))[0][launch]).exit_status is None:
+    while (pane := (await panes.list_panes(server))[0][launch]).exit_status is None:
         await asyncio.sleep(0.02)
     return pane
 
@@ -157,7 +157,7 @@ async def test_a_frozen_supervisor_stalls_no_agent_and_its_clients_are_cleared_a
     finally:
         os.kill(frozen.pid, signal.SIGKILL)
         frozen.wait()
-    assert len(clients) == 2 and 1 in (await panes.survey(server))[0]
+    assert len(clients) == 2 and 1 in (await panes.list_panes(server))[0]
     await eventually(lambda: not any(c.is_running() and c.status() != "zombie" for c in clients))
 
 
@@ -167,7 +167,7 @@ async def test_a_frozen_supervisor_stalls_no_agent_and_its_clients_are_cleared_a
 )
 def test_replies_are_the_same_however_the_bytes_are_cut(replies, size):
     async def parse():
-        link = control.Commands(())
+        link = control.CommandConnection(())
         link.connection_made(mock.Mock(asyncio.Transport))
         result = link.run([("x",)] * len(replies))
         wire = "%begin 9 99 0\n%end 9 99 0\n" + "".join(

@@ -245,7 +245,7 @@ class Simulation:
         if passed := self.passes(self.edits[job.commit]):
             self.passed.add(job.commit)
         self._see_base()
-        return jobs.Verdict(passed, "" if passed else "test", "" if passed else "1 failed")
+        return jobs.CommandResult(passed, "" if passed else "test", "" if passed else "1 failed")
 
     def _do_land(self, job):
         self._see_base()

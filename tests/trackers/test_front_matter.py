@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wavedeck.supervisor.trackers.common.front_matter import document, parse, with_value
+from wavedeck.supervisor.trackers.common.front_matter import document, parse_front_matter, with_value
 from wavedeck.supervisor.trackers.common.values import Malformed
 
 KEYS = {key: key for key in ("title", "status", "blocked_by", "scope")}
@@ -13,7 +13,7 @@ PROSE = st.text("ab1 é:#'\"\\[]{},-*&!|>@.%", min_size=1, max_size=12).map(str.
 
 
 def fields(header):
-    return parse(f"---\n{header}\n---\n", KEYS)[0]
+    return parse_front_matter(f"---\n{header}\n---\n", KEYS)[0]
 
 
 @pytest.mark.parametrize(
@@ -76,15 +76,15 @@ def test_what_a_yaml_library_writes_reads_back(title, items, is_flow, width):
 def test_what_we_write_is_yaml(title, items):
     written = {"title": title, "blocked_by": items}
     text = document(written, "").decode()
-    assert next(yaml.safe_load_all(text)) == parse(text, KEYS)[0] == written
+    assert next(yaml.safe_load_all(text)) == parse_front_matter(text, KEYS)[0] == written
 
 
 @given(st.lists(st.sampled_from([*"[]{}'\"#-*&|>:,\n\r\t a", "\nstatus:", "\ntitle:", "\n  x: ", "\0"])))
 def test_any_text_is_refused_or_can_be_edited(pieces):
     text = f"---\ntitle: {''.join(pieces)}\n---\n"
     with contextlib.suppress(Malformed):
-        before, _, body = parse(text, KEYS)
-        after, _, same_body = parse(with_value(text, "status", "done"), KEYS)
+        before, _, body = parse_front_matter(text, KEYS)
+        after, _, same_body = parse_front_matter(with_value(text, "status", "done"), KEYS)
         assert (after, same_body) == (before | {"status": "done"}, body)
 
 

@@ -6,7 +6,7 @@ import pytest
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.trackers.common import board_files, limits
 from wavedeck.supervisor.trackers.common.protocol import NewTicket
-from wavedeck.supervisor.trackers.common.statuses import MEANINGS, plain
+from wavedeck.supervisor.trackers.common.statuses import MEANINGS, plain_status
 
 from .boards import MANUAL, documented, draft_epic, plan_of, set_status, tracker_of, write
 
@@ -178,5 +178,5 @@ def test_the_manual_s_ticket_and_statuses(tmp_path):
     ticket = tracker_of(tmp_path, {"tickets/PG-102.md": documented("markdown")}).read().find("PG-102")
     assert (ticket.title, ticket.scope) == ("Sign-up: check the address", ("src/signup/**",))
     rows = re.findall(r"^\| `(\w+)`.*? \| (.*) \|$", MANUAL.split("## Statuses")[1].split("##")[0], re.M)
-    listed = {plain(word): status for status, words in rows for word in (status, *words.split(", "))}
+    listed = {plain_status(word): status for status, words in rows for word in (status, *words.split(", "))}
     assert listed | {"blocked": "todo"} == MEANINGS

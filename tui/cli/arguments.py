@@ -6,9 +6,9 @@ from contextlib import suppress
 import click
 
 from ...supervisor.errors import Refusal
-from .invocation import Session
+from .invocation import Invocation
 
-Command = Callable[..., None]
+Callback = Callable[..., None]
 
 
 def complete_ticket(
@@ -16,20 +16,20 @@ def complete_ticket(
 ) -> list["click.shell_completion.CompletionItem"]:
     from click.shell_completion import CompletionItem
 
-    from ...supervisor.service.project.config import Workspace
+    from ...supervisor.service.project.config import Config
     from ..text import one_line
 
     try:
-        session = Session()
-        titles = {t.id: t.title for t in Workspace(session.project).tracker.read().tickets.values()}
-        titles |= {t["id"]: t["title"] for t in session.client.status()["tickets"]}
+        invocation = Invocation()
+        titles = {t.id: t.title for t in Config(invocation.project).tracker.read().tickets.values()}
+        titles |= {t["id"]: t["title"] for t in invocation.client.status()["tickets"]}
     except Refusal:
         return []
     names = (name for name in titles if name.lower().startswith(typed.lower()))
     return [CompletionItem(one_line(name), help=one_line(titles[name])) for name in names]
 
 
-def pairs_option(flag: str, name: str, help: str) -> Callable[[Command], Command]:
+def pairs_option(flag: str, name: str, help: str) -> Callable[[Callback], Callback]:
     def to_dict(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
         if any("=" not in pair for pair in pairs):
             raise click.BadParameter("write NAME=VALUE.")
@@ -48,7 +48,7 @@ def complete_workflow(
 
     folders = [BUILTIN]
     with suppress(Refusal):
-        folders.append(Session().project.workflows)
+        folders.append(Invocation().project.workflows)
     names = sorted({path.stem for folder in folders for path in folder.glob("*.dot")})
     named = [CompletionItem(name) for name in names if name.startswith(typed)]
     return named or [CompletionItem(typed, type="file")]
@@ -62,13 +62,13 @@ def _targets(ctx: click.Context, param: click.Parameter, given: tuple[str, ...])
     return targets
 
 
-def _open_epics(session: Session) -> str:
+def _open_epics(invocation: Invocation) -> str:
     from ...supervisor.board.plan import open_epics
-    from ...supervisor.service.project.config import Workspace
+    from ...supervisor.service.project.config import Config
     from ..text import one_line
 
     try:
-        return one_line(open_epics(Workspace(session.project).tracker.read()))
+        return one_line(open_epics(Config(invocation.project).tracker.read()))
     except Refusal:
         return ""
 

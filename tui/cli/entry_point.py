@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from ...supervisor.errors import Refusal
-from ...supervisor.service.api.client import VERSION
-from .invocation import FAILED, INTERRUPTED, Session, in_pane
-from .output import Output
+from ...supervisor.service.api.calls import VERSION
+from .invocation import FAILED, INTERRUPTED, Invocation, in_pane
+from .output import Printer
 
 # The sections of the help, each with the module that holds its commands.
 SECTIONS = {
@@ -24,7 +24,7 @@ SECTIONS = {
 MODULES = {name: module for module, names in SECTIONS.values() for name in names.split()}
 
 
-class Commands(click.Group):
+class CommandGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(MODULES)
 
@@ -59,13 +59,13 @@ class Commands(click.Group):
             ctx.obj.reminds = False
             raise
         except KeyboardInterrupt:
-            Output(sys.stderr).line()
+            Printer(sys.stderr).line()
             ctx.exit(INTERRUPTED)
 
 
 @click.group(
     "wavedeck",
-    cls=Commands,
+    cls=CommandGroup,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit codes: 0 done, 1 refused or failed, 2 usage, 3 stopped for a person.",
@@ -75,11 +75,11 @@ class Commands(click.Group):
 @click.pass_context
 def wavedeck(ctx: click.Context, read_only: bool) -> None:
     """Lands an epic's tickets with coding agents. With no command, opens the console."""
-    session: Session = ctx.obj
-    session.read_only = read_only
-    session.reminds = ctx.invoked_subcommand not in ("completion", "demo", "detect") and not in_pane()
+    invocation: Invocation = ctx.obj
+    invocation.read_only = read_only
+    invocation.reminds = ctx.invoked_subcommand not in ("completion", "demo", "detect") and not in_pane()
     if ctx.invoked_subcommand is None:
-        session.open_console()
+        invocation.open_console()
 
 
 def main() -> None:
@@ -87,18 +87,18 @@ def main() -> None:
         stream = getattr(sys, name) or open(os.devnull, mode)  # noqa: SIM115 - it stands in for a closed one.
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
         setattr(sys, name, stream)
-    session = Session()
+    invocation = Invocation()
     try:
-        wavedeck(prog_name="wavedeck", obj=session)
+        wavedeck(prog_name="wavedeck", obj=invocation)
     except (Refusal, OSError) as error:
         with suppress(OSError):  # The terminal itself may be what went away.
-            session.err.text(_explain(error), "red")
+            invocation.err.text(_explain(error), "red")
         _discard_unwritten()
         sys.exit(FAILED)
     finally:
-        if session.reminds:
+        if invocation.reminds:
             with suppress(Refusal, OSError):
-                session.err.text(session.client.reminder(), "yellow")
+                invocation.err.text(invocation.client.reminder(), "yellow")
 
 
 def _explain(error: Refusal | OSError) -> str:

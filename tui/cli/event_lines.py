@@ -4,7 +4,7 @@ import time
 
 from ...supervisor.service.api.views import EventView, NeedView
 from ..text import GLYPHS, one_line, plain
-from .output import Output, Row, wrapped
+from .output import Printer, Row, wrapped
 
 # The glyph and tone of each type of event. The others are routine, and dim.
 LOOKS = {
@@ -37,7 +37,7 @@ def is_news(event: EventView) -> bool:
     return event["type"] not in ("queued", "moment", "blocked")  # A `need` follows `blocked`, and says more.
 
 
-def event_rows(out: Output, event: EventView, name_width: int, *, whole: bool = False) -> list[Row]:
+def event_rows(out: Printer, event: EventView, name_width: int, *, whole: bool = False) -> list[Row]:
     """One line, and under it what a person would need to act on it; with `whole`, all of its detail."""
     glyph, tone = LOOKS.get(event["type"], ("·", "dim"))
     if "passed" in event and event["type"] != "decision":

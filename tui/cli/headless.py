@@ -5,18 +5,18 @@ import queue
 import threading
 from collections.abc import Iterable, Iterator
 
-from ...supervisor.service.api.client import Client, Disconnected, Update
-from ...supervisor.service.api.views import EventView, StatusView
+from ...supervisor.service.api.client import Client, Disconnected
+from ...supervisor.service.api.views import EventView, StatusUpdate, StatusView
 from ...supervisor.settings import load_settings
 from ..text import notification
 from . import tables, typed_commands
 from .event_lines import choices, event_rows, is_news
-from .invocation import DONE, FAILED, INTERRUPTED, NEEDS_PERSON, Session, has_keyboard
+from .invocation import DONE, FAILED, INTERRUPTED, NEEDS_PERSON, Invocation, has_keyboard
 
 RECONNECTS = 5
 
 
-def updates(client: Client, name: str | None, after: int) -> Iterator[Update]:
+def updates(client: Client, name: str | None, after: int) -> Iterator[StatusUpdate]:
     """Each event comes once, in order, however often the supervisor is killed. Ends when it is put down."""
     failures = 0
     while True:
@@ -37,29 +37,31 @@ def updates(client: Client, name: str | None, after: int) -> Iterator[Update]:
 class Headless:
     """Updates and typed lines arrive on one queue, so that only the main thread prints."""
 
-    def __init__(self, session: Session, name: str, *, as_json: bool = False, aside: bool = False) -> None:
+    def __init__(
+        self, invocation: Invocation, name: str, *, as_json: bool = False, aside: bool = False
+    ) -> None:
         """An `aside` is part of a longer command: it prints to stderr, and sums nothing up."""
-        self.session, self.name, self.as_json, self.aside = session, name, as_json, aside
-        self.out = session.err if as_json or aside else session.out
-        self.bell = load_settings(session.project.settings_files).notify.bell
+        self.invocation, self.name, self.as_json, self.aside = invocation, name, as_json, aside
+        self.out = invocation.err if as_json or aside else invocation.out
+        self.bell = load_settings(invocation.project.settings_files).notify.bell
         self.listening = has_keyboard()
         self.status: StatusView | None = None
         self._shown_needs: object = None
-        self._inbox: queue.Queue[Update | str | Exception] = queue.Queue(maxsize=64)
+        self._inbox: queue.Queue[StatusUpdate | str | Exception] = queue.Queue(maxsize=64)
 
     def follow(self, after: int) -> int:
         """Prints what happens until the run ends or nobody is there to move it. Returns the exit code."""
-        self._feed(updates(self.session.client, self.name, after))
+        self._feed(updates(self.invocation.client, self.name, after))
         over, ending = os.pipe()
         if self.listening:
-            self.session.err.text("Type a command such as `approve ID`, or `help`.", "dim")
+            self.invocation.err.text("Type a command such as `approve ID`, or `help`.", "dim")
             self._feed(typed_commands.lines(until=over))
         try:
             while True:
                 item = self._inbox.get()
                 if isinstance(item, Exception):
                     raise item
-                if isinstance(item, Update):
+                if isinstance(item, StatusUpdate):
                     self.status = item.status
                     self._show(item)
                 elif not item:
@@ -67,7 +69,7 @@ class Headless:
                 elif item.strip().lower() in typed_commands.QUIT:
                     return self._leave(DONE)
                 else:
-                    typed_commands.obey(self.session, item, self.name, self.status, self.out)
+                    typed_commands.run_typed(self.invocation, item, self.name, self.status, self.out)
                 if self.status and (code := self._ending(self.status)) is not None:
                     return code
         except KeyboardInterrupt:
@@ -77,16 +79,16 @@ class Headless:
 
     def _show_event(self, event: EventView, status: StatusView) -> None:
         if self.as_json:
-            self.session.out.json(event)
+            self.invocation.out.json(event)
         elif is_news(event):
             width = max((len(ticket["id"]) for ticket in status["tickets"]), default=0)
             need = next((t["needs"] for t in status["tickets"] if t["id"] == event["ticket"]), None)
             self.out.lines(event_rows(self.out, {**event, "choices": choices(need)}, width))
-        terminal = next((out for out in (self.out, self.session.err) if out.is_fancy), None)
+        terminal = next((out for out in (self.out, self.invocation.err) if out.is_fancy), None)
         if event["type"] == "need" and self.bell and terminal:
             terminal.raw(notification(f"{event['ticket']}: {event['text']}"))
 
-    def _feed(self, items: Iterable[Update | str]) -> None:
+    def _feed(self, items: Iterable[StatusUpdate | str]) -> None:
         def feed() -> None:
             try:
                 for item in items:
@@ -96,7 +98,7 @@ class Headless:
 
         threading.Thread(target=feed, daemon=True).start()
 
-    def _show(self, update: Update) -> None:
+    def _show(self, update: StatusUpdate) -> None:
         for event in update.events:
             self._show_event(event, update.status)
         tickets, left = update.status["tickets"], tables.estimate(update.status)
@@ -112,7 +114,7 @@ class Headless:
                 tables.show_results(self.out, status)
             return DONE if state == "finished" else FAILED
         if state == "down":
-            self.session.err.text("wavedeck was stopped. All work is kept; `wavedeck resume` carries on.")
+            self.invocation.err.text("wavedeck was stopped. All work is kept; `wavedeck resume` carries on.")
             return NEEDS_PERSON
         if state == "stalled":
             self._show_needs(status)
@@ -125,11 +127,11 @@ class Headless:
         self._shown_needs = needs
         self.out.lines([(), (("Nothing can move without you.", "bold"),)])
         tables.show_needs(self.out, status)
-        self.session.show_faults(status)
+        self.invocation.show_faults(status)
         if status["paused"]:
             self.out.text("New work is paused; `wavedeck resume` goes on.", "yellow")
 
     def _leave(self, code: int) -> int:
         goes_on = "The run goes on. `wavedeck status` shows it, and `wavedeck down` stops it."
-        self.session.err.text("\n" if self.session.is_demo else f"\n{goes_on}")
+        self.invocation.err.text("\n" if self.invocation.is_demo else f"\n{goes_on}")
         return code

@@ -10,7 +10,8 @@ from ...supervisor.errors import Refusal
 from ...supervisor.service.api.client import Client
 from ...supervisor.service.api.views import StatusView
 from ...supervisor.service.project.paths import Project
-from .output import Output
+from ...supervisor.service.queries.offline import open_client
+from .output import Printer
 
 DONE, FAILED, NEEDS_PERSON, INTERRUPTED = 0, 1, 3, 130
 
@@ -29,13 +30,13 @@ def has_keyboard() -> bool:
         return True  # Not our controlling terminal, so no job control applies.
 
 
-class Session:
+class Invocation:
     def __init__(self) -> None:
         self.read_only = False
         self.reminds = False  # Of an unfinished epic, when the command ends.
         self.is_demo = False
-        self.out = Output(sys.stdout)
-        self.err = Output(sys.stderr)
+        self.out = Printer(sys.stdout)
+        self.err = Printer(sys.stderr)
         self._warned: set[str] = set()
 
     @cached_property
@@ -47,7 +48,7 @@ class Session:
 
     @cached_property
     def client(self) -> Client:
-        return Client(self.project)
+        return open_client(self.project)
 
     @property
     def has_screen(self) -> bool:
@@ -95,4 +96,4 @@ class Session:
         return in_pane() or os.environ.get("TMUX", "").rsplit(",", 2)[0] == str(self.project.tmux_socket)
 
 
-pass_session = click.make_pass_decorator(Session)
+pass_invocation = click.make_pass_decorator(Invocation)

@@ -11,8 +11,8 @@ from typing import TextIO
 
 from ..text import one_line, plain
 
-Span = str | tuple[str, str]  # Text, or text and its tone.
-Row = Sequence[Span]
+Toned = str | tuple[str, str]  # Text, or text and its tone.
+Row = Sequence[Toned]
 
 TONES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "blue": "34", "magenta": "35",
          "cyan": "36"}  # fmt: skip
@@ -20,7 +20,7 @@ GAP = "  "
 NARROWEST = 12
 
 
-class Output:
+class Printer:
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
         self.is_terminal = stream.isatty()
@@ -41,7 +41,7 @@ class Output:
     def prompt(self, text: str) -> None:
         self.raw(self._paint((text, "bold")))
 
-    def line(self, *spans: Span) -> None:
+    def line(self, *spans: Toned) -> None:
         self.lines([spans])
 
     def lines(self, rows: Iterable[Row]) -> None:
@@ -76,7 +76,7 @@ class Output:
             lines.append(GAP.join(padded).rstrip() + "\n")
         self.raw("".join(lines))
 
-    def _paint(self, span: Span) -> str:
+    def _paint(self, span: Toned) -> str:
         text, tone = _toned(span)
         if not (tone and text and self._coloured):
             return plain(text)
@@ -99,7 +99,7 @@ def _unfolded(row: list[tuple[str, str]], widths: dict[int, int]) -> Iterator[li
         yield [(part, tone) for part, (_, tone) in zip(parts, row, strict=True)]
 
 
-def _toned(span: Span) -> tuple[str, str]:
+def _toned(span: Toned) -> tuple[str, str]:
     return (span, "") if isinstance(span, str) else span
 
 

@@ -4,7 +4,7 @@ import json
 import shutil
 from dataclasses import dataclass
 
-from ...supervisor.service.project.config import Workspace
+from ...supervisor.service.project.config import Config
 from ...supervisor.service.project.detect_gates import detect_checks, detect_setup
 from ...supervisor.service.project.paths import Project
 from ...supervisor.trackers.registry import detect_kind
@@ -43,7 +43,7 @@ class Detected:
     @classmethod
     def in_project(cls, project: Project) -> "Detected":
         """An agent that the user's own settings choose comes before whatever is installed."""
-        chosen = Workspace(project).written.agent
+        chosen = Config(project).written.agent
         agent = chosen.use if "use" in chosen.model_fields_set else next(filter(shutil.which, AGENTS), None)
         return cls(detect_kind(project.root), agent, detect_setup(project.root), detect_checks(project.root))
 

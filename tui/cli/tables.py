@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ...supervisor.service.api.views import StatusView, TicketView
 from ..text import GLYPHS, count, duration
 from .event_lines import choices
-from .output import Output, Row, Span
+from .output import Printer, Row, Toned
 
 PHASE_TONES = {
     "queued": "blue",
@@ -26,7 +26,7 @@ RUN_STATES = {"moving": "running", "stalled": "waits for you", "down": "stopped"
 LISTED = 12
 
 
-def show_plan(out: Output, status: StatusView) -> None:
+def show_plan(out: Printer, status: StatusView) -> None:
     tickets = status["tickets"]
     todo = sum(map(len, status["waves"]))
     facts = [f"{count(todo, 'ticket')} in {count(len(status['waves']), 'wave')}"] if todo else []
@@ -47,7 +47,7 @@ def show_plan(out: Output, status: StatusView) -> None:
         out.lines([(), *(((f"{name}: ", "dim"), path) for name, path in paths.items() if path)])
 
 
-def show_status(out: Output, status: StatusView, *, needs: bool = True) -> None:
+def show_status(out: Printer, status: StatusView, *, needs: bool = True) -> None:
     tickets, run = status["tickets"], status["run"]
     facts = [f"{sum(t['phase'] in FINISHED for t in tickets)} of {len(tickets)} finished"]
     if run and run["state"] != "finished":
@@ -66,7 +66,7 @@ def show_status(out: Output, status: StatusView, *, needs: bool = True) -> None:
         show_needs(out, status)
 
 
-def show_needs(out: Output, status: StatusView) -> None:
+def show_needs(out: Printer, status: StatusView) -> None:
     """Ticket, cause and the command to type; first those that hold up most."""
     needs = [(t["id"], need) for t in status["tickets"] if (need := t["needs"])]
     needs.sort(key=lambda pair: -pair[1]["holds_up"])
@@ -79,7 +79,7 @@ def show_needs(out: Output, status: StatusView) -> None:
     out.table(("ticket", "cause", "command"), rows, squeeze=(1,), wrap=True)
 
 
-def show_results(out: Output, status: StatusView) -> None:
+def show_results(out: Printer, status: StatusView) -> None:
     tickets, run = status["tickets"], status["run"]
     facts = [f"{number} {phase}" for phase, number in Counter(t["phase"] for t in tickets).items()]
     if run and run["ended"]:
@@ -100,7 +100,7 @@ def estimate(status: StatusView) -> str:
     return f"about {duration(left)} left" if left else ""
 
 
-def _heading(out: Output, status: StatusView, facts: Sequence[str]) -> None:
+def _heading(out: Printer, status: StatusView, facts: Sequence[str]) -> None:
     name = status["epic"] or ""
     title = "  ".join(dict.fromkeys(filter(None, (name, " ".join(status["title"].split())))))
     out.lines([((title or "All runs", "bold"),), ((" · ".join(facts), "dim"),), ()])
@@ -110,7 +110,7 @@ def _tally(**numbers: int) -> list[str]:
     return [f"{number:,} {name}" for name, number in numbers.items() if number]
 
 
-def _by_wave(tickets: Sequence[TicketView]) -> list[tuple[Span, TicketView]]:
+def _by_wave(tickets: Sequence[TicketView]) -> list[tuple[Toned, TicketView]]:
     return [((str(ticket["wave"] or "-"), "blue" if ticket["wave"] else "dim"), ticket) for ticket in tickets]
 
 
@@ -123,7 +123,7 @@ def _held(status: StatusView) -> dict[str, list[str]]:
     return {held["id"]: held["blockers"] for held in status["held"]}
 
 
-def _plan_note(ticket: TicketView, held: dict[str, list[str]]) -> Span:
+def _plan_note(ticket: TicketView, held: dict[str, list[str]]) -> Toned:
     if ticket["id"] in held:
         return f"held by {_listed(held[ticket['id']], ', ')}", "yellow"
     if ticket["phase"] in (*FINISHED, "backlog"):
@@ -131,12 +131,12 @@ def _plan_note(ticket: TicketView, held: dict[str, list[str]]) -> Span:
     return _listed(ticket["blocked_by"], ", ")
 
 
-def _phase(out: Output, ticket: TicketView) -> Span:
+def _phase(out: Printer, ticket: TicketView) -> Toned:
     phase = ticket["phase"]
     return f"{GLYPHS[phase]} {phase}" if out.is_fancy else phase, PHASE_TONES.get(phase, "dim")
 
 
-def _agent(ticket: TicketView, now: float) -> Span:
+def _agent(ticket: TicketView, now: float) -> Toned:
     agent = ticket["agent"]
     if not agent:
         return ""
@@ -144,7 +144,7 @@ def _agent(ticket: TicketView, now: float) -> Span:
     return f"{agent['kind'] or agent['state']} {duration(now - agent['since'])}", "" if calm else "yellow"
 
 
-def _doing(ticket: TicketView, held: dict[str, list[str]]) -> Span:
+def _doing(ticket: TicketView, held: dict[str, list[str]]) -> Toned:
     if need := ticket["needs"]:
         return "needs you" + (f", holds up {need['holds_up']}" if need["holds_up"] else ""), "yellow"
     if moment := ticket["moment"]:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import cast, get_args
 
+from ...supervisor.codes import Verb
 from ...supervisor.errors import Refusal
-from ...supervisor.service.api.views import StatusView, Verb
+from ...supervisor.service.api.views import StatusView
 from . import tables
 from .commands import inspect
-from .invocation import Session
-from .output import Output
+from .invocation import Invocation
+from .output import Printer
 
 QUIT = ("q", "quit", "exit")
 HELP = (
@@ -37,7 +38,7 @@ def lines(until: int) -> Iterator[str]:
     yield ""
 
 
-def parse(line: str) -> tuple[str, str, str]:
+def parse_typed(line: str) -> tuple[str, str, str]:
     verb, _, rest = line.strip().removeprefix("wavedeck ").strip().partition(" ")
     ticket, _, text = rest.strip().partition(" ")
     if ":" in ticket and not ticket.endswith(":"):
@@ -48,17 +49,23 @@ def parse(line: str) -> tuple[str, str, str]:
     return verb.lower(), ticket.removesuffix(":"), text
 
 
-def obey(session: Session, line: str, name: str, status: StatusView | None, out: Output) -> None:
+def run_typed(invocation: Invocation, line: str, name: str, status: StatusView | None, out: Printer) -> None:
     try:
-        session.err.text(_obey(session, name, status, out, *parse(line)), "green")
+        invocation.err.text(_run_typed(invocation, name, status, out, *parse_typed(line)), "green")
     except Refusal as refusal:
-        session.err.text(str(refusal), "red")
+        invocation.err.text(str(refusal), "red")
 
 
-def _obey(
-    session: Session, name: str, status: StatusView | None, out: Output, verb: str, ticket: str, text: str
+def _run_typed(
+    invocation: Invocation,
+    name: str,
+    status: StatusView | None,
+    out: Printer,
+    verb: str,
+    ticket: str,
+    text: str,
 ) -> str:
-    client = session.client
+    client = invocation.client
     switches = {"pause": client.pause, "resume": client.resume, "down": client.down}
     if verb in switches:
         return switches[verb]()

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from wavedeck.supervisor.codes import Verb
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.api.views import Verb
 
 
 class Action(NamedTuple):

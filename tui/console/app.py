@@ -14,6 +14,7 @@ from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.api.client import Client
 from wavedeck.supervisor.service.api.views import TicketView
 from wavedeck.supervisor.service.project.paths import Project
+from wavedeck.supervisor.service.queries.offline import open_client
 from wavedeck.supervisor.settings import Settings, load_settings
 
 from ..text import count, notification
@@ -21,14 +22,14 @@ from .actions import ACTIONS, Keymap
 from .canvas import Canvas
 from .draw.frame import frame
 from .epic_picker import choose
-from .feed import Fetched, Fetcher, Lost, Updated, Watcher, Wish
-from .modals import Dialog
+from .feed import Fetched, Fetcher, Lost, StatusArrived, StatusFeed, Wish
+from .modals import Modal
 from .navigation import move
 from .open_actions import COMMANDS
 from .order_actions import give
 from .spans import Line
 from .theming import AGENT_COLOURS, Inks, load_theme
-from .view_state import Deck, Notice
+from .view_state import Notice, ViewState
 
 T = TypeVar("T")
 NOTICE_SECONDS = 8
@@ -39,7 +40,7 @@ DOUBLE_TAP = 0.3
 def open_console(
     project: Project, epic: str | None = None, read_only: bool = False, quiet: bool = False
 ) -> None:
-    app = Console(Client(project), load_settings(project.settings_files), epic, read_only)
+    app = Console(open_client(project), load_settings(project.settings_files), epic, read_only)
     gc.freeze()
     app.run()
     if app.return_code:
@@ -61,13 +62,13 @@ class Console(App[None], inherit_bindings=False):
         # Textual settles here how it removes colour, and with true colours it leaves unreadable greys.
         super().__init__(ansi_color=True if colourless else None)
         self.client, self.settings = client, settings
-        self.deck = Deck(Keymap(settings.keys), read_only, epic=epic)
+        self.deck = ViewState(Keymap(settings.keys), read_only, epic=epic)
         self.away = False  # Attached to a pane.
         self.drafts: dict[tuple[str, str], str] = {}  # Text that was refused, kept for another try.
         self.ansi_theme_dark = self.ansi_theme_light = AGENT_COLOURS
         self.inks = self._load_theme("terminal" if colourless else settings.console.theme)
         self.canvas = Canvas(self._draw, self.inks)
-        self._watcher: Watcher | None = None
+        self._watcher: StatusFeed | None = None
         self._fetcher: Fetcher | None = None
         self._version = 0
         self._ordered: list[tuple[str, ...]] = []
@@ -94,7 +95,7 @@ class Console(App[None], inherit_bindings=False):
         if self._watcher:
             self._watcher.stop()
         self.deck.open(epic)
-        self._watcher = Watcher(self.client, epic, self.post_message)
+        self._watcher = StatusFeed(self.client, epic, self.post_message)
         self._watcher.start()
         self.redraw()
 
@@ -115,7 +116,7 @@ class Console(App[None], inherit_bindings=False):
         if isinstance(event, events.Key) and not event.is_forwarded:
             plain_key = event.is_printable and event.key != "space" and "alt+" not in event.key
             key = event.character if plain_key and event.character else event.key
-            if not isinstance(self.screen, Dialog):
+            if not isinstance(self.screen, Modal):
                 if key in self.deck.keys.actions:
                     await self.do(self.deck.keys.actions[key])
                 return
@@ -172,7 +173,7 @@ class Console(App[None], inherit_bindings=False):
 
         self.run_worker(guarded())
 
-    async def ask(self, dialog: Dialog[T], then: Callable[[T | None], Any] | None = None) -> None:
+    async def ask(self, dialog: Modal[T], then: Callable[[T | None], Any] | None = None) -> None:
         await self.push_screen(dialog, then)
 
     def say(self, text: str, ink: str) -> None:
@@ -203,7 +204,7 @@ class Console(App[None], inherit_bindings=False):
 
     # News from the supervisor
 
-    def on_updated(self, news: Updated) -> None:
+    def on_updated(self, news: StatusArrived) -> None:
         if news.watcher is not self._watcher:
             return
         deck, before = self.deck, self.deck.ticket

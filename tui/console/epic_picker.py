@@ -7,7 +7,7 @@ from wavedeck.supervisor.errors import Refusal
 
 from .draw.sheets import epic_standing, start_sheet
 from .feed import off_thread
-from .modals import Choice, Chooser, Question
+from .modals import Chooser, Entry, Question
 from .spans import span
 
 if TYPE_CHECKING:
@@ -37,10 +37,10 @@ async def choose(app: "Console", at_start: bool = False) -> None:
         app.say("" if at_start else "There is no unfinished epic.", "attention")
         return
     choices = [
-        Choice(e["id"], [span(e["id"], "bold"), span(f"  {e['title']}")], epic_standing(e)) for e in epics
+        Entry(e["id"], [span(e["id"], "bold"), span(f"  {e['title']}")], epic_standing(e)) for e in epics
     ]
     if running:
-        choices.append(Choice(EVERY_RUN, [span("All runs", "bold"), span("  together", "muted")], []))
+        choices.append(Entry(EVERY_RUN, [span("All runs", "bold"), span("  together", "muted")], []))
     if not deck.snapshot:
         deck.welcome = f"Press {deck.keys.first('epics')} to choose an epic."
 

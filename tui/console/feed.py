@@ -16,7 +16,7 @@ from wavedeck.supervisor.service.api.client import Client, Disconnected, Watch
 from wavedeck.supervisor.service.api.views import EventView, StatusView
 
 from .diffs import read_diff
-from .status_index import Snapshot
+from .status_index import StatusIndex
 from .view_state import Papers
 
 T = TypeVar("T")
@@ -44,15 +44,15 @@ async def off_thread(call: Callable[..., T], *arguments: object) -> T:
 
 
 @dataclass
-class Updated(Message):
-    watcher: "Watcher"
-    snapshot: Snapshot
+class StatusArrived(Message):
+    watcher: "StatusFeed"
+    snapshot: StatusIndex
     events: list[EventView]
 
 
 @dataclass
 class Lost(Message):
-    watcher: "Watcher"
+    watcher: "StatusFeed"
     why: str
 
 
@@ -62,7 +62,7 @@ class Fetched(Message):
     screens: dict[str, str]
 
 
-class Watcher:
+class StatusFeed:
     """Follows one epic, through any restart of the supervisor, and misses no event."""
 
     def __init__(self, client: Client, epic: str | None, post: Post) -> None:
@@ -130,7 +130,7 @@ class Watcher:
 
     def _flush(self) -> None:
         if self._status:
-            self._post(Updated(self, Snapshot(self._status), self._events))
+            self._post(StatusArrived(self, StatusIndex(self._status), self._events))
             self._status, self._events = None, []
 
 

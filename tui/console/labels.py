@@ -3,7 +3,8 @@
 import time
 from typing import Literal, NamedTuple
 
-from wavedeck.supervisor.service.api.views import NeedKind, Phase, TicketView
+from wavedeck.supervisor.codes import NeedKind
+from wavedeck.supervisor.service.api.views import Phase, TicketView
 
 from ..text import AGENT_GLYPHS, PHASE_GLYPHS, duration
 from .spans import Span, span

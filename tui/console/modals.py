@@ -11,7 +11,7 @@ from textual.widgets import Input
 from ..text import plain
 from .canvas import Canvas
 from .draw.fragments import cursor, hint
-from .spans import Edge, Line, block, box, fit, follow, gap, join, span, spread, under
+from .spans import BoxEdge, Line, block, box, fit, follow, gap, join, span, spread, under
 from .theming import Inks
 
 T = TypeVar("T")
@@ -19,7 +19,7 @@ Body = Callable[[int], list[Line]]  # Given a width.
 SCROLL_KEYS = {"down": 1, "up": -1, "pagedown": 10, "pageup": -10}
 
 
-class Dialog(ModalScreen[T | None], Generic[T]):
+class Modal(ModalScreen[T | None], Generic[T]):
     """A box as tall as its body. The app offers it each key first, so keys typed ahead keep their order."""
 
     DEFAULT_CSS = """
@@ -94,11 +94,14 @@ class Dialog(ModalScreen[T | None], Generic[T]):
         self.top = max(0, min(self.top, len(lines) - rows))
         below = len(lines) - rows - self.top
         more = [span(f"↓ {below:,} more", "bold attention", ("pagedown",))] if below > 0 else []
-        top, bottom = Edge([span(self._title, f"bold {self._ink}")], []), Edge(join(self._keys, gap(2)), more)
+        top, bottom = (
+            BoxEdge([span(self._title, f"bold {self._ink}")], []),
+            BoxEdge(join(self._keys, gap(2)), more),
+        )
         return box(block(lines[self.top :], width - 4, rows), width, self._ink, top, bottom, heavy=True)
 
 
-class Reader(Dialog[None]):
+class Reader(Modal[None]):
     WIDEST = 116
 
     def __init__(self, inks: Inks, title: str, body: Body) -> None:
@@ -110,7 +113,7 @@ class Reader(Dialog[None]):
         )
 
 
-class Question(Dialog[str]):
+class Question(Modal[str]):
     """Ends with the key of the answer. No is the default."""
 
     def __init__(self, inks: Inks, title: str, body: Body, answers: dict[str, str]) -> None:
@@ -127,7 +130,7 @@ class Question(Dialog[str]):
         )
 
 
-class Field(Dialog[T]):
+class Field(Modal[T]):
     """A dialog whose first line is typed into."""
 
     def __init__(self, inks: Inks, title: str, body: Body, keys: list[Line], field: Input) -> None:
@@ -214,7 +217,7 @@ class Prompt(Field[str]):
         self.close(self.field.value.strip())
 
 
-class Choice(NamedTuple):
+class Entry(NamedTuple):
     value: str
     left: Line
     right: Line
@@ -223,7 +226,7 @@ class Choice(NamedTuple):
 class Chooser(Field[str]):
     MOST_ROWS = 14
 
-    def __init__(self, inks: Inks, title: str, choices: Sequence[Choice]) -> None:
+    def __init__(self, inks: Inks, title: str, choices: Sequence[Entry]) -> None:
         self._choices = self._found = list(choices)
         self._at = self._first = 0
         super().__init__(

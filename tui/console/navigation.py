@@ -1,11 +1,11 @@
 """The actions that change only what is shown."""
 
-from .view_state import TABS, VIEWS, Deck
+from .view_state import TABS, VIEWS, ViewState
 
 FAR = 10**9
 
 
-def move(deck: Deck, name: str, argument: str = "") -> str | None:
+def move(deck: ViewState, name: str, argument: str = "") -> str | None:
     """Returns why the action does not apply, empty if it was done, or None if it is not one of these."""
     layout = deck.layout
     page = layout.rows - 1 if deck.enlarged else layout.page
@@ -42,7 +42,7 @@ ABOUT_A_TICKET = (
 )  # fmt: skip
 
 
-def _about_the_ticket(deck: Deck, name: str, argument: str) -> None:
+def _about_the_ticket(deck: ViewState, name: str, argument: str) -> None:
     match name:
         case "mark":
             deck.marked ^= {deck.selected}
@@ -66,7 +66,7 @@ def _about_the_ticket(deck: Deck, name: str, argument: str) -> None:
             deck.enlarged = False
 
 
-def _sideways(deck: Deck, step: int) -> None:
+def _sideways(deck: ViewState, step: int) -> None:
     layout = deck.layout
     if not deck.enlarged:
         deck.go_across(step)
@@ -74,7 +74,7 @@ def _sideways(deck: Deck, step: int) -> None:
         deck.scroll_to(min(rows) if step > 0 else max(rows))
 
 
-def _back(deck: Deck) -> None:
+def _back(deck: ViewState) -> None:
     if deck.enlarged:
         deck.enlarged, deck.tab, deck.scroll = False, "now", None
     elif deck.marked:

@@ -13,7 +13,7 @@ from .draw.fragments import word_for
 from .draw.sheets import activity_sheet, help_sheet
 from .epic_picker import choose, offer_start
 from .feed import off_thread
-from .modals import Choice, Chooser, Prompt, Reader, Typing
+from .modals import Chooser, Entry, Prompt, Reader, Typing
 from .spans import span
 from .theming import load_theme, theme_files
 
@@ -83,7 +83,7 @@ async def _theme(app: "Console") -> None:
             about = span(load_theme(name, folder).description, "muted")
         except Refusal:
             about = span("✗ faulty; choose it to see why", "error")
-        choices.append(Choice(name, [span(f"{name:<15} ", "bold"), about], []))
+        choices.append(Entry(name, [span(f"{name:<15} ", "bold"), about], []))
 
     async def wear(name: str) -> None:
         app.wear(name)
@@ -95,7 +95,7 @@ async def _theme(app: "Console") -> None:
 async def _palette(app: "Console") -> None:
     deck = app.deck
     choices = [
-        Choice(name, [span(action.help)], [span(deck.keys.all(name), "accent")])
+        Entry(name, [span(action.help)], [span(deck.keys.all(name), "accent")])
         for name, action in ACTIONS.items()
         if name not in ("palette", "detach") and word_for(deck, name, deck.targets)
     ]

@@ -3,8 +3,9 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+from wavedeck.supervisor.codes import Verb
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.api.views import TicketView, Verb
+from wavedeck.supervisor.service.api.views import TicketView
 
 from ..text import count
 from .actions import ACTIONS, Action

@@ -96,7 +96,7 @@ def beside(*blocks: Sequence[Line]) -> list[Line]:
     return [[part for line in row for part in line] for row in zip(*blocks, strict=True)]
 
 
-class Edge(NamedTuple):
+class BoxEdge(NamedTuple):
     """The labels set into the top or bottom of a box."""
 
     left: Line
@@ -104,12 +104,12 @@ class Edge(NamedTuple):
 
 
 def box(
-    body: Sequence[Line], width: int, ink: str, top: Edge, bottom: Edge, heavy: bool = False
+    body: Sequence[Line], width: int, ink: str, top: BoxEdge, bottom: BoxEdge, heavy: bool = False
 ) -> list[Line]:
     """The body's lines are four cells narrower than the box."""
     corners, rule, wall = ("┏┓┗┛", "━", "┃") if heavy else ("╭╮╰╯", "─", "│")
 
-    def edge(labels: Edge, ends: str) -> Line:
+    def edge(labels: BoxEdge, ends: str) -> Line:
         right = [gap(1), *labels.right, gap(1)] if labels.right else []
         left = clip(labels.left, width - measure(right) - 4)
         left = [gap(1), *left, gap(1)] if left else []

@@ -8,7 +8,7 @@ from wavedeck.supervisor.service.api.views import StatusView, TicketView
 from .labels import COLUMN_OF, COLUMNS, Column, searchable
 
 
-class Snapshot:
+class StatusIndex:
     def __init__(self, status: StatusView) -> None:
         self.status = status
         self.tickets = {ticket["id"]: ticket for ticket in status["tickets"]}

@@ -10,7 +10,7 @@ from wavedeck.supervisor.service.api.views import DetailView, EventView, TicketV
 
 from .actions import Keymap
 from .diffs import Diff
-from .status_index import Listing, Snapshot
+from .status_index import Listing, StatusIndex
 
 VIEWS = ("board", "waves", "inbox", "wall")
 TABS = ("now", "screen", "task", "thread", "checks", "diff")
@@ -48,12 +48,12 @@ class Layout:
 
 
 @dataclass
-class Deck:
+class ViewState:
     keys: Keymap
     read_only: bool = False
     now: float = 0
     epic: str | None = None
-    snapshot: Snapshot | None = None
+    snapshot: StatusIndex | None = None
     listing: Listing = field(default_factory=lambda: Listing([], {}))
     welcome: str | None = None  # Why there is nothing to show; None while that is not yet known.
     outage: str = ""
@@ -96,7 +96,7 @@ class Deck:
         self.welcome, self.outage, self.query, self.selected, self.enlarged = None, "", "", "", False
         self.marked.clear()
 
-    def take(self, snapshot: Snapshot) -> None:
+    def take(self, snapshot: StatusIndex) -> None:
         first, self.snapshot = self.snapshot is None, snapshot
         self.marked = {name for name in self.marked if name in snapshot.tickets}
         self.filter(self.query)

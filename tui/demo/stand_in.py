@@ -8,14 +8,14 @@ import sys
 from pathlib import Path
 
 from .scenario import CHECK, PARTS
-from .stand_in_screen import BOLD, DIM, GREEN, RED, RESET, YELLOW, Stage
+from .stand_in_screen import BOLD, DIM, GREEN, RED, RESET, YELLOW, StandInScreen
 
 FEES = Path("shop/fees.py")
 CONFLICT_MARKER = re.compile(r"^([<=>|])\1{6}.*\n", re.MULTILINE)
 
 
 class StandIn:
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: StandInScreen) -> None:
         self.stage = stage
         self.ticket = os.environ["WAVEDECK_TICKET"]
         self.part = PARTS[self.ticket]
@@ -133,7 +133,7 @@ class StandIn:
 
 
 def main() -> None:
-    stage = Stage(pace=float(sys.argv[1]))
+    stage = StandInScreen(pace=float(sys.argv[1]))
     agent = StandIn(stage)
     role = os.environ["WAVEDECK_ROLE"].replace("ticket", "author")
     stage.print(f"{BOLD}Scripted stand-in{RESET} {DIM}· {role} of {agent.ticket} · {agent.part.title}{RESET}")

@@ -17,7 +17,7 @@ KEYS = re.compile(r"\x1b\[200~(.*?)\x1b\[201~|\x1b\[(?!200~)[0-9;]*[A-Za-z~]|\x1
 CHOICES = ("Yes", "Yes, and don't ask again", "No")
 
 
-class Stage:
+class StandInScreen:
     def __init__(self, pace: float) -> None:
         self.pace = pace
         self._unread = b""

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from ...ansi import printable
 from ...errors import Refusal
 from ..profile import KeyRules, Profile
 from .dialogs import Form
-from .reading import ESCAPE, Reading
+from .reading import Reading
 
 Choice = Literal["approve", "reject", "answer"]
-CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 VIM_STATUS = re.compile(r"\d+L, \d+[BC]|\d+,\d+\S* +\S+\Z")
 PLAIN = re.compile(r"^\w+(?: \(\w+\))?$|\b(?:once|this time)\b", re.IGNORECASE)
 ATTACH = "Attach to the pane to deal with it."
@@ -124,4 +124,4 @@ def _choices(form: Form) -> str:
 
 
 def _printable(text: str) -> str:
-    return CONTROLS.sub("", ESCAPE.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
+    return printable(text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 
+from ...ansi import strip_escapes
 from ..profile import NEVER, Profile, ScreenRules
 from ..states import AgentState, Dialog
 from . import menus
@@ -27,7 +28,6 @@ from .dialogs import (
 from .layout import floating_window, main_panel
 from .usage_limits import seconds_left
 
-ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 FAINT_DRAFT = re.compile(r"[>❯›](?:\s|\x1b\[[\d;]*m)*.?(?:\x1b\[[\d;]*m)*\x1b\[(?:0;)?2m")
 COLOURED_DRAFT = re.compile(r"[>❯›](?:\s|\x1b\[[\d;]*m)*\x1b\[(?:38;|90m)")
 CLOSING_RULE = re.compile("[─━▀]{3}|^ *:::")
@@ -75,14 +75,15 @@ class Reading:
         return " ".join(self.noise.sub("", self.transcript).split())
 
 
-def plain(text: str) -> str:
-    text = ESCAPE.sub("", text) if "\x1b" in text else text
-    return "\n".join([line.rstrip() for line in text.replace("\xa0", " ").split("\n")]).rstrip()
+def plain_screen(text: str) -> str:
+    return "\n".join(
+        [line.rstrip() for line in strip_escapes(text).replace("\xa0", " ").split("\n")]
+    ).rstrip()
 
 
 def read_screen(profile: Profile, screen: Screen, clock: Callable[[], datetime] = datetime.now) -> Reading:
     """`clock` is asked only when a usage limit ends at a time of day."""
-    shown = plain(screen.text)
+    shown = plain_screen(screen.text)
     text = main_panel(profile.screen, "\n" + shown)  # Every line now follows a line break.
     last = shown.rpartition("\n")[2]
     if dead := DEAD.match(last):

@@ -21,10 +21,10 @@ ASKS = {
 }
 
 
-def tend(cx: Context, run: Run, session: Session, dialog: Dialog) -> None:
+def handle_dialog(cx: Context, run: Run, session: Session, dialog: Dialog) -> None:
     if session.allowed and not session.attended:
         cx.emit(run.id, "decision", f"Allowed by rule: {dialog.text}", by="rule")
-        answer(cx, run, session, "approve")
+        answer_dialog(cx, run, session, "approve")
         return
     if not session.need:
         reason = f"{session.agent} {ASKS[dialog.kind]}: {dialog.text}"
@@ -35,14 +35,14 @@ def tend(cx: Context, run: Run, session: Session, dialog: Dialog) -> None:
     deadline = max(session.since + cx.settings.watch.deny_after, session.not_before)
     if will_be_denied(cx, run, session) and not session.attended and cx.reached(deadline):
         cx.emit(run.id, "decision", "Denied, as nobody answered in time", dialog.text, by="timeout")
-        answer(cx, run, session, "reject", denial=prompts.DENIED)
+        answer_dialog(cx, run, session, "reject", denial=prompts.DENIED)
 
 
 def will_be_denied(cx: Context, run: Run, session: Session) -> bool:
     return cx.is_auto(run) and session.dialog is not None and session.dialog.kind == "permission"
 
 
-def answer(
+def answer_dialog(
     cx: Context,
     run: Run,
     session: Session,
@@ -59,7 +59,7 @@ def on_answered(cx: Context, run: Run, session: Session, job: Answer) -> None:
     if session.dialog and session.dialog.fingerprint == job.fingerprint:
         sessions.assume_working(cx, run, session)
     if session.denial:
-        sessions.post(cx, session, Message(session.denial))
+        sessions.queue_message(cx, session, Message(session.denial))
     session.denial = ""
 
 

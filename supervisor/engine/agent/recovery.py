@@ -13,19 +13,19 @@ RESTARTS_WITH_PROGRESS = 10  # An agent that changes a file and dies each time m
 FREE_RELAUNCHES = 20
 
 
-def tend(cx: Context, run: Run, session: Session) -> None:
+def supervise(cx: Context, run: Run, session: Session) -> None:
     if session.job or run.blocked:
         return
     if session.state == "prompt" and session.dialog:
-        permissions.tend(cx, run, session, session.dialog)
+        permissions.handle_dialog(cx, run, session, session.dialog)
         return
     if session.outbox and session.alive:
-        sessions.deliver(cx, run, session)
+        sessions.deliver_next(cx, run, session)
     if sessions.has_turn(run, session) and not session.job and not (session.attended and session.alive):
-        _tend_turn(cx, run, session)
+        _supervise_turn(cx, run, session)
 
 
-def _tend_turn(cx: Context, run: Run, session: Session) -> None:
+def _supervise_turn(cx: Context, run: Run, session: Session) -> None:
     watch, state = cx.settings.watch, session.state
     if state in ("limited", "gone") and sessions.is_limited(cx, session.agent):
         transitions.hold(cx, run, f"Waits for the usage limit of {session.agent} to end")
@@ -51,7 +51,7 @@ def _tend_turn(cx: Context, run: Run, session: Session) -> None:
             _record(cx, run, session, 0, f"The agent {_trouble(session)}")
             _record(cx, run, session, 1, "Nudged the agent")
             session.nudged = True
-            sessions.post(cx, session, Message(prompts.NUDGE))
+            sessions.queue_message(cx, session, Message(prompts.NUDGE))
 
 
 def _trouble(session: Session) -> str:
@@ -65,7 +65,7 @@ def _trouble(session: Session) -> str:
 
 
 def _record(cx: Context, run: Run, session: Session, step: int, text: str) -> None:
-    milestones.reach(run, milestones.UNSTICKING, step)
+    milestones.reach_step(run, milestones.UNSTICKING, step)
     name = milestones.STEPS[milestones.UNSTICKING][step]
     cx.emit(run.id, "restart" if name == "restart" else "unstick", text, session.screen, step=name)
 
@@ -73,10 +73,10 @@ def _record(cx: Context, run: Run, session: Session, step: int, text: str) -> No
 def _resume_after_limit(cx: Context, run: Run, session: Session) -> None:
     if not session.interactive or session.exit_status is not None:
         cx.emit(run.id, "note", "The usage limit should be over; starting again")
-        sessions.launch(cx, run, session, prompts.CARRY_ON)
+        sessions.launch_agent(cx, run, session, prompts.CARRY_ON)
     elif not session.outbox:
         cx.emit(run.id, "note", "The usage limit should be over; resuming")
-        sessions.post(cx, session, Message(prompts.CARRY_ON))
+        sessions.queue_message(cx, session, Message(prompts.CARRY_ON))
 
 
 def _relaunch(cx: Context, run: Run, session: Session, why: str) -> None:
@@ -85,7 +85,7 @@ def _relaunch(cx: Context, run: Run, session: Session, why: str) -> None:
         _restart(cx, run, session, "keeps losing its pane")
         return
     cx.emit(run.id, "note", f"{why}; starting the agent again")
-    sessions.launch(cx, run, session, prompts.CARRY_ON)
+    sessions.launch_agent(cx, run, session, prompts.CARRY_ON)
 
 
 def _restart(cx: Context, run: Run, session: Session, trouble: str) -> None:
@@ -98,13 +98,13 @@ def _restart(cx: Context, run: Run, session: Session, trouble: str) -> None:
         session.restarts += 1
         run.count("restarts")
         _record(cx, run, session, 2, f"Restarting the agent ({session.restarts} of {limit})")
-        sessions.launch(cx, run, session, prompts.CARRY_ON)
+        sessions.launch_agent(cx, run, session, prompts.CARRY_ON)
     elif session.resumed and not session.came_up:
         _record(cx, run, session, 2, "Its conversation cannot be resumed; starting a new one")
-        sessions.launch(cx, run, session, "", resume=False)
+        sessions.launch_agent(cx, run, session, "", resume=False)
     else:
         status = "none, it was still running" if session.exit_status is None else session.exit_status
         report = f"Command: {session.command}\nExit status: {status}\nLast output:\n{session.screen.strip()}"
-        milestones.reach(run, milestones.UNSTICKING, 3)
-        transitions.dismiss(cx, run, session)  # Even a dead agent may have left processes behind.
+        milestones.reach_step(run, milestones.UNSTICKING, 3)
+        transitions.end_agent(cx, run, session)  # Even a dead agent may have left processes behind.
         transitions.block(cx, run, f"The agent {trouble}, and restarting did not help", report)

@@ -14,11 +14,11 @@ def on_reported(cx: Context, run: Run, session: Session, text: str) -> None:
         return
     session.report_due, session.nudged, session.restarts, session.need = False, False, 0, None
     session.outbox = [message for message in session.outbox if message.text != prompts.NUDGE]
-    milestones.end(cx, run, milestones.UNSTICKING, "the agent reported")
+    milestones.end_milestone(cx, run, milestones.UNSTICKING, "the agent reported")
     try:
         _take(cx, run, session, parse_report(text))
     except Refusal as fault:
-        transitions.bounce(cx, run, str(fault))
+        transitions.refuse_report(cx, run, str(fault))
 
 
 def _take(cx: Context, run: Run, session: Session, report: Report) -> None:
@@ -37,7 +37,7 @@ def _take(cx: Context, run: Run, session: Session, report: Report) -> None:
     elif report.status == "checkpoint":
         cx.emit(run.id, "report", f"Checkpoint: {report.summary}", status="checkpoint")
         run.checkpoint, run.outputs = report.summary, {}
-        transitions.move(cx, run, "handing-in")
+        transitions.set_stage(cx, run, "handing-in")
     else:
         run.outputs = check_outputs(
             cx.node(run), report.outputs, lambda name: prompts.find_work(cx, run, name)
@@ -46,7 +46,7 @@ def _take(cx: Context, run: Run, session: Session, report: Report) -> None:
         said = "\n\n".join(f"{name}: {value}" for name, value in run.outputs.items())
         text = f"{run.progress.node} done" + (f": {report.summary}" if report.summary else "")
         cx.emit(run.id, "report", text, said, status="done")
-        transitions.move(cx, run, "handing-in")
+        transitions.set_stage(cx, run, "handing-in")
 
 
 def _take_verdict(cx: Context, run: Run, session: Session, report: Report) -> None:
@@ -61,8 +61,8 @@ def _take_verdict(cx: Context, run: Run, session: Session, report: Report) -> No
         return
     text = f"Review of {run.commit[:7]}: {verdict}"
     cx.emit(run.id, "report", text, findings, status="done", verdict=verdict, commit=run.commit)
-    transitions.forget(cx, run, session)
+    transitions.end_session(cx, run, session)
     feedback = (
         "" if verdict == "pass" else findings or f"The reviewer's verdict was {verdict}, with no findings."
     )
-    transitions.leave(cx, run, {**outputs, "feedback": feedback if "verdict" in outputs else findings})
+    transitions.finish_step(cx, run, {**outputs, "feedback": feedback if "verdict" in outputs else findings})

@@ -2,7 +2,7 @@
 
 from ...workflow.graph import Role
 from .. import prompts
-from ..agent_jobs import AgentSeen, Deliver, Delivered, Launch, Launched, Message, Seat
+from ..agent_jobs import AgentSeen, Deliver, Delivered, Launch, Launched, LaunchId, Message
 from ..context import Context
 from ..jobs import Change, Start
 from ..run import transitions
@@ -49,19 +49,19 @@ def give_turns(cx: Context) -> None:
             session = _session_for(cx, run, turn.role, turn.agent)
             session.nudged = False
             if session.alive and session.interactive:
-                post(cx, session, Message(turn.note) if turn.note else turn.prompt)
+                queue_message(cx, session, Message(turn.note) if turn.note else turn.prompt)
             else:
-                launch(cx, run, session, turn.note)
+                launch_agent(cx, run, session, turn.note)
             cx.stirred = True
 
 
 def _session_for(cx: Context, run: Run, role: Role, agent: str) -> Session:
     if role in run.sessions and run.sessions[role].agent != agent:
-        transitions.forget(cx, run, run.sessions[role])
+        transitions.end_session(cx, run, run.sessions[role])
     return run.sessions.setdefault(role, Session(role, agent))
 
 
-def launch(cx: Context, run: Run, session: Session, note: str, *, resume: bool = True) -> None:
+def launch_agent(cx: Context, run: Run, session: Session, note: str, *, resume: bool = True) -> None:
     """Starts the agent on the run's turn. With no note, a resumed conversation gets the whole prompt."""
     assert run.turn is not None
     cx.cancel(session.job)
@@ -69,7 +69,7 @@ def launch(cx: Context, run: Run, session: Session, note: str, *, resume: bool =
         note = "" if any(message.opens_step for message in session.outbox) else "\n\n".join([note, *unsent])
     reviews = session.role == "reviewer"
     folder = f".worktrees/.review/{run.id}" if reviews else run.site.folder
-    seat = Seat(cx.number(), run.id, session.role, session.agent, folder)
+    seat = LaunchId(cx.number(), run.id, session.role, session.agent, folder)
     conversation = session.conversation if resume else None
     job = Launch(seat, run.progress.node, run.turn.prompt, conversation, note or run.turn.prompt.text)
     reads = Change(run.commit, tuple(run.stacked.values())) if reviews else None
@@ -99,13 +99,13 @@ def on_launched(cx: Context, run: Run, session: Session, launched: Launched) -> 
     )
 
 
-def post(cx: Context, session: Session, message: Message) -> None:
+def queue_message(cx: Context, session: Session, message: Message) -> None:
     if not session.outbox:
         session.posted, session.message_number = cx.now, cx.number()
     session.outbox.append(message)
 
 
-def deliver(cx: Context, run: Run, session: Session) -> None:
+def deliver_next(cx: Context, run: Run, session: Session) -> None:
     """Sends the next message if the agent is at rest. A dialog may open under an agent that is working."""
     resting = session.state in ("idle", "error", "limited") and not session.attended
     if session.seat and resting and not is_limited(cx, session.agent) and cx.reached(session.not_before):

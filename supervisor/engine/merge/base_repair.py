@@ -25,7 +25,7 @@ def await_fixer(cx: Context, run: Run, fault: str) -> None:
     except Refusal as broken_template:
         transitions.block(cx, run, str(broken_template), fault)
         return
-    transitions.move(cx, run, "fix")
+    transitions.set_stage(cx, run, "fix")
     run.fixer = fixer.id
     transitions.hold(cx, run, f"The checks fail on {cx.settings.base} too; waits for {fixer.id}")
 
@@ -44,21 +44,21 @@ def _start_fixer(cx: Context, run: Run, fault: str) -> Run:
     return fixer
 
 
-def drive(cx: Context, run: Run) -> None:
+def follow_fixer(cx: Context, run: Run) -> None:
     fixer = cx.state.runs.get(run.fixer or "")
     if fixer is None or fixer.stage == "closing":
         run.fixer = None
-        transitions.move(cx, run, "entering")
+        transitions.set_stage(cx, run, "entering")
     elif fixer.need and fixer.blocked:
         if not run.blocked:
             reason = f"The checks fail on {cx.settings.base} itself, and {fixer.id} could not repair them"
             transitions.block(cx, run, reason, fixer.need.detail)
     elif run.blocked:
-        transitions.move(cx, run, "fix")
+        transitions.set_stage(cx, run, "fix")
 
 
 def retire_fixer(cx: Context) -> None:
     """Ends a blocked fixer that no ticket waits for any more. Its work is kept."""
     fixer = _active_fixer(cx)
     if fixer and fixer.blocked and not any(run.fixer == fixer.id for run in cx.state.runs.values()):
-        transitions.move(cx, fixer, "closing")
+        transitions.set_stage(cx, fixer, "closing")

@@ -3,9 +3,9 @@
 from ...workflow.graph import Graph
 from .. import prompts
 from ..context import Context
-from ..jobs import Build, Built, Gate, Update, Verdict
+from ..jobs import Build, Built, CommandResult, Gate, Update
 from ..run import finish, transitions
-from ..state import Run, Trial
+from ..state import Candidate, Run
 from . import base_repair
 
 PASSES_KEPT = 4
@@ -26,18 +26,18 @@ def leads_to_ship(graph: Graph, start: str) -> bool:
     return False
 
 
-def ensure(cx: Context, run: Run, onto: str) -> Trial:
+def ensure(cx: Context, run: Run, onto: str) -> Candidate:
     """The run's trial on top of a commit: the present one, one that has passed before, or a new one."""
     checks = tuple(cx.settings.gates.check or ())
     wanted = (onto, run.commit, finish.closed_by(cx, run), checks)
     for trial in (run.trial, *run.passed):
         if trial and (trial.onto, trial.head, trial.closes, trial.checks) == wanted:
             if trial is not run.trial:
-                transitions.drop_trial(cx, run)
+                transitions.drop_candidate(cx, run)
             run.trial = trial
             return trial
-    transitions.drop_trial(cx, run)
-    run.trial = Trial(*wanted)
+    transitions.drop_candidate(cx, run)
+    run.trial = Candidate(*wanted)
     subject = f"{run.work.id}: {run.work.title}" if run.work else run.title
     shipped = tuple(commit for name, commit in run.stacked.items() if name in cx.state.closed)
     build = Build(run.id, onto, run.commit, run.trial.closes, f"Merge {subject}", shipped)
@@ -45,18 +45,18 @@ def ensure(cx: Context, run: Run, onto: str) -> Trial:
     return run.trial
 
 
-def check(cx: Context, run: Run) -> None:
+def run_check_step(cx: Context, run: Run) -> None:
     """A check node. It gates the candidate itself, which can then land with no second gate."""
     trial = run.trial
     if trial is None or (trial.onto != cx.deck.base and trial.stage in ("waiting", "suspect", "base-fault")):
         trial = ensure(cx, run, cx.deck.base)
     if trial.stage == "passed":
-        transitions.leave(cx, run, {"outcome": "pass", "feedback": ""})
+        transitions.finish_step(cx, run, {"outcome": "pass", "feedback": ""})
     else:
-        judge(cx, run, trial)
+        handle_failure(cx, run, trial)
 
 
-def judge(cx: Context, run: Run, trial: Trial) -> None:
+def handle_failure(cx: Context, run: Run, trial: Candidate) -> None:
     """Acts on a trial that was built on landed code, and has not passed."""
     match trial.stage:
         case "suspect":
@@ -64,14 +64,14 @@ def judge(cx: Context, run: Run, trial: Trial) -> None:
         case "failed":
             assert trial.failure
             run.updates.append(Update(run.site))  # So that the agent can see the failure for itself.
-            transitions.leave(cx, run, {"outcome": "fail", "feedback": describe(trial.failure)})
+            transitions.finish_step(cx, run, {"outcome": "fail", "feedback": describe(trial.failure)})
         case "base-fault":
             assert trial.failure
             base_repair.await_fixer(cx, run, describe(trial.failure))
         case "conflict":
             run.updates.append(Update(run.site))
             feedback = f"The branch conflicts with {cx.settings.base} in: {', '.join(trial.conflicts)}"
-            transitions.leave(
+            transitions.finish_step(
                 cx, run, {"outcome": "conflict" if run.stage == "ready" else "fail", "feedback": feedback}
             )
         case "contained" if run.stage == "ready" and run.files:
@@ -80,17 +80,17 @@ def judge(cx: Context, run: Run, trial: Trial) -> None:
         case "empty" | "contained":
             cx.emit(run.id, "report", "Not accepted: the branch holds no change", status="invalid")
             transitions.send_back(cx, run, prompts.NO_CHANGE)
-            if run.count("empty") > transitions.MAX_BOUNCES:
+            if run.count("empty") > transitions.MAX_REFUSALS:
                 transitions.block(
                     cx, run, "The agent reports the work as done, but the branch holds no change"
                 )
 
 
-def describe(failure: Verdict) -> str:
+def describe(failure: CommandResult) -> str:
     return f"This command failed:\n{failure.command}\n\nThe end of its output:\n{failure.tail}"
 
 
-def on_built(cx: Context, run: Run, trial: Trial, built: Built) -> None:
+def on_built(cx: Context, run: Run, trial: Candidate, built: Built) -> None:
     trial.commit, trial.closed, trial.conflicts = built.commit, built.closed, built.conflicts
     must_ship = run.stage == "ready" or (run.working_node and leads_to_ship(cx.graph(run), run.progress.node))
     if built.outcome == "built":
@@ -130,7 +130,7 @@ def start_gates(cx: Context) -> None:
         trial.job = cx.start(run.id, Gate(commit, trial.slot, alone, purpose))
 
 
-def on_gated(cx: Context, run: Run, trial: Trial, gate: Gate, verdict: Verdict) -> None:
+def on_gated(cx: Context, run: Run, trial: Candidate, gate: Gate, verdict: CommandResult) -> None:
     what = {"base": "Checks on the clean base", "rerun": "Checks, run again alone,"}.get(
         gate.purpose, "Checks"
     )

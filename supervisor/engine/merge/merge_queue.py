@@ -15,13 +15,13 @@ def is_landing(cx: Context, run: Run) -> bool:
     return isinstance(cx.job(run.job), Land)
 
 
-def is_allowed(cx: Context, run: Run) -> bool:
+def may_ship(cx: Context, run: Run) -> bool:
     return run.allowed == run.commit or (cx.is_auto(run) and not run.guarded)
 
 
 def ask_to_merge(cx: Context, run: Run) -> bool:
     """Returns whether the run may ship, and asks the operator if not."""
-    if is_allowed(cx, run):
+    if may_ship(cx, run):
         if run.need and run.need.kind == "merge":
             run.need = None
         return True
@@ -75,7 +75,7 @@ def wave_is_unfinished(cx: Context, run: Run) -> bool:
     )
 
 
-def drive(cx: Context) -> None:
+def drive_queue(cx: Context) -> None:
     queue = cx.deck.merge_queue
     for run in ready_runs(cx):
         if run.job or not stacking.keep_up(cx, run) or run.id in queue:
@@ -110,7 +110,7 @@ def _line_up(cx: Context) -> None:
             transitions.withdraw(cx, run)
             continue
         elif tip is None or len(ahead) >= cx.settings.ship.depth or not earlier <= healthy:
-            transitions.drop_trial(cx, run)
+            transitions.drop_candidate(cx, run)
         else:
             trial = candidates.ensure(cx, run, tip)
             if trial.stage == "building":
@@ -128,7 +128,7 @@ def _advance_head(cx: Context, run: Run) -> None:
     if trial.stage == "passed":
         run.job = cx.start(run.id, Land(run.site, trial.onto, trial.head, trial.commit))
     else:
-        candidates.judge(cx, run, trial)
+        candidates.handle_failure(cx, run, trial)
 
 
 def on_landing(cx: Context, run: Run, result: Landing | Obstacle) -> None:
@@ -148,4 +148,4 @@ def on_landing(cx: Context, run: Run, result: Landing | Obstacle) -> None:
 
 def on_probed(cx: Context, run: Run, result: Result) -> None:
     if not isinstance(result, Obstacle):
-        transitions.move(cx, run, "ready")
+        transitions.set_stage(cx, run, "ready")

@@ -18,7 +18,7 @@ from ..jobs import (
 )
 from ..run import finish, transitions
 from ..scheduling import stacking
-from ..state import Published, Run, Trial
+from ..state import Candidate, Published, Run
 from . import candidates, merge_queue
 
 MAX_REJECTIONS = 5
@@ -26,7 +26,7 @@ HEADS_KEPT = 20
 READS_PER_POLL = 8  # More pull requests are each read less often, to stay within the rate limit.
 
 
-def drive(cx: Context) -> None:
+def drive_pull_requests(cx: Context) -> None:
     poll = cx.settings.ship.poll
     syncing = any(isinstance(pending.job, Sync) for pending in cx.state.jobs.values())
     if cx.deck.upstream_trouble and cx.state.runs and not syncing:
@@ -67,7 +67,7 @@ def _drive_ready(cx: Context, run: Run) -> None:
         if trial.stage == "passed":
             _publish(cx, run, trial)
         else:
-            candidates.judge(cx, run, trial)
+            candidates.handle_failure(cx, run, trial)
 
 
 def _need_person(cx: Context, run: Run, reason: str) -> None:
@@ -86,7 +86,7 @@ def _remember(run: Run, head: str) -> None:
         run.remote_heads = [*run.remote_heads[-HEADS_KEPT:], head]
 
 
-def _publish(cx: Context, run: Run, trial: Trial) -> None:
+def _publish(cx: Context, run: Run, trial: Candidate) -> None:
     number = None
     if run.published:
         _stop_watching(cx, run.published)
@@ -99,7 +99,7 @@ def _publish(cx: Context, run: Run, trial: Trial) -> None:
     run.job = cx.start(run.id, job)
 
 
-def _body(run: Run, trial: Trial) -> str:
+def _body(run: Run, trial: Candidate) -> str:
     gates = "\n".join(f"    {line}" for check in trial.checks for line in check.splitlines())
     parts = [run.summary or run.title, f"## Gates\n\nPassed on {trial.commit}:\n\n{gates or 'None are set.'}"]
     if run.flaky:
@@ -138,7 +138,7 @@ def _drive_open(cx: Context, run: Run, published: Published) -> None:
 def _obstacle(cx: Context, run: Run, published: Published) -> str:
     """What keeps an open pull request from merging, once the operator has allowed that."""
     request = published.request
-    if published.unreadable or not merge_queue.is_allowed(cx, run):
+    if published.unreadable or not merge_queue.may_ship(cx, run):
         return published.unreadable
     if request.readiness == "person":
         return f"Pull request {request.url} {request.waits_for}"
@@ -164,7 +164,7 @@ def on_published(cx: Context, run: Run, result: PullRequest | Landing | Obstacle
     if isinstance(result, Landing):
         transitions.recheck(cx, run, "The branch has commits that were not handed in")
     elif earlier and (result.state != "open" or result.head not in run.remote_heads):
-        transitions.drop_trial(cx, run)
+        transitions.drop_candidate(cx, run)
         on_read(cx, run, earlier, result)  # A person got there first.
     else:
         run.published = Published(result, trial)

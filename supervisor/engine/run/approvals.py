@@ -17,14 +17,14 @@ def _moment(run: Run) -> str | None:
 
 def _reach(run: Run, step: int) -> None:
     if name := _moment(run):
-        milestones.reach(run, name, step % len(milestones.STEPS[name]))
+        milestones.reach_step(run, name, step % len(milestones.STEPS[name]))
 
 
-def drive(cx: Context, run: Run) -> None:
+def ask_for_approval(cx: Context, run: Run) -> None:
     if cx.is_auto(run) and (run.checkpoint or cx.node(run).auto):
         _reach(run, -2)
         run.turn = Turn("reviewer", cx.settings.agent.for_role("reviewer"), prompts.decision_prompt(cx, run))
-        transitions.move(cx, run, "turn")
+        transitions.set_stage(cx, run, "turn")
     elif not run.need:
         _reach(run, -1)
         if run.checkpoint:
@@ -45,14 +45,14 @@ def is_pending(cx: Context, run: Run) -> bool:
 
 def decide(cx: Context, run: Run, passed: bool, why: str, by: str) -> None:
     _reach(run, -1)
-    transitions.forget(cx, run, run.sessions.get("reviewer"))
+    transitions.end_session(cx, run, run.sessions.get("reviewer"))
     outcome = f"{'approved' if passed else 'sent back'} by the {by}"
     cx.emit(run.id, "decision", outcome.capitalize() + (f": {why}" if why else ""), why, passed=passed, by=by)
     if name := _moment(run):
-        milestones.end(cx, run, name, outcome)
+        milestones.end_milestone(cx, run, name, outcome)
     if not run.checkpoint:
         feedback = "" if passed else why or "It was rejected, with no reason given."
-        transitions.leave(cx, run, {"outcome": "pass" if passed else "reject", "feedback": feedback})
+        transitions.finish_step(cx, run, {"outcome": "pass" if passed else "reject", "feedback": feedback})
         return
 
     summary, run.checkpoint = run.checkpoint, ""

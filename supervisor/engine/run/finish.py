@@ -4,7 +4,7 @@ from ...board.ticket import Status
 from .. import milestones
 from ..context import Context
 from ..jobs import Clean, Failed, Obstacle, Result, Sync, Update, WriteStatus
-from ..state import Run, Trial, Write
+from ..state import Candidate, Run, StatusWrite
 from . import transitions
 
 
@@ -23,10 +23,10 @@ def closed_by(cx: Context, run: Run) -> tuple[str, ...]:
     return tuple(tickets)
 
 
-def write_status(cx: Context, ticket: str, status: Status) -> None:
+def set_ticket_status(cx: Context, ticket: str, status: Status) -> None:
     if earlier := cx.state.writes.get(ticket):
         cx.cancel(earlier.job)
-    cx.state.writes[ticket] = Write(status, cx.start(ticket, WriteStatus(ticket, status)))
+    cx.state.writes[ticket] = StatusWrite(status, cx.start(ticket, WriteStatus(ticket, status)))
 
 
 def on_written(cx: Context, job: WriteStatus, result: Result, attempts: int) -> None:
@@ -38,34 +38,36 @@ def on_written(cx: Context, job: WriteStatus, result: Result, attempts: int) -> 
                 job.ticket, "note", f"Could not set it to {job.status}, and will keep trying: {result.reason}"
             )
         again = cx.start(job.ticket, job, after=2 ** min(attempts, 8), attempts=attempts + 1)
-        cx.state.writes[job.ticket] = Write(job.status, again, result.reason)
+        cx.state.writes[job.ticket] = StatusWrite(job.status, again, result.reason)
     elif isinstance(result, Obstacle):
         cx.emit(job.ticket, "note", result.reason)
 
 
-def on_merged(cx: Context, run: Run, trial: Trial, commit: str) -> None:
+def on_merged(cx: Context, run: Run, trial: Candidate, commit: str) -> None:
     run.shipped_head, run.merge_commit, run.delivered, run.published = trial.head, commit, [], None
     what = f" {', '.join(trial.closes)}" if run.kind == "workflow" and trial.closes else ""
     text = f"Merged{what} into {cx.settings.base} as {commit[:7]}"
     cx.emit(run.id, "merged", text, commit=commit, pr=run.pr)
-    milestones.end(cx, run, milestones.MERGING, "merged")
+    milestones.end_milestone(cx, run, milestones.MERGING, "merged")
     for ticket in trial.closes:
         cx.state.closed[ticket] = False
         if ticket not in trial.closed or trial.stage == "contained":
-            write_status(cx, ticket, "done")
+            set_ticket_status(cx, ticket, "done")
     cx.resurvey = True
     if cx.world.follows_upstream and cx.settings.ship.via == "merge":
         cx.start(None, Sync())
     if run.stage != "ready":
-        transitions.move(cx, run, "closing")  # A person merged its pull request while the agent was at work.
+        transitions.set_stage(
+            cx, run, "closing"
+        )  # A person merged its pull request while the agent was at work.
         return
-    transitions.leave(cx, run, {"outcome": "merged", "feedback": ""})
+    transitions.finish_step(cx, run, {"outcome": "merged", "feedback": ""})
     if run.stage not in ("halted", "closing") and cx.node(run).kind != "terminal":
         run.updates.append(Update(run.site))
         run.files = ()
 
 
-def drive(cx: Context, run: Run) -> None:
+def clean_up(cx: Context, run: Run) -> None:
     if run.job:
         return
     for session in run.sessions.values():
@@ -73,7 +75,7 @@ def drive(cx: Context, run: Run) -> None:
     cx.cancel(run.published.job if run.published else None)
     seats = tuple(session.seat for session in run.sessions.values() if session.seat)
     run.sessions, run.turn, run.published = {}, None, None
-    milestones.end_all(cx, run, "ended")
+    milestones.end_milestones(cx, run, "ended")
     run.job = cx.start(run.id, Clean(run.site, run.shipped_head, seats))
 
 

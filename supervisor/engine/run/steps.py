@@ -8,17 +8,17 @@ from ...errors import Refusal
 from ...workflow.graph import Node, Work
 from .. import milestones, prompts
 from ..context import Context
-from ..jobs import HandedIn, HandIn, Obstacle, Prepare, Prepared, RunCommand, Updated, Verdict
+from ..jobs import CommandResult, HandedIn, HandIn, Obstacle, Prepare, Prepared, RunCommand, Updated
 from ..merge import base_repair, candidates
 from ..state import Run, Turn
 from . import approvals, finish, transitions
 
 
-def drive(cx: Context, run: Run) -> None:
+def drive_run(cx: Context, run: Run) -> None:
     if run.stage == "closing":
-        finish.drive(cx, run)
+        finish.clean_up(cx, run)
     elif run.stage == "fix":
-        base_repair.drive(cx, run)
+        base_repair.follow_fixer(cx, run)
     elif run.blocked or run.job:
         return
     elif not run.prepared:
@@ -39,7 +39,7 @@ def _drive_stage(cx: Context, run: Run) -> None:
             _enter(cx, run, cx.node(run))
         case "rechecking":
             run.outputs = dict(run.working_outputs)
-            transitions.move(cx, run, "handing-in")
+            transitions.set_stage(cx, run, "handing-in")
         case "handing-in":
             work = _chosen_work(run) or run.work
             message = f"{work.id}: {work.title}" if work else run.title
@@ -48,9 +48,9 @@ def _drive_stage(cx: Context, run: Run) -> None:
         case "command":
             run.job = cx.start(run.id, RunCommand(run.site, cx.node(run).command, _command_env(run)))
         case "deciding":
-            approvals.drive(cx, run)
+            approvals.ask_for_approval(cx, run)
         case "checking":
-            candidates.check(cx, run)
+            candidates.run_check_step(cx, run)
 
 
 def _enter(cx: Context, run: Run, node: Node) -> None:
@@ -58,7 +58,7 @@ def _enter(cx: Context, run: Run, node: Node) -> None:
         if node.outcome == "failed":
             transitions.halt(cx, run, node.label or f"The workflow ended at {node.name}")
         else:
-            transitions.move(cx, run, "closing")
+            transitions.set_stage(cx, run, "closing")
         return
     if node.kind == "ship" and run.notes and run.working_node:
         transitions.send_back(cx, run, "")  # The operator has said something that the author has not heard.
@@ -68,29 +68,29 @@ def _enter(cx: Context, run: Run, node: Node) -> None:
         case "agent":
             _begin_turn(cx, run, node)
         case "command":
-            transitions.move(cx, run, "command")
+            transitions.set_stage(cx, run, "command")
         case "approve":
-            transitions.move(cx, run, "deciding")
+            transitions.set_stage(cx, run, "deciding")
         case "check":
             if candidates.leads_to_ship(cx.graph(run), node.name):
-                milestones.reach(run, milestones.MERGING, 0)
-            transitions.move(cx, run, "checking")
+                milestones.reach_step(run, milestones.MERGING, 0)
+            transitions.set_stage(cx, run, "checking")
         case "ship":
-            milestones.reach(run, milestones.MERGING, 2)
-            transitions.move(cx, run, "ready")
+            milestones.reach_step(run, milestones.MERGING, 2)
+            transitions.set_stage(cx, run, "ready")
 
 
 def _begin_turn(cx: Context, run: Run, node: Node) -> None:
     if node.role == "reviewer":
-        transitions.forget(cx, run, run.sessions.get("reviewer"))
+        transitions.end_session(cx, run, run.sessions.get("reviewer"))
         if milestones.find(run, milestones.MERGING):
-            milestones.reach(run, milestones.MERGING, 1)
+            milestones.reach_step(run, milestones.MERGING, 1)
     else:
-        milestones.end(cx, run, milestones.MERGING, "sent back")
+        milestones.end_milestone(cx, run, milestones.MERGING, "sent back")
         run.working_node, run.allowed = node.name, None
     chosen = node.agent or (run.agent if node.role == "ticket" else None)
     run.turn = Turn(node.role, chosen or cx.settings.agent.for_role(node.role), prompts.step_prompt(cx, run))
-    transitions.move(cx, run, "turn")
+    transitions.set_stage(cx, run, "turn")
 
 
 def _command_env(run: Run) -> dict[str, str]:
@@ -123,7 +123,7 @@ def on_updated(cx: Context, run: Run, updated: Updated) -> None:
         return
     # The very same merge is tried again at the hand-in, which shows whether the agent has finished it.
     run.updates[0] = replace(run.updates[0], commit=updated.merging)
-    if run.count("unfinished merges") > transitions.MAX_BOUNCES + 1:
+    if run.count("unfinished merges") > transitions.MAX_REFUSALS + 1:
         transitions.block(cx, run, f"The agent keeps abandoning the merge in {', '.join(updated.conflicts)}")
         return
     files = "\n".join(f"- {name}" for name in updated.conflicts)
@@ -133,7 +133,7 @@ def on_updated(cx: Context, run: Run, updated: Updated) -> None:
         "Edit those files so that the work of both sides is kept and no conflict marker is left. "
         "Do not abort the merge; it is committed when you report."
     )
-    transitions.move(cx, run, "entering")
+    transitions.set_stage(cx, run, "entering")
     try:
         _enter(cx, run, cx.node(run))
     except Refusal as fault:
@@ -145,7 +145,7 @@ def on_handed_in(cx: Context, run: Run, result: HandedIn | Obstacle) -> None:
         if run.turn is None and cx.node(run).kind == "agent":
             transitions.send_back(cx, run, result.reason)
         else:
-            transitions.bounce(cx, run, result.reason)
+            transitions.refuse_report(cx, run, result.reason)
         return
     if result.head != run.commit:
         count = f"{len(result.files)} file{'' if len(result.files) == 1 else 's'}"
@@ -156,21 +156,21 @@ def on_handed_in(cx: Context, run: Run, result: HandedIn | Obstacle) -> None:
         run.outputs = {name: run.work if value == chosen else value for name, value in run.outputs.items()}
     if run.checkpoint:
         run.paused_turn, run.turn = run.turn, None
-        transitions.move(cx, run, "deciding")
+        transitions.set_stage(cx, run, "deciding")
         return
     if cx.node(run).kind == "agent":
         run.working_outputs = dict(run.outputs)
         if run.updates:
-            transitions.move(cx, run, "rechecking")
+            transitions.set_stage(cx, run, "rechecking")
             return
-    transitions.leave(cx, run, run.outputs)
+    transitions.finish_step(cx, run, run.outputs)
 
 
-def on_command(cx: Context, run: Run, verdict: Verdict) -> None:
+def on_command(cx: Context, run: Run, verdict: CommandResult) -> None:
     outcome = "pass" if verdict.passed else "fail"
     cx.emit(run.id, "command", f"{run.progress.node}: {outcome}", verdict.tail, passed=verdict.passed)
     run.outputs = {
         "outcome": outcome,
         "feedback": verdict.tail if verdict.passed else candidates.describe(verdict),
     }
-    transitions.move(cx, run, "handing-in")
+    transitions.set_stage(cx, run, "handing-in")

@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ...codes import NeedKind
 from ...workflow.advance import Halted, advance, rewind
 from ...workflow.graph import Work
 from .. import milestones, prompts
 from ..agent_jobs import Dismiss
 from ..context import Context, headline
-from ..state import Need, NeedKind, Run, Session, Stage
+from ..state import Need, Run, Session, Stage
 
-MAX_BOUNCES = 3
+MAX_REFUSALS = 3
 COMMANDS: dict[NeedKind, str] = {
     "question": 'answer {} "…"',
     "merge": "merge {}",
@@ -34,7 +35,7 @@ def raise_need(
     return need
 
 
-def move(cx: Context, run: Run, stage: Stage) -> None:
+def set_stage(cx: Context, run: Run, stage: Stage) -> None:
     """Drops whatever the run was waiting for, and puts it at another stage."""
     cx.cancel(run.job)
     withdraw(cx, run)
@@ -42,7 +43,7 @@ def move(cx: Context, run: Run, stage: Stage) -> None:
     cx.stirred = True
 
 
-def drop_trial(cx: Context, run: Run) -> None:
+def drop_candidate(cx: Context, run: Run) -> None:
     if run.trial:
         cx.cancel(run.trial.job)
         run.trial = None
@@ -50,7 +51,7 @@ def drop_trial(cx: Context, run: Run) -> None:
 
 def withdraw(cx: Context, run: Run) -> None:
     """Takes the run out of the gates and the merge queue."""
-    drop_trial(cx, run)
+    drop_candidate(cx, run)
     if run.id in cx.deck.merge_queue:
         cx.deck.merge_queue.remove(run.id)
 
@@ -62,7 +63,7 @@ def hold(cx: Context, run: Run, reason: str) -> None:
     run.reason = reason
 
 
-def dismiss(cx: Context, run: Run, session: Session) -> None:
+def end_agent(cx: Context, run: Run, session: Session) -> None:
     """Ends the agent's process. Its conversation can still be resumed."""
     cx.cancel(session.job)
     if session.seat:
@@ -72,16 +73,16 @@ def dismiss(cx: Context, run: Run, session: Session) -> None:
     )
 
 
-def forget(cx: Context, run: Run, session: Session | None) -> None:
+def end_session(cx: Context, run: Run, session: Session | None) -> None:
     if session:
-        dismiss(cx, run, session)
+        end_agent(cx, run, session)
         del run.sessions[session.role]
 
 
 def block(cx: Context, run: Run, reason: str, detail: str = "") -> None:
     """Stops the run where it is, so that `retry` can carry on from there."""
-    move(cx, run, run.stage)
-    milestones.end_all(cx, run, "blocked")
+    set_stage(cx, run, run.stage)
+    milestones.end_milestones(cx, run, "blocked")
     if run.turn:
         run.turn.given = False
     for session in run.sessions.values():
@@ -95,14 +96,14 @@ def halt(cx: Context, run: Run, reason: str) -> None:
     """The graph can go no further: that blocks a ticket, and ends a workflow run."""
     if run.kind == "workflow":
         run.failure = f"{reason} ({run.work.id}: {run.work.title})" if run.work else reason
-        milestones.end_all(cx, run, "failed")
-        move(cx, run, "closing")
+        milestones.end_milestones(cx, run, "failed")
+        set_stage(cx, run, "closing")
     else:
         run.stage = "halted"
         block(cx, run, reason, str(run.progress.outputs.get("feedback", "")))
 
 
-def leave(cx: Context, run: Run, outputs: Mapping[str, str | Work]) -> None:
+def finish_step(cx: Context, run: Run, outputs: Mapping[str, str | Work]) -> None:
     """Ends the current node, and follows the edge that its outputs choose."""
     run.turn = None
     run.tally.pop("bounces", None)
@@ -110,15 +111,15 @@ def leave(cx: Context, run: Run, outputs: Mapping[str, str | Work]) -> None:
     if isinstance(went, Halted):
         halt(cx, run, went.reason)
         return
-    move(cx, run, "entering")
+    set_stage(cx, run, "entering")
     if went.restarted:
         _restart_loop(cx, run, went.abandoned)
 
 
 def _restart_loop(cx: Context, run: Run, abandoned: bool) -> None:
     for session in list(run.sessions.values()):
-        forget(cx, run, session)
-    milestones.end_all(cx, run, "given up" if abandoned else "delivered")
+        end_session(cx, run, session)
+    milestones.end_milestones(cx, run, "given up" if abandoned else "delivered")
     run.working_node, run.working_outputs, run.summary, run.notes, run.tally = None, {}, "", [], {}
     if run.kind == "workflow" and run.work:
         if not abandoned and not cx.is_closed(run.work.id):
@@ -129,11 +130,11 @@ def _restart_loop(cx: Context, run: Run, abandoned: bool) -> None:
 def send_back(cx: Context, run: Run, feedback: str, *, refill: bool = False) -> None:
     """Returns the run to its last working step."""
     graph = cx.graph(run)
-    forget(cx, run, run.sessions.get("reviewer"))
-    milestones.end_all(cx, run, "sent back")
+    end_session(cx, run, run.sessions.get("reviewer"))
+    milestones.end_milestones(cx, run, "sent back")
     rewind(graph, run.progress, run.working_node or graph.entry, feedback, refill=refill)
     run.turn, run.paused_turn, run.checkpoint, run.allowed = None, None, "", None
-    move(cx, run, "entering")
+    set_stage(cx, run, "entering")
 
 
 def recheck(cx: Context, run: Run, why: str) -> None:
@@ -141,7 +142,7 @@ def recheck(cx: Context, run: Run, why: str) -> None:
     cx.emit(run.id, "note", f"{why}; checking it afresh")
     send_back(cx, run, "")
     if run.working_node:
-        move(cx, run, "rechecking")
+        set_stage(cx, run, "rechecking")
 
 
 def follow_up(cx: Context, run: Run, note: str) -> None:
@@ -151,15 +152,15 @@ def follow_up(cx: Context, run: Run, note: str) -> None:
     turn.prompt = replace(turn.prompt, text=f"{turn.prompt.text}\n\n{note}".strip())
     turn.note = note if turn.given else f"{turn.note}\n\n{note}".strip()
     turn.given = False
-    move(cx, run, "turn")
+    set_stage(cx, run, "turn")
 
 
-def bounce(cx: Context, run: Run, cause: str) -> None:
+def refuse_report(cx: Context, run: Run, cause: str) -> None:
     """Returns a report or a hand-in that cannot be taken, a bounded number of times."""
     cx.emit(run.id, "report", f"Not accepted: {cause}", cause if "\n" in cause else "", status="invalid")
     if run.turn is None:
         block(cx, run, cause, cause)
         return
     follow_up(cx, run, f"Your report was not accepted: {cause}\nPut that right, then report again.")
-    if run.count("bounces") > MAX_BOUNCES:
-        block(cx, run, f"The agent's report was refused {MAX_BOUNCES + 1} times: {cause}", cause)
+    if run.count("bounces") > MAX_REFUSALS:
+        block(cx, run, f"The agent's report was refused {MAX_REFUSALS + 1} times: {cause}", cause)

@@ -11,7 +11,7 @@ from ...workflow.advance import begin
 from ...workflow.graph import Work
 from ..agent import sessions
 from ..context import Context
-from ..jobs import Failed, Inspect, Obstacle, Result, Site
+from ..jobs import Checkout, Failed, Inspect, Obstacle, Result
 from ..run import finish, transitions
 from ..state import Queued, Run
 from . import stacking
@@ -20,7 +20,7 @@ REINSPECT_AFTER = 3.0
 BLOCKERS_NAMED = 5
 
 
-class Beside(NamedTuple):
+class UnderWay(NamedTuple):
     """What is under way, gathered once for all the queued tickets."""
 
     runs: dict[str, str]  # Each ticket that has a run, and that run.
@@ -28,12 +28,12 @@ class Beside(NamedTuple):
     particular: list[Ticket]  # Those that have a scope, or name a conflict.
 
 
-def _under_way(cx: Context) -> Beside:
+def _under_way(cx: Context) -> UnderWay:
     runs = cx.state.runs.values()
     working = (cx.board.tickets.get(run.work.id) for run in runs if run.work and run.stage != "closing")
     tickets = list(filter(None, working))
     owners = {run.work.id: run.id for run in runs if run.work} | {run.id: run.id for run in runs}
-    return Beside(owners, tickets, [ticket for ticket in tickets if ticket.scope or ticket.conflicts_with])
+    return UnderWay(owners, tickets, [ticket for ticket in tickets if ticket.scope or ticket.conflicts_with])
 
 
 def admit(cx: Context, cleared: str | None = None) -> None:
@@ -60,7 +60,9 @@ def admit(cx: Context, cleared: str | None = None) -> None:
         if name == cleared:
             _accept(cx, ticket, entry)
         elif entry.job is None and cx.reached(entry.not_before):
-            queued[name] = replace(entry, job=cx.start(name, Inspect(Site.of(name), _was_given_up(cx, name))))
+            queued[name] = replace(
+                entry, job=cx.start(name, Inspect(Checkout.of(name), _was_given_up(cx, name)))
+            )
         if name == cleared or not entry.obstacle:
             free -= 1
             starting.append(ticket)
@@ -111,7 +113,7 @@ def _open_waves(cx: Context, startable: list[str]) -> dict[str, int]:
     return waves
 
 
-def _is_startable(cx: Context, name: str, beside: Beside) -> bool:
+def _is_startable(cx: Context, name: str, beside: UnderWay) -> bool:
     """Also records why not, in the ticket's thread, once."""
     entry = cx.state.queued[name]
     reason, command = _hindrance(cx, name, entry, beside)
@@ -128,7 +130,7 @@ def _is_startable(cx: Context, name: str, beside: Beside) -> bool:
     return not hindered
 
 
-def _hindrance(cx: Context, name: str, entry: Queued, beside: Beside) -> tuple[str, str]:
+def _hindrance(cx: Context, name: str, entry: Queued, beside: UnderWay) -> tuple[str, str]:
     """Why the ticket may not start, and what a person could type if it takes one."""
     ticket = cx.board.tickets.get(name)
     if ticket is None:
@@ -193,4 +195,4 @@ def _accept(cx: Context, ticket: Ticket, entry: Queued) -> None:
     on_top = f", on top of {', '.join(beneath)}" if beneath else ""
     cx.emit(ticket.id, "accepted", f"Accepted as {template}{on_top}", branch=run.site.branch)
     if not cx.world.in_git:
-        finish.write_status(cx, ticket.id, "doing")
+        finish.set_ticket_status(cx, ticket.id, "doing")

@@ -39,7 +39,7 @@ def run_epic(cx: Context, order: RunEpic) -> None:
 
 def _look_again(cx: Context, run: Run) -> None:
     if run.obstructed:
-        transitions.move(cx, run, "ready")
+        transitions.set_stage(cx, run, "ready")
 
 
 def run_workflow(cx: Context, order: RunWorkflow) -> None:
@@ -64,7 +64,7 @@ def dequeue(cx: Context, ticket: str, why: str) -> None:
     cx.emit(ticket, "note", f"No longer queued: {why}")
 
 
-def survey(cx: Context) -> None:
+def sync_with_board(cx: Context) -> None:
     _note_board_changes(cx)
     for name, scope in cx.state.scopes.items():
         if scope.ended:
@@ -76,7 +76,7 @@ def survey(cx: Context) -> None:
                 _close_delivered_epic(cx, scope, cx.state.past[name])
         else:
             try:
-                scope.left = _survey_plan(cx, name, scope, cx.world.plan(name, scope.tickets))
+                scope.left = _sync_plan(cx, name, scope, cx.world.plan(name, scope.tickets))
             except Refusal:
                 continue  # The epic is off the board for now, as when another branch is checked out.
             if scope.tickets is None and not scope.left:
@@ -126,7 +126,7 @@ def _note_board_changes(cx: Context) -> None:
         if ticket and given_up and run.stage != "closing" and not merge_queue.is_landing(cx, run):
             cx.emit(run.id, "note", f"Ending its run, since its status is {ticket.status}")
             run.given_up = True
-            transitions.move(cx, run, "closing")
+            transitions.set_stage(cx, run, "closing")
 
 
 def _ended_unshipped(run: Run) -> bool:
@@ -137,7 +137,7 @@ def _has_open_children(cx: Context, ticket: Ticket) -> bool:
     return any(not cx.is_closed(child.id) for child in cx.board.children.get(ticket.id, ()))
 
 
-def _survey_plan(cx: Context, name: str, scope: Scope, plan: Plan, outer: Ticket | None = None) -> int:
+def _sync_plan(cx: Context, name: str, scope: Scope, plan: Plan, outer: Ticket | None = None) -> int:
     """Queues what is new, and returns how many tickets are unfinished."""
     _number_waves(cx, scope, plan, outer)
     left = 0
@@ -147,7 +147,7 @@ def _survey_plan(cx: Context, name: str, scope: Scope, plan: Plan, outer: Ticket
             continue
         chain = plan.chain.get(ticket.id, 1)
         if ticket.id not in cx.state.runs and (ticket.id in scope.inner or _has_open_children(cx, ticket)):
-            left += _survey_inner(cx, name, scope, ticket)
+            left += _sync_inner(cx, name, scope, ticket)
             continue
         left += 1
         # A ticket in two runs belongs to the first, unless only the other is in auto mode.
@@ -163,14 +163,14 @@ def _survey_plan(cx: Context, name: str, scope: Scope, plan: Plan, outer: Ticket
     return left or int(bool(plan.errors))  # A ticket that cannot be read is not a finished one.
 
 
-def _survey_inner(cx: Context, name: str, scope: Scope, epic: Ticket) -> int:
+def _sync_inner(cx: Context, name: str, scope: Scope, epic: Ticket) -> int:
     """An inner epic is worked through once its own blockers are done."""
     if epic.id not in scope.inner:
         scope.inner.append(epic.id)
     outside = (b for b in epic.blocked_by if b not in cx.board.tickets or cx.board.tickets[b].epic != epic.id)
     if epic.status == "backlog" or not all(map(cx.is_closed, outside)):
         return 1
-    left = _survey_plan(cx, name, scope, cx.world.plan(epic.id), epic)
+    left = _sync_plan(cx, name, scope, cx.world.plan(epic.id), epic)
     if not left:
         _close_epic(cx, epic.id)
     return left
@@ -188,5 +188,5 @@ def _number_waves(cx: Context, scope: Scope, plan: Plan, outer: Ticket | None) -
 def _close_epic(cx: Context, name: str) -> None:
     if not cx.is_closed(name) and not _has_open_children(cx, cx.board.tickets[name]):
         cx.state.closed[name] = False
-        finish.write_status(cx, name, "done")
+        finish.set_ticket_status(cx, name, "done")
         cx.resurvey = True

@@ -20,7 +20,7 @@ LOG_LIMIT = 1 << 20
 def start_supervisor(project: Project, dial: Callable[[], socket.socket | None]) -> socket.socket:
     if not shutil.which("git"):
         raise Refusal("git is not on PATH. Install git 2.38 or newer.")
-    log, told = project.state / "supervisor.log", None
+    log, told = project.log, None
     for _ in _polls(project):
         if connection := dial():
             return connection
@@ -56,7 +56,7 @@ def await_exit(project: Project) -> None:
 
 
 def _holder(project: Project) -> str:
-    return (project.state / "lock").read_text()
+    return project.lock.read_text()
 
 
 def _polls(project: Project) -> Iterator[None]:
@@ -64,9 +64,7 @@ def _polls(project: Project) -> Iterator[None]:
     while time.monotonic() < deadline:
         yield
         time.sleep(0.01)
-    raise Refusal(
-        f"The supervisor (pid {_holder(project)}) does not answer. See {project.state}/supervisor.log."
-    )
+    raise Refusal(f"The supervisor (pid {_holder(project)}) does not answer. See {project.log}.")
 
 
 @contextmanager
@@ -74,7 +72,7 @@ def _lock(project: Project) -> Iterator[int | None]:
     """The lock's descriptor, or None if a supervisor holds it. A child that gets it keeps holding it."""
     try:
         project.make_private_folders()
-        lock = os.open(project.state / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+        lock = os.open(project.lock, os.O_RDWR | os.O_CREAT, 0o600)
     except OSError as error:
         raise Refusal(f"Cannot use {project.state}: {error.strerror}. It must be yours to write.") from None
     try:

@@ -3,23 +3,18 @@
 import json
 import os
 import socket
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, cast
 
 from ...errors import Refusal
 from ..project.paths import Project
-from .views import DetailView, EpicView, EventView, Preview, StatusView, TicketView, Verb
-
-VERSION = "0.1.0"
+from .calls import QUERIES, VERSION, Calls, is_newer
+from .views import EventView, StatusUpdate, StatusView, TicketView
 
 
 class Disconnected(Refusal):
     """The supervisor went away."""
-
-
-class Update(NamedTuple):
-    status: StatusView  # Whole. A ticket that has not changed is the same object as in the last update.
-    events: list[EventView]
 
 
 class Watch:
@@ -30,7 +25,7 @@ class Watch:
         self._replies = replies
         self._closed = False
 
-    def __iter__(self) -> Iterator[Update]:
+    def __iter__(self) -> Iterator[StatusUpdate]:
         status: dict[str, Any] = {}
         tickets: dict[str, TicketView] = {}
         try:
@@ -39,7 +34,7 @@ class Watch:
                 if "order" in reply:
                     tickets = {name: tickets[name] for name in reply["order"]}
                 status = {**status, **reply["status"], "tickets": list(tickets.values())}
-                yield Update(cast(StatusView, status), reply["events"])
+                yield StatusUpdate(cast(StatusView, status), reply["events"])
         except Disconnected:
             if not self._closed:
                 raise
@@ -52,73 +47,26 @@ class Watch:
             self._connection.shutdown(socket.SHUT_RDWR)
 
 
-class Client:
+class Client(Calls):
     """Each call has a connection of its own, so one client may serve several threads."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, offline: Callable[[Project, str, dict[str, Any]], Any]) -> None:
+        """`offline` answers the queries while no supervisor is running."""
         self.project = project
+        self._offline = offline
 
-    # Questions. With no supervisor running they are answered from the store, and none is started.
+    def send(self, call: str, arguments: dict[str, Any]) -> Any:
+        if call not in QUERIES:
+            return _call(self._connect(), call, arguments)
+        if connection := self._dial():
+            with suppress(Disconnected):  # It was just leaving, and the store has the answer.
+                return _call(connection, call, arguments)
+        return self._offline(self.project, call, arguments)
 
-    def status(self, epic: str | None = None) -> StatusView:
-        return cast(StatusView, self._ask("status", epic=epic))
-
-    def epics(self) -> list[EpicView]:
-        """The running epics, then the board's other unfinished ones."""
-        return cast(list[EpicView], self._ask("epics"))
-
-    def detail(self, ticket: str) -> DetailView:
-        return cast(DetailView, self._ask("detail", ticket=ticket))
-
-    def diff(self, ticket: str) -> str:
-        """The ticket's own change, as a unified diff."""
-        return cast(str, self._ask("diff", ticket=ticket))
-
-    def events(self, after: int = 0, ticket: str | None = None) -> Iterator[EventView]:
-        while page := self._ask("events", after=after, ticket=ticket):
+    def all_events(self, after: int) -> Iterator[EventView]:
+        while page := self.events(after):
             yield from page
             after = page[-1]["seq"]
-
-    def preview(self, targets: Sequence[str]) -> Preview:
-        """Refuses if `run` would for any cause but the plan's own errors, which are in the status."""
-        return cast(Preview, self._ask("preview", targets=list(targets), env=dict(os.environ)))
-
-    # Orders. Each starts the supervisor if need be; unless noted, it returns a line for the operator.
-
-    def run(self, targets: Sequence[str], *, auto: bool = False, commit: bool = False) -> str:
-        """Queues an epic or some tickets, and returns the name under which to watch them."""
-        return self._order("run", targets=list(targets), auto=auto, commit=commit, env=dict(os.environ))
-
-    def workflow(self, path: str, inputs: dict[str, str], *, auto: bool = False) -> str:
-        """Starts a graph, or carries on its unfinished run. Returns the run's id, to watch like an epic."""
-        return self._order("workflow", path=path, inputs=inputs, auto=auto, env=dict(os.environ))
-
-    def act(self, verb: Verb, ticket: str, text: str = "", token: str | None = None) -> str:
-        """Refuses, saying why, if the verb does not apply or the ticket's `token` has changed."""
-        return self._order("act", verb=verb, ticket=ticket, text=text, token=token)
-
-    def why_not(self, verb: Verb, ticket: str) -> str:
-        """Why a verb is missing from the ticket's `can`; empty if it applies."""
-        return self._order("why_not", verb=verb, ticket=ticket)
-
-    def set_status(self, ticket: str, status: str) -> str:
-        return self._order("set_status", ticket=ticket, status=status)
-
-    def create(self, epic: dict[str, Any], tickets: list[dict[str, Any]]) -> str:
-        """Creates and commits an epic, and returns its id.
-
-        Each has `title`, `type` and `body`. Tickets, blockers first, add `key` and `blocked_by` (keys).
-        """
-        return self._order("create", epic=epic, tickets=tickets)
-
-    def pause(self) -> str:
-        return self._order("pause")
-
-    def resume(self) -> str:
-        return self._order("resume")
-
-    def clean(self) -> str:
-        return self._order("clean")
 
     def down(self) -> str:
         """Returns once the agents and the supervisor have ended."""
@@ -126,23 +74,14 @@ class Client:
             return "Nothing is running."
         from .autostart import await_exit
 
-        farewell = self._order("down")
+        farewell = super().down()
         await_exit(self.project)
         return farewell
 
-    def screens(self, tickets: Sequence[str], *, ansi: bool = False) -> dict[str, str]:
-        """The screens of those tickets that have a pane."""
-        return cast(dict[str, str], self._call(self._connect(), "screens", tickets=list(tickets), ansi=ansi))
-
-    def attach_command(self, ticket: str, *, read_only: bool = False) -> list[str]:
-        """The command that shows the ticket's pane until ctrl+q. Run it without TMUX in its environment."""
-        return cast(list[str], self._call(self._connect(), "attach", ticket=ticket, read_only=read_only))
-
     def watch(self, epic: str | None = None, after: int | None = None) -> Watch:
-        """The status now and at each change, with the events since `after` (by default, from now on).
+        """Raises `Disconnected` when the supervisor goes.
 
-        Raises `Disconnected` when the supervisor goes. Watching again starts it, so look first at
-        whether the last update said that the run is `down`.
+        Watching again starts it, so look first at whether the last update said that the run is `down`.
         """
         connection = self._connect()
         return Watch(connection, _exchange(connection, "watch", {"epic": epic, "after": after}))
@@ -162,23 +101,6 @@ class Client:
         running = bool(epics) and self.is_running()
         return "\n".join(epic["reminder"] for epic in epics if not (running and epic["moving"]))
 
-    def _ask(self, call: str, **arguments: Any) -> Any:
-        if connection := self._dial():
-            try:
-                return self._call(connection, call, **arguments)
-            except Disconnected:
-                pass  # It was just leaving, and the store has the answer.
-        from ..queries.offline import answer_offline
-
-        return answer_offline(self.project, call, arguments)
-
-    def _order(self, call: str, **arguments: Any) -> str:
-        return cast(str, self._call(self._connect(), call, **arguments))
-
-    def _call(self, connection: socket.socket, call: str, **arguments: Any) -> Any:
-        with connection:
-            return next(_exchange(connection, call, arguments))
-
     def _connect(self) -> socket.socket:
         if connection := self._dial():
             return connection
@@ -187,7 +109,7 @@ class Client:
         return start_supervisor(self.project, self._dial)
 
     def _dial(self) -> socket.socket | None:
-        """Connects and greets. A supervisor of another version steps aside, leaving its agents at work."""
+        """Connects and greets. A supervisor of an older version steps aside, leaving its agents at work."""
         connection = socket.socket(socket.AF_UNIX)
         connection.settimeout(30)
         try:
@@ -195,9 +117,7 @@ class Client:
             theirs = next(_exchange(connection, "hello", {"version": VERSION}))
         except TimeoutError:
             connection.close()
-            raise Refusal(
-                f"The supervisor does not answer. Its pid is in {self.project.state}/lock."
-            ) from None
+            raise Refusal(f"The supervisor does not answer. Its pid is in {self.project.lock}.") from None
         except (OSError, Disconnected):
             connection.close()
             return None
@@ -205,11 +125,20 @@ class Client:
             from .autostart import await_exit
 
             connection.close()
+            if is_newer(theirs, VERSION):
+                raise Refusal(
+                    f"The supervisor is wavedeck {theirs}, and this is {VERSION}. Use the newer one."
+                )
             os.write(2, f"The supervisor was wavedeck {theirs}; {VERSION} takes over.\n".encode())
             await_exit(self.project)
             return self._connect()
         connection.settimeout(None)
         return connection
+
+
+def _call(connection: socket.socket, call: str, arguments: dict[str, Any]) -> Any:
+    with connection:
+        return next(_exchange(connection, call, arguments))
 
 
 def _exchange(connection: socket.socket, call: str, arguments: dict[str, Any]) -> Iterator[Any]:

@@ -1,13 +1,13 @@
 """The JSON that clients get from the supervisor. Cheap to import."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
+
+from ...codes import NeedKind, Verb
 
 Phase = Literal[
     "todo", "queued", "running", "fix", "waiting", "blocked", "ready",
     "pr-open", "merged", "no-ship", "done", "archived", "backlog",
 ]  # fmt: skip
-Verb = Literal["queue", "approve", "reject", "answer", "merge", "retry", "restart", "stop", "send"]
-NeedKind = Literal["dialog", "question", "plan", "checkpoint", "approval", "merge", "blocked", "held"]
 
 # Every event has `seq`, `time`, `ticket` (or null), `type` and `text`, one readable line.
 # Some add `detail`, longer text such as a screen or a log's tail, and fields of their own.
@@ -145,3 +145,18 @@ class DetailView(TypedDict):
     outputs: dict[str, str]  # Such as `plan`, `verdict` and `findings`.
     gates: list[GateView]  # Oldest first.
     thread: list[EventView]
+
+
+class ChangeView(TypedDict):
+    old: str
+    new: str
+
+
+class PaneView(TypedDict):
+    socket: str  # Of the tmux server.
+    launch: int  # The pane has it as its option `@launch`.
+
+
+class StatusUpdate(NamedTuple):
+    status: StatusView  # Whole. A ticket that has not changed is the same object as in the last update.
+    events: list[EventView]

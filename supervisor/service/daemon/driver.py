@@ -10,7 +10,7 @@ from ...engine.agent_jobs import AgentSeen, Dismiss
 from ...engine.context import Context, Event
 from ...engine.inputs import Finished, Input, Tick
 from ...engine.jobs import Job, Result
-from ...engine.state import Pending
+from ...engine.state import PendingJob
 from ...engine.world import World
 from ...errors import Refusal
 from ..api.views import EventView
@@ -108,7 +108,7 @@ class Driver:
             if key not in self.tasks:
                 self.tasks[key] = self._loop.create_task(self._do(key[0], pending), name="job")
 
-    async def _do(self, number: int, pending: Pending) -> Result:
+    async def _do(self, number: int, pending: PendingJob) -> Result:
         if pending.not_before:
             await asyncio.sleep(pending.not_before - self.now())
         result = await self._perform(pending.job)

@@ -6,21 +6,24 @@ from itertools import count
 from pathlib import Path
 from typing import Any, get_args
 
+from ...board.draft import read_draft
 from ...board.ticket import Board, Status
+from ...codes import Verb
 from ...engine import orders, status
 from ...engine.agent_jobs import Answer
-from ...engine.inputs import Cleared, Order, RunEpic, RunWorkflow, Switch, Verb
-from ...engine.jobs import Failed, Obstacle, Site, WriteStatus
+from ...engine.inputs import Cleared, Order, RunEpic, RunWorkflow, Switch
+from ...engine.jobs import Checkout, Failed, Obstacle, WriteStatus
 from ...engine.world import World
 from ...errors import Refusal
 from ...settings import Settings
+from ...system.threads import blocking
+from ..api.views import PaneView
 from ..diagnostics import preflight
 from ..jobs import checkouts, gates, tracker_writes
-from ..jobs.job_context import blocking
 from ..project.environment import Environment
 from ..queries.plan_status import loose_name, plan_targets
 from ..queries.ticket_detail import ticket_name
-from ..storage.snapshot import Surroundings
+from ..storage.snapshot import Snapshot
 from ..storage.wanted import named_in
 from .supervisor import Supervisor
 
@@ -29,64 +32,67 @@ QUICK_BOARD = 2_000
 QUICK_LOOK = 0.05
 
 
-class Calls:
+class Handlers:
     def __init__(self, supervisor: Supervisor) -> None:
-        self._it = supervisor
-        self._driver, self._lookout, self._shop = supervisor.driver, supervisor.lookout, supervisor.shop
+        self._supervisor = supervisor
+        self._driver, self._reloader, self._jobs = supervisor.driver, supervisor.reloader, supervisor.jobs
 
-    async def answer(self, question: str, arguments: dict[str, Any]) -> Any:
-        if question == "events" and not arguments["ticket"]:
+    async def answer(self, query: str, arguments: dict[str, Any]) -> Any:
+        if query == "events":
             return self._driver.store.after(arguments["after"])
-        await self.look_up(arguments, afresh=question == "preview")
-        if question == "status":
+        await self.look_up(arguments, afresh=query == "preview")
+        if query == "status":
             await self._look_quickly()
-            return self._it.status(arguments["epic"])
-        around = self._it.around
-        if question == "preview":
-            around = await self._lookout.glance(self._environment(arguments["env"]))
-        answer = getattr(self._it.answers, question)(self._it.context(), around, **arguments)
+            return self._supervisor.status(arguments["epic"])
+        snapshot = self._supervisor.snapshot
+        if query == "preview":
+            snapshot = await self._reloader.glance(self._environment(arguments["env"]))
+        answer = getattr(self._supervisor.answers, query)(self._supervisor.context(), snapshot, **arguments)
         return await blocking(answer) if callable(answer) else answer
 
     async def look_up(self, arguments: dict[str, Any], *, afresh: bool = False) -> None:
         """Reads the board again if the call names a ticket that it lacks."""
-        named, around = named_in(self._driver.state, arguments), self._lookout.around
+        named, snapshot = named_in(self._driver.state, arguments), self._reloader.snapshot
         if (
             afresh
-            or around is None
-            or not all(map(around.world.board.find, named - self._driver.state.runs.keys()))
+            or snapshot is None
+            or not all(map(snapshot.world.board.find, named - self._driver.state.runs.keys()))
         ):
-            await self._lookout.refresh(named)
+            await self._reloader.refresh(named)
 
     async def _look_quickly(self) -> None:
         """So that an edit made a moment ago shows, before the file watcher has heard of it."""
-        around = self._it.around
-        if around.board_paths and len(around.world.board.tickets) <= QUICK_BOARD:
-            await asyncio.wait([self._it.spawn(self._lookout.try_refresh())], timeout=QUICK_LOOK)
+        snapshot = self._supervisor.snapshot
+        if snapshot.board_paths and len(snapshot.world.board.tickets) <= QUICK_BOARD:
+            await asyncio.wait([self._supervisor.spawn(self._reloader.try_refresh())], timeout=QUICK_LOOK)
 
-    def _environment(self, given: dict[str, str]) -> Environment:
-        environment, present = Environment(given), self._lookout.environment
+    def _environment(self, given: dict[str, str] | None) -> Environment:
+        present = self._reloader.environment
+        environment = Environment(given or present.values)
         return present if environment.values == present.values else environment
 
-    async def run(self, targets: list[str], auto: bool, commit: bool, env: dict[str, str]) -> str:
-        around = await self._lookout.refresh(targets, self._environment(env))
-        plan = plan_targets(around.world.board, targets, around.world.settings)
+    async def run(self, targets: list[str], auto: bool, commit: bool, env: dict[str, str] | None) -> str:
+        snapshot = await self._reloader.refresh(targets, self._environment(env))
+        plan = plan_targets(snapshot.world.board, targets, snapshot.world.settings)
         if plan.errors:
             raise Refusal("\n".join(plan.errors))
-        await blocking(preflight.check_plan, around, plan)
+        await blocking(preflight.check_plan, snapshot, plan)
         name = plan.epic or loose_name(plan)
-        if commit and (files := await blocking(preflight.uncommitted, around, plan)):
-            await blocking(tracker_writes.commit_files, self._shop, files, f"Add the tickets of {name}")
+        if commit and (files := await blocking(preflight.uncommitted, snapshot, plan)):
+            await blocking(tracker_writes.commit_files, self._jobs, files, f"Add the tickets of {name}")
         tickets = None if plan.epic else tuple(ticket.id for ticket in plan.tickets)
         return self._driver.order(RunEpic(name, tickets, auto))
 
-    async def workflow(self, path: str, inputs: dict[str, str], auto: bool, env: dict[str, str]) -> str:
+    async def workflow(
+        self, path: str, inputs: dict[str, str], auto: bool, env: dict[str, str] | None
+    ) -> str:
         from ...workflow.loading import load_graph
 
         named = [inputs["epic"]] if "epic" in inputs else []
-        around = await self._lookout.refresh(named, self._environment(env))
+        snapshot = await self._reloader.refresh(named, self._environment(env))
         graph = await blocking(load_graph, Path(path))
-        await blocking(preflight.check_graph, around, graph)
-        name = await blocking(self._unused_name, around, graph.name)
+        await blocking(preflight.check_graph, snapshot, graph)
+        name = await blocking(self._unused_name, snapshot, graph.name)
         for run in self._driver.state.runs.values():
             if (run.kind, run.template, run.progress.inputs) == ("workflow", graph.name, inputs):
                 name = run.id
@@ -96,23 +102,23 @@ class Calls:
                 raise Refusal(f"Another run has just taken the name {name}. Try again.")
         return self._driver.order(RunWorkflow(name, graph, inputs, auto))
 
-    def _unused_name(self, around: Surroundings, graph: str) -> str:
+    def _unused_name(self, snapshot: Snapshot, graph: str) -> str:
         stem = "-".join(re.findall("[a-z0-9]+", graph.lower()))[:40] or "workflow"
         names = (f"{stem}-{number}" for number in count(1))
-        free = (n for n in names if n not in self._driver.state.scopes and not around.world.board.find(n))
-        return next(name for name in free if not checkouts.collision(self._shop, Site.of(name)))
+        free = (n for n in names if n not in self._driver.state.scopes and not snapshot.world.board.find(n))
+        return next(name for name in free if not checkouts.collision(self._jobs, Checkout.of(name)))
 
     async def act(self, verb: Verb, ticket: str, text: str, token: str | None) -> str:
         await self.look_up({"ticket": ticket}, afresh=verb == "queue")
-        cx = self._it.context()
+        cx = self._supervisor.context()
         name = ticket_name(cx, ticket)
         if verb == "queue" and not orders.why_not(cx, verb, name):
             plan = cx.world.plan(name, (name,))
             if plan.errors:
                 raise Refusal("\n".join(plan.errors))
-            await blocking(preflight.check_plan, self._it.around, plan, parked_too=True)
+            await blocking(preflight.check_plan, self._supervisor.snapshot, plan, parked_too=True)
         elif verb in ("retry", "restart"):
-            await self._lookout.try_refresh()  # The operator may just have mended the settings.
+            await self._reloader.try_refresh()  # The operator may just have mended the settings.
         reply = self._driver.order(Order(verb, name, text, token))
         for number, pending in list(self._driver.state.jobs.items()):
             pressing = pending.ticket == name and isinstance(pending.job, Answer) and verb in ANSWERING
@@ -121,23 +127,23 @@ class Calls:
         return reply
 
     async def why_not(self, verb: Verb, ticket: str) -> str:
-        cx = self._it.context()
+        cx = self._supervisor.context()
         return orders.why_not(cx, verb, ticket_name(cx, ticket))
 
     async def set_status(self, ticket: str, status: Status) -> str:
         if status not in get_args(Status):
             raise Refusal(f"{status} is not a status. Use one of {', '.join(get_args(Status))}.")
-        await self._lookout.refresh([ticket])
-        name = ticket_name(self._it.context(), ticket)
-        written = await blocking(tracker_writes.write_status, self._shop, WriteStatus(name, status))
-        await self._lookout.refresh()
+        await self._reloader.refresh([ticket])
+        name = ticket_name(self._supervisor.context(), ticket)
+        written = await blocking(tracker_writes.write_status, self._jobs, WriteStatus(name, status))
+        await self._reloader.refresh()
         self._driver.flush()
         return f"{written.reason}." if isinstance(written, Obstacle) else f"Set {name} to {status}."
 
-    async def create(self, epic: dict[str, Any], tickets: list[dict[str, Any]]) -> str:
-        await self._lookout.refresh()
-        name = await blocking(tracker_writes.create_epic, self._shop, epic, tickets)
-        await self._lookout.refresh([name])
+    async def create(self, draft: str) -> str:
+        await self._reloader.refresh()
+        name = await blocking(tracker_writes.create_epic, self._jobs, read_draft(draft))
+        await self._reloader.refresh([name])
         return name
 
     async def pause(self) -> str:
@@ -153,15 +159,15 @@ class Calls:
         self._driver.world = self._driver.world or World(Settings(), Board(), _no_template)
         farewell = self._driver.order(Switch("down"))
         await asyncio.gather(*self._driver.tasks.values(), return_exceptions=True)
-        self._it.leaving.set()
+        self._supervisor.leaving.set()
         return farewell
 
     async def clean(self) -> str:
-        await self._lookout.refresh()
+        await self._reloader.refresh()
         state, lines = self._driver.state, []
         for run in [run for run in state.past.values() if run.kept]:
-            async with self._shop.turns[run.id]:
-                result = await blocking(checkouts.remove_site, self._shop, run.site, run.shipped_head)
+            async with self._jobs.turns[run.id]:
+                result = await blocking(checkouts.remove_checkout, self._jobs, run.site, run.shipped_head)
             if isinstance(result, Obstacle):
                 lines.append(f"Kept {run.site.folder}: {result.reason}.")
             else:
@@ -173,26 +179,34 @@ class Calls:
             if run.stage != "closing"
         ]
         if not any(run.trial for run in state.runs.values()):
-            await gates.remove_gate_worktrees(self._shop)
+            await gates.remove_gate_worktrees(self._jobs)
         return "\n".join(lines) or "Nothing to clean."
 
     async def screens(self, tickets: list[str], ansi: bool) -> dict[str, str]:
-        cx, screens = self._it.context(), {}
+        cx, screens = self._supervisor.context(), {}
         for given in tickets:
             run = cx.state.runs.get(ticket_name(cx, given))
-            session = status.foremost(run) if run else None
+            session = status.main_session(run) if run else None
             if session and session.seat and session.pane:
-                screens[given] = self._it.crew.screen(session.seat, ansi)
+                screens[given] = self._supervisor.runner.screen(session.seat, ansi)
         captured = zip(screens, await asyncio.gather(*screens.values()), strict=True)
         return {name: screen for name, screen in captured if screen is not None}
 
-    async def attach(self, ticket: str, read_only: bool) -> list[str]:
-        cx = self._it.context()
+    async def pane(self, ticket: str) -> PaneView:
+        cx = self._supervisor.context()
         run = cx.state.runs.get(name := ticket_name(cx, ticket))
-        session = status.foremost(run) if run else None
+        session = status.main_session(run) if run else None
         if not (session and session.seat and session.pane):
             raise Refusal(f"{name} has no pane now. `wavedeck log {name}` shows what has happened to it.")
-        return self._it.crew.attach_command(session.seat, read_only)
+        return PaneView(socket=str(self._supervisor.project.tmux_socket), launch=session.seat.launch)
+
+    async def attach_command(self, ticket: str, read_only: bool) -> list[str]:
+        cx = self._supervisor.context()
+        run = cx.state.runs.get(name := ticket_name(cx, ticket))
+        session = status.main_session(run) if run else None
+        if not (session and session.seat and session.pane):
+            raise Refusal(f"{name} has no pane now. `wavedeck log {name}` shows what has happened to it.")
+        return self._supervisor.runner.attach_command(session.seat, read_only)
 
 
 def _no_template(name: str) -> Any:

@@ -14,7 +14,7 @@ from typing import Any
 
 from ...errors import Refusal
 from ..project.paths import Project
-from .server import Server
+from .server import SocketServer
 from .supervisor import Supervisor
 
 THREADS = 64  # They wait for git, whose hooks may take minutes.
@@ -44,7 +44,7 @@ async def _run(project: Project, tell_keeper: Any) -> int:
     supervisor = Supervisor(project, tell_keeper)
     loop.add_signal_handler(signal.SIGTERM, supervisor.leaving.set)
     await supervisor.start()
-    server = await Server(supervisor).listen()
+    server = await SocketServer(supervisor).listen()
     gc.freeze()  # What has been imported lives for ever, and need not be searched for cycles.
     await supervisor.leaving.wait()
     server.close()

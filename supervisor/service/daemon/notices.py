@@ -8,21 +8,22 @@ from pathlib import Path
 
 from ...engine import status
 from ...engine.context import Context
+from ...system.files import write_atomically
 from ..api.views import EventView
-from ..storage.snapshot import Surroundings
+from ..storage.snapshot import Snapshot
 
 NOTIFY_TIMEOUT = 60
 
 
-async def notify(around: Surroundings, event: EventView) -> None:
+async def notify(snapshot: Snapshot, event: EventView) -> None:
     """One string is a shell command, and several are a program and its arguments. The event goes on stdin."""
-    command = around.world.settings.notify.command
+    command = snapshot.world.settings.notify.command
     argv = ["sh", "-c", *command] if len(command) == 1 else command
     try:
         process = await asyncio.create_subprocess_exec(
             *argv,
-            cwd=around.repo.folder,
-            env=around.environment.values,
+            cwd=snapshot.repo.folder,
+            env=snapshot.environment.values,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -53,9 +54,7 @@ class Reminders:
         ]
         if epics != self._written:
             with suppress(OSError):  # A full disk is reported by the store.
-                draft = self._path.with_suffix(".draft")
-                draft.write_text(json.dumps(epics))
-                draft.replace(self._path)
+                write_atomically(self._path, json.dumps(epics).encode())
                 self._written = epics
 
 

@@ -11,16 +11,16 @@ import watchfiles
 from ...engine.state import State
 from ...errors import Refusal
 from ...system.git.command import WRITING
-from ..jobs.job_context import blocking
+from ...system.threads import blocking
 from ..project.environment import Environment
 from ..project.paths import Project
-from ..storage.snapshot import Surroundings, pinned_base, survey
+from ..storage.snapshot import Snapshot, pinned_base, take_snapshot
 from ..storage.wanted import wanted_by
 
 POLL_WITHOUT_SETTINGS = 2.0
 
 
-class Lookout:
+class Reloader:
     def __init__(
         self,
         project: Project,
@@ -29,7 +29,7 @@ class Lookout:
         on_change: Callable[[], None],
     ) -> None:
         self.environment = environment
-        self.around: Surroundings | None = None  # The last good reading.
+        self.snapshot: Snapshot | None = None  # The last good reading.
         self.fault = ""  # Why there is no newer one.
         self._project, self._state, self._on_change = project, state, on_change
         self._asked_about: set[str] = set()
@@ -38,31 +38,29 @@ class Lookout:
         self._watched: object = None
         self._stop_watching = threading.Event()
 
-    async def refresh(
-        self, also: Collection[str] = (), environment: Environment | None = None
-    ) -> Surroundings:
+    async def refresh(self, also: Collection[str] = (), environment: Environment | None = None) -> Snapshot:
         """Reads everything again, or refuses and keeps the last good reading."""
         async with self._reading:
             wanted = wanted_by(self._state()) | self._asked_about | set(also)
-            around = await blocking(self._survey, environment, wanted, pinned_base(self._state()))
-            self._asked_about.update(name for name in also if around.world.board.find(name))
-            if around is not self.around or self.fault:
-                self.around, self.environment, self.fault = around, around.environment, ""
+            snapshot = await blocking(self._survey, environment, wanted, pinned_base(self._state()))
+            self._asked_about.update(name for name in also if snapshot.world.board.find(name))
+            if snapshot is not self.snapshot or self.fault:
+                self.snapshot, self.environment, self.fault = snapshot, snapshot.environment, ""
                 self._on_change()
             self._watch_files()
-            return around
+            return snapshot
 
-    async def glance(self, environment: Environment) -> Surroundings:
+    async def glance(self, environment: Environment) -> Snapshot:
         """A reading under another environment, which changes nothing."""
         wanted = wanted_by(self._state()) | self._asked_about
         return await blocking(self._survey, environment, wanted, pinned_base(self._state()))
 
-    def _survey(self, given: Environment | None, wanted: set[str], pinned: str) -> Surroundings:
+    def _survey(self, given: Environment | None, wanted: set[str], pinned: str) -> Snapshot:
         """An environment comes with `run`, by which the operator asks for the checkout as it is."""
         # While the base moves, a ticket's file is missing for an instant.
-        with WRITING if self.around and self.around.board_paths else nullcontext():
-            return survey(
-                self._project, given or self.environment, wanted, pinned, self.around, asked=bool(given)
+        with WRITING if self.snapshot and self.snapshot.board_paths else nullcontext():
+            return take_snapshot(
+                self._project, given or self.environment, wanted, pinned, self.snapshot, asked=bool(given)
             )
 
     async def try_refresh(self) -> None:
@@ -76,15 +74,15 @@ class Lookout:
     async def keep_looking(self) -> None:
         """Polling covers trackers that are not files, and whatever the file watcher misses."""
         while True:
-            poll = self.around.world.settings.ship.poll if self.around else POLL_WITHOUT_SETTINGS
+            poll = self.snapshot.world.settings.ship.poll if self.snapshot else POLL_WITHOUT_SETTINGS
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stirred.wait(), poll)
             self._stirred.clear()
             await self.try_refresh()
 
     def _watch_files(self) -> None:
-        assert self.around is not None
-        paths = (self._project.config.parent, *self.around.workspace.tracker.paths)
+        assert self.snapshot is not None
+        paths = (self._project.config.parent, *self.snapshot.config.tracker.paths)
         # Editors replace a file, so its folder is watched; but the whole repository would be too much.
         folders = {
             path if path.is_dir() or path.parent == self._project.root else path.parent for path in paths

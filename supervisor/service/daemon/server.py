@@ -1,26 +1,24 @@
 """The socket: one JSON line a call, and one a reply. A slow or dead client holds up only its own task."""
 
 import asyncio
+import inspect
 import json
 import re
 import time
 import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
-from ...errors import Refusal
-from ..api.client import VERSION
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from ...errors import Refusal, explain
+from ..api.calls import QUERIES, SIGNATURES, VERSION, is_newer
 from ..api.views import TicketView
-from ..queries.answers import QUESTIONS
-from .handlers import Calls
+from .handlers import Handlers
 from .supervisor import Supervisor
 
-ORDERS = (
-    "run", "workflow", "act", "why_not", "set_status", "create", "pause", "resume", "down", "clean",
-    "screens", "attach",
-)  # fmt: skip
 CALL_LIMIT = 32 << 20
 NOT_TEXT = re.compile("[\ud800-\udfff]")  # Bytes of a command line that were not UTF-8.
 REST_PER_WORK = 4  # A watcher of a huge board gets fewer updates, and not a larger share of the loop.
@@ -28,69 +26,63 @@ REST_PER_WORK = 4  # A watcher of a huge board gets fewer updates, and not a lar
 Send = Callable[[dict[str, Any]], Awaitable[None]]
 
 
-class Server:
+class SocketServer:
     def __init__(self, supervisor: Supervisor) -> None:
-        self._it = supervisor
-        self._calls = Calls(supervisor)
+        self._supervisor = supervisor
+        self._handlers = Handlers(supervisor)
 
     async def listen(self) -> asyncio.Server:
-        path = self._it.project.socket
+        path = self._supervisor.project.socket
         server = await asyncio.start_unix_server(self._serve, path, limit=CALL_LIMIT)
         path.chmod(0o600)
         return server
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._it.clients += 1
+        self._supervisor.clients += 1
         try:
             with suppress(ConnectionError, ValueError):
                 while line := await reader.readline():
                     await self._reply(json.loads(line), reader, partial(_send, writer))
         finally:
             writer.close()
-            self._it.clients -= 1
-            self._it.consider_leaving()
+            self._supervisor.clients -= 1
+            self._supervisor.consider_leaving()
 
-    async def _reply(self, request: dict[str, Any], reader: asyncio.StreamReader, send: Send) -> None:
+    async def _reply(self, request: object, reader: asyncio.StreamReader, send: Send) -> None:
         try:
-            call, arguments = request["call"], request["arguments"]
-            arguments = {
-                name: value if name in ("env", "path") else _as_text(value)
-                for name, value in arguments.items()
-            }
+            call, arguments = validate_call(request)
             if call == "hello":
                 await send({"result": VERSION})
-                if arguments["version"] != VERSION:
-                    self._it.leaving.set()
+                if is_newer(arguments["version"], VERSION):
+                    self._supervisor.leaving.set()
             elif call == "watch":
                 await self._watch(reader, send, **arguments)
-            elif call in QUESTIONS:
-                await send({"result": await self._calls.answer(call, arguments)})
-            elif call in ORDERS:
-                await send({"result": await getattr(self._calls, call)(**arguments)})
+            elif call in QUERIES:
+                await send({"result": await self._handlers.answer(call, arguments)})
             else:
-                raise Refusal(f"The supervisor knows no call {call}.")
+                await send({"result": await getattr(self._handlers, call)(**arguments)})
         except ConnectionError:
             raise
         except (Refusal, OSError) as refusal:
             await send({"refused": str(refusal)})
         except Exception as error:
             traceback.print_exc()
-            log = self._it.project.state / "supervisor.log"
+            log = self._supervisor.project.log
             await send({"refused": f"wavedeck met a fault of its own: {error!r}. See {log}."})
 
     async def _watch(
         self, reader: asyncio.StreamReader, send: Send, epic: str | None, after: int | None
     ) -> None:
-        await self._calls.look_up({"epic": epic})
-        changed, log = asyncio.Event(), self._it.driver.store
+        await self._handlers.look_up({"epic": epic})
+        changed, log = asyncio.Event(), self._supervisor.driver.store
         hung_up = asyncio.create_task(_await_hang_up(reader, changed))
-        self._it.listeners.add(changed)
+        self._supervisor.listeners.add(changed)
         sent: dict[str, Any] = {}
         known: dict[str, TicketView] | None = None
         try:
             while not hung_up.done():
                 began = time.monotonic()
-                status: dict[str, Any] = dict(self._it.status(epic))
+                status: dict[str, Any] = dict(self._supervisor.status(epic))
                 changed.clear()
                 tickets = {ticket["id"]: ticket for ticket in status.pop("tickets")}
                 events = [] if after is None else log.after(after, limit=-1)
@@ -121,7 +113,32 @@ class Server:
                 await changed.wait()
         finally:
             hung_up.cancel()
-            self._it.listeners.discard(changed)
+            self._supervisor.listeners.discard(changed)
+
+
+def validate_call(request: object) -> tuple[str, dict[str, Any]]:
+    """The call's name, and all its arguments."""
+    match request:
+        case {"call": str(call), "arguments": dict(given)} if call in SIGNATURES:
+            texts = {
+                name: value if name in ("env", "path") else _as_text(value) for name, value in given.items()
+            }
+            try:
+                return call, dict(_arguments_of(call).model_validate(texts, strict=True))
+            except ValidationError as error:
+                raise Refusal(f"The call {call} is not valid: {explain(error)}.") from None
+        case {"call": str(call), "arguments": dict()}:
+            raise Refusal(f"The supervisor knows no call {call[:80]}.")
+    raise Refusal('A call is {"call": NAME, "arguments": {…}}.')
+
+
+@cache
+def _arguments_of(call: str) -> type[BaseModel]:
+    _, *parameters = inspect.signature(SIGNATURES[call]).parameters.values()
+    fields: dict[str, Any] = {
+        p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters
+    }
+    return create_model(call, __config__=ConfigDict(extra="forbid"), **fields)
 
 
 async def _await_hang_up(reader: asyncio.StreamReader, changed: asyncio.Event) -> None:
@@ -138,4 +155,6 @@ async def _send(writer: asyncio.StreamWriter, reply: dict[str, Any]) -> None:
 def _as_text(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _as_text(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_text, value))
     return NOT_TEXT.sub("\ufffd", value) if isinstance(value, str) else value

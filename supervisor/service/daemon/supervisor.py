@@ -14,19 +14,20 @@ from ...engine.inputs import WorldChanged
 from ...engine.jobs import Clean, Job, Result
 from ...errors import Refusal
 from ...system import processes
+from ...system.threads import blocking
 from ..api.views import EventView, StatusView
-from ..jobs.dispatch import perform
+from ..jobs.dispatch import run_job
 from ..jobs.gates import remove_gate_worktrees
-from ..jobs.job_context import Workshop, blocking
+from ..jobs.job_context import JobContext
 from ..project.environment import Environment
 from ..project.paths import Project
 from ..queries.answers import Answers
-from ..runners.terminal.runner import Crew
-from ..storage.snapshot import Surroundings
+from ..runners.terminal.runner import TerminalRunner
+from ..storage.snapshot import Snapshot
 from ..storage.store import Store
 from .driver import Driver
 from .notices import Reminders, notify
-from .reloader import Lookout
+from .reloader import Reloader
 
 LINGER = 1.0  # A command's calls come one after another, each on a connection of its own.
 FIRST_CLIENT_PATIENCE = 15.0
@@ -40,12 +41,14 @@ class Supervisor:
         self.listeners: set[asyncio.Event] = set()  # Each is set whenever something has changed.
         store = Store(project.store, create=True)
         self.driver = Driver(store, self._perform, self._redact, self._on_stored)
-        self.crew = Crew(project, self.driver.tell)
-        self.shop = Workshop(project, self.crew, self.driver.tell)
-        self.lookout = Lookout(project, Environment(os.environ), lambda: self.driver.state, self._on_surveyed)
+        self.runner = TerminalRunner(project, self.driver.tell)
+        self.jobs = JobContext(project, self.runner, self.driver.tell)
+        self.reloader = Reloader(
+            project, Environment(os.environ), lambda: self.driver.state, self._on_surveyed
+        )
         self.answers = Answers(store, supervised=True)
         self.answers.live_tails = lambda: {
-            n: self._redact(sh.tail) for n, sh in self.shop.gate_shells.items()
+            n: self._redact(sh.tail) for n, sh in self.jobs.gate_shells.items()
         }
         self._tell_keeper = tell_keeper
         self._reminders = Reminders(project.reminders)
@@ -56,20 +59,20 @@ class Supervisor:
 
     async def start(self) -> None:
         if self.driver.state.jobs:
-            await processes.end((), [self.shop.shell_marks])
-            await blocking(processes.await_git, self.shop.git_marks)
-        self._tell_keeper(self.lookout.environment.values)
-        await self.lookout.try_refresh()
+            await processes.end((), [self.jobs.shell_marks])
+            await blocking(processes.await_git, self.jobs.git_marks)
+        self._tell_keeper(self.reloader.environment.values)
+        await self.reloader.try_refresh()
         self.driver.flush()
-        self.spawn(self.lookout.keep_looking())
+        self.spawn(self.reloader.keep_looking())
         self.consider_leaving(FIRST_CLIENT_PATIENCE)
 
     async def stop(self) -> None:
         await self.driver.halt()
-        if self.lookout.around and not self._is_active():
+        if self.reloader.snapshot and not self._is_active():
             with suppress(Refusal, OSError):
-                await remove_gate_worktrees(self.shop)
-        await self.crew.close(kill=self.driver.state.deck.down)
+                await remove_gate_worktrees(self.jobs)
+        await self.runner.close(kill=self.driver.state.deck.down)
 
     def spawn(self, chore: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(chore)
@@ -78,24 +81,25 @@ class Supervisor:
         return task
 
     @property
-    def around(self) -> Surroundings:
-        if self.lookout.around is None:
-            raise Refusal(self.lookout.fault)
-        return self.lookout.around
+    def snapshot(self) -> Snapshot:
+        if self.reloader.snapshot is None:
+            raise Refusal(self.reloader.fault)
+        return self.reloader.snapshot
 
     def context(self) -> Context:
         """For looking at the state, and not for changing it."""
         self.driver.flush()
         self.answers.overview.tickets.drift = round(time.time() - self.driver.now())
-        return Context(self.driver.state, self.around.world, self.driver.now())
+        return Context(self.driver.state, self.snapshot.world, self.driver.now())
 
     def status(self, epic: str | None) -> StatusView:
-        view = self.answers.status(self.context(), self.around, epic)
+        view = self.answers.status(self.context(), self.snapshot, epic)
         view["supervisor"], view["tmux"] = {"pid": os.getpid()}, {"socket": str(self.project.tmux_socket)}
         held = (
-            self.around.held and f"{self.around.held}, so the run keeps the settings and tickets that it had."
+            self.snapshot.held
+            and f"{self.snapshot.held}, so the run keeps the settings and tickets that it had."
         )
-        view["warnings"] = [*filter(None, (self.driver.fault, self.lookout.fault, held)), *view["warnings"]]
+        view["warnings"] = [*filter(None, (self.driver.fault, self.reloader.fault, held)), *view["warnings"]]
         return view
 
     def consider_leaving(self, after: float = LINGER) -> None:
@@ -114,10 +118,10 @@ class Supervisor:
         return bool(unfinished) and not state.deck.down
 
     def _redact(self, text: str) -> str:
-        return self.lookout.environment.redact(text)
+        return self.reloader.environment.redact(text)
 
     async def _perform(self, job: Job) -> Result:
-        result = await perform(self.shop, job)
+        result = await run_job(self.jobs, job)
         state = self.driver.state
         if (
             isinstance(job, Clean)
@@ -125,35 +129,35 @@ class Supervisor:
             and all(r.stage == "closing" for r in state.runs.values())
         ):
             with suppress(Refusal, OSError):  # `clean` tries again, and says why it cannot.
-                await remove_gate_worktrees(self.shop)
+                await remove_gate_worktrees(self.jobs)
         return result
 
     def _on_surveyed(self) -> None:
-        around = self.lookout.around
-        if around and around.workspace is not self._configured:
-            self._configured = around.workspace
-            values = around.environment.values
+        snapshot = self.reloader.snapshot
+        if snapshot and snapshot.config is not self._configured:
+            self._configured = snapshot.config
+            values = snapshot.environment.values
             self._tell_keeper(values)
             for name in os.environ.keys() - values.keys():
                 del os.environ[name]
-            os.environ.update(values, **self.shop.git_marks)  # Which git and its hooks inherit.
-            self.crew.configure(around.world.settings, around.workspace.profiles, values)
-        if around:
+            os.environ.update(values, **self.jobs.git_marks)  # Which git and its hooks inherit.
+            self.runner.configure(snapshot.world.settings, snapshot.config.profiles, values)
+        if snapshot:
             self.driver.tell(WorldChanged(fresh=self.driver.world is None))
-            self.shop.around, self.driver.world = around, around.world
+            self.jobs.snapshot, self.driver.world = snapshot, snapshot.world
         if not self._idle_alarm:
             self.consider_leaving()
 
     def _on_stored(self, events: list[EventView]) -> None:
-        state, around = self.driver.state, self.lookout.around
-        if around:
+        state, snapshot = self.driver.state, self.reloader.snapshot
+        if snapshot:
             if (watched := core.watched(state)) != self._followed:
                 self._followed = watched
-                self.crew.follow(watched)
-            self._reminders.update(Context(state, around.world, self.driver.now()))
+                self.runner.follow(watched)
+            self._reminders.update(Context(state, snapshot.world, self.driver.now()))
             for event in events:
-                if event["type"] == "need" and around.world.settings.notify.command:
-                    self.spawn(notify(around, event))
+                if event["type"] == "need" and snapshot.world.settings.notify.command:
+                    self.spawn(notify(snapshot, event))
         for listener in self.listeners:
             listener.set()
         if not self._idle_alarm and not self._is_active():

@@ -16,7 +16,7 @@ from ...system.git.base_branch import BaseBranch
 from ...system.git.command import Git
 from ...trackers.script import ScriptTracker
 from ...workflow.loading import load_graph
-from ..project.config import Workspace
+from ..project.config import Config
 from ..project.detect_gates import detect_checks, detect_setup, source_folders
 from ..project.paths import Project
 
@@ -34,7 +34,7 @@ SHELL_WORDS = frozenset(
 
 Level = Literal["ok", "warning", "fault"]
 Findings = Iterator[tuple[Level, str]]
-Check = Callable[[Workspace], Findings]
+Check = Callable[[Config], Findings]
 
 
 class Finding(NamedTuple):
@@ -45,7 +45,7 @@ class Finding(NamedTuple):
 
 def examine(project: Project, others: Mapping[str, Check], *, run_gates: bool = False) -> Iterator[Finding]:
     """What depends on git or on the settings is left out when those are at fault."""
-    workspace = Workspace(project)
+    config = Config(project)
     first = {"git": lambda _: _tool("git"), "tmux": lambda _: _tool("tmux"), "settings": _settings}
     then = {
         "base": _base,
@@ -57,16 +57,16 @@ def examine(project: Project, others: Mapping[str, Check], *, run_gates: bool = 
         **others,
         **({"gates": _trial} if run_gates else {}),
     }
-    found = [finding for subject, check in first.items() for finding in _ask(subject, check, workspace)]
+    found = [finding for subject, check in first.items() for finding in _ask(subject, check, config)]
     yield from found
     if not any(finding.level == "fault" and finding.subject != "tmux" for finding in found):
         for subject, check in then.items():
-            yield from _ask(subject, check, workspace)
+            yield from _ask(subject, check, config)
 
 
-def _ask(subject: str, check: Check, workspace: Workspace) -> Iterator[Finding]:
+def _ask(subject: str, check: Check, config: Config) -> Iterator[Finding]:
     try:
-        for level, text in check(workspace):
+        for level, text in check(config):
             yield Finding(subject, level, text)
     except Refusal as refusal:
         yield Finding(subject, "fault", str(refusal))
@@ -86,16 +86,16 @@ def _tool(name: str) -> Findings:
         yield "ok", _dotted(version)
 
 
-def _settings(workspace: Workspace) -> Findings:
-    _ = workspace.settings
-    files = [str(path) for path in workspace.project.settings_files if path.exists()]
+def _settings(config: Config) -> Findings:
+    _ = config.settings
+    files = [str(path) for path in config.project.settings_files if path.exists()]
     yield "ok", ", ".join(files) or "none, so the defaults hold. `wavedeck init` writes some."
 
 
-def _base(workspace: Workspace) -> Findings:
+def _base(config: Config) -> Findings:
 
-    repo = Git(workspace.project.root)
-    base = BaseBranch.find(repo, workspace.settings.base)
+    repo = Git(config.project.root)
+    base = BaseBranch.find(repo, config.settings.base)
     if not repo.succeeds("var", "GIT_COMMITTER_IDENT"):
         yield "fault", "git does not know who you are. Set user.name and user.email with `git config`."
     if not repo("rev-list", "--max-count=1", "--all"):
@@ -107,14 +107,14 @@ def _base(workspace: Workspace) -> Findings:
         yield "warning", unsafe
 
 
-def _gates(workspace: Workspace) -> Findings:
-    gates, root = workspace.settings.gates, workspace.project.root
+def _gates(config: Config) -> Findings:
+    gates, root = config.settings.gates, config.project.root
     if gates.check is None:
         raise Refusal('None is set or detected. Set check = ["…"] under [gates] in .wavedeck/config.toml.')
     if not gates.check:
         yield "warning", "check = [], so tickets land untested."
     else:
-        yield "ok", "; ".join(gates.check) + (" (detected)" if workspace.written.gates.check is None else "")
+        yield "ok", "; ".join(gates.check) + (" (detected)" if config.written.gates.check is None else "")
     for command in (*gates.setup, *gates.check):
         program = _program(command)
         if re.fullmatch(r"\w[\w.-]*", program) and program not in SHELL_WORDS and not shutil.which(program):
@@ -122,16 +122,16 @@ def _gates(workspace: Workspace) -> Findings:
     for name in gates.copied:
         if not (root / name).exists() and not any(root.glob(name)):
             yield "warning", f"`copy` names {name}, which does not exist."
-    yield from (("warning", doubt) for doubt in gate_doubts(workspace))
+    yield from (("warning", doubt) for doubt in gate_doubts(config))
 
 
 def _program(command: str) -> str:
     return next((word for word in command.split() if not ASSIGNMENT.match(word)), "")
 
 
-def gate_doubts(workspace: Workspace) -> Iterator[str]:
+def gate_doubts(config: Config) -> Iterator[str]:
     """Ways in which a check in a worktree may really test the main checkout."""
-    gates, root = workspace.settings.gates, workspace.project.root
+    gates, root = config.settings.gates, config.project.root
     commands = "\n".join((*gates.setup, *(gates.check or ())))
     if PYTHON_TESTS.search(commands) and not OWN_CODE.search(commands) and (folders := source_folders(root)):
         yield (
@@ -146,27 +146,27 @@ def gate_doubts(workspace: Workspace) -> Iterator[str]:
         )
 
 
-def _trial(workspace: Workspace) -> Findings:
+def _trial(config: Config) -> Findings:
     from .gate_trial import try_gates
 
-    if workspace.settings.gates.check:
-        yield "ok", try_gates(workspace)
+    if config.settings.gates.check:
+        yield "ok", try_gates(config)
 
 
-def _agents(workspace: Workspace) -> Findings:
-    chosen, profiles = workspace.settings.agent, workspace.profiles
+def _agents(config: Config) -> Findings:
+    chosen, profiles = config.settings.agent, config.profiles
     for name in dict.fromkeys(map(chosen.for_role, ("ticket", "reviewer", "fixer"))):
         if name in profiles:
-            yield _agent(workspace, profiles[name])
+            yield _agent(config, profiles[name])
         else:
             yield "fault", f"There is no profile {name}. Under [agent], name one of {', '.join(profiles)}."
 
 
-def _agent(workspace: Workspace, profile: Profile) -> tuple[Level, str]:
+def _agent(config: Config, profile: Profile) -> tuple[Level, str]:
     if not profile.command:
         return "fault", f'{profile.name} has no command. Set command = ["…"] under [agents.{profile.name}].'
     program = profile.command[0]
-    path = shutil.which(workspace.project.root / program if os.sep in program else program)
+    path = shutil.which(config.project.root / program if os.sep in program else program)
     if not path:
         if " " in program.strip() and len(profile.command) == 1:
             words = json.dumps(program.split())
@@ -193,24 +193,24 @@ def _agent(workspace: Workspace, profile: Profile) -> tuple[Level, str]:
     return "ok", f"{profile.name} {_dotted(version)}"
 
 
-def _workflows(workspace: Workspace) -> Findings:
+def _workflows(config: Config) -> Findings:
     valid = []
-    for path in sorted(workspace.project.workflows.glob("*.dot")):
+    for path in sorted(config.project.workflows.glob("*.dot")):
         try:
             valid.append(load_graph(path).name)
         except Refusal as refusal:
             yield "fault", str(refusal)
-    if (name := workspace.settings.template) and not (workspace.project.workflows / f"{name}.dot").exists():
-        workspace.template(name)
+    if (name := config.settings.template) and not (config.project.workflows / f"{name}.dot").exists():
+        config.template(name)
     yield "ok", ", ".join([*valid, "the built-in ones"])
 
 
-def _tracker(workspace: Workspace) -> Findings:
-    tracker = workspace.tracker
+def _tracker(config: Config) -> Findings:
+    tracker = config.tracker
     board = tracker.read()
     epics = [name for name in board.children if name in board.tickets and board.tickets[name].is_open]
     yield "ok", f"{tracker.kind} (tickets: {len(board.tickets):,}, open epics: {len(epics):,})"
-    if (path := workspace.settings.tracker.path) and not (workspace.project.root / path).exists():
+    if (path := config.settings.tracker.path) and not (config.project.root / path).exists():
         yield "warning", f"{path} does not exist. Create it, or correct `path` under [tracker]."
     elif not board.tickets:
         yield "warning", 'The board is empty. `wavedeck new "REQUEST"` drafts an epic.'
@@ -220,7 +220,7 @@ def _tracker(workspace: Workspace) -> Findings:
         yield from tracker.try_calls(next(iter(board.tickets), None), next(iter(epics), None))
     elif board.tickets:
         tracker.text(next(iter(board.tickets.values())))
-    plans = (plan_epic(board, name, workspace.settings.id_pattern) for name in epics)
+    plans = (plan_epic(board, name, config.settings.id_pattern) for name in epics)
     errors = [*(p.message for p in board.problems), *(error for plan in plans for error in plan.errors)]
     errors = list(dict.fromkeys(errors))
     yield from (("warning", error) for error in errors[:LISTED])
@@ -228,15 +228,16 @@ def _tracker(workspace: Workspace) -> Findings:
         yield "warning", f"And {len(errors) - LISTED:,} more. `wavedeck plan EPIC` lists an epic's."
 
 
-def _shipping(workspace: Workspace) -> Findings:
-    if workspace.settings.ship.via == "pr":
+def _shipping(config: Config) -> Findings:
+    if config.settings.ship.via == "pr":
         from ...system.git.base_branch import BaseBranch
         from ...system.git.command import Git
-        from ...system.github.pull_request_api import Forge
+        from ...system.github.pull_request_api import PullRequestApi
 
-        root, settings = workspace.project.root, workspace.settings
+        root, settings = config.project.root, config.settings
         remote = BaseBranch.find(Git(root), settings.base).required_upstream().remote
-        yield "ok", f"by pull request to {Forge(root, os.environ, remote, settings.tracker.repo).writable()}"
+        api = PullRequestApi(root, os.environ, remote, settings.tracker.repo)
+        yield "ok", f"by pull request to {api.writable()}"
 
 
 def _version(command: list[str]) -> tuple[int, ...]:

@@ -12,16 +12,16 @@ from ...system.git.base_branch import BaseBranch
 from ...system.git.command import Git
 from ...system.git.worktree import Worktree
 from ...system.shell import Shell
-from ..project.config import Workspace
+from ..project.config import Config
 
 SLOT = "99"  # Above any that a running supervisor is likely to use.
 TAIL_LINES = 20
 
 
-def try_gates(workspace: Workspace) -> str:
+def try_gates(config: Config) -> str:
     """Says that they passed, or refuses with the end of the failing command's output."""
-    repo, gates = Git(workspace.project.root), workspace.settings.gates
-    base = BaseBranch.find(repo, workspace.settings.base)
+    repo, gates = Git(config.project.root), config.settings.gates
+    base = BaseBranch.find(repo, config.settings.base)
     commit, began = base.tip(), time.monotonic()
     worktree = Worktree(repo, f".worktrees/.gates/doctor-{os.getpid()}")
     try:

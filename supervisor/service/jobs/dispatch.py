@@ -8,22 +8,23 @@ from dataclasses import replace
 from typing import Any
 
 from ...engine.agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss
-from ...engine.jobs import Failed, Job, Obstacle, Result, Start, Verdict, WriteStatus
+from ...engine.jobs import CommandResult, Failed, Job, Obstacle, Result, Start, WriteStatus
 from ...errors import Refusal
+from ...system.threads import blocking
 from . import checkouts, gates, hand_in, land, publish, tracker_writes, upstream
-from .job_context import Workshop, blocking
+from .job_context import JobContext
 
 
-async def _deliver(shop: Workshop, job: Deliver) -> Delivered:
-    return await shop.crew.deliver(job)
+async def _deliver(cx: JobContext, job: Deliver) -> Delivered:
+    return await cx.runner.deliver(job)
 
 
-async def _answer(shop: Workshop, job: Answer) -> Answered:
-    return await shop.crew.answer(job)
+async def _answer(cx: JobContext, job: Answer) -> Answered:
+    return await cx.runner.answer(job)
 
 
 # A plain function blocks, and is run in a thread.
-PERFORMERS: dict[str, Callable[[Workshop, Any], Any]] = {
+JOB_FUNCTIONS: dict[str, Callable[[JobContext, Any], Any]] = {
     "inspect": checkouts.inspect,
     "prepare": checkouts.prepare,
     "start": checkouts.start,
@@ -31,7 +32,7 @@ PERFORMERS: dict[str, Callable[[Workshop, Any], Any]] = {
     "answer": _answer,
     "dismiss": checkouts.dismiss,
     "command": checkouts.run_command,
-    "clean": checkouts.clean,
+    "clean": checkouts.clean_checkout,
     "hand-in": hand_in.hand_in,
     "update": hand_in.update,
     "gate": gates.gate,
@@ -41,39 +42,39 @@ PERFORMERS: dict[str, Callable[[Workshop, Any], Any]] = {
     "sync": upstream.sync,
     "pull": upstream.pull,
     "publish": publish.publish,
-    "read-pr": publish.read,
-    "merge-pr": publish.merge,
+    "read-pr": publish.read_pull_request,
+    "merge-pr": publish.merge_pull_request,
     "write-status": tracker_writes.write_status,
 }
 
 
-def _turn(shop: Workshop, job: Job) -> AbstractAsyncContextManager[object]:
+def _turn(cx: JobContext, job: Job) -> AbstractAsyncContextManager[object]:
     """Jobs on one ticket's worktree and agents run in the order that they were asked for."""
     if isinstance(job, Deliver | Answer | Dismiss):
-        return shop.turns[job.seat.ticket]
+        return cx.turns[job.seat.ticket]
     if isinstance(job, WriteStatus):
-        return shop.turns["status of", job.ticket]
-    return shop.turns[job.site.ticket] if hasattr(job, "site") else nullcontext()
+        return cx.turns["status of", job.ticket]
+    return cx.turns[job.site.ticket] if hasattr(job, "site") else nullcontext()
 
 
-async def perform(shop: Workshop, job: Job) -> Result:
-    performer = PERFORMERS[job.do]
+async def run_job(cx: JobContext, job: Job) -> Result:
+    performer = JOB_FUNCTIONS[job.do]
     result: Result
     try:
-        async with _turn(shop, job):
+        async with _turn(cx, job):
             if inspect.iscoroutinefunction(performer):
-                result = await performer(shop, job)
+                result = await performer(cx, job)
             else:
-                result = await blocking(performer, shop, job)
+                result = await blocking(performer, cx, job)
     except Refusal as refusal:
         result = Failed(str(refusal), refusal.passing)
     except OSError as error:
         result = Failed(f"Could not {job.do}: {error}", passing=not isinstance(job, Start))
     except Exception as error:
         traceback.print_exc()
-        log = shop.project.state / "supervisor.log"
+        log = cx.project.log
         result = Failed(f"wavedeck met a fault of its own in the job {job.do}: {error!r}. See {log}.")
-    redact = shop.around.environment.redact
-    if isinstance(result, Verdict):
+    redact = cx.snapshot.environment.redact
+    if isinstance(result, CommandResult):
         return replace(result, tail=redact(result.tail))
     return replace(result, reason=redact(result.reason)) if isinstance(result, Failed | Obstacle) else result

@@ -2,35 +2,36 @@
 
 from pathlib import PurePosixPath
 
-from ...engine.jobs import HandedIn, HandIn, Obstacle, Site, Update, Updated
+from ...engine.jobs import Checkout, HandedIn, HandIn, Obstacle, Update, Updated
 from ...errors import Refusal
 from ...system.git import commits, setup_files
 from ...system.git.command import PATHS_ON_STDIN, Git, GitError, literally, readable
 from ...system.git.worktree import Worktree
+from ...system.threads import blocking
 from . import upstream
 from .checkouts import ready_worktree
-from .job_context import Workshop, blocking
+from .job_context import JobContext
 
 MARKER_LINE = "^(<{7}|>{7}) "
 FILES_KEPT = 500
 
 
-async def hand_in(shop: Workshop, job: HandIn) -> HandedIn | Obstacle:
-    return await blocking(_hand_in, shop, await ready_worktree(shop, job.site), job)
+async def hand_in(cx: JobContext, job: HandIn) -> HandedIn | Obstacle:
+    return await blocking(_hand_in, cx, await ready_worktree(cx, job.site), job)
 
 
-def _hand_in(shop: Workshop, worktree: Worktree, job: HandIn) -> HandedIn | Obstacle:
-    beneath = [shop.see_base(), *job.stacked]
+def _hand_in(cx: JobContext, worktree: Worktree, job: HandIn) -> HandedIn | Obstacle:
+    beneath = [cx.see_base(), *job.stacked]
     if fault := _commit(worktree, job.site, job.message, beneath[0]):
         return Obstacle(fault)
     _leave_out_what_setup_made(worktree, beneath, job.message)
     head = worktree.git("rev-parse", "HEAD")
-    changed = worktree.git.changed(shop.around.base.own_start(head, job.stacked), head)
+    changed = worktree.git.changed(cx.snapshot.base.own_start(head, job.stacked), head)
     files = [readable(name) for name in changed]
-    return HandedIn(head, tuple(files[:FILES_KEPT]), _guarded(shop, files, job.work), shop.text(job.work))
+    return HandedIn(head, tuple(files[:FILES_KEPT]), _guarded(cx, files, job.work), cx.text(job.work))
 
 
-def _commit(worktree: Worktree, site: Site, message: str, base: str) -> str | None:
+def _commit(worktree: Worktree, site: Checkout, message: str, base: str) -> str | None:
     """Returns why the agent's work cannot be committed, if it cannot."""
     git = worktree.git
     if (branch := git.current_branch()) != site.branch:
@@ -39,7 +40,7 @@ def _commit(worktree: Worktree, site: Site, message: str, base: str) -> str | No
             f"branch {site.branch}."
         )
     changes = git.uncommitted()
-    ours = setup_files.furnishings_among(worktree, changes)
+    ours = setup_files.setup_files_among(worktree, changes)
     if staged := [name for name, status in changes.items() if name in ours and status[0] not in " ?"]:
         git("reset", "--quiet", *PATHS_ON_STDIN, input=literally(staged))
     if nested := [name for name in changes if name.endswith("/") and name not in ours]:
@@ -104,10 +105,10 @@ def _leave_out_what_setup_made(worktree: Worktree, beneath: list[str], message: 
         )
 
 
-def _guarded(shop: Workshop, files: list[str], work: str | None) -> tuple[str, ...]:
-    others = {ticket.source for ticket in shop.around.world.board.tickets.values() if ticket.id != work}
-    own = shop.ticket(work).source if work else None
-    boards = [path for path in shop.around.board_paths if path != "."]
+def _guarded(cx: JobContext, files: list[str], work: str | None) -> tuple[str, ...]:
+    others = {ticket.source for ticket in cx.snapshot.world.board.tickets.values() if ticket.id != work}
+    own = cx.ticket(work).source if work else None
+    boards = [path for path in cx.snapshot.board_paths if path != "."]
 
     def is_guarded(name: str) -> bool:
         on_board = name != own and any(PurePosixPath(name).is_relative_to(path) for path in boards)
@@ -116,14 +117,14 @@ def _guarded(shop: Workshop, files: list[str], work: str | None) -> tuple[str, .
     return tuple(filter(is_guarded, files))[:FILES_KEPT]
 
 
-async def update(shop: Workshop, job: Update) -> Updated:
-    return await blocking(_update, shop, await ready_worktree(shop, job.site), job)
+async def update(cx: JobContext, job: Update) -> Updated:
+    return await blocking(_update, cx, await ready_worktree(cx, job.site), job)
 
 
-def _update(shop: Workshop, worktree: Worktree, job: Update) -> Updated:
-    git, base = worktree.git, shop.see_base()
+def _update(cx: JobContext, worktree: Worktree, job: Update) -> Updated:
+    git, base = worktree.git, cx.see_base()
     if job.fetch:
-        upstream.fetch_branch(shop, job.site.branch)
+        upstream.fetch_branch(cx, job.site.branch)
     wanted = job.commit or base
     if not _conflicts(git):
         if fault := _commit(worktree, job.site, f"{job.site.ticket}: work in progress", base):

@@ -7,7 +7,6 @@ import threading
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import ParamSpec, TypeVar
 
 from ...board.ticket import Ticket
 from ...engine.inputs import BaseSeen, Input
@@ -17,31 +16,16 @@ from ...system.git.command import WRITING, Git
 from ...system.git.worktree import Worktree
 from ...system.shell import Shell
 from ..project.paths import Project
-from ..runners.terminal.runner import Crew
-from ..storage.snapshot import Surroundings
-
-Arguments = ParamSpec("Arguments")
-Value = TypeVar("Value")
+from ..runners.terminal.runner import TerminalRunner
+from ..storage.snapshot import Snapshot
 
 
-async def blocking(
-    call: Callable[Arguments, Value], *args: Arguments.args, **named: Arguments.kwargs
-) -> Value:
-    """Runs a call in a thread. If cancelled it waits for the thread, so that no lock is let go too soon."""
-    thread = asyncio.ensure_future(asyncio.to_thread(call, *args, **named))
-    try:
-        return await asyncio.shield(thread)
-    except asyncio.CancelledError:
-        await asyncio.gather(thread, return_exceptions=True)
-        raise
+class JobContext:
+    snapshot: Snapshot  # Set before any job runs, and replaced as things change.
 
-
-class Workshop:
-    around: Surroundings  # Set before any job runs, and replaced as things change.
-
-    def __init__(self, project: Project, crew: Crew, tell: Callable[[Input], None]) -> None:
+    def __init__(self, project: Project, runner: TerminalRunner, tell: Callable[[Input], None]) -> None:
         self.project = project
-        self.crew = crew
+        self.runner = runner
         self.repo = Git(project.root)
         # Variables by which the next supervisor finds the processes that this one leaves, if it is killed.
         tag = hashlib.sha256(os.fsencode(project.state)).hexdigest()[:16]
@@ -64,24 +48,24 @@ class Workshop:
     def see_base(self) -> str:
         """Told under the lock, so that the engine hears of the base's moves in their order."""
         with WRITING:
-            tip = self.around.base.tip()
+            tip = self.snapshot.base.tip()
             self.tell(BaseSeen(tip))
         return tip
 
     def ticket(self, name: str) -> Ticket:
-        if ticket := self.around.world.board.tickets.get(name):
+        if ticket := self.snapshot.world.board.tickets.get(name):
             return ticket
         raise Refusal(f"{name} is not on the board. Put it back, or check out the branch that has it.")
 
     def text(self, name: str | None) -> str:
-        return self.around.workspace.tracker.text(self.ticket(name)) if name else ""
+        return self.snapshot.config.tracker.text(self.ticket(name)) if name else ""
 
     @asynccontextmanager
     async def shell(self, worktree: Worktree, **extra: str) -> AsyncIterator[Shell]:
         self._shells += 1
         marks = {**self.shell_marks, "WAVEDECK_SHELL": str(self._shells)}
-        env = {**self.around.environment.values, **extra, **marks}
-        shell = Shell(worktree.folder, env, self.around.world.settings.gates.timeout)
+        env = {**self.snapshot.environment.values, **extra, **marks}
+        shell = Shell(worktree.folder, env, self.snapshot.world.settings.gates.timeout)
         try:
             yield shell
         finally:

@@ -3,19 +3,19 @@
 from collections.abc import Iterable
 
 from ...board.ticket import Status, Ticket
-from ...engine.jobs import Build, Built, Clear, Land, Landing, Obstacle, Probe, Site
+from ...engine.jobs import Build, Built, Checkout, Clear, Land, Landing, Obstacle, Probe
 from ...system.git import commits
 from ...system.git.command import WRITING, GitError, readable
-from .job_context import Workshop
+from .job_context import JobContext
 
 
-def build(shop: Workshop, job: Build) -> Built | Obstacle:
-    repo = shop.repo
-    tip = shop.see_base()
+def build(cx: JobContext, job: Build) -> Built | Obstacle:
+    repo = cx.repo
+    tip = cx.see_base()
     if repo.contains(job.onto, job.head):
-        return Built("contained", job.onto, authored=_was_committed_on(shop, Site.of(job.ticket).branch))
-    if dropped := shop.around.base.dropped_from(job.head, tip):
-        base, folder = shop.around.base.name, Site.of(job.ticket).folder
+        return Built("contained", job.onto, authored=_was_committed_on(cx, Checkout.of(job.ticket).branch))
+    if dropped := cx.snapshot.base.dropped_from(job.head, tip):
+        base, folder = cx.snapshot.base.name, Checkout.of(job.ticket).folder
         return Obstacle(
             f"{base} was rewritten, and the branch would bring back {dropped[:7]}. "
             f"First run: git -C {folder} rebase --onto {base} {dropped[:12]}"
@@ -28,14 +28,14 @@ def build(shop: Workshop, job: Build) -> Built | Obstacle:
     tree, conflicts = commits.merge_trees(repo, ours, job.head)
     if conflicts:
         return Built("conflict", conflicts=tuple(map(readable, conflicts)))
-    closes = [shop.ticket(name) for name in job.closes]
+    closes = [cx.ticket(name) for name in job.closes]
     if not set(repo.changed(job.onto, tree)) - {ticket.source for ticket in closes}:
         return Built("empty", job.onto)
-    final, closed = with_status(shop, tree, closes, "done")
-    if shop.around.world.settings.ship.via == "merge":
+    final, closed = tree_with_status(cx, tree, closes, "done")
+    if cx.snapshot.world.settings.ship.via == "merge":
         # The status has a commit of its own beneath the merge, or `git pull --rebase` would undo it.
         own = repo("rev-parse", f"{job.head}^{{tree}}")
-        marked, _ = with_status(shop, own, closes, "done")
+        marked, _ = tree_with_status(cx, own, closes, "done")
         side = job.head if marked == own else commits.commit_tree(repo, marked, [job.head], _closing(closed))
         return Built("built", commits.commit_tree(repo, final, (job.onto, side), job.message), closed)
     if rewritten:
@@ -53,53 +53,53 @@ def _closing(tickets: Iterable[str]) -> str:
     return f"Set {', '.join(tickets)} to done"
 
 
-def _was_committed_on(shop: Workshop, branch: str) -> bool:
-    last_move = shop.repo.attempt("log", "-1", "--walk-reflogs", "--format=%gs", f"refs/heads/{branch}", "--")
+def _was_committed_on(cx: JobContext, branch: str) -> bool:
+    last_move = cx.repo.attempt("log", "-1", "--walk-reflogs", "--format=%gs", f"refs/heads/{branch}", "--")
     return last_move.text.startswith("commit")
 
 
-def with_status(
-    shop: Workshop, tree: str, tickets: Iterable[Ticket], status: Status
+def tree_with_status(
+    cx: JobContext, tree: str, tickets: Iterable[Ticket], status: Status
 ) -> tuple[str, tuple[str, ...]]:
     """The tree with the status written, and the tickets whose files it holds."""
     held = []
-    for ticket in tickets if shop.around.world.in_git else ():
+    for ticket in tickets if cx.snapshot.world.in_git else ():
         found: list[bytes | None] = []
 
         def read(path: str, tree: str = tree, found: list[bytes | None] = found) -> bytes | None:
-            found.append(shop.repo.read(tree, path))
+            found.append(cx.repo.read(tree, path))
             return found[-1]
 
-        files = shop.around.workspace.tracker.rewrite(ticket, status, read)
-        tree = commits.with_files(shop.repo, tree, files)
+        files = cx.snapshot.config.tracker.rewrite(ticket, status, read)
+        tree = commits.with_files(cx.repo, tree, files)
         if files or any(found):
             held.append(ticket.id)
     return tree, tuple(held)
 
 
-def land(shop: Workshop, job: Land) -> Landing | Obstacle:
+def land(cx: JobContext, job: Land) -> Landing | Obstacle:
     with WRITING:
-        tip = shop.see_base()
+        tip = cx.see_base()
         if tip != job.onto:
-            return Landing("landed" if shop.repo.contains(tip, job.commit) else "base-moved")
-        if shop.repo.tip(job.site.branch) not in (job.head, None):
+            return Landing("landed" if cx.repo.contains(tip, job.commit) else "base-moved")
+        if cx.repo.tip(job.site.branch) not in (job.head, None):
             return Landing("branch-moved")
-        return advance_base(shop, job.onto, job.commit)
+        return advance_base(cx, job.onto, job.commit)
 
 
-def advance_base(shop: Workshop, old: str, new: str) -> Landing | Obstacle:
+def advance_base(cx: JobContext, old: str, new: str) -> Landing | Obstacle:
     """Call with `WRITING` held."""
-    base = shop.around.base
+    base = cx.snapshot.base
     if reason := base.obstacle(old, new):
         return Obstacle(reason)
     try:
         base.advance(old, new)
     except GitError:
-        if shop.see_base() == old:
+        if cx.see_base() == old:
             raise
-    return Landing("landed" if shop.repo.contains(shop.see_base(), new) else "base-moved")
+    return Landing("landed" if cx.repo.contains(cx.see_base(), new) else "base-moved")
 
 
-def probe(shop: Workshop, job: Probe) -> Clear | Obstacle:
-    reason = shop.around.base.obstacle(job.onto, job.commit) if shop.see_base() == job.onto else None
+def probe(cx: JobContext, job: Probe) -> Clear | Obstacle:
+    reason = cx.snapshot.base.obstacle(job.onto, job.commit) if cx.see_base() == job.onto else None
     return Obstacle(reason) if reason else Clear()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ...workflow.graph import Graph
 
 
-class Workspace:
+class Config:
     """Each part is read once, when it is first needed, so that a short command pays only for what it uses."""
 
     def __init__(self, project: Project, env: Mapping[str, str] = os.environ) -> None:

@@ -5,6 +5,7 @@ import zlib
 from pathlib import Path
 
 from ...errors import Refusal
+from ...folders import WORKTREES
 
 
 class Project:
@@ -13,6 +14,8 @@ class Project:
         self.git_dir = git_dir
         self.state = git_dir / "wavedeck"
         self.store = self.state / "store.sqlite"
+        self.log = self.state / "supervisor.log"
+        self.lock = self.state / "lock"
         self.reminders = self.state / "unfinished.json"
         self.config = root / ".wavedeck" / "config.toml"
         self.workflows = root / ".wavedeck" / "workflows"
@@ -38,7 +41,7 @@ class Project:
         if common.name == ".git" and (common / "index").exists():
             return cls(common.parent, common)
         # A submodule or a bare repository has no checkout beside its git folder.
-        ours = [parent.parent for parent in folder.parents if parent.name == ".worktrees"]
+        ours = [parent.parent for parent in folder.parents if parent.name == WORKTREES]
         return cls(ours[0] if ours else folder, common)
 
     @property

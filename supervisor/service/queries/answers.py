@@ -1,54 +1,59 @@
-"""The questions that a client may ask. An answer that needs git is a function, to be called off the loop."""
+"""Answers the queries of `api.calls`. An answer that needs git is a function, to be called off the loop."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from ...engine.context import Context
-from ..api.views import DetailView, EpicView, EventView, Preview, StatusView
+from ...system.git import commits
+from ..api.views import ChangeView, DetailView, EpicView, Preview, StatusView
 from ..diagnostics import preflight
 from ..storage.event_log import EventLog
-from ..storage.snapshot import Surroundings
+from ..storage.snapshot import Snapshot
 from . import ticket_detail
-from .epic_status import Overview
+from .epic_status import EpicStatus
 from .plan_status import loose_name, plan_targets
-
-QUESTIONS = ("status", "epics", "detail", "diff", "events", "preview")
 
 
 class Answers:
     def __init__(self, log: EventLog, *, supervised: bool = False) -> None:
-        self.overview = Overview()
+        self.overview = EpicStatus()
         self.live_tails: Callable[[], Mapping[int, str]] = dict
         self._log = log
         self._supervised = supervised
 
-    def status(self, cx: Context, around: Surroundings, epic: str | None) -> StatusView:
+    def status(self, cx: Context, snapshot: Snapshot, epic: str | None) -> StatusView:
         view = self.overview.status(cx, epic, supervised=self._supervised)
         view["seq"] = self._log.last_seq()
         return view
 
-    def epics(self, cx: Context, around: Surroundings) -> list[EpicView]:
+    def epics(self, cx: Context, snapshot: Snapshot) -> list[EpicView]:
         return self.overview.epics(cx)
 
-    def detail(self, cx: Context, around: Surroundings, ticket: str) -> DetailView:
+    def detail(self, cx: Context, snapshot: Snapshot, ticket: str) -> DetailView:
         return ticket_detail.detail(cx, ticket_detail.ticket_name(cx, ticket), self._log, self.live_tails())
 
-    def diff(self, cx: Context, around: Surroundings, ticket: str) -> Callable[[], str]:
+    def change(self, cx: Context, snapshot: Snapshot, ticket: str) -> Callable[[], ChangeView | None]:
+        name = ticket_detail.ticket_name(cx, ticket)
+        return partial(ticket_detail.own_change, snapshot, name, ticket_detail.find_run(cx, name))
+
+    def diff(self, cx: Context, snapshot: Snapshot, ticket: str) -> Callable[[], str]:
         name = ticket_detail.ticket_name(cx, ticket)
         run = ticket_detail.find_run(cx, name)
-        return lambda: ticket_detail.own_diff(around, name, run)
-
-    def events(self, cx: Context, around: Surroundings, after: int, ticket: str | None) -> list[EventView]:
-        return self._log.after(after, ticket and ticket_detail.ticket_name(cx, ticket))
+        return lambda: (
+            commits.patch_between(snapshot.repo, c["old"], c["new"], 8 << 20)
+            if (c := ticket_detail.own_change(snapshot, name, run))
+            else ""
+        )
 
     def preview(
-        self, cx: Context, around: Surroundings, targets: list[str], env: object
+        self, cx: Context, snapshot: Snapshot, targets: list[str], env: object
     ) -> Callable[[], Preview]:
         plan = plan_targets(cx.board, targets, cx.settings)
-        status = self.status(cx, around, plan.epic or loose_name(plan))
+        status = self.status(cx, snapshot, plan.epic or loose_name(plan))
 
         def checked() -> Preview:
             if not plan.errors:
-                preflight.check_plan(around, plan)
-            return {"status": status, "uncommitted": preflight.uncommitted(around, plan)}
+                preflight.check_plan(snapshot, plan)
+            return {"status": status, "uncommitted": preflight.uncommitted(snapshot, plan)}
 
         return checked

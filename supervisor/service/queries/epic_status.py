@@ -14,7 +14,7 @@ from .plan_status import epic_view, loose_name, plan_targets, status_view
 from .ticket_status import TicketViews
 
 
-class Overview:
+class EpicStatus:
     def __init__(self) -> None:
         self.tickets = TicketViews()
 
@@ -58,7 +58,7 @@ class Overview:
             "auto": scope.auto,
             "started": round(scope.started + drift, 3),
             "ended": scope.ended and round(scope.ended + drift, 3),
-            "seconds_left": status.seconds_left(cx, runs, plan) if plan and not scope.ended else None,
+            "seconds_left": status.estimate_remaining(cx, runs, plan) if plan and not scope.ended else None,
             "spent": TimeSpent(agents=spent["agents"], gates=spent["gates"], person=spent["person"]),
         }
         if scope.ended:

@@ -8,14 +8,14 @@ from ...board.ticket import Board, Ticket
 from ...settings import Settings
 from ...workflow.templates import template_for
 from ..api.views import EpicView, Phase, StatusView, TicketView
-from ..project.config import Workspace
+from ..project.config import Config
 from ..project.paths import Project
 
 
 def plan_view(project: Project, targets: Sequence[str]) -> StatusView:
-    workspace = Workspace(project)
-    plan = plan_targets(workspace.tracker.read(targets), targets, workspace.written)
-    tickets = [ticket_view(t, workspace.written, plan.wave_of.get(t.id)) for t in plan.tickets]
+    config = Config(project)
+    plan = plan_targets(config.tracker.read(targets), targets, config.written)
+    tickets = [ticket_view(t, config.written, plan.wave_of.get(t.id)) for t in plan.tickets]
     return status_view(plan.epic or loose_name(plan), plan, tickets)
 
 

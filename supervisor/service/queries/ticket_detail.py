@@ -10,12 +10,11 @@ from ...system.git import commits, setup_files
 from ...system.git.worktree import Worktree
 from ...workflow.advance import outline
 from ...workflow.graph import Progress
-from ..api.views import DetailView, GateView, StepView
+from ..api.views import ChangeView, DetailView, GateView, StepView
 from ..storage.event_log import EventLog
-from ..storage.snapshot import Surroundings
+from ..storage.snapshot import Snapshot
 
 THREAD_LIMIT = 500
-DIFF_LIMIT = 8 << 20
 
 
 def ticket_name(cx: Context, given: str) -> str:
@@ -75,22 +74,24 @@ def _steps(cx: Context, name: str, run: Run | None) -> list[StepView]:
     return [StepView(name=step, kind=kind, state="ahead", visits=0) for step, kind, _, _ in steps]
 
 
-def own_diff(around: Surroundings, name: str, run: Run | None) -> str:
+def own_change(snapshot: Snapshot, name: str, run: Run | None) -> ChangeView | None:
     """While its agent is at work, this includes what it has not handed in yet."""
     if run is None:
         raise Refusal(f"{name} has not started, so it has no change yet.")
-    repo, stacked = around.repo, list(run.stacked.values())
+    repo, stacked = snapshot.repo, list(run.stacked.values())
     if run.stage == "closing" and run.merge_commit and run.shipped_head:
         start = commits.own_start(repo, run.shipped_head, [f"{run.merge_commit}^", *stacked])
-        return commits.diff(repo, start, run.shipped_head, DIFF_LIMIT)
+        return ChangeView(old=start, new=run.shipped_head)
     head = repo.tip(run.site.branch) or run.commit
     if not head:
-        return ""
+        return None
     worktree = Worktree(repo, run.site.folder)
     if run.stage in ("turn", "halted") and worktree.record():
         merging = worktree.git.resolve("MERGE_HEAD")
         parents = [head, merging] if merging else [head]
-        head = commits.commit_tree(repo, setup_files.snapshot(worktree), parents, "Snapshot", lasting=False)
+        head = commits.commit_tree(
+            repo, setup_files.tree_of_work(worktree), parents, "Snapshot", lasting=False
+        )
     elif run.stage != "closing":
         head = run.commit or head  # What a person approves is the commit that was handed in.
-    return commits.diff(repo, around.base.own_start(head, stacked), head, DIFF_LIMIT)
+    return ChangeView(old=snapshot.base.own_start(head, stacked), new=head)

@@ -67,7 +67,7 @@ class TicketViews:
             view["moment"] = {"name": moment.name, "steps": list(moment.steps), "current": moment.current}
 
     def _agent(self, run: Run) -> AgentView | None:
-        session = status.foremost(run)
+        session = status.main_session(run)
         owes_report = session and run.stage == "turn" and (run.blocked or sessions.has_turn(run, session))
         if session is None or (session.state == "gone" and not owes_report):
             return None

@@ -6,16 +6,18 @@ import os
 import stat
 from pathlib import Path
 
-from ...agents.command_line import EXCHANGE, HOOKS_FILE, MESSAGE_FILE, PROMPT_FILE, REPORT_FILE
+from ...agents.command_line import HOOKS_FILE, MESSAGE_FILE, PROMPT_FILE, REPORT_FILE
 from ...agents.report import MAX_REPORT_BYTES
-from ...engine.agent_jobs import Seat
+from ...engine.agent_jobs import LaunchId
 from ...errors import Refusal
+from ...folders import EXCHANGE
+from ...system.files import write_atomically
 
 HOOK_BYTES_AT_ONCE = 1 << 20
 
 
 class Exchange:
-    def __init__(self, root: Path, seat: Seat) -> None:
+    def __init__(self, root: Path, seat: LaunchId) -> None:
         self.worktree = root / seat.folder
         self.folder = self.worktree / EXCHANGE
         self.prompt = self.folder / PROMPT_FILE
@@ -33,16 +35,12 @@ class Exchange:
 
     def write(self, path: Path, text: str) -> None:
         """Whole or not at all, and never through a link that an agent has left."""
-        draft = self.folder / ".writing"
         try:
             if self.folder.is_symlink():
                 self.folder.unlink()
             self.folder.mkdir(exist_ok=True)
             path.parent.mkdir(exist_ok=True)
-            draft.unlink(missing_ok=True)
-            with draft.open("xb") as file:
-                file.write(text.encode(errors="replace"))
-            draft.replace(path)
+            write_atomically(path, text.encode(errors="replace"))
         except OSError as error:
             raise Refusal(f"Cannot write {path}: {error.strerror}. Put that right and retry.") from None
 

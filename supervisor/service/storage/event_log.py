@@ -43,11 +43,8 @@ class EventLog:
     def last_seq(self) -> int:
         return next((seq for (seq,) in self._rows("SELECT max(seq) FROM events") if seq), 0)
 
-    def after(self, seq: int, ticket: str | None = None, limit: int = PAGE) -> list[EventView]:
-        only, values = ("AND ticket = ?", [seq, ticket]) if ticket else ("", [seq])
-        rows = self._rows(
-            f"SELECT body FROM events WHERE seq > ? {only} ORDER BY seq LIMIT ?", *values, limit
-        )
+    def after(self, seq: int, limit: int = PAGE) -> list[EventView]:
+        rows = self._rows("SELECT body FROM events WHERE seq > ? ORDER BY seq LIMIT ?", seq, limit)
         events: list[EventView] = json.loads(f"[{','.join(body for (body,) in rows)}]")
         return events
 

@@ -10,14 +10,14 @@ from ...engine.world import World
 from ...errors import Refusal
 from ...system.git.base_branch import BaseBranch
 from ...system.git.command import Git
-from ..project.config import Workspace
+from ..project.config import Config
 from ..project.environment import Environment
 from ..project.paths import Project
 
 
 @dataclass(frozen=True)
-class Surroundings:
-    workspace: Workspace
+class Snapshot:
+    config: Config
     environment: Environment
     base: BaseBranch
     world: World
@@ -33,63 +33,63 @@ class Surroundings:
     @property
     def board_paths(self) -> list[str]:
         """Relative to the repository's root."""
-        return _within(self.workspace.project.root, self.workspace.tracker.paths)
+        return _within(self.config.project.root, self.config.tracker.paths)
 
 
 def pinned_base(state: State) -> str:
     return state.deck.branch if state.runs or state.queued else ""
 
 
-def survey(
+def take_snapshot(
     project: Project,
     environment: Environment,
     wanted: Collection[str],
     pinned: str,
-    earlier: Surroundings | None = None,
+    earlier: Snapshot | None = None,
     *,
     asked: bool = False,
-) -> Surroundings:
+) -> Snapshot:
     """Blocks. Whatever has not changed since the earlier reading is the same object as it was."""
     stamp, repo = _stamp(project), Git(project.root)
     if pinned and earlier and not asked and (visit := _visiting(project, earlier)):
         return _held(earlier, wanted, visit)
     if earlier and earlier.stamp == stamp and earlier.environment is environment:
-        workspace = earlier.workspace
+        config = earlier.config
     else:
-        workspace = Workspace(project, environment.values)
-    base = BaseBranch.find(repo, workspace.settings.base or pinned)
+        config = Config(project, environment.values)
+    base = BaseBranch.find(repo, config.settings.base or pinned)
     if not base.is_current and not project.config.exists():
         _refuse_missing_settings(base)
-    _ = workspace.profiles  # A faulty profile is refused here, with the other settings.
-    board = workspace.tracker.read(wanted)
+    _ = config.profiles  # A faulty profile is refused here, with the other settings.
+    board = config.tracker.read(wanted)
     branch = base.name if base.is_current else repo.current_branch()
-    same = (workspace, base, branch, "", board)
+    same = (config, base, branch, "", board)
     if earlier and same == (
-        earlier.workspace,
+        earlier.config,
         earlier.base,
         earlier.branch,
         earlier.held,
         earlier.world.board,
     ):
         return earlier
-    settings = workspace.settings.model_copy(update={"base": base.name})
-    paths = _within(project.root, workspace.tracker.paths)
+    settings = config.settings.model_copy(update={"base": base.name})
+    paths = _within(project.root, config.tracker.paths)
     in_git = any(not repo.succeeds("check-ignore", "--quiet", "--", path) for path in paths)
-    world = World(settings, board, workspace.template, in_git, base.is_current, base.upstream is not None)
-    return Surroundings(workspace, environment, base, world, stamp, branch, project.config.exists())
+    world = World(settings, board, config.template, in_git, base.is_current, base.upstream is not None)
+    return Snapshot(config, environment, base, world, stamp, branch, project.config.exists())
 
 
-def _visiting(project: Project, earlier: Surroundings) -> str:
+def _visiting(project: Project, earlier: Snapshot) -> str:
     """Why the checkout's files are not to be believed just now; empty if they are."""
     if earlier.repo.current_branch() not in (earlier.branch, earlier.base.name):
         return f"The checkout has left {earlier.branch or earlier.base.name}"
     return ".wavedeck/config.toml has gone" if earlier.configured and not project.config.exists() else ""
 
 
-def _held(earlier: Surroundings, wanted: Collection[str], why: str) -> Surroundings:
+def _held(earlier: Snapshot, wanted: Collection[str], why: str) -> Snapshot:
     """A look at another branch must not change the checks or the board of a run that is under way."""
     world = earlier.world
-    board = world.board if world.in_git else earlier.workspace.tracker.read(wanted)
+    board = world.board if world.in_git else earlier.config.tracker.read(wanted)
     if (why, board) == (earlier.held, world.board):
         return earlier
     base = replace(earlier.base, is_current=False)

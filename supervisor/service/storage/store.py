@@ -9,7 +9,7 @@ from typing import Any, get_args, get_type_hints
 
 from pydantic import TypeAdapter
 
-from ...engine.state import Deck, State
+from ...engine.state import SharedState, State
 from ...errors import Refusal
 from ..api.views import EventView
 from .event_log import FORMAT, EventLog
@@ -23,7 +23,7 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 UPSERT = "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT (section, key) DO UPDATE SET body = excluded.body"
-SECTIONS = {name: get_args(kind) or (str, Deck) for name, kind in get_type_hints(State).items()}
+SECTIONS = {name: get_args(kind) or (str, SharedState) for name, kind in get_type_hints(State).items()}
 CHANGED_IN_PLACE = ("deck", "scopes", "runs")
 
 

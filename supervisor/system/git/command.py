@@ -1,17 +1,12 @@
 """Runs git. Calls block, never prompt, and read every path as a path."""
 
-import contextlib
 import os
-import signal
-import subprocess
-import tempfile
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from ...errors import Refusal
+from ..programs import Outcome, run_program
 
 TIMEOUT = 30 * 60  # A commit runs the repository's hooks, which may be a whole test suite.
 QUIET_ENV = {
@@ -36,30 +31,6 @@ class GitError(Refusal):
         self.passing = any(fault in message for fault in PASSING_FAULTS)
 
 
-@dataclass(frozen=True)
-class Outcome:
-    status: int
-    out: bytes
-    said: str
-
-    @property
-    def text(self) -> str:
-        return os.fsdecode(self.out).removesuffix("\n")
-
-    @property
-    def fields(self) -> list[str]:
-        return [field for field in os.fsdecode(self.out).split("\0") if field]
-
-
-def _scratch_file() -> IO[bytes]:
-    return tempfile.TemporaryFile(dir="/tmp")  # A login's own TMPDIR may go while the supervisor lives on.
-
-
-def _end_group(leader: int) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(leader, signal.SIGTERM)
-
-
 def readable(name: str) -> str:
     """A file's name, made fit to store and show even if it is not UTF-8."""
     return os.fsencode(name).decode(errors="replace")
@@ -81,24 +52,7 @@ class Git:
 
     def attempt(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
         command = ["git", "-C", str(self.folder), "-c", "submodule.recurse=false", *args]
-        # Files, and not pipes: if we are killed, a broken pipe would end git in the middle of a merge;
-        # and a hook may leave a process that holds git's output open.
-        with _scratch_file() as stdin, _scratch_file() as out, _scratch_file() as said:
-            stdin.write(input)
-            stdin.seek(0)
-            env = {**os.environ, **self._env}
-            process = subprocess.Popen(
-                command, stdin=stdin, stdout=out, stderr=said, env=env, start_new_session=True
-            )
-            alarm = threading.Timer(timeout, _end_group, [process.pid])
-            alarm.start()
-            status = process.wait()
-            alarm.cancel()
-            if status == -signal.SIGTERM:
-                return Outcome(status, b"", f"no answer within {timeout:g} s")
-            out.seek(0)
-            said.seek(0)
-            return Outcome(status, out.read(), said.read().decode(errors="replace").strip())
+        return run_program(command, env={**os.environ, **self._env}, input=input, timeout=timeout)
 
     def run(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
         outcome = self.attempt(*args, input=input, timeout=timeout)

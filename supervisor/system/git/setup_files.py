@@ -8,15 +8,16 @@ import time
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
+from ...folders import EXCHANGE, WORKTREES
 from .command import PATHS_ON_STDIN, Git, literally
-from .worktree import EXCHANGE, HOME, Record, Worktree
+from .worktree import Worktree, WorktreeRecord
 
 
 def copy_in(worktree: Worktree, patterns: Iterable[str]) -> None:
     """Copies files from the main checkout, but never over what the commit itself holds."""
     root = worktree.repo.folder
     for source in (found for pattern in patterns for found in root.glob(pattern)):
-        if source.relative_to(root).parts[0] in (".git", HOME):
+        if source.relative_to(root).parts[0] in (".git", WORKTREES):
             continue
         for file in filter(Path.is_file, source.rglob("*") if source.is_dir() else [source]):
             target = worktree.folder / file.relative_to(root)
@@ -61,7 +62,7 @@ def made_among(worktree: Worktree, names: Iterable[str]) -> list[str]:
     return list(filter(is_made, names))
 
 
-def furnishings_among(worktree: Worktree, names: Iterable[str]) -> set[str]:
+def setup_files_among(worktree: Worktree, names: Iterable[str]) -> set[str]:
     """What setup made, and the tracked files that are still just as it left them."""
     altered, listed = _record(worktree).altered, list(names)
     untouched = (
@@ -72,11 +73,11 @@ def furnishings_among(worktree: Worktree, names: Iterable[str]) -> set[str]:
 
 def unsaved_work(worktree: Worktree) -> list[str]:
     changes = worktree.git.uncommitted()
-    ours = furnishings_among(worktree, changes)
+    ours = setup_files_among(worktree, changes)
     return [name for name in changes if name not in ours]
 
 
-def snapshot(worktree: Worktree) -> str:
+def tree_of_work(worktree: Worktree) -> str:
     """The tree of the work as it stands, made without touching the agent's index."""
     with tempfile.TemporaryDirectory(dir=worktree.git.own_folder()) as scratch:
         git = Git(worktree.folder, GIT_INDEX_FILE=f"{scratch}/index")
@@ -87,7 +88,7 @@ def snapshot(worktree: Worktree) -> str:
 
 def give_way_to(worktree: Worktree, incoming: Iterable[str]) -> None:
     """Undoes what setup did to files that a merge is about to bring."""
-    record, clashing = _record(worktree), furnishings_among(worktree, incoming)
+    record, clashing = _record(worktree), setup_files_among(worktree, incoming)
     for name in clashing.difference(record.altered):
         (worktree.folder / name).unlink(missing_ok=True)
     if tracked := list(clashing.intersection(record.altered)):
@@ -97,8 +98,8 @@ def give_way_to(worktree: Worktree, incoming: Iterable[str]) -> None:
     worktree.keep(record)
 
 
-def _record(worktree: Worktree) -> Record:
-    return worktree.record() or Record(filled=True)
+def _record(worktree: Worktree) -> WorktreeRecord:
+    return worktree.record() or WorktreeRecord(filled=True)
 
 
 def _digest(path: Path) -> str:

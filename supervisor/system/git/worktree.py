@@ -10,17 +10,17 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ...errors import Refusal
+from ...folders import EXCHANGE, WORKTREES
 from .. import processes
+from ..files import write_atomically
 from .command import WRITING, Git, GitError
 
-HOME = ".worktrees"
-EXCHANGE = ".wavedeck-agent"
 STALE_AFTER = 2.0
-IGNORED = (f"/{HOME}/", f"/{EXCHANGE}/")
+IGNORED = (f"/{WORKTREES}/", f"/{EXCHANGE}/")
 
 
 @dataclass
-class Record:
+class WorktreeRecord:
     """Kept in the worktree's own git folder. Without it, a worktree is never removed."""
 
     filled: bool = False
@@ -50,14 +50,12 @@ class Worktree:
             (self.folder / ".git").write_bytes(os.fsencode(f"gitdir: {ours}\n"))
         return self.git.own_folder().resolve() == ours
 
-    def record(self) -> Record | None:
+    def record(self) -> WorktreeRecord | None:
         path = self.git.own_folder() / "wavedeck.json" if self.exists() else None
-        return Record(**json.loads(path.read_bytes())) if path and path.exists() else None
+        return WorktreeRecord(**json.loads(path.read_bytes())) if path and path.exists() else None
 
-    def keep(self, record: Record) -> None:
-        draft = self.git.own_folder() / "wavedeck.draft"
-        draft.write_text(json.dumps(asdict(record)))
-        draft.replace(draft.with_suffix(".json"))
+    def keep(self, record: WorktreeRecord) -> None:
+        write_atomically(self.git.own_folder() / "wavedeck.json", json.dumps(asdict(record)).encode())
 
     def ensure_on_branch(self, branch: str, start: str) -> None:
         """Makes whatever is missing. The branch begins at `start` only if it does not exist."""
@@ -66,11 +64,11 @@ class Worktree:
                 self._add(branch)
             else:
                 self._add(start, "--no-track", "-b", branch)
-        if not (self.record() or Record()).filled:
+        if not (self.record() or WorktreeRecord()).filled:
             self.drop_stale_locks()
             self.git("checkout", "--quiet", "--force")
             self.update_submodules()
-            self.keep(Record(filled=True))
+            self.keep(WorktreeRecord(filled=True))
 
     def reset_to(self, commit: str) -> None:
         """For a scratch checkout: leaves exactly the commit's files."""
@@ -85,7 +83,7 @@ class Worktree:
     def _reset_to(self, commit: str) -> None:
         if not self.exists():
             self._add(commit, "--detach")
-        self.keep(Record(filled=True))
+        self.keep(WorktreeRecord(filled=True))
         self.drop_stale_locks()
         self.git("checkout", "--quiet", "--force", "--detach", commit)
         self.git("clean", "--quiet", "-ffdx")

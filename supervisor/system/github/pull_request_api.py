@@ -10,7 +10,7 @@ from ...board.pull_request import PullRequest, Remark
 from ...errors import Refusal
 from . import readiness
 from .gh import Gh, Json, Repository, Unavailable, github_remotes
-from .readiness import CHECK, Check
+from .readiness import CHECK, CiCheck
 
 TITLE_LIMIT = 256
 BODY_LIMIT = 60_000  # GitHub takes 65,536 characters.
@@ -40,7 +40,7 @@ ENQUEUE = """mutation EnqueuePullRequest($input: EnqueuePullRequestInput!) {
 BEGIN, END = "<!-- wavedeck -->", "<!-- /wavedeck -->"
 
 
-class Forge:
+class PullRequestApi:
     def __init__(self, root: Path, env: Mapping[str, str], remote: str, repo: str | None) -> None:
         self._root, self._env, self._remote, self._named = root, env, remote, repo
         self._logs: dict[int, str] = {}
@@ -139,7 +139,7 @@ class Forge:
         if request.state != "open":
             return request
         checks = readiness.latest_checks(self._checks(found))
-        ready, waits_for = readiness.judge(found, checks)
+        ready, waits_for = readiness.readiness_of(found, checks)
         failures = (self._failure(check) for check in checks if check.outcome == "failed")
         remarks = (*failures, *readiness.objections(found))
         return replace(request, readiness=ready, waits_for=waits_for, remarks=remarks)
@@ -150,7 +150,7 @@ class Forge:
                 nodes = self._gh.every(rollup["contexts"], rollup, "StatusCheckRollup", "contexts", CHECK)
                 yield from filter(None, nodes)
 
-    def _failure(self, check: Check) -> Remark:
+    def _failure(self, check: CiCheck) -> Remark:
         parts = [f"The CI check {check.name} failed. {check.url}".strip(), check.summary[:LOG_LIMIT]]
         if check.job and (log := self._log(check.job)):
             parts.append(f"The end of its log:\n{log}")

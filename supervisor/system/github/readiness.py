@@ -21,9 +21,9 @@ FIELDS = f"""id number url state isDraft baseRefName headRefOid mergeCommit {{ o
     ADDED_TO_MERGE_QUEUE_EVENT, REMOVED_FROM_MERGE_QUEUE_EVENT]) {{ nodes {{
     __typename ... on RemovedFromMergeQueueEvent {{ id reason }} }} }}"""
 
-Outcome = Literal["passed", "running", "failed", "stopped"]
+CiOutcome = Literal["passed", "running", "failed", "stopped"]
 # Any other ending, such as a cancelled run, is nothing that a change to the code would mend.
-OUTCOMES: dict[str | None, Outcome] = {
+OUTCOMES: dict[str | None, CiOutcome] = {
     **dict.fromkeys(("SUCCESS", "NEUTRAL", "SKIPPED"), "passed"),
     **dict.fromkeys((None, "PENDING", "EXPECTED"), "running"),
     **dict.fromkeys(("FAILURE", "ERROR", "TIMED_OUT", "STARTUP_FAILURE"), "failed"),
@@ -31,36 +31,36 @@ OUTCOMES: dict[str | None, Outcome] = {
 
 
 @dataclass(frozen=True)
-class Check:
+class CiCheck:
     key: str
     name: str
-    outcome: Outcome
+    outcome: CiOutcome
     url: str
     summary: str
     job: int | None = None  # In GitHub Actions.
 
 
-def latest_checks(nodes: Iterable[Json]) -> list[Check]:
+def latest_checks(nodes: Iterable[Json]) -> list[CiCheck]:
     """A commit lists every run of a check, and only the newest counts."""
-    latest: dict[tuple[str, str], Check] = {}
+    latest: dict[tuple[str, str], CiCheck] = {}
     for node in sorted(nodes, key=lambda node: node.get("databaseId") or 0):
         if node["__typename"] == "CheckRun":
             run = node["checkSuite"]["workflowRun"]
             name = f"{run['workflow']['name']} / {node['name']}" if run else node["name"]
             summary = "\n".join(filter(None, (node["title"], node["summary"])))
             outcome = OUTCOMES.get(node["conclusion"], "stopped")
-            check = Check(node["id"], name, outcome, node["permalink"], summary, run and node["databaseId"])
+            check = CiCheck(node["id"], name, outcome, node["permalink"], summary, run and node["databaseId"])
             latest[name, run["event"] if run else ""] = check
         else:
             outcome = OUTCOMES.get(node["state"], "stopped")
-            check = Check(
+            check = CiCheck(
                 node["id"], node["context"], outcome, node["targetUrl"] or "", node["description"] or ""
             )
             latest[check.name, "status"] = check
     return list(latest.values())
 
 
-def judge(found: Json, checks: list[Check]) -> tuple[Readiness, str]:
+def readiness_of(found: Json, checks: list[CiCheck]) -> tuple[Readiness, str]:
     """The readiness, and what a person has to do if it is up to one."""
     status, removal = found["mergeStateStatus"], _removal(found)
     if found["isInMergeQueue"]:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from .syntax import Command, LinkLost, TmuxError, line
+from .syntax import LinkLost, TmuxCommand, TmuxError, command_line
 
 GATHER = 0.02  # Output is read in batches this far apart, as each wake-up costs more than its bytes.
 _BEGIN = re.compile(rb"^%begin( \d+ \d+ (\d))\n", re.MULTILINE)
@@ -49,9 +49,9 @@ class Connection(asyncio.BufferedProtocol):
         """Handles the lines in `text[:whole]`, and returns how many bytes it has finished with."""
         raise NotImplementedError
 
-    def _send(self, commands: Sequence[Command]) -> None:
+    def _send(self, commands: Sequence[TmuxCommand]) -> None:
         """Lines go out together, since tmux walks all its panes each time that it wakes."""
-        self._unsent.append(line(commands))
+        self._unsent.append(command_line(commands))
         if len(self._unsent) == 1:
             self._loop.call_soon(self._flush)
 
@@ -68,8 +68,8 @@ class _Request:
     replies: list[str] = field(default_factory=list)
 
 
-class Commands(Connection):
-    def __init__(self, on_sessions_changed: Command) -> None:
+class CommandConnection(Connection):
+    def __init__(self, on_sessions_changed: TmuxCommand) -> None:
         super().__init__()
         self._on_sessions_changed = on_sessions_changed
         self._requests: deque[_Request] = deque()
@@ -78,7 +78,7 @@ class Commands(Connection):
     def waiting(self) -> bool:
         return bool(self._requests)
 
-    def run(self, commands: Sequence[Command]) -> asyncio.Future[list[str]]:
+    def run(self, commands: Sequence[TmuxCommand]) -> asyncio.Future[list[str]]:
         if not self.open:
             raise LinkLost("tmux closed the connection")
         self._send(commands)
@@ -127,7 +127,7 @@ class Commands(Connection):
             request.result.set_result(request.replies)
 
 
-class Stream(Connection):
+class OutputConnection(Connection):
     """Calls `wrote(pane, output)`. The output is empty when some was dropped because we fell behind."""
 
     def __init__(self, wrote: Callable[[str, bytes], None]) -> None:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from .private_server import SESSION, Server
-from .syntax import Command, LinkLost, TmuxError, literal
+from .private_server import SESSION, TmuxServer
+from .syntax import LinkLost, TmuxCommand, TmuxError, literal
 
 _LIFE = "#{pane_id} #{@launch} #{pane_pid} #{pane_dead} #{pane_dead_status} #{pane_dead_signal} #{pid}"
 _LOOK = "#{@launch} #{pane_dead} #{cursor_x} #{cursor_y} #{cursor_flag} #{pane_title}"
@@ -50,7 +50,7 @@ class Capture:
 
 
 async def create(
-    server: Server,
+    server: TmuxServer,
     argv: Sequence[str],
     folder: Path,
     env: Mapping[str, str],
@@ -87,14 +87,14 @@ async def create(
     return Pane(pane, tags.launch, int(pid))
 
 
-async def notes(server: Server, group: str | None = None) -> dict[Pane, str]:
+async def notes(server: TmuxServer, group: str | None = None) -> dict[Pane, str]:
     """Every pane of ours, or those of one group, with the note that it was created with."""
     wanted = "#{@launch}" if group is None else f"#{{==:#{{@group}},{quote(group)}}}"
     (rows,) = await server.run((*_LIST, "-f", wanted, "-F", f"{_LIFE} #{{@note}}"))
     return {_pane(life): unquote(note) for life, note in (row.rsplit(" ", 1) for row in rows.splitlines())}
 
 
-async def survey(server: Server) -> tuple[dict[int, Pane], dict[str, float]]:
+async def list_panes(server: TmuxServer) -> tuple[dict[int, Pane], dict[str, float]]:
     """Our panes by launch, and for each pane that a person can type in, the seconds since they did."""
     lives, clients = await server.run(
         (*_LIST, "-f", "#{@launch}", "-F", _LIFE), ("list-clients", "-F", _TYPIST)
@@ -118,7 +118,7 @@ def _signal_number(name: str) -> int:
     return int(name) if name.isdigit() else getattr(signal, f"SIG{name.upper()}", 0)
 
 
-async def capture(server: Server, pane: Pane, style: Command = PLAIN) -> Capture | None:
+async def capture(server: TmuxServer, pane: Pane, style: TmuxCommand = PLAIN) -> Capture | None:
     """None if the pane is no more."""
     try:
         text, facts = await server.run(
@@ -134,7 +134,7 @@ async def capture(server: Server, pane: Pane, style: Command = PLAIN) -> Capture
     return Capture(text, dead == "1", (int(x), int(y)), visible == "1", title)
 
 
-def paste(pane: Pane, text: str) -> list[Command]:
+def paste(pane: Pane, text: str) -> list[TmuxCommand]:
     buffer = f"message-{pane.launch}"
     return [
         _leave_copy_mode(pane),
@@ -143,29 +143,29 @@ def paste(pane: Pane, text: str) -> list[Command]:
     ]
 
 
-def press(pane: Pane, *keys: str) -> list[Command]:
+def press(pane: Pane, *keys: str) -> list[TmuxCommand]:
     return [_leave_copy_mode(pane), ("send-keys", "-t", pane.id, "--", *keys)]
 
 
-def type_in(pane: Pane, text: str) -> list[Command]:
+def type_in(pane: Pane, text: str) -> list[TmuxCommand]:
     return [_leave_copy_mode(pane), ("send-keys", "-l", "-t", pane.id, "--", text)]
 
 
-def _leave_copy_mode(pane: Pane) -> Command:
+def _leave_copy_mode(pane: Pane) -> TmuxCommand:
     """Someone may have scrolled back and left; keys would then go to tmux."""
     return ("copy-mode", "-q", "-t", pane.id)
 
 
-def mark(pane: Pane, name: str, value: str) -> Command:
+def mark(pane: Pane, name: str, value: str) -> TmuxCommand:
     """Run together with keys, it is left if and only if they went. It outlives the supervisor."""
     return ("set-option", "-p", "-t", pane.id, "--", f"@{name}", value)
 
 
-async def read_mark(server: Server, pane: Pane, name: str) -> str:
+async def read_mark(server: TmuxServer, pane: Pane, name: str) -> str:
     return (await server.run(("display-message", "-p", "-t", pane.id, f"#{{@{name}}}")))[0]
 
 
-async def remove(server: Server, pane: Pane) -> None:
+async def remove(server: TmuxServer, pane: Pane) -> None:
     """A pane that a person split off from it is theirs, and stays."""
     try:
         await server.run(("kill-pane", "-t", pane.id))
@@ -175,7 +175,7 @@ async def remove(server: Server, pane: Pane) -> None:
         return  # It went by itself.
 
 
-def attach_command(server: Server, pane: Pane, *, read_only: bool) -> list[str]:
+def attach_command(server: TmuxServer, pane: Pane, *, read_only: bool) -> list[str]:
     """Shows the pane's window in a session of its own, which ends when the person leaves."""
     view = f"view-{secrets.token_hex(4)}"
     return [

@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from .. import processes
-from .control import Commands, Connection, Stream
-from .syntax import Command, LinkLost, TmuxError, line
+from .control import CommandConnection, Connection, OutputConnection
+from .syntax import LinkLost, TmuxCommand, TmuxError, command_line
 
 SESSION = "wavedeck"
 RESET_SIZES = ("refresh-client", "-C", "120x40")  # Of the windows that nobody is attached to.
 # A session needs a window. This one's program exits at once, and its dead pane costs nothing.
-KEEPER = ("-s", SESSION, "true", "true")
+FIRST_WINDOW = ("-s", SESSION, "true", "true")
 CONFIG = Path(__file__).with_name("tmux.conf")
 PATIENCE = 5.0  # How long control mode may say nothing while a command waits.
 BATCH_PATIENCE = 20.0
@@ -31,23 +31,23 @@ log = logging.getLogger(__name__)
 C = TypeVar("C", bound=Connection)
 
 
-class Server:
+class TmuxServer:
     def __init__(self, path: Path, wrote: Callable[[str, bytes], None]) -> None:
         self.path = path
         self.env: Mapping[str, str] = os.environ
         self._wrote = wrote
-        self._commands: Commands | None = None
-        self._stream: Stream | None = None
+        self._commands: CommandConnection | None = None
+        self._stream: OutputConnection | None = None
         self._connections: list[Connection] = []
         self._clients: list[asyncio.subprocess.Process] = []
         self._connecting = asyncio.Lock()
         self._in_trouble = False
         self._upkeep: asyncio.Task[None] | None = None
-        self._batch: list[Sequence[Command]] = []
+        self._batch: list[Sequence[TmuxCommand]] = []
         self._batch_sent: asyncio.Task[list[list[str] | TmuxError]] | None = None
 
     @property
-    def stream(self) -> Stream | None:
+    def stream(self) -> OutputConnection | None:
         """None while panes must be polled. Each reconnection makes a new one, and may have missed output."""
         return self._stream if self._stream and self._stream.open else None
 
@@ -63,7 +63,7 @@ class Server:
             probe.setblocking(False)
             return self._linked() is not None or probe.connect_ex(str(self.path)) not in NOBODY_THERE
 
-    async def run(self, *commands: Command) -> list[str]:
+    async def run(self, *commands: TmuxCommand) -> list[str]:
         """What each command printed. Starts the server if there is none."""
         if not self._linked() and not self._in_trouble:
             await self._connect()
@@ -89,7 +89,7 @@ class Server:
             await processes.end_one(pid)
             self.path.unlink(missing_ok=True)
 
-    def _linked(self) -> Commands | None:
+    def _linked(self) -> CommandConnection | None:
         return self._commands if self._commands and self._commands.open else None
 
     async def _connect(self) -> None:
@@ -112,7 +112,7 @@ class Server:
     async def _open_connections(self) -> None:
         # tmux stops reading a pane when every client is behind with its output. One that takes none never is.
         commands = await self._open(
-            lambda: Commands(RESET_SIZES), "new-session", "-A", "-f", "no-output", *KEEPER
+            lambda: CommandConnection(RESET_SIZES), "new-session", "-A", "-f", "no-output", *FIRST_WINDOW
         )
         *_, earlier = await commands.run(
             [
@@ -123,7 +123,7 @@ class Server:
             ]
         )
         attach = ("attach-session", "-t", f"={SESSION}", "-f", "pause-after=2,ignore-size")
-        self._stream = await self._open(lambda: Stream(self._wrote), *attach)
+        self._stream = await self._open(lambda: OutputConnection(self._wrote), *attach)
         self._commands = commands
         # A client whose supervisor was killed can stay for ever, waiting to hand over its last output.
         stale = {int(pid) for pid in earlier.split() if _group(int(pid)) != self._clients[0].pid}
@@ -182,7 +182,7 @@ class Server:
                 with contextlib.suppress(TmuxError):
                     await self._connect()
 
-    async def _run_in_batch(self, commands: Sequence[Command]) -> list[str]:
+    async def _run_in_batch(self, commands: Sequence[TmuxCommand]) -> list[str]:
         """Everything that is asked at the same moment shares one process."""
         self._batch.append(commands)
         place = len(self._batch) - 1
@@ -197,11 +197,17 @@ class Server:
     async def _send_batch(self) -> list[list[str] | TmuxError]:
         batch, self._batch = self._batch, []
         done, over = (f"{name}-{secrets.token_hex(8)}" for name in ("done", "over"))
-        script = [line([("set-environment", "-gu", CLIENT_MARK)])]
-        script.append(line([("if", "-F", f"#{{N/s:{SESSION}}}", "", f"new-session -d {' '.join(KEEPER)}")]))
+        script = [command_line([("set-environment", "-gu", CLIENT_MARK)])]
+        script.append(
+            command_line(
+                [("if", "-F", f"#{{N/s:{SESSION}}}", "", f"new-session -d {' '.join(FIRST_WINDOW)}")]
+            )
+        )
         for commands in batch:
-            script.append(line([each for command in commands for each in (command, ("display", "-p", done))]))
-            script.append(line([("display", "-p", over)]))
+            script.append(
+                command_line([each for command in commands for each in (command, ("display", "-p", done))])
+            )
+            script.append(command_line([("display", "-p", over)]))
         client = await self._spawn("start-server", ";", "source-file", "-", pipe=asyncio.subprocess.PIPE)
         try:
             output, errors = await asyncio.wait_for(client.communicate(b"".join(script)), BATCH_PATIENCE)

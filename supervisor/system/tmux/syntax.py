@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...errors import Refusal
 
-Command = Sequence[str]
+TmuxCommand = Sequence[str]
 
 # Inside double quotes tmux gives these a meaning. It reads an octal escape as the plain byte.
 _SPECIAL = re.compile(rb'[^ -~]|["\\$~#]')
@@ -20,7 +20,7 @@ class LinkLost(TmuxError):
     """tmux did not answer, so the command may or may not have run."""
 
 
-def line(commands: Sequence[Command]) -> bytes:
+def command_line(commands: Sequence[TmuxCommand]) -> bytes:
     """tmux runs the commands of one line with nothing in between, and stops at the first that fails."""
     return b" ; ".join(b" ".join(map(_quote, command)) for command in commands) + b"\n"
 

@@ -15,7 +15,7 @@ Found = Ticket | Problem
 Maker = Callable[..., Ticket]  # A ticket that lacks only its `status`.
 
 
-def with_status(vocabulary: Vocabulary, word: str, make: Maker) -> list[Found]:
+def with_mapped_status(vocabulary: Vocabulary, word: str, make: Maker) -> list[Found]:
     """A ticket whose status is unknown is parked, and is an error for its epic."""
     status = vocabulary.meaning(word)
     ticket = make(status=status or "backlog")

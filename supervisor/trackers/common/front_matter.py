@@ -41,7 +41,7 @@ def plain_key(key: str) -> str:
     return re.sub(r"[ -]+|(?<=[a-z])(?=[A-Z])", "_", key.strip()).lower()
 
 
-def parse(text: str, wanted: Mapping[str, str]) -> tuple[dict[str, Value], list[str], str]:
+def parse_front_matter(text: str, wanted: Mapping[str, str]) -> tuple[dict[str, Value], list[str], str]:
     """The wanted values, under the names that `wanted` gives their keys; the other keys; and the body."""
     start, end, body, _ = _bounds(text)
     return *_fields(text, start, end, wanted), text[body:].replace("\r\n", "\n").replace("\r", "\n").strip()
@@ -74,7 +74,7 @@ def with_value(text: str, key: str, value: str | list[str]) -> str:
     spans = [(first, last) for name, first, last in _entries(text, start, end) if name == key]
     if not spans:
         indent = found[1] if (found := KEY.match(text, start)) else ""
-        return f"{text[:end]}{indent}{key}: {render(value)}{newline}{text[end:]}"
+        return f"{text[:end]}{indent}{key}: {render_front_matter(value)}{newline}{text[end:]}"
     pieces, kept = [], 0
     for first, last in spans:
         pieces += [text[kept:first], _replaced(text[first:last], value)]
@@ -82,9 +82,9 @@ def with_value(text: str, key: str, value: str | list[str]) -> str:
     return "".join([*pieces, text[kept:]])
 
 
-def render(value: str | list[str]) -> str:
+def render_front_matter(value: str | list[str]) -> str:
     if isinstance(value, list):
-        return f"[{', '.join(map(render, value))}]"
+        return f"[{', '.join(map(render_front_matter, value))}]"
     if BARE.fullmatch(value):
         return value
     return json.dumps(value, ensure_ascii=False)
@@ -92,7 +92,11 @@ def render(value: str | list[str]) -> str:
 
 def document(fields: Mapping[str, str | list[str] | None], body: str) -> bytes:
     """A new file. A field that is None or empty text is left out."""
-    header = [f"{key}: {render(value)}" for key, value in fields.items() if value is not None and value != ""]
+    header = [
+        f"{key}: {render_front_matter(value)}"
+        for key, value in fields.items()
+        if value is not None and value != ""
+    ]
     return "\n".join(["---", *header, "---", *(["", body] if body else []), ""]).encode()
 
 
@@ -101,10 +105,10 @@ def _replaced(raw: str, value: str | list[str]) -> str:
     comment = COMMENT.search(raw) if "\n" not in raw and "\r" not in raw else None
     old = (raw[: comment.start()] if comment else raw).strip()
     if not old:
-        return f" {render(value)}{raw}"
+        return f" {render_front_matter(value)}{raw}"
     if old[0] in "\"'" and isinstance(value, str) and old[0] not in value and "\\" not in value:
         return raw.replace(old, f"{old[0]}{value}{old[0]}", 1)
-    return raw.replace(old, render(value), 1)
+    return raw.replace(old, render_front_matter(value), 1)
 
 
 def _bounds(text: str) -> tuple[int, int, int, str]:

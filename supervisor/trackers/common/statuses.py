@@ -20,12 +20,12 @@ COMMON: Mapping[Status, str] = {
 
 
 @lru_cache(maxsize=1024)
-def plain(word: str) -> str:
+def plain_status(word: str) -> str:
     """Drops case, spaces and punctuation: `In Progress` is `in-progress`."""
     return re.sub(r"[\W_]+", "", normalize("NFKC", word).casefold()) or word
 
 
-MEANINGS = {plain(word): status for status, words in COMMON.items() for word in words.split(", ")}
+MEANINGS = {plain_status(word): status for status, words in COMMON.items() for word in words.split(", ")}
 
 
 class Vocabulary:
@@ -33,19 +33,21 @@ class Vocabulary:
 
     def __init__(self, own: Mapping[str, Status], configured: Mapping[str, Status]) -> None:
         """A status is written as the first of its own words that means it, or else of the configured."""
-        self._configured = set(map(plain, configured))
-        self._meanings = MEANINGS | {plain(word): status for word, status in {**own, **configured}.items()}
+        self._configured = set(map(plain_status, configured))
+        self._meanings = MEANINGS | {
+            plain_status(word): status for word, status in {**own, **configured}.items()
+        }
         self._spellings: dict[Status, str] = {}
         for word in (*own, *configured):
             if not self.attention(word):
-                self._spellings.setdefault(self._meanings[plain(word)], word)
+                self._spellings.setdefault(self._meanings[plain_status(word)], word)
 
     def meaning(self, word: str) -> Status | None:
-        return self._meanings.get(plain(word))
+        return self._meanings.get(plain_status(word))
 
     def attention(self, word: str) -> str | None:
         """A ticket that a person has marked as blocked keeps its wave, but must not start."""
-        is_flagged = plain(word) == "blocked" and "blocked" not in self._configured
+        is_flagged = plain_status(word) == "blocked" and "blocked" not in self._configured
         return f"its status is {word}" if is_flagged else None
 
     def change(self, word: str, status: Status) -> str | None:

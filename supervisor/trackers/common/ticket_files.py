@@ -82,6 +82,6 @@ class TicketFiles(FileTracker):
         self, ticket: Ticket, status: Status, content: bytes, read: ReadFile
     ) -> dict[str, bytes]:
         text = decode(content)
-        fields, _, _ = front_matter.parse(text, {"status": "status"})
+        fields, _, _ = front_matter.parse_front_matter(text, {"status": "status"})
         word = self.vocabulary.change(line(fields, "status") or "todo", status)
         return {ticket.source: front_matter.with_value(text, "status", word).encode()} if word else {}

@@ -19,7 +19,7 @@ COMPLAINT_BYTES = 400
 
 
 @dataclass(frozen=True)
-class Answer:
+class TrackerReply:
     call: str  # For messages.
     code: int
     output: bytes
@@ -34,7 +34,7 @@ class Answer:
         return self.output
 
 
-def ask(command: Sequence[str], arguments: Sequence[str], root: Path, env: Mapping[str, str]) -> Answer:
+def ask(command: Sequence[str], arguments: Sequence[str], root: Path, env: Mapping[str, str]) -> TrackerReply:
     call = f"`{shlex.join([*command, *arguments[:3]])}`"
     # Files, not pipes: a server that the program leaves running would hold a pipe open.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
@@ -57,7 +57,7 @@ def ask(command: Sequence[str], arguments: Sequence[str], root: Path, env: Mappi
         output.seek(0)
         errors.seek(max(0, os.fstat(errors.fileno()).st_size - COMPLAINT_BYTES))
         complaint = UNPRINTABLE.sub(" ", errors.read(COMPLAINT_BYTES).decode(errors="replace")).strip(" .")
-        return Answer(call, process.returncode, output.read(limits.BOARD_BYTES), complaint)
+        return TrackerReply(call, process.returncode, output.read(limits.BOARD_BYTES), complaint)
 
 
 def _await(process: "subprocess.Popen[bytes]", call: str, files: Sequence[int]) -> None:

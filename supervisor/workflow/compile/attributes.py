@@ -44,7 +44,7 @@ TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 
 
 @dataclass
-class Reading:
+class AttributeReader:
     """The attributes of one part. A faulty value is recorded, and reads as if it were absent."""
 
     attributes: Attributes

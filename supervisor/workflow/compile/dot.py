@@ -26,13 +26,13 @@ HINTS = {
 }
 
 
-class Value(NamedTuple):
+class DotValue(NamedTuple):
     text: str
     place: Place
     inherited: bool = False  # From `node [...]` or `edge [...]`.
 
 
-Attributes = dict[str, Value]
+Attributes = dict[str, DotValue]
 
 
 @dataclass
@@ -58,17 +58,17 @@ class Document:
     edges: list[DotEdge] = field(default_factory=list)
 
 
-class Malformed(Exception):
+class MalformedDot(Exception):
     def __init__(self, line: int, message: str) -> None:
         self.line, self.message = line, message
 
 
-def parse(text: str, path: Path, faults: Faults) -> Document | None:
+def parse_dot(text: str, path: Path, faults: Faults) -> Document | None:
     try:
         _, block = _tree(text).children
         reader = _Reader(Document(Place(path, block.meta.line)), faults)
         reader.block(block, {"NODE": {}, "EDGE": {}}, depth=0)
-    except Malformed as fault:
+    except MalformedDot as fault:
         faults.add(Place(path, fault.line), fault.message)
         return None
     return reader.document
@@ -86,12 +86,12 @@ def _tree(text: str) -> Tree[Any]:
         hints = (hint for start, hint in HINTS.items() if text.startswith(start, error.pos_in_stream))
         hint = next(hints, 'a name or value with such characters needs "quotes"')
         message = f"unexpected {quote(error.char)} at column {error.column}; {hint}"
-        raise Malformed(error.line, message) from None
+        raise MalformedDot(error.line, message) from None
     except UnexpectedToken as error:
         token = error.token
         found = WORDS["$END"] if token.type == "$END" else f"{quote(str(token))} at column {token.column}"
         expected = either(sorted({_spelling(name) for name in error.expected}))
-        raise Malformed(token.line or 1, f"expected {expected}, but found {found}") from None
+        raise MalformedDot(token.line or 1, f"expected {expected}, but found {found}") from None
 
 
 def _spelling(terminal: str) -> str:
@@ -119,7 +119,7 @@ class _Reader:
     def block(self, block: Tree[Any], outer: dict[str, Attributes], depth: int) -> list[str]:
         """Returns the nodes that the block names."""
         if depth > MAX_NESTING:
-            raise Malformed(block.meta.line, f"subgraphs nest deeper than the limit of {MAX_NESTING}")
+            raise MalformedDot(block.meta.line, f"subgraphs nest deeper than the limit of {MAX_NESTING}")
         defaults = {kind: dict(attributes) for kind, attributes in outer.items()}
         # A subgraph's own attributes only say how to draw it.
         own = {} if depth else self.document.attributes
@@ -154,7 +154,7 @@ class _Reader:
                 self.assign(node.attributes, settings)
         for end, (sources, targets) in zip(ends, pairwise(groups), strict=False):
             if len(self.document.edges) + len(sources) * len(targets) > MAX_EDGES:
-                raise Malformed(end.meta.line, f"the graph has more than the limit of {MAX_EDGES} edges")
+                raise MalformedDot(end.meta.line, f"the graph has more than the limit of {MAX_EDGES} edges")
             for source, target in product(sources, targets):
                 self.document.edges.append(DotEdge(source, target, self.place(end), defaults["EDGE"] | given))
         return [name for group in groups for name in group]
@@ -163,7 +163,9 @@ class _Reader:
         name = _text(mention.children[0])
         if name not in self.document.nodes:
             if len(self.document.nodes) == MAX_NODES:
-                raise Malformed(mention.meta.line, f"the graph has more than the limit of {MAX_NODES} nodes")
+                raise MalformedDot(
+                    mention.meta.line, f"the graph has more than the limit of {MAX_NODES} nodes"
+                )
             self.document.nodes[name] = DotNode(name, self.place(mention), dict(defaults))
         return name
 
@@ -176,6 +178,6 @@ class _Reader:
                     self.place(setting),
                     f"{quote(name)} is already set, on line {earlier.place.line}; keep one",
                 )
-            attributes[name] = Value(text, self.place(setting.children[1]), inherited)
+            attributes[name] = DotValue(text, self.place(setting.children[1]), inherited)
             if len(attributes) > MAX_ATTRIBUTES:
-                raise Malformed(setting.meta.line, f"more than the limit of {MAX_ATTRIBUTES} attributes")
+                raise MalformedDot(setting.meta.line, f"more than the limit of {MAX_ATTRIBUTES} attributes")

@@ -9,7 +9,7 @@ from ...errors import Refusal
 from .. import conditions
 from ..faults import Faults, Place, either, quote, suggest
 from . import dot, shape
-from .attributes import Reading
+from .attributes import AttributeReader
 from .parts import Link, Step, build_link, build_step, read_text
 
 MAX_IMPORT_DEPTH = 8
@@ -17,7 +17,7 @@ MAX_IMPORT_DEPTH = 8
 
 @dataclass
 class Flat:
-    reading: Reading  # The graph's own attributes.
+    reading: AttributeReader  # The graph's own attributes.
     entry: Step | None
     steps: list[Step]
     links: list[Link]
@@ -40,7 +40,7 @@ class Loader:
             )
             return None
         self.files.append(path)
-        document = dot.parse(text, path, self.faults)
+        document = dot.parse_dot(text, path, self.faults)
         if document is None:
             return None
         self._count(document, asked_at)
@@ -61,7 +61,7 @@ class Loader:
             self.faults.stop(place, f"with its imports, the workflow is over the limit of {limits}")
 
     def _build(self, document: dot.Document) -> Flat:
-        reading = Reading(document.attributes, document.place, self.faults)
+        reading = AttributeReader(document.attributes, document.place, self.faults)
         reading.restrict("the graph")
         reading.word("version", ("1",))
         declared = [
@@ -72,7 +72,7 @@ class Loader:
         steps = {name: build_step(node, declared, self.faults) for name, node in document.nodes.items()}
         links = [build_link(edge, steps, self.faults) for edge in document.edges]
         self.files += [step.prompt_place.path for step in steps.values()]
-        return Flat(reading, shape.check(reading, steps, links), list(steps.values()), links)
+        return Flat(reading, shape.check_shape(reading, steps, links), list(steps.values()), links)
 
     def _import(self, step: Step, chain: tuple[Path, ...]) -> Flat | None:
         path = chain[-1].parent / step.reading.text("import")

@@ -8,7 +8,7 @@ from ...errors import Refusal
 from .. import conditions
 from ..faults import Faults, Place, quote, suggest
 from ..graph import Edge, Node, NodeKind, Output, Role
-from .attributes import Reading
+from .attributes import AttributeReader
 from .dot import DotEdge, DotNode
 
 MAX_FILE_BYTES = 256 * 1024
@@ -29,7 +29,7 @@ ROUNDS: tuple[Literal["retry", "exhausted", "reset"], ...] = ("retry", "exhauste
 @dataclass(eq=False)
 class Step:
     node: Node
-    reading: Reading
+    reading: AttributeReader
     prompt_place: Place
     within: tuple[str, ...] = ()  # The import nodes that brought it in, outermost first.
 
@@ -42,7 +42,7 @@ class Link:
     source: Step
     target: Step
     edge: Edge
-    reading: Reading
+    reading: AttributeReader
     written: str  # Its own condition, before any is joined to it.
     joined: list["Link"] = field(default_factory=list)  # The edges out of import nodes that continue it.
 
@@ -68,7 +68,7 @@ def read_text(path: Path) -> str:
 
 def build_step(dot: DotNode, others: list[str], faults: Faults) -> Step:
     """An import node is returned as a placeholder, for the importing file to replace."""
-    reading = Reading(dot.attributes, dot.place, faults)
+    reading = AttributeReader(dot.attributes, dot.place, faults)
     step = Step(Node(name=dot.name, kind="agent"), reading, dot.place)
     if not (0 < len(dot.name) <= MAX_NAME and dot.name.isprintable()):
         faults.add(
@@ -131,14 +131,14 @@ def _prompt(step: Step) -> str:
     return text
 
 
-def listed(reading: Reading, attribute: str) -> list[str]:
+def listed(reading: AttributeReader, attribute: str) -> list[str]:
     items = reading.items(attribute)
     if len(items) > MAX_NAMES:
         reading.fault(attribute, f"there are more than the limit of {MAX_NAMES} {attribute}")
     return items[:MAX_NAMES]
 
 
-def _outputs(reading: Reading, role: Role) -> dict[str, Output]:
+def _outputs(reading: AttributeReader, role: Role) -> dict[str, Output]:
     outputs: dict[str, Output] = {}
     for item in listed(reading, "outputs"):
         name, _, written = (part.strip() for part in item.partition(":"))
@@ -160,11 +160,11 @@ def _outputs(reading: Reading, role: Role) -> dict[str, Output]:
 
 
 def build_link(dot: DotEdge, steps: dict[str, Step], faults: Faults) -> Link:
-    reading = Reading(dot.attributes, dot.place, faults)
+    reading = AttributeReader(dot.attributes, dot.place, faults)
     reading.restrict("an edge")
     condition = reading.text("condition")
     try:
-        conditions.check(condition)
+        conditions.check_condition(condition)
     except Refusal as cause:
         reading.fault("condition", str(cause))
         condition = ""

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ..faults import quote, suggest
-from .attributes import Reading
+from .attributes import AttributeReader
 from .parts import Link, Step
 
 
-def check(graph: Reading, steps: dict[str, Step], links: list[Link]) -> Step | None:
+def check_shape(graph: AttributeReader, steps: dict[str, Step], links: list[Link]) -> Step | None:
     """Returns the entry, if there is a sound one."""
     entry = _entry(graph, steps)
     terminals = [step for step in steps.values() if step.node.kind == "terminal"]
@@ -34,7 +34,7 @@ def check(graph: Reading, steps: dict[str, Step], links: list[Link]) -> Step | N
     return entry
 
 
-def _entry(graph: Reading, steps: dict[str, Step]) -> Step | None:
+def _entry(graph: AttributeReader, steps: dict[str, Step]) -> Step | None:
     name = graph.text("entry")
     if not name:
         graph.fault("entry", 'the entry is missing; name the first node with graph [entry="…"]')

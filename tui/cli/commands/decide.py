@@ -5,17 +5,17 @@ from typing import get_args
 import click
 
 from ....supervisor.board.ticket import Status
-from ....supervisor.service.api.views import Verb
+from ....supervisor.codes import Verb
 from ..arguments import ticket_argument
-from ..invocation import Session, pass_session
+from ..invocation import Invocation, pass_invocation
 
 
 def _verb(verb: Verb, help: str, text: str | None = None) -> click.Command:
     """`text` names the words that follow the id, if the verb takes any."""
 
-    @pass_session
-    def act(session: Session, ticket: str, token: str | None, words: tuple[str, ...] = ()) -> None:
-        session.out.text(session.operator().act(verb, ticket.removesuffix(":"), " ".join(words), token))
+    @pass_invocation
+    def act(invocation: Invocation, ticket: str, token: str | None, words: tuple[str, ...] = ()) -> None:
+        invocation.out.text(invocation.operator().act(verb, ticket.removesuffix(":"), " ".join(words), token))
 
     if text:
         act = click.argument("words", metavar=text, nargs=-1, required=True)(act)
@@ -40,10 +40,10 @@ queue = _verb("queue", "Let one ticket start.")
 @click.command()
 @ticket_argument
 @click.argument("status", metavar="STATUS", type=click.Choice(get_args(Status), case_sensitive=False))
-@pass_session
-def set_status(session: Session, ticket: str, status: str) -> None:
+@pass_invocation
+def set_status(invocation: Invocation, ticket: str, status: str) -> None:
     """Write a ticket's status to the tracker.
 
     STATUS is backlog, todo, doing, review, done or archived.
     """
-    session.out.text(session.operator().set_status(ticket, status))
+    invocation.out.text(invocation.operator().set_status(ticket, status))

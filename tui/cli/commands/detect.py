@@ -10,7 +10,7 @@ from ....supervisor.agents.screen.reading import Reading, Screen, read_screen
 from ....supervisor.errors import Refusal, explain
 from ....supervisor.service.project.paths import Project
 from ....supervisor.settings import load_settings
-from ..invocation import DONE, FAILED, Session
+from ..invocation import DONE, FAILED, Invocation
 
 MAX_CAPTURE = 1 << 20
 
@@ -23,7 +23,7 @@ class Capture(BaseModel):
     cursor_visible: bool | None = None
 
 
-def classify_one(session: Session, text: str, agent: str, as_json: bool) -> None:
+def classify_one(invocation: Invocation, text: str, agent: str, as_json: bool) -> None:
     profiles = _profiles()
     if agent not in profiles:
         raise Refusal(f"There is no agent profile {agent}. Choose one of {', '.join(sorted(profiles))}.")
@@ -36,13 +36,13 @@ def classify_one(session: Session, text: str, agent: str, as_json: bool) -> None
     }
     options = list(dialog.options) if dialog else []
     if as_json:
-        session.out.json({**found, "options": options})
+        invocation.out.json({**found, "options": options})
     else:
         rows = [*found.items(), *(("option", option) for option in options)]
-        session.out.table((), [((name, "dim"), value) for name, value in rows if value])
+        invocation.out.table((), [((name, "dim"), value) for name, value in rows if value])
 
 
-def classify_lines(session: Session, lines: Iterable[str], agent: str) -> int:
+def classify_lines(invocation: Invocation, lines: Iterable[str], agent: str) -> int:
     """Every line gets an answer, so that the two files stay in step. An unknown agent is read as generic."""
     profiles, code = _profiles(), DONE
     for number, line in enumerate(lines, 1):
@@ -51,13 +51,13 @@ def classify_lines(session: Session, lines: Iterable[str], agent: str) -> int:
         try:
             capture = Capture.model_validate_json(line.removeprefix("\ufeff"))
         except ValidationError as error:
-            session.err.text(f"line {number}: {explain(error)}.", "red")
-            session.out.json({"state": None, "kind": None})
+            invocation.err.text(f"line {number}: {explain(error)}.", "red")
+            invocation.out.json({"state": None, "kind": None})
             code = FAILED
             continue
         screen = Screen(capture.screen, capture.title or "", capture.cursor, capture.cursor_visible)
         profile = profiles.get(capture.agent or agent, profiles["generic"])
-        session.out.json(_verdict(read_screen(profile, screen)))
+        invocation.out.json(_verdict(read_screen(profile, screen)))
     return code
 
 

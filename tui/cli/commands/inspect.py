@@ -12,8 +12,8 @@ from ...text import plain
 from .. import tables
 from ..arguments import complete_ticket, json_option, targets_argument, ticket_argument
 from ..event_lines import event_rows
-from ..invocation import FAILED, Session, pass_session
-from ..output import Output
+from ..invocation import FAILED, Invocation, pass_invocation
+from ..output import Printer
 
 DIFF_TONES = {"+++": "bold", "---": "bold", "diff ": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
@@ -21,54 +21,54 @@ DIFF_TONES = {"+++": "bold", "---": "bold", "diff ": "bold", "@@": "cyan", "+": 
 @click.command()
 @targets_argument
 @json_option
-@pass_session
-def plan(session: Session, targets: tuple[str, ...], as_json: bool) -> None:
+@pass_invocation
+def plan(invocation: Invocation, targets: tuple[str, ...], as_json: bool) -> None:
     """Show an epic's waves and its critical path."""
     from ....supervisor.service.queries.plan_status import plan_view
 
-    view = plan_view(session.project, targets)
+    view = plan_view(invocation.project, targets)
     if as_json:
-        session.out.json(view)
+        invocation.out.json(view)
     else:
-        tables.show_plan(session.out, view)
-    session.show_faults(view)
+        tables.show_plan(invocation.out, view)
+    invocation.show_faults(view)
     sys.exit(FAILED if view["errors"] else 0)
 
 
 @click.command()
 @click.argument("epic", required=False, shell_complete=complete_ticket)
 @json_option
-@pass_session
-def status(session: Session, epic: str | None, as_json: bool) -> None:
+@pass_invocation
+def status(invocation: Invocation, epic: str | None, as_json: bool) -> None:
     """Show what each ticket is doing, and what needs you."""
-    view = session.client.status(epic)
+    view = invocation.client.status(epic)
     if as_json:
-        session.out.json(view)
+        invocation.out.json(view)
     elif epic or (view["tickets"] and not (view["run"] and view["run"]["state"] == "finished")):
-        tables.show_status(session.out, view)
+        tables.show_status(invocation.out, view)
     else:
         if any(ticket["template"] != "draft" for ticket in view["tickets"]):  # `new` has said all of that.
-            tables.show_status(session.out, view)
-            session.out.line()
-        _show_epics(session)
-    session.show_faults(view)
+            tables.show_status(invocation.out, view)
+            invocation.out.line()
+        _show_epics(invocation)
+    invocation.show_faults(view)
     sys.exit(FAILED if view["errors"] else 0)
 
 
-def _show_epics(session: Session) -> None:
-    epics = session.client.epics()
+def _show_epics(invocation: Invocation) -> None:
+    epics = invocation.client.epics()
     rows = [((epic["id"], "bold"), epic["title"], f"{epic['finished']} of {epic['total']}") for epic in epics]
-    session.out.table(("epic", "title", "finished"), rows, squeeze=(1,))
+    invocation.out.table(("epic", "title", "finished"), rows, squeeze=(1,))
     start = "`wavedeck run EPIC` starts an epic" if epics else '`wavedeck new "REQUEST"` drafts an epic'
-    session.err.text(f"Nothing is running. {start}.", "dim")
+    invocation.err.text(f"Nothing is running. {start}.", "dim")
 
 
 @click.command()
 @click.option("--follow", "-f", is_flag=True, help="Keep printing events as they happen.")
 @click.option("--after", default=0, metavar="SEQ", type=click.IntRange(0), help="Begin after this event.")
 @click.option("--json", "as_json", is_flag=True, help="Print each event as one line of JSON.")
-@pass_session
-def events(session: Session, follow: bool, after: int, as_json: bool) -> None:
+@pass_invocation
+def events(invocation: Invocation, follow: bool, after: int, as_json: bool) -> None:
     """Print the event log."""
     width = 1
 
@@ -76,16 +76,16 @@ def events(session: Session, follow: bool, after: int, as_json: bool) -> None:
         nonlocal width, after
         width, after = max(width, len(event["ticket"] or "")), event["seq"]
         if as_json:
-            session.out.json(event)
+            invocation.out.json(event)
         else:
-            session.out.lines(event_rows(session.out, event, width))
+            invocation.out.lines(event_rows(invocation.out, event, width))
 
-    for event in session.client.events(after):
+    for event in invocation.client.all_events(after):
         show(event)
     if follow:
         from ..headless import updates
 
-        for update in updates(session.client, None, after):
+        for update in updates(invocation.client, None, after):
             for event in update.events:
                 show(event)
 
@@ -93,35 +93,35 @@ def events(session: Session, follow: bool, after: int, as_json: bool) -> None:
 @click.command()
 @ticket_argument
 @json_option
-@pass_session
-def log(session: Session, ticket: str, as_json: bool) -> None:
+@pass_invocation
+def log(invocation: Invocation, ticket: str, as_json: bool) -> None:
     """Print a ticket's thread."""
     if as_json:
-        for event in session.client.detail(ticket)["thread"]:
-            session.out.json(event)
+        for event in invocation.client.detail(ticket)["thread"]:
+            invocation.out.json(event)
     else:
-        show_log(session.client, session.out, ticket)
+        show_log(invocation.client, invocation.out, ticket)
 
 
-def show_log(client: Client, out: Output, ticket: str) -> None:
+def show_log(client: Client, out: Printer, ticket: str) -> None:
     thread = client.detail(ticket)["thread"]
     out.lines(row for event in thread for row in event_rows(out, event, 0, whole=True))
     if not thread:
-        Output(sys.stderr).text(f"Nothing has happened to {ticket} yet.", "dim")
+        Printer(sys.stderr).text(f"Nothing has happened to {ticket} yet.", "dim")
 
 
 @click.command()
 @ticket_argument
-@pass_session
-def diff(session: Session, ticket: str) -> None:
+@pass_invocation
+def diff(invocation: Invocation, ticket: str) -> None:
     """Print a ticket's change."""
-    show_diff(session.client, session.out, ticket)
+    show_diff(invocation.client, invocation.out, ticket)
 
 
-def show_diff(client: Client, out: Output, ticket: str) -> None:
+def show_diff(client: Client, out: Printer, ticket: str) -> None:
     patch = client.diff(ticket)
     if not patch:
-        Output(sys.stderr).text(f"{ticket} has changed nothing yet.", "dim")
+        Printer(sys.stderr).text(f"{ticket} has changed nothing yet.", "dim")
     elif out.is_terminal:
         out.lines([(line, _diff_tone(line))] for line in plain(patch).splitlines())
     else:
@@ -134,31 +134,31 @@ def _diff_tone(line: str) -> str:
 
 @click.command()
 @ticket_argument
-@pass_session
-def screen(session: Session, ticket: str) -> None:
+@pass_invocation
+def screen(invocation: Invocation, ticket: str) -> None:
     """Print the screen of a ticket's agent, as text."""
-    show_screen(session.client, session.out, ticket)
+    show_screen(invocation.client, invocation.out, ticket)
 
 
-def show_screen(client: Client, out: Output, ticket: str) -> None:
+def show_screen(client: Client, out: Printer, ticket: str) -> None:
     screens = client.screens([ticket])
     if not screens:
         client.detail(ticket)  # Refuses if there is no such ticket.
         raise Refusal(f"{ticket} has no pane. `wavedeck log {ticket}` shows what it did.")
     out.text(text := "\n".join(screens.values()).rstrip())
     if not text:
-        Output(sys.stderr).text(f"The screen of {ticket}'s agent is blank.", "dim")
+        Printer(sys.stderr).text(f"The screen of {ticket}'s agent is blank.", "dim")
 
 
 @click.command()
 @ticket_argument
 @click.option("--read-only", is_flag=True, help="Watch, with your keys ignored.")
-@pass_session
-def attach(session: Session, ticket: str, read_only: bool) -> None:
+@pass_invocation
+def attach(invocation: Invocation, ticket: str, read_only: bool) -> None:
     """Go into a ticket's pane; ctrl+q returns."""
-    read_only |= session.read_only
-    client = session.client if read_only else session.operator()
-    if not session.has_screen:
+    read_only |= invocation.read_only
+    client = invocation.client if read_only else invocation.operator()
+    if not invocation.has_screen:
         raise Refusal(f"Attaching needs a terminal. `wavedeck screen {ticket}` prints the pane.")
     command = client.attach_command(ticket, read_only=read_only)
     os.execvpe(command[0], command, {name: value for name, value in os.environ.items() if name != "TMUX"})

@@ -5,48 +5,48 @@ import sys
 from ....supervisor.board.draft import Draft, read_draft
 from ....supervisor.errors import Refusal
 from ....supervisor.service.api.client import Client
-from ....supervisor.service.project.config import Workspace
+from ....supervisor.service.project.config import Config
 from ....supervisor.service.queries.plan_status import status_view, ticket_view
 from ....supervisor.workflow.loading import find_workflow
 from .. import tables
 from ..headless import Headless
-from ..invocation import Session
+from ..invocation import Invocation
 
 ROUNDS = 3
 
 
-def draft_epic(session: Session, request: str, yes: bool) -> None:
-    client, workspace = session.operator(), Workspace(session.project)
+def draft_epic(invocation: Invocation, request: str, yes: bool) -> None:
+    client, config = invocation.operator(), Config(invocation.project)
     # What would stop the epic being created is refused now, before an agent spends time on it.
     if not request.strip():
         raise Refusal('Say what the epic is for: wavedeck new "REQUEST".')
-    if why := workspace.tracker.read_only:
+    if why := config.tracker.read_only:
         raise Refusal(why)
-    draft = _draft(session, client, request)
+    draft = _draft(invocation, client, request)
     plan = draft.plan
-    tickets = [ticket_view(ticket, workspace.settings, plan.wave_of[ticket.id]) for ticket in plan.tickets]
-    tables.show_plan(session.out, status_view(None, plan, tickets))
+    tickets = [ticket_view(ticket, config.settings, plan.wave_of[ticket.id]) for ticket in plan.tickets]
+    tables.show_plan(invocation.out, status_view(None, plan, tickets))
     for ticket in draft.tickets:
-        session.out.lines([(), ((f"{ticket['key']}  {ticket['title']}", "bold"),)])
-        session.out.text(ticket["body"], indent="  ")
-    session.out.line()
+        invocation.out.lines([(), ((f"{ticket.key}  {ticket.title}", "bold"),)])
+        invocation.out.text(ticket.body, indent="  ")
+    invocation.out.line()
     if not yes:
-        session.confirm(f"Create this epic in the {workspace.tracker.kind} tracker?")
-    epic = client.create(draft.epic, draft.tickets)
-    session.out.line((f"Created {epic}.", "green"), f" `wavedeck run {epic}` starts it.")
+        invocation.confirm(f"Create this epic in the {config.tracker.kind} tracker?")
+    epic = client.create(draft.epic.model_dump_json())
+    invocation.out.line((f"Created {epic}.", "green"), f" `wavedeck run {epic}` starts it.")
 
 
-def _draft(session: Session, client: Client, request: str) -> Draft:
-    path, faults = find_workflow("draft", session.project.workflows), ""
+def _draft(invocation: Invocation, client: Client, request: str) -> Draft:
+    path, faults = find_workflow("draft", invocation.project.workflows), ""
     for _ in range(ROUNDS):
         after = client.status()["seq"]
         name = client.workflow(str(path), {"request": request, "faults": faults})
-        if code := Headless(session, name, aside=True).follow(after):
+        if code := Headless(invocation, name, aside=True).follow(after):
             sys.exit(code)
         text = client.detail(name)["outputs"].get("epic", "")
         try:
             return read_draft(text)
         except Refusal as refusal:
-            session.err.text(f"The draft will not do: {refusal}", "yellow")
+            invocation.err.text(f"The draft will not do: {refusal}", "yellow")
             faults = f"{refusal}\n\nThe draft was:\n{text}"
     raise Refusal(f"None of {ROUNDS} drafts would do, so nothing was created. Try a more exact request.")

@@ -8,8 +8,8 @@ from ....supervisor.errors import Refusal
 from ....supervisor.service.api.views import StatusView
 from ...text import count
 from .. import tables
-from ..arguments import Command, complete_workflow, pairs_option, targets_argument, yes_option
-from ..invocation import Session, pass_session
+from ..arguments import Callback, complete_workflow, pairs_option, targets_argument, yes_option
+from ..invocation import Invocation, pass_invocation
 
 RUN_OPTIONS = (
     yes_option,
@@ -20,7 +20,7 @@ RUN_OPTIONS = (
 )
 
 
-def run_options(command: Command) -> Command:
+def run_options(command: Callback) -> Callback:
     for option in reversed(RUN_OPTIONS):
         command = option(command)
     return command
@@ -29,43 +29,43 @@ def run_options(command: Command) -> Command:
 @click.command()
 @targets_argument
 @run_options
-@pass_session
-def run(session: Session, /, targets: tuple[str, ...], yes: bool, auto: bool, **how: bool) -> None:
+@pass_invocation
+def run(invocation: Invocation, /, targets: tuple[str, ...], yes: bool, auto: bool, **how: bool) -> None:
     """Land an epic, or some tickets. Run again, it carries on."""
-    client = session.operator()
+    client = invocation.operator()
     preview = client.preview(targets)
     status, uncommitted = preview["status"], preview["uncommitted"]
-    out = session.err if how["as_json"] else session.out
+    out = invocation.err if how["as_json"] else invocation.out
     under_way = status["run"] is not None and status["run"]["state"] not in ("finished", "failed")
     if status["complete"] and not under_way and not status["errors"]:
         tables.show_results(out, status)
-        session.err.text("Every ticket is finished, so there is nothing to run.", "dim")
+        invocation.err.text("Every ticket is finished, so there is nothing to run.", "dim")
         return
     if run := status["run"] if under_way else None:
         # What a stalled run needs is listed as soon as it is followed.
         tables.show_status(out, status, needs=how["detach"] or run["state"] != "stalled")
     else:
         tables.show_plan(out, status)
-        _doubt_the_gates(session)
-    session.show_faults(status)
+        _doubt_the_gates(invocation)
+    invocation.show_faults(status)
     if status["errors"]:
         raise Refusal("Nothing was started. Correct the tickets, and run again.")
     out.line()
     if uncommitted:
-        session.err.text("These ticket files are not committed, so agents would not see them:", "yellow")
-        session.err.text("\n".join(uncommitted), indent="  ")
+        invocation.err.text("These ticket files are not committed, so agents would not see them:", "yellow")
+        invocation.err.text("\n".join(uncommitted), indent="  ")
     if not yes and (question := _question(status, under_way, auto, len(uncommitted))):
-        session.confirm(question)
+        invocation.confirm(question)
     name = client.run(targets, auto=auto, commit=bool(uncommitted))
-    follow(session, name, status["seq"], **how)
+    follow(invocation, name, status["seq"], **how)
 
 
-def _doubt_the_gates(session: Session) -> None:
+def _doubt_the_gates(invocation: Invocation) -> None:
     from ....supervisor.service.diagnostics.doctor import gate_doubts
-    from ....supervisor.service.project.config import Workspace
+    from ....supervisor.service.project.config import Config
 
-    for doubt in gate_doubts(Workspace(session.project)):
-        session.err.remark([("warning: ", "yellow")], doubt)
+    for doubt in gate_doubts(Config(invocation.project)):
+        invocation.err.remark([("warning: ", "yellow")], doubt)
 
 
 def _question(status: StatusView, under_way: bool, auto: bool, uncommitted: int) -> str | None:
@@ -79,77 +79,83 @@ def _question(status: StatusView, under_way: bool, auto: bool, uncommitted: int)
 
 
 def follow(
-    session: Session, name: str, after: int, *, headless: bool, as_json: bool = False, detach: bool = False
+    invocation: Invocation,
+    name: str,
+    after: int,
+    *,
+    headless: bool,
+    as_json: bool = False,
+    detach: bool = False,
 ) -> None:
     if detach:
-        session.err.text(f"{name} runs in the background. `wavedeck` opens the console.")
-    elif headless or as_json or not session.has_screen:
+        invocation.err.text(f"{name} runs in the background. `wavedeck` opens the console.")
+    elif headless or as_json or not invocation.has_screen:
         from ..headless import Headless
 
-        sys.exit(Headless(session, name, as_json=as_json).follow(after))
+        sys.exit(Headless(invocation, name, as_json=as_json).follow(after))
     else:
-        session.open_console(name)
-        status = session.client.status(name)
+        invocation.open_console(name)
+        status = invocation.client.status(name)
         if status["run"] and status["run"]["state"] in ("finished", "failed"):
-            tables.show_results(session.out, status)
+            tables.show_results(invocation.out, status)
             sys.exit(status["run"]["state"] == "failed")
 
 
 @click.command()
 @click.argument("request", metavar='"REQUEST"', nargs=-1, required=True)
 @yes_option
-@pass_session
-def new(session: Session, request: tuple[str, ...], yes: bool) -> None:
+@pass_invocation
+def new(invocation: Invocation, request: tuple[str, ...], yes: bool) -> None:
     """Have an agent draft an epic, and create it once you accept."""
     from .new import draft_epic
 
-    draft_epic(session, " ".join(request), yes)
+    draft_epic(invocation, " ".join(request), yes)
 
 
 @click.command()
 @click.argument("file", type=click.Path(), shell_complete=complete_workflow)
 @pairs_option("--input", "inputs", "An input of the graph.")
 @run_options
-@pass_session
+@pass_invocation
 def workflow(
-    session: Session, /, file: str, inputs: dict[str, str], yes: bool, auto: bool, **how: bool
+    invocation: Invocation, /, file: str, inputs: dict[str, str], yes: bool, auto: bool, **how: bool
 ) -> None:
     """Run a workflow graph, given by path or by name."""
     from .workflows import check_inputs, find_graph
 
-    client = session.operator()
-    path, graph = find_graph(session, file)
-    check_inputs(session, graph, inputs)
+    client = invocation.operator()
+    path, graph = find_graph(invocation, file)
+    check_inputs(invocation, graph, inputs)
     if not yes:
-        session.err.line((graph.name, "bold"), "  ", graph.description)
-        session.confirm(f"Run its {count(len(graph.nodes), 'node')}{' in auto mode' if auto else ''}?")
+        invocation.err.line((graph.name, "bold"), "  ", graph.description)
+        invocation.confirm(f"Run its {count(len(graph.nodes), 'node')}{' in auto mode' if auto else ''}?")
     after = client.status()["seq"]
-    follow(session, client.workflow(str(path.resolve()), inputs, auto=auto), after, **how)
+    follow(invocation, client.workflow(str(path.resolve()), inputs, auto=auto), after, **how)
 
 
 @click.command()
-@pass_session
-def pause(session: Session) -> None:
+@pass_invocation
+def pause(invocation: Invocation) -> None:
     """Start no new tickets; agents at work go on."""
-    session.out.text(session.operator().pause())
+    invocation.out.text(invocation.operator().pause())
 
 
 @click.command()
-@pass_session
-def resume(session: Session) -> None:
+@pass_invocation
+def resume(invocation: Invocation) -> None:
     """Go on after `pause` or `down`."""
-    session.out.text(session.operator().resume())
+    invocation.out.text(invocation.operator().resume())
 
 
 @click.command()
-@pass_session
-def down(session: Session) -> None:
+@pass_invocation
+def down(invocation: Invocation) -> None:
     """Stop the agents and the supervisor, and keep all work."""
-    session.out.text(session.operator().down())
+    invocation.out.text(invocation.operator().down())
 
 
 @click.command()
-@pass_session
-def clean(session: Session) -> None:
+@pass_invocation
+def clean(invocation: Invocation) -> None:
     """Remove merged worktrees and branches, and say why any is kept."""
-    session.out.text(session.operator().clean())
+    invocation.out.text(invocation.operator().clean())

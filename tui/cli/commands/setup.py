@@ -11,11 +11,11 @@ import click
 from ...text import GLYPHS, count
 from .. import tables
 from ..arguments import json_option
-from ..invocation import FAILED, Session, pass_session
+from ..invocation import FAILED, Invocation, pass_invocation
 
 if TYPE_CHECKING:
     from ....supervisor.service.diagnostics.doctor import Findings
-    from ....supervisor.service.project.config import Workspace
+    from ....supervisor.service.project.config import Config
 
 FINDING_LOOKS = {
     "ok": (GLYPHS["done"], "green"),
@@ -32,8 +32,8 @@ One agent fails its check, two conflict, one hangs, and one asks permission: app
 @click.option("--headless", is_flag=True, help="Print events instead of opening the console.")
 @click.option("--keep", is_flag=True, help="Leave the scratch repository to look at.")
 @click.option("--pace", type=click.FloatRange(0, 100), default=1.0, help="Scale the agents' pauses by this.")
-@pass_session
-def demo(session: Session, headless: bool, keep: bool, pace: float) -> None:
+@pass_invocation
+def demo(invocation: Invocation, headless: bool, keep: bool, pace: float) -> None:
     """Watch scripted agents land an epic in a scratch repository."""
     import shutil
     import tempfile
@@ -47,7 +47,7 @@ def demo(session: Session, headless: bool, keep: bool, pace: float) -> None:
     folder = Path(tempfile.mkdtemp(prefix="wavedeck-demo-")).resolve()
     with ExitStack() as afterwards:
         if keep:
-            afterwards.callback(session.err.text, f"The demo's repository is kept in {folder}.")
+            afterwards.callback(invocation.err.text, f"The demo's repository is kept in {folder}.")
         else:
             afterwards.callback(shutil.rmtree, folder, ignore_errors=True)
         afterwards.callback(os.chdir, Path.cwd())
@@ -55,12 +55,12 @@ def demo(session: Session, headless: bool, keep: bool, pace: float) -> None:
         environment = isolated(folder)
         os.environ.clear()
         os.environ.update(environment)
-        scratch = Session()
+        scratch = Invocation()
         scratch.is_demo = True
-        afterwards.callback(session.err.text, "The demo is over, and its agents have stopped.", "dim")
+        afterwards.callback(invocation.err.text, "The demo is over, and its agents have stopped.", "dim")
         afterwards.callback(scratch.client.down)
         afterwards.callback(_finish_undisturbed)
-        session.err.text(DEMO_INTRODUCTION + "\n", "dim")
+        invocation.err.text(DEMO_INTRODUCTION + "\n", "dim")
         tables.show_plan(scratch.out, scratch.client.preview([EPIC])["status"])
         scratch.out.line()
         follow(scratch, scratch.client.run([EPIC], auto=True), 0, headless=headless)
@@ -72,19 +72,19 @@ def _finish_undisturbed() -> None:
 
 
 @click.command()
-@pass_session
-def init(session: Session) -> None:
+@pass_invocation
+def init(invocation: Invocation) -> None:
     """Write settings, detecting the tracker, agent and tests."""
     from ..settings_template import Detected
 
-    session.operator()
-    config = session.project.config
+    invocation.operator()
+    config = invocation.project.config
     if os.path.lexists(config):
-        session.err.text(
+        invocation.err.text(
             f"{os.path.relpath(config)} exists, and is left as it is. `wavedeck doctor` checks it."
         )
         return
-    found = Detected.in_project(session.project)
+    found = Detected.in_project(invocation.project)
     config.parent.mkdir(exist_ok=True)
     config.write_text(found.as_settings(), encoding="utf-8")
     rows = {
@@ -93,21 +93,23 @@ def init(session: Session) -> None:
         "setup": "; ".join(found.setup),
         "check": "; ".join(found.checks) or ("none found; set `check` under [gates]", "yellow"),
     }
-    session.out.table((), [((name, "dim"), value) for name, value in rows.items() if value])
-    session.out.lines([(), ((f"Wrote {os.path.relpath(config)}.", "green"),)])
-    session.err.text("Next, `wavedeck doctor --gates` checks it, and tries the tests in a worktree.", "dim")
+    invocation.out.table((), [((name, "dim"), value) for name, value in rows.items() if value])
+    invocation.out.lines([(), ((f"Wrote {os.path.relpath(config)}.", "green"),)])
+    invocation.err.text(
+        "Next, `wavedeck doctor --gates` checks it, and tries the tests in a worktree.", "dim"
+    )
 
 
 @click.command()
 @click.option("--gates", is_flag=True, help="Also run setup and the checks on the base, in a fresh worktree.")
 @json_option
-@pass_session
-def doctor(session: Session, gates: bool, as_json: bool) -> None:
+@pass_invocation
+def doctor(invocation: Invocation, gates: bool, as_json: bool) -> None:
     """Check the settings, the tools, the agents and the tracker."""
     from ....supervisor.service.diagnostics.doctor import examine
 
-    out, findings = session.out, []
-    for finding in examine(session.project, {"console": _console}, run_gates=gates):
+    out, findings = invocation.out, []
+    for finding in examine(invocation.project, {"console": _console}, run_gates=gates):
         findings.append(finding)
         if not as_json:
             glyph, tone = FINDING_LOOKS[finding.level]
@@ -123,15 +125,15 @@ def doctor(session: Session, gates: bool, as_json: bool) -> None:
     sys.exit(FAILED if faults else 0)
 
 
-def _console(workspace: "Workspace") -> "Findings":
+def _console(config: "Config") -> "Findings":
     """The settings that only the console can judge."""
-    settings = workspace.settings
+    settings = config.settings
     if settings.keys or "theme" in settings.console.model_fields_set:
         from ...console.actions import Keymap
         from ...console.theming import load_theme
 
         Keymap(settings.keys)
-        load_theme(settings.console.theme, workspace.project.user_folder)
+        load_theme(settings.console.theme, config.project.user_folder)
         yield "ok", f"the theme {settings.console.theme}, {count(len(settings.keys), 'action')} rebound"
 
 

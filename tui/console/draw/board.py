@@ -3,8 +3,8 @@
 from wavedeck.supervisor.service.api.views import TicketView
 
 from ..labels import COLUMN_OF, COLUMNS, Column, waited
-from ..spans import Edge, Line, beside, block, box, clip, fold, follow, gap, span, spread, under, wrap
-from ..view_state import Deck
+from ..spans import BoxEdge, Line, beside, block, box, clip, fold, follow, gap, span, spread, under, wrap
+from ..view_state import ViewState
 from .fragments import DOT, FLAKY, label_of, name_of, open_blockers
 
 NARROWEST = 19
@@ -17,7 +17,7 @@ WHEN_EMPTY: dict[Column, str] = {
 }
 
 
-def board(deck: Deck, width: int, height: int) -> list[Line]:
+def board(deck: ViewState, width: int, height: int) -> list[Line]:
     names = _shown(deck, max(1, width // NARROWEST))
     title_rows = 2 if width // len(names) < 36 and height >= 16 else 1
     deck.layout.page = max(1, (height - 1) // (3 + title_rows))
@@ -27,7 +27,7 @@ def board(deck: Deck, width: int, height: int) -> list[Line]:
     )
 
 
-def _shown(deck: Deck, room: int) -> list[Column]:
+def _shown(deck: ViewState, room: int) -> list[Column]:
     """With too little room, empty columns go first, and then those that say least. The header counts all."""
     columns, ticket = deck.listing.columns, deck.ticket
     home = ticket and ("needs" if ticket["needs"] else COLUMN_OF[ticket["phase"]])
@@ -36,7 +36,7 @@ def _shown(deck: Deck, room: int) -> list[Column]:
     return [name for name in COLUMNS if name in kept]
 
 
-def _column(deck: Deck, name: Column, width: int, height: int, title_rows: int) -> list[Line]:
+def _column(deck: ViewState, name: Column, width: int, height: int, title_rows: int) -> list[Line]:
     cards, label, visible = deck.listing.columns[name], COLUMNS[name], deck.layout.page
     row = deck.index
     for other, earlier in deck.listing.columns.items():
@@ -57,7 +57,7 @@ def _column(deck: Deck, name: Column, width: int, height: int, title_rows: int) 
     return block(lines, width, height)
 
 
-def _card(deck: Deck, ticket: TicketView, width: int, title_rows: int) -> list[Line]:
+def _card(deck: ViewState, ticket: TicketView, width: int, title_rows: int) -> list[Line]:
     label, selected = label_of(deck, ticket), ticket["id"] == deck.selected
     quiet = COLUMN_OF[ticket["phase"]] in ("todo", "done") and not ticket["needs"] and not selected
     title = fold([span(ticket["title"][:200], "muted" if quiet else "text")], width - 4)
@@ -70,13 +70,13 @@ def _card(deck: Deck, ticket: TicketView, width: int, title_rows: int) -> list[L
     body = [*block([*title, [span(_gist(deck, ticket), "italic muted")]], width - 4, title_rows), state]
     ink = "accent" if selected else label.ink if label.ink in ("attention", "error") else "border"
     clock = waited(ticket, deck.now)
-    top = Edge(name_of(deck, ticket), [span(clock, "muted")] if clock else [])
-    bottom = Edge(_footnote(deck, ticket), [FLAKY] if ticket["flaky"] else [])
+    top = BoxEdge(name_of(deck, ticket), [span(clock, "muted")] if clock else [])
+    bottom = BoxEdge(_footnote(deck, ticket), [FLAKY] if ticket["flaky"] else [])
     click = ("select", ticket["id"])
     return [under(line, "", click) for line in box(body, width, ink, top, bottom, heavy=selected)]
 
 
-def _gist(deck: Deck, ticket: TicketView) -> str:
+def _gist(deck: ViewState, ticket: TicketView) -> str:
     """For the line that a short title leaves free."""
     if need := ticket["needs"]:
         return (need["reason"].partition(": ")[2] if need["kind"] == "dialog" else "") or need["reason"]
@@ -85,7 +85,7 @@ def _gist(deck: Deck, ticket: TicketView) -> str:
     return "" if open_blockers(deck, ticket) else ticket["reason"] or ""
 
 
-def _footnote(deck: Deck, ticket: TicketView) -> Line:
+def _footnote(deck: ViewState, ticket: TicketView) -> Line:
     if (need := ticket["needs"]) and need["holds_up"]:
         return [span(f"holds up {need['holds_up']:,}", "muted")]
     if moment := ticket["moment"]:
@@ -96,7 +96,7 @@ def _footnote(deck: Deck, ticket: TicketView) -> Line:
     return []
 
 
-def _aside(deck: Deck, ticket: TicketView) -> str:
+def _aside(deck: ViewState, ticket: TicketView) -> str:
     assert deck.snapshot
     column = COLUMN_OF[ticket["phase"]]
     if column == "todo":

@@ -4,7 +4,7 @@ from wavedeck.supervisor.service.api.views import EventView
 
 from ..labels import CLEARED_BY, time_of_day
 from ..spans import Line, fold, gap, join, measure, span, spread, under
-from ..view_state import Deck
+from ..view_state import ViewState
 from .fragments import hint, hints
 
 ORDERS = ("approve", "merge", "answer", "reject", "queue", "restart", "stop")
@@ -40,7 +40,7 @@ def event_line(event: EventView, named: bool = True) -> Line:
     ]
 
 
-def news(deck: Deck, width: int) -> list[Line]:
+def news(deck: ViewState, width: int) -> list[Line]:
     if deck.notice:
         return [[gap(1), *row] for row in fold([span(deck.notice.text, deck.notice.ink)], width - 2, 2)[:4]]
     if deck.activity:
@@ -49,7 +49,7 @@ def news(deck: Deck, width: int) -> list[Line]:
     return [[]]
 
 
-def footer(deck: Deck, width: int) -> Line:
+def footer(deck: ViewState, width: int) -> Line:
     keys, ticket = deck.keys, deck.ticket
     modes = []
     if deck.marked:

@@ -8,7 +8,7 @@ from ...text import count
 from ..actions import ACTIONS
 from ..labels import CLEARED_BY, Label, state_label
 from ..spans import Line, Span, block, centre, fold, gap, join, span
-from ..view_state import Deck
+from ..view_state import ViewState
 
 DOT = span(" · ", "muted")
 FLAKY = span("≈ flaky", "attention")
@@ -18,13 +18,13 @@ def hint(key: str, word: str, *click: str) -> Line:
     return [span(key, "bold accent", click), span(f" {word}", "muted", click)] if key else []
 
 
-def hints(deck: Deck, names: Iterable[str], ticket: TicketView | None = None) -> Line:
+def hints(deck: ViewState, names: Iterable[str], ticket: TicketView | None = None) -> Line:
     """The keys of those actions that apply."""
     words = ((name, word_for(deck, name, [ticket] if ticket else deck.targets)) for name in names)
     return join((hint(deck.keys.first(name), word, name) for name, word in words if word), gap(2))
 
 
-def word_for(deck: Deck, name: str, tickets: list[TicketView]) -> str:
+def word_for(deck: ViewState, name: str, tickets: list[TicketView]) -> str:
     """What an action would do just now, in a word; empty if it does not apply."""
     action, ticket = ACTIONS[name], deck.ticket
     if deck.read_only and action.needs_control:
@@ -54,15 +54,15 @@ def word_for(deck: Deck, name: str, tickets: list[TicketView]) -> str:
     return name
 
 
-def clearing_hints(deck: Deck, ticket: TicketView) -> Line:
+def clearing_hints(deck: ViewState, ticket: TicketView) -> Line:
     return hints(deck, CLEARED_BY[ticket["needs"]["kind"]], ticket) if ticket["needs"] else []
 
 
-def label_of(deck: Deck, ticket: TicketView) -> Label:
+def label_of(deck: ViewState, ticket: TicketView) -> Label:
     return state_label(ticket, bool(deck.snapshot and ticket["id"] in deck.snapshot.held))
 
 
-def name_of(deck: Deck, ticket: TicketView) -> Line:
+def name_of(deck: ViewState, ticket: TicketView) -> Line:
     mark = [span("✚ ", "bold accent")] if ticket["id"] in deck.marked else []
     return [*mark, span(ticket["id"], "bold accent" if ticket["id"] == deck.selected else "bold text")]
 
@@ -71,7 +71,7 @@ def cursor(selected: bool) -> Span:
     return span("▌", "accent") if selected else gap(1)
 
 
-def open_blockers(deck: Deck, ticket: TicketView) -> list[str]:
+def open_blockers(deck: ViewState, ticket: TicketView) -> list[str]:
     snapshot = deck.snapshot
     assert snapshot
     held_by = snapshot.held.get(ticket["id"], ())

@@ -3,7 +3,7 @@
 from textual.geometry import Region
 
 from ..spans import Line, beside, block, fit, gap, span, wrap
-from ..view_state import Deck, Layout
+from ..view_state import Layout, ViewState
 from .board import board
 from .footer import footer, news
 from .fragments import hint, message
@@ -24,7 +24,7 @@ FIRST_STEPS = (
 )
 
 
-def frame(deck: Deck, width: int, height: int) -> list[Line]:
+def frame(deck: ViewState, width: int, height: int) -> list[Line]:
     deck.layout = Layout()
     if width < SMALLEST[0] or height < SMALLEST[1]:
         return block(wrap("The console needs {}x{} or more.".format(*SMALLEST), width), width, height)
@@ -37,7 +37,7 @@ def frame(deck: Deck, width: int, height: int) -> list[Line]:
     return block([*top, *block(body, width, room), *said, footer(deck, width)], width, height)
 
 
-def _body(deck: Deck, width: int, height: int, y: int) -> list[Line]:
+def _body(deck: ViewState, width: int, height: int, y: int) -> list[Line]:
     if not (ticket := deck.ticket):
         return message(_nothing_to_show(deck), width, height)
     draw = DRAW[deck.view]
@@ -55,7 +55,7 @@ def _body(deck: Deck, width: int, height: int, y: int) -> list[Line]:
     return [*draw(deck, width, upper), *panel(deck, ticket, width, height - upper)]
 
 
-def _height_above_panel(deck: Deck, height: int) -> int:
+def _height_above_panel(deck: ViewState, height: int) -> int:
     most = height * 3 // 5 + (height < 24)
     if deck.view == "inbox":
         return min(len(deck.order) + 1, height // 3)
@@ -66,7 +66,7 @@ def _height_above_panel(deck: Deck, height: int) -> int:
     return min((most - 1) // card, tallest) * card + 1
 
 
-def _nothing_to_show(deck: Deck) -> list[Line]:
+def _nothing_to_show(deck: ViewState) -> list[Line]:
     snapshot = deck.snapshot
     if not snapshot and deck.welcome is None:
         return [[span("…", "muted")]]

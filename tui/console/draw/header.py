@@ -5,15 +5,15 @@ from wavedeck.supervisor.service.api.views import RunView
 from ...text import count, duration
 from ..labels import COLUMNS, Column, age
 from ..spans import Line, first_to_fit, fit, fold, gap, join, measure, span, spread, under
-from ..status_index import Snapshot
-from ..view_state import VIEWS, Deck
+from ..status_index import StatusIndex
+from ..view_state import VIEWS, ViewState
 from .fragments import DOT, hints
 
 LEFT_TO_RIGHT: tuple[Column, ...] = ("done", "landing", "needs", "working", "todo")
 MOST_FAULTS = 3
 
 
-def header(deck: Deck, width: int) -> list[Line]:
+def header(deck: ViewState, width: int) -> list[Line]:
     brand = [span(" ≋ wavedeck ", "bold accent", ("epics",))]
     if not (snapshot := deck.snapshot):
         return [under(fit(brand, width), "on surface"), *_banners(deck, width)]
@@ -42,7 +42,7 @@ def bar(shares: list[tuple[float, str, str]], width: int) -> Line:
     return [span(glyph * size, ink) for size, (_, glyph, ink) in zip(cells, shares, strict=True)]
 
 
-def _progress(snapshot: Snapshot, width: int) -> Line:
+def _progress(snapshot: StatusIndex, width: int) -> Line:
     counts = snapshot.counts.copy()
     counts["todo"] -= snapshot.parked
     glyphs = {"done": "━", "todo": "┄"}
@@ -50,7 +50,7 @@ def _progress(snapshot: Snapshot, width: int) -> Line:
     return [*bar(shares, width), span(f" {counts['done']:,}/{counts.total():,}", "bold")]
 
 
-def _clock(deck: Deck, run: RunView | None, width: int) -> Line:
+def _clock(deck: ViewState, run: RunView | None, width: int) -> Line:
     if not run:
         return []
     elapsed = [span(age((run["ended"] or deck.now) - run["started"]), "muted")]
@@ -63,7 +63,7 @@ def _clock(deck: Deck, run: RunView | None, width: int) -> Line:
     ]
 
 
-def _modes(deck: Deck, snapshot: Snapshot) -> Line:
+def _modes(deck: ViewState, snapshot: StatusIndex) -> Line:
     run = snapshot.status["run"]
     modes = [
         (run and run["auto"], "AUTO", "ready"),
@@ -73,7 +73,7 @@ def _modes(deck: Deck, snapshot: Snapshot) -> Line:
     return join(([span(f" {word} ", f"bold reverse {ink}")] for on, word, ink in modes if on), gap(1))
 
 
-def _tabs(deck: Deck, snapshot: Snapshot) -> Line:
+def _tabs(deck: ViewState, snapshot: StatusIndex) -> Line:
     line = [gap(1)]
     for view in VIEWS:
         key, word = deck.keys.first(view), view.capitalize()
@@ -85,7 +85,7 @@ def _tabs(deck: Deck, snapshot: Snapshot) -> Line:
     return line
 
 
-def _counts(snapshot: Snapshot, shown: tuple[str, ...], worded: tuple[str, ...]) -> Line:
+def _counts(snapshot: StatusIndex, shown: tuple[str, ...], worded: tuple[str, ...]) -> Line:
     parts = []
     for name, label in COLUMNS.items():
         if name in shown and (number := snapshot.counts[name]):
@@ -96,7 +96,7 @@ def _counts(snapshot: Snapshot, shown: tuple[str, ...], worded: tuple[str, ...])
     return [*join(parts, gap(2)), gap(1)]
 
 
-def _banners(deck: Deck, width: int) -> list[Line]:
+def _banners(deck: ViewState, width: int) -> list[Line]:
     lines: list[Line] = []
     if deck.outage:
         lines.append([span(f"✗ {deck.outage}", "bold error")])
@@ -118,7 +118,7 @@ def _banners(deck: Deck, width: int) -> list[Line]:
     return [[gap(1), *row] for line in lines for row in fold(line, width - 2, 2)[:3]]
 
 
-def _ending(snapshot: Snapshot, run: RunView, width: int) -> list[Line]:
+def _ending(snapshot: StatusIndex, run: RunView, width: int) -> list[Line]:
     took = duration((run["ended"] or run["started"]) - run["started"])
     done = f"{count(snapshot.counts['done'], 'ticket')} done"
     if left := snapshot.counts.total() - snapshot.counts["done"]:

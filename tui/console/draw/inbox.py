@@ -2,13 +2,13 @@
 
 from ..labels import waited
 from ..spans import Line, block, fit, follow, gap, span, spread, under
-from ..view_state import Deck
+from ..view_state import ViewState
 from .fragments import cursor, holds_up, label_of, name_of
 
 TALL = 3  # Lines to an item, when the list stands beside the panel.
 
 
-def inbox(deck: Deck, width: int, height: int) -> list[Line]:
+def inbox(deck: ViewState, width: int, height: int) -> list[Line]:
     assert deck.snapshot
     tall = height > len(deck.order) + 1 and height >= 12
     visible = deck.layout.page = max(1, (height - 1) // (TALL + 1 if tall else 1))

@@ -6,8 +6,23 @@ from typing import Any
 from wavedeck.supervisor.service.api.views import TicketView
 
 from ..labels import agent_label, waited
-from ..spans import Edge, Line, Span, beside, block, box, clip, fold, gap, join, measure, span, spread, wrap
-from ..view_state import TABS, Deck, Papers
+from ..spans import (
+    BoxEdge,
+    Line,
+    Span,
+    beside,
+    block,
+    box,
+    clip,
+    fold,
+    gap,
+    join,
+    measure,
+    span,
+    spread,
+    wrap,
+)
+from ..view_state import TABS, Papers, ViewState
 from . import pages
 from .fragments import DOT, FLAKY, clearing_hints, hints, holds_up, label_of, name_of, open_blockers
 from .pages import Page
@@ -21,7 +36,7 @@ ARROW = span(" › ", "muted")
 _last_page: list[Any] = [None, Page()]
 
 
-def panel(deck: Deck, ticket: TicketView, width: int, height: int) -> list[Line]:
+def panel(deck: ViewState, ticket: TicketView, width: int, height: int) -> list[Line]:
     papers = deck.papers if deck.papers.ticket == ticket["id"] else Papers()
     inner, rows = width - 4, height - 2
     if inner >= 110:
@@ -35,19 +50,19 @@ def panel(deck: Deck, ticket: TicketView, width: int, height: int) -> list[Line]
         body = [*trails, *_tabbed(deck, ticket, papers, aside, inner, rows - len(trails))]
     label, layout = label_of(deck, ticket), deck.layout
     state = [label.drawn("bold"), span(f" {waited(ticket, deck.now)}".rstrip(), "muted")]
-    top = Edge([*name_of(deck, ticket), span(f"  {ticket['title']}", "bold text")], state)
+    top = BoxEdge([*name_of(deck, ticket), span(f"  {ticket['title']}", "bold text")], state)
     more = []
     if layout.overflow:
         scroll = "down" if deck.enlarged else "scroll_down"
         below = layout.overflow - layout.top
         more = [span(f"↓ {below:,} more " if below else f"↑ {layout.top:,} more ", "muted", (scroll,))]
         more += [span(deck.keys.first(scroll if below else scroll.replace("down", "up")), "bold accent")]
-    bottom = Edge(clearing_hints(deck, ticket) or hints(deck, ["attach"]), more)
+    bottom = BoxEdge(clearing_hints(deck, ticket) or hints(deck, ["attach"]), more)
     return box(body, width, label.ink if ticket["needs"] else "border", top, bottom)
 
 
 def _tabbed(
-    deck: Deck, ticket: TicketView, papers: Papers, aside: Line, width: int, height: int
+    deck: ViewState, ticket: TicketView, papers: Papers, aside: Line, width: int, height: int
 ) -> list[Line]:
     tabs = (
         [span(tab.capitalize(), "bold underline accent" if tab == deck.tab else "muted", ("tab", tab))]
@@ -58,7 +73,7 @@ def _tabbed(
     return block([*head, *_content(deck, ticket, papers, width, height - len(head))], width, height)
 
 
-def _content(deck: Deck, ticket: TicketView, papers: Papers, width: int, height: int) -> list[Line]:
+def _content(deck: ViewState, ticket: TicketView, papers: Papers, width: int, height: int) -> list[Line]:
     tab, need, layout = deck.tab, ticket["needs"], deck.layout
     has_pane = ticket["agent"] and ticket["agent"]["pane"]
     if tab == "now" and not need:
@@ -103,7 +118,7 @@ def _page(make: Callable[..., Page], *sources: Any) -> Page:
     return page
 
 
-def _steps(deck: Deck, ticket: TicketView, papers: Papers) -> tuple[list[Line], int]:
+def _steps(deck: ViewState, ticket: TicketView, papers: Papers) -> tuple[list[Line], int]:
     """The workflow's steps, and the place of the current one."""
     steps = papers.detail["steps"] if papers.detail else []
     lines = []
@@ -147,7 +162,7 @@ def _packed(steps: list[Line], width: int) -> list[Line]:
     return lines
 
 
-def _trails(deck: Deck, ticket: TicketView, papers: Papers, width: int) -> list[Line]:
+def _trails(deck: ViewState, ticket: TicketView, papers: Papers, width: int) -> list[Line]:
     """The facts, for a panel too narrow to have them at its side."""
     lines = [_trail(*_steps(deck, ticket, papers), width)]
     if moment := ticket["moment"]:
@@ -157,7 +172,7 @@ def _trails(deck: Deck, ticket: TicketView, papers: Papers, width: int) -> list[
     return [*lines, [span("─" * width, "border")]]
 
 
-def _facts(deck: Deck, ticket: TicketView, papers: Papers, height: int) -> list[Line]:
+def _facts(deck: ViewState, ticket: TicketView, papers: Papers, height: int) -> list[Line]:
     steps, current = _steps(deck, ticket, papers)
     moment = [[span(ticket["moment"]["name"], "ready")]] if ticket["moment"] else []
     moment += ([gap(2), *step] for step in _moment(ticket))
@@ -173,7 +188,7 @@ def _facts(deck: Deck, ticket: TicketView, papers: Papers, height: int) -> list[
     return [*lines, *[[]] * bool(lines), *particulars]
 
 
-def _particulars(deck: Deck, ticket: TicketView) -> list[tuple[str, Line]]:
+def _particulars(deck: ViewState, ticket: TicketView) -> list[tuple[str, Line]]:
     assert deck.snapshot
     agent, state = ticket["agent"], agent_label(ticket)
 

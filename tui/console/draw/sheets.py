@@ -1,12 +1,13 @@
 """The bodies of the dialogs."""
 
-from wavedeck.supervisor.service.api.views import EpicView, Preview, TicketView, Verb
+from wavedeck.supervisor.codes import Verb
+from wavedeck.supervisor.service.api.views import EpicView, Preview, TicketView
 
 from ...text import count
 from ..actions import GROUPS
 from ..labels import state_label
 from ..spans import Line, beside, block, fit, fold, gap, span, wrap
-from ..view_state import Deck
+from ..view_state import ViewState
 from .footer import event_line
 from .header import bar
 from .pages import quoted
@@ -19,7 +20,7 @@ CONSEQUENCES: dict[Verb, str] = {
 }
 
 
-def help_sheet(deck: Deck, width: int) -> list[Line]:
+def help_sheet(deck: ViewState, width: int) -> list[Line]:
     groups = []
     for title, actions in GROUPS.items():
         lines = [[span(title.upper(), "bold muted")]]
@@ -36,7 +37,7 @@ def help_sheet(deck: Deck, width: int) -> list[Line]:
     return beside(block(left, width // 2, height), block(right, width - width // 2, height))
 
 
-def activity_sheet(deck: Deck, width: int) -> list[Line]:
+def activity_sheet(deck: ViewState, width: int) -> list[Line]:
     lines = [row for event in reversed(deck.activity) for row in fold(event_line(event), width, 11)]
     return lines or wrap("Nothing has happened since the console opened.", width, "muted")
 

@@ -5,15 +5,15 @@ import math
 from wavedeck.supervisor.service.api.views import TicketView
 
 from ..labels import agent_label, need_label, waited
-from ..spans import Edge, Line, beside, block, box, follow, span, under
-from ..view_state import Deck
+from ..spans import BoxEdge, Line, beside, block, box, follow, span, under
+from ..view_state import ViewState
 from .fragments import DOT, clearing_hints, label_of, name_of
 from .screens import screen
 
 NARROWEST, SHORTEST = 40, 9
 
 
-def wall(deck: Deck, width: int, height: int) -> list[Line]:
+def wall(deck: ViewState, width: int, height: int) -> list[Line]:
     assert deck.snapshot
     names = deck.order
     most_down = max(1, height // SHORTEST)
@@ -36,19 +36,21 @@ def wall(deck: Deck, width: int, height: int) -> list[Line]:
     return block(lines, width, height)
 
 
-def live_screen(deck: Deck, name: str, width: int, height: int) -> list[Line]:
+def live_screen(deck: ViewState, name: str, width: int, height: int) -> list[Line]:
     deck.layout.screens.append(name)
     return screen(deck.screens.get(name, ""), width, height)
 
 
-def _tile(deck: Deck, ticket: TicketView, place: str, width: int, height: int) -> list[Line]:
+def _tile(deck: ViewState, ticket: TicketView, place: str, width: int, height: int) -> list[Line]:
     label = need_label(ticket) or agent_label(ticket) or label_of(deck, ticket)
     selected, agent = ticket["id"] == deck.selected, ticket["agent"]
     assert agent
     state = [label.drawn("bold"), span(f" {waited(ticket, deck.now)}".rstrip(), "muted")]
-    top = Edge([*name_of(deck, ticket), span(f" {ticket['title']}", "text")], state)
+    top = BoxEdge([*name_of(deck, ticket), span(f" {ticket['title']}", "text")], state)
     who = [span(agent["name"], "muted"), DOT, span(ticket["step"] or agent["role"], "muted")]
-    bottom = Edge((selected and clearing_hints(deck, ticket)) or who, [span(place, "muted")] if place else [])
+    bottom = BoxEdge(
+        (selected and clearing_hints(deck, ticket)) or who, [span(place, "muted")] if place else []
+    )
     ink = "accent" if selected else label.ink if label.ink in ("attention", "error") else "border"
     body = live_screen(deck, ticket["id"], width - 4, height - 2)
     return [

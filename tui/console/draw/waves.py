@@ -4,8 +4,8 @@ from wavedeck.supervisor.service.api.views import TicketView
 
 from ..labels import COLUMN_OF, COLUMNS, agent_label, need_label, phase_label, waited
 from ..spans import Line, block, fit, follow, gap, join, measure, span, spread, under
-from ..status_index import Snapshot
-from ..view_state import Deck
+from ..status_index import StatusIndex
+from ..view_state import ViewState
 from .fragments import FLAKY, cursor, name_of
 
 # Each column's width, and the narrowest table that has room for it. The title takes what is left.
@@ -22,7 +22,7 @@ SHAPE = {
 BLOCKER, DEPENDANT = span("↑", "bold attention"), span("↓", "bold ready")
 
 
-def waves(deck: Deck, width: int, height: int) -> list[Line]:
+def waves(deck: ViewState, width: int, height: int) -> list[Line]:
     assert deck.snapshot
     visible = deck.layout.page = max(1, height - 2)
     top = deck.tops["waves"] = follow(deck.tops["waves"], deck.index, visible, len(deck.order))
@@ -55,7 +55,7 @@ def waves(deck: Deck, width: int, height: int) -> list[Line]:
     return [*block(lines, width, height - 1), _summary(deck, width)][:height]
 
 
-def _cells(deck: Deck, ticket: TicketView, room: int) -> dict[str, Line]:
+def _cells(deck: ViewState, ticket: TicketView, room: int) -> dict[str, Line]:
     snapshot, chosen = deck.snapshot, deck.ticket
     assert snapshot and chosen
     name = ticket["id"]
@@ -84,7 +84,7 @@ def _cells(deck: Deck, ticket: TicketView, room: int) -> dict[str, Line]:
     }
 
 
-def _blockers(snapshot: Snapshot, names: list[str], room: int) -> Line:
+def _blockers(snapshot: StatusIndex, names: list[str], room: int) -> Line:
     """The unfinished ones first, and a count of those that do not fit."""
     line: Line = []
     for at, name in enumerate(sorted(names, key=snapshot.is_finished)):
@@ -94,7 +94,7 @@ def _blockers(snapshot: Snapshot, names: list[str], room: int) -> Line:
     return line[:-1]
 
 
-def _summary(deck: Deck, width: int) -> Line:
+def _summary(deck: ViewState, width: int) -> Line:
     assert deck.snapshot
     status = deck.snapshot.status
     title, names = "Merge queue", status["merge_queue"]

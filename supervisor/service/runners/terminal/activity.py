@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from pathlib import Path
 
-from ....agents.command_line import EXCHANGE
+from ....folders import EXCHANGE
 from ....system import processes
 from ....system.git.command import Git, GitError
 from ....system.processes import Usage

@@ -16,12 +16,12 @@ LEAVES_WITHIN = 8.0
 ARROWS = {"Up": -1, "Down": 1, "Left": -1, "Right": 1}
 
 
-async def answer(keyboard: Keyboard, job: Answer) -> None:
+async def press_answer(keyboard: Keyboard, job: Answer) -> None:
     agent, mark = keyboard.agent, f"{job.fingerprint}:{job.choice}"
     # Left by a supervisor that was killed after it had pressed these very keys.
     interrupted = not agent.answered and await keyboard.read_mark("answer") == mark
     agent.answered = True
-    await asyncio.sleep(agent.read_since + SETTLES - agent.post.clock())
+    await asyncio.sleep(agent.read_since + SETTLES - agent.resources.clock())
     shown = await keyboard.read()
     if _fingerprint(shown) != job.fingerprint:
         if interrupted:

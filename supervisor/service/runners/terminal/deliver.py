@@ -12,7 +12,7 @@ from .keyboard import Exited, Keyboard, squeezed
 ENTER_WAITS = (1.0, 2.0, 3.0, 4.0)
 
 
-async def deliver(keyboard: Keyboard, number: int, prepare: Callable[[], str]) -> Delivered:
+async def paste_message(keyboard: Keyboard, number: int, prepare: Callable[[], str]) -> Delivered:
     """`prepare` gives the text, and is called only when that is about to be pasted."""
     last, _, stage = (await keyboard.read_mark("message")).partition(":")
     stage = stage if last == str(number) else ""

@@ -8,8 +8,8 @@ from dataclasses import replace
 from ....agents.screen.reading import Reading
 from ....errors import Refusal
 from ....system.tmux import panes
-from ....system.tmux.syntax import Command
-from .monitor import Agent
+from ....system.tmux.syntax import TmuxCommand
+from .monitor import Monitor
 
 GLANCE = 0.03
 ECHO_WAIT = 2.0
@@ -23,20 +23,20 @@ class Exited(Refusal):
 
 
 class Keyboard:
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Monitor) -> None:
         if agent.pane is None:
             raise Exited
-        self.agent, self.pane, self._server = agent, agent.pane, agent.post.server
+        self.agent, self.pane, self._server = agent, agent.pane, agent.resources.server
         self.column = 0  # Of the cursor, at the last reading.
 
-    async def send(self, commands: list[Command], **marks: str) -> None:
+    async def send(self, commands: list[TmuxCommand], **marks: str) -> None:
         await self._server.run(*commands, *(panes.mark(self.pane, *mark) for mark in marks.items()))
 
     async def read_mark(self, name: str) -> str:
         return await panes.read_mark(self._server, self.pane, name)
 
     async def is_attended(self) -> bool:
-        _, typists = await panes.survey(self._server)
+        _, typists = await panes.list_panes(self._server)
         return typists.get(self.pane.id, ATTENDED_FOR) < ATTENDED_FOR
 
     async def read(self) -> Reading:

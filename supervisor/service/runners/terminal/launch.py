@@ -12,20 +12,20 @@ from pydantic import BaseModel, ConfigDict
 
 from ....agents.command_line import LaunchPlan, plan_launch, report_instructions
 from ....agents.profile import Profile
-from ....engine.agent_jobs import Launch, Seat
+from ....engine.agent_jobs import Launch, LaunchId
 from ....errors import Refusal
 from ....system.tmux import panes
 from ....system.tmux.panes import Pane
 from ..exchange import Exchange
-from .resources import Post
+from .resources import Resources
 
 
-class Note(BaseModel):
+class LaunchRecord(BaseModel):
     """Kept on the pane, so that another supervisor can adopt it."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    seat: Seat
+    seat: LaunchId
     command: str = ""
     conversation: str | None = None
     interactive: bool = True
@@ -33,27 +33,29 @@ class Note(BaseModel):
     began_monotonic: float = 0
 
 
-def group_of(seat: Seat) -> str:
+def group_of(seat: LaunchId) -> str:
     """Only one launch of a group runs at a time."""
     return f"{seat.role} {seat.ticket}"
 
 
-async def start(post: Post, job: Launch) -> tuple[Pane, Note]:
-    seat, exchange = job.seat, Exchange(post.project.root, job.seat)
-    if (profile := post.profiles.get(seat.agent)) is None:
-        raise Refusal(f"There is no agent named {seat.agent}. Use one of {', '.join(sorted(post.profiles))}.")
+async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRecord]:
+    seat, exchange = job.seat, Exchange(resources.project.root, job.seat)
+    if (profile := resources.profiles.get(seat.agent)) is None:
+        raise Refusal(
+            f"There is no agent named {seat.agent}. Use one of {', '.join(sorted(resources.profiles))}."
+        )
     if not exchange.worktree.is_dir():  # tmux would quietly start it in the home folder.
         raise Refusal(f"The worktree {exchange.worktree} is missing. Retry the ticket to rebuild it.")
     instructions = report_instructions(profile, exchange.report, job.message.outputs)
-    plan = _plan(post, profile, job, exchange, instructions)
-    argv = [_resolve(post, profile, plan.argv[0]), *plan.argv[1:]]
+    plan = _plan(resources, profile, job, exchange, instructions)
+    argv = [_resolve(resources, profile, plan.argv[0]), *plan.argv[1:]]
 
     exchange.discard(exchange.report, exchange.taken, exchange.hooks, exchange.first_message)
     files = {exchange.prompt: job.message.text + instructions, **plan.files}
     for path, text in (files | {exchange.first_message: plan.paste} if plan.paste else files).items():
         exchange.write(path, text)
     ending = instructions.strip().rpartition("\n")[2]
-    note = Note(
+    note = LaunchRecord(
         seat=seat,
         command=shlex.join("<prompt>" if ending in word else word for word in argv),
         conversation=plan.conversation,
@@ -62,7 +64,7 @@ async def start(post: Post, job: Launch) -> tuple[Pane, Note]:
         began_monotonic=time.monotonic(),
     )
     env = {
-        **post.env,
+        **resources.env,
         **plan.env,
         **exchange.marks,
         "WAVEDECK_TICKET": seat.ticket,
@@ -72,22 +74,26 @@ async def start(post: Post, job: Launch) -> tuple[Pane, Note]:
     }
     label = f"{seat.ticket} · {seat.agent}" + ("" if seat.role == "ticket" else f" as {seat.role}")
     tags = panes.Tags(seat.launch, group_of(seat), label, note.model_dump_json())
-    pane = await panes.create(post.server, argv, exchange.worktree, env, tags, brief=not profile.interactive)
+    pane = await panes.create(
+        resources.server, argv, exchange.worktree, env, tags, brief=not profile.interactive
+    )
     return pane, note
 
 
-def _plan(post: Post, profile: Profile, job: Launch, exchange: Exchange, instructions: str) -> LaunchPlan:
+def _plan(
+    resources: Resources, profile: Profile, job: Launch, exchange: Exchange, instructions: str
+) -> LaunchPlan:
     def plan(text: str, conversation: str | None) -> LaunchPlan:
         return plan_launch(
             profile,
             role=job.seat.role,
             exchange=exchange.folder,
             folder=exchange.worktree,
-            git_dir=post.project.git_dir,
+            git_dir=resources.project.git_dir,
             prompt=text + instructions,
             conversation=conversation,
-            allowed=post.granted,
-            wavedeck=post.wavedeck,
+            allowed=resources.granted,
+            wavedeck=resources.wavedeck,
         )
 
     whole, note = job.message.text, job.resumed_with
@@ -100,12 +106,12 @@ def _plan(post: Post, profile: Profile, job: Launch, exchange: Exchange, instruc
     return plan(whole if note in whole else f"{whole}\n\n{note}", None)
 
 
-def _resolve(post: Post, profile: Profile, program: str) -> str:
+def _resolve(resources: Resources, profile: Profile, program: str) -> str:
     """A relative path starts at the main checkout, so a ticket cannot change the program that works on it."""
-    root = post.project.root
-    if program.startswith("~/") and "HOME" in post.env:
-        program = post.env["HOME"] + program[1:]
-    folders = os.pathsep.join(str(root / folder) for folder in os.get_exec_path(post.env))
+    root = resources.project.root
+    if program.startswith("~/") and "HOME" in resources.env:
+        program = resources.env["HOME"] + program[1:]
+    folders = os.pathsep.join(str(root / folder) for folder in os.get_exec_path(resources.env))
     found = shutil.which(root / program if "/" in program else program, path=folders)
     fix = f"or set `command` under [agents.{profile.name}]"
     if not found and "/" in program and (root / program).is_file():

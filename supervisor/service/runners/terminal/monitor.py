@@ -9,16 +9,16 @@ from ....agents.allowlist import is_allowed
 from ....agents.health import Health, Verdict
 from ....agents.hooks import HookLog
 from ....agents.profile import ROOT, Profile
-from ....agents.screen.reading import Reading, Screen, plain, read_screen
+from ....agents.screen.reading import Reading, Screen, plain_screen, read_screen
 from ....agents.screen.usage_limits import seconds_left
 from ....engine.agent_jobs import AgentSeen
 from ....system.tmux import panes
 from ....system.tmux.panes import Capture, Pane
 from ..exchange import Exchange, regular_file
 from . import activity
-from .launch import Note
-from .report_file import Reports
-from .resources import Post
+from .launch import LaunchRecord
+from .report_file import ReportFile
+from .resources import Resources
 
 # A capture can catch a frame half drawn, so a change is believed when it is still there this much later.
 DIALOG_HOLDS, STATE_HOLDS = 0.008, 0.08
@@ -27,11 +27,11 @@ HOOK_LAG = 1.0  # A dialog can be drawn before the hook that names its command h
 TROUBLED = ("silent", "stuck")
 
 
-class Agent:
-    def __init__(self, post: Post, pane: Pane | None, note: Note) -> None:
-        self.post, self.pane, self.note, self.seat = post, pane, note, note.seat
-        self.exchange = Exchange(post.project.root, note.seat)
-        self.reports = Reports(post, note.seat.launch, self.exchange)
+class Monitor:
+    def __init__(self, resources: Resources, pane: Pane | None, note: LaunchRecord) -> None:
+        self.resources, self.pane, self.note, self.seat = resources, pane, note, note.seat
+        self.exchange = Exchange(resources.project.root, note.seat)
+        self.reports = ReportFile(resources, note.seat.launch, self.exchange)
         self.hooks = HookLog()
         self.followed = False
         self.attended = False
@@ -53,12 +53,12 @@ class Agent:
 
     def reset_health(self) -> None:
         age = 0 if self.note.interactive else time.monotonic() - self.note.began_monotonic
-        now, self.capture = self.post.clock(), None
-        self.health = Health(self.post.settings.watch, now - age, interactive=self.note.interactive)
+        now, self.capture = self.resources.clock(), None
+        self.health = Health(self.resources.settings.watch, now - age, interactive=self.note.interactive)
 
     @property
     def profile(self) -> Profile:
-        return self.post.profiles.get(self.seat.agent) or self.post.profiles[ROOT]
+        return self.resources.profiles.get(self.seat.agent) or self.resources.profiles[ROOT]
 
     def read(self, capture: Capture) -> Reading:
         screen = Screen(capture.text, capture.title, capture.cursor, capture.cursor_visible)
@@ -69,7 +69,7 @@ class Agent:
         assert self.pane
         doubted = _gist(self.reading)
         for _ in range(FLICKERS):
-            capture = await panes.capture(self.post.server, self.pane)
+            capture = await panes.capture(self.resources.server, self.pane)
             if capture is None or capture.dead:
                 return False
             if capture == self.capture:
@@ -80,7 +80,7 @@ class Agent:
             doubted = _gist(reading)
             await asyncio.sleep(DIALOG_HOLDS if reading.dialog else STATE_HOLDS)
         assert capture
-        now = self.post.clock()
+        now = self.resources.clock()
         if _gist(reading) != _gist(self.reading):
             self.read_since, self._idle_checked, self._excused_since = now, False, None
         self.capture, self.reading = capture, reading
@@ -91,13 +91,13 @@ class Agent:
     def hear_hooks(self) -> None:
         while added := self.exchange.new_hooks():
             for event in self.hooks.feed(added):
-                self.health.heard(event, self.post.clock())
+                self.health.heard(event, self.resources.clock())
                 self._last_command = (event.moment == "tool-start" and event.command) or ""
 
     async def update(self) -> None:
         """Tells the engine whatever is new, without a fresh look at the screen."""
         self.hear_hooks()
-        now = self.post.clock()
+        now = self.resources.clock()
         verdict = self._verdict(now)
         if self.reports.awaited:
             await self._seek_report(verdict, now)
@@ -115,7 +115,9 @@ class Agent:
                 screen,
                 verdict.detail,
                 dialog,
-                bool(dialog and (routine or self.hooks.allows(dialog, self.post.allowed(self.seat.role)))),
+                bool(
+                    dialog and (routine or self.hooks.allows(dialog, self.resources.allowed(self.seat.role)))
+                ),
                 verdict.question,
                 self.hooks.conversation or self.note.conversation,
                 self._changed_at > self.note.began,
@@ -124,7 +126,7 @@ class Agent:
             )
         )
 
-    async def mourn(self, status: int | None, *, lost: bool) -> None:
+    async def report_exit(self, status: int | None, *, lost: bool) -> None:
         """Tells of its last report, and then of its end."""
         self.hear_hooks()
         if self.reports.awaited:
@@ -156,11 +158,11 @@ class Agent:
             gist = replace(gist, detail=seen.dialog.fingerprint)
         if self.followed and gist != self.told:
             self.told = gist
-            self.post.tell(seen)
+            self.resources.tell(seen)
 
     async def _last_output(self) -> str:
-        capture = self.pane and await panes.capture(self.post.server, self.pane, panes.LAST_OUTPUT)
-        return plain(capture.text).lstrip("\n") if capture else ""
+        capture = self.pane and await panes.capture(self.resources.server, self.pane, panes.LAST_OUTPUT)
+        return plain_screen(capture.text).lstrip("\n") if capture else ""
 
     async def _seek_report(self, verdict: Verdict, now: float) -> None:
         assert self.pane
@@ -172,14 +174,16 @@ class Agent:
             self.prompted()  # It found the prompt file by itself.
         elif verdict.state in ("idle", "error") and not self._idle_checked and now > self.read_since + 0.5:
             self._idle_checked = True
-            self.post.spawn(self._check_worktree())
+            self.resources.spawn(self._check_worktree())
 
     def prompted(self) -> None:
         self.unprompted = False
         self.exchange.discard(self.exchange.first_message)
 
     def _awaits_hook(self) -> bool:
-        return bool(self._last_command) and is_allowed(self._last_command, self.post.allowed(self.seat.role))
+        return bool(self._last_command) and is_allowed(
+            self._last_command, self.resources.allowed(self.seat.role)
+        )
 
     def _verdict(self, now: float) -> Verdict:
         verdict = self.health.verdict(now)
@@ -188,16 +192,16 @@ class Agent:
         if self.unprompted and self.reading and self.reading.box and not self.reading.dialog:
             if self.deaf:
                 return Verdict("stuck", f"it did not take its prompt ({self.deaf})")
-            if verdict.state == "idle" and now - self.read_since < self.post.settings.watch.nudge_after:
+            if verdict.state == "idle" and now - self.read_since < self.resources.settings.watch.nudge_after:
                 return Verdict("starting")
-        watch = self.post.settings.watch
+        watch = self.resources.settings.watch
         span = min(max(min(watch.silent_after, watch.stuck_after) / 4, 0.5), 60)
         if (ahead := self.health.verdict(now + span)).state not in TROUBLED:
             self._nothing_found = False
         elif not self._inquiry or self._inquiry.done():
             # A loop that the hooks show comes with no warning.
             span = min(span, 1) if verdict.state in TROUBLED and not self._nothing_found else span
-            self._inquiry = self.post.spawn(self._inquire(span, animated=ahead.state == "stuck"))
+            self._inquiry = self.resources.spawn(self._inquire(span, animated=ahead.state == "stuck"))
         return Verdict("working") if verdict.state in TROUBLED and not self._nothing_found else verdict
 
     async def _inquire(self, span: float, *, animated: bool) -> None:
@@ -205,7 +209,7 @@ class Agent:
         assert self.pane
         computing = await activity.tools_work(self.pane.pid, span, animated=animated)
         edited = await self._check_worktree()
-        now, watch = self.post.clock(), self.post.settings.watch
+        now, watch = self.resources.clock(), self.resources.settings.watch
         if edited or self._excused_since is None:
             self._excused_since = now
         if computing and now - self._excused_since < watch.step_timeout:

@@ -7,15 +7,15 @@ from ....agents.profile import Profile
 from ....engine.agent_jobs import Reported
 from ....system import processes
 from ..exchange import Exchange, is_whole, read_end, regular_file
-from .resources import Post
+from .resources import Resources
 
 # How long a file that is not JSON must lie untouched, and how long a one-process agent has to exit.
 SETTLED_AFTER = 2.0
 
 
-class Reports:
-    def __init__(self, post: Post, launch: int, exchange: Exchange) -> None:
-        self._post, self._launch, self._exchange = post, launch, exchange
+class ReportFile:
+    def __init__(self, resources: Resources, launch: int, exchange: Exchange) -> None:
+        self._resources, self._launch, self._exchange = resources, launch, exchange
         self.due = False
         self.passed_on = False
         self._left_over = False
@@ -52,7 +52,7 @@ class Reports:
                 return
             self._exchange.take_report()
         self.passed_on = True
-        self._post.tell(Reported(self._launch, read_end(self._exchange.taken)))
+        self._resources.tell(Reported(self._launch, read_end(self._exchange.taken)))
 
     async def _is_ready(self, pid: int | None, interactive: bool, busy: bool) -> bool:
         path = self._exchange.report
@@ -60,8 +60,8 @@ class Reports:
         if not found or pid is None:
             return found is not None
         if self._version != (version := (found.st_mtime_ns, found.st_size)):
-            self._version, self._since = version, self._post.clock()
-        settled = self._post.clock() - self._since >= SETTLED_AFTER
+            self._version, self._since = version, self._resources.clock()
+        settled = self._resources.clock() - self._since >= SETTLED_AFTER
         if is_whole(read_end(path)):
             return interactive or settled  # A script may still be tidying up.
         return settled and not busy and not await asyncio.to_thread(processes.has_open, pid, str(path))

@@ -12,7 +12,7 @@ from ....agents.command_line import allowed_commands
 from ....agents.profile import Profile
 from ....engine.agent_jobs import AgentSeen, Reported
 from ....settings import Settings
-from ....system.tmux.private_server import Server
+from ....system.tmux.private_server import TmuxServer
 from ....system.tmux.syntax import TmuxError
 from ...project.paths import Project
 
@@ -39,9 +39,9 @@ class WakingClock:
 
 
 @dataclass
-class Post:
+class Resources:
     project: Project
-    server: Server
+    server: TmuxServer
     tell: Callable[[AgentSeen | Reported], None]
     settings: Settings = field(default_factory=Settings)
     profiles: Mapping[str, Profile] = field(default_factory=dict)

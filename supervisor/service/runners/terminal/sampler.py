@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from ....agents.screen.reading import hints_at_dialog
 from ....system import processes
 from ....system.tmux import panes
-from ....system.tmux.control import Stream
+from ....system.tmux.control import OutputConnection
 from ....system.tmux.syntax import TmuxError
 from ..exchange import read_end
-from .deliver import deliver
+from .deliver import paste_message
 from .keyboard import ATTENDED_FOR, Exited, Keyboard
-from .monitor import Agent
-from .resources import Post
+from .monitor import Monitor
+from .resources import Resources
 
 TICK = 1.0  # Panes are counted, files checked, and a pane that keeps writing is read.
 SWEEP = 0.04
@@ -30,8 +30,8 @@ STATUS_WAIT = 2.0
 
 
 @dataclass(eq=False, slots=True)
-class Watch:
-    agent: Agent
+class SampledPane:
+    agent: Monitor
     stop_waiting: Callable[[], None] = lambda: None
     task: asyncio.Task[None] | None = None
     prompting: asyncio.Task[None] | None = None
@@ -48,34 +48,34 @@ class Watch:
         return self.task is not None and not self.task.done()
 
 
-class Watcher:
-    def __init__(self, post: Post) -> None:
-        self._post = post
-        self._watches: dict[int, Watch] = {}
-        self._by_pane: dict[str, Watch] = {}
-        self._stirred: set[Watch] = set()  # Those whose screen may differ from the one last read.
+class Sampler:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+        self._watches: dict[int, SampledPane] = {}
+        self._by_pane: dict[str, SampledPane] = {}
+        self._changed: set[SampledPane] = set()  # Those whose screen may differ from the one last read.
         self._sampled = 0
-        self._stream: Stream | None = None
+        self._stream: OutputConnection | None = None
         self._sweep_due: asyncio.TimerHandle | None = None
         self._ticking: asyncio.Task[None] | None = None
 
-    def add(self, agent: Agent) -> None:
+    def add(self, agent: Monitor) -> None:
         agent.followed = True
-        watch = self._watches[agent.seat.launch] = Watch(agent, ended=not agent.pane or agent.pane.dead)
+        watch = self._watches[agent.seat.launch] = SampledPane(agent, ended=not agent.pane or agent.pane.dead)
         if agent.pane and not agent.pane.dead:
             self._by_pane[agent.pane.id] = watch
             watch.stop_waiting = processes.on_exit(agent.pane.pid, lambda: self._ended(watch))
             if self._stream and not agent.note.interactive:
                 self._stream.mute(agent.pane.id, True)
-        self.stir(agent)
+        self.look_soon(agent)
         if not self._ticking or self._ticking.done():
-            self._ticking = self._post.spawn(self._tick_forever())
+            self._ticking = self._resources.spawn(self._tick_forever())
 
-    def drop(self, agent: Agent) -> None:
+    def drop(self, agent: Monitor) -> None:
         agent.followed = False
         if watch := self._watches.pop(agent.seat.launch, None):
             watch.stop_waiting()
-            self._stirred.discard(watch)
+            self._changed.discard(watch)
             for task in filter(None, (watch.task, watch.prompting)):
                 task.cancel()
             if agent.pane and self._by_pane.get(agent.pane.id) is watch:
@@ -83,7 +83,7 @@ class Watcher:
                 if self._stream:
                     self._stream.muted.discard(agent.pane.id)
 
-    def stir(self, agent: Agent) -> None:
+    def look_soon(self, agent: Monitor) -> None:
         """Has it looked at soon, whatever it wrote."""
         if watch := self._watches.get(agent.seat.launch):
             watch.looked_at = 0
@@ -93,7 +93,7 @@ class Watcher:
         if not (watch := self._by_pane.get(pane)) or not watch.agent.note.interactive:
             return
         watch.wrote_at = now = time.monotonic()
-        watch.agent.health.output(self._post.clock())
+        watch.agent.health.output(self._resources.clock())
         watch.written += len(output)
         watch.hinted = watch.hinted or hints_at_dialog(watch.agent.profile, output)
         self._note(watch)
@@ -103,29 +103,29 @@ class Watcher:
         if watch.hinted and not watch.busy and self._is_due(watch, now):
             self._start(watch, now)
 
-    def _ended(self, watch: Watch) -> None:
+    def _ended(self, watch: SampledPane) -> None:
         watch.ended = True
         self._note(watch)
         if not watch.busy:
             self._start(watch, time.monotonic())
 
-    def _note(self, watch: Watch) -> None:
-        self._stirred.add(watch)
+    def _note(self, watch: SampledPane) -> None:
+        self._changed.add(watch)
         if not self._sweep_due:
             self._sweep_due = asyncio.get_running_loop().call_later(SWEEP, self._sweep)
 
     def _sweep(self) -> None:
         now = time.monotonic()
-        self._sampled = sum(watch.sampled_since > 0 for watch in self._stirred)
-        due = [watch for watch in self._stirred if not watch.busy and self._is_due(watch, now)]
+        self._sampled = sum(watch.sampled_since > 0 for watch in self._changed)
+        due = [watch for watch in self._changed if not watch.busy and self._is_due(watch, now)]
         if self._stream:
             room = max(LOOKS_AT_ONCE - sum(watch.busy for watch in self._watches.values()), 0)
             due = sorted(due, key=lambda watch: watch.looked_at)[:room]
         for watch in due:
             self._start(watch, now)
-        self._sweep_due = asyncio.get_running_loop().call_later(SWEEP, self._sweep) if self._stirred else None
+        self._sweep_due = asyncio.get_running_loop().call_later(SWEEP, self._sweep) if self._changed else None
 
-    def _is_due(self, watch: Watch, now: float) -> bool:
+    def _is_due(self, watch: SampledPane, now: float) -> bool:
         waited = now - watch.looked_at
         if not self._stream:
             return now // POLL_EVERY > watch.looked_at // POLL_EVERY  # All at once, so as to share a process.
@@ -135,13 +135,13 @@ class Watcher:
             return True
         return waited >= TICK or now - watch.wrote_at >= QUIET
 
-    def _start(self, watch: Watch, now: float) -> None:
+    def _start(self, watch: SampledPane, now: float) -> None:
         if self._stream and not watch.sampled_since:
-            self._stirred.discard(watch)
+            self._changed.discard(watch)
         watch.looked_at = now
-        watch.task = self._post.spawn(self._attend(watch))
+        watch.task = self._resources.spawn(self._attend(watch))
 
-    async def _attend(self, watch: Watch) -> None:
+    async def _attend(self, watch: SampledPane) -> None:
         agent = watch.agent
         hinted, watch.hinted, before = watch.hinted, False, agent.capture
         if not watch.ended and agent.note.interactive:
@@ -155,15 +155,15 @@ class Watcher:
             if watch.sampled_since:
                 self._review_sampling(watch, changed=agent.capture is not before)
         if watch.ended:
-            self._stirred.discard(watch)
-            await self._mourn(agent)
+            self._changed.discard(watch)
+            await self._report_exit(agent)
             return
         await agent.update()
         ready = agent.unprompted and not agent.deaf and agent.reading and agent.reading.box
         if ready and (not watch.prompting or watch.prompting.done()):
-            watch.prompting = self._post.spawn(self._prompt(agent))
+            watch.prompting = self._resources.spawn(self._prompt(agent))
 
-    def _review_sampling(self, watch: Watch, *, changed: bool) -> None:
+    def _review_sampling(self, watch: SampledPane, *, changed: bool) -> None:
         """A pane is streamed again once it rests, and now and then to see whether it is still chatty."""
         if changed:
             watch.wrote_at = watch.looked_at
@@ -176,30 +176,34 @@ class Watcher:
             watch.sampled_since, watch.written = 0, 0 if rests else CHATTY * 3 // 4
             self._stream.mute(watch.agent.pane.id, False)
 
-    async def _mourn(self, agent: Agent) -> None:
+    async def _report_exit(self, agent: Monitor) -> None:
         """tmux learns of an exit a moment after we do, and of its status later still."""
         deadline = time.monotonic() + STATUS_WAIT
         pause = 0.002
-        while pane := agent.pane and (await panes.survey(self._post.server))[0].get(agent.seat.launch):
+        while pane := agent.pane and (await panes.list_panes(self._resources.server))[0].get(
+            agent.seat.launch
+        ):
             if pane.exit_status is not None or (pane.dead and time.monotonic() > deadline):
                 break
             await asyncio.sleep(pause := min(pause * 2, TICK))
-        await agent.mourn(pane.exit_status if pane else None, lost=not pane)
+        await agent.report_exit(pane.exit_status if pane else None, lost=not pane)
 
-    async def _prompt(self, agent: Agent) -> None:
+    async def _prompt(self, agent: Monitor) -> None:
         """Pastes the first prompt of a program that takes none as an argument."""
         with contextlib.suppress(Exited):
-            delivered = await deliver(Keyboard(agent), 0, lambda: read_end(agent.exchange.first_message))
+            delivered = await paste_message(
+                Keyboard(agent), 0, lambda: read_end(agent.exchange.first_message)
+            )
             if delivered.outcome == "sent":
                 await agent.look()
                 agent.prompted()
-                agent.read_since = self._post.clock()
+                agent.read_since = self._resources.clock()
                 agent.health.progressed(agent.read_since)
             elif delivered.outcome == "failed":
                 agent.deaf = delivered.reason
             else:
                 await asyncio.sleep(POLL_EVERY)
-            self.stir(agent)
+            self.look_soon(agent)
 
     async def _tick_forever(self) -> None:
         while self._watches:
@@ -209,11 +213,11 @@ class Watcher:
 
     async def _tick(self) -> None:
         watches = [watch for watch in self._watches.values() if not watch.agent.gone]
-        self._post.clock()
+        self._resources.clock()
         if not watches:
             return
         try:
-            alive, typists = await panes.survey(self._post.server)
+            alive, typists = await panes.list_panes(self._resources.server)
         finally:
             self._follow_stream()
         for watch in watches:
@@ -224,14 +228,14 @@ class Watcher:
             agent.attended = bool(pane and typists.get(pane.id, ATTENDED_FOR) < ATTENDED_FOR)
             if watch.ended or not pane or pane.dead:
                 self._ended(watch)
-            elif watch not in self._stirred:
-                watch.task = self._post.spawn(agent.update())
+            elif watch not in self._changed:
+                watch.task = self._resources.spawn(agent.update())
 
     def _follow_stream(self) -> None:
         """Output may have been missed between one connection and the next."""
-        if self._stream is self._post.server.stream:
+        if self._stream is self._resources.server.stream:
             return
-        self._stream = self._post.server.stream
+        self._stream = self._resources.server.stream
         for pane, watch in self._by_pane.items():
             watch.sampled_since = 0
             self._note(watch)

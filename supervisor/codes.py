@@ -1,0 +1,24 @@
+"""The codes by which the engine and its clients tell things apart. Cheap to import."""
+
+from typing import Literal
+
+Verb = Literal["queue", "approve", "reject", "answer", "merge", "retry", "restart", "stop", "send"]
+
+# Why a ticket stands still although no person is needed.
+HoldCode = Literal[
+    "blockers", "has-run", "overlap", "usage-limit", "no-free-agent",
+    "base-repair", "stack-not-ready", "ship-order", "wave-unfinished", "pr-lags",
+]  # fmt: skip
+
+# What a person is asked for. The kind says how it is shown, and the code what caused it.
+NeedKind = Literal["dialog", "question", "plan", "checkpoint", "approval", "merge", "blocked", "held"]
+NeedCode = Literal[
+    "dialog", "dialog-question", "login", "question", "plan", "checkpoint", "approval", "merge",
+    # A ticket that is held until a person acts.
+    "ticket-missing", "attention-required", "claimed", "cannot-start", "undeliverable",
+    "checkout-in-the-way", "upstream", "pr-waits", "held",
+    # A ticket that is blocked.
+    "stopped", "agent-blocked", "agent-failed", "report-refused", "too-many-checkpoints", "workflow-failed",
+    "bad-workflow", "job-failed", "no-check", "no-change", "merge-abandoned", "unchecked-commit",
+    "base-broken", "stack-abandoned", "pr-closed", "pr-rejected", "blocked",
+]  # fmt: skip

@@ -1,0 +1,147 @@
+"""Every call on the socket. A client sends these, and the supervisor validates by their signatures."""
+# mypy: disable-error-code="empty-body"
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from ...codes import Verb
+from .views import (
+    ChangeView,
+    DetailView,
+    EpicView,
+    EventView,
+    PaneView,
+    Preview,
+    StatusUpdate,
+    StatusView,
+)
+
+VERSION = "0.2.0.dev0"
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+SIGNATURES: dict[str, Callable[..., Any]] = {}
+QUERIES: set[str] = set()
+
+
+def remote(method: Method) -> Method:
+    """The supervisor does it, and is started if need be. `env` defaults to the caller's environment."""
+    SIGNATURES[method.__name__] = method
+    names = method.__code__.co_varnames[1:]
+
+    @wraps(method)
+    def send(self: "Calls", *given: Any, **named: Any) -> Any:
+        env = {"env": dict(os.environ)} if "env" in names else {}
+        return self.send(method.__name__, env | dict(zip(names, given, strict=False)) | named)
+
+    return cast(Method, send)
+
+
+def query(method: Method) -> Method:
+    """It changes nothing. With no supervisor running it is answered from the store, and none is started."""
+    QUERIES.add(method.__name__)
+    return remote(method)
+
+
+def is_newer(version: str, other: str) -> bool:
+    def numbers(text: str) -> tuple[list[int], bool]:
+        release, dev, _ = text.partition(".dev")
+        return [int(part) if part.isdecimal() else 0 for part in release.split(".")], not dev
+
+    return numbers(version) > numbers(other)
+
+
+class Calls:
+    """Unless noted, a call that returns text returns a line for the operator."""
+
+    def send(self, call: str, arguments: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    @remote
+    def hello(self, version: str) -> str:
+        """Returns the supervisor's version. If that is the older one it leaves, and its agents work on."""
+
+    @remote
+    def watch(self, epic: str | None = None, after: int | None = None) -> Iterable[StatusUpdate]:
+        """The status now and at each change, with the events since `after` (by default, from now on)."""
+
+    @query
+    def status(self, epic: str | None = None) -> StatusView: ...
+
+    @query
+    def epics(self) -> list[EpicView]:
+        """The running epics, then the board's other unfinished ones."""
+
+    @query
+    def detail(self, ticket: str) -> DetailView: ...
+
+    @query
+    def change(self, ticket: str) -> ChangeView | None:
+        """The two commits between which the ticket's own change lies; None before it has a branch."""
+
+    @query
+    def diff(self, ticket: str) -> str: ...
+
+    @query
+    def events(self, after: int) -> list[EventView]:
+        """The next page of the log."""
+
+    @query
+    def preview(self, targets: Sequence[str], env: dict[str, str] | None = None) -> Preview:
+        """Refuses if `run` would for any cause but the plan's own errors, which are in the status."""
+
+    @remote
+    def run(
+        self,
+        targets: Sequence[str],
+        auto: bool = False,
+        commit: bool = False,
+        env: dict[str, str] | None = None,
+    ) -> str:
+        """Queues an epic or some tickets, and returns the name under which to watch them."""
+
+    @remote
+    def workflow(
+        self, path: str, inputs: dict[str, str], auto: bool = False, env: dict[str, str] | None = None
+    ) -> str:
+        """Starts a graph, or carries on its unfinished run. Returns the run's id, to watch like an epic."""
+
+    @remote
+    def act(self, verb: Verb, ticket: str, text: str = "", token: str | None = None) -> str:
+        """Refuses, saying why, if the verb does not apply or the ticket's `token` has changed."""
+
+    @remote
+    def why_not(self, verb: Verb, ticket: str) -> str:
+        """Why a verb is missing from the ticket's `can`, with no advice added; empty if it applies."""
+
+    @remote
+    def set_status(self, ticket: str, status: str) -> str: ...
+
+    @remote
+    def create(self, draft: str) -> str:
+        """Creates and commits the epic in a draft's JSON, and returns its id."""
+
+    @remote
+    def pause(self) -> str: ...
+
+    @remote
+    def resume(self) -> str: ...
+
+    @remote
+    def clean(self) -> str: ...
+
+    @remote
+    def down(self) -> str: ...
+
+    @remote
+    def screens(self, tickets: Sequence[str], ansi: bool = False) -> dict[str, str]:
+        """The screens of those tickets that have a pane."""
+
+    @remote
+    def pane(self, ticket: str) -> PaneView:
+        """Where the ticket's agent is."""
+
+    @remote
+    def attach_command(self, ticket: str, read_only: bool = False) -> list[str]: ...

@@ -1,0 +1,91 @@
+"""Runs a program to its end, within bounds of time and output."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Literal
+
+GRACE = 2.0  # For a program that is asked to end, so that git can remove its locks.
+MEASURE_EVERY = 0.01
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    out: bytes
+    said: str  # On stderr.
+    exceeded: Literal["time", "output"] | None = None  # Its output is then left out.
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.out).removesuffix("\n")
+
+    @property
+    def fields(self) -> list[str]:
+        return [field for field in os.fsdecode(self.out).split("\0") if field]
+
+
+def run_program(
+    argv: Sequence[str],
+    *,
+    timeout: float,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    input: bytes = b"",
+    max_output: int | None = None,
+) -> Outcome:
+    """Blocks. Raises `OSError` if the program cannot be started."""
+    # Files, and not pipes: if we are killed, a broken pipe would end git in the middle of a merge;
+    # and a hook or a tracker may leave a server that holds the output open.
+    with _scratch_file() as stdin, _scratch_file() as out, _scratch_file() as said:
+        stdin.write(input)
+        stdin.seek(0)
+        process = subprocess.Popen(
+            argv, cwd=cwd, env=env, stdin=stdin, stdout=out, stderr=said, start_new_session=True
+        )
+        deadline, ended, late = time.monotonic() + timeout, threading.Event(), threading.Event()
+
+        def floods() -> bool:
+            return bool(max_output and sum(os.fstat(f.fileno()).st_size for f in (out, said)) > max_output)
+
+        def guard() -> None:
+            while not ended.wait(MEASURE_EVERY if max_output else timeout):
+                if time.monotonic() >= deadline:
+                    late.set()
+                if late.is_set() or floods():
+                    signal_group(process.pid, signal.SIGTERM)
+                    ended.wait(GRACE if late.is_set() else 0)
+                    signal_group(process.pid, signal.SIGKILL)
+                    return
+
+        (guarding := threading.Thread(target=guard, daemon=True)).start()
+        try:
+            status = process.wait()
+        finally:
+            if process.returncode is None:  # Ctrl-C does not reach a session of its own.
+                signal_group(process.pid, signal.SIGTERM)
+            ended.set()
+            guarding.join()
+        if late.is_set():
+            return Outcome(status or 1, b"", f"no answer within {timeout:g} s", "time")
+        if floods():
+            return Outcome(status or 1, b"", "too much output", "output")
+        out.seek(0)
+        said.seek(0)
+        return Outcome(status, out.read(), said.read().decode(errors="replace").strip())
+
+
+def signal_group(leader: int, number: signal.Signals) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, number)
+
+
+def _scratch_file() -> IO[bytes]:
+    return tempfile.TemporaryFile(dir="/tmp")  # A login's own TMPDIR may go while the supervisor lives on.
