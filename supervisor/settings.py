@@ -19,6 +19,10 @@ from pydantic import (
 
 from .errors import Refusal, explain
 
+NO_CHECK = (
+    'No check is set or detected. In .wavedeck/config.toml, under [gates], set check = ["make test"] '
+    "with your own test command, or check = [] to merge unchecked work."
+)
 SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 DURATION_PART = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*")
 

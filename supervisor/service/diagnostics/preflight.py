@@ -7,13 +7,9 @@ from functools import partial
 from ...board.plan import Plan
 from ...board.ticket import Board, Ticket
 from ...errors import Refusal
+from ...settings import NO_CHECK
 from ...workflow.graph import Graph
 from ..storage.snapshot import Snapshot
-
-NO_CHECK = (
-    'No check is set or detected. In .wavedeck/config.toml, under [gates], set check = ["make test"] '
-    "with your own test command, or check = [] to merge unchecked work."
-)
 
 
 def descendants(board: Board, plan: Plan) -> Iterator[Ticket]:
