@@ -11,6 +11,8 @@ from .ticket import Board, Problem, Ticket
 from .validation import find_faults, named, unknown_blockers
 
 NUMBER = re.compile(r"([0-9]{1,100})")
+# yoi's ids: the time of making, in base 32. Their runs of digits are not numbers.
+TIMESTAMP_ID = re.compile(r"0[0-9A-HJKMNP-TV-Z]{12}")
 OVERLONG = re.compile(r"(?<!\S)(\S{300})\S+")
 SUGGESTIONS = 5
 MESSAGES = 100
@@ -35,6 +37,8 @@ class Plan:
 
 def natural_key(name: str) -> tuple[tuple[str | int, ...], str]:
     """Sorts T-2 before T-10, and 1.9 before 1.10."""
+    if len(name) == 13 and TIMESTAMP_ID.fullmatch(name):
+        return (name.casefold(),), name
     parts: list[str | int] = []
     for index, part in enumerate(NUMBER.split(name.casefold())):
         parts.append(int(part) if index % 2 else part)

@@ -1,11 +1,13 @@
 import fcntl
 import json
 import re
+import time
 
 import pytest
 
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.trackers.common import limits
+from wavedeck.supervisor.trackers.yoi import CROCKFORD
 
 from .boards import draft_epic, plan_of, set_status, tracker_of
 
@@ -86,3 +88,15 @@ def test_yoi_s_lock_is_respected(tmp_path, monkeypatch):
 def test_a_new_objective_with_tickets(tmp_path):
     names = draft_epic(tracker_of(tmp_path, kind="yoi"))
     assert all(re.fullmatch("0000[0-9A-HJKMNP-TV-Z]{9}", name) for name in names)
+
+
+@pytest.mark.parametrize(
+    ("now", "endings"), [("00001MBGMR268", ["69", "6A"]), ("00001MBGMR2AY", ["AZ", "B0"])]
+)
+def test_tickets_made_in_one_millisecond_are_planned_in_order(tmp_path, monkeypatch, now, endings):
+    milliseconds = sum(CROCKFORD.index(digit) << 5 * place for place, digit in enumerate(now[::-1]))
+    monkeypatch.setattr(time, "time_ns", lambda: milliseconds * 1_000_000)
+    tracker = tracker_of(tmp_path, kind="yoi")
+    epic, *made = draft_epic(tracker)
+    assert [name[-2:] for name in made] == endings
+    assert [ticket.id for ticket in plan_of(tracker, epic).tickets] == made
