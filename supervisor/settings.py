@@ -1,6 +1,5 @@
 """Settings: the repository's `.wavedeck/config.toml`, laid over the user's own file."""
 
-import difflib
 import re
 import tomllib
 from collections.abc import Iterable
@@ -17,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from .errors import Refusal, explain
+from .errors import Refusal, closest, explain
 
 NO_CHECK = (
     'No check is set or detected. In .wavedeck/config.toml, under [gates], set check = ["make test"] '
@@ -62,7 +61,7 @@ class Section(BaseModel):
         if not isinstance(given, dict | cls):
             raise ValueError(f"write it as a [table], with keys among {', '.join(known)}")
         for key in sorted(given.keys() - known) if isinstance(given, dict) else ():
-            close = difflib.get_close_matches(key, known, n=1)
+            close = closest(key, known)
             hint = f"did you mean {close[0]}?" if close else f"known keys are {', '.join(known)}"
             raise ValueError(f"unknown key {key} ({_home_of(key) or hint})")
         return given

@@ -1,12 +1,11 @@
 """Sorts an epic's tickets into waves, and says what is held, parked or wrong."""
 
-import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..digraph import depths, reachable, reverse
-from ..errors import Refusal
+from ..errors import Refusal, closest
 from .ticket import Board, Problem, Ticket
 from .validation import find_faults, named, unknown_blockers
 
@@ -68,8 +67,7 @@ def _find(board: Board, name: str, kind: str, candidates: Iterable[str]) -> Tick
         about = {other.casefold() for other in (problem.ticket, problem.epic) if other}
         if name.casefold() in about or not board.tickets:
             raise Refusal(problem.message)
-    spelled = {other.casefold(): other for other in candidates if other in board.tickets}
-    close = [spelled[match] for match in difflib.get_close_matches(name.casefold()[:100], spelled, n=3)]
+    close = closest(name, (other for other in candidates if other in board.tickets), most=3)
     hint = f" Did you mean {' or '.join(close)}?" if close else open_epics(board)
     if not board.tickets:
         hint = (

@@ -15,7 +15,7 @@ from .common.assembly import warning
 from .common.board_files import ParsedFiles, blaming, read_bytes
 from .common.protocol import NewTicket, ReadFile
 from .common.statuses import Vocabulary
-from .common.tracker_program import ask
+from .common.tracker_program import call_tracker
 from .common.values import decode
 
 WORDS: Mapping[str, Status] = {
@@ -58,7 +58,7 @@ class BeadsTracker:
     def read(self, wanted: Collection[str] = ()) -> Board:
         if self._is_installed:
             try:
-                return self._ask_for_board()
+                return self._export()
             except Refusal as refusal:
                 if self._latest:
                     raise  # The file may be far behind what bd has already said.
@@ -77,7 +77,7 @@ class BeadsTracker:
         with blaming(self._export):
             return board_of(decode(read_bytes(path, limits.BOARD_BYTES)), self._export, self._vocabulary)
 
-    def _ask_for_board(self) -> Board:
+    def _export(self) -> Board:
         output = self._bd("export")
         if self._latest is None or self._latest[0] != output:
             with blaming("`bd export`"):
@@ -107,7 +107,7 @@ class BeadsTracker:
     def _has(self, ticket: Ticket, status: Status) -> bool:
         if not self._is_installed:
             raise Refusal(self.read_only)
-        now = self._ask_for_board().tickets.get(ticket.id)
+        now = self._export().tickets.get(ticket.id)
         if now is None:
             raise Refusal(f"bd no longer knows {ticket.id}. Check the id.")
         return not now.is_open if status in CLOSED else now.status == status and not now.attention_required
@@ -130,4 +130,4 @@ class BeadsTracker:
 
     def _bd(self, *arguments: str) -> bytes:
         with self._one_writer:
-            return ask(self._command, arguments, self._root, self._env).checked()
+            return call_tracker(self._command, arguments, self._root, self._env).checked()

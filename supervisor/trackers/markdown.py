@@ -1,6 +1,5 @@
 """wavedeck's own tracker: a folder of Markdown files with front matter."""
 
-import difflib
 import os
 import re
 from collections import Counter
@@ -10,6 +9,7 @@ from itertools import chain, count
 from pathlib import Path
 
 from ..board.ticket import Board
+from ..errors import closest
 from ..settings import TrackerSettings
 from .common import front_matter
 from .common.assembly import Found, assemble, warning, with_mapped_status
@@ -90,7 +90,7 @@ def _misspellings(keys: list[str], fields: Fields, source: str) -> Iterator[Foun
 
 @lru_cache(maxsize=1024)
 def _nearest_key(key: str) -> str | None:
-    return SYNONYMS.get(key) or next(iter(difflib.get_close_matches(key, SCHEDULING, n=1, cutoff=0.82)), None)
+    return SYNONYMS.get(key) or next(iter(closest(key, SCHEDULING, cutoff=0.82)), None)
 
 
 def _next_ids(board: Board, epic: str | None) -> Iterator[str]:

@@ -13,7 +13,7 @@ from .common.assembly import Found, assemble, broken_row, with_mapped_status
 from .common.board_files import blaming, check_count
 from .common.protocol import NewTicket, ReadFile
 from .common.statuses import OWN_WORDS, Vocabulary
-from .common.tracker_program import TrackerReply, ask
+from .common.tracker_program import TrackerReply, call_tracker
 from .common.values import Fields, Malformed, decode, line, own_ticket, parse_json, sections, texts
 
 UNSUPPORTED, UNKNOWN_ID = 2, 3
@@ -94,7 +94,7 @@ class ScriptTracker:
     def set_status(self, ticket: Ticket, status: Status) -> list[str]:
         if not ticket.source:
             return []
-        answer = self._demand("set-status", ticket.id, status)
+        answer = self._call_or_refuse("set-status", ticket.id, status)
         with blaming(answer.call):
             return self._changed(_object(answer))
 
@@ -102,7 +102,7 @@ class ScriptTracker:
         with tempfile.NamedTemporaryFile(suffix=".md") as body:
             body.write(new.body.encode())
             body.flush()
-            answer = self._demand(
+            answer = self._call_or_refuse(
                 *("create", "--title", new.title, "--type", new.type, "--body-file", body.name),
                 *(("--epic", new.epic) if new.epic else ()),
                 *(("--blocked-by", ",".join(new.blocked_by)) if new.blocked_by else ()),
@@ -133,19 +133,19 @@ class ScriptTracker:
         self._dag(epic)  # It need not be supported, since the whole board was listed.
 
     def _try_show(self, ticket: str) -> str | None:
-        answer = self._demand("show", ticket)
+        answer = self._call_or_refuse("show", ticket)
         with blaming(answer.call):
             if "body" not in _object(answer):
                 return f"{answer.call} prints no body, so an agent would get only the title. Add it."
         return None
 
     def _try_set_status(self) -> str | None:
-        answer = self._ask("set-status", NOBODY, "todo")
+        answer = self._call("set-status", NOBODY, "todo")
         if answer.code == UNSUPPORTED:
             raise _unsupported(answer, "set-status")
         if answer.code == UNKNOWN_ID:
             return None
-        if self._ask("show", NOBODY).code == UNKNOWN_ID:
+        if self._call("show", NOBODY).code == UNKNOWN_ID:
             answer.checked()  # The script knows how to turn an id down, so this is another failure.
         return f"{answer.call} exits {answer.code}. For an unknown id, make the script exit {UNKNOWN_ID}."
 
@@ -158,11 +158,11 @@ class ScriptTracker:
                 raise Malformed(f"changed names {path}, which is no file of the repository. Leave it out")
         return [str(path.relative_to(root)) for path in located]
 
-    def _ask(self, *arguments: str) -> TrackerReply:
-        return ask(self._command, arguments, self._root, self._env)
+    def _call(self, *arguments: str) -> TrackerReply:
+        return call_tracker(self._command, arguments, self._root, self._env)
 
-    def _demand(self, *arguments: str) -> TrackerReply:
-        answer = self._ask(*arguments)
+    def _call_or_refuse(self, *arguments: str) -> TrackerReply:
+        answer = self._call(*arguments)
         if answer.code == UNSUPPORTED:
             raise _unsupported(answer, arguments[0])
         if answer.code == UNKNOWN_ID:
@@ -172,7 +172,7 @@ class ScriptTracker:
     def _dag(self, *epic: str) -> list[Fields] | None:
         if any(name.startswith("-") for name in epic):
             return None  # The script would take it for an option.
-        answer = self._ask("dag", *epic)
+        answer = self._call("dag", *epic)
         if answer.code in (UNSUPPORTED, UNKNOWN_ID):
             return None
         with blaming(answer.call):
@@ -183,7 +183,7 @@ class ScriptTracker:
         return rows
 
     def _show(self, ticket: str) -> Fields | None:
-        answer = None if ticket.startswith("-") else self._ask("show", ticket)
+        answer = None if ticket.startswith("-") else self._call("show", ticket)
         if answer is None or answer.code in (UNSUPPORTED, UNKNOWN_ID):
             return None
         with blaming(answer.call):

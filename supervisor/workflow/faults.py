@@ -1,11 +1,10 @@
 """The faults of a workflow, each at its file and line."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from ..errors import Refusal
+from ..errors import Refusal, closest
 
 MAX_FAULTS = 100
 
@@ -54,7 +53,7 @@ def quote(text: str) -> str:
 
 
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
-    if close := get_close_matches(word.lower()[:60], sorted(known), n=1, cutoff=0.7):
+    if close := closest(word, sorted(known), cutoff=0.7):
         return f"; did you mean {quote(close[0])}?"
     return f"; {otherwise}" if otherwise else ""
 

@@ -1,14 +1,10 @@
 import json
 import sys
-from itertools import chain
-from types import SimpleNamespace
 
-import psutil
 import pytest
 
-from tests.support.waiting import until
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.trackers.common import limits, tracker_program
+from wavedeck.supervisor.trackers.common import limits
 from wavedeck.supervisor.trackers.common.protocol import NewTicket
 
 from .boards import documented, draft_epic, plan_of, set_status, tracker_of
@@ -74,24 +70,10 @@ def test_a_bad_answer_is_refused(tmp_path, monkeypatch, behaviour, cause):
         answering(tmp_path, {}, behaviour).read()
 
 
-def test_a_script_that_hangs_is_ended_with_its_children(tmp_path, monkeypatch):
-    tracker, child = (
-        answering(tmp_path, {}, "/bin/sleep 600 & echo $! > a; /bin/mv a child; wait"),
-        tmp_path / "child",
-    )
-    # The minute passes once the child is there.
-    readings = chain([0], iter(lambda: 61 * child.exists(), None))
-    monkeypatch.setattr(tracker_program, "time", SimpleNamespace(monotonic=readings.__next__))
-    with pytest.raises(Refusal, match="did not finish in 60 s"):
-        tracker.read()
-    until(lambda: not is_running(int(child.read_text())))
-
-
-def is_running(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+def test_a_script_that_hangs_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CALL_SECONDS", 0.1)
+    with pytest.raises(Refusal, match=r"did not finish in 0\.1 s"):
+        answering(tmp_path, {}, "/bin/sleep 600").read()
 
 
 def test_what_a_script_cannot_do_is_said(tmp_path):

@@ -3,7 +3,6 @@
 import email
 import json
 import re
-import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import Refusal
+from ..programs import run_program
 
 Json = dict[str, Any]
 
@@ -78,9 +78,7 @@ def github_remotes(root: Path, env: Mapping[str, str]) -> dict[str, Repository]:
     """By the remote's name. A URL counts as it is written, and else as `insteadOf` rewrites it."""
 
     def git(*args: str) -> str:
-        return subprocess.run(
-            ["git", *args], cwd=root, env=env, capture_output=True, text=True, errors="replace"
-        ).stdout
+        return _text(run_program(["git", *args], cwd=root, env=env, timeout=TIMEOUT).out)
 
     written = re.findall(r"^remote\.(.+)\.url (.+)$", git("config", "--get-regexp", r"^remote\."), re.M)
     rewritten = re.findall(r"^(.+)\t(.+) \(fetch\)", git("remote", "-v"), re.M) if written else []
@@ -167,14 +165,11 @@ class Gh:
     def _run(self, method: str, path: str, body: Mapping[str, object] | None, *flags: str) -> Reply:
         command = ["gh", "api", "--include", f"--hostname={self._host}", f"--method={method}", *flags, path]
         try:
-            done = subprocess.run(
+            outcome = run_program(
                 [*command, "--input=-"] if body else command,
-                input=json.dumps(body) if body else "",
+                input=json.dumps(body).encode() if body else b"",
                 cwd=self._root,
                 env={name: value for name, value in self._env.items() if name not in UNWANTED} | QUIET,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
                 timeout=TIMEOUT,
             )
         except FileNotFoundError:
@@ -182,15 +177,20 @@ class Gh:
                 "GitHub is reached through `gh`, which is not on PATH. "
                 "Install it (https://cli.github.com), then run `gh auth login`."
             ) from None
-        except subprocess.TimeoutExpired:
-            raise Unavailable(f"{self._host} did not answer in {TIMEOUT} s. Check the network.") from None
-        complaint = " ".join(done.stderr.split())
-        if done.returncode == NEEDS_LOGIN:
+        if outcome.exceeded:
+            raise Unavailable(f"{self._host} did not answer in {TIMEOUT} s. Check the network.")
+        printed, complaint = _text(outcome.out), " ".join(outcome.said.split())
+        if outcome.status == NEEDS_LOGIN:
             raise Refusal(f"gh is not signed in. Run `gh auth login --hostname {self._host}`.")
-        if not (status := re.match(r"HTTP/\S+ (\d+).*\n", done.stdout)):
+        if not (status := re.match(r"HTTP/\S+ (\d+).*\n", printed)):
             raise Unavailable(f"Cannot reach {self._host} ({complaint}). Check the network.")
-        headers, _, text = done.stdout[status.end() :].partition("\n\n")
+        headers, _, text = printed[status.end() :].partition("\n\n")
         return Reply(int(status[1]), email.message_from_string(headers), text, complaint)
+
+
+def _text(output: bytes) -> str:
+    """gh ends its header lines with CRLF."""
+    return output.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _end_of_limit(reply: Reply) -> float | None:

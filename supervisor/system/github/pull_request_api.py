@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from ...ansi import printable
 from ...board.pull_request import PullRequest, Remark
 from ...errors import Refusal
 from . import readiness
@@ -16,7 +17,7 @@ TITLE_LIMIT = 256
 BODY_LIMIT = 60_000  # GitHub takes 65,536 characters.
 LOG_LINES = 60
 LOG_LIMIT = 6_000
-LOG_NOISE = re.compile(r"^\ufeff?\d{4}-\S+Z |\x1b\[[\d;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]", re.M)
+LOG_TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\S+Z ", re.M)
 METHODS = {"merge": "mergeCommitAllowed", "squash": "squashMergeAllowed", "rebase": "rebaseMergeAllowed"}
 
 IN_REPOSITORY = "repository(owner: $owner, name: $name)"
@@ -167,7 +168,9 @@ class PullRequestApi:
                 log = ""  # Expired, or closed to this token. The check's name and link still go back.
             lines = log.splitlines()
             end = max((n + 1 for n, line in enumerate(lines) if "##[error]" in line), default=len(lines))
-            self._logs[job] = LOG_NOISE.sub("", "\n".join(lines[:end][-LOG_LINES:]))[-LOG_LIMIT:]
+            self._logs[job] = printable(LOG_TIMESTAMP.sub("", "\n".join(lines[:end][-LOG_LINES:])))[
+                -LOG_LIMIT:
+            ]
         return self._logs[job]
 
 

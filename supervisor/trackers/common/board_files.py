@@ -1,4 +1,4 @@
-"""Reading and writing a board's files: bounded, remembered by stat, and replaced atomically."""
+"""Reading a board's files, within bounds and remembered by stat, and waiting for their locks."""
 
 import os
 import stat
@@ -46,22 +46,6 @@ def blaming(source: str) -> Iterator[None]:
         raise Refusal(f"{source}: {fault}.") from None
     except OSError as error:
         raise Refusal(f"{source}: {error.strerror}. Check the path, its permissions and the disk.") from None
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".wavedeck-{os.urandom(6).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            draft.chmod(stat.S_IMODE(path.stat().st_mode))
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def entries_in(folder: str) -> list[os.DirEntry[str]]:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from ...board.ticket import Board, Status, Ticket
 from ...errors import Refusal
+from ...system.files import write_atomically
 from . import limits
-from .board_files import blaming, read_bytes, write_atomically
+from .board_files import blaming, read_bytes
 from .protocol import NewTicket, ReadFile
 from .values import line
 
@@ -86,7 +87,9 @@ class FileTracker(ABC):
     def _write(self, files: dict[str, bytes]) -> list[str]:
         for source, content in files.items():
             with blaming(source):
-                write_atomically(self.root / source, content)
+                path = (self.root / source).resolve()  # A ticket file may be a link, and stays one.
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(path, content, durable=True)
         return [source for source in files if not os.path.isabs(source)]
 
 

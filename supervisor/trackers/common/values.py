@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from ...ansi import COLOURS, CONTROLS
 from ...board.ticket import Ticket
 from . import limits
 
 Fields = Mapping[str, Any]
 
-UNPRINTABLE = re.compile(r"(?:\x1b\[[\d;]*m|[\s\x00-\x1f\x7f-\x9f\ud800-\udfff])+")
-SEPARATOR = re.compile(r"[,;\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
+SEPARATOR = re.compile(rf"(?:[,;\s]|{CONTROLS.pattern})+")
 NOTHING = frozenset({"", "-", "~", "none", "null", "n/a"})
 JSON = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 
@@ -39,6 +39,10 @@ def parse_json(text: str) -> Any:
         raise Malformed("its JSON is nested too deeply. Flatten it") from None
 
 
+def one_line(text: str) -> str:
+    return " ".join(CONTROLS.sub(" ", COLOURS.sub(" ", text)).split())
+
+
 def line(fields: Fields, key: str) -> str:
     """One line of text, empty if the key is absent."""
     value = fields.get(key)
@@ -48,7 +52,7 @@ def line(fields: Fields, key: str) -> str:
         value = value[0]
     if not isinstance(value, str):
         raise Malformed(f"{key} must be one piece of text. Correct it")
-    return value.strip() if value.isprintable() else UNPRINTABLE.sub(" ", value).strip()
+    return value.strip() if value.isprintable() else one_line(value)
 
 
 def name(fields: Fields, key: str) -> str | None:
