@@ -1,11 +1,13 @@
-"""Walks over a graph of ids, in linear time and without recursion. An edge points at a blocker."""
+"""Walks over a graph, in linear time and without recursion. An edge points at a blocker."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 Edges = Mapping[str, Sequence[str]]
+T = TypeVar("T", bound=Hashable)
 
 
-def reachable(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> list[str]:
+def reachable(starts: Iterable[T], following: Callable[[T], Iterable[T]]) -> list[T]:
     """The starts and all that they lead to, nearest first."""
     found = list(dict.fromkeys(starts))
     seen = set(found)
@@ -40,8 +42,8 @@ def depths(edges: Edges) -> dict[str, int]:
     return depth
 
 
-def knots(edges: Edges) -> list[set[str]]:
-    """The groups of ids that all wait on each other (Kosaraju's algorithm)."""
+def cyclic_components(edges: Edges) -> list[set[str]]:
+    """The strongly connected components that hold a cycle (Kosaraju's algorithm)."""
     acyclic = depths(edges)
     finished, seen = [], set(acyclic)
     for start in (name for name in edges if name not in seen):
@@ -64,13 +66,13 @@ def knots(edges: Edges) -> list[set[str]]:
     return groups
 
 
-def shortest_cycle(edges: Edges, knot: set[str], start: str) -> list[str]:
-    """A path within the knot that begins and ends at `start`."""
+def shortest_cycle(edges: Edges, component: set[str], start: str) -> list[str]:
+    """A path within the component that begins and ends at `start`."""
     came_from: dict[str, str] = {}
     frontier = [start]
     for name in frontier:
         for target in edges[name]:
-            if target in knot and target not in came_from:
+            if target in component and target not in came_from:
                 came_from[target] = name
                 frontier.append(target)
     path = [start, came_from[start]]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ..digraph import knots, reachable, shortest_cycle
+from ..digraph import cyclic_components, reachable, shortest_cycle
 from .ticket import Board, Ticket
 
 MAX_ID_BYTES = 120
@@ -45,17 +45,17 @@ def _cycles(board: Board, tickets: Sequence[Ticket]) -> Iterator[str]:
         return edges.setdefault(name, [blocker.id for blocker in known if blocker.is_open])
 
     reachable((ticket.id for ticket in tickets), open_blockers)
-    knot_of = {name: knot for knot in knots(edges) for name in knot}
+    component_of = {name: component for component in cyclic_components(edges) for name in component}
     for ticket in tickets:
-        if knot := knot_of.get(ticket.id):
-            path = shortest_cycle(edges, knot, ticket.id)
+        if component := component_of.get(ticket.id):
+            path = shortest_cycle(edges, component, ticket.id)
             if len(path) > CYCLE_SHOWN:
                 path[CYCLE_SHOWN - 2 : -2] = [f"({len(path) - CYCLE_SHOWN} more)"]
             yield (
                 f"{named(ticket)} is in a cycle, each waiting on the next: {' -> '.join(path)}. "
                 "Remove one of these blockers."
             )
-            knot.clear()
+            component.clear()
 
 
 def _unusable_ids(tickets: Sequence[Ticket]) -> Iterator[str]:

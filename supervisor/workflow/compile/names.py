@@ -4,6 +4,7 @@ from collections import defaultdict
 from functools import cache
 from typing import get_args
 
+from ...digraph import reachable
 from .. import conditions, jinja
 from ..faults import Faults, Place, either, quote, suggest
 from ..graph import Node, Output, Remaining, Work
@@ -38,15 +39,9 @@ class Names:
 
     def _earlier(self, step: Step, name: str) -> list[Output]:
         """The outputs of that name that may be the latest when the step begins."""
-        found, seen, frontier = [], set(), list(self.before[step])
-        while frontier:
-            if (other := frontier.pop()) not in seen:
-                seen.add(other)
-                if name in self.gives[other]:
-                    found.append(self.gives[other][name])
-                else:
-                    frontier += self.before[other]
-        return found
+        gives, before = self.gives, self.before
+        steps = reachable(before[step], lambda other: () if name in gives[other] else before[other])
+        return [gives[other][name] for other in steps if name in gives[other]]
 
     def _check_prompt(self, step: Step, whole: bool) -> None:
         prompt = f"the prompt of {quote(step.node.name)}"

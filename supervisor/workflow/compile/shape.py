@@ -1,8 +1,8 @@
 """Checks the shape of one file's graph: it starts somewhere, reaches everything, and can always end."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 
+from ...digraph import reachable
 from ..faults import quote, suggest
 from .attributes import AttributeReader
 from .parts import Link, Step
@@ -12,8 +12,12 @@ def check_shape(graph: AttributeReader, steps: dict[str, Step], links: list[Link
     """Returns the entry, if there is a sound one."""
     entry = _entry(graph, steps)
     terminals = [step for step in steps.values() if step.node.kind == "terminal"]
-    reached = reach([entry], ((link.source, link.target) for link in links)) if entry else steps.values()
-    ending = reach(terminals, ((link.target, link.source) for link in links))
+    after, before = defaultdict(list), defaultdict(list)
+    for link in links:
+        after[link.source].append(link.target)
+        before[link.target].append(link.source)
+    reached = set(reachable([entry], after.__getitem__) if entry else steps.values())
+    ending = set(reachable(terminals, before.__getitem__))
     if not terminals:
         graph.fault("", 'there is no way to a terminal; add one, such as done [shape="Msquare"]')
     for name, step in steps.items():
@@ -45,16 +49,3 @@ def _entry(graph: AttributeReader, steps: dict[str, Step]) -> Step | None:
     else:
         return steps[name]
     return None
-
-
-def reach(starts: Iterable[Step], pairs: Iterable[tuple[Step, Step]]) -> set[Step]:
-    onward = defaultdict(list)
-    for source, target in pairs:
-        onward[source].append(target)
-    seen: set[Step] = set()
-    frontier = list(starts)
-    while frontier:
-        if (step := frontier.pop()) not in seen:
-            seen.add(step)
-            frontier += onward[step]
-    return seen
