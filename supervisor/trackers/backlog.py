@@ -12,7 +12,7 @@ from ..errors import Refusal
 from ..settings import TrackerSettings
 from .common import front_matter, limits
 from .common.assembly import Found, assemble, with_mapped_status
-from .common.board_files import ParsedFiles, blaming, check_count, entries_in, read_bytes
+from .common.board_files import ParsedFiles, check_count, entries_in, errors_at, read_bytes
 from .common.protocol import NewTicket, ReadFile
 from .common.statuses import MEANINGS, Vocabulary, plain_status
 from .common.ticket_files import TicketFiles, is_ticket_file
@@ -41,7 +41,7 @@ class BacklogTracker(TicketFiles):
 
     def __init__(self, root: Path, settings: TrackerSettings) -> None:
         at_root = _read_config(root / ROOT_CONFIG)
-        with blaming(ROOT_CONFIG):
+        with errors_at(ROOT_CONFIG):
             usual = (
                 ".backlog" if (root / ".backlog").is_dir() and not (root / "backlog").is_dir() else "backlog"
             )
@@ -53,7 +53,7 @@ class BacklogTracker(TicketFiles):
         path = self.root / ROOT_CONFIG if (self.root / ROOT_CONFIG).exists() else self.location / "config.yml"
         config = _read_config(path)
         if config != self._config:
-            with blaming(self._source(path)):
+            with errors_at(self._source(path)):
                 self.vocabulary = Vocabulary(_statuses(config), self._configured)
                 self._prefix = (line(config, "task_prefix") or "task").upper()
             self._config, self._files = config, ParsedFiles(self._load)
@@ -127,7 +127,7 @@ class BacklogTracker(TicketFiles):
         return [make(said if implied != "backlog" and said in ("done", "archived") else implied)]
 
     def text(self, ticket: Ticket) -> str:
-        with blaming(ticket.source):
+        with errors_at(ticket.source):
             content = self._read_file(ticket.source) if ticket.source else None
             fields = (
                 front_matter.parse_front_matter(decode(content), {key: key for key in POINTERS})[0]
@@ -147,7 +147,7 @@ class BacklogTracker(TicketFiles):
             raise Refusal(f"{ticket.source} is not among the live tasks. Move it to the tasks folder first.")
         return {}
 
-    def _drafted(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
+    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
         config = self._follow_config()
         parent = NUMBERED.fullmatch(new.epic or "")
         stem = f"{parent[2]}." if parent else ""
@@ -184,7 +184,7 @@ def _read_config(path: Path) -> Fields:
     if not os.path.exists(path):
         return {}
     keys = ("statuses", "default_status", "task_prefix", "zero_padded_ids", "backlog_directory")
-    with blaming(str(path)):
+    with errors_at(str(path)):
         return front_matter.parse_flat(decode(read_bytes(path, limits.TICKET_BYTES)), keys)
 
 

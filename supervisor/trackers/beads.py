@@ -12,7 +12,7 @@ from ..settings import TrackerSettings
 from .beads_rows import board_of
 from .common import limits
 from .common.assembly import warning
-from .common.board_files import ParsedFiles, blaming, read_bytes
+from .common.board_files import ParsedFiles, errors_at, read_bytes
 from .common.protocol import NewTicket, ReadFile
 from .common.statuses import Vocabulary
 from .common.tracker_program import call_tracker
@@ -58,7 +58,7 @@ class BeadsTracker:
     def read(self, wanted: Collection[str] = ()) -> Board:
         if self._is_installed:
             try:
-                return self._export()
+                return self._read_through_bd()
             except Refusal as refusal:
                 if self._latest:
                     raise  # The file may be far behind what bd has already said.
@@ -74,13 +74,13 @@ class BeadsTracker:
         )
 
     def _load(self, path: str) -> Board:
-        with blaming(self._export):
+        with errors_at(self._export):
             return board_of(decode(read_bytes(path, limits.BOARD_BYTES)), self._export, self._vocabulary)
 
-    def _export(self) -> Board:
+    def _read_through_bd(self) -> Board:
         output = self._bd("export")
         if self._latest is None or self._latest[0] != output:
-            with blaming("`bd export`"):
+            with errors_at("`bd export`"):
                 self._latest = output, board_of(decode(output), "bd export", self._vocabulary)
         self._failure = ""
         return self._latest[1]
@@ -107,7 +107,7 @@ class BeadsTracker:
     def _has(self, ticket: Ticket, status: Status) -> bool:
         if not self._is_installed:
             raise Refusal(self.read_only)
-        now = self._export().tickets.get(ticket.id)
+        now = self._read_through_bd().tickets.get(ticket.id)
         if now is None:
             raise Refusal(f"bd no longer knows {ticket.id}. Check the id.")
         return not now.is_open if status in CLOSED else now.status == status and not now.attention_required

@@ -112,7 +112,7 @@ class GitHubTracker:
             if status in ("doing", "review"):
                 return []  # A late mirror of progress must not undo what a person has closed.
             self._gh.rest("PATCH", path, state="open")
-        for label in self._labels.in_the_way(labels, status):
+        for label in self._labels.conflicting(labels, status):
             self._gh.rest("DELETE", f"{path}/labels/{quote(label, safe='')}")
             labels.remove(label)
         if status in OWN_LABELS and self._labels.status(labels) != status:

@@ -73,7 +73,7 @@ class Labels:
         order: tuple[Status, ...] = ("done", "archived", "backlog", "review", "doing")
         return next((status for status in order if status in said), "todo")
 
-    def in_the_way(self, labels: Iterable[str], status: Status) -> list[str]:
+    def conflicting(self, labels: Iterable[str], status: Status) -> list[str]:
         """The labels to remove. People's own go only when a person asks for a status that they contradict."""
         removable = (
             self._statuses if status in ("todo", "backlog") else set(map(plain_status, OWN_LABELS.values()))
@@ -104,7 +104,7 @@ class IssueReader:
 
     def recent(self) -> Board:
         """The open issues that changed last, and their descendants."""
-        return self._grow(self._ask(in_home=RECENT)["home"]["issues"]["nodes"])
+        return self._with_descendants(self._query(in_home=RECENT)["home"]["issues"]["nodes"])
 
     def named(self, places: Mapping[str, IssueAddress]) -> Board:
         distinct = list(dict.fromkeys(places.values()))
@@ -116,11 +116,11 @@ class IssueReader:
                 f"{{ issue(number: {number}) {{ ...Full }} }}"
                 for key, (owner, name, number) in batch.items()
             )
-            data = self._ask(beside=" ".join(fields))
+            data = self._query(beside=" ".join(fields))
             found |= {
                 place: issue for key, place in batch.items() if (issue := (data[key] or {}).get("issue"))
             }
-        board = self._grow(list(found.values()))
+        board = self._with_descendants(list(found.values()))
         tickets = dict(board.tickets)
         for name, place in places.items():
             if place in found:
@@ -128,7 +128,7 @@ class IssueReader:
                 tickets[ticket.id] = replace(ticket, aliases=(*ticket.aliases, name.strip()))
         return Board(tickets, board.problems)
 
-    def _ask(self, in_home: str = "", beside: str = "") -> Json:
+    def _query(self, in_home: str = "", beside: str = "") -> Json:
         query = ROOTS.format(in_home=in_home, beside=beside, full=FULL)
         data = self._gh.graphql(query, owner=self._home.owner, name=self._home.name)
         if data["home"] is None:
@@ -139,7 +139,7 @@ class IssueReader:
         self._home_name = data["home"]["nameWithOwner"]  # A remote may hold an old name, or another case.
         return data
 
-    def _grow(self, level: list[Json]) -> Board:
+    def _with_descendants(self, level: list[Json]) -> Board:
         while level:
             parents = [issue for issue in level if self._add(issue) and issue["subIssuesSummary"]["total"]]
             level = []

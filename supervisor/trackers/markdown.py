@@ -67,7 +67,7 @@ class MarkdownTracker(TicketFiles):
         found = with_mapped_status(self.vocabulary, line(fields, "status") or "todo", make)
         return [*found, *_misspellings(others, fields, source)] if others else found
 
-    def _drafted(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
+    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
         epic = board.tickets[new.epic] if new.epic else None
         folder = (self.root / epic.source).parent if epic and epic.source else self.location
         free = next(n for n in _next_ids(board, new.epic) if not os.path.lexists(folder / f"{n}.md"))

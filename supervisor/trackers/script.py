@@ -10,7 +10,7 @@ from ..board.ticket import Board, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
 from .common.assembly import Found, assemble, broken_row, with_mapped_status
-from .common.board_files import blaming, check_count
+from .common.board_files import check_count, errors_at
 from .common.protocol import NewTicket, ReadFile
 from .common.statuses import OWN_WORDS, Vocabulary
 from .common.tracker_program import TrackerReply, call_tracker
@@ -18,8 +18,6 @@ from .common.values import Fields, Malformed, decode, line, own_ticket, parse_js
 
 UNSUPPORTED, UNKNOWN_ID = 2, 3
 NOBODY = "WAVEDECK-DOCTOR-0"
-
-Level = Literal["ok", "warning", "fault"]
 
 
 class ScriptTracker:
@@ -95,7 +93,7 @@ class ScriptTracker:
         if not ticket.source:
             return []
         answer = self._call_or_refuse("set-status", ticket.id, status)
-        with blaming(answer.call):
+        with errors_at(answer.call):
             return self._changed(_object(answer))
 
     def create(self, new: NewTicket) -> tuple[str, list[str]]:
@@ -107,14 +105,16 @@ class ScriptTracker:
                 *(("--epic", new.epic) if new.epic else ()),
                 *(("--blocked-by", ",".join(new.blocked_by)) if new.blocked_by else ()),
             )
-        with blaming(answer.call):
+        with errors_at(answer.call):
             reply = _object(answer)
             ticket = reply.get("ticket")
             if not (made := line(ticket, "id") if isinstance(ticket, dict) else line(reply, "ticket")):
                 raise Malformed('its answer names no ticket. Print {"ticket": {"id": …}, "changed": []}')
             return made, self._changed(reply)
 
-    def try_calls(self, ticket: str | None, epic: str | None) -> Iterator[tuple[Level, str]]:
+    def try_calls(
+        self, ticket: str | None, epic: str | None
+    ) -> Iterator[tuple[Literal["ok", "warning", "fault"], str]]:
         """Says how each call fares. `set-status` gets an id that no board has, so that nothing is written."""
         trials: dict[str, Callable[[], str | None]] = {
             **({"dag EPIC": lambda: self._try_dag(epic)} if epic else {}),
@@ -134,7 +134,7 @@ class ScriptTracker:
 
     def _try_show(self, ticket: str) -> str | None:
         answer = self._call_or_refuse("show", ticket)
-        with blaming(answer.call):
+        with errors_at(answer.call):
             if "body" not in _object(answer):
                 return f"{answer.call} prints no body, so an agent would get only the title. Add it."
         return None
@@ -175,7 +175,7 @@ class ScriptTracker:
         answer = self._call("dag", *epic)
         if answer.code in (UNSUPPORTED, UNKNOWN_ID):
             return None
-        with blaming(answer.call):
+        with errors_at(answer.call):
             rows = _value(answer)
             if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
                 raise Malformed("it must print an array of objects, one a ticket. Correct the script")
@@ -186,7 +186,7 @@ class ScriptTracker:
         answer = None if ticket.startswith("-") else self._call("show", ticket)
         if answer is None or answer.code in (UNSUPPORTED, UNKNOWN_ID):
             return None
-        with blaming(answer.call):
+        with errors_at(answer.call):
             return _object(answer)
 
 

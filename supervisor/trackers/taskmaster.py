@@ -13,8 +13,8 @@ from ..board.ticket import Board, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
 from .common import json_spans, limits
-from .common.assembly import Found, assemble, broken_row, summed_up, with_mapped_status
-from .common.board_files import ParsedFiles, blaming, check_count, read_bytes, wait_for_lock
+from .common.assembly import Found, assemble, broken_row, status_from_children, with_mapped_status
+from .common.board_files import ParsedFiles, check_count, errors_at, read_bytes, wait_for_lock
 from .common.file_tracker import FileTracker
 from .common.protocol import NewTicket, ReadFile
 from .common.statuses import Vocabulary
@@ -91,7 +91,7 @@ class TaskMasterTracker(FileTracker):
         return next(iter(self._parsed.get([str(self.location)])), Board())
 
     def _load(self, path: str) -> Board:
-        with blaming(self._file):
+        with errors_at(self._file):
             nodes = _nodes(decode(read_bytes(path, limits.BOARD_BYTES)))
         check_count(len(nodes), self._file)
         known = {node.id for node in nodes}
@@ -108,7 +108,7 @@ class TaskMasterTracker(FileTracker):
         children = Board({item.id: item for item in found if isinstance(item, Ticket)}).children
         for tag in (node for node in nodes if not node.parent):
             name = str(tag.path[0] if tag.path else tag.id)
-            status = summed_up(children.get(tag.id, ()))
+            status = status_from_children(children.get(tag.id, ()))
             found.append(Ticket(tag.id, f"Tag {name}", status, "epic", aliases=(name, f"tag:{name}")))
         return assemble(found)
 
@@ -145,8 +145,8 @@ class TaskMasterTracker(FileTracker):
             return {}
         return {self._file: json_spans.with_member(text, node.path, "status", word).encode()}
 
-    def _drafted(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
-        with blaming(self._file):
+    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
+        with errors_at(self._file):
             text = decode(self._read_file(self._file) or b'{\n  "master": {\n    "tasks": []\n  }\n}')
             nodes = _nodes(text)
         holder = next((n for n in nodes if n.id == new.epic or not (new.epic or n.prefix)), None)

@@ -17,7 +17,7 @@ from ..errors import Refusal
 from ..settings import TrackerSettings
 from .common import front_matter, limits
 from .common.assembly import Found, assemble, with_mapped_status
-from .common.board_files import ParsedFiles, blaming, check_count, entries_in, read_bytes, wait_for_lock
+from .common.board_files import ParsedFiles, check_count, entries_in, errors_at, read_bytes, wait_for_lock
 from .common.file_tracker import FileTracker
 from .common.protocol import NewTicket, ReadFile
 from .common.statuses import Vocabulary, plain_status
@@ -161,7 +161,7 @@ class YoiTracker(FileTracker):
             )
         return files
 
-    def _drafted(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
+    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
         is_objective = new.type == "epic"
         if new.epic and (is_objective or not self._is_objective(board.tickets[new.epic].source)):
             raise Refusal("In yoi only an objective can be an epic, and it holds only tickets. Choose one.")
@@ -189,7 +189,7 @@ class YoiTracker(FileTracker):
         files[item] = front_matter.document(fields, new.body)
         if new.epic:
             source = board.tickets[new.epic].source
-            with blaming(source):
+            with errors_at(source):
                 text = decode(self._read_file(source) or b"")
                 linked = [*names(front_matter.parse_front_matter(text, KEYS)[0], "linked_tickets"), made]
                 files[source] = front_matter.with_value(text, "linked_tickets", linked).encode()
@@ -201,7 +201,7 @@ class YoiTracker(FileTracker):
         path = self._tickets / ".ticket-backend.lock"
         with contextlib.ExitStack() as stack:
             if path.is_file():
-                with blaming(self._source(path)):
+                with errors_at(self._source(path)):
                     lock = stack.enter_context(path.open("rb"))
                 wait_for_lock(lambda: fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB), self._source(path))
             yield

@@ -50,7 +50,7 @@ def _pick(name: str, paths: dict[str, Path], what: str) -> Path:
 
 
 def _load(path: Path) -> tuple[Graph, list[Path]]:
-    from .compile import budgets, choices, flattening, names, parts  # These bring in lark and jinja2.
+    from .compile import budgets, choices, elements, flattening, names  # These bring in lark and jinja2.
 
     faults = Faults()
     loader = flattening.Loader(faults)
@@ -58,21 +58,21 @@ def _load(path: Path) -> tuple[Graph, list[Path]]:
     if flat is None:
         raise faults.refusal()
     inputs: list[str] = []
-    for name in parts.listed(flat.reading, "inputs"):
-        if flat.reading.is_name("inputs", name, inputs):
+    for name in elements.limited_items(flat.reader, "inputs"):
+        if flat.reader.is_name("inputs", name, inputs):
             inputs.append(name)
-    max_visits = flat.reading.number("max_visits")
+    max_visits = flat.reader.number("max_visits")
     flattening.name_steps(flat)
-    if flat.whole:
-        budgets.settle(flat.links)
+    if flat.complete:
+        budgets.check_budgets(flat.links)
         for step in flat.steps:
-            choices.infer(step, flat.links)
-    names.Names(flat.steps, flat.links, inputs, faults).check(flat.whole)
+            choices.infer_choices(step, flat.links)
+    names.NameChecker(flat.steps, flat.links, inputs, faults).check(flat.complete)
     if faults or flat.entry is None:
         raise faults.refusal()
     graph = Graph(
         name=path.stem,
-        description=flat.reading.line("description"),
+        description=flat.reader.line("description"),
         entry=flat.entry.node.name,
         inputs=tuple(inputs),
         max_visits=max_visits,

@@ -150,7 +150,7 @@ def test_a_board_outside_the_repository_has_nothing_to_commit(tmp_path):
 
 
 def test_only_changed_files_are_parsed_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(board_files, "SETTLED_NS", -(10**10))
+    monkeypatch.setattr(board_files, "STABLE_AFTER_NS", -(10**10))
     tracker = tracker_of(tmp_path, BOARD)
     first = tracker.read()
     set_status(tracker, "T-1", "done")
@@ -180,12 +180,3 @@ def test_the_manual_s_ticket_and_statuses(tmp_path):
     rows = re.findall(r"^\| `(\w+)`.*? \| (.*) \|$", MANUAL.split("## Statuses")[1].split("##")[0], re.M)
     listed = {plain_status(word): status for status, words in rows for word in (status, *words.split(", "))}
     assert listed | {"blocked": "todo"} == MEANINGS
-
-
-def test_a_status_is_written_through_a_link(tmp_path):
-    tracker = tracker_of(
-        tmp_path, {"tickets/kept.txt": "---\ntitle: A\nstatus: todo\n---\n"}, kind="markdown"
-    )
-    (link := tmp_path / "tickets/T-1.md").symlink_to("kept.txt")
-    assert set_status(tracker, "T-1", "done")
-    assert link.is_symlink() and "status: done" in (tmp_path / "tickets/kept.txt").read_text()

@@ -100,3 +100,11 @@ def test_tickets_made_in_one_millisecond_are_planned_in_order(tmp_path, monkeypa
     epic, *made = draft_epic(tracker)
     assert [name[-2:] for name in made] == endings
     assert [ticket.id for ticket in plan_of(tracker, epic).tickets] == made
+
+
+def test_a_status_is_written_through_a_link(tmp_path):
+    tracker = tracker_of(tmp_path, item("A"))
+    link = tmp_path / ".yoi/tickets/A/item.md"
+    link.symlink_to(kept := link.rename(tmp_path / "kept.md"))
+    assert set_status(tracker, "A", "done")
+    assert link.is_symlink() and "done" in kept.read_text()

@@ -65,7 +65,7 @@ class PullRequestApi:
 
     def writable(self) -> Repository:
         """The repository, once GitHub has confirmed that gh's account may write to it."""
-        if self._ask(ACCESS)["viewerPermission"] in ("READ", "TRIAGE"):
+        if self._query(ACCESS)["viewerPermission"] in ("READ", "TRIAGE"):
             raise Refusal(
                 f"gh's account may not write to {self._repo}. Ask for access, or use `gh auth switch`."
             )
@@ -74,7 +74,7 @@ class PullRequestApi:
     def open(self, branch: str, base: str, title: str, body: str) -> PullRequest:
         """The result is always pending: just after a push, GitHub has not heard from CI yet."""
         ours = f"{BEGIN}\n{body.replace(END, '')[:BODY_LIMIT]}\n{END}"
-        repository = self._ask(FIND, branch=branch, base=base)
+        repository = self._query(FIND, branch=branch, base=base)
         own = (found for found in repository["pullRequests"]["nodes"] if not found["isCrossRepository"])
         if request := next(own, None):
             self._refresh(request, ours)
@@ -117,7 +117,7 @@ class PullRequestApi:
             raise type(failure)(f"Could not merge {after.url}: {failure}")
         return after
 
-    def _ask(self, query: str, **variables: object) -> Json:
+    def _query(self, query: str, **variables: object) -> Json:
         data = self._gh.graphql(query, owner=self._repo.owner, name=self._repo.name, **variables)
         repository: Json | None = data["repository"]
         if repository is None:
@@ -127,7 +127,7 @@ class PullRequestApi:
         return repository
 
     def _fetch(self, number: int) -> Json:
-        repository = self._ask(READ, number=number)
+        repository = self._query(READ, number=number)
         if repository["pullRequest"] is None:
             raise Refusal(f"{self._repo} has no pull request {number}. Check the remote {self._remote}.")
         return repository

@@ -44,7 +44,7 @@ def broken_row(source: str, ticket: object, epic: object, fault: Exception | str
     return Problem(message, ticket, epic_known=epic is None)
 
 
-def summed_up(children: Iterable[Ticket]) -> Status:
+def status_from_children(children: Iterable[Ticket]) -> Status:
     """The status of an epic that keeps none of its own."""
     return "todo" if any(child.is_open for child in children) else "done"
 
@@ -107,7 +107,9 @@ def _add_missing_epics(tickets: dict[str, Ticket], broken: set[str | None]) -> I
     families = Board(tickets).children
     known = {name.casefold(): name for name in tickets if name in families or tickets[name].type == "epic"}
     for name in (name for name in families if name not in tickets):
-        tickets[name] = Ticket(name, name, "backlog" if name in broken else summed_up(families[name]), "epic")
+        tickets[name] = Ticket(
+            name, name, "backlog" if name in broken else status_from_children(families[name]), "epic"
+        )
         child = next((child for child in families[name] if child.is_open), None)
         if child and name not in broken:
             message = f"{child.id} ({child.source}) names the epic {name}, which has no ticket."

@@ -16,17 +16,17 @@ from .values import Malformed
 T = TypeVar("T")
 
 # File times are coarse, so a file this young could change again without its stat changing.
-SETTLED_NS = 2_000_000_000
+STABLE_AFTER_NS = 2_000_000_000
 
 
-def opened(path: str | Path) -> FileIO:
+def open_nonblocking(path: str | Path) -> FileIO:
     """Does not wait for a writer, should the path be a named pipe."""
     return FileIO(path, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
 
 
 def read_bytes(path: str | Path, limit: int) -> bytes:
     try:
-        with opened(path) as file:
+        with open_nonblocking(path) as file:
             found = os.fstat(file.fileno())
             if not stat.S_ISREG(found.st_mode):
                 raise Malformed("it is not a regular file. Remove it")
@@ -38,7 +38,7 @@ def read_bytes(path: str | Path, limit: int) -> bytes:
 
 
 @contextmanager
-def blaming(source: str) -> Iterator[None]:
+def errors_at(source: str) -> Iterator[None]:
     """Turns a fault into a refusal that names where it lies."""
     try:
         yield
@@ -50,7 +50,7 @@ def blaming(source: str) -> Iterator[None]:
 
 def entries_in(folder: str) -> list[os.DirEntry[str]]:
     """What a folder holds, in name order, without hidden files such as an editor's locks."""
-    with blaming(folder):
+    with errors_at(folder):
         try:
             with os.scandir(folder) as found:
                 return sorted((entry for entry in found if entry.name[0] != "."), key=lambda e: e.name)
@@ -74,7 +74,7 @@ class ParsedFiles(Generic[T]):
 
     def get(self, paths: list[str]) -> list[T]:
         """Also forgets the files that are not asked for, and skips those that have just gone."""
-        settled = time.time_ns() - SETTLED_NS
+        stable_before = time.time_ns() - STABLE_AFTER_NS
         known: dict[str, tuple[object, T]] = {}
         for path in paths:
             try:
@@ -88,14 +88,14 @@ class ParsedFiles(Generic[T]):
             if earlier and earlier[0] == stamp:
                 known[path] = earlier
             else:
-                known[path] = stamp if found.st_ctime_ns < settled else None, self._parse(path)
+                known[path] = stamp if found.st_ctime_ns < stable_before else None, self._parse(path)
         self._known = known
         return [parsed for _, parsed in known.values()]
 
 
 def wait_for_lock(take: Callable[[], None], lock: str) -> None:
     deadline = time.monotonic() + limits.LOCK_SECONDS
-    with blaming(lock):
+    with errors_at(lock):
         while True:
             try:
                 return take()

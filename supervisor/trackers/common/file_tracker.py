@@ -10,7 +10,7 @@ from ...board.ticket import Board, Status, Ticket
 from ...errors import Refusal
 from ...system.files import write_atomically
 from . import limits
-from .board_files import blaming, read_bytes
+from .board_files import errors_at, read_bytes
 from .protocol import NewTicket, ReadFile
 from .values import line
 
@@ -40,7 +40,7 @@ class FileTracker(ABC):
         """The files that change with the status, given the content of the ticket's own."""
 
     @abstractmethod
-    def _drafted(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
+    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
         """The new ticket's id, and the files that add it to the board."""
 
     def _locked(self) -> AbstractContextManager[None]:
@@ -56,7 +56,7 @@ class FileTracker(ABC):
     def set_status(self, ticket: Ticket, status: Status) -> list[str]:
         with self._locked():
             if ticket.source and not (self.root / ticket.source).exists():
-                ticket = _on(self.read(), ticket.id)  # Its file may have moved.
+                ticket = _find_ticket(self.read(), ticket.id)  # Its file may have moved.
             return self._write(self._changes(ticket, status, self._read_file))
 
     def create(self, new: NewTicket) -> tuple[str, list[str]]:
@@ -64,15 +64,17 @@ class FileTracker(ABC):
             raise Refusal("The new ticket is too long for a ticket's limit of 1 MB. Shorten it.")
         with self._locked():
             board = self.read()
-            epic = _on(board, new.epic).id if new.epic else None
-            blockers = tuple(_on(board, name).id for name in new.blocked_by)
+            epic = _find_ticket(board, new.epic).id if new.epic else None
+            blockers = tuple(_find_ticket(board, name).id for name in new.blocked_by)
             title = line({"title": new.title}, "title")
-            name, files = self._drafted(NewTicket(title, new.type, new.body.strip(), epic, blockers), board)
+            name, files = self._new_ticket_files(
+                NewTicket(title, new.type, new.body.strip(), epic, blockers), board
+            )
             return name, self._write(files)
 
     def _changes(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
         content = read(ticket.source) if ticket.source else None
-        with blaming(ticket.source):
+        with errors_at(ticket.source):
             return {} if content is None else self._with_status(ticket, status, content, read)
 
     def _source(self, path: str | Path) -> str:
@@ -80,20 +82,20 @@ class FileTracker(ABC):
         return str(path).removeprefix(self._inside)
 
     def _read_file(self, source: str) -> bytes | None:
-        with blaming(source):
+        with errors_at(source):
             path = self.root / source
             return read_bytes(path, limits.BOARD_BYTES) if path.exists() else None
 
     def _write(self, files: dict[str, bytes]) -> list[str]:
         for source, content in files.items():
-            with blaming(source):
+            with errors_at(source):
                 path = (self.root / source).resolve()  # A ticket file may be a link, and stays one.
                 path.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(path, content, durable=True)
         return [source for source in files if not os.path.isabs(source)]
 
 
-def _on(board: Board, name: str) -> Ticket:
+def _find_ticket(board: Board, name: str) -> Ticket:
     if ticket := board.find(name):
         return ticket
     raise Refusal(f"There is no ticket {name} on the board. Check the id.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from ...board.ticket import Problem, Status, Ticket
 from . import front_matter, limits
 from .assembly import Found, warning
-from .board_files import ParsedFiles, opened, read_bytes
+from .board_files import ParsedFiles, open_nonblocking, read_bytes
 from .file_tracker import FileTracker
 from .protocol import ReadFile
 from .statuses import Vocabulary
@@ -56,7 +56,7 @@ class TicketFiles(FileTracker):
         """Finds out whose a broken file is, so that it need stop no other epic."""
         stem, message = _stem(path), f"{self._source(path)}: {fault}."
         try:
-            with opened(path) as file:
+            with open_nonblocking(path) as file:
                 head = (file.read(SALVAGED_BYTES) or b"").replace(b"\0", b"").decode("ascii", "ignore")
         except OSError:
             return Problem(message, self._id_from(stem))

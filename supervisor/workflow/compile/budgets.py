@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from ..faults import quote, suggest
-from .parts import Link
+from .elements import Link
 
 
-def settle(links: list[Link]) -> None:
+def check_budgets(links: list[Link]) -> None:
     budgets = defaultdict(list)
     for link in dict.fromkeys(part for whole in links for part in (whole, *whole.joined)):
         if link.edge.repair_budget:
@@ -18,15 +18,13 @@ def settle(links: list[Link]) -> None:
 
 
 def _share_limit(name: str, members: list[Link]) -> None:
-    limits = [(link, limit) for link in members if (limit := link.reading.number("repair_limit"))]
+    limits = [(link, limit) for link in members if (limit := link.reader.number("repair_limit"))]
     if not limits:
         return
     first = limits[0][1]
     for link, limit in limits:
         if limit != first:
-            link.reading.fault(
-                "repair_limit", f"the budget {quote(name)} has two limits, {first} and {limit}"
-            )
+            link.reader.fault("repair_limit", f"the budget {quote(name)} has two limits, {first} and {limit}")
     for link in members:
         link.change(repair_limit=first)
 
@@ -41,4 +39,4 @@ def _check_rounds(name: str, members: list[Link], others: list[str]) -> None:
             lack = 'no edge has repair_round="retry"'
         else:
             continue
-        link.reading.fault("repair_budget", f"incomplete budget {quote(name)}: {lack}{suggest(name, others)}")
+        link.reader.fault("repair_budget", f"incomplete budget {quote(name)}: {lack}{suggest(name, others)}")

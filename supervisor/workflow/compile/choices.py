@@ -3,13 +3,13 @@
 from .. import conditions
 from ..faults import quote
 from ..graph import Output
-from .parts import Link, Step
+from .elements import Link, Step
 
 VERDICTS = ("pass", "reject")
 ENDS = ("terminal", "ship")
 
 
-def infer(step: Step, links: list[Link]) -> None:
+def infer_choices(step: Step, links: list[Link]) -> None:
     leaving = [link for link in links if link.source is step]
     outputs = dict(step.node.outputs)
     for name, output in outputs.items():
@@ -45,7 +45,7 @@ def _choice(step: Step, name: str, links: list[Link]) -> dict[str, object]:
     if is_verdict and set(values) <= set(VERDICTS):
         return {"choices": VERDICTS}
     if not values:
-        step.reading.fault(
+        step.reader.fault(
             "outputs", f"the choice {quote(name)} has no values; test it in an edge's condition"
         )
     for_others = [

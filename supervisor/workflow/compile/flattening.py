@@ -10,18 +10,18 @@ from .. import conditions
 from ..faults import Faults, Place, either, quote, suggest
 from . import dot, shape
 from .attributes import AttributeReader
-from .parts import Link, Step, build_link, build_step, read_text
+from .elements import Link, Step, build_link, build_step, read_text
 
 MAX_IMPORT_DEPTH = 8
 
 
 @dataclass
-class Flat:
-    reading: AttributeReader  # The graph's own attributes.
+class FlatGraph:
+    reader: AttributeReader  # The graph's own attributes.
     entry: Step | None
     steps: list[Step]
     links: list[Link]
-    whole: bool = True  # Every import is in place, so what flows along the links can be judged.
+    complete: bool = True  # Every import is in place, so what flows along the links can be judged.
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Loader:
     nodes: int = 0
     edges: int = 0
 
-    def load(self, path: Path, asked_at: Place, chain: tuple[Path, ...] = ()) -> Flat | None:
+    def load(self, path: Path, asked_at: Place, chain: tuple[Path, ...] = ()) -> FlatGraph | None:
         try:
             text = read_text(path)
         except Refusal as cause:
@@ -45,12 +45,12 @@ class Loader:
             return None
         self._count(document, asked_at)
         flat = self._build(document)
-        for step in [step for step in flat.steps if step.reading.text("import")]:
+        for step in [step for step in flat.steps if step.reader.text("import")]:
             inner = self._import(step, (*chain, path))
             if inner and inner.entry:
                 _splice(flat, step, inner, inner.entry)
             else:
-                flat.whole = False
+                flat.complete = False
         return flat
 
     def _count(self, document: dot.Document, place: Place) -> None:
@@ -60,10 +60,10 @@ class Loader:
             limits = f"{dot.MAX_NODES} nodes and {dot.MAX_EDGES} edges"
             self.faults.stop(place, f"with its imports, the workflow is over the limit of {limits}")
 
-    def _build(self, document: dot.Document) -> Flat:
-        reading = AttributeReader(document.attributes, document.place, self.faults)
-        reading.restrict("the graph")
-        reading.word("version", ("1",))
+    def _build(self, document: dot.Document) -> FlatGraph:
+        reader = AttributeReader(document.attributes, document.place, self.faults)
+        reader.restrict("the graph")
+        reader.word("version", ("1",))
         declared = [
             name
             for name, node in document.nodes.items()
@@ -72,20 +72,20 @@ class Loader:
         steps = {name: build_step(node, declared, self.faults) for name, node in document.nodes.items()}
         links = [build_link(edge, steps, self.faults) for edge in document.edges]
         self.files += [step.prompt_place.path for step in steps.values()]
-        return Flat(reading, shape.check_shape(reading, steps, links), list(steps.values()), links)
+        return FlatGraph(reader, shape.check_shape(reader, steps, links), list(steps.values()), links)
 
-    def _import(self, step: Step, chain: tuple[Path, ...]) -> Flat | None:
-        path = chain[-1].parent / step.reading.text("import")
+    def _import(self, step: Step, chain: tuple[Path, ...]) -> FlatGraph | None:
+        path = chain[-1].parent / step.reader.text("import")
         if os.path.realpath(path) in map(os.path.realpath, chain):
-            step.reading.fault("import", f"import cycle: {' -> '.join(file.name for file in (*chain, path))}")
+            step.reader.fault("import", f"import cycle: {' -> '.join(file.name for file in (*chain, path))}")
         elif len(chain) > MAX_IMPORT_DEPTH:
-            step.reading.fault("import", f"imports nest deeper than the limit of {MAX_IMPORT_DEPTH}")
+            step.reader.fault("import", f"imports nest deeper than the limit of {MAX_IMPORT_DEPTH}")
         else:
-            return self.load(path, step.reading.place("import"), chain)
+            return self.load(path, step.reader.place("import"), chain)
         return None
 
 
-def _splice(outer: Flat, placeholder: Step, inner: Flat, entry: Step) -> None:
+def _splice(outer: FlatGraph, placeholder: Step, inner: FlatGraph, entry: Step) -> None:
     """Puts an imported graph in the place of its import node."""
     if cap := placeholder.node.max_visits:
         entry.change(max_visits=min(cap, entry.node.max_visits or cap))
@@ -105,30 +105,30 @@ def _splice(outer: Flat, placeholder: Step, inner: Flat, entry: Step) -> None:
     at = outer.steps.index(placeholder)
     outer.steps[at : at + 1] = kept
     outer.links = [link for link in outer.links if link.source is not placeholder] + inner.links
-    outer.whole &= inner.whole and len(bound) == len(exits)
+    outer.complete &= inner.complete and len(bound) == len(exits)
 
 
 def _bind(step: Step, exits: dict[str, Step], leaving: list[Link]) -> dict[Step, Link]:
     bound: dict[Step, Link] = {}
     name, known = quote(step.node.name), either(map(quote, exits or ["none"]))
     for link in leaving:
-        wanted = link.reading.text("exit")
+        wanted = link.reader.text("exit")
         if not wanted:
-            link.reading.fault("", f"an edge out of the import {name} needs an exit: {known}")
+            link.reader.fault("", f"an edge out of the import {name} needs an exit: {known}")
         elif wanted not in exits:
-            link.reading.fault(
+            link.reader.fault(
                 "exit", f"{name} has no exit {quote(wanted)}{suggest(wanted, exits, f'use {known}')}"
             )
         elif first := bound.get(exits[wanted]):
-            line = first.reading.start.line
-            link.reading.fault("exit", f"the exit {quote(wanted)} of {name} is bound twice; see line {line}")
+            line = first.reader.start.line
+            link.reader.fault("exit", f"the exit {quote(wanted)} of {name} is bound twice; see line {line}")
         else:
             bound[exits[wanted]] = link
         if link.edge.repair_round in ("retry", "exhausted"):
-            link.reading.fault("repair_round", "an exit has one edge, so it can only reset a budget")
+            link.reader.fault("repair_round", "an exit has one edge, so it can only reset a budget")
     for wanted, terminal in exits.items():
         if terminal not in bound:
-            step.reading.fault(
+            step.reader.fault(
                 "", f"the exit {quote(wanted)} of {name} is unbound; add an edge with that exit"
             )
     return bound
@@ -146,7 +146,7 @@ def _join(link: Link, onward: Link) -> None:
     link.joined.append(onward)
 
 
-def name_steps(flat: Flat) -> None:
+def name_steps(flat: FlatGraph) -> None:
     """An imported node keeps its name, unless another has it too: then its import's name goes first."""
     shared = Counter(step.node.name for step in flat.steps)
     for step in flat.steps:
@@ -155,7 +155,7 @@ def name_steps(flat: Flat) -> None:
     seen: set[str] = set()
     for step in flat.steps:
         if step.node.name in seen:
-            step.reading.fault(
+            step.reader.fault(
                 "", f"with imports in place, two nodes are named {quote(step.node.name)}; rename one"
             )
         seen.add(step.node.name)

@@ -9,7 +9,7 @@ from .. import conditions, jinja
 from ..faults import Faults, Place, either, quote, suggest
 from ..graph import Node, Output, Remaining, Work
 from ..prompting import GIVEN
-from .parts import Link, Step
+from .elements import Link, Step
 
 OUTCOMES = {
     "check": ("pass", "fail"),
@@ -19,7 +19,7 @@ OUTCOMES = {
 }
 
 
-class Names:
+class NameChecker:
     def __init__(self, steps: list[Step], links: list[Link], inputs: list[str], faults: Faults) -> None:
         self.steps, self.links, self.inputs, self.faults = steps, links, inputs, faults
         self.gives = {step: _gives(step.node) for step in steps}
@@ -29,11 +29,11 @@ class Names:
                 self.before[link.target].append(link.source)
         self.earlier = cache(self._earlier)
 
-    def check(self, whole: bool) -> None:
-        """Unless the graph is `whole`, an output may come from a file that could not be read."""
+    def check(self, complete: bool) -> None:
+        """Unless the graph is `complete`, an output may come from a file that could not be read."""
         for step in self.steps:
-            self._check_prompt(step, whole)
-        for link in self.links if whole else ():
+            self._check_prompt(step, complete)
+        for link in self.links if complete else ():
             for part in (link, *link.joined):
                 self._check_condition(part, link.source)
 
@@ -43,7 +43,7 @@ class Names:
         steps = reachable(before[step], lambda other: () if name in gives[other] else before[other])
         return [gives[other][name] for other in steps if name in gives[other]]
 
-    def _check_prompt(self, step: Step, whole: bool) -> None:
+    def _check_prompt(self, step: Step, complete: bool) -> None:
         prompt = f"the prompt of {quote(step.node.name)}"
         try:
             uses = jinja.uses(step.node.prompt)
@@ -55,7 +55,7 @@ class Names:
             kinds = {output.kind for output in self.earlier(step, name)}
             if name == "inputs" and field:
                 self._check_input(place, field)
-            elif whole and not kinds and name not in GIVEN:
+            elif complete and not kinds and name not in GIVEN:
                 self._unknown(place, prompt, name, GIVEN)
             elif field and kinds and "work" not in kinds:
                 self.faults.add(place, f"{quote(name)} is text, so it has no field {quote(field)}")
@@ -63,7 +63,7 @@ class Names:
                 self.faults.add(place, f"{quote(name)} has no field {quote(field)}; use id, title or text")
 
     def _check_condition(self, link: Link, source: Step) -> None:
-        place = link.reading.place("condition")
+        place = link.reader.place("condition")
         for name, _, value in conditions.comparisons(link.written):
             own = self.gives[source].get(name)
             givers = [own] if own else self.earlier(source, name)
@@ -104,7 +104,7 @@ def _gives(node: Node) -> dict[str, Output]:
 
 
 def _in_prompt(step: Step, line: int) -> Place:
-    if step.reading.text("prompt_file"):
+    if step.reader.text("prompt_file"):
         return step.prompt_place.down(line - 1)
     # A `\n` starts a line of the template, but not one of the file.
-    return step.prompt_place.down(min(line - 1, step.reading.raw("prompt").count("\n")))
+    return step.prompt_place.down(min(line - 1, step.reader.raw("prompt").count("\n")))

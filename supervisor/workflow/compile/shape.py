@@ -5,7 +5,7 @@ from collections import defaultdict
 from ...digraph import reachable
 from ..faults import quote, suggest
 from .attributes import AttributeReader
-from .parts import Link, Step
+from .elements import Link, Step
 
 
 def check_shape(graph: AttributeReader, steps: dict[str, Step], links: list[Link]) -> Step | None:
@@ -22,19 +22,17 @@ def check_shape(graph: AttributeReader, steps: dict[str, Step], links: list[Link
         graph.fault("", 'there is no way to a terminal; add one, such as done [shape="Msquare"]')
     for name, step in steps.items():
         if step not in reached:
-            step.reading.fault(
+            step.reader.fault(
                 "", f"{quote(name)} is unreachable from the entry; add an edge to it or remove it"
             )
         if terminals and step not in ending:
-            step.reading.fault("", f"{quote(name)} has no way to a terminal; add an edge that leads to one")
+            step.reader.fault("", f"{quote(name)} has no way to a terminal; add an edge that leads to one")
     for link in links:
         source = quote(link.source.node.name)
         if link.source in terminals:
-            link.reading.fault("", f"{source} is a terminal, so no edge can leave it")
-        if link.reading.text("exit") and not link.source.reading.text("import"):
-            link.reading.fault(
-                "exit", f"exit belongs on an edge out of an import node, which {source} is not"
-            )
+            link.reader.fault("", f"{source} is a terminal, so no edge can leave it")
+        if link.reader.text("exit") and not link.source.reader.text("import"):
+            link.reader.fault("exit", f"exit belongs on an edge out of an import node, which {source} is not")
     return entry
 
 
