@@ -1,40 +1,41 @@
 """Checks all that a run depends on. It changes nothing, and runs the gates only if asked to."""
 
-import json
-import os
 import re
 import shlex
 import shutil
-import subprocess
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import Literal, NamedTuple
 
 from ...agents.profile import Profile
 from ...board.plan import plan_epic
 from ...errors import Refusal
-from ...system.git.base_branch import BaseBranch
+from ...system.git.base_branch import BaseBranch, Upstream
 from ...system.git.command import Git
 from ...trackers.script import ScriptTracker
 from ...workflow.loading import load_graph
 from ..project.config import Config
-from ..project.detect_gates import detect_checks, detect_setup, source_folders
 from ..project.paths import Project
+from .gate_doubts import gate_doubts as gate_doubts
+from .gate_doubts import program_of
+from .preconditions import (
+    OLDEST,
+    PRECONDITIONS,
+    Requirements,
+    Version,
+    dotted,
+    parse_version,
+    program_version,
+    tool_faults,
+)
 
-OLDEST = {"git": ("--version", (2, 38)), "tmux": ("-V", (3, 2))}
-VERSION = re.compile(r"\d+(?:\.\d+)+")
-PATIENCE = 30
 LISTED = 10
-ASSIGNMENT = re.compile(r"\w+=")
-PYTHON_TESTS = re.compile(r"\b(?:pytest|unittest)\b")
-# What makes Python import the worktree's own code.
-OWN_CODE = re.compile(r"PYTHONPATH|\b(?:uv|poetry|pdm|hatch|pixi|tox|nox|docker|install)\b")
 SHELL_WORDS = frozenset(
     {"cd", "export", "set", "source", "exec", "exit", "for", "if", "while", "case", "eval"}
 )
 
 Level = Literal["ok", "warning", "fault"]
 Findings = Iterator[tuple[Level, str]]
-Check = Callable[[Config], Findings]
 
 
 class Finding(NamedTuple):
@@ -43,47 +44,69 @@ class Finding(NamedTuple):
     text: str
 
 
-def examine(project: Project, others: Mapping[str, Check], *, run_gates: bool = False) -> Iterator[Finding]:
+def examine(
+    project: Project, others: Mapping[str, Callable[[Config], Findings]], *, run_gates: bool = False
+) -> Iterator[Finding]:
     """What depends on git or on the settings is left out when those are at fault."""
     config = Config(project)
-    first = {"git": lambda _: _tool("git"), "tmux": lambda _: _tool("tmux"), "settings": _settings}
+    required = Requirements(
+        config,
+        base=cache(lambda: BaseBranch.find(Git(project.root), config.settings.base)),
+        agents=lambda: dict.fromkeys(map(config.settings.agent.for_role, ("ticket", "reviewer", "fixer"))),
+    )
+    first = {"git": _git(required), "tmux": _tmux(required), "settings": _settings(config)}
     then = {
-        "base": _base,
-        "checks": _gates,
-        "agent": _agents,
-        "workflows": _workflows,
-        "tracker": _tracker,
-        "shipping": _shipping,
-        **others,
-        **({"gates": _trial} if run_gates else {}),
+        "base": _base(required),
+        "checks": _gates(config),
+        "agent": _agents(required),
+        "workflows": _workflows(config),
+        "tracker": _tracker(config),
+        "shipping": _shipping(required),
+        **{subject: check(config) for subject, check in others.items()},
+        **({"gates": _trial(config)} if run_gates else {}),
     }
-    found = [finding for subject, check in first.items() for finding in _ask(subject, check, config)]
+    found = [finding for subject in first for finding in _findings(subject, first[subject], required)]
     yield from found
     if not any(finding.level == "fault" and finding.subject != "tmux" for finding in found):
-        for subject, check in then.items():
-            yield from _ask(subject, check, config)
+        for subject, details in then.items():
+            yield from _findings(subject, details, required)
 
 
-def _ask(subject: str, check: Check, config: Config) -> Iterator[Finding]:
+def _findings(subject: str, details: Findings, required: Requirements) -> Iterator[Finding]:
+    """The details are a generator, which is started only if the subject's preconditions hold."""
+    holds = True
     try:
-        for level, text in check(config):
+        for fault in PRECONDITIONS[subject](required) if subject in PRECONDITIONS else ():
+            holds = False
+            yield Finding(subject, "fault", fault)
+        for level, text in details if holds else ():
             yield Finding(subject, level, text)
     except Refusal as refusal:
         yield Finding(subject, "fault", str(refusal))
 
 
-def _tool(name: str) -> Findings:
-    flag, oldest = OLDEST[name]
-    wanted = f"Install {name} {_dotted(oldest)} or newer."
-    if not shutil.which(name):
-        raise Refusal(f"{name} is not on PATH. {wanted}")
-    version = _version([name, flag])
-    if not version:
-        yield "warning", f"{name} does not tell its version. It must be {_dotted(oldest)} or newer."
-    elif version < oldest:
-        yield "fault", f"{_dotted(version)} is too old. {wanted}"
-    else:
-        yield "ok", _dotted(version)
+def _version(name: str, version: Version) -> tuple[Level, str]:
+    if version:
+        return "ok", dotted(version)
+    return "warning", f"{name} does not tell its version. It must be {dotted(OLDEST[name])} or newer."
+
+
+def _git(required: Requirements) -> Findings:
+    yield _version("git", required.git_version)
+
+
+def _tmux(required: Requirements) -> Findings:
+    from .tmux_probe import count_live_panes, tmux_version
+
+    version, socket = parse_version(tmux_version()), required.config.project.tmux_socket
+    for fault in tool_faults(required, "tmux", version):
+        raise Refusal(fault)
+    yield _version("tmux", version)
+    try:
+        if socket.exists() and (live := count_live_panes(socket)) is not None:
+            yield "ok", f"the private server is running (live panes: {live:,})"
+    except TimeoutError:
+        yield "warning", f"The private server at {socket} does not answer. `wavedeck down` ends it."
 
 
 def _settings(config: Config) -> Findings:
@@ -92,58 +115,40 @@ def _settings(config: Config) -> Findings:
     yield "ok", ", ".join(files) or "none, so the defaults hold. `wavedeck init` writes some."
 
 
-def _base(config: Config) -> Findings:
-
-    repo = Git(config.project.root)
-    base = BaseBranch.find(repo, config.settings.base)
-    if not repo.succeeds("var", "GIT_COMMITTER_IDENT"):
-        yield "fault", "git does not know who you are. Set user.name and user.email with `git config`."
-    if not repo("rev-list", "--max-count=1", "--all"):
-        raise Refusal(
-            "The repository has no commits, and agents see only what is committed. Commit your files."
-        )
-    yield "ok", f"{base.name} at {base.tip()[:7]}" + (f", following {base.upstream}" if base.upstream else "")
+def _base(required: Requirements) -> Findings:
+    base = required.base()
+    following = f", following {base.upstream}{_divergence(base, base.upstream)}" if base.upstream else ""
+    yield "ok", f"{base.name} at {base.tip()[:7]}{following}"
     if unsafe := base.unsafe():
         yield "warning", unsafe
 
 
+def _divergence(base: BaseBranch, upstream: Upstream) -> str:
+    """As of the last fetch. GitPython's own reading of refs fails with SHA-256, so it is made to ask git."""
+    import git  # Only now, as it fails without git on PATH.
+
+    try:
+        both = f"refs/heads/{base.name}...{upstream.ref}"
+        ahead, behind = git.Git(base.repo.folder).rev_list("--left-right", "--count", both, "--").split()
+    except git.GitCommandError:
+        return ""  # It has never been fetched.
+    return "" if ahead == behind == "0" else f" ({ahead} ahead, {behind} behind)"
+
+
 def _gates(config: Config) -> Findings:
     gates, root = config.settings.gates, config.project.root
-    if gates.check is None:
-        raise Refusal('None is set or detected. Set check = ["…"] under [gates] in .wavedeck/config.toml.')
     if not gates.check:
         yield "warning", "check = [], so tickets land untested."
     else:
         yield "ok", "; ".join(gates.check) + (" (detected)" if config.written.gates.check is None else "")
-    for command in (*gates.setup, *gates.check):
-        program = _program(command)
+    for command in (*gates.setup, *(gates.check or ())):
+        program = program_of(command)
         if re.fullmatch(r"\w[\w.-]*", program) and program not in SHELL_WORDS and not shutil.which(program):
             yield "warning", f"{program} is not on PATH, and `{command}` needs it."
     for name in gates.copied:
         if not (root / name).exists() and not any(root.glob(name)):
             yield "warning", f"`copy` names {name}, which does not exist."
     yield from (("warning", doubt) for doubt in gate_doubts(config))
-
-
-def _program(command: str) -> str:
-    return next((word for word in command.split() if not ASSIGNMENT.match(word)), "")
-
-
-def gate_doubts(config: Config) -> Iterator[str]:
-    """Ways in which a check in a worktree may really test the main checkout."""
-    gates, root = config.settings.gates, config.project.root
-    commands = "\n".join((*gates.setup, *(gates.check or ())))
-    if PYTHON_TESTS.search(commands) and not OWN_CODE.search(commands) and (folders := source_folders(root)):
-        yield (
-            f"Python would import your installed copy, not a ticket's {folders[0]}/, so broken work may pass."
-            f"\nBegin the check with PYTHONPATH={':'.join(folders)}."
-        )
-    is_usual = set(map(_program, gates.check or ())) & set(map(_program, detect_checks(root)))
-    if is_usual and "setup" not in gates.model_fields_set and (setup := detect_setup(root)):
-        yield (
-            "No setup is set, and a fresh worktree has none of the project's dependencies.\n"
-            f"Under [gates], set setup = {json.dumps(setup)}, or [] if the checks need none."
-        )
 
 
 def _trial(config: Config) -> Findings:
@@ -153,44 +158,24 @@ def _trial(config: Config) -> Findings:
         yield "ok", try_gates(config)
 
 
-def _agents(config: Config) -> Findings:
-    chosen, profiles = config.settings.agent, config.profiles
-    for name in dict.fromkeys(map(chosen.for_role, ("ticket", "reviewer", "fixer"))):
-        if name in profiles:
-            yield _agent(config, profiles[name])
-        else:
-            yield "fault", f"There is no profile {name}. Under [agent], name one of {', '.join(profiles)}."
+def _agents(required: Requirements) -> Findings:
+    for name in required.agents():
+        profile = required.config.profiles[name]
+        yield _agent(profile, required.which(profile.command[0]) or profile.command[0])
 
 
-def _agent(config: Config, profile: Profile) -> tuple[Level, str]:
-    if not profile.command:
-        return "fault", f'{profile.name} has no command. Set command = ["…"] under [agents.{profile.name}].'
-    program = profile.command[0]
-    path = shutil.which(config.project.root / program if os.sep in program else program)
-    if not path:
-        if " " in program.strip() and len(profile.command) == 1:
-            words = json.dumps(program.split())
-            return (
-                "fault",
-                f"No program is named {program!r}. In [agents.{profile.name}], set command = {words}.",
-            )
-        if os.sep in program:
-            return (
-                "fault",
-                f"{program} is missing or not executable. See `command` in [agents.{profile.name}].",
-            )
-        return "fault", f"{program} is not installed. Install it, or change `use` under [agent]."
+def _agent(profile: Profile, path: str) -> tuple[Level, str]:
     if not profile.version_command:
         return "ok", f"{profile.name}: {path}"
-    version = _version([path, *profile.version_command[1:]])
+    version = program_version([path, *profile.version_command[1:]])
     if not version:
         return "warning", f"`{shlex.join(profile.version_command)}` gives no version. Check that it starts."
-    if profile.tried_on and version > _numbers(profile.tried_on):
+    if profile.tried_on and version > parse_version(profile.tried_on):
         return "warning", (
-            f"{profile.name} {_dotted(version)} is newer than {profile.tried_on}, which its profile was "
+            f"{profile.name} {dotted(version)} is newer than {profile.tried_on}, which its profile was "
             "tried on.\nIf its state is misread, `wavedeck detect` names the rule to change."
         )
-    return "ok", f"{profile.name} {_dotted(version)}"
+    return "ok", f"{profile.name} {dotted(version)}"
 
 
 def _workflows(config: Config) -> Findings:
@@ -228,30 +213,11 @@ def _tracker(config: Config) -> Findings:
         yield "warning", f"And {len(errors) - LISTED:,} more. `wavedeck plan EPIC` lists an epic's."
 
 
-def _shipping(config: Config) -> Findings:
+def _shipping(required: Requirements) -> Findings:
+    config = required.config
     if config.settings.ship.via == "pr":
-        from ...system.git.base_branch import BaseBranch
-        from ...system.git.command import Git
         from ...system.github.pull_request_api import PullRequestApi
 
-        root, settings = config.project.root, config.settings
-        remote = BaseBranch.find(Git(root), settings.base).required_upstream().remote
-        api = PullRequestApi(root, os.environ, remote, settings.tracker.repo)
+        remote = required.base().required_upstream().remote
+        api = PullRequestApi(config.project.root, config.env, remote, config.settings.tracker.repo)
         yield "ok", f"by pull request to {api.writable()}"
-
-
-def _version(command: list[str]) -> tuple[int, ...]:
-    try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE)
-    except (OSError, subprocess.TimeoutExpired):
-        return ()
-    return () if done.returncode else _numbers((done.stdout + done.stderr).decode(errors="replace"))
-
-
-def _numbers(text: str) -> tuple[int, ...]:
-    found = VERSION.search(text)
-    return tuple(map(int, found[0].split("."))) if found else ()
-
-
-def _dotted(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version))

@@ -1,0 +1,117 @@
+"""What must hold before any agent starts. `run` refuses at the first fault, and `doctor` lists them all."""
+
+import json
+import re
+import shutil
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...settings import NO_CHECK
+from ...system.git.base_branch import BaseBranch
+from ...system.programs import run_program
+from ..project.config import Config
+
+OLDEST = {"git": (2, 38), "tmux": (3, 2)}
+VERSION = re.compile(r"\d+(?:\.\d+)+")
+VERSION_TIMEOUT = 30
+
+Version = tuple[int, ...]  # Empty if unknown.
+
+
+@dataclass
+class Requirements:
+    """What some workflows need. Each part is read late, as `doctor` starts before git is known to work."""
+
+    config: Config
+    base: Callable[[], BaseBranch]
+    agents: Callable[[], Collection[str]]
+    checks: bool = True
+    ships: bool = True
+
+    @cached_property
+    def git_version(self) -> Version:
+        return program_version(["git", "--version"])
+
+    def which(self, program: str) -> str | None:
+        """As the caller would find it."""
+        located = str(self.config.project.root / program) if "/" in program else program
+        return shutil.which(located, path=self.config.env.get("PATH"))
+
+
+def program_version(command: list[str]) -> Version:
+    try:
+        outcome = run_program(command, timeout=VERSION_TIMEOUT)
+    except OSError:
+        return ()
+    return () if outcome.status else parse_version(f"{outcome.text}\n{outcome.said}")
+
+
+def parse_version(text: str) -> Version:
+    found = VERSION.search(text)
+    return tuple(map(int, found[0].split("."))) if found else ()
+
+
+def dotted(version: Version) -> str:
+    return ".".join(map(str, version))
+
+
+def tool_faults(required: Requirements, name: str, version: Version = ()) -> Iterator[str]:
+    fix = f"Install {name} {dotted(OLDEST[name])} or newer."
+    if not required.which(name):
+        yield f"{name} is not on PATH. {fix}"
+    elif version and version < OLDEST[name]:
+        yield f"{name} {dotted(version)} is too old. {fix}"
+
+
+def _base(required: Requirements) -> Iterator[str]:
+    base = required.base()
+    if not base.repo.succeeds("var", "GIT_COMMITTER_IDENT"):
+        yield "git does not know who you are. Set user.name and user.email with `git config`."
+    if not base.is_current and not base.repo("rev-list", "--max-count=1", "--all"):
+        yield "The repository has no commits, and agents see only what is committed. Commit your files."
+
+
+def _checks(required: Requirements) -> Iterator[str]:
+    if required.checks and required.config.settings.gates.check is None:
+        yield NO_CHECK
+
+
+def _agents(required: Requirements) -> Iterator[str]:
+    commands = {name: found.command for name, found in required.config.profiles.items() if found.command}
+    for name in required.agents():
+        if not (command := commands.get(name)):
+            yield (
+                f"No command is known for the agent {name}. Use one of {', '.join(sorted(commands))}, "
+                f'or set command = ["…"] under [agents.{name}].'
+            )
+        elif required.which(program := command[0]):
+            continue
+        elif " " in program.strip() and len(command) == 1:
+            words = json.dumps(program.split())
+            yield f"No program is named {program!r}. In [agents.{name}], set command = {words}."
+        elif "/" in program:
+            yield f"{program} is missing or not executable. See `command` in [agents.{name}]."
+        else:
+            yield (
+                f"{program} is not installed. "
+                "Install it, or choose another agent under [agent] in .wavedeck/config.toml."
+            )
+
+
+def _shipping(required: Requirements) -> Iterator[str]:
+    if required.ships and required.config.settings.ship.via == "pr":
+        if not required.which("gh"):
+            yield 'gh is not on PATH. Install GitHub\'s gh, or set via = "merge" under [ship].'
+        required.base().required_upstream()
+
+
+# By subject. Each yields its faults, or raises one as a `Refusal`.
+PRECONDITIONS: dict[str, Callable[[Requirements], Iterator[str]]] = {
+    "git": lambda required: tool_faults(required, "git", required.git_version),
+    "tmux": lambda required: tool_faults(required, "tmux"),
+    "base": _base,
+    "checks": _checks,
+    "agent": _agents,
+    "shipping": _shipping,
+}
