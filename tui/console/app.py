@@ -204,7 +204,7 @@ class Console(App[None], inherit_bindings=False):
 
     # News from the supervisor
 
-    def on_updated(self, news: StatusArrived) -> None:
+    def on_status_arrived(self, news: StatusArrived) -> None:
         if news.watcher is not self._watcher:
             return
         deck, before = self.deck, self.deck.ticket

@@ -23,15 +23,15 @@ class Modal(ModalScreen[T | None], Generic[T]):
     """A box as tall as its body. The app offers it each key first, so keys typed ahead keep their order."""
 
     DEFAULT_CSS = """
-    Dialog { align: center middle; background: $background 65%; layers: box field; }
-    Dialog:ansi, Prompt { background: transparent; }
-    Dialog Canvas { layer: box; }
-    Dialog Input, Dialog Input:focus, Dialog Input:ansi {
+    Modal { align: center middle; background: $background 65%; layers: box field; }
+    Modal:ansi, Prompt { background: transparent; }
+    Modal Canvas { layer: box; }
+    Modal Input, Modal Input:focus, Modal Input:ansi {
         layer: field; position: absolute; height: 1; padding: 0; border: none;
         color: $deck-text; background: $deck-surface; background-tint: transparent;
     }
-    Dialog Input > .input--placeholder { color: $deck-muted; }
-    Dialog Input > .input--cursor, Dialog Input:ansi > .input--cursor {
+    Modal Input > .input--placeholder { color: $deck-muted; }
+    Modal Input > .input--cursor, Modal Input:ansi > .input--cursor {
         color: $deck-text; background: $deck-surface; text-style: reverse;
     }
     """
