@@ -96,17 +96,18 @@ def _git(required: Requirements) -> Findings:
 
 
 def _tmux(required: Requirements) -> Findings:
-    from .tmux_probe import count_live_panes, tmux_version
-
-    version, socket = parse_version(tmux_version()), required.config.project.tmux_socket
+    version, socket = program_version(["tmux", "-V"]), required.config.project.tmux_socket
     for fault in tool_faults(required, "tmux", version):
         raise Refusal(fault)
     yield _version("tmux", version)
-    try:
-        if socket.exists() and (live := count_live_panes(socket)) is not None:
-            yield "ok", f"the private server is running (live panes: {live:,})"
-    except TimeoutError:
-        yield "warning", f"The private server at {socket} does not answer. `wavedeck down` ends it."
+    if socket.exists():
+        from .tmux_probe import count_live_panes  # libtmux takes 35 ms to import.
+
+        try:
+            if (live := count_live_panes(socket)) is not None:
+                yield "ok", f"the private server is running (live panes: {live:,})"
+        except TimeoutError:
+            yield "warning", f"The private server at {socket} does not answer. Resume or end its process."
 
 
 def _settings(config: Config) -> Findings:

@@ -1,20 +1,12 @@
-"""Asks tmux about itself and the private server, for `doctor`. It never starts a server."""
+"""Asks the private tmux server for its panes, for `doctor`. It never starts one."""
 
 import contextlib
 import threading
 from pathlib import Path
 
 import libtmux
-from libtmux.common import get_version_str
 
 TIMEOUT = 5
-
-
-def tmux_version() -> str:
-    try:
-        return get_version_str()
-    except (libtmux.exc.LibTmuxException, IndexError, OSError):
-        return ""
 
 
 def count_live_panes(socket: Path) -> int | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ...errors import Refusal
 from ...system.programs import run_program
 from . import limits
-from .values import one_line
+from .values import printable_line
 
 COMPLAINT_LENGTH = 400
 
@@ -53,5 +53,5 @@ def call_tracker(
         raise Refusal(
             f"{call} did not finish in {limits.CALL_SECONDS} s, and was ended. Run it by hand to see why."
         )
-    complaint = one_line(outcome.said[-COMPLAINT_LENGTH:]).strip(" .")
+    complaint = printable_line(outcome.said[-COMPLAINT_LENGTH:]).strip(" .")
     return TrackerReply(call, outcome.status, outcome.out, complaint)

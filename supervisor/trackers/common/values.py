@@ -39,7 +39,7 @@ def parse_json(text: str) -> Any:
         raise Malformed("its JSON is nested too deeply. Flatten it") from None
 
 
-def one_line(text: str) -> str:
+def printable_line(text: str) -> str:
     return " ".join(CONTROLS.sub(" ", COLOURS.sub(" ", text)).split())
 
 
@@ -52,7 +52,7 @@ def line(fields: Fields, key: str) -> str:
         value = value[0]
     if not isinstance(value, str):
         raise Malformed(f"{key} must be one piece of text. Correct it")
-    return value.strip() if value.isprintable() else one_line(value)
+    return value.strip() if value.isprintable() else printable_line(value)
 
 
 def name(fields: Fields, key: str) -> str | None:
