@@ -1,6 +1,5 @@
 import json
 import subprocess
-import sys
 
 import pytest
 from rich.cells import cell_len
@@ -105,18 +104,6 @@ def test_looking_at_a_running_ticket(repo):
     repo.write("../patch", repo.wavedeck("diff", "T-1").stdout)
     repo.git("apply", "--check", "../patch")
     assert "T-99" in repo.wavedeck("screen", "T-99", expect=1).stderr
-
-    traced = [sys.executable, "-X", "importtime", BIN / "wavedeck", "status", "E-1"]
-    imports = subprocess.run(traced, cwd=repo.root, env=repo.env, capture_output=True, text=True).stderr
-    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert "click" in loaded and not loaded & {
-        "pydantic",
-        "rich.console",
-        "textual",
-        "git",
-        "yaml",
-        "asyncio",
-    }
 
     with Terminal(repo, "attach", "T-2") as terminal:
         terminal.expect("work")

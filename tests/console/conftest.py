@@ -2,8 +2,10 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from tests.console.scripted import ScriptedClient
+from tests.console.scripted import DIFF, ScriptedClient
 from tests.support.waiting import eventually
+from wavedeck.supervisor.service.api import reconnect, tmux_client
+from wavedeck.supervisor.service.api.diffs import Diff
 from wavedeck.supervisor.settings import Settings
 from wavedeck.tui.console import feed
 from wavedeck.tui.console.app import Console
@@ -60,7 +62,9 @@ def client(tmp_path):
 @pytest.fixture
 def console(client, monkeypatch):
     monkeypatch.delenv("NO_COLOR", raising=False)
-    monkeypatch.setattr(feed, "FIRST_RETRY", 0.02)
+    monkeypatch.setattr(reconnect, "FIRST_RETRY", 0.02)
+    monkeypatch.setattr(feed, "read_diff", lambda project, change: Diff(**change, patch=DIFF.encode()))
+    monkeypatch.setattr(tmux_client, "attach_argv", ScriptedClient.attach_argv)
     monkeypatch.setattr(feed, "BETWEEN_UPDATES", 0)
 
     @asynccontextmanager

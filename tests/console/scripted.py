@@ -136,7 +136,6 @@ class ScriptedClient:
         self.orders, self.watches = [], []
         self.running, self.refusal = True, None
         self.all_epics = []
-        self.change = DIFF
         self.text = "# Goal\nMake `total` right."
         self.screen = "\x1b[32m● Editing cart.py\x1b[0m\n"
         self.stream = Stream()
@@ -188,13 +187,13 @@ class ScriptedClient:
             "thread": [event(name, "note", f"Entry {n} of {name}", time=0) for n in range(50)],
         }
 
-    def diff(self, name):
-        return self.change
+    def change(self, name):
+        return {"old": "1111111", "new": "2222222"}
 
     def screens(self, names, ansi=False):
         return {name: f"{self.screen}pane of {name}\n\n" for name in names}
 
-    def attach_command(self, name, read_only=False):
+    def attach_argv(self, name, read_only=False):
         self.orders.append(("attach", name, read_only))
         return ["true"]
 

@@ -9,9 +9,10 @@ from rich.cells import cell_len
 
 from tests.console.conftest import text_of
 from tests.console.scripted import DIFF, ScriptedClient, event, needy, shop, status, ticket, working
+from wavedeck.supervisor.service.api.diffs import Diff
 from wavedeck.tui.console import spans
 from wavedeck.tui.console.actions import Keymap
-from wavedeck.tui.console.diffs import MOST_ROWS, read_diff
+from wavedeck.tui.console.diff_rows import MOST_ROWS, DiffRows
 from wavedeck.tui.console.draw import pages, screens
 from wavedeck.tui.console.draw.frame import frame
 from wavedeck.tui.console.status_index import StatusIndex
@@ -19,6 +20,10 @@ from wavedeck.tui.console.view_state import TABS, VIEWS, Papers, ViewState
 
 NASTY = "fix [/api] [bold]x 界面 é\u0301 👩‍💻 \x1b]0;title\x07 \x1b[2J\x9b1m \u202e\r\n\t\x00 end"
 texts = st.text() | st.lists(st.sampled_from([*NASTY.split(" "), " ", "\n"]), max_size=40).map("".join)
+
+
+def rows_of(patch, is_cut=False):
+    return DiffRows(Diff("1111111", "2222222", patch.encode(errors="replace"), is_cut))
 
 
 def deck_of(tickets, view="board", **fields):
@@ -58,7 +63,7 @@ def test_any_text_stays_text_and_keeps_the_layout(text, width):
     detail = ScriptedClient.detail(type("Stub", (), {"text": text}), deck.selected)
     detail["thread"] = [event(text, "note", text, detail=text * 2)]
     detail["gates"][0]["log"] = text
-    deck.papers = Papers(deck.selected, detail, read_diff(f"{DIFF}+{text}\ndiff --git a/{text} b/{text}"))
+    deck.papers = Papers(deck.selected, detail, rows_of(f"{DIFF}+{text}\ndiff --git a/{text} b/{text}\n"))
     deck.screens = dict.fromkeys(deck.order, text)
     deck.activity += detail["thread"]
     for deck.view in VIEWS:
@@ -137,20 +142,23 @@ def test_a_diff_is_read_into_numbered_rows():
     text = (
         "diff --git a/my b/file.txt b/my b/file.txt\n--- a/x\n+++ b/x\n@@ -7,2 +7,2 @@ def f():\n"
         "--- dashes\r\n+++ pluses\n same\n\\ No newline at end of file\n"
-        "diff --git a/old.png b/new.png\nrename from old.png\nBinary files a/old.png and b/new.png differ\n"
+        "diff --git a/old.png b/new.png\nrename from old.png\nrename to new.png\n"
+        "Binary files a/old.png and b/new.png differ\n"
     )
-    edited, renamed = read_diff(text).files
+    edited, renamed = rows_of(text).files
     assert (edited.path, edited.added, edited.removed) == ("my b/file.txt", 1, 1)
     assert edited.rows[1:4] == [("-", 7, "-- dashes"), ("+", 7, "++ pluses"), (" ", 8, "same")]
+    assert edited.rows[4:] == [("@", 0, "\\ No newline at end of file")]
     assert renamed.path == "new.png" and renamed.rows[0].text == "rename from old.png"
 
 
 def test_a_diff_hides_nothing_without_saying_so():
     head = "diff --git a/a.py b/a.py\n@@ -0,0 +1 @@\n"
-    page = pages.diff_page(read_diff(f"{head}+x = 1{' ' * 300}; launch()\n"), 60)
+    page = pages.diff_page(rows_of(f"{head}+x = 1{' ' * 300}; launch()\n"), 60)
     assert "launch()" in text_of(page.window(0, 20))
-    page = pages.diff_page(read_diff(head + "+x\n" * (MOST_ROWS + 5)), 60)
+    page = pages.diff_page(rows_of(head + "+x\n" * (MOST_ROWS + 5)), 60)
     assert "5 more lines not shown" in text_of(page.window(MOST_ROWS, 20))
+    assert "Cut here" in text_of(pages.diff_page(rows_of(f"{head}+x", is_cut=True), 60).window(0, 20))
 
 
 @given(texts, st.integers(2, 30))

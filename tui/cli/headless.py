@@ -3,35 +3,15 @@
 import os
 import queue
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from ...supervisor.service.api.client import Client, Disconnected
+from ...supervisor.service.api.reconnect import ReconnectingWatch
 from ...supervisor.service.api.views import EventView, StatusUpdate, StatusView
 from ...supervisor.settings import load_settings
 from ..text import notification
 from . import tables, typed_commands
 from .event_lines import choices, event_rows, is_news
 from .invocation import DONE, FAILED, INTERRUPTED, NEEDS_PERSON, Invocation, has_keyboard
-
-RECONNECTS = 5
-
-
-def updates(client: Client, name: str | None, after: int) -> Iterator[StatusUpdate]:
-    """Each event comes once, in order, however often the supervisor is killed. Ends when it is put down."""
-    failures = 0
-    while True:
-        try:
-            for update in client.watch(name, after):
-                failures = 0
-                yield update
-                after = max([after, *(event["seq"] for event in update.events)])
-                switches = [e["type"] for e in update.events if e["type"] in ("down", "resume", "epic")]
-                if switches[-1:] == ["down"]:
-                    return
-        except Disconnected:
-            failures += 1
-            if failures > RECONNECTS:
-                raise
 
 
 class Headless:
@@ -51,7 +31,7 @@ class Headless:
 
     def follow(self, after: int) -> int:
         """Prints what happens until the run ends or nobody is there to move it. Returns the exit code."""
-        self._feed(updates(self.invocation.client, self.name, after))
+        self._feed(ReconnectingWatch(self.invocation.client, self.name, after).until_down())
         over, ending = os.pipe()
         if self.listening:
             self.invocation.err.text("Type a command such as `approve ID`, or `help`.", "dim")

@@ -35,6 +35,10 @@ class Printer:
         self.stream.write(text)
         self.stream.flush()
 
+    def binary(self, content: bytes) -> None:
+        with open(self.stream.fileno(), "wb", closefd=False) as file:
+            file.write(content)
+
     def json(self, value: object) -> None:
         self.raw(json.dumps(value) + "\n")
 

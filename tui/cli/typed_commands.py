@@ -10,9 +10,9 @@ from ...supervisor.codes import Verb
 from ...supervisor.errors import Refusal
 from ...supervisor.service.api.views import StatusView
 from . import tables
-from .commands import inspect
 from .invocation import Invocation
 from .output import Printer
+from .ticket_output import show_diff, show_log, show_screen
 
 QUIT = ("q", "quit", "exit")
 HELP = (
@@ -27,7 +27,7 @@ HELP = (
     ("status, pause, resume, down", "the whole run"),
     ("quit", "leave; the run goes on"),
 )
-VIEWS = {"log": inspect.show_log, "diff": inspect.show_diff, "screen": inspect.show_screen}
+VIEWS = {"log": show_log, "diff": show_diff, "screen": show_screen}
 
 
 def lines(until: int) -> Iterator[str]:

@@ -1,12 +1,12 @@
 """Lending the terminal to an agent's pane."""
 
 import asyncio
-import os
 import subprocess
-from functools import partial
 from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
+
+from wavedeck.supervisor.service.api.client import Client
 
 from .actions import ACTIONS
 from .feed import off_thread
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 async def attach(app: "Console", ticket: str) -> None:
-    command = await off_thread(partial(app.client.attach_command, ticket, read_only=app.deck.read_only))
+    command = await off_thread(_command, app.client, ticket, app.deck.read_only)
     if app.away:
         return
     command += _way_back(app.deck.keys.first("detach"))
@@ -34,6 +34,12 @@ async def attach(app: "Console", ticket: str) -> None:
     app.canvas.refresh()
 
 
+def _command(client: Client, ticket: str, read_only: bool) -> list[str]:
+    from wavedeck.supervisor.service.api.tmux_client import attach_argv
+
+    return attach_argv(client, ticket, read_only=read_only)
+
+
 def _way_back(key: str) -> list[str]:
     """More tmux commands, which add the user's own key to ctrl+q. Keymap lets only plain keys through."""
     if key in ("", ACTIONS["detach"].keys):
@@ -45,11 +51,10 @@ def _way_back(key: str) -> list[str]:
 
 async def _run(command: list[str]) -> str:
     """Returns what went wrong. It must not raise, or Textual never takes the terminal back."""
-    environment = {name: value for name, value in os.environ.items() if name != "TMUX"}
     try:
         # tmux draws on the terminal of its stdin. It prints only "[detached]", which is litter.
         process = await asyncio.create_subprocess_exec(
-            *command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+            *command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
         )
     except OSError as error:
         return str(error)

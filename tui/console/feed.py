@@ -12,17 +12,18 @@ from typing import NamedTuple, TypeVar
 from textual.message import Message
 
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.api.client import Client, Disconnected, Watch
+from wavedeck.supervisor.service.api.client import Client, Disconnected
+from wavedeck.supervisor.service.api.diffs import read_diff
+from wavedeck.supervisor.service.api.reconnect import ReconnectingWatch
 from wavedeck.supervisor.service.api.views import EventView, StatusView
 
-from .diffs import read_diff
+from .diff_rows import DiffRows
 from .status_index import StatusIndex
 from .view_state import Papers
 
 T = TypeVar("T")
 Post = Callable[[Message], object]
 
-FIRST_RETRY, LONGEST_RETRY = 0.5, 5.0
 BETWEEN_UPDATES = 0.1
 SCREENS_EVERY = 0.5
 SLOWEST_SCREENS = 2.0
@@ -66,15 +67,11 @@ class StatusFeed:
     """Follows one epic, through any restart of the supervisor, and misses no event."""
 
     def __init__(self, client: Client, epic: str | None, post: Post) -> None:
-        self._client, self._epic, self._post = client, epic, post
-        self._watch: Watch | None = None
+        self._watch, self._post = ReconnectingWatch(client, epic), post
         self._stopped = threading.Event()
         self._news = threading.Condition()
         self._status: StatusView | None = None
         self._events: list[EventView] = []
-        self._seq: int | None = None
-        self._down = False
-        self._retry = FIRST_RETRY
 
     def start(self) -> None:
         threading.Thread(target=self._follow, daemon=True).start()
@@ -84,41 +81,23 @@ class StatusFeed:
         self._stopped.set()
         with self._news:
             self._news.notify()
-        if self._watch:
-            with suppress(OSError):
-                self._watch.close()
+        self._watch.close()
 
     def _follow(self) -> None:
-        while not self._stopped.is_set():
-            try:
-                # Watching starts a supervisor, which must not undo `wavedeck down`.
-                if not self._down or self._client.is_running():
-                    self._read()
-            except Disconnected:
-                if not self._down:
-                    self._lose("The supervisor went away; agents go on. Reconnecting…")
-            except (Refusal, OSError) as error:
-                self._lose(str(error))
-            self._stopped.wait(self._retry)
-            self._retry = FIRST_RETRY if self._down else min(self._retry * 2, LONGEST_RETRY)
-
-    def _read(self) -> None:
-        self._watch = self._client.watch(self._epic, self._seq)
-        if self._stopped.is_set():
-            self._watch.close()
-        for status, events in self._watch:
-            run = status["run"]
-            self._down = bool(run and run["state"] == "down") or any(e["type"] == "down" for e in events)
-            self._seq, self._retry = status["seq"], FIRST_RETRY
+        for status, events in self._watch.until_closed(self._lose):
             with self._news:
                 self._status = status
                 self._events += events
                 self._news.notify()
 
-    def _lose(self, why: str) -> None:
+    def _lose(self, error: Refusal | OSError) -> float:
+        gone = isinstance(error, Disconnected)
         with self._news:
             self._flush()
-            self._post(Lost(self, why))
+            self._post(
+                Lost(self, "The supervisor went away; agents go on. Reconnecting…" if gone else str(error))
+            )
+        return self._watch.backoff()
 
     def _relay(self) -> None:
         """Of a burst of updates, only the last is indexed and drawn."""
@@ -187,9 +166,9 @@ class Fetcher:
         try:
             papers = papers._replace(detail=self._client.detail(wish.ticket))
             if wish.diff:
-                text = self._client.diff(wish.ticket)
-                same = before.diff and before.diff.text == text
-                papers = papers._replace(diff=before.diff if same else read_diff(text))
+                diff = read_diff(self._client.project, self._client.change(wish.ticket))
+                same = before.diff and before.diff.diff.patch == diff.patch
+                papers = papers._replace(diff=before.diff if same else DiffRows(diff))
         except (Refusal, OSError) as error:
             papers = papers._replace(trouble=str(error))
         return papers

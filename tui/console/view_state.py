@@ -9,7 +9,7 @@ from textual.geometry import Region
 from wavedeck.supervisor.service.api.views import DetailView, EventView, TicketView
 
 from .actions import Keymap
-from .diffs import Diff
+from .diff_rows import DiffRows
 from .status_index import Listing, StatusIndex
 
 VIEWS = ("board", "waves", "inbox", "wall")
@@ -27,7 +27,7 @@ class Papers(NamedTuple):
 
     ticket: str = ""
     detail: DetailView | None = None
-    diff: Diff | None = None
+    diff: DiffRows | None = None
     trouble: str = ""
 
 

@@ -4,15 +4,20 @@ import json
 import os
 import shlex
 import shutil
-import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ...supervisor.errors import Refusal
 from .scenario import CHECK, PARTS, SCRIPT
 
 EPIC: str = SCRIPT["epic"]
-GIT_SETTINGS = {"user.name": "Stand-in", "user.email": "stand-in@example.com", "commit.gpgsign": "false"}
+GIT_SETTINGS = (
+    ("user", "name", "Stand-in"),
+    ("user", "email", "stand-in@example.com"),
+    ("commit", "gpgsign", "false"),
+)
 SETTINGS = """\
 base = "main"
 max_agents = 5
@@ -48,30 +53,40 @@ def create_demo(folder: Path, pace: float = 1.0) -> Path:
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text, encoding="utf-8")
-    for arguments in (
-        ("init", "--quiet", "--initial-branch=main"),
-        *(("config", *setting) for setting in GIT_SETTINGS.items()),
-        ("add", "--all"),
-        ("commit", "--quiet", "--message=Open the corner shop"),
-    ):
-        done = subprocess.run(
-            ["git", *arguments], cwd=root, env=isolated(folder), capture_output=True, text=True
-        )
-        if done.returncode:
-            raise Refusal(
-                f"git {arguments[0]} failed: {done.stderr.strip()}\nThe demo needs git 2.38 or newer."
-            )
+    with isolated(folder):
+        _commit_all(root)
     return root
 
 
-def isolated(folder: Path) -> dict[str, str]:
-    """This process's environment, without the user's settings for git and wavedeck."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(("GIT_", "WAVEDECK_"))}
-    return kept | {
-        "XDG_CONFIG_HOME": str(folder / "config"),
-        "GIT_CONFIG_GLOBAL": os.devnull,
-        "GIT_CONFIG_NOSYSTEM": "1",
-    }
+@contextmanager
+def isolated(folder: Path) -> Iterator[None]:
+    """Takes the user's settings for git and wavedeck out of this process's environment."""
+    before = dict(os.environ)
+    for name in before:
+        if name.startswith(("GIT_", "WAVEDECK_")):
+            del os.environ[name]
+    os.environ.update(
+        XDG_CONFIG_HOME=str(folder / "config"), GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1"
+    )
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def _commit_all(root: Path) -> None:
+    from git import GitError, Repo
+
+    try:
+        with Repo.init(root, expand_vars=False, initial_branch="main") as repo:
+            with repo.config_writer() as config:
+                for setting in GIT_SETTINGS:
+                    config.set_value(*setting)
+            repo.git.add(all=True)
+            repo.git.commit(message="Open the corner shop")
+    except GitError as error:
+        raise Refusal(f"{error}\nThe demo needs git 2.38 or newer.") from None
 
 
 def _settings(pace: float) -> str:

@@ -1,5 +1,6 @@
 """Starts a repository's one supervisor, and waits for one to leave."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -9,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from ...errors import Refusal
 from ..project.paths import Project
@@ -21,10 +23,10 @@ def start_supervisor(project: Project, dial: Callable[[], socket.socket | None])
     if not shutil.which("git"):
         raise Refusal("git is not on PATH. Install git 2.38 or newer.")
     log, told = project.log, None
-    for _ in _polls(project):
+    for _ in polls(project):
         if connection := dial():
             return connection
-        with _lock(project) as lock:
+        with supervisor_lock(project) as lock:
             if lock is None:
                 continue
             if told is not None and (said := log.read_bytes()[told:].decode(errors="replace").strip()):
@@ -44,31 +46,42 @@ def start_supervisor(project: Project, dial: Callable[[], socket.socket | None])
                     pass_fds=[lock],
                     start_new_session=True,
                 )
-    raise AssertionError("_polls refuses when its time is up")
+    raise AssertionError("polls refuses when its time is up")
 
 
 def await_exit(project: Project) -> None:
     leaving = _holder(project)
-    for _ in _polls(project):
-        with _lock(project) as lock:
+    for _ in polls(project):
+        with supervisor_lock(project) as lock:
             if lock is not None or _holder(project) != leaving:
                 return
+
+
+def stop_marker(project: Project) -> Path:
+    """Stands for a `down` that no supervisor could record. One that started would launch the agents again."""
+    return project.state / "stopped"
+
+
+def is_listening(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        return probe.connect_ex(str(path)) in (0, errno.EAGAIN)
 
 
 def _holder(project: Project) -> str:
     return project.lock.read_text()
 
 
-def _polls(project: Project) -> Iterator[None]:
+def polls(project: Project) -> Iterator[None]:
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
         yield
         time.sleep(0.01)
-    raise Refusal(f"The supervisor (pid {_holder(project)}) does not answer. See {project.log}.")
+    raise Refusal(f"The supervisor (pid {_holder(project).strip()}) does not answer. See {project.log}.")
 
 
 @contextmanager
-def _lock(project: Project) -> Iterator[int | None]:
+def supervisor_lock(project: Project) -> Iterator[int | None]:
     """The lock's descriptor, or None if a supervisor holds it. A child that gets it keeps holding it."""
     try:
         project.make_private_folders()

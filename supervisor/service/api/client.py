@@ -12,9 +12,16 @@ from ..project.paths import Project
 from .calls import QUERIES, VERSION, Calls, is_newer
 from .views import EventView, StatusUpdate, StatusView, TicketView
 
+PATIENCE, PATIENCE_TO_STOP = 30.0, 10.0
+RESUMING = ("run", "workflow", "resume")
+
 
 class Disconnected(Refusal):
     """The supervisor went away."""
+
+
+class NewerSupervisor(Refusal):
+    """It is in good health, and not this client's to command."""
 
 
 class Watch:
@@ -57,7 +64,7 @@ class Client(Calls):
 
     def send(self, call: str, arguments: dict[str, Any]) -> Any:
         if call not in QUERIES:
-            return _call(self._connect(), call, arguments)
+            return _call(self._connect(resuming=call in RESUMING), call, arguments)
         if connection := self._dial():
             with suppress(Disconnected):  # It was just leaving, and the store has the answer.
                 return _call(connection, call, arguments)
@@ -70,24 +77,35 @@ class Client(Calls):
 
     def down(self) -> str:
         """Returns once the agents and the supervisor have ended."""
-        if not (self.is_running() or self.reminder()):
-            return "Nothing is running."
-        from .autostart import await_exit
+        from .autostart import await_exit, is_listening, stop_marker
 
-        farewell = super().down()
-        await_exit(self.project)
+        try:
+            if not (
+                self.is_running(PATIENCE_TO_STOP)
+                or is_listening(self.project.tmux_socket)
+                or (self.reminder() and not stop_marker(self.project).exists())
+            ):
+                return "Nothing is running."
+            farewell = super().down()
+            await_exit(self.project)
+        except NewerSupervisor:
+            raise
+        except Refusal as refusal:
+            from .forced_stop import force_down
+
+            return f"{refusal}\n{force_down(self.project)}"
         return farewell
 
     def watch(self, epic: str | None = None, after: int | None = None) -> Watch:
         """Raises `Disconnected` when the supervisor goes.
 
-        Watching again starts it, so look first at whether the last update said that the run is `down`.
+        `ReconnectingWatch` carries on from there.
         """
         connection = self._connect()
         return Watch(connection, _exchange(connection, "watch", {"epic": epic, "after": after}))
 
-    def is_running(self) -> bool:
-        connection = self._dial()
+    def is_running(self, patience: float = PATIENCE) -> bool:
+        connection = self._dial(patience)
         if connection:
             connection.close()
         return connection is not None
@@ -101,17 +119,21 @@ class Client(Calls):
         running = bool(epics) and self.is_running()
         return "\n".join(epic["reminder"] for epic in epics if not (running and epic["moving"]))
 
-    def _connect(self) -> socket.socket:
+    def _connect(self, *, resuming: bool = False) -> socket.socket:
         if connection := self._dial():
             return connection
-        from .autostart import start_supervisor
+        from .autostart import start_supervisor, stop_marker
 
+        if resuming:
+            stop_marker(self.project).unlink(missing_ok=True)
+        elif os.path.exists(stop_marker(self.project)):
+            raise Refusal("wavedeck was stopped by force. All work is kept; `wavedeck resume` carries on.")
         return start_supervisor(self.project, self._dial)
 
-    def _dial(self) -> socket.socket | None:
+    def _dial(self, patience: float = PATIENCE) -> socket.socket | None:
         """Connects and greets. A supervisor of an older version steps aside, leaving its agents at work."""
         connection = socket.socket(socket.AF_UNIX)
-        connection.settimeout(30)
+        connection.settimeout(patience)
         try:
             connection.connect(str(self.project.socket))
             theirs = next(_exchange(connection, "hello", {"version": VERSION}))
@@ -126,7 +148,7 @@ class Client(Calls):
 
             connection.close()
             if is_newer(theirs, VERSION):
-                raise Refusal(
+                raise NewerSupervisor(
                     f"The supervisor is wavedeck {theirs}, and this is {VERSION}. Use the newer one."
                 )
             os.write(2, f"The supervisor was wavedeck {theirs}; {VERSION} takes over.\n".encode())

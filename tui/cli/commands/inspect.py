@@ -6,16 +6,12 @@ import sys
 import click
 
 from ....supervisor.errors import Refusal
-from ....supervisor.service.api.client import Client
 from ....supervisor.service.api.views import EventView
-from ...text import plain
 from .. import tables
 from ..arguments import complete_ticket, json_option, targets_argument, ticket_argument
 from ..event_lines import event_rows
 from ..invocation import FAILED, Invocation, pass_invocation
-from ..output import Printer
-
-DIFF_TONES = {"+++": "bold", "---": "bold", "diff ": "bold", "@@": "cyan", "+": "green", "-": "red"}
+from ..ticket_output import show_diff, show_log, show_screen
 
 
 @click.command()
@@ -83,9 +79,9 @@ def events(invocation: Invocation, follow: bool, after: int, as_json: bool) -> N
     for event in invocation.client.all_events(after):
         show(event)
     if follow:
-        from ..headless import updates
+        from ....supervisor.service.api.reconnect import ReconnectingWatch
 
-        for update in updates(invocation.client, None, after):
+        for update in ReconnectingWatch(invocation.client, None, after).until_down():
             for event in update.events:
                 show(event)
 
@@ -103,33 +99,12 @@ def log(invocation: Invocation, ticket: str, as_json: bool) -> None:
         show_log(invocation.client, invocation.out, ticket)
 
 
-def show_log(client: Client, out: Printer, ticket: str) -> None:
-    thread = client.detail(ticket)["thread"]
-    out.lines(row for event in thread for row in event_rows(out, event, 0, whole=True))
-    if not thread:
-        Printer(sys.stderr).text(f"Nothing has happened to {ticket} yet.", "dim")
-
-
 @click.command()
 @ticket_argument
 @pass_invocation
 def diff(invocation: Invocation, ticket: str) -> None:
     """Print a ticket's change."""
     show_diff(invocation.client, invocation.out, ticket)
-
-
-def show_diff(client: Client, out: Printer, ticket: str) -> None:
-    patch = client.diff(ticket)
-    if not patch:
-        Printer(sys.stderr).text(f"{ticket} has changed nothing yet.", "dim")
-    elif out.is_terminal:
-        out.lines([(line, _diff_tone(line))] for line in plain(patch).splitlines())
-    else:
-        out.raw(patch if patch.endswith("\n") else patch + "\n")  # Untouched, so that it applies.
-
-
-def _diff_tone(line: str) -> str:
-    return next((tone for start, tone in DIFF_TONES.items() if line.startswith(start)), "")
 
 
 @click.command()
@@ -140,25 +115,17 @@ def screen(invocation: Invocation, ticket: str) -> None:
     show_screen(invocation.client, invocation.out, ticket)
 
 
-def show_screen(client: Client, out: Printer, ticket: str) -> None:
-    screens = client.screens([ticket])
-    if not screens:
-        client.detail(ticket)  # Refuses if there is no such ticket.
-        raise Refusal(f"{ticket} has no pane. `wavedeck log {ticket}` shows what it did.")
-    out.text(text := "\n".join(screens.values()).rstrip())
-    if not text:
-        Printer(sys.stderr).text(f"The screen of {ticket}'s agent is blank.", "dim")
-
-
 @click.command()
 @ticket_argument
 @click.option("--read-only", is_flag=True, help="Watch, with your keys ignored.")
 @pass_invocation
 def attach(invocation: Invocation, ticket: str, read_only: bool) -> None:
     """Go into a ticket's pane; ctrl+q returns."""
+    from ....supervisor.service.api.tmux_client import attach_argv
+
     read_only |= invocation.read_only
     client = invocation.client if read_only else invocation.operator()
     if not invocation.has_screen:
         raise Refusal(f"Attaching needs a terminal. `wavedeck screen {ticket}` prints the pane.")
-    command = client.attach_command(ticket, read_only=read_only)
-    os.execvpe(command[0], command, {name: value for name, value in os.environ.items() if name != "TMUX"})
+    command = attach_argv(client, ticket, read_only=read_only)
+    os.execvp(command[0], command)

@@ -52,9 +52,7 @@ def demo(invocation: Invocation, headless: bool, keep: bool, pace: float) -> Non
             afterwards.callback(shutil.rmtree, folder, ignore_errors=True)
         afterwards.callback(os.chdir, Path.cwd())
         os.chdir(create_demo(folder, pace))
-        environment = isolated(folder)
-        os.environ.clear()
-        os.environ.update(environment)
+        afterwards.enter_context(isolated(folder))
         scratch = Invocation()
         scratch.is_demo = True
         afterwards.callback(invocation.err.text, "The demo is over, and its agents have stopped.", "dim")

@@ -11,7 +11,7 @@ from rich.cells import chop_cells
 from wavedeck.supervisor.service.api.views import DetailView, GateView, TicketView
 
 from ...text import count, duration
-from ..diffs import Diff, Row
+from ..diff_rows import DiffRow, DiffRows
 from ..labels import time_of_day
 from ..spans import Line, fit, fold, gap, span, spread, text_lines, under, wrap
 from .footer import event_line
@@ -64,7 +64,7 @@ def _left_out(number: int, noun: str) -> list[Line]:
     return [[span(f"… {count(number, noun)} not shown here", "italic muted")]] if number > 0 else []
 
 
-def decision_page(ticket: TicketView, detail: DetailView | None, diff: Diff | None, width: int) -> Page:
+def decision_page(ticket: TicketView, detail: DetailView | None, diff: DiffRows | None, width: int) -> Page:
     """The thing to decide."""
     need = ticket["needs"]
     assert need
@@ -143,11 +143,11 @@ def _gate_line(gate: GateView, which: str) -> Line:
     return [span(f"{glyph} Checks {word}", ink), span(which), span(facts, "muted")]
 
 
-def diff_page(diff: Diff, width: int) -> Page:
+def diff_page(diff: DiffRows, width: int) -> Page:
     return _add_diff(Page(), diff, width) if diff.files else Page().add([span("No change yet.", "muted")])
 
 
-def _add_diff(page: Page, diff: Diff, width: int) -> Page:
+def _add_diff(page: Page, diff: DiffRows, width: int) -> Page:
     for at, file in enumerate(diff.files, 1):
         page.files.append(len(page.lines))
         tally = [span(f" +{file.added}", "success"), span(f" −{file.removed}", "error")]
@@ -157,13 +157,14 @@ def _add_diff(page: Page, diff: Diff, width: int) -> Page:
         for row in file.rows:
             short = len(row.text) <= room and row.text.isascii()
             for part, text in enumerate([row.text] if short else chop_cells(row.text, room)):
-                piece = row if short else Row(row.sign, 0 if part else row.number, text)
+                piece = row if short else DiffRow(row.sign, 0 if part else row.number, text)
                 page.lines.append(partial(_diff_line, piece, file.lexer, width))
-    return page.add(*_left_out(diff.left_out, "more line"))
+    page.add(*_left_out(sum(file.left_out for file in diff.files), "more line"))
+    return page.add(*wrap(diff.diff.cut_notice, width, "italic muted"))
 
 
 @lru_cache(512)
-def _diff_line(row: Row, lexer: Any, width: int) -> Line:
+def _diff_line(row: DiffRow, lexer: Any, width: int) -> Line:
     if row.sign == "@":
         return [span(f"    ⋯  {row.text}", "muted")]
     ink, ground = SIGN_INKS[row.sign]

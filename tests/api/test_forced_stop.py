@@ -1,0 +1,104 @@
+"""`wavedeck down` when no supervisor answers."""
+
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import psutil
+import pytest
+
+from tests.support.repo import BIN
+from tests.support.waiting import until
+from wavedeck.supervisor.service.project.paths import Project
+
+# It leaves a tool behind, which is neither its child nor in its session.
+AGENT = """(python -c 'import os, signal
+os.setsid(); print(os.getpid(), flush=True); signal.pause()' &) >> ~/pids
+echo $$ $PPID >> ~/pids; while [ ! -e ~/go ]; do sleep 0.05; done"""
+GATE = "echo $$ >> ~/gate; while [ ! -e ~/go ]; do sleep 0.05; done"
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Busy:
+    """T-1's agent is at work, and T-2 is being checked."""
+
+    def __init__(self, repo):
+        repo.epic({"T-1": [], "T-2": []}, gate=GATE).script("T-1", AGENT)
+        repo.detach("--auto")
+        until(lambda: len(repo.read("../pids").split()) == 3 and repo.read("../gate"))
+        self.project = Project.find(repo.root)
+        self.supervisor = psutil.Process(repo.status()["supervisor"]["pid"])
+        self.keeper = self.supervisor.parent()
+        pids = (repo.read("../pids") + repo.read("../gate")).split()
+        self.processes = [self.keeper, self.supervisor, *(psutil.Process(int(pid)) for pid in pids)]
+
+    def crash(self):
+        self.keeper.kill()
+        self.supervisor.kill()
+        until(lambda: is_gone(self.supervisor))
+
+    def left(self):
+        return [process for process in self.processes if not is_gone(process)]
+
+
+@pytest.fixture
+def busy(repo):
+    busy = Busy(repo)
+    yield busy
+    for process in busy.left():
+        process.kill()
+
+
+def test_a_frozen_supervisor_is_killed_and_only_the_operator_brings_the_agents_back(repo, busy):
+    follow = [BIN / "wavedeck", "events", "--follow"]
+    with subprocess.Popen(follow, cwd=repo.root, env=repo.env, text=True, stdout=-1, stderr=-1) as watcher:
+        try:
+            repo.wavedeck("pause")
+            assert any("Paused" in line for line in watcher.stdout)
+            until(lambda: watcher.poll() is None and psutil.Process(watcher.pid).net_connections("unix"))
+            busy.supervisor.suspend()
+            said = repo.wavedeck("down").stdout
+            assert "does not answer" in said and "Killed the supervisor. Ended 1 agent and the tmux" in said
+            assert not busy.left() and not busy.project.tmux_socket.exists()
+            assert "`wavedeck resume`" in watcher.communicate(timeout=30)[1]
+        finally:
+            watcher.kill()
+    assert "`wavedeck resume`" in repo.wavedeck("screen", "T-1", expect=1).stderr
+    assert repo.wavedeck("down").stdout == "Nothing is running.\n" and repo.status()["supervisor"] is None
+    repo.write("../go", "")
+    repo.script("T-1", "")
+    repo.wavedeck("resume")
+    repo.run("--auto")
+    assert repo.landed() == {"T-1", "T-2"}
+
+
+@pytest.mark.parametrize("fault", ["damaged", "newer"])
+def test_a_store_that_cannot_be_read_is_left_alone_and_so_is_a_stranger(repo, busy, fault):
+    busy.crash()
+    with closing(sqlite3.connect(busy.project.store)) as store:
+        store.execute("PRAGMA user_version = 99")
+    if fault == "damaged":
+        busy.project.store.write_bytes(b"rubbish" * 1000)
+    before = busy.project.store.read_bytes()
+    with subprocess.Popen(["cat"], stdin=-1) as stranger:
+        busy.project.lock.write_text(str(stranger.pid))
+        said = repo.wavedeck("down").stdout
+        assert stranger.poll() is None
+    assert fault in said and "Ended 1 agent" in said and "Killed" not in said
+    assert not busy.left() and busy.project.store.read_bytes() == before
+
+
+def test_a_frozen_tmux_server_is_killed_too(repo, busy):
+    busy.crash()
+    busy.project.store.write_bytes(b"rubbish" * 1000)
+    for journal in busy.project.state.glob("store.sqlite-*"):
+        journal.unlink()
+    server = next(process for process in busy.processes if process.name().startswith("tmux"))
+    server.suspend()
+    assert "Killed the tmux server" in repo.wavedeck("down").stdout and is_gone(server)
