@@ -3,6 +3,9 @@
 import os
 import re
 
+from ..supervisor.ansi import COLOURS
+from ..supervisor.service.api.views import Phase
+
 PHASE_GLYPHS = {
     "todo": "○",
     "queued": "◌",
@@ -18,6 +21,7 @@ PHASE_GLYPHS = {
     "archived": "⊘",
     "backlog": "·",
 }
+FINISHED: tuple[Phase, ...] = ("merged", "done", "archived", "no-ship")
 AGENT_GLYPHS = {
     "starting": "◔",
     "working": "●",
@@ -32,7 +36,7 @@ AGENT_GLYPHS = {
 GLYPHS = PHASE_GLYPHS | AGENT_GLYPHS
 
 # Colours and cursor moves are dropped. Any other sequence is shown, as dropping it could hide code in a diff.
-DROPPED = re.compile(r"\x1b\[[0-9;:?]*[A-Za-z]|\x1b\(B|\r(?=\n)")
+DROPPED = re.compile(rf"{COLOURS.pattern}|\r(?=\n)")
 # Control characters but tab and newline, line separators, changes of direction, and half characters.
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 CONTROL_PICTURES = 0x2400

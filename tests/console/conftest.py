@@ -21,7 +21,7 @@ class Operator:
 
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
-        self.deck, self.client = self.app.deck, self.app.client
+        self.state, self.client = self.app.state, self.app.client
 
     @property
     def dialog(self):
@@ -43,7 +43,7 @@ class Operator:
 
     async def selects(self, name):
         await self.app.do("select", name)
-        assert self.deck.selected == name
+        assert self.state.selected == name
 
     async def has_ordered(self, *orders):
         await eventually(lambda: self.client.orders == list(orders), 30, lambda: self.client.orders)

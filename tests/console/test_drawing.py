@@ -10,13 +10,12 @@ from rich.cells import cell_len
 from tests.console.conftest import text_of
 from tests.console.scripted import DIFF, ScriptedClient, event, needy, shop, status, ticket, working
 from wavedeck.supervisor.service.api.diffs import Diff
-from wavedeck.tui.console import spans
-from wavedeck.tui.console.actions import Keymap
-from wavedeck.tui.console.diff_rows import MOST_ROWS, DiffRows
-from wavedeck.tui.console.draw import pages, screens
+from wavedeck.tui.console.draw import pages, screens, spans
 from wavedeck.tui.console.draw.frame import frame
-from wavedeck.tui.console.status_index import StatusIndex
-from wavedeck.tui.console.view_state import TABS, VIEWS, Papers, ViewState
+from wavedeck.tui.console.state.actions import Keymap
+from wavedeck.tui.console.state.diff_rows import MOST_ROWS, DiffRows
+from wavedeck.tui.console.state.status_index import StatusIndex
+from wavedeck.tui.console.state.view_state import TABS, VIEWS, TicketDetails, ViewState
 
 NASTY = "fix [/api] [bold]x 界面 é\u0301 👩‍💻 \x1b]0;title\x07 \x1b[2J\x9b1m \u202e\r\n\t\x00 end"
 texts = st.text() | st.lists(st.sampled_from([*NASTY.split(" "), " ", "\n"]), max_size=40).map("".join)
@@ -26,18 +25,18 @@ def rows_of(patch, is_cut=False):
     return DiffRows(Diff("1111111", "2222222", patch.encode(errors="replace"), is_cut))
 
 
-def deck_of(tickets, view="board", **fields):
-    deck = ViewState(Keymap({}), now=time.time(), epic="E-1", view=view)
-    deck.take(StatusIndex(status(tickets, **fields)))
-    return deck
+def state_of(tickets, view="board", **fields):
+    state = ViewState(Keymap({}), now=time.time(), epic="E-1", view=view)
+    state.take(StatusIndex(status(tickets, **fields)))
+    return state
 
 
-def drawn(deck, width=140, height=40):
-    return text_of(frame(deck, width, height))
+def drawn(state, width=140, height=40):
+    return text_of(frame(state, width, height))
 
 
-def assert_sound(deck, width, height):
-    rows = frame(deck, width, height)
+def assert_sound(state, width, height):
+    rows = frame(state, width, height)
     assert [sum(cell_len(part.text) for part in row) for row in rows] == [width] * height
     for character in text_of(rows):
         assert character == "\n" or not (character < " " or "\x7f" <= character <= "\x9f")
@@ -47,10 +46,10 @@ def assert_sound(deck, width, height):
 def test_every_size_is_filled_exactly(view):
     for width in (1, 39, 40, 60, 80, 109, 114, 140, 200):
         for height in (1, 12, 16, 24, 40, 60):
-            deck = deck_of(shop(), view, errors=["A cycle"] * 5 * (height % 8 == 4))
-            assert_sound(deck, width, height)
-            deck.enlarged = True
-            assert_sound(deck, width, height)
+            state = state_of(shop(), view, errors=["A cycle"] * 5 * (height % 8 == 4))
+            assert_sound(state, width, height)
+            state.enlarged = True
+            assert_sound(state, width, height)
 
 
 @settings(max_examples=25)
@@ -59,81 +58,83 @@ def test_every_size_is_filled_exactly(view):
 @given(texts, st.integers(40, 200))
 def test_any_text_stays_text_and_keeps_the_layout(text, width):
     tickets = [needy(f"T{text[:30]}", "dialog", text, text, 1, text, [text], step=text), working("W", text)]
-    deck = deck_of(tickets, title=text, warnings=[text])
-    detail = ScriptedClient.detail(type("Stub", (), {"text": text}), deck.selected)
+    state = state_of(tickets, title=text, warnings=[text])
+    detail = ScriptedClient.detail(type("Stub", (), {"text": text}), state.selected)
     detail["thread"] = [event(text, "note", text, detail=text * 2)]
     detail["gates"][0]["log"] = text
-    deck.papers = Papers(deck.selected, detail, rows_of(f"{DIFF}+{text}\ndiff --git a/{text} b/{text}\n"))
-    deck.screens = dict.fromkeys(deck.order, text)
-    deck.activity += detail["thread"]
-    for deck.view in VIEWS:
-        assert_sound(deck, width, 24)
-    deck.enlarged = True
-    for deck.tab in TABS:
-        assert_sound(deck, width, 40)
+    state.details = TicketDetails(
+        state.selected, detail, rows_of(f"{DIFF}+{text}\ndiff --git a/{text} b/{text}\n")
+    )
+    state.screens = dict.fromkeys(state.order, text)
+    state.activity += detail["thread"]
+    for state.view in VIEWS:
+        assert_sound(state, width, 24)
+    state.enlarged = True
+    for state.tab in TABS:
+        assert_sound(state, width, 40)
 
 
 def test_brackets_are_shown_as_written():
-    assert "fix [/api] [y/n]" in drawn(deck_of([ticket("T-1", "fix [/api] [y/n]")]))
+    assert "fix [/api] [y/n]" in drawn(state_of([ticket("T-1", "fix [/api] [y/n]")]))
 
 
 def test_a_dialog_is_shown_with_every_option():
-    screen = drawn(deck_of([needy("T-1", "dialog", "Asks", "Nothing is run. Yes?", options=["Yes", "No"])]))
+    screen = drawn(state_of([needy("T-1", "dialog", "Asks", "Nothing is run. Yes?", options=["Yes", "No"])]))
     assert "1. Yes" in screen and "2. No" in screen
 
 
 def test_the_header_sums_up_the_run():
-    deck = deck_of(shop(), paused=True)
-    deck.snapshot.status["run"]["auto"] = True
-    deck.now += 1
-    top = drawn(deck)
+    state = state_of(shop(), paused=True)
+    state.snapshot.status["run"]["auto"] = True
+    state.now += 1
+    top = drawn(state)
     for text in ("E-1", "1/10", "15m", "about 8m left", "AUTO", "PAUSED", "5 need you", "1 working"):
         assert text in top
 
 
 def test_a_finished_run_says_where_the_time_went():
-    screen = drawn(deck_of([ticket("T-1", phase="merged")], state="finished"), 80, 24)
+    screen = drawn(state_of([ticket("T-1", phase="merged")], state="finished"), 80, 24)
     for text in ("Finished in 15m", "agents 10m", "checks 1m 30s", "waiting for you 5m"):
         assert text in screen
 
 
 @pytest.mark.parametrize("size", [(80, 24), (140, 40), (200, 50)])
 def test_the_moment_and_a_flaky_check_show(size):
-    deck = deck_of(shop())
-    deck.select("T-2")
-    assert all(text in drawn(deck, *size) for text in ("Merging", "review the diff", "flaky"))
+    state = state_of(shop())
+    state.select("T-2")
+    assert all(text in drawn(state, *size) for text in ("Merging", "review the diff", "flaky"))
 
 
 def test_the_waves_mark_blockers_and_dependants_and_list_the_merge_queue():
-    deck = deck_of(shop(), "waves", merge_queue=["T-8", "T-4"])
-    assert "↓ T-9" in drawn(deck)
-    deck.select("T-9")
-    assert all(t in drawn(deck) for t in ("↑ T-3", "↑ T-4", "‖ held", "· parked", "OPS-7", "T-8 › T-4"))
+    state = state_of(shop(), "waves", merge_queue=["T-8", "T-4"])
+    assert "↓ T-9" in drawn(state)
+    state.select("T-9")
+    assert all(t in drawn(state) for t in ("↑ T-3", "↑ T-4", "‖ held", "· parked", "OPS-7", "T-8 › T-4"))
 
 
 @pytest.mark.parametrize("view", VIEWS)
 def test_the_selected_ticket_is_in_view_however_narrow_the_screen(view):
-    deck = deck_of(shop() + [working(f"W-{number}") for number in range(30)], view)
-    deck.hidden = set(VIEWS)
-    for name in deck.order:
-        deck.select(name)
-        assert f"{name} " in drawn(deck, 60, 16)
+    state = state_of(shop() + [working(f"W-{number}") for number in range(30)], view)
+    state.hidden = set(VIEWS)
+    for name in state.order:
+        state.select(name)
+        assert f"{name} " in drawn(state, 60, 16)
 
 
 @pytest.mark.parametrize("view", VIEWS)
 def test_only_what_is_in_view_is_drawn(view, monkeypatch):
     made, real = [], spans.Span
     tickets = [needy(f"T-{number}", "dialog", "Asks") for number in range(10_000)]
-    deck = deck_of(tickets, view)
-    deck.go_to(9_999)
+    state = state_of(tickets, view)
+    state.go_to(9_999)
     monkeypatch.setattr(spans, "Span", lambda *parts: made.append(1) or real(*parts))
-    assert "T-9999" in drawn(deck)
+    assert "T-9999" in drawn(state)
     assert 0 < len(made) < 5_000
 
 
 def test_a_screen_keeps_its_colours_across_lines_and_loses_its_links():
     capture = "\x1b[31mone\n\x1b]8;;https://example.com\x1b\\two\x1b]8;;\x1b\\\x1b[39m three\n\n\n"
-    one, two = screens.screen(capture, 20, 2)
+    one, two = screens.screen_lines(capture, 20, 2)
     assert (one[0].paint.color.number, two[0].paint.color.number) == (1, 1)
     assert not two[0].paint.link and not two[1].paint.color
 

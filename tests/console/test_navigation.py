@@ -3,7 +3,7 @@
 from textual.events import MouseScrollDown
 
 from tests.console.scripted import event, ticket, working
-from wavedeck.tui.console.actions import ACTIONS
+from wavedeck.tui.console.state.actions import ACTIONS
 
 
 async def test_every_key_reaches_its_action(console):
@@ -15,7 +15,7 @@ async def test_every_key_reaches_its_action(console):
             await do(name)
 
         you.app.do = recorded
-        for key, name in you.deck.keys.actions.items():
+        for key, name in you.state.keys.actions.items():
             if name != "quit":
                 await you.press(key)
                 await you.app.workers.wait_for_complete()
@@ -34,7 +34,7 @@ async def test_the_keys_walk_the_board(console):
         ]  # fmt: skip
         for key, name in walk:
             await you.press(key)
-            assert (key, you.deck.selected) == (key, name)
+            assert (key, you.state.selected) == (key, name)
 
 
 async def test_the_selection_follows_its_ticket_across_the_board(console):
@@ -43,7 +43,7 @@ async def test_the_selection_follows_its_ticket_across_the_board(console):
             working("T-3", "Pad the receipt"), event("T-3", "decision", "Approved in the pane")
         )
         await you.sees("4 need you", "T-3 Approved in the pane", "pane of T-3")
-        assert you.deck.selected == "T-3"
+        assert you.state.selected == "T-3"
         await you.press("L")
         await you.sees("Latest first")
 
@@ -112,7 +112,7 @@ async def test_the_mouse_selects_switches_decides_and_scrolls(console):
         await you.clicks("Add up the cart")
         await you.clicks("Diff")
         await you.sees("shop/cart.py")
-        x, y = you.deck.layout.panel.center
+        x, y = you.state.layout.panel.center
         you.app.post_message(MouseScrollDown(None, x, y, 0, 1, 0, False, False, False))
         await you.sees("return sum(", without="shop/cart.py")
         await you.clicks("m merge")

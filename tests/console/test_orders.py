@@ -3,7 +3,7 @@
 from textual.events import Paste
 
 from tests.console.scripted import needy, working
-from wavedeck.tui.console import app
+from wavedeck.tui.console import base_app
 
 
 async def test_it_opens_on_what_holds_up_the_most_work_and_one_key_clears_it(console):
@@ -19,7 +19,7 @@ async def test_n_visits_every_need_in_order_of_what_it_holds_up(console):
         visited = []
         for _ in range(5):
             await you.press("n")
-            visited.append(you.deck.selected)
+            visited.append(you.state.selected)
         assert visited == ["T-5", "T-4", "T-6", "T-7", "T-3"]
 
 
@@ -52,10 +52,10 @@ async def test_a_question_keeps_its_ticket_when_the_selection_moves_beneath_it(c
         await you.press("3")
         await you.selects("T-4")
         await you.press("s")
-        merge = you.deck.ticket
+        merge = you.state.ticket
         you.client.replace(merge | {"needs": None})
         await you.sees("4 need you")
-        assert you.deck.selected != "T-4"
+        assert you.state.selected != "T-4"
         await you.press("y")
         await you.has_ordered(("stop", "T-4", ""))
 
@@ -65,7 +65,7 @@ async def test_nothing_happens_if_the_commit_changed_while_the_question_was_open
         await you.selects("T-4")
         await you.press("m")
         await you.sees("T-4 at abcdef0")
-        you.client.replace(you.deck.ticket | {"commit": "9999999999", "token": "second", "title": "Redone"})
+        you.client.replace(you.state.ticket | {"commit": "9999999999", "token": "second", "title": "Redone"})
         await you.sees("Redone")
         await you.press("y")
         await you.sees("T-4 has changed since you looked")
@@ -91,7 +91,7 @@ async def test_refused_text_is_offered_again_and_a_paste_keeps_every_line(consol
         await you.press("x")
         you.app.post_message(Paste("first\nsecond"))
         await you.sees("first second")
-        you.client.replace(you.deck.ticket | {"token": "second", "title": "Redone"})
+        you.client.replace(you.state.ticket | {"token": "second", "title": "Redone"})
         await you.sees("Redone")
         await you.press("enter")
         await you.sees("has changed")
@@ -124,7 +124,7 @@ async def test_marked_tickets_are_acted_on_together_after_one_question(console):
         await you.sees("Approve 2 tickets?", "Round half up", "does not apply to 1 other marked ticket")
         await you.press("y")
         await you.has_ordered(("approve", "T-3", ""), ("approve", "T-5", ""))
-        assert not you.deck.marked
+        assert not you.state.marked
         await you.press("*")
         await you.sees("5 marked")
         await you.press("escape")
@@ -145,7 +145,7 @@ async def test_approving_what_is_not_in_view_shows_it_first(console, client):
 
 
 async def test_a_dialog_that_was_just_swapped_is_not_approved_unread(console, client, monkeypatch):
-    monkeypatch.setattr(app, "TIME_TO_NOTICE", 600)
+    monkeypatch.setattr(base_app, "TIME_TO_NOTICE", 600)
     async with console() as you:
         client.replace(needy("T-3", "dialog", "claude asks permission", "git push", 3, token="second"))
         await you.sees("git push")
@@ -155,7 +155,7 @@ async def test_a_dialog_that_was_just_swapped_is_not_approved_unread(console, cl
 
 
 async def test_a_double_tap_does_not_approve_the_next_in_the_inbox(console, client, monkeypatch):
-    monkeypatch.setattr(app, "DOUBLE_TAP", 600)
+    monkeypatch.setattr(base_app, "DOUBLE_TAP", 600)
     async with console() as you:
         await you.press("3", "a")
         await you.has_ordered(("approve", "T-3", ""))

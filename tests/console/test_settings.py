@@ -8,7 +8,7 @@ import pytest
 from rich.color import Color
 
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.tui.console.actions import GROUPS, Keymap
+from wavedeck.tui.console.state.actions import GROUPS, Keymap
 from wavedeck.tui.console.theming import Colours, load_theme
 
 MANUAL = Path(__file__).parents[2] / "docs/console.md"
@@ -44,9 +44,9 @@ def write_theme(folder, content):
 )
 def test_every_ink_can_be_read_on_every_ground(name, least, tmp_path):
     colours = dict(load_theme(name, tmp_path).colours)
-    for ink in ("text", "muted", "accent", "working", "attention", "ready", "success", "error"):
-        for ground in ("background", "surface", "selection", "added", "removed"):
-            assert contrast(colours[ink], colours[ground]) >= least, (ink, ground)
+    for style in ("text", "muted", "accent", "working", "attention", "ready", "success", "error"):
+        for background in ("background", "surface", "selection", "added", "removed"):
+            assert contrast(colours[style], colours[background]) >= least, (style, background)
 
 
 def test_the_manuals_theme_loads_as_an_editor_may_save_it(tmp_path):

@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
-from ...supervisor.errors import Refusal
+from ...supervisor.errors import Refusal, closest
 from ...supervisor.service.api.calls import VERSION
 from .invocation import FAILED, INTERRUPTED, Invocation, in_pane
 from .output import Printer
 
-# The sections of the help, each with the module that holds its commands.
+# The sections of the help, each with the module that holds most of its commands.
 SECTIONS = {
     "Get started": ("setup", "demo init doctor completion"),
     "Run": ("run", "run new workflow pause resume down clean"),
@@ -22,6 +22,7 @@ SECTIONS = {
     "Workflows and agents": ("workflows", "validate template report detect"),
 }
 MODULES = {name: module for module, names in SECTIONS.values() for name in names.split()}
+MODULES |= {"new": "new", "workflow": "workflows", "report": "report", "detect": "detect"}
 
 
 class CommandGroup(click.Group):
@@ -37,10 +38,8 @@ class CommandGroup(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if args[0] not in MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            if close := get_close_matches(args[0], MODULES, n=1):
-                ctx.fail(f"No such command {args[0]!r}. Did you mean {close[0]!r}?")
+            for close in closest(args[0], MODULES):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {close!r}?")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

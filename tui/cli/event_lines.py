@@ -3,28 +3,10 @@
 import time
 
 from ...supervisor.service.api.views import EventView, NeedView
-from ..text import GLYPHS, one_line, plain
+from ..event_looks import look_of
+from ..text import one_line, plain
 from .output import Printer, Row, wrapped
 
-# The glyph and tone of each type of event. The others are routine, and dim.
-LOOKS = {
-    "epic": ("▶", "bold"),
-    "accepted": (GLYPHS["running"], "cyan"),
-    "step": ("→", ""),
-    "handed-in": (GLYPHS["ready"], ""),
-    "need": (GLYPHS["waiting"], "bold yellow"),
-    "decision": ("»", "blue"),
-    "message": ("»", "blue"),
-    "conflict": (GLYPHS["fix"], "magenta"),
-    "flaky": ("~", "yellow"),
-    "unstick": (GLYPHS["stuck"], "yellow"),
-    "restart": ("↻", "yellow"),
-    "blocked": (GLYPHS["blocked"], "red"),
-    "failed": (GLYPHS["blocked"], "bold red"),
-    "pr": (GLYPHS["pr-open"], "magenta"),
-    "merged": (GLYPHS["merged"], "bold green"),
-    "finished": (GLYPHS["merged"], "bold"),
-}
 DETAIL_LINES = 30
 
 
@@ -39,9 +21,7 @@ def is_news(event: EventView) -> bool:
 
 def event_rows(out: Printer, event: EventView, name_width: int, *, whole: bool = False) -> list[Row]:
     """One line, and under it what a person would need to act on it; with `whole`, all of its detail."""
-    glyph, tone = LOOKS.get(event["type"], ("·", "dim"))
-    if "passed" in event and event["type"] != "decision":
-        glyph, tone = (GLYPHS["merged"], "green") if event["passed"] else (GLYPHS["blocked"], "red")
+    glyph, tone, _ = look_of(event)
     clock = time.strftime("%H:%M:%S", time.localtime(event["time"]))
     name = one_line(event["ticket"] or "").ljust(name_width) + "  " if name_width else ""
     label = f"{glyph} " if out.is_fancy else f"{event['type']:<9} "

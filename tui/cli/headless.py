@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from ...supervisor.service.api.reconnect import ReconnectingWatch
 from ...supervisor.service.api.views import EventView, StatusUpdate, StatusView
 from ...supervisor.settings import load_settings
-from ..text import notification
+from ..text import FINISHED, notification
 from . import tables, typed_commands
 from .event_lines import choices, event_rows, is_news
 from .invocation import DONE, FAILED, INTERRUPTED, NEEDS_PERSON, Invocation, has_keyboard
@@ -83,7 +83,7 @@ class Headless:
             self._show_event(event, update.status)
         tickets, left = update.status["tickets"], tables.estimate(update.status)
         if left and any(event["type"] == "merged" for event in update.events):
-            finished = sum(ticket["phase"] in tables.FINISHED for ticket in tickets)
+            finished = sum(ticket["phase"] in FINISHED for ticket in tickets)
             self.out.text(f"{finished} of {len(tickets)} finished, {left}", "dim", indent=" " * 10)
 
     def _ending(self, status: StatusView) -> int | None:

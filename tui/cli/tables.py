@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ...supervisor.service.api.views import StatusView, TicketView
-from ..text import GLYPHS, count, duration
+from ..text import FINISHED, GLYPHS, count, duration
 from .event_lines import choices
 from .output import Printer, Row, Toned
 
@@ -21,7 +21,6 @@ PHASE_TONES = {
     "merged": "green",
     "done": "green",
 }
-FINISHED = ("merged", "done", "archived", "no-ship")
 RUN_STATES = {"moving": "running", "stalled": "waits for you", "down": "stopped"}
 LISTED = 12
 

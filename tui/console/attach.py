@@ -2,25 +2,22 @@
 
 import asyncio
 import subprocess
-from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
 
 from wavedeck.supervisor.service.api.client import Client
 
-from .actions import ACTIONS
+from .base_app import BaseApp
 from .feed import off_thread
-
-if TYPE_CHECKING:
-    from .app import Console
+from .state.actions import ACTIONS
 
 
-async def attach(app: "Console", ticket: str) -> None:
-    command = await off_thread(_command, app.client, ticket, app.deck.read_only)
-    if app.away:
+async def attach_to_pane(app: BaseApp, ticket: str) -> None:
+    command = await off_thread(_command, app.client, ticket, app.state.read_only)
+    if app.is_in_pane:
         return
-    command += _way_back(app.deck.keys.first("detach"))
-    app.away = True
+    command += _way_back(app.state.keys.first("detach"))
+    app.is_in_pane = True
     app.redraw()
     try:
         # Without the batch, repaints fill the queue of Textual's stopped writer, and the app hangs for good.
@@ -29,7 +26,7 @@ async def attach(app: "Console", ticket: str) -> None:
     except SuspendNotSupported:
         trouble = "this terminal cannot be lent"
     finally:
-        app.away = False
+        app.is_in_pane = False
     app.say(f"✗ Could not attach to {ticket}: {trouble}" if trouble else "", "error")
     app.canvas.refresh()
 

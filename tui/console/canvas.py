@@ -10,8 +10,8 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from .spans import Click, Line, fit
-from .theming import Inks
+from .draw.spans import Click, Line, fit
+from .theming import ThemeStyles
 
 
 class Canvas(Widget):
@@ -23,13 +23,16 @@ class Canvas(Widget):
         double: bool
 
     def __init__(
-        self, draw: Callable[[int, int], list[Line]], inks: Inks, ground: str = "background"
+        self,
+        draw: Callable[[int, int], list[Line]],
+        theme_styles: ThemeStyles,
+        background: str = "background",
     ) -> None:
         super().__init__()
         self.lines: list[Line] = []
         self._draw = draw
-        self._inks = inks
-        self._ground = f"text on {ground} "
+        self._theme_styles = theme_styles
+        self._background = f"text on {background} "
         self.auto_links = False
 
     def redraw(self) -> None:
@@ -44,17 +47,19 @@ class Canvas(Widget):
         if regions := list(filter(None, changes)):
             self.refresh(*regions)
 
-    def use_inks(self, inks: Inks) -> None:
-        self._inks = inks
+    def use_theme(self, theme_styles: ThemeStyles) -> None:
+        self._theme_styles = theme_styles
         self.refresh()
 
     def on_resize(self) -> None:
         self.redraw()
 
     def render_line(self, y: int) -> Strip:
-        style, ground, width = self._inks.style, self._ground, self.size.width
+        resolve, background, width = self._theme_styles.resolve, self._background, self.size.width
         line = fit(self.lines[y] if y < len(self.lines) else [], width)
-        return Strip([Segment(s.text, style(ground + s.ink) + s.paint) for s in line if s.text], width)
+        return Strip(
+            [Segment(s.text, resolve(background + s.style) + s.paint) for s in line if s.text], width
+        )
 
     def on_click(self, event: events.Click) -> None:
         x = event.x

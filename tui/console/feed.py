@@ -17,9 +17,9 @@ from wavedeck.supervisor.service.api.diffs import read_diff
 from wavedeck.supervisor.service.api.reconnect import ReconnectingWatch
 from wavedeck.supervisor.service.api.views import EventView, StatusView
 
-from .diff_rows import DiffRows
-from .status_index import StatusIndex
-from .view_state import Papers
+from .state.diff_rows import DiffRows
+from .state.status_index import StatusIndex
+from .state.view_state import TicketDetails
 
 T = TypeVar("T")
 Post = Callable[[Message], object]
@@ -46,20 +46,20 @@ async def off_thread(call: Callable[..., T], *arguments: object) -> T:
 
 @dataclass
 class StatusArrived(Message):
-    watcher: "StatusFeed"
+    feed: "StatusFeed"
     snapshot: StatusIndex
     events: list[EventView]
 
 
 @dataclass
 class Lost(Message):
-    watcher: "StatusFeed"
+    feed: "StatusFeed"
     why: str
 
 
 @dataclass
 class Fetched(Message):
-    papers: Papers
+    details: TicketDetails
     screens: dict[str, str]
 
 
@@ -69,7 +69,7 @@ class StatusFeed:
     def __init__(self, client: Client, epic: str | None, post: Post) -> None:
         self._watch, self._post = ReconnectingWatch(client, epic), post
         self._stopped = threading.Event()
-        self._news = threading.Condition()
+        self._arrived = threading.Condition()
         self._status: StatusView | None = None
         self._events: list[EventView] = []
 
@@ -79,20 +79,20 @@ class StatusFeed:
 
     def stop(self) -> None:
         self._stopped.set()
-        with self._news:
-            self._news.notify()
+        with self._arrived:
+            self._arrived.notify()
         self._watch.close()
 
     def _follow(self) -> None:
         for status, events in self._watch.until_closed(self._lose):
-            with self._news:
+            with self._arrived:
                 self._status = status
                 self._events += events
-                self._news.notify()
+                self._arrived.notify()
 
     def _lose(self, error: Refusal | OSError) -> float:
         gone = isinstance(error, Disconnected)
-        with self._news:
+        with self._arrived:
             self._flush()
             self._post(
                 Lost(self, "The supervisor went away; agents go on. Reconnecting…" if gone else str(error))
@@ -102,8 +102,8 @@ class StatusFeed:
     def _relay(self) -> None:
         """Of a burst of updates, only the last is indexed and drawn."""
         while not self._stopped.is_set():
-            with self._news:
-                self._news.wait_for(lambda: self._status or self._stopped.is_set())
+            with self._arrived:
+                self._arrived.wait_for(lambda: self._status or self._stopped.is_set())
                 self._flush()
             self._stopped.wait(BETWEEN_UPDATES)
 
@@ -113,7 +113,7 @@ class StatusFeed:
             self._status, self._events = None, []
 
 
-class Wish(NamedTuple):
+class FetchRequest(NamedTuple):
     """What the frame shows that the status does not hold."""
 
     ticket: str = ""
@@ -124,51 +124,51 @@ class Wish(NamedTuple):
 
 
 class Fetcher:
-    """Fetches for the latest wish alone, so that holding a key down queues nothing."""
+    """Fetches for the latest request alone, so that holding a key down queues nothing."""
 
     def __init__(self, client: Client, post: Post) -> None:
         self._client, self._post = client, post
-        self._wish: Wish | None = Wish()
+        self._request: FetchRequest | None = FetchRequest()
         self._changed = threading.Event()
         threading.Thread(target=self._serve, daemon=True).start()
 
-    def want(self, wish: Wish | None) -> None:
+    def want(self, request: FetchRequest | None) -> None:
         """None ends the thread."""
-        if wish != self._wish:
-            self._wish = wish
+        if request != self._request:
+            self._request = request
             self._changed.set()
 
     def _serve(self) -> None:
-        served, sent, read_at, pause = Wish(), Fetched(Papers(), {}), 0.0, SCREENS_EVERY
+        served, sent, read_at, pause = FetchRequest(), Fetched(TicketDetails(), {}), 0.0, SCREENS_EVERY
         while True:
             self._changed.wait(pause if served.screens or served.live else None)
             self._changed.clear()
-            if (wish := self._wish) is None:
+            if (request := self._request) is None:
                 return
-            papers = sent.papers
-            if wish[:3] != served[:3] or (wish.live and time.monotonic() - read_at > SLOWEST_SCREENS):
-                papers, read_at = self._papers(wish, papers), time.monotonic()
-            screens = sent.screens if wish.screens else {}
-            # A wish made meanwhile may be to leave a stopped supervisor alone.
-            if wish.screens and self._wish == wish:
+            details = sent.details
+            if request[:3] != served[:3] or (request.live and time.monotonic() - read_at > SLOWEST_SCREENS):
+                details, read_at = self._details(request, details), time.monotonic()
+            screens = sent.screens if request.screens else {}
+            # A request made meanwhile may be to leave a stopped supervisor alone.
+            if request.screens and self._request == request:
                 with suppress(Refusal, OSError):
-                    screens = self._client.screens(wish.screens, ansi=True)
-            still = (papers, screens) == (sent.papers, sent.screens)
-            served, pause = wish, min(pause * 2, SLOWEST_SCREENS) if still else SCREENS_EVERY
+                    screens = self._client.screens(request.screens, ansi=True)
+            still = (details, screens) == (sent.details, sent.screens)
+            served, pause = request, min(pause * 2, SLOWEST_SCREENS) if still else SCREENS_EVERY
             if not still:
-                sent = Fetched(papers, screens)
+                sent = Fetched(details, screens)
                 self._post(sent)
 
-    def _papers(self, wish: Wish, before: Papers) -> Papers:
-        if not wish.ticket:
-            return Papers()
-        papers = Papers(wish.ticket)
+    def _details(self, request: FetchRequest, before: TicketDetails) -> TicketDetails:
+        if not request.ticket:
+            return TicketDetails()
+        details = TicketDetails(request.ticket)
         try:
-            papers = papers._replace(detail=self._client.detail(wish.ticket))
-            if wish.diff:
-                diff = read_diff(self._client.project, self._client.change(wish.ticket))
+            details = details._replace(detail=self._client.detail(request.ticket))
+            if request.diff:
+                diff = read_diff(self._client.project, self._client.change(request.ticket))
                 same = before.diff and before.diff.diff.patch == diff.patch
-                papers = papers._replace(diff=before.diff if same else DiffRows(diff))
+                details = details._replace(diff=before.diff if same else DiffRows(diff))
         except (Refusal, OSError) as error:
-            papers = papers._replace(trouble=str(error))
-        return papers
+            details = details._replace(trouble=str(error))
+        return details

@@ -11,8 +11,8 @@ from textual.widgets import Input
 from ..text import plain
 from .canvas import Canvas
 from .draw.fragments import cursor, hint
-from .spans import BoxEdge, Line, block, box, fit, follow, gap, join, span, spread, under
-from .theming import Inks
+from .draw.spans import BoxEdge, Line, box, fit, fit_block, gap, join, keep_in_view, span, spread, under
+from .theming import ThemeStyles
 
 T = TypeVar("T")
 Body = Callable[[int], list[Line]]  # Given a width.
@@ -28,20 +28,22 @@ class Modal(ModalScreen[T | None], Generic[T]):
     Modal Canvas { layer: box; }
     Modal Input, Modal Input:focus, Modal Input:ansi {
         layer: field; position: absolute; height: 1; padding: 0; border: none;
-        color: $deck-text; background: $deck-surface; background-tint: transparent;
+        color: $role-text; background: $role-surface; background-tint: transparent;
     }
-    Modal Input > .input--placeholder { color: $deck-muted; }
+    Modal Input > .input--placeholder { color: $role-muted; }
     Modal Input > .input--cursor, Modal Input:ansi > .input--cursor {
-        color: $deck-text; background: $deck-surface; text-style: reverse;
+        color: $role-text; background: $role-surface; text-style: reverse;
     }
     """
     WIDEST: ClassVar = 84
 
-    def __init__(self, inks: Inks, title: str, body: Body, keys: list[Line], ink: str = "accent") -> None:
+    def __init__(
+        self, theme_styles: ThemeStyles, title: str, body: Body, keys: list[Line], style: str = "accent"
+    ) -> None:
         super().__init__()
-        self.canvas = Canvas(self._draw, inks, "surface")
+        self.canvas = Canvas(self._draw, theme_styles, "surface")
         self.top = 0
-        self._title, self._body, self._keys, self._ink = title, body, keys, ink
+        self._title, self._body, self._keys, self._style = title, body, keys, style
 
     def compose(self) -> ComposeResult:
         yield self.canvas
@@ -95,17 +97,17 @@ class Modal(ModalScreen[T | None], Generic[T]):
         below = len(lines) - rows - self.top
         more = [span(f"↓ {below:,} more", "bold attention", ("pagedown",))] if below > 0 else []
         top, bottom = (
-            BoxEdge([span(self._title, f"bold {self._ink}")], []),
+            BoxEdge([span(self._title, f"bold {self._style}")], []),
             BoxEdge(join(self._keys, gap(2)), more),
         )
-        return box(block(lines[self.top :], width - 4, rows), width, self._ink, top, bottom, heavy=True)
+        return box(fit_block(lines[self.top :], width - 4, rows), width, self._style, top, bottom, heavy=True)
 
 
 class Reader(Modal[None]):
     WIDEST = 116
 
-    def __init__(self, inks: Inks, title: str, body: Body) -> None:
-        super().__init__(inks, title, body, [hint("esc", "close", "escape")])
+    def __init__(self, theme_styles: ThemeStyles, title: str, body: Body) -> None:
+        super().__init__(theme_styles, title, body, [hint("esc", "close", "escape")])
 
     def press(self, key: str) -> bool:
         return super().press(
@@ -116,9 +118,9 @@ class Reader(Modal[None]):
 class Question(Modal[str]):
     """Ends with the key of the answer. No is the default."""
 
-    def __init__(self, inks: Inks, title: str, body: Body, answers: dict[str, str]) -> None:
+    def __init__(self, theme_styles: ThemeStyles, title: str, body: Body, answers: dict[str, str]) -> None:
         keys = [*(hint(key, word, key) for key, word in answers.items()), hint("N", "no", "escape")]
-        super().__init__(inks, title, lambda width: [[], *body(width), []], keys, "attention")
+        super().__init__(theme_styles, title, lambda width: [[], *body(width), []], keys, "attention")
         self._answers = answers
 
     def press(self, key: str) -> bool:
@@ -133,9 +135,11 @@ class Question(Modal[str]):
 class Field(Modal[T]):
     """A dialog whose first line is typed into."""
 
-    def __init__(self, inks: Inks, title: str, body: Body, keys: list[Line], field: Input) -> None:
+    def __init__(
+        self, theme_styles: ThemeStyles, title: str, body: Body, keys: list[Line], field: Input
+    ) -> None:
         keys = [*keys, hint("esc", "cancel", "escape")]
-        super().__init__(inks, title, lambda width: [[span("›", "bold accent")], *body(width)], keys)
+        super().__init__(theme_styles, title, lambda width: [[span("›", "bold accent")], *body(width)], keys)
         self.field, self._typed = field, field.value
         field.cursor_blink = field.select_on_focus = False
 
@@ -184,7 +188,7 @@ class Field(Modal[T]):
         return max(0, self.app.size.height - height)
 
 
-class Typing(Input):
+class LineInput(Input):
     def _on_paste(self, event: events.Paste) -> None:
         """Input would keep the first line alone."""
         event.prevent_default().stop()
@@ -196,13 +200,13 @@ class Prompt(Field[str]):
 
     def __init__(
         self,
-        inks: Inks,
+        theme_styles: ThemeStyles,
         title: str,
         verb: str,
         field: Input,
         on_change: Callable[[str], None] | None = None,
     ) -> None:
-        super().__init__(inks, title, lambda width: [], [hint("enter", verb)], field)
+        super().__init__(theme_styles, title, lambda width: [], [hint("enter", verb)], field)
         self._on_change = on_change
 
     def retitle(self, title: str) -> None:
@@ -226,15 +230,15 @@ class Entry(NamedTuple):
 class Chooser(Field[str]):
     MOST_ROWS = 14
 
-    def __init__(self, inks: Inks, title: str, choices: Sequence[Entry]) -> None:
+    def __init__(self, theme_styles: ThemeStyles, title: str, choices: Sequence[Entry]) -> None:
         self._choices = self._found = list(choices)
         self._at = self._first = 0
         super().__init__(
-            inks,
+            theme_styles,
             title,
             self._rows,
             [hint("↑↓", "move"), hint("enter", "choose")],
-            Typing(placeholder="Type to search"),
+            LineInput(placeholder="Type to search"),
         )
 
     def row_for(self, height: int) -> int:
@@ -265,7 +269,7 @@ class Chooser(Field[str]):
 
     def _rows(self, width: int) -> list[Line]:
         visible = max(1, min(len(self._choices), self.MOST_ROWS, self.app.size.height - 6))
-        self._first = follow(self._first, self._at, visible, len(self._found))
+        self._first = keep_in_view(self._first, self._at, visible, len(self._found))
         rows = []
         for at, choice in enumerate(self._found[self._first : self._first + visible], self._first):
             line = spread(
@@ -273,4 +277,4 @@ class Chooser(Field[str]):
             )
             rows.append(under(line, "on selection" * (at == self._at), (f"choose {choice.value}",)))
         rule = spread([], [span(f" {len(self._found):,}", "muted")], width, "─", "border")
-        return [rule, *block(rows or [fit([span("  Nothing matches.", "muted")], width)], width, visible)]
+        return [rule, *fit_block(rows or [fit([span("  Nothing matches.", "muted")], width)], width, visible)]

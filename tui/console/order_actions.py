@@ -1,22 +1,19 @@
 """Orders to the supervisor: what is asked first, and what is said afterwards."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from wavedeck.supervisor.codes import Verb
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.api.views import TicketView
 
 from ..text import count
-from .actions import ACTIONS, Action
+from .base_app import BaseApp
 from .draw.fragments import word_for
-from .draw.sheets import CONSEQUENCES, order_sheet
+from .draw.labels import CLEARED_BY
+from .draw.modal_bodies import CONSEQUENCES, order_body
 from .feed import off_thread
-from .labels import CLEARED_BY
-from .modals import Prompt, Question, Typing
-
-if TYPE_CHECKING:
-    from .app import Console
+from .modals import LineInput, Prompt, Question
+from .state.actions import ACTIONS, Action
 
 Orders = list[tuple[Verb, TicketView]]
 PROMPTS: dict[Verb, tuple[str, str]] = {
@@ -26,9 +23,9 @@ PROMPTS: dict[Verb, tuple[str, str]] = {
 }
 
 
-async def give(app: "Console", action: Action) -> None:
+async def give(app: BaseApp, action: Action) -> None:
     """The tickets are taken as they are now. Their tokens keep the order from applying to anything newer."""
-    deck, targets = app.deck, app.deck.targets
+    state, targets = app.state, app.state.targets
     if not targets:
         raise Refusal("No ticket is selected.")
     verbs = ((next((verb for verb in action.verbs if verb in t["can"]), None), t) for t in targets)
@@ -40,7 +37,7 @@ async def give(app: "Console", action: Action) -> None:
     who = first["id"] if len(orders) == 1 else count(len(orders), "ticket")
 
     def send(text: str = "") -> None:
-        deck.marked -= {ticket["id"] for ticket in targets}
+        state.marked -= {ticket["id"] for ticket in targets}
         app.expect_change(targets)
         app.later(_send(app, orders, text))
 
@@ -49,7 +46,7 @@ async def give(app: "Console", action: Action) -> None:
         if len(orders) > 1:
             who += f": {', '.join(ticket['id'] for _, ticket in orders[:20])}"
         secret = any(ticket["agent"] and ticket["agent"]["kind"] == "login" for _, ticket in orders)
-        field = Typing(app.drafts.get((verb, first["id"]), ""), placeholder, password=secret)
+        field = LineInput(app.drafts.get((verb, first["id"]), ""), placeholder, password=secret)
 
         def typed(text: str | None) -> None:
             app.drafts = {(verb, first["id"]): text} if text and not secret else {}
@@ -58,28 +55,28 @@ async def give(app: "Console", action: Action) -> None:
             elif text is not None:
                 app.say("Nothing was sent, as there was no text.", "attention")
 
-        await app.ask(Prompt(app.inks, title.format(who), "send", field), typed)
-    elif deck.marked or verb in CONSEQUENCES or (verb == "approve" and not app.has_shown_need()):
-        body = partial(order_sheet, orders, len(targets) - len(orders))
+        await app.ask(Prompt(app.theme_styles, title.format(who), "send", field), typed)
+    elif state.marked or verb in CONSEQUENCES or (verb == "approve" and not app.has_shown_need()):
+        body = partial(order_body, orders, len(targets) - len(orders))
         names = " or ".join(dict.fromkeys(verb for verb, _ in orders)).capitalize()
-        question = Question(app.inks, f"{names} {who}?", body, {"y": "yes"})
+        question = Question(app.theme_styles, f"{names} {who}?", body, {"y": "yes"})
         await app.ask(question, lambda answer: send() if answer else None)
     else:
         send()
 
 
-async def _explain(app: "Console", action: Action, ticket: TicketView) -> None:
+async def _explain(app: BaseApp, action: Action, ticket: TicketView) -> None:
     verb = action.verbs[-1] if ticket["phase"] != "blocked" else action.verbs[0]
     why = await off_thread(app.client.why_not, verb, ticket["id"]) or f"{ticket['id']} has just changed."
     clearing = CLEARED_BY[ticket["needs"]["kind"]] if ticket["needs"] else ()
     for name in clearing:
-        if ACTIONS[name].verbs and (word := word_for(app.deck, name, [ticket])):
-            why = f"{why.partition(' It waits for:')[0]} Press {app.deck.keys.first(name)} to {word}."
+        if ACTIONS[name].verbs and (word := word_for(app.state, name, [ticket])):
+            why = f"{why.partition(' It waits for:')[0]} Press {app.state.keys.first(name)} to {word}."
             break
     app.say(why, "attention")
 
 
-async def _send(app: "Console", orders: Orders, text: str) -> None:
+async def _send(app: BaseApp, orders: Orders, text: str) -> None:
     replies, refusals = [], []
     for verb, ticket in orders:
         app.say(f"… {verb} {ticket['id']}", "muted")

@@ -1,4 +1,4 @@
-"""Themes: reading their files, and turning the names of inks into styles."""
+"""Themes: reading their files, and giving styles their colours."""
 
 import re
 from functools import cache
@@ -80,12 +80,12 @@ class Theme(Section):
             surface=css["surface"],
             ansi=self.is_native,
             variables={"ansi-background": "ansi_black", "ansi-foreground": "ansi_white"}
-            | {f"deck-{role}": value for role, value in css.items()},
+            | {f"role-{role}": value for role, value in css.items()},
         )
 
 
-class Inks:
-    """An ink is a style in Rich's words with roles for colours, such as "bold attention on surface"."""
+class ThemeStyles:
+    """Resolves a style in Rich's words that has roles for colours, such as "bold attention on surface"."""
 
     def __init__(self, theme: Theme) -> None:
         self._roles = dict(theme.colours)
@@ -94,10 +94,10 @@ class Inks:
             self._roles["muted"] += " dim"
         if theme.colours.selection == theme.colours.background:
             self._roles["selection"] += " bold"
-        self.style = cache(self._style)
+        self.resolve = cache(self._resolve)
 
-    def _style(self, ink: str) -> Style:
-        return Style.parse(" ".join(self._roles.get(word, word) for word in ink.split()))
+    def _resolve(self, style: str) -> Style:
+        return Style.parse(" ".join(self._roles.get(word, word) for word in style.split()))
 
 
 def theme_files(user_folder: Path) -> dict[str, Path]:

@@ -132,7 +132,7 @@ class StandIn:
         Path(os.environ["WAVEDECK_REPORT"]).write_text(json.dumps({"status": status, **fields}))
 
 
-def main() -> None:
+def run_stand_in() -> None:
     stage = StandInScreen(pace=float(sys.argv[1]))
     agent = StandIn(stage)
     role = os.environ["WAVEDECK_ROLE"].replace("ticket", "author")
@@ -144,4 +144,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_stand_in()

@@ -7,16 +7,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from ...codes import Verb
-from .views import (
-    ChangeView,
-    DetailView,
-    EpicView,
-    EventView,
-    PaneView,
-    Preview,
-    StatusUpdate,
-    StatusView,
-)
+from .views import ChangeView, DetailView, EpicView, EventView, PaneView, Preview, StatusUpdate, StatusView
 
 VERSION = "0.2.0.dev0"
 

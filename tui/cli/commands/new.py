@@ -1,22 +1,32 @@
 """`wavedeck new`: an agent drafts an epic, the planner checks it, and the operator accepts it."""
 
 import sys
+from typing import TYPE_CHECKING
 
-from ....supervisor.board.draft import Draft, read_draft
+import click
+
 from ....supervisor.errors import Refusal
 from ....supervisor.service.api.client import Client
-from ....supervisor.service.project.config import Config
-from ....supervisor.service.queries.plan_status import status_view, ticket_view
-from ....supervisor.workflow.loading import find_workflow
 from .. import tables
-from ..headless import Headless
-from ..invocation import Invocation
+from ..arguments import yes_option
+from ..invocation import Invocation, pass_invocation
+
+if TYPE_CHECKING:
+    from ....supervisor.board.draft import Draft
 
 ROUNDS = 3
 
 
-def draft_epic(invocation: Invocation, request: str, yes: bool) -> None:
-    client, config = invocation.operator(), Config(invocation.project)
+@click.command()
+@click.argument("words", metavar='"REQUEST"', nargs=-1, required=True)
+@yes_option
+@pass_invocation
+def new(invocation: Invocation, words: tuple[str, ...], yes: bool) -> None:
+    """Have an agent draft an epic, and create it once you accept."""
+    from ....supervisor.service.project.config import Config
+    from ....supervisor.service.queries.plan_status import status_view, ticket_view
+
+    client, config, request = invocation.operator(), Config(invocation.project), " ".join(words)
     # What would stop the epic being created is refused now, before an agent spends time on it.
     if not request.strip():
         raise Refusal('Say what the epic is for: wavedeck new "REQUEST".')
@@ -36,7 +46,11 @@ def draft_epic(invocation: Invocation, request: str, yes: bool) -> None:
     invocation.out.line((f"Created {epic}.", "green"), f" `wavedeck run {epic}` starts it.")
 
 
-def _draft(invocation: Invocation, client: Client, request: str) -> Draft:
+def _draft(invocation: Invocation, client: Client, request: str) -> "Draft":
+    from ....supervisor.board.draft import read_draft
+    from ....supervisor.workflow.loading import find_workflow
+    from ..headless import Headless
+
     path, faults = find_workflow("draft", invocation.project.workflows), ""
     for _ in range(ROUNDS):
         after = client.status()["seq"]

@@ -8,7 +8,7 @@ from ....supervisor.errors import Refusal
 from ....supervisor.service.api.views import StatusView
 from ...text import count
 from .. import tables
-from ..arguments import Callback, complete_workflow, pairs_option, targets_argument, yes_option
+from ..arguments import Callback, targets_argument, yes_option
 from ..invocation import Invocation, pass_invocation
 
 RUN_OPTIONS = (
@@ -99,38 +99,6 @@ def follow(
         if status["run"] and status["run"]["state"] in ("finished", "failed"):
             tables.show_results(invocation.out, status)
             sys.exit(status["run"]["state"] == "failed")
-
-
-@click.command()
-@click.argument("request", metavar='"REQUEST"', nargs=-1, required=True)
-@yes_option
-@pass_invocation
-def new(invocation: Invocation, request: tuple[str, ...], yes: bool) -> None:
-    """Have an agent draft an epic, and create it once you accept."""
-    from .new import draft_epic
-
-    draft_epic(invocation, " ".join(request), yes)
-
-
-@click.command()
-@click.argument("file", type=click.Path(), shell_complete=complete_workflow)
-@pairs_option("--input", "inputs", "An input of the graph.")
-@run_options
-@pass_invocation
-def workflow(
-    invocation: Invocation, /, file: str, inputs: dict[str, str], yes: bool, auto: bool, **how: bool
-) -> None:
-    """Run a workflow graph, given by path or by name."""
-    from .workflows import check_inputs, find_graph
-
-    client = invocation.operator()
-    path, graph = find_graph(invocation, file)
-    check_inputs(invocation, graph, inputs)
-    if not yes:
-        invocation.err.line((graph.name, "bold"), "  ", graph.description)
-        invocation.confirm(f"Run its {count(len(graph.nodes), 'node')}{' in auto mode' if auto else ''}?")
-    after = client.status()["seq"]
-    follow(invocation, client.workflow(str(path.resolve()), inputs, auto=auto), after, **how)
 
 
 @click.command()

@@ -127,7 +127,7 @@ def _console(config: "Config") -> "Findings":
     """The settings that only the console can judge."""
     settings = config.settings
     if settings.keys or "theme" in settings.console.model_fields_set:
-        from ...console.actions import Keymap
+        from ...console.state.actions import Keymap
         from ...console.theming import load_theme
 
         Keymap(settings.keys)

@@ -1,1 +1,1 @@
-"""Pure drawing: each function takes the deck and a size, and returns lines."""
+"""Turns the state and a size into lines, and notes in the state what is in view and how far it scrolls."""

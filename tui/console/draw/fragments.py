@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from wavedeck.supervisor.service.api.views import TicketView
 
 from ...text import count
-from ..actions import ACTIONS
-from ..labels import CLEARED_BY, Label, state_label
-from ..spans import Line, Span, block, centre, fold, gap, join, span
-from ..view_state import ViewState
+from ..state.actions import ACTIONS
+from ..state.view_state import ViewState
+from .labels import CLEARED_BY, Label, state_label
+from .spans import Line, Span, centre, fit_block, fold, gap, join, span
 
 DOT = span(" · ", "muted")
 FLAKY = span("≈ flaky", "attention")
@@ -18,21 +18,21 @@ def hint(key: str, word: str, *click: str) -> Line:
     return [span(key, "bold accent", click), span(f" {word}", "muted", click)] if key else []
 
 
-def hints(deck: ViewState, names: Iterable[str], ticket: TicketView | None = None) -> Line:
+def hints(state: ViewState, names: Iterable[str], ticket: TicketView | None = None) -> Line:
     """The keys of those actions that apply."""
-    words = ((name, word_for(deck, name, [ticket] if ticket else deck.targets)) for name in names)
-    return join((hint(deck.keys.first(name), word, name) for name, word in words if word), gap(2))
+    words = ((name, word_for(state, name, [ticket] if ticket else state.targets)) for name in names)
+    return join((hint(state.keys.first(name), word, name) for name, word in words if word), gap(2))
 
 
-def word_for(deck: ViewState, name: str, tickets: list[TicketView]) -> str:
+def word_for(state: ViewState, name: str, tickets: list[TicketView]) -> str:
     """What an action would do just now, in a word; empty if it does not apply."""
-    action, ticket = ACTIONS[name], deck.ticket
-    if deck.read_only and action.needs_control:
+    action, ticket = ACTIONS[name], state.ticket
+    if state.read_only and action.needs_control:
         return ""
     if action.verbs:
         verb = next((verb for verb in action.verbs if any(verb in each["can"] for each in tickets)), "")
         return "message" if verb == "send" else verb
-    status = deck.snapshot.status if deck.snapshot else None
+    status = state.snapshot.status if state.snapshot else None
     run = status["run"]["state"] if status and status["run"] else None
     match name:
         case "attach":
@@ -42,11 +42,11 @@ def word_for(deck: ViewState, name: str, tickets: list[TicketView]) -> str:
         case "thread":
             return name if ticket else ""
         case "next":
-            waiting = deck.snapshot.everything.order["inbox"] if deck.snapshot else []
-            return "next need" if waiting and waiting != [deck.selected] else ""
+            waiting = state.snapshot.everything.order["inbox"] if state.snapshot else []
+            return "next need" if waiting and waiting != [state.selected] else ""
         case "start":
             stopped = status and not status["complete"] and run in (None, "down", "finished")
-            return "start the epic" if deck.epic and stopped else ""
+            return "start the epic" if state.epic and stopped else ""
         case "pause" if status and (status["paused"] or run == "down"):
             return "resume"
         case "pause":
@@ -54,25 +54,25 @@ def word_for(deck: ViewState, name: str, tickets: list[TicketView]) -> str:
     return name
 
 
-def clearing_hints(deck: ViewState, ticket: TicketView) -> Line:
-    return hints(deck, CLEARED_BY[ticket["needs"]["kind"]], ticket) if ticket["needs"] else []
+def clearing_hints(state: ViewState, ticket: TicketView) -> Line:
+    return hints(state, CLEARED_BY[ticket["needs"]["kind"]], ticket) if ticket["needs"] else []
 
 
-def label_of(deck: ViewState, ticket: TicketView) -> Label:
-    return state_label(ticket, bool(deck.snapshot and ticket["id"] in deck.snapshot.held))
+def label_of(state: ViewState, ticket: TicketView) -> Label:
+    return state_label(ticket, bool(state.snapshot and ticket["id"] in state.snapshot.held))
 
 
-def name_of(deck: ViewState, ticket: TicketView) -> Line:
-    mark = [span("✚ ", "bold accent")] if ticket["id"] in deck.marked else []
-    return [*mark, span(ticket["id"], "bold accent" if ticket["id"] == deck.selected else "bold text")]
+def name_of(state: ViewState, ticket: TicketView) -> Line:
+    mark = [span("✚ ", "bold accent")] if ticket["id"] in state.marked else []
+    return [*mark, span(ticket["id"], "bold accent" if ticket["id"] == state.selected else "bold text")]
 
 
 def cursor(selected: bool) -> Span:
     return span("▌", "accent") if selected else gap(1)
 
 
-def open_blockers(deck: ViewState, ticket: TicketView) -> list[str]:
-    snapshot = deck.snapshot
+def open_blockers(state: ViewState, ticket: TicketView) -> list[str]:
+    snapshot = state.snapshot
     assert snapshot
     held_by = snapshot.held.get(ticket["id"], ())
     return [
@@ -90,4 +90,4 @@ def holds_up(ticket: TicketView) -> str:
 def message(lines: list[Line], width: int, height: int) -> list[Line]:
     """Some lines in the middle of an otherwise empty view."""
     rows = [centre(row, width) for line in lines for row in fold(line, width - 4)]
-    return block([*[[]] * ((height - len(rows)) // 2), *rows], width, height)
+    return fit_block([*[[]] * ((height - len(rows)) // 2), *rows], width, height)

@@ -3,57 +3,57 @@
 from wavedeck.supervisor.service.api.views import RunView
 
 from ...text import count, duration
-from ..labels import COLUMNS, Column, age
-from ..spans import Line, first_to_fit, fit, fold, gap, join, measure, span, spread, under
-from ..status_index import StatusIndex
-from ..view_state import VIEWS, ViewState
+from ..state.status_index import Column, StatusIndex
+from ..state.view_state import VIEWS, ViewState
 from .fragments import DOT, hints
+from .labels import COLUMNS, age
+from .spans import Line, first_to_fit, fit, fold, gap, join, measure, span, spread, under
 
 LEFT_TO_RIGHT: tuple[Column, ...] = ("done", "landing", "needs", "working", "todo")
 MOST_FAULTS = 3
 
 
-def header(deck: ViewState, width: int) -> list[Line]:
+def header(state: ViewState, width: int) -> list[Line]:
     brand = [span(" ≋ wavedeck ", "bold accent", ("epics",))]
-    if not (snapshot := deck.snapshot):
-        return [under(fit(brand, width), "on surface"), *_banners(deck, width)]
+    if not (snapshot := state.snapshot):
+        return [under(fit(brand, width), "on surface"), *_banners(state, width)]
     status = snapshot.status
     name = span(status["epic"] or "All runs", "bold", ("epics",))
     title = [*(brand if width >= 100 else []), gap(1), name, span(f"  {status['title']}", "", ("epics",))]
     progress = _progress(snapshot, min(32, width // 7))
-    right = join([progress, _clock(deck, status["run"], width), _modes(deck, snapshot)], gap(2))
-    tabs = _tabs(deck, snapshot)
+    right = join([progress, _clock(state, status["run"], width), _modes(state, snapshot)], gap(2))
+    tabs = _tabs(state, snapshot)
     every, needs = tuple(COLUMNS), ("needs",)
     counts = [_counts(snapshot, *choice) for choice in ((every, every), (every, needs), (needs, needs))]
     return [
         under(spread(title, [gap(2), *right, gap(1)], width), "on surface"),
         under(spread(tabs, first_to_fit(counts, width - measure(tabs) - 1), width), "on surface"),
-        *_banners(deck, width),
+        *_banners(state, width),
     ]
 
 
 def bar(shares: list[tuple[float, str, str]], width: int) -> Line:
-    """Each share is an amount, a glyph and an ink. Any amount at all gets a cell."""
+    """Each share is an amount, a glyph and a style. Any amount at all gets a cell."""
     shares = [share for share in shares if share[0] > 0]
     total = sum(amount for amount, _, _ in shares)
     cells = [max(1, round(amount / total * width)) for amount, _, _ in shares]
     if cells:
         cells[cells.index(max(cells))] += width - sum(cells)
-    return [span(glyph * size, ink) for size, (_, glyph, ink) in zip(cells, shares, strict=True)]
+    return [span(glyph * size, style) for size, (_, glyph, style) in zip(cells, shares, strict=True)]
 
 
 def _progress(snapshot: StatusIndex, width: int) -> Line:
     counts = snapshot.counts.copy()
     counts["todo"] -= snapshot.parked
     glyphs = {"done": "━", "todo": "┄"}
-    shares = [(float(counts[name]), glyphs.get(name, "─"), COLUMNS[name].ink) for name in LEFT_TO_RIGHT]
+    shares = [(float(counts[name]), glyphs.get(name, "─"), COLUMNS[name].style) for name in LEFT_TO_RIGHT]
     return [*bar(shares, width), span(f" {counts['done']:,}/{counts.total():,}", "bold")]
 
 
-def _clock(deck: ViewState, run: RunView | None, width: int) -> Line:
+def _clock(state: ViewState, run: RunView | None, width: int) -> Line:
     if not run:
         return []
-    elapsed = [span(age((run["ended"] or deck.now) - run["started"]), "muted")]
+    elapsed = [span(age((run["ended"] or state.now) - run["started"]), "muted")]
     if not run["seconds_left"] or run["ended"] or run["state"] == "down":
         return elapsed
     return [
@@ -63,25 +63,25 @@ def _clock(deck: ViewState, run: RunView | None, width: int) -> Line:
     ]
 
 
-def _modes(deck: ViewState, snapshot: StatusIndex) -> Line:
+def _modes(state: ViewState, snapshot: StatusIndex) -> Line:
     run = snapshot.status["run"]
     modes = [
         (run and run["auto"], "AUTO", "ready"),
         (snapshot.status["paused"], "PAUSED", "attention"),
-        (deck.read_only, "READ-ONLY", "muted"),
+        (state.read_only, "READ-ONLY", "muted"),
     ]
-    return join(([span(f" {word} ", f"bold reverse {ink}")] for on, word, ink in modes if on), gap(1))
+    return join(([span(f" {word} ", f"bold reverse {style}")] for on, word, style in modes if on), gap(1))
 
 
-def _tabs(deck: ViewState, snapshot: StatusIndex) -> Line:
+def _tabs(state: ViewState, snapshot: StatusIndex) -> Line:
     line = [gap(1)]
     for view in VIEWS:
-        key, word = deck.keys.first(view), view.capitalize()
-        if view == deck.view:
+        key, word = state.keys.first(view), view.capitalize()
+        if view == state.view:
             line += [span(f" {key} {word} ", "bold reverse accent", (view,))]
         else:
-            ink = "bold attention" if view == "inbox" and snapshot.counts["needs"] else ""
-            line += [span(f" {key} ", "muted", (view,)), span(f"{word} ", ink, (view,))]
+            style = "bold attention" if view == "inbox" and snapshot.counts["needs"] else ""
+            line += [span(f" {key} ", "muted", (view,)), span(f"{word} ", style, (view,))]
     return line
 
 
@@ -92,15 +92,15 @@ def _counts(snapshot: StatusIndex, shown: tuple[str, ...], worded: tuple[str, ..
             word = "need you" if name == "needs" and number > 1 else label.word
             text = f"{label.glyph} {number:,}" + (f" {word}" if name in worded else "")
             urgent = span(f" {text} ", "bold reverse attention", ("inbox",))
-            parts.append([urgent if name == "needs" else span(text, label.ink)])
+            parts.append([urgent if name == "needs" else span(text, label.style)])
     return [*join(parts, gap(2)), gap(1)]
 
 
-def _banners(deck: ViewState, width: int) -> list[Line]:
+def _banners(state: ViewState, width: int) -> list[Line]:
     lines: list[Line] = []
-    if deck.outage:
-        lines.append([span(f"✗ {deck.outage}", "bold error")])
-    if snapshot := deck.snapshot:
+    if state.outage:
+        lines.append([span(f"✗ {state.outage}", "bold error")])
+    if snapshot := state.snapshot:
         status, run = snapshot.status, snapshot.status["run"]
         faults = [[span(f"✗ {error}", "error")] for error in status["errors"]]
         faults += [[span(f"! {warning}", "attention")] for warning in status["warnings"]]
@@ -111,9 +111,9 @@ def _banners(deck: ViewState, width: int) -> list[Line]:
             lines += _ending(snapshot, run, width)
         elif run and run["state"] == "down":
             lines.append(
-                [span("■ wavedeck is down, and all work is kept.  ", "attention"), *hints(deck, ["pause"])]
+                [span("■ wavedeck is down, and all work is kept.  ", "attention"), *hints(state, ["pause"])]
             )
-        elif not run and (start := hints(deck, ["start"])):
+        elif not run and (start := hints(state, ["start"])):
             lines.append([span("○ Not started.  ", "muted"), *start])
     return [[gap(1), *row] for line in lines for row in fold(line, width - 2, 2)[:3]]
 
@@ -136,7 +136,7 @@ def _ending(snapshot: StatusIndex, run: RunView, width: int) -> list[Line]:
         (spent["person"], "░", "attention", "waiting for you"),
     ]
     legend = join(
-        ([span(f"{glyph} {what} {duration(time)}", ink)] for time, glyph, ink, what in uses), gap(2)
+        ([span(f"{glyph} {what} {duration(time)}", style)] for time, glyph, style, what in uses), gap(2)
     )
     shares = bar([use[:3] for use in uses], min(width - 4, 60))
     return [

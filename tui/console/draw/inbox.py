@@ -1,27 +1,27 @@
 """The inbox: what waits on a person, that which holds up the most work first."""
 
-from ..labels import waited
-from ..spans import Line, block, fit, follow, gap, span, spread, under
-from ..view_state import ViewState
+from ..state.view_state import ViewState
 from .fragments import cursor, holds_up, label_of, name_of
+from .labels import waited
+from .spans import Line, fit, fit_block, gap, keep_in_view, span, spread, under
 
 TALL = 3  # Lines to an item, when the list stands beside the panel.
 
 
-def inbox(deck: ViewState, width: int, height: int) -> list[Line]:
-    assert deck.snapshot
-    tall = height > len(deck.order) + 1 and height >= 12
-    visible = deck.layout.page = max(1, (height - 1) // (TALL + 1 if tall else 1))
-    top = deck.tops["inbox"] = follow(deck.tops["inbox"], deck.index, visible, len(deck.order))
-    place = [span(f"{deck.index + 1:,}/{len(deck.order):,} ", "muted")]
+def inbox(state: ViewState, width: int, height: int) -> list[Line]:
+    assert state.snapshot
+    tall = height > len(state.order) + 1 and height >= 12
+    visible = state.layout.page = max(1, (height - 1) // (TALL + 1 if tall else 1))
+    top = state.tops["inbox"] = keep_in_view(state.tops["inbox"], state.index, visible, len(state.order))
+    place = [span(f"{state.index + 1:,}/{len(state.order):,} ", "muted")]
     lines = [spread([span(" ◆ NEEDS YOU", "bold attention")], place, width)]
-    for name in deck.order[top : top + visible]:
-        ticket, selected = deck.snapshot.tickets[name], name == deck.selected
+    for name in state.order[top : top + visible]:
+        ticket, selected = state.snapshot.tickets[name], name == state.selected
         assert ticket["needs"]
-        kind = fit([label_of(deck, ticket).drawn("bold")], 13)
-        clock = span(f" {waited(ticket, deck.now):>3} ", "muted")
+        kind = fit([label_of(state, ticket).drawn("bold")], 13)
+        clock = span(f" {waited(ticket, state.now):>3} ", "muted")
         stake = span(f" {holds_up(ticket)} ", "muted")
-        title = [*name_of(deck, ticket), span(f" {ticket['title']}")]
+        title = [*name_of(state, ticket), span(f" {ticket['title']}")]
         if tall:
             rows = [
                 spread(kind, [stake, clock], width - 2),
@@ -30,7 +30,9 @@ def inbox(deck: ViewState, width: int, height: int) -> list[Line]:
             ]
         else:
             rows = [spread([*kind, *title], [stake, clock] if width >= 76 else [clock], width - 2)]
-        ink = "on selection" if selected else ""
-        lines += [under(fit([cursor(selected), gap(1), *row], width), ink, ("select", name)) for row in rows]
+        style = "on selection" if selected else ""
+        lines += [
+            under(fit([cursor(selected), gap(1), *row], width), style, ("select", name)) for row in rows
+        ]
         lines += [[]] * tall
-    return block(lines, width, height)
+    return fit_block(lines, width, height)

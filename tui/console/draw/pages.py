@@ -11,23 +11,23 @@ from rich.cells import chop_cells
 from wavedeck.supervisor.service.api.views import DetailView, GateView, TicketView
 
 from ...text import count, duration
-from ..diff_rows import DiffRow, DiffRows
-from ..labels import time_of_day
-from ..spans import Line, fit, fold, gap, span, spread, text_lines, under, wrap
+from ..state.diff_rows import DiffRow, DiffRows
 from .footer import event_line
 from .fragments import DOT, FLAKY
+from .labels import time_of_day
+from .spans import Line, fit, fold, gap, span, spread, text_lines, under, wrap
 
 MOST_LINES = 2_000
 MOST_CHARACTERS = 100_000
 MOST_QUOTED = 12
 LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+|\s*")
 CODE = re.compile(r"(`[^`]+`)")
-TOKEN_INKS = {
+TOKEN_STYLES = {
     "Comment": "italic muted", "Keyword": "ready", "String": "attention", "Number": "attention",
     "Function": "working", "Class": "working", "Builtin": "accent", "Decorator": "accent", "Tag": "working",
     "Heading": "bold", "Subheading": "bold",
 }  # fmt: skip
-SIGN_INKS = {"+": ("success", "on added"), "-": ("error", "on removed"), " ": ("muted", "")}
+SIGN_STYLES = {"+": ("success", "on added"), "-": ("error", "on removed"), " ": ("muted", "")}
 
 
 @dataclass
@@ -49,15 +49,15 @@ def prose(text: str, width: int) -> list[Line]:
     """Markdown, shown as it was written, with headings and code picked out."""
     lines = []
     for line in text_lines(text[:MOST_CHARACTERS]):
-        ink = "bold" if line.startswith("#") else ""
-        parts = [span(part, "accent" if at % 2 else ink) for at, part in enumerate(CODE.split(line))]
+        style = "bold" if line.startswith("#") else ""
+        parts = [span(part, "accent" if at % 2 else style) for at, part in enumerate(CODE.split(line))]
         lead = LIST_ITEM.match(line)
         lines += fold(parts, width, lead.end() if lead else 0)
     return lines + _left_out(len(text) - MOST_CHARACTERS, "more character")
 
 
-def quoted(text: str, width: int, ink: str = "muted", last: int = MOST_LINES) -> list[Line]:
-    return [[span("│ ", "border"), *line] for line in wrap(text, width - 2, ink)[-last:]]
+def quoted(text: str, width: int, style: str = "muted", last: int = MOST_LINES) -> list[Line]:
+    return [[span("│ ", "border"), *line] for line in wrap(text, width - 2, style)[-last:]]
 
 
 def _left_out(number: int, noun: str) -> list[Line]:
@@ -68,12 +68,12 @@ def decision_page(ticket: TicketView, detail: DetailView | None, diff: DiffRows 
     """The thing to decide."""
     need = ticket["needs"]
     assert need
-    ink = "error" if need["kind"] == "blocked" else "attention"
+    style = "error" if need["kind"] == "blocked" else "attention"
     said = " ".join(need["detail"].split())
     # A reason often ends with the start of its detail, which need not be read twice.
     repeat = need["reason"].find(said[:40]) if said else -1
     reason = need["reason"][:repeat].rstrip(": ") if repeat >= 0 else need["reason"]
-    page = Page().add(*wrap(reason, width, f"bold {ink}"))
+    page = Page().add(*wrap(reason, width, f"bold {style}"))
     if need["kind"] in ("dialog", "blocked", "held"):
         page.add(*quoted(need["detail"], width, "text"))
     elif said != ticket["title"]:
@@ -92,8 +92,8 @@ def _evidence(ticket: TicketView, detail: DetailView, width: int) -> list[Line]:
     flaky = [DOT, FLAKY] if ticket["flaky"] else []
     lines = [[*_gate_line(gate, ""), *flaky] for gate in detail["gates"][-1:]]
     if verdict := detail["outputs"].get("verdict"):
-        glyph, ink = ("✓", "success") if verdict == "pass" else ("✗", "error")
-        lines.append([span(f"{glyph} Review: {verdict}", ink)])
+        glyph, style = ("✓", "success") if verdict == "pass" else ("✗", "error")
+        lines.append([span(f"{glyph} Review: {verdict}", style)])
     else:
         lines.append([span("○ No agent has reviewed it", "muted")])
     return lines + quoted(detail["outputs"].get("findings", ""), width, "text")
@@ -137,10 +137,10 @@ def _gate_line(gate: GateView, which: str) -> Line:
         False: ("✗", "failed", "error"),
         None: ("●", "running", "working"),
     }
-    glyph, word, ink = looks[gate["passed"]]
+    glyph, word, style = looks[gate["passed"]]
     took = f"{gate['seconds']:.1f}s" if gate["seconds"] < 10 else duration(gate["seconds"])
     facts = "" if gate["passed"] is None else f" in {took}, at {time_of_day(gate['time'])}"
-    return [span(f"{glyph} Checks {word}", ink), span(which), span(facts, "muted")]
+    return [span(f"{glyph} Checks {word}", style), span(which), span(facts, "muted")]
 
 
 def diff_page(diff: DiffRows, width: int) -> Page:
@@ -167,12 +167,12 @@ def _add_diff(page: Page, diff: DiffRows, width: int) -> Page:
 def _diff_line(row: DiffRow, lexer: Any, width: int) -> Line:
     if row.sign == "@":
         return [span(f"    ⋯  {row.text}", "muted")]
-    ink, ground = SIGN_INKS[row.sign]
+    style, background = SIGN_STYLES[row.sign]
     code = [span(row.text)]
     if lexer:
         # Each line is read alone, so a colour may be wrong inside a long string; the text never is.
         tokens = [(kind, text.rstrip("\n")) for kind, text in lexer.get_tokens(row.text)]
         if "".join(text for _, text in tokens) == row.text:
-            code = [span(text, next(filter(None, map(TOKEN_INKS.get, kind)), "")) for kind, text in tokens]
-    gutter = [span(f"{row.number or '':>5}"[-5:], "muted"), span(f"{row.sign} ", f"bold {ink}")]
-    return under(fit([*gutter, *code], width), ground)
+            code = [span(text, next(filter(None, map(TOKEN_STYLES.get, kind)), "")) for kind, text in tokens]
+    gutter = [span(f"{row.number or '':>5}"[-5:], "muted"), span(f"{row.sign} ", f"bold {style}")]
+    return under(fit([*gutter, *code], width), background)

@@ -5,15 +5,19 @@ from typing import Any
 
 from wavedeck.supervisor.service.api.views import TicketView
 
-from ..labels import agent_label, waited
-from ..spans import (
+from ..state.view_state import TABS, TicketDetails, ViewState
+from . import pages
+from .fragments import DOT, FLAKY, clearing_hints, hints, holds_up, label_of, name_of, open_blockers
+from .labels import agent_label, waited
+from .pages import Page
+from .spans import (
     BoxEdge,
     Line,
     Span,
     beside,
-    block,
     box,
     clip,
+    fit_block,
     fold,
     gap,
     join,
@@ -22,10 +26,6 @@ from ..spans import (
     spread,
     wrap,
 )
-from ..view_state import TABS, Papers, ViewState
-from . import pages
-from .fragments import DOT, FLAKY, clearing_hints, hints, holds_up, label_of, name_of, open_blockers
-from .pages import Page
 from .wall import live_screen
 
 FACTS_WIDTH = 38
@@ -36,45 +36,47 @@ ARROW = span(" › ", "muted")
 _last_page: list[Any] = [None, Page()]
 
 
-def panel(deck: ViewState, ticket: TicketView, width: int, height: int) -> list[Line]:
-    papers = deck.papers if deck.papers.ticket == ticket["id"] else Papers()
+def panel(state: ViewState, ticket: TicketView, width: int, height: int) -> list[Line]:
+    details = state.details if state.details.ticket == ticket["id"] else TicketDetails()
     inner, rows = width - 4, height - 2
     if inner >= 110:
-        facts = block(_facts(deck, ticket, papers, rows), FACTS_WIDTH, rows)
-        content = _tabbed(deck, ticket, papers, [], inner - FACTS_WIDTH - 3, rows)
-        body = beside(facts, block([[span(" │ ", "border")]] * rows, 3, rows), content)
+        facts = fit_block(_facts(state, ticket, details, rows), FACTS_WIDTH, rows)
+        content = _tabbed(state, ticket, details, [], inner - FACTS_WIDTH - 3, rows)
+        body = beside(facts, fit_block([[span(" │ ", "border")]] * rows, 3, rows), content)
     else:
-        trails = _trails(deck, ticket, papers, inner)[: max(0, rows - 7)]
+        trails = _trails(state, ticket, details, inner)[: max(0, rows - 7)]
         moment = ticket["moment"] if len(trails) < 2 else None
         aside = [span(f"{moment['name']}: {moment['steps'][moment['current']]}", "ready")] if moment else []
-        body = [*trails, *_tabbed(deck, ticket, papers, aside, inner, rows - len(trails))]
-    label, layout = label_of(deck, ticket), deck.layout
-    state = [label.drawn("bold"), span(f" {waited(ticket, deck.now)}".rstrip(), "muted")]
-    top = BoxEdge([*name_of(deck, ticket), span(f"  {ticket['title']}", "bold text")], state)
+        body = [*trails, *_tabbed(state, ticket, details, aside, inner, rows - len(trails))]
+    label, layout = label_of(state, ticket), state.layout
+    badge = [label.drawn("bold"), span(f" {waited(ticket, state.now)}".rstrip(), "muted")]
+    top = BoxEdge([*name_of(state, ticket), span(f"  {ticket['title']}", "bold text")], badge)
     more = []
     if layout.overflow:
-        scroll = "down" if deck.enlarged else "scroll_down"
+        scroll = "down" if state.enlarged else "scroll_down"
         below = layout.overflow - layout.top
         more = [span(f"↓ {below:,} more " if below else f"↑ {layout.top:,} more ", "muted", (scroll,))]
-        more += [span(deck.keys.first(scroll if below else scroll.replace("down", "up")), "bold accent")]
-    bottom = BoxEdge(clearing_hints(deck, ticket) or hints(deck, ["attach"]), more)
-    return box(body, width, label.ink if ticket["needs"] else "border", top, bottom)
+        more += [span(state.keys.first(scroll if below else scroll.replace("down", "up")), "bold accent")]
+    bottom = BoxEdge(clearing_hints(state, ticket) or hints(state, ["attach"]), more)
+    return box(body, width, label.style if ticket["needs"] else "border", top, bottom)
 
 
 def _tabbed(
-    deck: ViewState, ticket: TicketView, papers: Papers, aside: Line, width: int, height: int
+    state: ViewState, ticket: TicketView, details: TicketDetails, aside: Line, width: int, height: int
 ) -> list[Line]:
     tabs = (
-        [span(tab.capitalize(), "bold underline accent" if tab == deck.tab else "muted", ("tab", tab))]
+        [span(tab.capitalize(), "bold underline accent" if tab == state.tab else "muted", ("tab", tab))]
         for tab in TABS
     )
     line = join(tabs, gap(2))
     head = [spread(line, clip(aside, width - measure(line) - 2), width), *[[]] * (height >= 12)]
-    return block([*head, *_content(deck, ticket, papers, width, height - len(head))], width, height)
+    return fit_block([*head, *_content(state, ticket, details, width, height - len(head))], width, height)
 
 
-def _content(deck: ViewState, ticket: TicketView, papers: Papers, width: int, height: int) -> list[Line]:
-    tab, need, layout = deck.tab, ticket["needs"], deck.layout
+def _content(
+    state: ViewState, ticket: TicketView, details: TicketDetails, width: int, height: int
+) -> list[Line]:
+    tab, need, layout = state.tab, ticket["needs"], state.layout
     has_pane = ticket["agent"] and ticket["agent"]["pane"]
     if tab == "now" and not need:
         started = ticket["phase"] not in ("todo", "queued", "backlog", "done", "archived")
@@ -84,30 +86,30 @@ def _content(deck: ViewState, ticket: TicketView, papers: Papers, width: int, he
     )
     if tab == "screen":
         return (
-            live_screen(deck, ticket["id"], width, height)
+            live_screen(state, ticket["id"], width, height)
             if has_pane
             else wrap("It has no pane.", width, "muted")
         )
     if tab == "now":
-        page = _page(pages.decision_page, ticket, papers.detail, papers.diff, width)
-    elif tab == "diff" and papers.diff:
-        page = _page(pages.diff_page, papers.diff, width)
-    elif tab != "diff" and papers.detail:
+        page = _page(pages.decision_page, ticket, details.detail, details.diff, width)
+    elif tab == "diff" and details.diff:
+        page = _page(pages.diff_page, details.diff, width)
+    elif tab != "diff" and details.detail:
         make = {"task": pages.task_page, "thread": pages.thread_page, "checks": pages.checks_page}[tab]
-        page = _page(make, papers.detail, width)
+        page = _page(make, details.detail, width)
     else:
-        return wrap(papers.trouble, width, "muted") or [[span("…", "muted")]]
+        return wrap(details.trouble, width, "muted") or [[span("…", "muted")]]
     layout.rows, layout.files = height, page.files
     layout.overflow = max(0, len(page.lines) - height)
     start = layout.overflow if page.opens_at_end else 0
-    layout.top = min(start if deck.scroll is None else deck.scroll, layout.overflow)
+    layout.top = min(start if state.scroll is None else state.scroll, layout.overflow)
     if layout.top == start:
-        deck.scroll = None  # A thread that is read to its end follows new events.
+        state.scroll = None  # A thread that is read to its end follows new events.
     lines = page.window(layout.top, height)
     layout.shows_need = tab == "now" and layout.top + height >= page.must_read
     spare = height - len(lines) - 1
     if tab == "now" and has_pane and not layout.wants_diff and spare >= SMALLEST_SCREEN:
-        lines += [[], *live_screen(deck, ticket["id"], width, spare)]
+        lines += [[], *live_screen(state, ticket["id"], width, spare)]
     return lines
 
 
@@ -118,17 +120,17 @@ def _page(make: Callable[..., Page], *sources: Any) -> Page:
     return page
 
 
-def _steps(deck: ViewState, ticket: TicketView, papers: Papers) -> tuple[list[Line], int]:
+def _steps(state: ViewState, ticket: TicketView, details: TicketDetails) -> tuple[list[Line], int]:
     """The workflow's steps, and the place of the current one."""
-    steps = papers.detail["steps"] if papers.detail else []
+    steps = details.detail["steps"] if details.detail else []
     lines = []
     for step in steps:
-        glyph, ink = STEP_LOOKS[step["state"]]
+        glyph, style = STEP_LOOKS[step["state"]]
         if step["state"] == "current" and ticket["needs"]:
-            label = label_of(deck, ticket)
-            glyph, ink = label.glyph, f"bold {label.ink}"
+            label = label_of(state, ticket)
+            glyph, style = label.glyph, f"bold {label.style}"
         lines.append(
-            [span(f"{glyph} {step['name']}" + (f" ×{step['visits']}" if step["visits"] > 1 else ""), ink)]
+            [span(f"{glyph} {step['name']}" + (f" ×{step['visits']}" if step["visits"] > 1 else ""), style)]
         )
     return lines, next((at for at, step in enumerate(steps) if step["state"] == "current"), 0)
 
@@ -138,9 +140,9 @@ def _moment(ticket: TicketView) -> list[Line]:
         return []
     lines = []
     for at, step in enumerate(moment["steps"]):
-        state = "done" if at < moment["current"] else "current" if at == moment["current"] else "ahead"
-        glyph, ink = STEP_LOOKS[state]
-        lines.append([span(f"{glyph} {step}", "bold ready" if state == "current" else ink)])
+        stage = "done" if at < moment["current"] else "current" if at == moment["current"] else "ahead"
+        glyph, style = STEP_LOOKS[stage]
+        lines.append([span(f"{glyph} {step}", "bold ready" if stage == "current" else style)])
     return lines
 
 
@@ -162,23 +164,23 @@ def _packed(steps: list[Line], width: int) -> list[Line]:
     return lines
 
 
-def _trails(deck: ViewState, ticket: TicketView, papers: Papers, width: int) -> list[Line]:
+def _trails(state: ViewState, ticket: TicketView, details: TicketDetails, width: int) -> list[Line]:
     """The facts, for a panel too narrow to have them at its side."""
-    lines = [_trail(*_steps(deck, ticket, papers), width)]
+    lines = [_trail(*_steps(state, ticket, details), width)]
     if moment := ticket["moment"]:
         name = span(f"{moment['name']}: ", "ready")
         lines.append([name, *_trail(_moment(ticket), moment["current"], width - name.width)])
-    lines += [join(([span(f"{name} ", "muted"), *value] for name, value in _particulars(deck, ticket)), DOT)]
+    lines += [join(([span(f"{name} ", "muted"), *value] for name, value in _particulars(state, ticket)), DOT)]
     return [*lines, [span("─" * width, "border")]]
 
 
-def _facts(deck: ViewState, ticket: TicketView, papers: Papers, height: int) -> list[Line]:
-    steps, current = _steps(deck, ticket, papers)
+def _facts(state: ViewState, ticket: TicketView, details: TicketDetails, height: int) -> list[Line]:
+    steps, current = _steps(state, ticket, details)
     moment = [[span(ticket["moment"]["name"], "ready")]] if ticket["moment"] else []
     moment += ([gap(2), *step] for step in _moment(ticket))
     particulars = [
         row
-        for name, value in _particulars(deck, ticket)
+        for name, value in _particulars(state, ticket)
         for row in fold([span(f"{name:<9}", "muted"), *value], FACTS_WIDTH, 9)[:3]
     ]
     if len(steps) + len(moment) + min(len(particulars), 3) + 1 > height:
@@ -188,9 +190,9 @@ def _facts(deck: ViewState, ticket: TicketView, papers: Papers, height: int) -> 
     return [*lines, *[[]] * bool(lines), *particulars]
 
 
-def _particulars(deck: ViewState, ticket: TicketView) -> list[tuple[str, Line]]:
-    assert deck.snapshot
-    agent, state = ticket["agent"], agent_label(ticket)
+def _particulars(state: ViewState, ticket: TicketView) -> list[tuple[str, Line]]:
+    assert state.snapshot
+    agent, badge = ticket["agent"], agent_label(ticket)
 
     def links(names: list[str]) -> Line:
         return join(([span(name, "text", ("select", name))] for name in names[:20]), gap(1))
@@ -202,9 +204,9 @@ def _particulars(deck: ViewState, ticket: TicketView) -> list[tuple[str, Line]]:
         ("why", said(ticket["reason"])),
         ("holds up", said(holds_up(ticket).removeprefix("holds up "))),
         ("checks", [FLAKY] if ticket["flaky"] else []),
-        ("agent", [span(f"{agent['name']} "), state.drawn()] if agent and state else []),
-        ("after", links(open_blockers(deck, ticket))),
-        ("before", links(deck.snapshot.dependants.get(ticket["id"], []))),
+        ("agent", [span(f"{agent['name']} "), badge.drawn()] if agent and badge else []),
+        ("after", links(open_blockers(state, ticket))),
+        ("before", links(state.snapshot.dependants.get(ticket["id"], []))),
         ("pr", said(ticket["pr"])),
         ("branch", said(ticket["branch"])),
         ("commit", said((ticket["commit"] or "")[:7])),

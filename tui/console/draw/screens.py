@@ -5,17 +5,17 @@ from functools import lru_cache
 from rich.ansi import AnsiDecoder
 from rich.style import Style
 
-from ..spans import Line, block, clip, span
+from .spans import Line, clip, fit_block, span
 
-INK = "pane_text on pane"
+PANE_STYLE = "pane_text on pane"
 
 
-def screen(capture: str, width: int, height: int) -> list[Line]:
+def screen_lines(capture: str, width: int, height: int) -> list[Line]:
     """The last lines that hold anything, as that is where an agent is at. Short of room, blank lines go."""
     lines = _decode(capture)
     if len(lines) > height:
         lines = [line for line in lines if line]
-    return block([clip(line, width, "") for line in lines[-height:]], width, height, INK)
+    return fit_block([clip(line, width, "") for line in lines[-height:]], width, height, PANE_STYLE)
 
 
 @lru_cache(64)
@@ -40,9 +40,12 @@ def _decode_line(text: str, style: Style) -> tuple[Line, Style]:
     characters, line, at = decoded.plain, [], 0
     for start, end, paint in decoded.spans:
         assert isinstance(paint, Style)
-        line += [span(characters[at:start], INK), span(characters[start:end], INK, paint=_own(paint))]
+        line += [
+            span(characters[at:start], PANE_STYLE),
+            span(characters[start:end], PANE_STYLE, paint=_own(paint)),
+        ]
         at = end
-    line.append(span(characters[at:], INK))
+    line.append(span(characters[at:], PANE_STYLE))
     return [part for part in line if part.text], decoder.style
 
 

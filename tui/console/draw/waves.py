@@ -2,11 +2,11 @@
 
 from wavedeck.supervisor.service.api.views import TicketView
 
-from ..labels import COLUMN_OF, COLUMNS, agent_label, need_label, phase_label, waited
-from ..spans import Line, block, fit, follow, gap, join, measure, span, spread, under
-from ..status_index import StatusIndex
-from ..view_state import ViewState
+from ..state.status_index import COLUMN_OF, StatusIndex
+from ..state.view_state import ViewState
 from .fragments import FLAKY, cursor, name_of
+from .labels import COLUMNS, agent_label, need_label, phase_label, waited
+from .spans import Line, fit, fit_block, gap, join, keep_in_view, measure, span, spread, under
 
 # Each column's width, and the narrowest table that has room for it. The title takes what is left.
 SHAPE = {
@@ -22,13 +22,13 @@ SHAPE = {
 BLOCKER, DEPENDANT = span("↑", "bold attention"), span("↓", "bold ready")
 
 
-def waves(deck: ViewState, width: int, height: int) -> list[Line]:
-    assert deck.snapshot
-    visible = deck.layout.page = max(1, height - 2)
-    top = deck.tops["waves"] = follow(deck.tops["waves"], deck.index, visible, len(deck.order))
-    tickets = [deck.snapshot.tickets[name] for name in deck.order[top : top + visible]]
+def waves(state: ViewState, width: int, height: int) -> list[Line]:
+    assert state.snapshot
+    visible = state.layout.page = max(1, height - 2)
+    top = state.tops["waves"] = keep_in_view(state.tops["waves"], state.index, visible, len(state.order))
+    tickets = [state.snapshot.tickets[name] for name in state.order[top : top + visible]]
     widths = {name: size for name, (size, least) in SHAPE.items() if width >= least}
-    longest = max(len(ticket["id"]) for ticket in tickets) + 2 * bool(deck.marked)
+    longest = max(len(ticket["id"]) for ticket in tickets) + 2 * bool(state.marked)
     widths["id"] = min(longest, width // 4) + 2
     spare = width - 1 - sum(widths.values()) - len(widths)
     if "blockers" in widths and spare > 36:
@@ -45,18 +45,18 @@ def waves(deck: ViewState, width: int, height: int) -> list[Line]:
     lines = [row(headings | {"id": [gap(2), *headings["id"]]})]
     wave = None
     for ticket in tickets:
-        selected, cells = ticket["id"] == deck.selected, _cells(deck, ticket, widths.get("blockers", 0))
+        selected, cells = ticket["id"] == state.selected, _cells(state, ticket, widths.get("blockers", 0))
         if ticket["wave"] and ticket["wave"] == wave:
             cells["wave"] = [span(" │", "border")]
         wave = ticket["wave"]
         lines.append(
             under(row(cells, selected), "on selection" if selected else "", ("select", ticket["id"]))
         )
-    return [*block(lines, width, height - 1), _summary(deck, width)][:height]
+    return [*fit_block(lines, width, height - 1), _summary(state, width)][:height]
 
 
-def _cells(deck: ViewState, ticket: TicketView, room: int) -> dict[str, Line]:
-    snapshot, chosen = deck.snapshot, deck.ticket
+def _cells(state: ViewState, ticket: TicketView, room: int) -> dict[str, Line]:
+    snapshot, chosen = state.snapshot, state.ticket
     assert snapshot and chosen
     name = ticket["id"]
     relation = (
@@ -69,17 +69,17 @@ def _cells(deck: ViewState, ticket: TicketView, room: int) -> dict[str, Line]:
     finished = COLUMN_OF[ticket["phase"]] == "done"
     phase = phase_label(ticket, name in snapshot.held)
     if ticket["needs"] and ticket["phase"] != "blocked":
-        phase = phase._replace(glyph=COLUMNS["needs"].glyph, ink="attention")
+        phase = phase._replace(glyph=COLUMNS["needs"].glyph, style="attention")
     doing = need_label(ticket) or (agent_label(ticket) if COLUMN_OF[ticket["phase"]] == "working" else None)
     flaky = [FLAKY, gap(1)] if ticket["flaky"] else []
     return {
         "wave": [span(f"{ticket['wave'] or '–':>2}", "bold accent" if ticket["wave"] else "muted")],
-        "id": [relation, gap(1), *name_of(deck, ticket)],
+        "id": [relation, gap(1), *name_of(state, ticket)],
         "title": [*flaky, span(ticket["title"], "muted" if finished else "text")],
         "template": [span(ticket["template"], "muted")],
         "phase": [phase.drawn()],
         "step": [] if finished else [span(ticket["step"] or "")],
-        "agent": [doing.drawn(), span(f" {waited(ticket, deck.now)}", "muted")] if doing else [],
+        "agent": [doing.drawn(), span(f" {waited(ticket, state.now)}", "muted")] if doing else [],
         "blockers": _blockers(snapshot, ticket["blocked_by"], room),
     }
 
@@ -94,14 +94,14 @@ def _blockers(snapshot: StatusIndex, names: list[str], room: int) -> Line:
     return line[:-1]
 
 
-def _summary(deck: ViewState, width: int) -> Line:
-    assert deck.snapshot
-    status = deck.snapshot.status
+def _summary(state: ViewState, width: int) -> Line:
+    assert state.snapshot
+    status = state.snapshot.status
     title, names = "Merge queue", status["merge_queue"]
     if not names:
         title, names = "Longest chain", status["critical_path"]
     chain = join(([span(name, "ready", ("select", name))] for name in names[:30]), span(" › ", "muted"))
     legend = [BLOCKER, span(" blocks it  ", "muted"), DEPENDANT, span(" waits on it  ", "muted")]
-    place = span(f"{deck.index + 1:,}/{len(deck.order):,} ", "muted")
+    place = span(f"{state.index + 1:,}/{len(state.order):,} ", "muted")
     left = [span(f" {title}  ", "bold muted"), *chain] if names else []
     return spread(left, [gap(1), *(legend if width >= 100 else []), place], width)

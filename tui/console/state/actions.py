@@ -1,12 +1,11 @@
 """The one table of actions. Keys, footer, help, palette and the manual's key table all come from it."""
 
-import difflib
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavedeck.supervisor.codes import Verb
-from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.errors import Refusal, closest
 
 
 class Action(NamedTuple):
@@ -89,7 +88,7 @@ class Keymap:
         taken: dict[str, str] = {}
         for name, keys in chosen.items():
             if name not in ACTIONS:
-                close = difflib.get_close_matches(name, ACTIONS, n=1)
+                close = closest(name, ACTIONS)
                 hint = f"Did you mean {close[0]}?" if close else f"The actions are {', '.join(ACTIONS)}."
                 raise Refusal(f"keys.{name}: there is no such action. {hint}")
             for key in re.sub(r"(?<=\S),", " ", keys).split():

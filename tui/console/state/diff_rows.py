@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from wavedeck.supervisor.service.api.diffs import Diff, FileDiff
 
-from ..text import plain
+from ...text import plain
 
 MOST_ROWS = 20_000
 LONGEST_ROW = 4_000

@@ -18,11 +18,11 @@ TABS = ("now", "screen", "task", "thread", "checks", "diff")
 
 class Notice(NamedTuple):
     text: str
-    ink: str
+    style: str
     time: float
 
 
-class Papers(NamedTuple):
+class TicketDetails(NamedTuple):
     """What is fetched only for the selected ticket."""
 
     ticket: str = ""
@@ -66,7 +66,7 @@ class ViewState:
     hidden: set[str] = field(default_factory=lambda: {"wall"})  # The views that have no panel.
     scroll: int | None = None  # None: wherever the tab opens.
     tops: Counter[str] = field(default_factory=Counter)  # How far each list is scrolled.
-    papers: Papers = field(default_factory=Papers)
+    details: TicketDetails = field(default_factory=TicketDetails)
     screens: dict[str, str] = field(default_factory=dict)
     notice: Notice | None = None
     activity: deque[EventView] = field(default_factory=lambda: deque(maxlen=500))

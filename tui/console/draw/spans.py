@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.style import Style
 
-from ..text import plain
+from ...text import plain
 
 Click = tuple[str, ...]  # An action's name, then its arguments.
 WORD = re.compile(r"\S+\s*|\s+")
@@ -16,23 +16,23 @@ WORD = re.compile(r"\S+\s*|\s+")
 class Span(NamedTuple):
     text: str
     width: int
-    ink: str
+    style: str
     click: Click = ()
-    paint: Style | None = None  # An agent's own colours, laid over the ink.
+    paint: Style | None = None  # An agent's own colours, laid over the style.
 
 
 Line = list[Span]
 
 
-def span(text: str, ink: str = "", click: Click = (), paint: Style | None = None) -> Span:
+def span(text: str, style: str = "", click: Click = (), paint: Style | None = None) -> Span:
     """All text enters a line here, and so none of it can command the terminal."""
     if not text.isprintable():
         text = plain(text).replace("\n", " ").replace("\t", " ")
-    return Span(text, len(text) if text.isascii() else cell_len(text), ink, click, paint)
+    return Span(text, len(text) if text.isascii() else cell_len(text), style, click, paint)
 
 
-def gap(width: int, ink: str = "") -> Span:
-    return Span(" " * width, max(width, 0), ink)
+def gap(width: int, style: str = "") -> Span:
+    return Span(" " * width, max(width, 0), style)
 
 
 def measure(line: Line) -> int:
@@ -55,18 +55,18 @@ def clip(line: Line, width: int, ellipsis: str = "…") -> Line:
     return kept
 
 
-def fit(line: Line, width: int, ink: str = "") -> Line:
+def fit(line: Line, width: int, style: str = "") -> Line:
     """Exactly that wide."""
     spare = width - measure(line)
-    return [*line, gap(spare, ink)] if spare > 0 else clip(line, width) if spare else line
+    return [*line, gap(spare, style)] if spare > 0 else clip(line, width) if spare else line
 
 
-def spread(left: Line, right: Line, width: int, filler: str = " ", ink: str = "") -> Line:
+def spread(left: Line, right: Line, width: int, filler: str = " ", style: str = "") -> Line:
     """One at each end. The left gives way."""
     right = clip(right, width)
     left = clip(left, width - measure(right))
     spare = width - measure(left) - measure(right)
-    return [*left, Span(filler * spare, spare, ink), *right]
+    return [*left, Span(filler * spare, spare, style), *right]
 
 
 def centre(line: Line, width: int) -> Line:
@@ -81,15 +81,17 @@ def first_to_fit(choices: Sequence[Line], width: int) -> Line:
     return next((line for line in choices if measure(line) <= width), clip(choices[-1], width))
 
 
-def under(line: Line, ink: str = "", click: Click = ()) -> Line:
-    """Gives the spans an ink and a click beneath their own."""
-    return [Span(s.text, s.width, f"{ink} {s.ink}", s.click or click, s.paint) for s in line]
+def under(line: Line, style: str = "", click: Click = ()) -> Line:
+    """Gives the spans a style and a click beneath their own."""
+    return [Span(s.text, s.width, f"{style} {s.style}", s.click or click, s.paint) for s in line]
 
 
-def block(lines: Sequence[Line], width: int, height: int, ink: str = "") -> list[Line]:
+def fit_block(lines: Sequence[Line], width: int, height: int, style: str = "") -> list[Line]:
     """Exactly that size."""
     height = max(height, 0)
-    return [fit(line, width, ink) for line in lines[:height]] + [[gap(width, ink)]] * (height - len(lines))
+    return [fit(line, width, style) for line in lines[:height]] + [[gap(width, style)]] * (
+        height - len(lines)
+    )
 
 
 def beside(*blocks: Sequence[Line]) -> list[Line]:
@@ -104,7 +106,7 @@ class BoxEdge(NamedTuple):
 
 
 def box(
-    body: Sequence[Line], width: int, ink: str, top: BoxEdge, bottom: BoxEdge, heavy: bool = False
+    body: Sequence[Line], width: int, style: str, top: BoxEdge, bottom: BoxEdge, heavy: bool = False
 ) -> list[Line]:
     """The body's lines are four cells narrower than the box."""
     corners, rule, wall = ("┏┓┗┛", "━", "┃") if heavy else ("╭╮╰╯", "─", "│")
@@ -113,9 +115,13 @@ def box(
         right = [gap(1), *labels.right, gap(1)] if labels.right else []
         left = clip(labels.left, width - measure(right) - 4)
         left = [gap(1), *left, gap(1)] if left else []
-        return [Span(ends[0], 1, ink), *spread(left, right, width - 2, rule, ink), Span(ends[1], 1, ink)]
+        return [
+            Span(ends[0], 1, style),
+            *spread(left, right, width - 2, rule, style),
+            Span(ends[1], 1, style),
+        ]
 
-    before, after = Span(f"{wall} ", 2, ink), Span(f" {wall}", 2, ink)
+    before, after = Span(f"{wall} ", 2, style), Span(f" {wall}", 2, style)
     walled = ([before, *fit(line, width - 4), after] for line in body)
     return [edge(top, corners[:2]), *walled, edge(bottom, corners[2:])]
 
@@ -133,7 +139,7 @@ def fold(line: Line, width: int, indent: int = 0) -> list[Line]:
                 if used + cell_len(piece.rstrip()) > width:
                     rows.append([gap(indent)])
                     used = indent
-                rows[-1].append(span(piece, part.ink, part.click))
+                rows[-1].append(span(piece, part.style, part.click))
                 used += rows[-1][-1].width
     return [clip(row, width, "") for row in rows]
 
@@ -142,10 +148,10 @@ def text_lines(text: str) -> list[str]:
     return plain(text).expandtabs(4).strip("\n").split("\n") if text.strip() else []
 
 
-def wrap(text: str, width: int, ink: str = "") -> list[Line]:
-    return [row for line in text_lines(text) for row in fold([span(line, ink)], width)]
+def wrap(text: str, width: int, style: str = "") -> list[Line]:
+    return [row for line in text_lines(text) for row in fold([span(line, style)], width)]
 
 
-def follow(top: int, index: int, visible: int, total: int) -> int:
+def keep_in_view(top: int, index: int, visible: int, total: int) -> int:
     """The first row to show, moved no more than it takes to bring a row into view."""
     return max(0, min(max(top, index - visible + 1), index, total - visible))

@@ -1,24 +1,23 @@
-"""The glyph, word and ink that stand for each state."""
+"""The glyph, word and style that stand for each state."""
 
 import time
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from wavedeck.supervisor.codes import NeedKind
-from wavedeck.supervisor.service.api.views import Phase, TicketView
+from wavedeck.supervisor.service.api.views import TicketView
 
-from ..text import AGENT_GLYPHS, PHASE_GLYPHS, duration
+from ...text import AGENT_GLYPHS, PHASE_GLYPHS, duration
+from ..state.status_index import COLUMN_OF, Column
 from .spans import Span, span
-
-Column = Literal["todo", "working", "needs", "landing", "done"]
 
 
 class Label(NamedTuple):
     glyph: str
     word: str
-    ink: str
+    style: str
 
-    def drawn(self, ink: str = "") -> Span:
-        return span(f"{self.glyph} {self.word}", f"{ink} {self.ink}")
+    def drawn(self, style: str = "") -> Span:
+        return span(f"{self.glyph} {self.word}", f"{style} {self.style}")
 
 
 COLUMNS: dict[Column, Label] = {
@@ -28,14 +27,7 @@ COLUMNS: dict[Column, Label] = {
     "landing": Label(PHASE_GLYPHS["ready"], "landing", "ready"),
     "done": Label(PHASE_GLYPHS["done"], "done", "success"),
 }
-COLUMN_OF: dict[Phase, Column] = {
-    "backlog": "todo", "todo": "todo", "queued": "todo",
-    "running": "working", "fix": "working",
-    "waiting": "needs", "blocked": "needs",
-    "ready": "landing", "pr-open": "landing",
-    "merged": "done", "no-ship": "done", "done": "done", "archived": "done",
-}  # fmt: skip
-AGENT_INKS = {
+AGENT_STYLES = {
     "starting": "working", "working": "working", "idle": "muted",
     "prompt": "attention", "limited": "attention", "silent": "attention",
     "error": "error", "stuck": "error", "gone": "muted",
@@ -58,14 +50,16 @@ def phase_label(ticket: TicketView, held: bool = False) -> Label:
     if held and phase in ("todo", "queued") and not ticket["needs"]:
         return Label("‖", "held", "muted")
     word = "parked" if phase == "backlog" else phase
-    return Label(PHASE_GLYPHS[phase], word, "error" if phase == "blocked" else COLUMNS[COLUMN_OF[phase]].ink)
+    return Label(
+        PHASE_GLYPHS[phase], word, "error" if phase == "blocked" else COLUMNS[COLUMN_OF[phase]].style
+    )
 
 
 def agent_label(ticket: TicketView) -> Label | None:
     if not (agent := ticket["agent"]):
         return None
     state = agent["state"]
-    return Label(AGENT_GLYPHS.get(state, "?"), agent["kind"] or state, AGENT_INKS.get(state, "muted"))
+    return Label(AGENT_GLYPHS.get(state, "?"), agent["kind"] or state, AGENT_STYLES.get(state, "muted"))
 
 
 def need_label(ticket: TicketView) -> Label | None:
@@ -80,7 +74,7 @@ def need_label(ticket: TicketView) -> Label | None:
 def state_label(ticket: TicketView, held: bool = False) -> Label:
     """The one thing most worth knowing."""
     agent = agent_label(ticket) if COLUMN_OF[ticket["phase"]] == "working" else None
-    in_trouble = agent if agent and agent.ink in ("attention", "error") else None
+    in_trouble = agent if agent and agent.style in ("attention", "error") else None
     return need_label(ticket) or in_trouble or phase_label(ticket, held)
 
 
@@ -98,17 +92,3 @@ def age(seconds: float) -> str:
 
 def time_of_day(when: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(when))
-
-
-def searchable(ticket: TicketView) -> str:
-    need, agent = ticket["needs"], ticket["agent"]
-    words = [ticket["id"], ticket["title"], ticket["phase"], ticket["template"], ticket["step"] or ""]
-    if ticket["phase"] == "backlog":
-        words.append("parked")
-    if need:
-        words += ["needs", need["kind"]]
-    if agent:
-        words += [agent["name"], agent["state"], agent["kind"] or ""]
-    if ticket["flaky"]:
-        words.append("flaky")
-    return " ".join(words).casefold()

@@ -4,13 +4,13 @@ from wavedeck.supervisor.codes import Verb
 from wavedeck.supervisor.service.api.views import EpicView, Preview, TicketView
 
 from ...text import count
-from ..actions import GROUPS
-from ..labels import state_label
-from ..spans import Line, beside, block, fit, fold, gap, span, wrap
-from ..view_state import ViewState
+from ..state.actions import GROUPS
+from ..state.view_state import ViewState
 from .footer import event_line
 from .header import bar
+from .labels import state_label
 from .pages import quoted
+from .spans import Line, beside, fit, fit_block, fold, gap, span, wrap
 
 MOST_LISTED = 200
 CONSEQUENCES: dict[Verb, str] = {
@@ -20,13 +20,13 @@ CONSEQUENCES: dict[Verb, str] = {
 }
 
 
-def help_sheet(deck: ViewState, width: int) -> list[Line]:
+def help_body(state: ViewState, width: int) -> list[Line]:
     groups = []
     for title, actions in GROUPS.items():
         lines = [[span(title.upper(), "bold muted")]]
         for action in actions:
-            if not (deck.read_only and action.needs_control):
-                keys = fit([span(deck.keys.all(action.name), "bold accent")], 12)
+            if not (state.read_only and action.needs_control):
+                keys = fit([span(state.keys.all(action.name), "bold accent")], 12)
                 lines.append([*keys, gap(1), span(action.help)])
 
         groups.append([*lines, []])
@@ -34,15 +34,15 @@ def help_sheet(deck: ViewState, width: int) -> list[Line]:
     if width < 104:
         return [*left, *right[:-1]]
     height = max(len(left), len(right)) - 1
-    return beside(block(left, width // 2, height), block(right, width - width // 2, height))
+    return beside(fit_block(left, width // 2, height), fit_block(right, width - width // 2, height))
 
 
-def activity_sheet(deck: ViewState, width: int) -> list[Line]:
-    lines = [row for event in reversed(deck.activity) for row in fold(event_line(event), width, 11)]
+def activity_body(state: ViewState, width: int) -> list[Line]:
+    lines = [row for event in reversed(state.activity) for row in fold(event_line(event), width, 11)]
     return lines or wrap("Nothing has happened since the console opened.", width, "muted")
 
 
-def order_sheet(orders: list[tuple[Verb, TicketView]], skipped: int, width: int) -> list[Line]:
+def order_body(orders: list[tuple[Verb, TicketView]], skipped: int, width: int) -> list[Line]:
     lines: list[Line] = []
     for verb, ticket in orders[:MOST_LISTED]:
         commit = (
@@ -60,7 +60,7 @@ def order_sheet(orders: list[tuple[Verb, TicketView]], skipped: int, width: int)
     return lines
 
 
-def start_sheet(preview: Preview, width: int) -> list[Line]:
+def start_body(preview: Preview, width: int) -> list[Line]:
     status = preview["status"]
     lines = [row for error in status["errors"] for row in wrap(f"✗ {error}", width, "error")]
     lines += [row for warning in status["warnings"] for row in wrap(f"! {warning}", width, "attention")]

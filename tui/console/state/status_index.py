@@ -2,10 +2,20 @@
 
 from collections import Counter
 from functools import cached_property
+from typing import Literal, get_args
 
-from wavedeck.supervisor.service.api.views import StatusView, TicketView
+from wavedeck.supervisor.service.api.views import Phase, StatusView, TicketView
 
-from .labels import COLUMN_OF, COLUMNS, Column, searchable
+from ...text import FINISHED
+
+Column = Literal["todo", "working", "needs", "landing", "done"]
+COLUMN_OF: dict[Phase, Column] = {
+    "backlog": "todo", "todo": "todo", "queued": "todo",
+    "running": "working", "fix": "working",
+    "waiting": "needs", "blocked": "needs",
+    "ready": "landing", "pr-open": "landing",
+    **dict.fromkeys(FINISHED, "done"),
+}  # fmt: skip
 
 
 class StatusIndex:
@@ -41,14 +51,14 @@ class StatusIndex:
 
     @cached_property
     def _searchable(self) -> list[tuple[str, TicketView]]:
-        return [(searchable(ticket), ticket) for ticket in self.status["tickets"]]
+        return [(_search_text(ticket), ticket) for ticket in self.status["tickets"]]
 
 
 class Listing:
     """The ids of some tickets, in the order of each view."""
 
     def __init__(self, tickets: list[TicketView], places: dict[str, int]) -> None:
-        self.columns: dict[Column, list[TicketView]] = {name: [] for name in COLUMNS}
+        self.columns: dict[Column, list[TicketView]] = {name: [] for name in get_args(Column)}
         for ticket in tickets:
             self.columns["needs" if ticket["needs"] else COLUMN_OF[ticket["phase"]]].append(ticket)
         self.columns["needs"].sort(key=_urgency)
@@ -64,3 +74,17 @@ class Listing:
 def _urgency(ticket: TicketView) -> tuple[int, float]:
     need = ticket["needs"]
     return (-need["holds_up"], need["since"]) if need else (1, 0)
+
+
+def _search_text(ticket: TicketView) -> str:
+    need, agent = ticket["needs"], ticket["agent"]
+    words = [ticket["id"], ticket["title"], ticket["phase"], ticket["template"], ticket["step"] or ""]
+    if ticket["phase"] == "backlog":
+        words.append("parked")
+    if need:
+        words += ["needs", need["kind"]]
+    if agent:
+        words += [agent["name"], agent["state"], agent["kind"] or ""]
+    if ticket["flaky"]:
+        words.append("flaky")
+    return " ".join(words).casefold()
