@@ -56,9 +56,9 @@ def test_a_draft_is_refused_or_can_be_created_whole_and_in_order(tickets):
         found = read_draft(draft(*tickets))
     except Refusal:
         return
-    keys = [ticket["key"] for ticket in found.tickets]
+    keys = [ticket.key for ticket in found.tickets]
     assert len(keys) == len(tickets)
-    assert all(set(ticket["blocked_by"]) <= set(keys[:n]) for n, ticket in enumerate(found.tickets))
+    assert all(set(ticket.blocked_by) <= set(keys[:n]) for n, ticket in enumerate(found.tickets))
 
 
 def test_faults_go_back_to_the_agent_and_the_accepted_epic_is_created(repo):

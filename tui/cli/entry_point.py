@@ -22,7 +22,7 @@ SECTIONS = {
     "Workflows and agents": ("workflows", "validate template report detect"),
 }
 MODULES = {name: module for module, names in SECTIONS.values() for name in names.split()}
-MODULES |= {"new": "new", "workflow": "workflows", "report": "report", "detect": "detect"}
+MODULES |= {"new": "new", "workflow": "workflows", "report": "agent_report", "detect": "detect"}
 
 
 class CommandGroup(click.Group):
