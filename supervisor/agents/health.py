@@ -2,12 +2,11 @@
 
 import re
 from collections import deque
-from dataclasses import dataclass
 
 from ..settings import WatchSettings
 from .hooks import HookEvent
 from .screen.reading import Reading
-from .states import AgentState, Dialog
+from .states import AgentStatus, Dialog
 
 REPEATS = 5  # Of one action with one result, before it is a loop.
 SCREENS_REMEMBERED = 64  # A screen that comes round again is animation, not progress.
@@ -18,22 +17,13 @@ NOT_LETTERS = re.compile(r"\W+")
 MASKINGS_PER_LIMIT = 200  # How often, within `stuck_after`, a working screen is compared.
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
-    state: AgentState
-    detail: str = ""
-    dialog: Dialog | None = None
-    question: str = ""
-    retry_in: float | None = None  # As it was when the limit was first seen.
-
-
 class Health:
     """Tracks one launch."""
 
     def __init__(self, limits: WatchSettings, now: float, *, interactive: bool = True) -> None:
         self._limits, self._interactive = limits, interactive
         self._started = self._output = self._progress = now
-        self._shown = Verdict("starting" if interactive else "working")
+        self._shown = AgentStatus("starting" if interactive else "working")
         self._screens: deque[int] = deque(maxlen=SCREENS_REMEMBERED)
         self._compare_at = self._believed_at = now
         self._tools: set[str] = set()
@@ -71,7 +61,7 @@ class Health:
             unsure = form and form.shape == "line" and form.dialog.kind == "question" and not form.yes_no
             self._believed_at = now + (PAUSE if unsure else 0)
         retry_in = before.retry_in if state == before.state == "limited" else None
-        self._shown = Verdict(
+        self._shown = AgentStatus(
             "prompt" if reading.dialog else state,
             reading.detail,
             reading.dialog,
@@ -100,25 +90,27 @@ class Health:
         """The worktree changed, a tool process is at work, or the agent was given a message."""
         self._advance(now)
 
-    def verdict(self, now: float) -> Verdict:
+    def status(self, now: float) -> AgentStatus:
         limits = self._limits
         if not self._interactive:
             late = now - self._started >= limits.step_timeout
             return (
-                Verdict("stuck", f"still running after {_span(limits.step_timeout)}") if late else self._shown
+                AgentStatus("stuck", f"still running after {_span(limits.step_timeout)}")
+                if late
+                else self._shown
             )
         if now < max(self._believed_at, self._stirs_until):
-            return Verdict("working")
+            return AgentStatus("working")
         if self._shown.state not in ("starting", "working"):
             return self._shown
         if self._repeats >= REPEATS and self._last_call and self._last_call.failed:
-            return Verdict("stuck", f"the same action failed {REPEATS} times in a row")
+            return AgentStatus("stuck", f"the same action failed {REPEATS} times in a row")
         # A tool that the hooks say is running, such as a long test run, may rightly show nothing new.
         grace = limits.step_timeout if self._tools else 0
         if now - max(self._output, self._progress) >= max(limits.silent_after, grace):
-            return Verdict("silent", f"no output for {_span(max(limits.silent_after, grace))}")
+            return AgentStatus("silent", f"no output for {_span(max(limits.silent_after, grace))}")
         if now - self._progress >= max(limits.stuck_after, grace):
-            return Verdict("stuck", f"no progress for {_span(max(limits.stuck_after, grace))}")
+            return AgentStatus("stuck", f"no progress for {_span(max(limits.stuck_after, grace))}")
         return self._shown
 
     def _note_stirring(self, reading: Reading, now: float) -> None:

@@ -1,4 +1,4 @@
-"""The states that an agent can be in, and the dialog that it may show."""
+"""The states that an agent can be in, and the screen and dialog that it may show."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,9 +8,35 @@ PromptKind = Literal["permission", "trust", "question", "plan", "login", "setup"
 
 
 @dataclass(frozen=True, slots=True)
+class Screen:
+    text: str  # Plain, or with ANSI colours.
+    title: str = ""
+    cursor: tuple[int, int] | None = None  # Column and row, from 0.
+    cursor_visible: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Dialog:
     kind: PromptKind
     text: str
     options: tuple[str, ...] = ()
     # Equal for two readings of one dialog, whatever blinks, and different for any other dialog.
     fingerprint: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class AgentStatus:
+    """All that is known of a launch just now. `Health` judges the first five, and a runner adds the rest."""
+
+    state: AgentState
+    detail: str = ""  # Why it is stuck, silent, limited or in error, in a few words.
+    dialog: Dialog | None = None
+    question: str = ""  # It is idle, and its last words ask the operator something.
+    retry_in: float | None = None  # Seconds until a usage limit resets, from when it was first seen.
+    screen: str = ""  # Plain text; for a dead pane, its last output.
+    allowed: bool = False  # The dialog asks to run a command that is known whole and that `allow` covers.
+    conversation: str | None = None
+    progressed: bool = False  # This launch has changed the worktree.
+    attended: bool = False  # A person is typing in the pane.
+    exit_status: int | None = None
+    pane_lost: bool = False  # The pane or the whole tmux server vanished, through no fault of the agent.

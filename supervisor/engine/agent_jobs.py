@@ -6,15 +6,16 @@ Every job may be run again after a crash, and must then adopt what its first run
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..agents.states import AgentState, Dialog
+from ..agents.states import AgentStatus
 from ..workflow.graph import Role
+from .job_base import BaseJob, Change, Checkout
 
 
 @dataclass(frozen=True)
 class LaunchId:
-    """One launch of an agent. `launch` is never reused, and tags the pane."""
+    """One launch of an agent. Its number is never reused, and tags the pane."""
 
-    launch: int
+    number: int
     ticket: str
     role: Role
     agent: str
@@ -31,14 +32,16 @@ class Message:
 
 
 @dataclass(frozen=True)
-class Launch:
+class Launch(BaseJob):
     """Starts an agent on a step, after ending any earlier launch of the same ticket and role."""
 
-    seat: LaunchId
+    launch: LaunchId
+    checkout: Checkout
     step: str
     message: Message
     conversation: str | None = None  # To resume; it is then told `resumed_with` instead of the whole prompt.
     resumed_with: str = ""
+    reads: Change | None = None  # A reviewer gets a worktree of its own, of the change that it is to read.
     do: Literal["launch"] = "launch"
 
 
@@ -51,10 +54,10 @@ class Launched:
 
 
 @dataclass(frozen=True)
-class Deliver:
+class Deliver(BaseJob):
     """Pastes a message into an input box, at most once."""
 
-    seat: LaunchId
+    launch: LaunchId
     number: int  # The same for every attempt at one message.
     message: Message
     do: Literal["deliver"] = "deliver"
@@ -68,10 +71,10 @@ class Delivered:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Answer(BaseJob):
     """Presses a dialog's keys, if it is still the dialog with this fingerprint."""
 
-    seat: LaunchId
+    launch: LaunchId
     fingerprint: str
     choice: Literal["approve", "reject", "answer"]
     text: str = ""  # For `answer`: an option's number or words, or free text.
@@ -84,10 +87,10 @@ class Answered:
 
 
 @dataclass(frozen=True)
-class Dismiss:
+class Dismiss(BaseJob):
     """Ends a launch and every process that it started, and closes its pane."""
 
-    seat: LaunchId
+    launch: LaunchId
     do: Literal["dismiss"] = "dismiss"
 
 
@@ -95,27 +98,16 @@ class Dismiss:
 class Watched:
     """A launch that the engine wants to hear about."""
 
-    seat: LaunchId
+    launch: LaunchId
     report_due: bool
 
 
 @dataclass(frozen=True)
 class AgentSeen:
-    """Sent when any field other than `screen` and `detail` changes."""
+    """Sent when any part of the status other than `screen` and `detail` changes."""
 
     launch: int
-    state: AgentState
-    screen: str = ""  # Plain text; for a dead pane, its last output.
-    detail: str = ""  # Why it is stuck, silent, limited or in error, in a few words.
-    dialog: Dialog | None = None
-    allowed: bool = False  # The dialog asks to run a command that is known whole and that `allow` covers.
-    question: str = ""  # It is idle, and its last words ask the operator something.
-    conversation: str | None = None
-    progressed: bool = False  # This launch has changed the worktree.
-    attended: bool = False  # A person is typing in the pane.
-    exit_status: int | None = None
-    pane_lost: bool = False  # The pane or the whole tmux server vanished, through no fault of the agent.
-    retry_in: float | None = None  # Seconds until a usage limit resets, if the screen says.
+    status: AgentStatus
 
 
 @dataclass(frozen=True)

@@ -1,29 +1,13 @@
 """One step of the engine in progress: what it reads, and what it has decided so far."""
 
 import hashlib
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 from ..workflow.graph import Graph, Node
-from .jobs import Job
+from .events import Event
+from .jobs import Job, Land
 from .state import PendingJob, Run, State
 from .world import World
-
-LINE_LIMIT = 300
-DETAIL_LIMIT = 20_000
-
-
-@dataclass(frozen=True)
-class Event:
-    ticket: str | None
-    type: str
-    text: str
-    fields: dict[str, Any]
-
-
-def headline(text: str) -> str:
-    line = " ".join(text[: LINE_LIMIT * 4].split())
-    return line if len(line) <= LINE_LIMIT else line[: LINE_LIMIT - 1] + "…"
 
 
 @dataclass
@@ -34,26 +18,24 @@ class Context:
     events: list[Event] = field(default_factory=list)
     reply: str = ""  # For the operator who gave an order.
     wake: float | None = None  # When the engine next wants a tick.
-    stirred: bool = True  # Something changed, so the rules must be gone through again.
-    resurvey: bool = False  # The epics must be compared with the board again.
+    changed: bool = True  # Something changed, so the rules must be gone through again.
+    compare_board: bool = False  # The epics must be compared with the board again.
 
     def __post_init__(self) -> None:
         self.settings = self.world.settings
         self.board = self.world.board
-        self.deck = self.state.deck
+        self.shared = self.state.shared
 
-    def emit(self, ticket: str | None, type: str, text: str, detail: str = "", **fields: Any) -> None:
-        if detail:
-            fields["detail"] = detail[-DETAIL_LIMIT:]
-        self.events.append(Event(ticket, type, headline(text), fields))
-        self.stirred = True
+    def emit(self, event: Event) -> None:
+        self.events.append(event)
+        self.changed = True
 
     def number(self) -> int:
-        self.deck.numbers += 1
-        return self.deck.numbers
+        self.shared.numbers += 1
+        return self.shared.numbers
 
     def start(self, ticket: str | None, job: Job, after: float = 0, attempts: int = 0) -> int:
-        number = self.number()
+        number, job = self.number(), replace(job, settings=self.world.job_settings)
         self.state.jobs[number] = PendingJob(ticket, job, self.now + after if after else 0, attempts)
         return number
 
@@ -81,6 +63,9 @@ class Context:
 
     def node(self, run: Run) -> Node:
         return self.graph(run).nodes[run.progress.node]
+
+    def is_landing(self, run: Run) -> bool:
+        return isinstance(self.job(run.job), Land)
 
     def is_auto(self, run: Run) -> bool:
         return self.state.scopes[run.scope].auto

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from . import orders, results, status
+from . import events, orders, results, status
 from .agent import recovery, reports, sessions
 from .agent_jobs import AgentSeen, Reported, Watched
 from .context import Context
@@ -28,10 +28,10 @@ from .world import World
 def step(state: State, world: World, told: Input, now: float) -> Context:
     """Changes the state in place. An order that does not apply is a `Refusal`, and changes nothing."""
     cx = Context(state, world, now)
-    state.deck.branch = world.settings.base or state.deck.branch
+    state.shared.branch = world.settings.base or state.shared.branch
     _take(cx, told)
-    while cx.stirred and not state.deck.down:
-        cx.stirred = False
+    while cx.changed and not state.shared.down:
+        cx.changed = False
         _apply_rules(cx)
     for run in state.runs.values():
         status.record_time(cx, run)
@@ -40,7 +40,7 @@ def step(state: State, world: World, told: Input, now: float) -> Context:
 
 def watched(state: State) -> list[Watched]:
     launched = (session for run in state.runs.values() for session in run.sessions.values() if session.pane)
-    return [Watched(session.seat, session.report_due) for session in launched if session.seat]
+    return [Watched(session.launch, session.report_due) for session in launched if session.launch]
 
 
 def _take(cx: Context, told: Input) -> None:
@@ -53,47 +53,51 @@ def _take(cx: Context, told: Input) -> None:
             orders.apply_order(cx, told)
         case Switch():
             orders.apply_switch(cx, told)
-            cx.resurvey = True
+            cx.compare_board = True
         case Finished():
             results.on_finished(cx, told)
         case AgentSeen() | Reported():
             _from_agent(cx, told)
         case BaseSeen():
-            cx.deck.base = told.tip
-        case UpstreamSeen() if told.trouble != cx.deck.upstream_trouble:
-            cx.deck.upstream_trouble = told.trouble
-            cx.emit(None, "note", told.trouble or f"{cx.settings.base} follows its upstream again")
+            cx.shared.base = told.tip
+        case UpstreamSeen() if told.trouble != cx.shared.upstream_trouble:
+            cx.shared.upstream_trouble = told.trouble
+            cx.emit(events.Note(None, told.trouble or f"{cx.settings.base} follows its upstream again"))
         case Cleared():
             cx.state.past[told.ticket] = replace(cx.state.past[told.ticket], kept="")
-            cx.emit(told.ticket, "note", "Removed its worktree and branch")
+            cx.emit(events.Note(told.ticket, "Removed its worktree and branch"))
         case WorldChanged():
             scopes.note_reopened(cx, fresh=told.fresh)
-            cx.resurvey = True
+            cx.compare_board = True
 
 
 def _from_agent(cx: Context, told: AgentSeen | Reported) -> None:
     for run in cx.state.runs.values():
         for session in run.sessions.values():
-            if session.seat and session.seat.launch == told.launch:
+            if session.launch and session.launch.number == told.launch:
                 if isinstance(told, Reported):
                     reports.on_reported(cx, run, session, told.text)
                 else:
-                    sessions.on_seen(cx, run, session, told)
+                    sessions.on_seen(cx, run, session, told.status)
                 return
 
 
 def _apply_rules(cx: Context) -> None:
-    """Goes once through every rule. Rules look at the state, not at what changed, so none can be missed."""
+    """Goes once through every rule. A rule looks at the state, and not at what changed it."""
     for run in list(cx.state.runs.values()):
         steps.drive_run(cx, run)
+        if run.stage == "fix":
+            base_repair.follow_fixer(cx, run)
+        elif run.stage == "checking" and not (run.blocked or run.job):
+            candidates.run_check_step(cx, run)
         for session in list(run.sessions.values()):
             recovery.supervise(cx, run, session)
     base_repair.retire_fixer(cx)
-    if cx.resurvey:
-        cx.resurvey = False
+    if cx.compare_board:
+        cx.compare_board = False
         scopes.sync_with_board(cx)
-        cx.stirred |= cx.resurvey
-    if cx.stirred:
+        cx.changed |= cx.compare_board
+    if cx.changed:
         return  # Places and gates are shared out only among runs that have come to rest.
     sessions.give_turns(cx)
     admission.admit(cx)

@@ -11,26 +11,14 @@ from pydantic import Field
 from ..board.pull_request import PullRequest
 from ..board.ticket import Status
 from .agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, Launch, Launched, LaunchId
+from .job_base import BaseJob, Checkout
 
 
 @dataclass(frozen=True)
-class Checkout:
-    """A run's branch and worktree."""
-
-    ticket: str
-    branch: str
-    folder: str
-
-    @classmethod
-    def of(cls, ticket: str) -> "Checkout":
-        return cls(ticket, ticket.lower(), f".worktrees/{ticket}")
-
-
-@dataclass(frozen=True)
-class Inspect:
+class Inspect(BaseJob):
     """Looks for anything that makes it unsafe to accept a ticket. Makes nothing."""
 
-    site: Checkout
+    checkout: Checkout
     resuming: bool = False  # The branch and worktree were kept from a run that was given up.
     do: Literal["inspect"] = "inspect"
 
@@ -46,10 +34,10 @@ class Obstacle:
 
 
 @dataclass(frozen=True)
-class Prepare:
+class Prepare(BaseJob):
     """Makes the branch and worktree, copies files, runs the setup commands and reads the ticket."""
 
-    site: Checkout
+    checkout: Checkout
     work: str | None
     beneath: tuple[str, ...] = ()  # Commits of the blockers that a new branch is stacked on.
     do: Literal["prepare"] = "prepare"
@@ -62,28 +50,10 @@ class Prepared:
 
 
 @dataclass(frozen=True)
-class Change:
-    """A commit, and the unlanded commits of other tickets that it is stacked on."""
-
-    head: str
-    stacked: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Start:
-    """Launches an agent. A reviewer gets a checkout of its own, of the change that it is to read."""
-
-    site: Checkout
-    launch: Launch
-    reads: Change | None = None
-    do: Literal["start"] = "start"
-
-
-@dataclass(frozen=True)
-class HandIn:
+class HandIn(BaseJob):
     """Commits what was left uncommitted, and pins the result."""
 
-    site: Checkout
+    checkout: Checkout
     message: str
     work: str | None
     stacked: tuple[str, ...] = ()
@@ -99,10 +69,10 @@ class HandedIn:
 
 
 @dataclass(frozen=True)
-class Update:
+class Update(BaseJob):
     """Merges a commit (by default the base) into the worktree, and leaves any conflict for the agent."""
 
-    site: Checkout
+    checkout: Checkout
     commit: str | None = None
     replaces: str | None = None  # An earlier version of that commit, whose changes are to go.
     fetch: bool = False
@@ -116,18 +86,18 @@ class Updated:
 
 
 @dataclass(frozen=True)
-class RunCommand:
-    site: Checkout
+class RunCommand(BaseJob):
+    checkout: Checkout
     command: str
     env: dict[str, str] = field(default_factory=dict)
     do: Literal["command"] = "command"
 
 
 @dataclass(frozen=True)
-class Build:
+class Build(BaseJob):
     """Makes the candidate: `onto` merged with `head`, with the tickets in `closes` set to done."""
 
-    ticket: str
+    checkout: Checkout
     onto: str
     head: str
     closes: tuple[str, ...]
@@ -146,8 +116,12 @@ class Built:
 
 
 @dataclass(frozen=True)
-class Gate:
+class Gate(BaseJob):
+    """Runs setup and these checks on a commit."""
+
     commit: str
+    checks: tuple[str, ...]
+    folder: str
     slot: int
     alone: bool
     purpose: str
@@ -165,10 +139,10 @@ class CommandResult:
 
 
 @dataclass(frozen=True)
-class Land:
+class Land(BaseJob):
     """Moves the base from `onto` to `commit`, if the base and the branch are still where they were."""
 
-    site: Checkout
+    checkout: Checkout
     onto: str
     head: str
     commit: str
@@ -181,7 +155,7 @@ class Landing:
 
 
 @dataclass(frozen=True)
-class Probe:
+class Probe(BaseJob):
     """Says whether the operator's checkout would now let a candidate land."""
 
     onto: str
@@ -190,14 +164,14 @@ class Probe:
 
 
 @dataclass(frozen=True)
-class Sync:
+class Sync(BaseJob):
     """Fast-forwards the base to its upstream."""
 
     do: Literal["sync"] = "sync"
 
 
 @dataclass(frozen=True)
-class Pull:
+class Pull(BaseJob):
     """Syncs until the base holds a commit that was merged on the remote."""
 
     commit: str
@@ -205,10 +179,10 @@ class Pull:
 
 
 @dataclass(frozen=True)
-class Publish:
+class Publish(BaseJob):
     """Pushes a candidate to the ticket's branch on the remote, and opens or finds its pull request."""
 
-    site: Checkout
+    checkout: Checkout
     head: str
     commit: str
     replaces: tuple[str, ...]  # The commits that the remote branch may be at.
@@ -219,13 +193,13 @@ class Publish:
 
 
 @dataclass(frozen=True)
-class ReadPullRequest:
+class ReadPullRequest(BaseJob):
     number: int
     do: Literal["read-pr"] = "read-pr"
 
 
 @dataclass(frozen=True)
-class MergePullRequest:
+class MergePullRequest(BaseJob):
     number: int
     onto: str
     commit: str
@@ -233,19 +207,19 @@ class MergePullRequest:
 
 
 @dataclass(frozen=True)
-class WriteStatus:
+class WriteStatus(BaseJob):
     ticket: str
     status: Status
     do: Literal["write-status"] = "write-status"
 
 
 @dataclass(frozen=True)
-class Clean:
+class Clean(BaseJob):
     """Ends a run's agents, and removes its worktree and branch unless they hold unmerged work."""
 
-    site: Checkout
-    merged: str | None
-    seats: tuple[LaunchId, ...] = ()
+    checkout: Checkout
+    merged: str | None  # A commit known to have shipped, which after a squash the base does not contain.
+    launches: tuple[LaunchId, ...] = ()
     do: Literal["clean"] = "clean"
 
 
@@ -256,7 +230,7 @@ class Failed:
 
 
 Job = Annotated[
-    Inspect | Prepare | Start | Deliver | Answer | Dismiss | HandIn | Update | RunCommand | Build | Gate
+    Inspect | Prepare | Launch | Deliver | Answer | Dismiss | HandIn | Update | RunCommand | Build | Gate
     | Land | Probe | Sync | Pull | Publish | ReadPullRequest | MergePullRequest | WriteStatus | Clean,
     Field(discriminator="do"),
 ]  # fmt: skip

@@ -1,5 +1,6 @@
 """The short named sequences of a ticket's life. Each ends as one record in its thread."""
 
+from . import events
 from .context import Context
 from .state import Milestone, Run
 
@@ -18,28 +19,28 @@ OPTIONAL = {"review the diff", "nudge"}  # Passed over, they must not show as do
 
 
 def find(run: Run, name: str) -> Milestone | None:
-    return next((moment for moment in run.moments if moment.name == name), None)
+    return next((milestone for milestone in run.milestones if milestone.name == name), None)
 
 
 def reach_step(run: Run, name: str, step: int) -> None:
     """Moves a sequence to a step, first starting it ahead of any other if need be."""
-    moment = find(run, name)
-    if moment is None:
-        run.moments.append(moment := Milestone(name, STEPS[name]))
-    if (label := STEPS[name][step]) not in moment.taken:
-        moment.taken.append(label)
-    skipped = OPTIONAL.intersection(STEPS[name][:step]).difference(moment.taken)
-    moment.steps = tuple(other for other in STEPS[name] if other not in skipped)
-    moment.current = moment.steps.index(label)
+    milestone = find(run, name)
+    if milestone is None:
+        run.milestones.append(milestone := Milestone(name, STEPS[name]))
+    if (label := STEPS[name][step]) not in milestone.taken:
+        milestone.taken.append(label)
+    skipped = OPTIONAL.intersection(STEPS[name][:step]).difference(milestone.taken)
+    milestone.steps = tuple(other for other in STEPS[name] if other not in skipped)
+    milestone.current = milestone.steps.index(label)
 
 
 def end_milestone(cx: Context, run: Run, name: str, outcome: str) -> None:
-    if moment := find(run, name):
-        run.moments.remove(moment)
-        steps = list(moment.steps[: moment.current + 1])
-        cx.emit(run.id, "moment", f"{name}: {outcome}", name=name, steps=steps, outcome=outcome)
+    if milestone := find(run, name):
+        run.milestones.remove(milestone)
+        steps = milestone.steps[: milestone.current + 1]
+        cx.emit(events.MilestoneEnded(run.id, f"{name}: {outcome}", name=name, steps=steps, outcome=outcome))
 
 
 def end_milestones(cx: Context, run: Run, outcome: str) -> None:
-    for moment in run.moments[::-1]:
-        end_milestone(cx, run, moment.name, outcome)
+    for milestone in run.milestones[::-1]:
+        end_milestone(cx, run, milestone.name, outcome)

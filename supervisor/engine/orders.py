@@ -7,7 +7,7 @@ from typing import get_args
 
 from ..codes import Verb
 from ..errors import Refusal
-from . import prompts
+from . import events, prompts
 from .agent import permissions, sessions
 from .agent_jobs import Message
 from .context import Context
@@ -24,7 +24,7 @@ DECISIONS = ("plan", "checkpoint", "approval")
 
 def token(run: Run) -> str:
     """Changes whenever a decision about the run would be a decision about something else."""
-    launches = [(s.seat, s.dialog.fingerprint if s.dialog else "") for s in run.sessions.values()]
+    launches = [(s.launch, s.dialog.fingerprint if s.dialog else "") for s in run.sessions.values()]
     asked = (run.need.kind, run.need.since) if run.need else None
     return f"{zlib.crc32(repr((run.commit, asked, launches)).encode()):08x}"
 
@@ -46,32 +46,31 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
         return _why_not_unstarted(cx, verb, name)
     if run.stage == "closing":
         return f"{name} is finished."
-    if merge_queue.is_landing(cx, run) or isinstance(cx.job(run.job), MergePullRequest):
+    if cx.is_landing(run) or isinstance(cx.job(run.job), MergePullRequest):
         return f"{name} is landing right now."
     need, session = run.needs, asking(run)
     kind = need.kind if need else None
-    hint = f" It waits for: {need.command}" if need else ""
     if session and session.job and verb in ("approve", "reject", "answer"):
         return f"The dialog of {name} is being answered."
     match verb:
         case "queue":
-            return f"{name} already has a run.{hint}"
+            return f"{name} already has a run."
         case "approve" if kind not in DECISIONS and not (session and session.dialog):
-            return f"{name} has nothing to approve.{hint}"
+            return f"{name} has nothing to approve."
         case "answer" if kind != "question" and not session:
-            return f"{name} has asked nothing.{hint}"
+            return f"{name} has asked nothing."
         case "reject" if not need and run.stage == "turn" and run.turn and run.turn.role != "reviewer":
             return f"{name} has handed in nothing to reject. To tell its agent something, use `send`."
         case "merge" if run.stage != "ready" or run.blocked:
-            return f"{name} is not ready to merge: it is at {run.progress.node}.{hint}"
+            return f"{name} is not ready to merge: it is at {run.progress.node}."
         case "merge" if merge_queue.may_ship(cx, run) and kind != "held":
             return f"{name} is already allowed to ship."
         case "retry" if not run.blocked and not (run.need and kind == "held"):
-            return f"{name} is not blocked.{hint}"
+            return f"{name} is not blocked."
         case "restart" if run.stage != "turn" or (run.need and not run.blocked):
-            return f"{name} has no agent at work.{hint}"
+            return f"{name} has no agent at work."
         case "stop" if run.blocked and not any(session.alive for session in run.sessions.values()):
-            return f"{name} is already stopped.{hint}"
+            return f"{name} is already stopped."
         case "send" if run.stage == "ready" and not ((agent := author(run)) and agent.alive):
             return f"{name} has no agent to talk to. To send it back with a message, use `reject`."
     return ""
@@ -96,7 +95,7 @@ def apply_order(cx: Context, order: Order) -> None:
     if run and order.token and order.token != token(run):
         raise Refusal(f"{name} has changed since you looked, so nothing was done.")
     if reason := why_not(cx, order.verb, name):
-        raise Refusal(reason)
+        raise Refusal(reason + (f" It waits for: {run.needs.command}" if run and run.needs else ""))
     if order.verb in ("reject", "answer", "send") and not order.text.strip():
         raise Refusal(f"`{order.verb}` needs some text for the agent.")
     if run:
@@ -109,7 +108,7 @@ def apply_order(cx: Context, order: Order) -> None:
         cx.reply = f"{name} is no longer queued."
     else:
         _queue(cx, name)
-    if cx.deck.down:
+    if cx.shared.down:
         cx.reply += " wavedeck is down; `wavedeck resume` carries on."
 
 
@@ -127,7 +126,7 @@ def _queue(cx: Context, name: str) -> None:
 
 def _approve(cx: Context, run: Run, text: str) -> str:
     if (session := asking(run)) and session.dialog and not (run.need and run.need.kind in DECISIONS):
-        cx.emit(run.id, "decision", "Approved by the operator", session.dialog.text, by="operator")
+        cx.emit(events.Decided(run.id, "Approved by the operator", session.dialog.text, by="operator"))
         permissions.answer_dialog(cx, run, session, "approve")
     else:
         approvals.decide(cx, run, True, text, by="operator")
@@ -139,7 +138,7 @@ def _reject(cx: Context, run: Run, text: str) -> str:
     if run.stage == "deciding" and not run.blocked:
         approvals.decide(cx, run, False, text, by="operator")
         return f"Sent {run.id} back."
-    cx.emit(run.id, "decision", f"Rejected by the operator: {text}", by="operator")
+    cx.emit(events.Decided(run.id, f"Rejected by the operator: {text}", by="operator"))
     if session and session.dialog and not run.need:
         permissions.answer_dialog(
             cx, run, session, "reject", denial=f"The operator denied that request: {text}"
@@ -153,13 +152,15 @@ def _reject(cx: Context, run: Run, text: str) -> str:
 def _answer(cx: Context, run: Run, text: str) -> str:
     session = asking(run)
     secret = session and session.dialog and session.dialog.kind == "login"
-    cx.emit(run.id, "decision", "Answered by the operator" + ("" if secret else f": {text}"), by="operator")
+    cx.emit(
+        events.Decided(run.id, "Answered by the operator" + ("" if secret else f": {text}"), by="operator")
+    )
     if run.need and run.need.kind == "question":
         transitions.follow_up(cx, run, f"You asked: {run.need.detail}\nThe operator answers: {text}")
     elif session and session.dialog:
         permissions.answer_dialog(cx, run, session, "answer", text)
     elif session:
-        session.need, session.question = None, ""
+        session.need, session.status = None, replace(session.status, question="")
         sessions.queue_message(cx, session, Message(f"The operator answers: {text}"))
     return f"Answered {run.id}."
 
@@ -168,7 +169,7 @@ def _send(cx: Context, run: Run, text: str) -> str:
     session = author(run)
     if (run.need and run.need.kind == "question") or (session and session.need and not session.dialog):
         return _answer(cx, run, text)
-    cx.emit(run.id, "message", f"From the operator: {text}", text if "\n" in text else "")
+    cx.emit(events.MessageSent(run.id, "From the operator", text, quotes=True))
     if session and session.alive and session.interactive and not run.blocked:
         sessions.queue_message(cx, session, Message(text))
         return f"The agent of {run.id} gets the message as soon as it is at rest."
@@ -177,7 +178,9 @@ def _send(cx: Context, run: Run, text: str) -> str:
 
 
 def _merge(cx: Context, run: Run, text: str) -> str:
-    cx.emit(run.id, "decision", f"The operator lets {run.commit[:7]} ship", by="operator", commit=run.commit)
+    cx.emit(
+        events.Decided(run.id, f"The operator lets {run.commit[:7]} ship", by="operator", commit=run.commit)
+    )
     run.allowed = run.commit
     if run.need:
         _try_shipping_again(cx, run)
@@ -191,7 +194,7 @@ def _try_shipping_again(cx: Context, run: Run) -> None:
 
 
 def _retry(cx: Context, run: Run, text: str) -> str:
-    cx.emit(run.id, "decision", "Retried by the operator", by="operator")
+    cx.emit(events.Decided(run.id, "Retried by the operator", by="operator"))
     if not run.blocked:
         _try_shipping_again(cx, run)
         return f"Retrying {run.id}."
@@ -216,7 +219,7 @@ def _restart(cx: Context, run: Run, text: str) -> str:
             transitions.end_agent(cx, run, session)
         return _retry(cx, run, text)
     if session and run.turn.given:
-        cx.emit(run.id, "restart", "Restarted by the operator", session.screen)
+        cx.emit(events.AgentRestarted(run.id, "Restarted by the operator", session.status.screen))
         session.restarts = 0
         sessions.launch_agent(cx, run, session, prompts.CARRY_ON)
     return f"Restarting the agent of {run.id}."
@@ -228,7 +231,7 @@ def _stop(cx: Context, run: Run, text: str) -> str:
     if run.stage == "fix":
         run.stage, run.fixer = "entering", None
     if not run.blocked:
-        transitions.block(cx, run, "Stopped by the operator")
+        transitions.block(cx, run, "stopped", "Stopped by the operator")
     return f"Stopped {run.id}, and kept its work. `wavedeck retry {run.id}` carries on."
 
 
@@ -252,13 +255,15 @@ def apply_switch(cx: Context, order: Switch) -> None:
                 transitions.end_agent(cx, run, session)
             if run.turn and run.stage == "turn":
                 run.turn.given, run.turn.note = False, ""
-        cx.deck.down = True
+        cx.shared.down = True
     else:
-        cx.deck.paused = order.to == "pause"
-        cx.deck.down &= cx.deck.paused
+        cx.shared.paused = order.to == "pause"
+        cx.shared.down &= cx.shared.paused
     cx.reply = {
         "pause": "Paused. Agents at work go on, and no new ticket starts.",
         "resume": "Resumed.",
         "down": "Stopped the agents and the supervisor. All work is kept.",
     }[order.to]
-    cx.emit(None, order.to, cx.reply)
+    cx.emit(
+        {"pause": events.Paused, "resume": events.Resumed, "down": events.WentDown}[order.to](None, cx.reply)
+    )

@@ -7,6 +7,7 @@ from ..workflow.outputs import describe_outputs
 from ..workflow.prompting import render_prompt
 from .agent_jobs import Message
 from .context import Context
+from .jobs import CommandResult
 from .state import Run
 
 FILES_NAMED = 30
@@ -117,3 +118,7 @@ def find_work(cx: Context, run: Run, name: str) -> Work:
     if ticket.id != run.id and ticket.id in cx.state.runs:
         raise Refusal(f"{ticket.id} is being done by another agent; give another ticket")
     return Work(id=ticket.id, title=ticket.title, text=ticket.body)
+
+
+def describe_failure(failure: CommandResult) -> str:
+    return f"This command failed:\n{failure.command}\n\nThe end of its output:\n{failure.tail}"

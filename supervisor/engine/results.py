@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 from ..board.pull_request import PullRequest
+from . import events
 from .agent import permissions, sessions
-from .agent_jobs import Answer, Deliver, Delivered, Launched
+from .agent_jobs import Answer, Deliver, Delivered, Dismiss, Launch, Launched
 from .context import Context
 from .inputs import Finished
 from .jobs import (
+    Build,
     Built,
     Clean,
     CommandResult,
@@ -25,7 +27,9 @@ from .jobs import (
     Probe,
     Publish,
     Pull,
+    ReadPullRequest,
     Result,
+    Sync,
     Updated,
     WriteStatus,
 )
@@ -47,35 +51,42 @@ def on_finished(cx: Context, finished: Finished) -> None:
         finish.on_written(cx, job, result, pending.attempts)
     elif isinstance(result, Failed) and result.passing and pending.attempts < MAX_ATTEMPTS:
         if not pending.attempts:
-            cx.emit(pending.ticket, "note", f"Will try again: {result.reason}")
+            cx.emit(events.Note(pending.ticket, f"Will try again: {result.reason}"))
         not_before = cx.now + 2**pending.attempts
         cx.state.jobs[number] = replace(pending, not_before=not_before, attempts=pending.attempts + 1)
     elif isinstance(job, Inspect):
-        admission.on_inspected(cx, job.site.ticket, result)
+        admission.on_inspected(cx, job.checkout.ticket, result)
+    elif isinstance(job, Dismiss | Sync):
+        if isinstance(result, Failed):
+            cx.emit(events.Note(pending.ticket, f"Could not {job.do}: {result.reason}"))
     elif run:
-        _route(cx, run, number, job, result)
+        _route(cx, run, job, result)
 
 
-def _route(cx: Context, run: Run, number: int, job: Job, result: Result) -> None:
-    session = next((session for session in run.sessions.values() if session.job == number), None)
-    if session:
-        session.job = None
-        _on_session_job(cx, run, session, job, result)
-    elif run.published and run.published.job == number:
-        run.published.job = None
-        handle = pull_requests.on_pulled if isinstance(job, Pull) else pull_requests.on_read
-        handle(cx, run, run.published, result)
-    elif run.trial and run.trial.job == number:
-        run.trial.job = None
-        if isinstance(result, Built):
-            candidates.on_built(cx, run, run.trial, result)
-        elif isinstance(result, CommandResult) and isinstance(job, Gate):
-            candidates.on_gated(cx, run, run.trial, job, result)
-        else:
-            _block(cx, run, result)
-    elif run.job == number:
-        run.job = None
-        _on_run_job(cx, run, job, result)
+def _route(cx: Context, run: Run, job: Job, result: Result) -> None:
+    """A job's kind says whose it is. Whoever drops a session, candidate or pull request cancels its job."""
+    match job:
+        case Launch() | Deliver() | Answer():
+            session = run.sessions[job.launch.role]
+            session.job = None
+            _on_session_job(cx, run, session, job, result)
+        case Build() | Gate():
+            assert run.candidate
+            run.candidate.job = None
+            if isinstance(result, Built):
+                candidates.on_built(cx, run, run.candidate, result)
+            elif isinstance(result, CommandResult) and isinstance(job, Gate):
+                candidates.on_gated(cx, run, run.candidate, job, result)
+            else:
+                _block(cx, run, result)
+        case Pull() | ReadPullRequest():
+            assert run.published
+            run.published.job = None
+            handle = pull_requests.on_pulled if isinstance(job, Pull) else pull_requests.on_read
+            handle(cx, run, run.published, result)
+        case _:
+            run.job = None
+            _on_run_job(cx, run, job, result)
 
 
 def _on_session_job(cx: Context, run: Run, session: Session, job: Job, result: Result) -> None:
@@ -122,4 +133,4 @@ def _on_run_job(cx: Context, run: Run, job: Job, result: Result) -> None:
 def _block(cx: Context, run: Run, result: Result) -> None:
     assert isinstance(result, Failed | Obstacle), result
     first_line, _, rest = result.reason.partition("\n")
-    transitions.block(cx, run, first_line, result.reason if rest else "")
+    transitions.block(cx, run, "job-failed", first_line, result.reason if rest else "")

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..agents.states import AgentState, Dialog
+from ..agents.states import AgentState, AgentStatus, Dialog
 from ..board.pull_request import PullRequest
 from ..board.ticket import Status
-from ..codes import NeedKind
 from ..workflow.graph import Graph, Progress, Role, Work
 from .agent_jobs import LaunchId, Message
-from .jobs import Checkout, CommandResult, Job, Update
+from .job_base import Checkout
+from .jobs import CommandResult, Job, Update
+from .needs import Hold, Need
 
 Stage = Literal[
     "entering",  # About to begin the graph's current node.
@@ -25,18 +26,6 @@ Stage = Literal[
     "closing",
 ]
 Spending = Literal["agents", "gates", "person"]
-
-
-@dataclass(frozen=True)
-class Need:
-    """What a person must do before a ticket can move."""
-
-    kind: NeedKind
-    reason: str
-    command: str
-    detail: str = ""
-    options: tuple[str, ...] = ()
-    since: float = 0
 
 
 @dataclass
@@ -66,7 +55,7 @@ class Session:
 
     role: Role
     agent: str
-    seat: LaunchId | None = None
+    launch: LaunchId | None = None
     pane: str | None = None  # Set once the launch is confirmed.
     command: str = ""
     interactive: bool = True
@@ -78,16 +67,8 @@ class Session:
     posted: float = 0  # When the first message in the outbox began to wait.
     not_before: float = 0
 
-    state: AgentState = "starting"
-    since: float = 0
-    screen: str = ""
-    detail: str = ""
-    dialog: Dialog | None = None
-    allowed: bool = False
-    question: str = ""
-    attended: bool = False
-    exit_status: int | None = None
-    pane_lost: bool = False
+    status: AgentStatus = field(default=AgentStatus("starting"))
+    since: float = 0  # When its state last changed.
     need: Need | None = None
     denial: str = ""  # What to tell the agent once the dialog being rejected has gone.
 
@@ -97,18 +78,26 @@ class Session:
     came_up: bool = False
 
     @property
+    def state(self) -> AgentState:
+        return self.status.state
+
+    @property
+    def dialog(self) -> Dialog | None:
+        return self.status.dialog
+
+    @property
     def alive(self) -> bool:
         return self.pane is not None and self.state != "gone"
 
 
 @dataclass
 class Candidate:
-    """One candidate on its way through the gates."""
+    """The commit that would land, on its way through the gates."""
 
     onto: str
     head: str
     closes: tuple[str, ...]
-    checks: tuple[str, ...]
+    checks: tuple[str, ...] | None  # Its gates run these, and a pass counts for these alone.
     # A failure is run again alone, and then on the clean base, before anyone is blamed.
     round: Literal["first", "alone", "base"] = "first"
     stage: Literal[
@@ -129,7 +118,7 @@ class Published:
     """A run's pull request, and the candidate that was last pushed to it."""
 
     request: PullRequest
-    trial: Candidate
+    candidate: Candidate
     remarks: list[str] = field(default_factory=list)
     job: int | None = None
     outdated: bool = False
@@ -155,8 +144,8 @@ class Run:
     prepared: bool = False
     job: int | None = None
     need: Need | None = None
-    reason: str = ""
-    moments: list[Milestone] = field(default_factory=list)
+    hold: Hold | None = None
+    milestones: list[Milestone] = field(default_factory=list)
     turn: Turn | None = None
     paused_turn: Turn | None = None  # The author's, while its checkpoint is decided.
     sessions: dict[Role, Session] = field(default_factory=dict)
@@ -174,7 +163,7 @@ class Run:
     guarded: tuple[str, ...] = ()
     delivered: list[Work] = field(default_factory=list)  # Done on this branch, but not shipped.
 
-    trial: Candidate | None = None
+    candidate: Candidate | None = None
     passed: list[Candidate] = field(default_factory=list)
     allowed: str | None = None  # The commit that the operator let ship.
     obstructed: Candidate | None = None
@@ -196,7 +185,7 @@ class Run:
     spending_since: float = 0
 
     @property
-    def site(self) -> Checkout:
+    def checkout(self) -> Checkout:
         return Checkout.of(self.id)
 
     @property
@@ -221,7 +210,7 @@ class Queued:
     scope: str
     explicit: bool = False
     chain: int = 1
-    reason: str = ""
+    hold: Hold | None = None
     need: Need | None = None
     job: int | None = None
     startable: bool = False  # Only its turn holds it back.
@@ -279,7 +268,7 @@ class SharedState:
 
 @dataclass
 class State:
-    deck: SharedState = field(default_factory=SharedState)
+    shared: SharedState = field(default_factory=SharedState)
     scopes: dict[str, Scope] = field(default_factory=dict)
     runs: dict[str, Run] = field(default_factory=dict)
     # The values below are replaced, never changed, which lets the store skip them at a glance.

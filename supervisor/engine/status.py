@@ -17,7 +17,7 @@ def phase(run: Run) -> RunPhase:
     if run.blocked:
         return "blocked"
     if run.stage == "ready":
-        return "pr-open" if run.published and run.published.trial.head == run.commit else "ready"
+        return "pr-open" if run.published and run.published.candidate.head == run.commit else "ready"
     if run.needs:
         return "waiting"
     return "fix" if run.stage == "fix" else "running"
@@ -50,13 +50,13 @@ def estimate_remaining(cx: Context, runs: list[Run], plan: Plan) -> float | None
 
 def record_time(cx: Context, run: Run) -> None:
     spending: Spending | None = None
-    if cx.deck.down:
+    if cx.shared.down:
         pass
     elif run.needs:
         spending = "person"
     elif run.stage == "turn" and sessions.at_work(run):
         spending = "agents"
-    elif run.trial or run.stage == "command":
+    elif run.candidate or run.stage == "command":
         spending = "gates"
     if spending != run.spending:
         if run.spending:
@@ -70,7 +70,9 @@ def _moves_by_itself(cx: Context, run: Run) -> bool:
     if run.need or run.stage == "fix":
         return False
     if run.stage == "ready":
-        return bool(run.job or run.trial or run.id in cx.deck.merge_queue or pull_requests.is_current(run))
+        return bool(
+            run.job or run.candidate or run.id in cx.shared.merge_queue or pull_requests.is_current(run)
+        )
     if run.turn and sessions.wants_place(run):
         return sessions.is_limited(cx, run.turn.agent)
     return not run.needs
@@ -91,4 +93,4 @@ def is_moving(cx: Context, scope: str) -> bool:
         (entry.scope == scope or name in members) and (not entry.need or name in moving)
         for name, entry in state.queued.items()
     )
-    return waits and (bool(moving) or any(until > cx.now for until in cx.deck.limits.values()))
+    return waits and (bool(moving) or any(until > cx.now for until in cx.shared.limits.values()))

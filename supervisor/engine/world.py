@@ -1,24 +1,27 @@
 """What the engine reads but does not own: the settings, the board and the templates."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ..board.plan import Plan, plan_epic, plan_tickets
 from ..board.ticket import Board, Ticket
+from ..errors import Refusal
 from ..settings import Settings
 from ..workflow.graph import Graph
 from ..workflow.templates import template_for
+from .job_base import JobSettings
 
 
 @dataclass(frozen=True)
 class World:
     settings: Settings
     board: Board
-    template: Callable[[str], Graph]  # Refuses an unknown or invalid one.
+    templates: Mapping[str, Graph | str] = field(default_factory=dict)  # By name: each, or its fault.
     in_git: bool = True  # The board is committed files, so work in progress is not mirrored to it.
     on_base: bool = True  # The board was read with the base checked out, so it shows what has landed.
     follows_upstream: bool = False
-    _plans: dict[object, Plan] = field(default_factory=dict, init=False)
+    _plans: dict[object, Plan] = field(default_factory=dict, init=False, compare=False)
 
     def plan(self, name: str, tickets: tuple[str, ...] | None = None) -> Plan:
         if (name, tickets) not in self._plans:
@@ -29,6 +32,20 @@ class World:
                 else plan_epic(self.board, name, pattern)
             )
         return self._plans[name, tickets]
+
+    @cached_property
+    def job_settings(self) -> JobSettings:
+        return JobSettings.of(self.settings)
+
+    @cached_property
+    def checks(self) -> tuple[str, ...] | None:
+        return None if self.settings.gates.check is None else tuple(self.settings.gates.check)
+
+    def template(self, name: str) -> Graph:
+        found = self.templates.get(name, f"The workflow {name} has not been read yet")
+        if isinstance(found, str):
+            raise Refusal(found)
+        return found
 
     def template_name(self, ticket: Ticket) -> str:
         return ticket.template or self.settings.template or template_for(ticket.type)

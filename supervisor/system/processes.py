@@ -76,7 +76,7 @@ def _stop(doomed: set[psutil.Process]) -> None:
             time.sleep(0.005)
 
 
-def _end(leaders: Collection[int], marks: Sequence[Marks]) -> None:
+def end_all(leaders: Collection[int], marks: Sequence[Marks]) -> None:
     for _ in range(SWEEPS):
         if not (doomed := set(filter(_is_running, _started_by(leaders, marks)))):
             return
@@ -86,14 +86,7 @@ def _end(leaders: Collection[int], marks: Sequence[Marks]) -> None:
 
 async def end_one(pid: int) -> None:
     with contextlib.suppress(psutil.Error):
-        await asyncio.to_thread(_stop, {psutil.Process(pid)})
-
-
-async def end(leaders: Collection[int], marks: Sequence[Marks]) -> None:
-    """Ends living session leaders with all that they started, and whatever has inherited the marks."""
-    await blocking(
-        _end, leaders, marks
-    )  # Left running, it would end the next launch, which has the same marks.
+        await blocking(_stop, {psutil.Process(pid)})
 
 
 def await_git(marks: Mapping[str, str]) -> None:

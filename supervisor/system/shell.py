@@ -5,7 +5,7 @@ import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from ..ansi import strip_escapes
@@ -18,8 +18,10 @@ MAX_OUTPUT = 256 << 20
 class Shell:
     """Runs commands in one folder. What they leave in the background lives until `close`."""
 
-    def __init__(self, folder: Path, env: Mapping[str, str], timeout: float) -> None:
-        self._folder, self._env, self._timeout = folder, env, timeout
+    def __init__(
+        self, folder: Path, env: Mapping[str, str], timeout: float, wrap: Callable[[list[str]], list[str]]
+    ) -> None:
+        self._folder, self._env, self._timeout, self._wrap = folder, env, timeout, wrap
         self._loop = asyncio.get_running_loop()
         self._groups: list[int] = []
         self._tail = b""
@@ -41,8 +43,8 @@ class Shell:
 
     async def _run(self, command: str) -> bool:
         self._tail, self._written = b"", 0
-        process = await asyncio.create_subprocess_shell(
-            command,
+        process = await asyncio.create_subprocess_exec(
+            *self._wrap(["/bin/sh", "-c", command]),
             cwd=self._folder,
             env=self._env,
             stdin=subprocess.DEVNULL,

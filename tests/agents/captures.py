@@ -6,7 +6,8 @@ from pathlib import Path
 
 from tests.support.shared import SHARED
 from wavedeck.supervisor.agents.profile import load_profiles
-from wavedeck.supervisor.agents.screen.reading import Screen, read_screen
+from wavedeck.supervisor.agents.screen.reading import read_screen
+from wavedeck.supervisor.agents.states import Screen
 
 PROFILES = load_profiles({}, Path(os.devnull))
 FIXTURES = Path(__file__).with_name("fixtures")

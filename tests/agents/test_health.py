@@ -7,7 +7,8 @@ from tests.support.shared import SHARED, needs_shared
 from tests.support.waiting import until
 from wavedeck.supervisor.agents.health import Health
 from wavedeck.supervisor.agents.hooks import HookEvent
-from wavedeck.supervisor.agents.screen.reading import Screen, read_screen
+from wavedeck.supervisor.agents.screen.reading import read_screen
+from wavedeck.supervisor.agents.states import Screen
 from wavedeck.supervisor.settings import WatchSettings
 
 from .captures import PROFILES
@@ -26,7 +27,7 @@ def watch(health, seconds, reading_at):
     for second in seconds:
         health.output(second)
         health.saw(reading_at(second), second)
-        states.append(health.verdict(second).state)
+        states.append(health.status(second).state)
     return states
 
 
@@ -42,9 +43,9 @@ def test_new_words_are_progress_but_a_cycle_of_old_ones_is_not():
 
 def test_no_output_is_silence_unless_there_is_other_progress():
     health = Health(LIMITS, 0)
-    assert [health.verdict(now).state for now in (19, 20)] == ["starting", "silent"]
+    assert [health.status(now).state for now in (19, 20)] == ["starting", "silent"]
     health.progressed(20)
-    assert health.verdict(39).state == "starting"
+    assert health.status(39).state == "starting"
 
 
 def test_a_long_tool_run_is_not_stuck_until_the_step_has_had_its_time():
@@ -58,7 +59,7 @@ def test_a_wait_for_a_person_does_not_count():
     health = Health(LIMITS, 0)
     health.saw(busy("Looking"), 0)
     health.saw(read("Go on? (y/n)"), 1)
-    assert health.verdict(999).state == "prompt"
+    assert health.status(999).state == "prompt"
     assert set(watch(health, range(1000, 1039), lambda second: busy("Looking"))) == {"working"}
 
 
@@ -68,7 +69,7 @@ def test_the_same_failure_five_times_running_is_stuck():
     states = []
     for result in "aaaabaaaaa":
         health.heard(HookEvent("tool-end", action="make", result=result, failed=True), 1)
-        states.append(health.verdict(1).state)
+        states.append(health.status(1).state)
     assert states == ["working"] * 9 + ["stuck"]
 
 
@@ -85,26 +86,26 @@ def test_a_loop_that_is_not_known_to_fail_stops_counting_as_progress():
 def test_a_login_error_is_a_prompt_at_once():
     health = Health(LIMITS, 0)
     health.saw(read(boxed("✕ [API Error: 401 Unauthorized]")), 0)
-    assert (health.verdict(0).state, health.verdict(0).dialog.kind) == ("prompt", "login")
+    assert (health.status(0).state, health.status(0).dialog.kind) == ("prompt", "login")
 
 
 def test_a_line_that_ends_in_a_colon_must_stand_a_moment_to_be_a_question():
     health = Health(LIMITS, 0)
     health.saw(read("Project name:"), 5)
-    assert [health.verdict(now).state for now in (5.5, 6)] == ["working", "prompt"]
+    assert [health.status(now).state for now in (5.5, 6)] == ["working", "prompt"]
 
 
 def test_a_countdown_gives_one_verdict():
     health = Health(LIMITS, 0)
     for second in range(3):
         health.saw(read(boxed(f"⠋ Rate limit, retrying in {9 - second}s")), second)
-        assert (health.verdict(second).state, health.verdict(second).retry_in) == ("limited", 9)
+        assert (health.status(second).state, health.status(second).retry_in) == ("limited", 9)
 
 
 def test_a_one_process_step_has_only_the_step_timeout():
     health = Health(LIMITS, 0, interactive=False)
     health.saw(read("Go on? (y/n)"), 0)
-    assert [health.verdict(now).state for now in (599, 600)] == ["working", "stuck"]
+    assert [health.status(now).state for now in (599, 600)] == ["working", "stuck"]
 
 
 def replayed(cast, scratch):
@@ -145,6 +146,6 @@ def test_recordings_on_a_virtual_clock(agent, cast, expected, scratch):
         if wrote:
             health.output(second)
             health.saw(read_screen(PROFILES[agent], screen), second)
-        if (state := health.verdict(second).state) not in states[-1:]:
+        if (state := health.status(second).state) not in states[-1:]:
             states.append(state)
     assert states[states.index("idle") :] == expected

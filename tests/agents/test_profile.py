@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from wavedeck.supervisor.agents.profile import load_profiles
-from wavedeck.supervisor.agents.screen.reading import Screen, read_screen
+from wavedeck.supervisor.agents.screen.reading import read_screen
+from wavedeck.supervisor.agents.states import Screen
 from wavedeck.supervisor.errors import Refusal
 
 

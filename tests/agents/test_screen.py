@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.shared import needs_shared
-from wavedeck.supervisor.agents.screen.reading import Screen, hints_at_dialog, plain_screen, read_screen
+from wavedeck.supervisor.agents.screen.reading import hints_at_dialog, plain_screen, read_screen
 from wavedeck.supervisor.agents.screen.usage_limits import seconds_left
+from wavedeck.supervisor.agents.states import Screen
 
 from .captures import AGENTS, PROFILES, misread, recorded, reference, scene, screen_of
 

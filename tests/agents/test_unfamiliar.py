@@ -179,7 +179,7 @@ def test_a_clock_is_no_part_of_a_fingerprint(clock):
 def test_what_only_a_person_can_mend_is_a_prompt_at_once(text, state):
     health, reading = Health(LIMITS, 0), printed(f"{text}\n> ")
     health.saw(reading, 0)
-    assert (reading.state, health.verdict(0).state, health.verdict(0).dialog.kind) == (
+    assert (reading.state, health.status(0).state, health.status(0).dialog.kind) == (
         state,
         "prompt",
         "login",

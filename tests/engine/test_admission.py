@@ -8,7 +8,7 @@ from wavedeck.supervisor.errors import Refusal
 
 
 def started(world):
-    return list(dict.fromkeys(launch.seat.ticket for launch in world.launches))
+    return list(dict.fromkeys(job.launch.ticket for job in world.launches))
 
 
 def test_flow_starts_the_longest_chain_first():

@@ -37,7 +37,7 @@ def test_those_behind_a_failure_are_rebuilt_and_not_blamed():
     world = TwoClash(EIGHT)
     merge_all(world)
     assert set(world.order_of_landing) == set(EIGHT) - {"T-2"} and world.phase("T-2") == "blocked"
-    turns = Counter(launch.seat.ticket for launch in world.launches)
+    turns = Counter(job.launch.ticket for job in world.launches)
     assert [name for name, count in turns.items() if count > 1] == ["T-2"]
 
 
@@ -72,8 +72,8 @@ def test_a_base_that_moves_while_a_conflict_is_resolved_leaves_the_hand_in_as_it
 @pytest.mark.parametrize(("template", "reviewed"), [("chore", False), ("feature", True)])
 def test_the_record_of_a_merge_names_a_review_only_if_there_was_one(template, reviewed):
     world = Simulation({"T-1": []}, template=template).start().run()
-    (record,) = (event.fields for event in world.events if event.fields.get("name") == "Merging")
-    assert ("review the diff" in record["steps"]) == reviewed
+    (record,) = (event for event in world.events if getattr(event, "name", "") == "Merging")
+    assert ("review the diff" in record.steps) == reviewed
 
 
 def test_one_fixer_repairs_the_base_for_every_ticket():
@@ -83,7 +83,7 @@ def test_one_fixer_repairs_the_base_for_every_ticket():
 
     world = BrokenBase({"T-1": [], "T-2": [], "T-3": []}).start().run()
     assert world.finished
-    assert Counter(launch.seat.role for launch in world.launches) == {"ticket": 3, "fixer": 1}
+    assert Counter(job.launch.role for job in world.launches) == {"ticket": 3, "fixer": 1}
 
 
 def test_a_stacked_chain_is_built_overnight_and_lands_in_order():

@@ -84,7 +84,7 @@ class Stormy(Simulation):
                 self.order(need.command.split()[1], name, "This one.")
 
     def _do_land(self, job):
-        before, run = self.base, self.state.runs[job.site.ticket]
+        before, run = self.base, self.state.runs[job.checkout.ticket]
         result = super()._do_land(job)
         if result == jobs.Landing("landed"):
             assert job.commit in self.passed, "only checked code lands"
@@ -97,8 +97,8 @@ class Stormy(Simulation):
                 beneath = self.state.runs.get(blocker) or self.state.past[blocker]
                 assert self.edits[beneath.shipped_head] <= self.edits[job.head], "it was brought up to date"
             if run.template == "feature":
-                reviews = [e.fields for e in self.events if e.ticket == run.id and "verdict" in e.fields]
-                assert (reviews[-1]["verdict"], reviews[-1]["commit"]) == ("pass", job.head)
+                reviews = [e for e in self.events if e.ticket == run.id and getattr(e, "verdict", "")]
+                assert (reviews[-1].verdict, reviews[-1].commit) == ("pass", job.head)
         return result
 
     def after_step(self):

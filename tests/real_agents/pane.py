@@ -7,7 +7,8 @@ from tests.support.waiting import until
 from wavedeck.supervisor.agents.command_line import HOOKS_FILE, MESSAGE_FILE, message_for, plan_launch
 from wavedeck.supervisor.agents.hooks import HookLog
 from wavedeck.supervisor.agents.screen.keystrokes import keys_for
-from wavedeck.supervisor.agents.screen.reading import Screen, read_screen
+from wavedeck.supervisor.agents.screen.reading import read_screen
+from wavedeck.supervisor.agents.states import Screen
 from wavedeck.supervisor.folders import EXCHANGE
 
 # The programs drop a key that comes in the same instant as a paste or a new dialog.

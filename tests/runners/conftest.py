@@ -41,6 +41,6 @@ async def rig(repo, monkeypatch, caplog):
     monkeypatch.setattr(answer, "SETTLES", 0)
     rig = Rig(repo)
     yield rig
-    await rig.crew.close(kill=True)
+    await rig.runner.close(kill=True)
     shutil.rmtree(rig.project.state)
     assert not [record for record in caplog.get_records("call") if record.levelname == "ERROR"]

@@ -1,10 +1,11 @@
-"""A crew on a scratch repository, with a stand-in for the engine."""
+"""A runner on a scratch repository, with a stand-in for the engine."""
 
 import asyncio
 import itertools
 import subprocess
 import textwrap
 import tomllib
+from unittest import mock
 
 from tests.support import fake_agent
 from tests.support.waiting import eventually
@@ -19,9 +20,12 @@ from wavedeck.supervisor.engine.agent_jobs import (
     Reported,
     Watched,
 )
+from wavedeck.supervisor.engine.job_base import Checkout
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.runners.terminal.runner import TerminalRunner
 from wavedeck.supervisor.settings import Settings
+from wavedeck.supervisor.system.executor import LocalExecutor
+from wavedeck.supervisor.system.tmux import panes
 
 
 class Rig:
@@ -31,14 +35,15 @@ class Rig:
         self.repo, self.home, self.env = repo, repo.home, dict(repo.env)
         self.project = Project.find(repo.root)
         self.project.make_private_folders()
+        self.executor = LocalExecutor(self.project.tag)
         self.told, self.watched, self.numbers = [], {}, itertools.count(1)
-        self.crew = TerminalRunner(self.project, self.told.append)
+        self.runner = TerminalRunner(self.project, self.executor, self.told.append)
         self.configure()
 
     def configure(self, agent=FAKE, settings=""):
         self.settings = Settings.model_validate(tomllib.loads(f"{settings}\n[agents.fake]\n{agent}"))
         self.profiles = load_profiles(self.settings.agents, self.home)
-        self.crew.configure(self.settings, self.profiles, self.env)
+        self.runner.configure(self.settings, self.profiles, self.env)
 
     def shell_agent(self, script, interactive=True, settings=""):
         path = self.repo.write("../shell-agent", "#!/bin/sh\n" + textwrap.dedent(script))
@@ -56,73 +61,67 @@ class Rig:
         folder = f".worktrees/{ticket}"
         if not (self.repo.root / folder).exists():
             self.repo.git("worktree", "add", "-q", "--detach", folder)
-        seat = LaunchId(next(self.numbers), ticket, "ticket", "fake", folder)
-        return Launch(seat, "work", Message(text, opens_step=True), **more)
+        launch = LaunchId(next(self.numbers), ticket, "ticket", "fake", folder)
+        return Launch(launch, Checkout.of(ticket), "work", Message(text, opens_step=True), **more)
 
     async def start(self, job=None, **scripts):
         job = job or self.job()
-        self.script(job.seat.ticket, **scripts)
-        self.launched = await self.crew.launch(job)
-        self.follow(job.seat)
-        return job.seat
+        self.script(job.launch.ticket, **scripts)
+        self.launched = await self.runner.launch(job)
+        self.follow(job.launch)
+        return job.launch
 
-    def follow(self, seat, report_due=True):
-        self.watched[seat.ticket] = Watched(seat, report_due)
-        self.crew.follow(list(self.watched.values()))
+    def follow(self, launch, report_due=True):
+        self.watched[launch.ticket] = Watched(launch, report_due)
+        self.runner.follow(list(self.watched.values()))
 
     async def crash(self, follow=True):
-        """Puts a new crew in the place of this one."""
-        await self.crew.close(kill=False)
+        """Puts a new runner in the place of this one."""
+        await self.runner.close(kill=False)
         self.told = []
-        self.crew = TerminalRunner(self.project, self.told.append)
-        self.crew.configure(self.settings, self.profiles, self.env)
+        self.runner = TerminalRunner(self.project, self.executor, self.told.append)
+        self.runner.configure(self.settings, self.profiles, self.env)
         if follow:
-            self.crew.follow(list(self.watched.values()))
+            self.runner.follow(list(self.watched.values()))
 
-    def sights(self, seat):
-        return [told for told in self.told if isinstance(told, AgentSeen) and told.launch == seat.launch]
+    def sights(self, launch):
+        return [
+            told.status for told in self.told if isinstance(told, AgentSeen) and told.launch == launch.number
+        ]
 
-    def states(self, seat):
-        return [state for state, _ in itertools.groupby(seen.state for seen in self.sights(seat))]
+    def states(self, launch):
+        return [state for state, _ in itertools.groupby(seen.state for seen in self.sights(launch))]
 
     def reports(self):
         return [told.text for told in self.told if isinstance(told, Reported)]
 
-    async def seen(self, seat, state, holds=lambda seen: True):
+    async def seen(self, launch, state, holds=lambda seen: True):
         def latest():
-            return next((s for s in self.sights(seat)[-1:] if s.state == state and holds(s)), None)
+            return next((s for s in self.sights(launch)[-1:] if s.state == state and holds(s)), None)
 
         return await eventually(latest, what=lambda: f"{state} in {self.told}")
 
     async def ticks(self, count=2):
-        """Lets the watcher go round, for tests of what must not happen."""
-        watcher, done = self.crew._watcher, []
-        tick = watcher._tick
+        """Lets the sampler go round, for tests of what must not happen. Each round lists the panes."""
+        with mock.patch.object(panes, "list_panes", wraps=panes.list_panes) as listed:
+            await eventually(lambda: listed.call_count > count + 1)
 
-        async def counted():
-            await tick()
-            done.append(True)
-
-        watcher._tick = counted
-        await eventually(lambda: len(done) > count)
-        del watcher._tick
-
-    async def shows(self, seat, text):
+    async def shows(self, launch, text):
         async with asyncio.timeout(60):
-            while text not in (await self.crew.screen(seat, False)):
+            while text not in (await self.runner.screen(launch, False)):
                 await asyncio.sleep(0.02)
 
-    def deliver(self, seat, text, number=100, **more):
-        return self.crew.deliver(Deliver(seat, number, Message(text, **more)))
+    def deliver(self, launch, text, number=100, **more):
+        return self.runner.deliver(Deliver(launch, number, Message(text, **more)))
 
-    def answer(self, seat, seen, choice, text=""):
-        return self.crew.answer(Answer(seat, seen.dialog.fingerprint, choice, text))
+    def answer(self, launch, seen, choice, text=""):
+        return self.runner.answer(Answer(launch, seen.dialog.fingerprint, choice, text))
 
     def log(self, kind, ticket="T-1"):
         return fake_agent.logged(self.home, ticket, kind)
 
-    def exchange(self, seat):
-        return self.repo.root / seat.folder / ".wavedeck-agent"
+    def exchange(self, launch):
+        return self.repo.root / launch.folder / ".wavedeck-agent"
 
     def tmux(self, *arguments, socket=None, check=True):
         command = ["tmux", "-u", "-S", socket or self.project.tmux_socket, "-f", "/dev/null", *arguments]

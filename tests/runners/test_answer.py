@@ -10,34 +10,34 @@ TRUST = 'agent.menu(" Trust this folder?", ["No, exit", "Yes, I trust this folde
 
 
 async def asking(rig, **scripts):
-    seat = await rig.start(**scripts)
-    return seat, await rig.seen(seat, "prompt")
+    launch = await rig.start(**scripts)
+    return launch, await rig.seen(launch, "prompt")
 
 
 @pytest.mark.parametrize(("choice", "chosen"), [("approve", "Yes"), ("reject", None)])
 async def test_a_permission_is_answered_with_one_key(rig, choice, chosen):
-    seat, seen = await asking(rig, turn="agent.permission('rm -rf build')")
+    launch, seen = await asking(rig, turn="agent.permission('rm -rf build')")
     assert seen.dialog.kind == "permission" and "rm -rf build" in seen.dialog.text and not seen.allowed
-    await rig.answer(seat, seen, choice)
+    await rig.answer(launch, seen, choice)
     assert rig.log("chose") == [chosen] and len(rig.log("key")) == 1
-    await rig.seen(seat, "idle")
+    await rig.seen(launch, "idle")
 
 
 async def test_a_dialog_whose_default_quits_waits_for_a_person(rig):
     rig.configure(rig.FAKE + "\nprompt_arguments = []")
-    seat, seen = await asking(rig, boot=TRUST)
+    launch, seen = await asking(rig, boot=TRUST)
     await rig.ticks()
     assert seen.dialog.kind == "trust" and not rig.log("key") and not rig.log("paste")
-    await rig.answer(seat, seen, "approve")
+    await rig.answer(launch, seen, "approve")
     assert rig.log("chose") == ["Yes, I trust this folder"]
     await eventually(rig.reports)
 
 
 async def test_enter_is_withheld_when_the_highlight_does_not_move(rig, monkeypatch):
     monkeypatch.setattr(answer, "ECHO_WAIT", 0.2)
-    seat, seen = await asking(rig, boot=f"del NAMES[b'\\x1b[B']; {TRUST}")
+    launch, seen = await asking(rig, boot=f"del NAMES[b'\\x1b[B']; {TRUST}")
     with pytest.raises(Refusal, match="highlight"):
-        await rig.answer(seat, seen, "approve")
+        await rig.answer(launch, seen, "approve")
     assert not rig.log("chose")
 
 
@@ -47,31 +47,31 @@ async def test_no_key_goes_to_a_dialog_other_than_the_one_shown(rig):
     agent.wait("go")
     agent.permission("rm -rf build")
     """
-    seat, first = await asking(rig, turn=turn)
+    launch, first = await asking(rig, turn=turn)
     rig.signal("go")
-    await rig.seen(seat, "prompt", lambda seen: "rm -rf" in seen.dialog.text)
+    await rig.seen(launch, "prompt", lambda seen: "rm -rf" in seen.dialog.text)
     with pytest.raises(Refusal, match="has changed"):
-        await rig.answer(seat, first, "approve")
+        await rig.answer(launch, first, "approve")
     assert not rig.log("key")
 
 
 async def test_a_key_that_is_ignored_is_not_pressed_again(rig, monkeypatch):
     monkeypatch.setattr(answer, "LEAVES_WITHIN", 0.3)
-    seat, seen = await asking(
+    launch, seen = await asking(
         rig, turn="agent.show_menu(' Do you want to proceed?', PERMISSION)\nwhile agent.key(): pass"
     )
     with pytest.raises(Refusal, match="still there"):
-        await rig.answer(seat, seen, "approve")
+        await rig.answer(launch, seen, "approve")
     assert await eventually(lambda: rig.log("key")) == ["1"]
 
 
 async def test_the_same_dialog_twice_needs_two_answers(rig):
-    seat, seen = await asking(rig, turn="agent.permission('make'); agent.permission('make')")
-    await rig.answer(seat, seen, "approve")
+    launch, seen = await asking(rig, turn="agent.permission('make'); agent.permission('make')")
+    await rig.answer(launch, seen, "approve")
     rig.told.clear()
-    again = await rig.seen(seat, "prompt")
+    again = await rig.seen(launch, "prompt")
     assert rig.log("chose") == ["Yes"]
-    await rig.answer(seat, again, "approve")
+    await rig.answer(launch, again, "approve")
     assert rig.log("chose") == ["Yes", "Yes"]
 
 
@@ -79,28 +79,28 @@ async def test_the_same_dialog_twice_needs_two_answers(rig):
 async def test_an_answer_that_is_run_again_presses_nothing(rig, times):
     menu = "agent.show_menu(' Bash command\\n make\\n\\n Do you want to proceed?', PERMISSION)"
     turn = f"{menu}; agent.key(); agent.wait('go')"
-    seat, seen = await asking(rig, turn=turn + "; agent.permission('make')" * (times - 1))
-    first = asyncio.create_task(rig.answer(seat, seen, "approve"))
+    launch, seen = await asking(rig, turn=turn + "; agent.permission('make')" * (times - 1))
+    first = asyncio.create_task(rig.answer(launch, seen, "approve"))
     await eventually(lambda: rig.log("key"))
     first.cancel()
     await asyncio.wait([first])
     await rig.crash()
     rig.signal("go")
     if times == 1:
-        await rig.seen(seat, "idle")
-        await rig.answer(seat, seen, "approve")
+        await rig.seen(launch, "idle")
+        await rig.answer(launch, seen, "approve")
     else:
         with pytest.raises(Refusal, match="before a crash"):
-            await rig.answer(seat, seen, "approve")
+            await rig.answer(launch, seen, "approve")
     assert rig.log("key") == ["1"]
 
 
 async def test_a_question_is_answered_by_the_words_of_an_option(rig):
-    seat, seen = await asking(rig, turn="agent.menu(' Which database?', ['Postgres', 'SQLite'])")
+    launch, seen = await asking(rig, turn="agent.menu(' Which database?', ['Postgres', 'SQLite'])")
     assert (seen.dialog.kind, seen.dialog.options) == ("question", ("Postgres", "SQLite"))
     with pytest.raises(Refusal, match=r"1\. Postgres; 2\. SQLite"):
-        await rig.answer(seat, seen, "answer", "Oracle")
-    await rig.answer(seat, seen, "answer", "sqlite")
+        await rig.answer(launch, seen, "answer", "Oracle")
+    await rig.answer(launch, seen, "answer", "sqlite")
     assert rig.log("chose") == ["SQLite"]
 
 
@@ -115,8 +115,8 @@ async def test_a_question_is_answered_by_the_words_of_an_option(rig):
 )
 async def test_a_terminal_prompt_is_typed_at(rig, prompt, choice, text, typed):
     rig.shell_agent(f'printf \'{prompt}\'; read -r said; printf %s "$said" > "$HOME/said"; exec sleep 600')
-    seat, seen = await asking(rig)
-    await rig.answer(seat, seen, choice, text)
+    launch, seen = await asking(rig)
+    await rig.answer(launch, seen, choice, text)
     assert await eventually(lambda: rig.repo.read("../said")) == (typed or text)
 
 
@@ -126,10 +126,10 @@ async def test_no_enter_follows_a_prompt_that_acted_on_one_key(rig):
     printf '\\nDelete everything? [Y/n] '; read -r said; touch "$HOME/deleted"
     """
     rig.shell_agent(script)
-    seat, seen = await asking(rig)
-    await rig.answer(seat, seen, "approve")
+    launch, seen = await asking(rig)
+    await rig.answer(launch, seen, "approve")
     await rig.ticks()
-    await rig.seen(seat, "prompt", lambda seen: "Delete" in seen.dialog.text)
+    await rig.seen(launch, "prompt", lambda seen: "Delete" in seen.dialog.text)
     assert not (rig.home / "deleted").exists()
 
 

@@ -13,18 +13,18 @@ while printf '> '; read -r line; do echo "$line" >> "$HOME/lines"; echo Understo
 
 
 async def idle_agent(rig, **scripts):
-    seat = await rig.start(**{"turn": "", **scripts})
-    await rig.seen(seat, "idle")
-    return seat
+    launch = await rig.start(**{"turn": "", **scripts})
+    await rig.seen(launch, "idle")
+    return launch
 
 
 @pytest.mark.parametrize("hooks", [True, False])
 async def test_a_message_arrives_once_as_plain_words(rig, hooks):
-    seat = await idle_agent(rig, boot=f"agent.hooks = {hooks}")
+    launch = await idle_agent(rig, boot=f"agent.hooks = {hooks}")
     texts = ["-t Enter C-c;", "!rm -rf /", "two\nlines 日本語 \x1b[201~ $x"]
     for number, text in enumerate(texts, 1):
         for _ in range(2):
-            assert (await rig.deliver(seat, text, number)).outcome == "sent"
+            assert (await rig.deliver(launch, text, number)).outcome == "sent"
     assert rig.log("message")[1:] == [
         "Message: -t Enter C-c; ",
         "Message: !rm -rf / ",
@@ -34,41 +34,41 @@ async def test_a_message_arrives_once_as_plain_words(rig, hooks):
 
 
 async def test_a_turn_too_short_to_see_is_followed_by_a_fresh_idle(rig):
-    seat = await idle_agent(rig)
-    await rig.deliver(seat, "Hello.")
+    launch = await idle_agent(rig)
+    await rig.deliver(launch, "Hello.")
     rig.told.clear()
-    await rig.seen(seat, "idle")
+    await rig.seen(launch, "idle")
 
 
 async def test_a_long_message_goes_by_file(rig):
-    seat = await idle_agent(rig)
-    await rig.deliver(seat, "word " * 40_000)
-    file = rig.exchange(seat) / "message.md"
+    launch = await idle_agent(rig)
+    await rig.deliver(launch, "word " * 40_000)
+    file = rig.exchange(launch) / "message.md"
     assert str(file) in rig.log("message")[1] and file.read_text() == "word " * 40_000
 
 
 async def test_a_dropped_enter_is_pressed_again(rig):
-    seat = await idle_agent(rig, boot="agent.deaf_to = 1")
-    assert (await rig.deliver(seat, "Hello.")).outcome == "sent"
+    launch = await idle_agent(rig, boot="agent.deaf_to = 1")
+    assert (await rig.deliver(launch, "Hello.")).outcome == "sent"
     assert (rig.log("paste"), rig.log("message")[1:]) == (["Hello. "], ["Hello. "])
 
 
 async def test_an_agent_that_ignores_enter_gets_no_second_paste(rig, monkeypatch):
     monkeypatch.setattr(deliver, "ENTER_WAITS", (0.1, 0.1))
-    seat = await idle_agent(rig, boot="agent.deaf_to = 99")
+    launch = await idle_agent(rig, boot="agent.deaf_to = 99")
     for _ in range(2):
-        assert (await rig.deliver(seat, "Hello.")).outcome == "failed"
+        assert (await rig.deliver(launch, "Hello.")).outcome == "failed"
     assert rig.log("paste") == ["Hello. "]
 
 
 @pytest.mark.parametrize("after", ["paste", "key"])
 async def test_a_delivery_cut_short_by_a_crash_is_finished_not_repeated(rig, after):
-    seat = await idle_agent(rig)
-    first = asyncio.create_task(rig.deliver(seat, "Hello."))
+    launch = await idle_agent(rig)
+    first = asyncio.create_task(rig.deliver(launch, "Hello."))
     await eventually(lambda: rig.log(after))
     first.cancel()
     await rig.crash()
-    assert (await rig.deliver(seat, "Hello.")).outcome == "sent"
+    assert (await rig.deliver(launch, "Hello.")).outcome == "sent"
     assert (rig.log("paste"), rig.log("key"), rig.log("message")[1:]) == (["Hello. "], ["Enter"], ["Hello. "])
 
 
@@ -81,55 +81,55 @@ async def test_a_delivery_cut_short_by_a_crash_is_finished_not_repeated(rig, aft
     ],
 )
 async def test_nothing_is_pasted_unless_the_box_is_free(rig, turn, state, reason):
-    seat = await rig.start(turn=turn)
-    await rig.seen(seat, state)
-    delivered = await rig.deliver(seat, "Hello.")
+    launch = await rig.start(turn=turn)
+    await rig.seen(launch, state)
+    delivered = await rig.deliver(launch, "Hello.")
     assert delivered.outcome == "later" and reason in delivered.reason and not rig.log("paste")
 
 
 async def test_nothing_is_pasted_into_a_shell(rig):
     rig.configure('command = ["sh", "-c", "PS1=\'me@box:~$ \' exec sh", "{prompt_file}"]')
-    seat = await rig.start()
-    await rig.seen(seat, "idle")
-    assert (await rig.deliver(seat, "touch oops")).outcome == "later"
-    assert "oops" not in await rig.crew.screen(seat, False)
+    launch = await rig.start()
+    await rig.seen(launch, "idle")
+    assert (await rig.deliver(launch, "touch oops")).outcome == "later"
+    assert "oops" not in await rig.runner.screen(launch, False)
 
 
 async def test_enter_is_withheld_from_a_dialog_that_opens_after_the_paste(rig):
     turn = (
         "if agent.turns == 1: agent.draw_box(); agent.draft = agent.key(); agent.permission('rm -rf build')"
     )
-    seat = await idle_agent(rig, turn=turn)
-    assert (await rig.deliver(seat, "Hello.")).outcome == "later" and not rig.log("key")
-    await rig.answer(seat, await rig.seen(seat, "prompt"), "reject")
-    assert (await rig.deliver(seat, "Hello.")).outcome == "sent"
+    launch = await idle_agent(rig, turn=turn)
+    assert (await rig.deliver(launch, "Hello.")).outcome == "later" and not rig.log("key")
+    await rig.answer(launch, await rig.seen(launch, "prompt"), "reject")
+    assert (await rig.deliver(launch, "Hello.")).outcome == "sent"
     assert (rig.log("chose"), rig.log("message")[1:]) == ([None], ["Hello. "])
 
 
 async def test_a_failure_of_tmux_surfaces(rig, monkeypatch):
-    seat = await idle_agent(rig)
+    launch = await idle_agent(rig)
     monkeypatch.setattr(panes, "press", lambda pane, *keys: [("send-keys", "-t", "%999", *keys)])
     with pytest.raises(Refusal, match="%999"):
-        await rig.deliver(seat, "Hello.")
+        await rig.deliver(launch, "Hello.")
 
 
 async def test_a_pane_that_was_split_or_left_scrolled_back_still_gets_its_message(rig):
-    seat = await idle_agent(rig)
+    launch = await idle_agent(rig)
     rig.tmux("set", "-g", "base-index", "1", ";", "set", "-g", "pane-base-index", "1")
     rig.tmux("split-window", "-b", "-t", rig.launched.pane, "cat", ";", "copy-mode", "-t", rig.launched.pane)
-    assert (await rig.deliver(seat, "Hello.")).outcome == "sent" and rig.log("message")[1:] == ["Hello. "]
+    assert (await rig.deliver(launch, "Hello.")).outcome == "sent" and rig.log("message")[1:] == ["Hello. "]
 
 
 async def test_a_plain_prompt_gets_its_first_prompt_once_and_long_lines_whole(rig):
     rig.shell_agent('while [ ! -e "$HOME/go" ]; do sleep 0.05; done' + LINE_READER)
-    seat = await rig.start()
-    assert (await rig.deliver(seat, "Too soon.")).outcome == "later"
+    launch = await rig.start()
+    assert (await rig.deliver(launch, "Too soon.")).outcome == "later"
     await rig.crash()
     rig.signal("go")
-    await rig.seen(seat, "idle")
+    await rig.seen(launch, "idle")
     await rig.crash()
     question = "Could you " + "please " * 40 + "stop?"
-    assert (await rig.deliver(seat, question)).outcome == "sent"
+    assert (await rig.deliver(launch, question)).outcome == "sent"
     first, second = rig.repo.read("../lines").splitlines()
     assert "prompt.md" in first and second == question
 
@@ -143,7 +143,7 @@ async def test_an_agent_that_ignores_its_first_prompt_is_stuck(rig, monkeypatch)
 
 async def test_nothing_is_pasted_into_a_shell_whose_prompt_looks_like_a_box(rig):
     rig.shell_agent("printf '> '; read -r line; PS1='❯ ' exec sh -i")
-    seat = await rig.start()
-    await rig.seen(seat, "idle", lambda seen: seen.screen.endswith("❯"))
-    delivered = await rig.deliver(seat, "Hello.")
+    launch = await rig.start()
+    await rig.seen(launch, "idle", lambda seen: seen.screen.endswith("❯"))
+    delivered = await rig.deliver(launch, "Hello.")
     assert (delivered.outcome, delivered.reason) == ("later", "a shell has taken the agent's place")

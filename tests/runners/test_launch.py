@@ -29,8 +29,8 @@ def is_alive(pid):
 
 
 async def test_an_agent_is_started_on_its_prompt_and_reports(rig):
-    seat = await rig.start(rig.job(text="日本語 🌊 $(touch x); `y` #{pid}"))
-    await rig.seen(seat, "idle")
+    launch = await rig.start(rig.job(text="日本語 🌊 $(touch x); `y` #{pid}"))
+    await rig.seen(launch, "idle")
     assert await eventually(rig.reports) == ['{"status": "done"}']
     (message,) = rig.log("message")
     assert message.startswith("日本語 🌊 $(touch x); `y` #{pid}\n") and "report.json" in message
@@ -40,9 +40,9 @@ async def test_an_agent_is_started_on_its_prompt_and_reports(rig):
 
 async def test_a_200_kb_ticket_arrives_whole(rig):
     text = "".join(f"Line {n} of the ticket.\n" for n in range(9000))
-    seat = await rig.start(rig.job(text=text))
+    launch = await rig.start(rig.job(text=text))
     (message,) = await eventually(lambda: rig.log("message"))
-    prompt = rig.exchange(seat) / "prompt.md"
+    prompt = rig.exchange(launch) / "prompt.md"
     assert len(text) > 200_000 and str(prompt) in message and prompt.read_text().startswith(text)
 
 
@@ -96,7 +96,7 @@ async def test_a_program_that_cannot_run_is_named(rig, program, script, said):
 
 async def test_no_agent_starts_without_its_worktree(rig):
     job = rig.job()
-    shutil.rmtree(rig.repo.root / job.seat.folder)
+    shutil.rmtree(rig.repo.root / job.launch.folder)
     with pytest.raises(Refusal, match="is missing"):
         await rig.start(job)
 
@@ -116,8 +116,8 @@ async def test_a_change_to_the_worktree_counts_as_progress(rig, change):
 
 async def test_a_launch_that_is_run_again_adopts_its_pane(rig):
     job = rig.job()
-    first = await rig.crew.launch(job)
-    await eventually((rig.exchange(job.seat) / "report.json").exists)
+    first = await rig.runner.launch(job)
+    await eventually((rig.exchange(job.launch) / "report.json").exists)
     await rig.crash()
     await rig.start(job)
     assert rig.launched == first and await eventually(rig.reports) and len(rig.log("start")) == 1
@@ -127,7 +127,7 @@ async def test_a_launch_that_is_run_again_adopts_its_pane(rig):
 async def test_a_launch_that_is_cancelled_at_any_point_makes_one_agent(rig, turns):
     await rig.start(rig.job("T-2"))
     job = rig.job()
-    first = asyncio.create_task(rig.crew.launch(job))
+    first = asyncio.create_task(rig.runner.launch(job))
     for _ in range(turns):
         await asyncio.sleep(0.0003)
     first.cancel()
@@ -160,9 +160,9 @@ async def test_dismissing_one_agent_touches_nothing_else(rig):
     await rig.seen(one, "working")
     rig.tmux("new-session", "-d", "-s", "wavedeck-2", "-n", "launch-1", "cat")
     for _ in range(2):
-        await rig.crew.dismiss(Dismiss(one))
+        await rig.runner.dismiss(Dismiss(one))
     assert not any(map(is_alive, [rig.log("start")[0]["pid"], *rig.log("tool")]))
-    assert await rig.crew.screen(one, False) is None and "gone" not in rig.states(one)
+    assert await rig.runner.screen(one, False) is None and "gone" not in rig.states(one)
     await rig.shows(ten, "Thinking")
     rig.tmux("has-session", "-t", "=wavedeck-2")
 
@@ -172,18 +172,18 @@ async def test_a_late_dismissal_spares_the_launch_that_followed(rig):
     await rig.seen(old, "working")
     new = await rig.start()
     await rig.seen(new, "working")
-    await rig.crew.dismiss(Dismiss(old))
+    await rig.runner.dismiss(Dismiss(old))
     assert [is_alive(start["pid"]) for start in rig.log("start")] == [False, True]
 
 
 async def test_closing_leaves_agents_but_no_empty_server(rig):
-    seat = await rig.start(turn="agent.spin()")
-    await rig.seen(seat, "working")
+    launch = await rig.start(turn="agent.spin()")
+    await rig.seen(launch, "working")
     await rig.crash()
-    await rig.seen(seat, "working")
+    await rig.seen(launch, "working")
     server = int(rig.tmux("display", "-p", "#{pid}"))
-    await rig.crew.dismiss(Dismiss(seat))
-    await rig.crew.close(kill=False)
+    await rig.runner.dismiss(Dismiss(launch))
+    await rig.runner.close(kill=False)
     assert not is_alive(server) and not rig.project.tmux_socket.exists()
 
 
@@ -196,7 +196,7 @@ async def test_closing_for_good_ends_agents_that_were_never_adopted(rig):
     )
     server = int(rig.tmux("display", "-p", "#{pid}"))
     await rig.crash(follow=False)
-    await rig.crew.close(kill=True)
+    await rig.runner.close(kill=True)
     assert not any(map(is_alive, [server, rig.log("start")[0]["pid"], *rig.log("tool")]))
 
 

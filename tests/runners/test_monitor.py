@@ -1,9 +1,12 @@
 import os
 import sys
+import time
+from unittest import mock
 
 import pytest
 
 from tests.support.waiting import eventually
+from wavedeck.supervisor.service.runners.terminal import activity
 from wavedeck.supervisor.service.runners.terminal.resources import WakingClock
 from wavedeck.supervisor.system.tmux import panes
 
@@ -19,14 +22,14 @@ while not (agent.home / "go").exists():
 
 async def test_each_change_of_state_is_told_once(rig):
     turn = "agent.spin('go'); agent.permission('make'); agent.say('Shall I use tabs?')"
-    seat = await rig.start(turn=turn)
-    await rig.seen(seat, "working")
+    launch = await rig.start(turn=turn)
+    await rig.seen(launch, "working")
     rig.signal("go")
-    await rig.seen(seat, "prompt")
+    await rig.seen(launch, "prompt")
     rig.tmux("send-keys", "-t", rig.launched.pane, "1")
-    assert (await rig.seen(seat, "idle")).question == "Shall I use tabs?"
+    assert (await rig.seen(launch, "idle")).question == "Shall I use tabs?"
     await rig.ticks()
-    assert [seen.state for seen in rig.sights(seat) if seen.state != "starting"] == [
+    assert [seen.state for seen in rig.sights(launch) if seen.state != "starting"] == [
         "working",
         "prompt",
         "idle",
@@ -43,35 +46,35 @@ async def test_an_idle_pane_is_never_captured(rig, monkeypatch):
 
 
 async def test_a_chatty_pane_is_sampled_and_then_streamed_again(rig):
-    seat = await rig.start(turn=CHATTER + "agent.permission('make')")
-    await eventually(lambda: rig.crew._server.stream and rig.crew._server.stream.muted)
+    launch = await rig.start(turn=CHATTER + "agent.permission('make')")
+    await eventually(lambda: rig.runner.server.stream and rig.runner.server.stream.muted)
     rig.signal("go")
-    seen = await rig.seen(seat, "prompt")
-    await eventually(lambda: not rig.crew._server.stream.muted)
+    seen = await rig.seen(launch, "prompt")
+    await eventually(lambda: not rig.runner.server.stream.muted)
     rig.tmux("send-keys", "-t", rig.launched.pane, "1")
-    assert (await rig.seen(seat, "idle")) != seen
+    assert (await rig.seen(launch, "idle")) != seen
 
 
 @pytest.mark.parametrize("wrapper", ['case " $* " in *" -C "*) exit 1; esac', "sleep 0.3"])
 async def test_a_slow_tmux_or_one_without_control_mode_is_enough(rig, wrap_tmux, wrapper):
     rig.env["PATH"] = wrap_tmux(wrapper)
     rig.configure()
-    seat = await rig.start(turn="agent.permission('make') and agent.finish()")
+    launch = await rig.start(turn="agent.permission('make') and agent.finish()")
     other = await rig.start(rig.job("T-2"), turn="agent.spin()")
     rig.tmux("kill-pane", "-t", rig.launched.pane)
-    await rig.answer(seat, await rig.seen(seat, "prompt"), "approve")
+    await rig.answer(launch, await rig.seen(launch, "prompt"), "approve")
     await eventually(rig.reports)
     assert (await rig.seen(other, "gone")).pane_lost
     assert [seen.state for seen in rig.sights(other)].count("gone") == 1
 
 
 async def test_watching_goes_on_after_its_clients_are_detached(rig):
-    seat = await rig.start(turn="agent.freeze('go'); agent.permission('make')")
-    await rig.seen(seat, "working")
+    launch = await rig.start(turn="agent.freeze('go'); agent.permission('make')")
+    await rig.seen(launch, "working")
     rig.tmux("detach-client", "-s", "wavedeck")
     rig.signal("go")
-    await rig.seen(seat, "prompt")
-    assert "gone" not in rig.states(seat)
+    await rig.seen(launch, "prompt")
+    assert "gone" not in rig.states(launch)
 
 
 async def test_a_lost_server_is_noticed_and_replaced(rig):
@@ -84,12 +87,12 @@ async def test_a_lost_server_is_noticed_and_replaced(rig):
 
 
 async def test_an_agent_that_died_unwatched_is_gone_whatever_its_screen_says(rig):
-    seat = await rig.start(turn="agent.spin()")
-    await rig.seen(seat, "working")
+    launch = await rig.start(turn="agent.spin()")
+    await rig.seen(launch, "working")
     await rig.crash(follow=False)
     os.kill(rig.log("start")[0]["pid"], 9)
-    rig.follow(seat)
-    seen = await rig.seen(seat, "gone")
+    rig.follow(launch)
+    seen = await rig.seen(launch, "gone")
     assert (seen.exit_status, seen.pane_lost) == (137, False) and "esc to interrupt" in seen.screen
 
 
@@ -114,12 +117,12 @@ async def test_a_long_test_run_is_not_stuck_until_it_is_over(rig, wait):
         else 'watch.stuck_after = "2s"'
     )
     turn = f"import subprocess; agent.log('tool', subprocess.Popen([{sys.executable!r}, '-c', '{BURN}']).pid)"
-    seat = await rig.start(turn=f"{turn}; agent.{wait}()")
-    await rig.seen(seat, "working")
+    launch = await rig.start(turn=f"{turn}; agent.{wait}()")
+    await rig.seen(launch, "working")
     await rig.ticks(14)
-    assert rig.states(seat)[-1] == "working" and len(rig.states(seat)) <= 2
+    assert rig.states(launch)[-1] == "working" and len(rig.states(launch)) <= 2
     os.kill(rig.log("tool")[0], 9)
-    await rig.seen(seat, "stuck" if wait == "spin" else "silent")
+    await rig.seen(launch, "stuck" if wait == "spin" else "silent")
 
 
 async def test_an_agent_that_silently_edits_files_is_not_silent(rig):
@@ -129,29 +132,30 @@ async def test_an_agent_that_silently_edits_files_is_not_silent(rig):
     while Path("notes.txt").write_text(str(time.time())):
         time.sleep(0.1)
     """
-    seat = await rig.start(turn=turn)
-    await rig.seen(seat, "working", lambda seen: seen.progressed)
+    launch = await rig.start(turn=turn)
+    await rig.seen(launch, "working", lambda seen: seen.progressed)
     await rig.ticks(10)
-    assert "silent" not in rig.states(seat)
+    assert "silent" not in rig.states(launch)
 
 
 async def test_a_one_process_step_has_only_its_timeout(rig):
     limits = 'watch = {silent_after = "1ms", stuck_after = "1ms", step_timeout = "2s"}'
     rig.shell_agent("printf 'Proceed? [y/n] '; exec sleep 600", interactive=False, settings=limits)
-    seat = await rig.start()
-    seen = await rig.seen(seat, "stuck")
+    launch = await rig.start()
+    seen = await rig.seen(launch, "stuck")
     assert (seen.detail, seen.screen) == ("still running after 2s", "Proceed? [y/n]")
-    assert set(rig.states(seat)) <= {"working", "stuck"}
+    assert set(rig.states(launch)) <= {"working", "stuck"}
 
 
-async def test_sleep_makes_nobody_stuck(rig):
-    seat = await rig.start(turn="agent.freeze()")
-    await rig.seen(seat, "working")
-    clock = rig.crew._post.clock
-    source = clock._source
-    clock._source = lambda: source() + 8 * 3600
+async def test_sleep_makes_nobody_stuck(rig, monkeypatch):
+    slept = []
+    rig.runner.resources.clock = WakingClock(lambda: time.monotonic() + sum(slept))
+    monkeypatch.setattr(activity, "tools_work", looked_into := mock.AsyncMock())
+    launch = await rig.start(turn="agent.freeze()")
+    await rig.seen(launch, "working")
+    slept.append(8 * 3600)
     await rig.ticks(4)
-    assert rig.states(seat)[-1] == "working" and not rig.crew._agents[seat.launch]._inquiry
+    assert rig.states(launch)[-1] == "working" and not looked_into.called
 
 
 def test_the_clock_leaves_out_only_long_gaps():
@@ -182,7 +186,7 @@ async def test_an_agent_that_repeats_a_failing_action_is_stuck(rig):
         agent.hook("PostToolUseFailure", tool_name="Bash", tool_input={"command": "make"}, error="No rule")
     agent.spin()
     """
-    seat = await rig.start(turn=turn)
-    await rig.seen(seat, "working")
+    launch = await rig.start(turn=turn)
+    await rig.seen(launch, "working")
     rig.signal("go")
-    assert "same action failed" in (await rig.seen(seat, "stuck")).detail
+    assert "same action failed" in (await rig.seen(launch, "stuck")).detail

@@ -60,49 +60,49 @@ async def test_odd_files_in_the_exchange_folder_neither_hang_nor_redirect_anythi
         os.symlink(agent.home / "precious", os.environ["WAVEDECK_PROMPT_FILE"])
     """
     precious = rig.repo.write("../precious", "kept")
-    seat = await rig.start(turn=turn)
-    await rig.seen(seat, "idle")
-    assert (await rig.deliver(seat, "Next.", opens_step=True)).outcome == "sent"
+    launch = await rig.start(turn=turn)
+    await rig.seen(launch, "idle")
+    assert (await rig.deliver(launch, "Next.", opens_step=True)).outcome == "sent"
     assert precious.read_text() == "kept" and not rig.reports()
 
 
 async def test_a_report_survives_a_crash_until_it_is_recorded_and_no_longer(rig):
-    seat = await rig.start(turn="agent.turns == 1 and agent.finish()")
+    launch = await rig.start(turn="agent.turns == 1 and agent.finish()")
     await eventually(rig.reports)
     await rig.ticks()
     assert rig.reports() == [DONE]
     await rig.crash()
     assert await eventually(rig.reports) == [DONE]
     await rig.crash(follow=False)
-    rig.follow(seat, report_due=False)
-    await rig.seen(seat, "idle")
-    await rig.deliver(seat, "That report was not accepted.")
-    rig.follow(seat)
+    rig.follow(launch, report_due=False)
+    await rig.seen(launch, "idle")
+    await rig.deliver(launch, "That report was not accepted.")
+    rig.follow(launch)
     await rig.ticks()
     assert not rig.reports()
 
 
 async def test_a_report_written_before_its_prompt_is_discarded(rig):
-    seat = await rig.start(turn="agent.turns == 1 or agent.wait('go') or agent.report(summary='second')")
-    rig.follow(seat, report_due=False)
-    await rig.seen(seat, "idle")
-    (rig.exchange(seat) / "report.json").write_text(DONE)
-    await rig.deliver(seat, "The next step.", opens_step=True, outputs={"plan": "<text>"})
-    rig.follow(seat)
+    launch = await rig.start(turn="agent.turns == 1 or agent.wait('go') or agent.report(summary='second')")
+    rig.follow(launch, report_due=False)
+    await rig.seen(launch, "idle")
+    (rig.exchange(launch) / "report.json").write_text(DONE)
+    await rig.deliver(launch, "The next step.", opens_step=True, outputs={"plan": "<text>"})
+    rig.follow(launch)
     await rig.ticks()
     rig.signal("go")
     assert await eventually(rig.reports) == ['{"status": "done", "summary": "second"}']
-    assert '"plan": "<text>"' in (rig.exchange(seat) / "prompt.md").read_text()
+    assert '"plan": "<text>"' in (rig.exchange(launch) / "prompt.md").read_text()
 
 
 async def test_a_report_written_while_nobody_watched_outlives_the_server(rig):
-    seat = await rig.start(turn="agent.freeze('go'); agent.finish()")
+    launch = await rig.start(turn="agent.freeze('go'); agent.finish()")
     await rig.crash(follow=False)
     rig.signal("go")
-    await eventually((rig.exchange(seat) / "report.json").exists)
+    await eventually((rig.exchange(launch) / "report.json").exists)
     os.kill(int(rig.tmux("display", "-p", "#{pid}")), 9)
-    rig.follow(seat)
-    assert (await rig.seen(seat, "gone")).pane_lost and rig.told[0] == Reported(seat.launch, DONE)
+    rig.follow(launch)
+    assert (await rig.seen(launch, "gone")).pane_lost and rig.told[0] == Reported(launch.number, DONE)
 
 
 async def test_an_agent_without_tools_reports_in_its_answer(rig):

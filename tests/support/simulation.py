@@ -5,10 +5,10 @@ import itertools
 import json
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from wavedeck.supervisor.agents.states import AgentStatus
 from wavedeck.supervisor.board.ticket import Board, Ticket
 from wavedeck.supervisor.engine import core, jobs, status
 from wavedeck.supervisor.engine.agent_jobs import AgentSeen, Launched, Reported
@@ -17,15 +17,15 @@ from wavedeck.supervisor.engine.inputs import BaseSeen, Finished, Order, RunEpic
 from wavedeck.supervisor.engine.state import State
 from wavedeck.supervisor.engine.world import World
 from wavedeck.supervisor.settings import Settings
-from wavedeck.supervisor.workflow.loading import find_workflow, load_graph
+from wavedeck.supervisor.workflow.loading import BUILTIN, load_graph
 
 STATE = TypeAdapter(State)
 EPIC = "E"
 
 
 @cache
-def builtin(name):
-    return load_graph(find_workflow(name, Path("/nonexistent")))
+def templates():
+    return {path.stem: load_graph(path) for path in BUILTIN.glob("*.dot")}
 
 
 class Simulation:
@@ -39,7 +39,7 @@ class Simulation:
             for name, by in blockers.items()
         }
         given = {"base": "main", "template": "chore", "gates": {"check": ["test"]}, **settings}
-        self.world = World(Settings.model_validate(given), Board(tickets), builtin)
+        self.world = World(Settings.model_validate(given), Board(tickets), templates())
         self.state = State()
         self.now = 1.0
         self.events = []
@@ -53,7 +53,7 @@ class Simulation:
         self._agenda = []
         self._numbers = itertools.count(1)
         self._running = set()
-        self._seats = set()
+        self._launched = set()
         self._wake = None
 
     # What a subclass may change.
@@ -177,58 +177,58 @@ class Simulation:
         return name
 
     def _see_base(self):
-        if self.state.deck.base != self.base:
+        if self.state.shared.base != self.base:
             self.tell(BaseSeen(self.base))
 
     def _do_inspect(self, job):
         self._see_base()
         return (
             jobs.Obstacle("The branch exists")
-            if job.site.ticket in self.branches and not job.resuming
+            if job.checkout.ticket in self.branches and not job.resuming
             else jobs.Clear()
         )
 
     def _do_prepare(self, job):
         self._see_base()
-        return jobs.Prepared(self.branches.setdefault(job.site.ticket, self.base), "The text.")
+        return jobs.Prepared(self.branches.setdefault(job.checkout.ticket, self.base), "The text.")
 
-    def _do_start(self, job):
-        seat, step = job.launch.seat, job.launch.step
-        if seat.launch not in self._seats:
-            self._seats.add(seat.launch)
-            self.launches.append(job.launch)
-            self.at(self.work_time(seat.ticket, seat.role, step), self._end_turn, seat, step)
-        return Launched(f"%{seat.launch}", "agent", None, False)
+    def _do_launch(self, job):
+        launch, step = job.launch, job.step
+        if launch.number not in self._launched:
+            self._launched.add(launch.number)
+            self.launches.append(job)
+            self.at(self.work_time(launch.ticket, launch.role, step), self._end_turn, launch, step)
+        return Launched(f"%{launch.number}", "agent", None, False)
 
-    def _end_turn(self, seat, step):
-        run = self.state.runs.get(seat.ticket)
-        session = run and run.sessions.get(seat.role)
-        if not session or session.seat != seat:
+    def _end_turn(self, launch, step):
+        run = self.state.runs.get(launch.ticket)
+        session = run and run.sessions.get(launch.role)
+        if not session or session.launch != launch:
             return
         if not session.pane:
-            self.at(1, self._end_turn, seat, step)
+            self.at(1, self._end_turn, launch, step)
             return
-        report = self.report(seat.ticket, seat.role, step)
-        if report and seat.role != "reviewer" and step != "plan":
-            edit = (seat.ticket, next(self._numbers))
-            self.branches[seat.ticket] = self._commit(self.edits[self.branches[seat.ticket]] | {edit})
+        report = self.report(launch.ticket, launch.role, step)
+        if report and launch.role != "reviewer" and step != "plan":
+            edit = (launch.ticket, next(self._numbers))
+            self.branches[launch.ticket] = self._commit(self.edits[self.branches[launch.ticket]] | {edit})
         if report:
-            self.tell(Reported(seat.launch, json.dumps(report)))
-        self.tell(AgentSeen(seat.launch, "gone", exit_status=0 if report else 1))
+            self.tell(Reported(launch.number, json.dumps(report)))
+        self.tell(AgentSeen(launch.number, AgentStatus("gone", exit_status=0 if report else 1)))
 
     def _do_dismiss(self, job):
         return jobs.Clear()
 
     def _do_hand_in(self, job):
-        head = self.branches[job.site.ticket]
+        head = self.branches[job.checkout.ticket]
         own = self.edits[head].difference(self.edits[self.base], *(self.edits[c] for c in job.stacked))
         return jobs.HandedIn(head, tuple(sorted({who for who, _ in own})))
 
     def _do_update(self, job):
         self._see_base()
-        ours, theirs = self.edits[self.branches[job.site.ticket]], self.edits[job.commit or self.base]
+        ours, theirs = self.edits[self.branches[job.checkout.ticket]], self.edits[job.commit or self.base]
         if not theirs <= ours:
-            self.branches[job.site.ticket] = self._commit(ours | theirs)
+            self.branches[job.checkout.ticket] = self._commit(ours | theirs)
         clash = self.conflict(ours - theirs, theirs - ours)
         return jobs.Updated(job.commit or self.base, ("shared.txt",) if clash else ())
 
@@ -251,10 +251,10 @@ class Simulation:
         self._see_base()
         if self.base != job.onto:
             return jobs.Landing("base-moved")
-        if self.branches[job.site.ticket] != job.head:
+        if self.branches[job.checkout.ticket] != job.head:
             return jobs.Landing("branch-moved")
         self.base = job.commit
-        self.landed.append((job.site.ticket, job.commit))
+        self.landed.append((job.checkout.ticket, job.commit))
         self._see_base()
         return jobs.Landing("landed")
 
@@ -262,8 +262,8 @@ class Simulation:
         return jobs.Clear()
 
     def _do_clean(self, job):
-        head = self.branches.get(job.site.ticket)
+        head = self.branches.get(job.checkout.ticket)
         if head and not self.edits[head] <= self.edits[self.base]:
             return jobs.Obstacle("it has commits that are not merged")
-        self.branches.pop(job.site.ticket, None)
+        self.branches.pop(job.checkout.ticket, None)
         return jobs.Clear()

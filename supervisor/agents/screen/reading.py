@@ -12,7 +12,7 @@ from functools import cache
 
 from ...ansi import strip_escapes
 from ..profile import NEVER, Profile, ScreenRules
-from ..states import AgentState, Dialog
+from ..states import AgentState, Dialog, Screen
 from . import menus
 from .dialogs import (
     ENDS_YES_NO,
@@ -41,14 +41,6 @@ TAIL = 2500  # Characters of transcript in which the last entry is looked for.
 DETAIL = 200
 USUAL_FOOTER = 4
 SHORTEST_PAGE = 5
-
-
-@dataclass(frozen=True, slots=True)
-class Screen:
-    text: str  # Plain, or with ANSI colours.
-    title: str = ""
-    cursor: tuple[int, int] | None = None  # Column and row, from 0.
-    cursor_visible: bool | None = None
 
 
 @dataclass(slots=True)

@@ -1,16 +1,18 @@
 """An agent's own dialogs: approved by rule, shown to the operator, or denied when nobody comes."""
 
+from dataclasses import replace
 from typing import Literal
 
 from ...agents.states import Dialog
-from .. import prompts
+from ...codes import NeedCode
+from .. import events, prompts
 from ..agent_jobs import Answer, Message
 from ..context import Context
 from ..run import transitions
 from ..state import Run, Session
 from . import sessions
 
-COMMANDS = {"question": 'answer {} "…"', "login": "attach {}"}
+CODES: dict[str, NeedCode] = {"question": "dialog-question", "login": "login"}
 ASKS = {
     "permission": "asks permission",
     "trust": "asks whether to trust the folder",
@@ -22,19 +24,18 @@ ASKS = {
 
 
 def handle_dialog(cx: Context, run: Run, session: Session, dialog: Dialog) -> None:
-    if session.allowed and not session.attended:
-        cx.emit(run.id, "decision", f"Allowed by rule: {dialog.text}", by="rule")
+    if session.status.allowed and not session.status.attended:
+        cx.emit(events.Decided(run.id, f"Allowed by rule: {dialog.text}", by="rule"))
         answer_dialog(cx, run, session, "approve")
         return
     if not session.need:
-        reason = f"{session.agent} {ASKS[dialog.kind]}: {dialog.text}"
-        command = COMMANDS.get(dialog.kind, "")
+        code, asks = CODES.get(dialog.kind, "dialog"), f"{session.agent} {ASKS[dialog.kind]}"
         session.need = transitions.raise_need(
-            cx, run.id, "dialog", reason, dialog.text, dialog.options, command
+            cx, run.id, code, asks, dialog.text, quotes=True, options=dialog.options
         )
     deadline = max(session.since + cx.settings.watch.deny_after, session.not_before)
-    if will_be_denied(cx, run, session) and not session.attended and cx.reached(deadline):
-        cx.emit(run.id, "decision", "Denied, as nobody answered in time", dialog.text, by="timeout")
+    if will_be_denied(cx, run, session) and not session.status.attended and cx.reached(deadline):
+        cx.emit(events.Decided(run.id, "Denied, as nobody answered in time", dialog.text, by="timeout"))
         answer_dialog(cx, run, session, "reject", denial=prompts.DENIED)
 
 
@@ -50,9 +51,9 @@ def answer_dialog(
     text: str = "",
     denial: str = "",
 ) -> None:
-    assert session.seat and session.dialog
-    session.denial, session.allowed = denial, False
-    session.job = cx.start(run.id, Answer(session.seat, session.dialog.fingerprint, choice, text))
+    assert session.launch and session.dialog
+    session.denial, session.status = denial, replace(session.status, allowed=False)
+    session.job = cx.start(run.id, Answer(session.launch, session.dialog.fingerprint, choice, text))
 
 
 def on_answered(cx: Context, run: Run, session: Session, job: Answer) -> None:
@@ -64,5 +65,5 @@ def on_answered(cx: Context, run: Run, session: Session, job: Answer) -> None:
 
 
 def on_unanswered(cx: Context, run: Run, session: Session, why: str) -> None:
-    cx.emit(run.id, "note", why)
+    cx.emit(events.Note(run.id, why))
     session.denial, session.not_before = "", cx.now + cx.settings.watch.deny_after

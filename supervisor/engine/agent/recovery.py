@@ -1,6 +1,6 @@
 """Keeps an agent going: look, nudge, restart, and only then block."""
 
-from .. import milestones, prompts
+from .. import events, milestones, prompts
 from ..agent_jobs import Message
 from ..context import Context
 from ..run import transitions
@@ -21,17 +21,21 @@ def supervise(cx: Context, run: Run, session: Session) -> None:
         return
     if session.outbox and session.alive:
         sessions.deliver_next(cx, run, session)
-    if sessions.has_turn(run, session) and not session.job and not (session.attended and session.alive):
+    if (
+        sessions.has_turn(run, session)
+        and not session.job
+        and not (session.status.attended and session.alive)
+    ):
         _supervise_turn(cx, run, session)
 
 
 def _supervise_turn(cx: Context, run: Run, session: Session) -> None:
     watch, state = cx.settings.watch, session.state
     if state in ("limited", "gone") and sessions.is_limited(cx, session.agent):
-        transitions.hold(cx, run, f"Waits for the usage limit of {session.agent} to end")
+        transitions.hold(cx, run, "usage-limit", f"Waits for the usage limit of {session.agent} to end")
         return
-    run.reason = ""
-    if state == "gone" and (session.pane_lost or session.seat is None):
+    run.hold = None
+    if state == "gone" and (session.status.pane_lost or session.launch is None):
         _relaunch(cx, run, session, "Its pane was lost")
     elif state == "limited":
         _resume_after_limit(cx, run, session)
@@ -40,9 +44,9 @@ def _supervise_turn(cx: Context, run: Run, session: Session) -> None:
     elif session.outbox:
         if state != "idle" and not session.report_due and cx.reached(session.posted + watch.stuck_after):
             _restart(cx, run, session, "is not free to take its next prompt")
-    elif state == "idle" and session.question:
+    elif state == "idle" and session.status.question:
         session.need = session.need or transitions.raise_need(
-            cx, run.id, "question", session.question, session.screen
+            cx, run.id, "question", session.status.question, session.status.screen
         )
     elif state in ("idle", "error") and cx.reached(session.since + watch.nudge_after):
         if session.nudged or not session.interactive:
@@ -56,26 +60,27 @@ def _supervise_turn(cx: Context, run: Run, session: Session) -> None:
 
 def _trouble(session: Session) -> str:
     if session.state == "gone":
-        status = "" if session.exit_status is None else f" with status {session.exit_status}"
+        status = "" if session.status.exit_status is None else f" with status {session.status.exit_status}"
         return f"exited{status} without a report"
     if session.state == "idle":
         return "is idle, with its step unreported"
     state = "shows an error" if session.state == "error" else f"is {session.state}"
-    return f"{state}: {session.detail}" if session.detail else state
+    return f"{state}: {session.status.detail}" if session.status.detail else state
 
 
 def _record(cx: Context, run: Run, session: Session, step: int, text: str) -> None:
     milestones.reach_step(run, milestones.UNSTICKING, step)
     name = milestones.STEPS[milestones.UNSTICKING][step]
-    cx.emit(run.id, "restart" if name == "restart" else "unstick", text, session.screen, step=name)
+    event = events.AgentRestarted if name == "restart" else events.RecoveryStep
+    cx.emit(event(run.id, text, session.status.screen, step=name))
 
 
 def _resume_after_limit(cx: Context, run: Run, session: Session) -> None:
-    if not session.interactive or session.exit_status is not None:
-        cx.emit(run.id, "note", "The usage limit should be over; starting again")
+    if not session.interactive or session.status.exit_status is not None:
+        cx.emit(events.Note(run.id, "The usage limit should be over; starting again"))
         sessions.launch_agent(cx, run, session, prompts.CARRY_ON)
     elif not session.outbox:
-        cx.emit(run.id, "note", "The usage limit should be over; resuming")
+        cx.emit(events.Note(run.id, "The usage limit should be over; resuming"))
         sessions.queue_message(cx, session, Message(prompts.CARRY_ON))
 
 
@@ -84,7 +89,7 @@ def _relaunch(cx: Context, run: Run, session: Session, why: str) -> None:
     if run.count("relaunches") > FREE_RELAUNCHES:
         _restart(cx, run, session, "keeps losing its pane")
         return
-    cx.emit(run.id, "note", f"{why}; starting the agent again")
+    cx.emit(events.Note(run.id, f"{why}; starting the agent again"))
     sessions.launch_agent(cx, run, session, prompts.CARRY_ON)
 
 
@@ -103,8 +108,11 @@ def _restart(cx: Context, run: Run, session: Session, trouble: str) -> None:
         _record(cx, run, session, 2, "Its conversation cannot be resumed; starting a new one")
         sessions.launch_agent(cx, run, session, "", resume=False)
     else:
-        status = "none, it was still running" if session.exit_status is None else session.exit_status
-        report = f"Command: {session.command}\nExit status: {status}\nLast output:\n{session.screen.strip()}"
+        last = session.status
+        status = "none, it was still running" if last.exit_status is None else last.exit_status
+        report = f"Command: {session.command}\nExit status: {status}\nLast output:\n{last.screen.strip()}"
         milestones.reach_step(run, milestones.UNSTICKING, 3)
         transitions.end_agent(cx, run, session)  # Even a dead agent may have left processes behind.
-        transitions.block(cx, run, f"The agent {trouble}, and restarting did not help", report)
+        transitions.block(
+            cx, run, "agent-failed", f"The agent {trouble}, and restarting did not help", report
+        )

@@ -3,8 +3,9 @@
 from ...agents.report import Report, parse_report
 from ...errors import Refusal
 from ...workflow.outputs import check_outputs
-from .. import milestones, prompts
-from ..context import Context, headline
+from .. import events, milestones, prompts
+from ..context import Context
+from ..events import headline
 from ..run import approvals, transitions
 from ..state import Run, Session
 
@@ -24,10 +25,10 @@ def on_reported(cx: Context, run: Run, session: Session, text: str) -> None:
 def _take(cx: Context, run: Run, session: Session, report: Report) -> None:
     if report.status == "ask":
         transitions.follow_up(cx, run, "")
-        run.need = transitions.raise_need(cx, run.id, "question", report.question, report.question)
+        run.need = transitions.raise_need(cx, run.id, "question", "", report.question, quotes=True)
     elif report.status == "blocked":
         transitions.follow_up(cx, run, "")
-        transitions.block(cx, run, f"The agent is blocked: {report.reason}", report.reason)
+        transitions.block(cx, run, "agent-blocked", "The agent is blocked", report.reason, quotes=True)
     elif session.role == "reviewer":
         _take_verdict(cx, run, session, report)
     elif unread := [message.text for message in session.outbox] + run.notes:
@@ -35,7 +36,7 @@ def _take(cx: Context, run: Run, session: Session, report: Report) -> None:
         session.outbox, run.notes = [], []
         transitions.follow_up(cx, run, "\n\n".join([*unread, "Take that into account, then report again."]))
     elif report.status == "checkpoint":
-        cx.emit(run.id, "report", f"Checkpoint: {report.summary}", status="checkpoint")
+        cx.emit(events.ReportRead(run.id, f"Checkpoint: {report.summary}", status="checkpoint"))
         run.checkpoint, run.outputs = report.summary, {}
         transitions.set_stage(cx, run, "handing-in")
     else:
@@ -45,7 +46,7 @@ def _take(cx: Context, run: Run, session: Session, report: Report) -> None:
         run.summary = headline(report.summary) or run.summary
         said = "\n\n".join(f"{name}: {value}" for name, value in run.outputs.items())
         text = f"{run.progress.node} done" + (f": {report.summary}" if report.summary else "")
-        cx.emit(run.id, "report", text, said, status="done")
+        cx.emit(events.ReportRead(run.id, text, said, status="done"))
         transitions.set_stage(cx, run, "handing-in")
 
 
@@ -60,7 +61,7 @@ def _take_verdict(cx: Context, run: Run, session: Session, report: Report) -> No
         approvals.decide(cx, run, verdict == "pass", findings, by="reviewer")
         return
     text = f"Review of {run.commit[:7]}: {verdict}"
-    cx.emit(run.id, "report", text, findings, status="done", verdict=verdict, commit=run.commit)
+    cx.emit(events.ReportRead(run.id, text, findings, status="done", verdict=verdict, commit=run.commit))
     transitions.end_session(cx, run, session)
     feedback = (
         "" if verdict == "pass" else findings or f"The reviewer's verdict was {verdict}, with no findings."

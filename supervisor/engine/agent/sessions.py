@@ -1,10 +1,15 @@
 """Gives turns to agents, launches them, and passes messages to them."""
 
+from dataclasses import replace
+
+from ...agents.states import AgentStatus
+from ...folders import REVIEWS
 from ...workflow.graph import Role
-from .. import prompts
-from ..agent_jobs import AgentSeen, Deliver, Delivered, Launch, Launched, LaunchId, Message
+from .. import events, prompts
+from ..agent_jobs import Deliver, Delivered, Launch, Launched, LaunchId, Message
 from ..context import Context
-from ..jobs import Change, Start
+from ..job_base import Change
+from ..needs import Hold
 from ..run import transitions
 from ..state import Run, Session
 
@@ -31,7 +36,7 @@ def has_turn(run: Run, session: Session) -> bool:
 
 
 def is_limited(cx: Context, agent: str) -> bool:
-    return not cx.reached(cx.deck.limits.get(agent, 0))
+    return not cx.reached(cx.shared.limits.get(agent, 0))
 
 
 def give_turns(cx: Context) -> None:
@@ -40,19 +45,19 @@ def give_turns(cx: Context) -> None:
     free = cx.settings.max_agents - sum(map(at_work, cx.state.runs.values())) if waiting else 0
     for run, turn in sorted(waiting, key=lambda pair: pair[1].role == "ticket"):
         if is_limited(cx, turn.agent):
-            transitions.hold(cx, run, f"Waits for the usage limit of {turn.agent} to end")
+            transitions.hold(cx, run, "usage-limit", f"Waits for the usage limit of {turn.agent} to end")
         elif free <= 0:
-            run.reason = "Waits for a free agent"
+            run.hold = Hold("no-free-agent", "Waits for a free agent")
         else:
             free -= 1
-            turn.given, run.reason = True, ""
+            turn.given, run.hold = True, None
             session = _session_for(cx, run, turn.role, turn.agent)
             session.nudged = False
             if session.alive and session.interactive:
                 queue_message(cx, session, Message(turn.note) if turn.note else turn.prompt)
             else:
                 launch_agent(cx, run, session, turn.note)
-            cx.stirred = True
+            cx.changed = True
 
 
 def _session_for(cx: Context, run: Run, role: Role, agent: str) -> Session:
@@ -68,17 +73,18 @@ def launch_agent(cx: Context, run: Run, session: Session, note: str, *, resume: 
     if unsent := [message.text for message in session.outbox if message.text != prompts.NUDGE]:
         note = "" if any(message.opens_step for message in session.outbox) else "\n\n".join([note, *unsent])
     reviews = session.role == "reviewer"
-    folder = f".worktrees/.review/{run.id}" if reviews else run.site.folder
-    seat = LaunchId(cx.number(), run.id, session.role, session.agent, folder)
+    folder = f"{REVIEWS}/{run.id}" if reviews else run.checkout.folder
+    launch = LaunchId(cx.number(), run.id, session.role, session.agent, folder)
     conversation = session.conversation if resume else None
-    job = Launch(seat, run.progress.node, run.turn.prompt, conversation, note or run.turn.prompt.text)
     reads = Change(run.commit, tuple(run.stacked.values())) if reviews else None
+    prompt = run.turn.prompt
+    job = Launch(launch, run.checkout, run.progress.node, prompt, conversation, note or prompt.text, reads)
     run.sessions[session.role] = Session(
         session.role,
         session.agent,
-        seat,
+        launch,
         conversation=session.conversation,
-        job=cx.start(run.id, Start(run.site, job, reads)),
+        job=cx.start(run.id, job),
         since=cx.now,
         restarts=session.restarts,
         resumed=conversation is not None,
@@ -91,11 +97,12 @@ def on_launched(cx: Context, run: Run, session: Session, launched: Launched) -> 
     session.report_due = has_turn(run, session)
     verb = "Resumed" if session.resumed else "Started"
     cx.emit(
-        run.id,
-        "launch",
-        f"{verb} {session.agent} as {'author' if session.role == 'ticket' else session.role}",
-        role=session.role,
-        pane=launched.pane,
+        events.AgentLaunched(
+            run.id,
+            f"{verb} {session.agent} as {'author' if session.role == 'ticket' else session.role}",
+            role=session.role,
+            pane=launched.pane,
+        )
     )
 
 
@@ -107,9 +114,9 @@ def queue_message(cx: Context, session: Session, message: Message) -> None:
 
 def deliver_next(cx: Context, run: Run, session: Session) -> None:
     """Sends the next message if the agent is at rest. A dialog may open under an agent that is working."""
-    resting = session.state in ("idle", "error", "limited") and not session.attended
-    if session.seat and resting and not is_limited(cx, session.agent) and cx.reached(session.not_before):
-        session.job = cx.start(run.id, Deliver(session.seat, session.message_number, session.outbox[0]))
+    resting = session.state in ("idle", "error", "limited") and not session.status.attended
+    if session.launch and resting and not is_limited(cx, session.agent) and cx.reached(session.not_before):
+        session.job = cx.start(run.id, Deliver(session.launch, session.message_number, session.outbox[0]))
 
 
 def on_delivered(cx: Context, run: Run, session: Session, delivered: Delivered) -> None:
@@ -117,15 +124,12 @@ def on_delivered(cx: Context, run: Run, session: Session, delivered: Delivered) 
         session.not_before = cx.now + DELIVERY_RETRY
         if not session.need and cx.now - session.posted > cx.settings.watch.nudge_after:
             reason = f"A message cannot be delivered: {delivered.reason}"
-            session.need = transitions.raise_need(
-                cx, run.id, "held", reason, session.screen, command="attach {}"
-            )
+            session.need = transitions.raise_need(cx, run.id, "undeliverable", reason, session.status.screen)
         return
     session.need = None
     if delivered.outcome == "failed":
-        session.state, session.since = "stuck", cx.now
-        session.detail = f"it did not take a message ({delivered.reason})"
-        cx.emit(run.id, "agent", f"stuck: {session.detail}", state="stuck", kind=None, role=session.role)
+        detail = f"it did not take a message ({delivered.reason})"
+        _set_status(cx, run, session, replace(session.status, state="stuck", detail=detail))
         return
     session.outbox = session.outbox[1:]
     session.posted, session.message_number = cx.now, cx.number()
@@ -135,41 +139,39 @@ def on_delivered(cx: Context, run: Run, session: Session, delivered: Delivered) 
 
 def assume_working(cx: Context, run: Run, session: Session) -> None:
     if session.state != "gone":
-        session.dialog, session.question, session.allowed = None, "", False
-        _set_state(cx, run, session, AgentSeen(0, "working"))
+        working = replace(session.status, state="working", detail="", dialog=None, question="", allowed=False)
+        _set_status(cx, run, session, working)
 
 
-def on_seen(cx: Context, run: Run, session: Session, seen: AgentSeen) -> None:
+def on_seen(cx: Context, run: Run, session: Session, seen: AgentStatus) -> None:
     if session.state == "stuck" and session.outbox and seen.state == "idle":
         return  # It is deaf to messages, however calm its screen looks.
     worked_on = session.state == "working" and cx.now - session.since > cx.settings.watch.nudge_after
     if session.nudged and worked_on and seen.state == "idle" and seen.progressed:
         session.nudged = run.count("helpful nudges") > MAX_HELPFUL_NUDGES
     woke = session.state == "idle" and seen.state == "working"
-    _set_state(cx, run, session, seen)
-    session.screen, session.detail, session.attended = seen.screen, seen.detail, seen.attended
-    session.dialog, session.allowed, session.question = seen.dialog, seen.allowed, seen.question
-    session.exit_status, session.pane_lost = seen.exit_status, seen.pane_lost
+    _set_status(cx, run, session, seen)
     session.conversation = seen.conversation or session.conversation
     session.came_up |= seen.state in ("working", "idle", "prompt")
     if seen.progressed:
         session.restarts = 0
     if seen.state == "limited" and not is_limited(cx, session.agent):
-        cx.deck.limits[session.agent] = cx.now + (seen.retry_in or LIMIT_WAIT)
+        cx.shared.limits[session.agent] = cx.now + (seen.retry_in or LIMIT_WAIT)
     if woke and seen.attended and run.turn and run.need and run.need.kind == "question":
-        cx.emit(run.id, "decision", "Answered in the pane", by="operator")
+        cx.emit(events.Decided(run.id, "Answered in the pane", by="operator"))
         run.need, run.turn.given, session.report_due = None, True, True
 
 
-def _set_state(cx: Context, run: Run, session: Session, seen: AgentSeen) -> None:
+def _set_status(cx: Context, run: Run, session: Session, seen: AgentStatus) -> None:
     other_dialog = seen.dialog and (
         not session.dialog or seen.dialog.fingerprint != session.dialog.fingerprint
     )
-    if seen.state == session.state and not other_dialog:
+    before, session.status = session.state, seen
+    if seen.state == before and not other_dialog:
         return
-    session.state, session.since, session.need = seen.state, cx.now, None
+    session.since, session.need = cx.now, None
     if seen.state == "gone" and not session.interactive and not has_turn(run, session):
         return  # A one-process agent is meant to exit after its report.
     kind = seen.dialog.kind if seen.dialog else None
     text = seen.state + (f" ({kind})" if kind else f": {seen.detail}" if seen.detail else "")
-    cx.emit(run.id, "agent", text, state=seen.state, kind=kind, role=session.role)
+    cx.emit(events.AgentChanged(run.id, text, state=seen.state, kind=kind, role=session.role))

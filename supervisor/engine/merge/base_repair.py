@@ -2,6 +2,7 @@
 
 from ...errors import Refusal
 from ...workflow.advance import begin
+from .. import events
 from ..context import Context
 from ..run import transitions
 from ..state import Run
@@ -18,21 +19,23 @@ def _active_fixer(cx: Context) -> Run | None:
 def await_fixer(cx: Context, run: Run, fault: str) -> None:
     if run.count("fixer rounds") > MAX_ROUNDS:
         reason = f"The checks still fail on {cx.settings.base} itself, after {MAX_ROUNDS} fixer rounds"
-        transitions.block(cx, run, reason, fault)
+        transitions.block(cx, run, "base-broken", reason, fault)
         return
     try:
         fixer = _active_fixer(cx) or _start_fixer(cx, run, fault)
     except Refusal as broken_template:
-        transitions.block(cx, run, str(broken_template), fault)
+        transitions.block(cx, run, "bad-workflow", str(broken_template), fault)
         return
     transitions.set_stage(cx, run, "fix")
     run.fixer = fixer.id
-    transitions.hold(cx, run, f"The checks fail on {cx.settings.base} too; waits for {fixer.id}")
+    transitions.hold(
+        cx, run, "base-repair", f"The checks fail on {cx.settings.base} too; waits for {fixer.id}"
+    )
 
 
 def _start_fixer(cx: Context, run: Run, fault: str) -> Run:
     graph = cx.world.template("fixer")
-    name = f"fixer-{cx.deck.base[:7]}"
+    name = f"fixer-{cx.shared.base[:7]}"
     if name in cx.state.past or name in cx.state.runs:
         name += f"-{cx.number()}"
     title = f"Repair the checks on {cx.settings.base}"
@@ -40,7 +43,7 @@ def _start_fixer(cx: Context, run: Run, fault: str) -> Run:
         name, title, run.scope, "fixer", "fixer", cx.keep(graph), begin(graph, {"fault": fault}), cx.now
     )
     cx.state.runs[name] = fixer
-    cx.emit(name, "accepted", f"{title}, for {run.id}", fault)
+    cx.emit(events.Accepted(name, f"{title}, for {run.id}", fault))
     return fixer
 
 
@@ -52,7 +55,7 @@ def follow_fixer(cx: Context, run: Run) -> None:
     elif fixer.need and fixer.blocked:
         if not run.blocked:
             reason = f"The checks fail on {cx.settings.base} itself, and {fixer.id} could not repair them"
-            transitions.block(cx, run, reason, fixer.need.detail)
+            transitions.block(cx, run, "base-broken", reason, fixer.need.detail)
     elif run.blocked:
         transitions.set_stage(cx, run, "fix")
 

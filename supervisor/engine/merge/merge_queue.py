@@ -1,6 +1,7 @@
 """The merge queue: candidates are gated side by side, each on the one ahead, and land one at a time."""
 
 from ...board.plan import natural_key
+from .. import events
 from ..context import Context
 from ..jobs import Land, Landing, Obstacle, Probe, Result
 from ..run import finish, transitions
@@ -9,10 +10,6 @@ from ..state import Run
 from . import candidates
 
 PROBE_EVERY = 2.0
-
-
-def is_landing(cx: Context, run: Run) -> bool:
-    return isinstance(cx.job(run.job), Land)
 
 
 def may_ship(cx: Context, run: Run) -> bool:
@@ -76,7 +73,7 @@ def wave_is_unfinished(cx: Context, run: Run) -> bool:
 
 
 def drive_queue(cx: Context) -> None:
-    queue = cx.deck.merge_queue
+    queue = cx.shared.merge_queue
     for run in ready_runs(cx):
         if run.job or not stacking.keep_up(cx, run) or run.id in queue:
             continue
@@ -84,13 +81,13 @@ def drive_queue(cx: Context) -> None:
             run.job = cx.start(run.id, Probe(run.obstructed.onto, run.obstructed.commit), after=PROBE_EVERY)
         elif ask_to_merge(cx, run):
             if earlier := [name for name in must_follow(cx, run) if name not in queue]:
-                transitions.hold(cx, run, f"Ships after {', '.join(earlier)}")
+                transitions.hold(cx, run, "ship-order", f"Ships after {', '.join(earlier)}")
             elif wave_is_unfinished(cx, run):
-                transitions.hold(cx, run, "Ships when its wave is finished")
+                transitions.hold(cx, run, "wave-unfinished", "Ships when its wave is finished")
             else:
-                run.reason = ""
+                run.hold = None
                 queue.append(run.id)
-                cx.stirred = True
+                cx.changed = True
     _line_up(cx)
     if queue:
         _advance_head(cx, cx.state.runs[queue[0]])
@@ -98,13 +95,13 @@ def drive_queue(cx: Context) -> None:
 
 def _line_up(cx: Context) -> None:
     """Each candidate sits on the nearest healthy one ahead of it, or is built again."""
-    tip: str | None = cx.deck.base
+    tip: str | None = cx.shared.base
     ahead: set[str] = set()
     healthy: set[str] = set()
-    for run in [cx.state.runs[name] for name in cx.deck.merge_queue]:
+    for run in [cx.state.runs[name] for name in cx.shared.merge_queue]:
         earlier = set(must_follow(cx, run))
-        if run.trial and is_landing(cx, run):
-            tip = run.trial.commit
+        if run.candidate and cx.is_landing(run):
+            tip = run.candidate.commit
             healthy.add(run.id)
         elif not earlier <= ahead:
             transitions.withdraw(cx, run)
@@ -112,38 +109,43 @@ def _line_up(cx: Context) -> None:
         elif tip is None or len(ahead) >= cx.settings.ship.depth or not earlier <= healthy:
             transitions.drop_candidate(cx, run)
         else:
-            trial = candidates.ensure(cx, run, tip)
-            if trial.stage == "building":
+            candidate = candidates.ensure(cx, run, tip)
+            if candidate.stage == "building":
                 tip = None
-            elif trial.stage == "passed" or (trial.stage in ("waiting", "gating") and trial.round == "first"):
-                tip = trial.commit
+            elif candidate.stage == "passed" or (
+                candidate.stage in ("waiting", "gating") and candidate.round == "first"
+            ):
+                tip = candidate.commit
                 healthy.add(run.id)
         ahead.add(run.id)
 
 
 def _advance_head(cx: Context, run: Run) -> None:
-    trial = run.trial
-    if trial is None or run.job:
+    candidate = run.candidate
+    if candidate is None or run.job:
         return
-    if trial.stage == "passed":
-        run.job = cx.start(run.id, Land(run.site, trial.onto, trial.head, trial.commit))
+    if candidate.stage == "passed":
+        run.job = cx.start(run.id, Land(run.checkout, candidate.onto, candidate.head, candidate.commit))
     else:
-        candidates.handle_failure(cx, run, trial)
+        candidates.handle_failure(cx, run, candidate)
 
 
 def on_landing(cx: Context, run: Run, result: Landing | Obstacle) -> None:
-    trial = run.trial
-    assert trial is not None
+    candidate = run.candidate
+    assert candidate is not None
     if isinstance(result, Obstacle):
         transitions.withdraw(cx, run)
-        run.obstructed, run.need = trial, transitions.raise_need(cx, run.id, "held", result.reason)
+        run.obstructed, run.need = (
+            candidate,
+            transitions.raise_need(cx, run.id, "checkout-in-the-way", result.reason),
+        )
     elif result.outcome == "landed":
-        cx.deck.gated = trial.commit
-        finish.on_merged(cx, run, trial, trial.commit)
+        cx.shared.gated = candidate.commit
+        finish.on_merged(cx, run, candidate, candidate.commit)
     elif result.outcome == "branch-moved":
         transitions.recheck(cx, run, "The branch has commits that were not handed in")
     else:
-        cx.emit(run.id, "note", f"{cx.settings.base} moved; building the candidate again")
+        cx.emit(events.Note(run.id, f"{cx.settings.base} moved; building the candidate again"))
 
 
 def on_probed(cx: Context, run: Run, result: Result) -> None:

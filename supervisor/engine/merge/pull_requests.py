@@ -3,7 +3,10 @@
 from dataclasses import replace
 
 from ...board.pull_request import PullRequest
-from ..context import Context, headline
+from ...codes import NeedCode
+from .. import events
+from ..context import Context
+from ..events import headline
 from ..jobs import (
     Failed,
     Landing,
@@ -29,7 +32,7 @@ READS_PER_POLL = 8  # More pull requests are each read less often, to stay withi
 def drive_pull_requests(cx: Context) -> None:
     poll = cx.settings.ship.poll
     syncing = any(isinstance(pending.job, Sync) for pending in cx.state.jobs.values())
-    if cx.deck.upstream_trouble and cx.state.runs and not syncing:
+    if cx.shared.upstream_trouble and cx.state.runs and not syncing:
         cx.start(None, Sync(), after=poll)
     for run in merge_queue.ready_runs(cx):
         if not run.job and not (run.published and run.published.request.state == "merged"):
@@ -48,7 +51,7 @@ def drive_pull_requests(cx: Context) -> None:
 
 def is_current(run: Run) -> bool:
     """Whether the pull request holds the run's present commit, and needs no new candidate."""
-    return bool(run.published and run.published.trial.head == run.commit and not run.published.outdated)
+    return bool(run.published and run.published.candidate.head == run.commit and not run.published.outdated)
 
 
 def _drive_ready(cx: Context, run: Run) -> None:
@@ -57,22 +60,22 @@ def _drive_ready(cx: Context, run: Run) -> None:
     if run.published and is_current(run):
         _drive_open(cx, run, run.published)
     elif earlier := merge_queue.must_follow(cx, run):
-        transitions.hold(cx, run, f"Ships after {', '.join(earlier)}")
-    elif cx.deck.upstream_trouble:
+        transitions.hold(cx, run, "ship-order", f"Ships after {', '.join(earlier)}")
+    elif cx.shared.upstream_trouble:
         transitions.withdraw(cx, run)
-        _need_person(cx, run, cx.deck.upstream_trouble)
+        _need_person(cx, run, "upstream", cx.shared.upstream_trouble)
     else:
-        run.reason, run.need = "", None
-        trial = candidates.ensure(cx, run, cx.deck.base)
-        if trial.stage == "passed":
-            _publish(cx, run, trial)
+        run.hold = run.need = None
+        candidate = candidates.ensure(cx, run, cx.shared.base)
+        if candidate.stage == "passed":
+            _publish(cx, run, candidate)
         else:
-            candidates.handle_failure(cx, run, trial)
+            candidates.handle_failure(cx, run, candidate)
 
 
-def _need_person(cx: Context, run: Run, reason: str) -> None:
+def _need_person(cx: Context, run: Run, code: NeedCode, reason: str) -> None:
     if not run.need or run.need.reason != headline(reason):
-        run.need = transitions.raise_need(cx, run.id, "held", reason)
+        run.need = transitions.raise_need(cx, run.id, code, reason)
 
 
 def _stop_watching(cx: Context, published: Published) -> None:
@@ -86,22 +89,31 @@ def _remember(run: Run, head: str) -> None:
         run.remote_heads = [*run.remote_heads[-HEADS_KEPT:], head]
 
 
-def _publish(cx: Context, run: Run, trial: Candidate) -> None:
+def _publish(cx: Context, run: Run, candidate: Candidate) -> None:
     number = None
     if run.published:
         _stop_watching(cx, run.published)
         number = run.published.request.number if run.published.request.state == "open" else None
-    _remember(run, trial.commit)
+    _remember(run, candidate.commit)
     title = f"{run.work.id}: {run.work.title}" if run.work else run.title
     job = Publish(
-        run.site, trial.head, trial.commit, tuple(run.remote_heads), title, _body(run, trial), number
+        run.checkout,
+        candidate.head,
+        candidate.commit,
+        tuple(run.remote_heads),
+        title,
+        _body(run, candidate),
+        number,
     )
     run.job = cx.start(run.id, job)
 
 
-def _body(run: Run, trial: Candidate) -> str:
-    gates = "\n".join(f"    {line}" for check in trial.checks for line in check.splitlines())
-    parts = [run.summary or run.title, f"## Gates\n\nPassed on {trial.commit}:\n\n{gates or 'None are set.'}"]
+def _body(run: Run, candidate: Candidate) -> str:
+    gates = "\n".join(f"    {line}" for check in candidate.checks or () for line in check.splitlines())
+    parts = [
+        run.summary or run.title,
+        f"## Gates\n\nPassed on {candidate.commit}:\n\n{gates or 'None are set.'}",
+    ]
     if run.flaky:
         parts.append("A check failed once, and passed when it was run again.")
     if verdict := run.progress.outputs.get("verdict"):
@@ -110,17 +122,20 @@ def _body(run: Run, trial: Candidate) -> str:
 
 
 def _drive_open(cx: Context, run: Run, published: Published) -> None:
-    request, trial = published.request, published.trial
-    if request.head != trial.commit and not published.unreadable:
+    request, candidate = published.request, published.candidate
+    if request.head != candidate.commit and not published.unreadable:
         transitions.hold(
-            cx, run, f"Waits for {request.url} to show {trial.commit[:7]}, which was pushed to it"
+            cx,
+            run,
+            "pr-lags",
+            f"Waits for {request.url} to show {candidate.commit[:7]}, which was pushed to it",
         )
         return
-    run.reason = ""
-    if request.readiness == "conflicting" and trial.onto != cx.deck.base:
-        published.outdated, cx.stirred = True, True
+    run.hold = None
+    if request.readiness == "conflicting" and candidate.onto != cx.shared.base:
+        published.outdated, cx.changed = True, True
     elif obstacle := _obstacle(cx, run, published):
-        _need_person(cx, run, obstacle)
+        _need_person(cx, run, "pr-waits", obstacle)
     else:
         if run.need and run.need.kind == "held":
             run.need = None
@@ -128,11 +143,11 @@ def _drive_open(cx: Context, run: Run, published: Published) -> None:
             return
         if request.readiness not in ("ready", "behind") or _another_is_merging(cx, run):
             return
-        if trial.onto != cx.deck.base:
-            published.outdated, cx.stirred = True, True
+        if (candidate.onto, candidate.checks) != (cx.shared.base, cx.world.checks):
+            published.outdated, cx.changed = True, True
         elif request.readiness == "ready":
             _stop_watching(cx, published)
-            run.job = cx.start(run.id, MergePullRequest(request.number, trial.onto, trial.commit))
+            run.job = cx.start(run.id, MergePullRequest(request.number, candidate.onto, candidate.commit))
 
 
 def _obstacle(cx: Context, run: Run, published: Published) -> str:
@@ -142,7 +157,7 @@ def _obstacle(cx: Context, run: Run, published: Published) -> str:
         return published.unreadable
     if request.readiness == "person":
         return f"Pull request {request.url} {request.waits_for}"
-    return published.trouble or cx.deck.upstream_trouble
+    return published.trouble or cx.shared.upstream_trouble
 
 
 def _another_is_merging(cx: Context, run: Run) -> bool:
@@ -157,8 +172,8 @@ def _another_is_merging(cx: Context, run: Run) -> bool:
 
 
 def on_published(cx: Context, run: Run, result: PullRequest | Landing | Obstacle | Failed) -> None:
-    trial, earlier = run.trial, run.published
-    assert trial is not None
+    candidate, earlier = run.candidate, run.published
+    assert candidate is not None
     if isinstance(result, Obstacle | Failed):
         return  # The remote is out of reach or rate-limited. It is published once that has passed.
     if isinstance(result, Landing):
@@ -167,12 +182,13 @@ def on_published(cx: Context, run: Run, result: PullRequest | Landing | Obstacle
         transitions.drop_candidate(cx, run)
         on_read(cx, run, earlier, result)  # A person got there first.
     else:
-        run.published = Published(result, trial)
+        run.published = Published(result, candidate)
         if earlier:
+            _stop_watching(cx, earlier)
             run.published.remarks, run.published.rejections = earlier.remarks, earlier.rejections
         verb = "Updated" if run.pr == result.url else "Opened"
-        run.trial, run.pr = None, result.url
-        cx.emit(run.id, "pr", f"{verb} {result.url}", url=result.url)
+        run.candidate, run.pr = None, result.url
+        cx.emit(events.PullRequestChanged(run.id, f"{verb} {result.url}", url=result.url))
 
 
 def on_read(cx: Context, run: Run, published: Published, result: Result) -> None:
@@ -185,7 +201,7 @@ def on_read(cx: Context, run: Run, published: Published, result: Result) -> None
         published.trouble = ""
     if result.state == "closed" and before.state != "closed":
         published.outdated = True  # A retry opens a new one.
-        transitions.block(cx, run, f"Pull request {result.url} was closed without merging")
+        transitions.block(cx, run, "pr-closed", f"Pull request {result.url} was closed without merging")
     elif result.state == "open" and run.stage == "ready" and not run.blocked:
         _take_changes(cx, run, published, result)
 
@@ -195,18 +211,24 @@ def _take_changes(cx: Context, run: Run, published: Published, request: PullRequ
     if request.head not in run.remote_heads:
         _remember(run, request.head)
         published.outdated = True
-        run.updates.append(Update(run.site, request.head, fetch=True))
+        run.updates.append(Update(run.checkout, request.head, fetch=True))
         transitions.recheck(cx, run, "Someone pushed to its pull request")
-    elif fresh and (request.head, run.commit) == (published.trial.commit, published.trial.head):
+    elif fresh and (request.head, run.commit) == (published.candidate.commit, published.candidate.head):
         published.remarks += [remark.key for remark in fresh]
         published.rejections += 1
         feedback = "\n\n".join(remark.text for remark in fresh)
-        cx.emit(run.id, "pr", "Its pull request needs changes", feedback, url=request.url)
-        run.updates.append(Update(run.site))
+        cx.emit(
+            events.PullRequestChanged(run.id, "Its pull request needs changes", feedback, url=request.url)
+        )
+        run.updates.append(Update(run.checkout))
         transitions.send_back(cx, run, f"The pull request needs changes:\n\n{feedback}")
         if published.rejections % MAX_REJECTIONS == 0:
             transitions.block(
-                cx, run, f"Its pull request was sent back {published.rejections} times", feedback
+                cx,
+                run,
+                "pr-rejected",
+                f"Its pull request was sent back {published.rejections} times",
+                feedback,
             )
 
 
@@ -225,8 +247,8 @@ def on_pulled(cx: Context, run: Run, published: Published, result: Result) -> No
     if isinstance(result, Obstacle | Failed):
         if result.reason != published.trouble:
             run.need = transitions.raise_need(
-                cx, run.id, "held", f"Its pull request is merged, but: {result.reason}"
+                cx, run.id, "upstream", f"Its pull request is merged, but: {result.reason}"
             )
         published.trouble = result.reason
     else:
-        finish.on_merged(cx, run, published.trial, published.request.merge_commit or cx.deck.base)
+        finish.on_merged(cx, run, published.candidate, published.request.merge_commit or cx.shared.base)

@@ -1,6 +1,8 @@
 """Approve nodes and checkpoints: decided by a person, or in auto mode by the reviewer."""
 
-from .. import milestones, prompts
+from typing import Literal
+
+from .. import events, milestones, prompts
 from ..context import Context
 from ..state import Run, Turn
 from . import transitions
@@ -29,13 +31,15 @@ def ask_for_approval(cx: Context, run: Run) -> None:
         _reach(run, -1)
         if run.checkpoint:
             run.need = transitions.raise_need(
-                cx, run.id, "checkpoint", f"Checkpoint: {run.checkpoint}", run.checkpoint
+                cx, run.id, "checkpoint", "Checkpoint", run.checkpoint, quotes=True
             )
         elif plan := run.working_outputs.get("plan"):
             run.need = transitions.raise_need(cx, run.id, "plan", "Its plan waits for approval", str(plan))
         else:
             question = prompts.rendered(cx, run)
-            run.need = transitions.raise_need(cx, run.id, "approval", question or run.progress.node, question)
+            run.need = transitions.raise_need(
+                cx, run.id, "approval", "" if question else run.progress.node, question, quotes=True
+            )
 
 
 def is_pending(cx: Context, run: Run) -> bool:
@@ -43,11 +47,11 @@ def is_pending(cx: Context, run: Run) -> bool:
     return bool(run.checkpoint) or cx.node(run).kind == "approve"
 
 
-def decide(cx: Context, run: Run, passed: bool, why: str, by: str) -> None:
+def decide(cx: Context, run: Run, passed: bool, why: str, by: Literal["operator", "reviewer"]) -> None:
     _reach(run, -1)
     transitions.end_session(cx, run, run.sessions.get("reviewer"))
     outcome = f"{'approved' if passed else 'sent back'} by the {by}"
-    cx.emit(run.id, "decision", outcome.capitalize() + (f": {why}" if why else ""), why, passed=passed, by=by)
+    cx.emit(events.Decided(run.id, outcome.capitalize(), why, quotes=True, passed=passed, by=by))
     if name := _moment(run):
         milestones.end_milestone(cx, run, name, outcome)
     if not run.checkpoint:
@@ -60,6 +64,17 @@ def decide(cx: Context, run: Run, passed: bool, why: str, by: str) -> None:
     verdict = "was approved. Continue." if passed else f"was sent back. What must change:\n{why}"
     transitions.follow_up(cx, run, f"Your checkpoint ({summary}) {verdict}")
     if not passed and run.count("checkpoint rejections") >= MAX_CHECKPOINT_REJECTIONS:
-        transitions.block(cx, run, f"Its checkpoints were rejected {MAX_CHECKPOINT_REJECTIONS} times", why)
+        transitions.block(
+            cx,
+            run,
+            "too-many-checkpoints",
+            f"Its checkpoints were rejected {MAX_CHECKPOINT_REJECTIONS} times",
+            why,
+        )
     elif run.count("checkpoints") >= MAX_CHECKPOINTS:
-        transitions.block(cx, run, f"It has stopped at {MAX_CHECKPOINTS} checkpoints without finishing")
+        transitions.block(
+            cx,
+            run,
+            "too-many-checkpoints",
+            f"It has stopped at {MAX_CHECKPOINTS} checkpoints without finishing",
+        )

@@ -1,7 +1,7 @@
 """What follows a merge or the end of a graph: statuses, cleaning, and the record that is kept."""
 
 from ...board.ticket import Status
-from .. import milestones
+from .. import events, milestones
 from ..context import Context
 from ..jobs import Clean, Failed, Obstacle, Result, Sync, Update, WriteStatus
 from ..state import Candidate, Run, StatusWrite
@@ -31,29 +31,32 @@ def set_ticket_status(cx: Context, ticket: str, status: Status) -> None:
 
 def on_written(cx: Context, job: WriteStatus, result: Result, attempts: int) -> None:
     write = cx.state.writes.pop(job.ticket)
-    cx.resurvey = True
+    cx.compare_board = True
     if isinstance(result, Failed):
         if result.reason != write.fault:
             cx.emit(
-                job.ticket, "note", f"Could not set it to {job.status}, and will keep trying: {result.reason}"
+                events.Note(
+                    job.ticket, f"Could not set it to {job.status}, and will keep trying: {result.reason}"
+                )
             )
         again = cx.start(job.ticket, job, after=2 ** min(attempts, 8), attempts=attempts + 1)
         cx.state.writes[job.ticket] = StatusWrite(job.status, again, result.reason)
     elif isinstance(result, Obstacle):
-        cx.emit(job.ticket, "note", result.reason)
+        cx.emit(events.Note(job.ticket, result.reason))
 
 
-def on_merged(cx: Context, run: Run, trial: Candidate, commit: str) -> None:
-    run.shipped_head, run.merge_commit, run.delivered, run.published = trial.head, commit, [], None
-    what = f" {', '.join(trial.closes)}" if run.kind == "workflow" and trial.closes else ""
+def on_merged(cx: Context, run: Run, candidate: Candidate, commit: str) -> None:
+    cx.cancel(run.published.job if run.published else None)
+    run.shipped_head, run.merge_commit, run.delivered, run.published = candidate.head, commit, [], None
+    what = f" {', '.join(candidate.closes)}" if run.kind == "workflow" and candidate.closes else ""
     text = f"Merged{what} into {cx.settings.base} as {commit[:7]}"
-    cx.emit(run.id, "merged", text, commit=commit, pr=run.pr)
+    cx.emit(events.Merged(run.id, text, commit=commit, pr=run.pr))
     milestones.end_milestone(cx, run, milestones.MERGING, "merged")
-    for ticket in trial.closes:
+    for ticket in candidate.closes:
         cx.state.closed[ticket] = False
-        if ticket not in trial.closed or trial.stage == "contained":
+        if ticket not in candidate.closed or candidate.stage == "contained":
             set_ticket_status(cx, ticket, "done")
-    cx.resurvey = True
+    cx.compare_board = True
     if cx.world.follows_upstream and cx.settings.ship.via == "merge":
         cx.start(None, Sync())
     if run.stage != "ready":
@@ -63,7 +66,7 @@ def on_merged(cx: Context, run: Run, trial: Candidate, commit: str) -> None:
         return
     transitions.finish_step(cx, run, {"outcome": "merged", "feedback": ""})
     if run.stage not in ("halted", "closing") and cx.node(run).kind != "terminal":
-        run.updates.append(Update(run.site))
+        run.updates.append(Update(run.checkout))
         run.files = ()
 
 
@@ -73,21 +76,21 @@ def clean_up(cx: Context, run: Run) -> None:
     for session in run.sessions.values():
         cx.cancel(session.job)
     cx.cancel(run.published.job if run.published else None)
-    seats = tuple(session.seat for session in run.sessions.values() if session.seat)
+    launches = tuple(session.launch for session in run.sessions.values() if session.launch)
     run.sessions, run.turn, run.published = {}, None, None
     milestones.end_milestones(cx, run, "ended")
-    run.job = cx.start(run.id, Clean(run.site, run.shipped_head, seats))
+    run.job = cx.start(run.id, Clean(run.checkout, run.shipped_head, launches))
 
 
 def on_cleaned(cx: Context, run: Run, result: Result) -> None:
     run.kept = result.reason if isinstance(result, Obstacle | Failed) else ""
     if run.kept:
-        cx.emit(run.id, "note", f"Kept {run.site.folder} and its branch: {run.kept}")
+        cx.emit(events.Note(run.id, f"Kept {run.checkout.folder} and its branch: {run.kept}"))
     if run.failure:
-        cx.emit(run.id, "failed", run.failure)
+        cx.emit(events.RunFailed(run.id, run.failure))
     elif not run.merge_commit:
-        cx.emit(run.id, "no-ship", "Ended without shipping")
+        cx.emit(events.NotShipped(run.id, "Ended without shipping"))
     run.ended, run.passed, run.working_outputs, run.outputs = cx.now, [], {}, {}
     run.work = run.work.model_copy(update={"text": ""}) if run.work else None
     cx.state.past[run.id] = cx.state.runs.pop(run.id)
-    cx.resurvey = True
+    cx.compare_board = True

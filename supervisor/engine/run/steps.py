@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ...digraph import reachable
 from ...errors import Refusal
-from ...workflow.graph import Node, Work
-from .. import milestones, prompts
+from ...workflow.graph import Graph, Node, Work
+from .. import events, milestones, prompts
 from ..context import Context
 from ..jobs import CommandResult, HandedIn, HandIn, Obstacle, Prepare, Prepared, RunCommand, Updated
-from ..merge import base_repair, candidates
 from ..state import Run, Turn
 from . import approvals, finish, transitions
 
@@ -17,20 +17,18 @@ from . import approvals, finish, transitions
 def drive_run(cx: Context, run: Run) -> None:
     if run.stage == "closing":
         finish.clean_up(cx, run)
-    elif run.stage == "fix":
-        base_repair.follow_fixer(cx, run)
-    elif run.blocked or run.job:
+    elif run.blocked or run.job or run.stage == "fix":
         return
     elif not run.prepared:
         beneath = () if run.commit else tuple(run.stacked.values())
-        run.job = cx.start(run.id, Prepare(run.site, run.work.id if run.work else None, beneath))
+        run.job = cx.start(run.id, Prepare(run.checkout, run.work.id if run.work else None, beneath))
     elif run.updates and run.stage in ("entering", "rechecking"):
         run.job = cx.start(run.id, run.updates[0])
     else:
         try:
             _drive_stage(cx, run)
         except Refusal as fault:
-            transitions.block(cx, run, str(fault))
+            transitions.block(cx, run, "bad-workflow", str(fault))
 
 
 def _drive_stage(cx: Context, run: Run) -> None:
@@ -43,14 +41,12 @@ def _drive_stage(cx: Context, run: Run) -> None:
         case "handing-in":
             work = _chosen_work(run) or run.work
             message = f"{work.id}: {work.title}" if work else run.title
-            job = HandIn(run.site, message, work.id if work else None, tuple(run.stacked.values()))
+            job = HandIn(run.checkout, message, work.id if work else None, tuple(run.stacked.values()))
             run.job = cx.start(run.id, job)
         case "command":
-            run.job = cx.start(run.id, RunCommand(run.site, cx.node(run).command, _command_env(run)))
+            run.job = cx.start(run.id, RunCommand(run.checkout, cx.node(run).command, _command_env(run)))
         case "deciding":
             approvals.ask_for_approval(cx, run)
-        case "checking":
-            candidates.run_check_step(cx, run)
 
 
 def _enter(cx: Context, run: Run, node: Node) -> None:
@@ -63,7 +59,7 @@ def _enter(cx: Context, run: Run, node: Node) -> None:
     if node.kind == "ship" and run.notes and run.working_node:
         transitions.send_back(cx, run, "")  # The operator has said something that the author has not heard.
         return
-    cx.emit(run.id, "step", node.name, step=node.name)
+    cx.emit(events.StepEntered(run.id, node.name, step=node.name))
     match node.kind:
         case "agent":
             _begin_turn(cx, run, node)
@@ -72,7 +68,7 @@ def _enter(cx: Context, run: Run, node: Node) -> None:
         case "approve":
             transitions.set_stage(cx, run, "deciding")
         case "check":
-            if candidates.leads_to_ship(cx.graph(run), node.name):
+            if leads_to_ship(cx.graph(run), node.name):
                 milestones.reach_step(run, milestones.MERGING, 0)
             transitions.set_stage(cx, run, "checking")
         case "ship":
@@ -124,10 +120,15 @@ def on_updated(cx: Context, run: Run, updated: Updated) -> None:
     # The very same merge is tried again at the hand-in, which shows whether the agent has finished it.
     run.updates[0] = replace(run.updates[0], commit=updated.merging)
     if run.count("unfinished merges") > transitions.MAX_REFUSALS + 1:
-        transitions.block(cx, run, f"The agent keeps abandoning the merge in {', '.join(updated.conflicts)}")
+        transitions.block(
+            cx,
+            run,
+            "merge-abandoned",
+            f"The agent keeps abandoning the merge in {', '.join(updated.conflicts)}",
+        )
         return
     files = "\n".join(f"- {name}" for name in updated.conflicts)
-    cx.emit(run.id, "conflict", f"Conflict in {', '.join(updated.conflicts)}", files=list(updated.conflicts))
+    cx.emit(events.Conflicted(run.id, f"Conflict in {', '.join(updated.conflicts)}", files=updated.conflicts))
     run.notes.append(
         f"A merge is in progress in your worktree, with conflicts in:\n{files}\n"
         "Edit those files so that the work of both sides is kept and no conflict marker is left. "
@@ -137,7 +138,7 @@ def on_updated(cx: Context, run: Run, updated: Updated) -> None:
     try:
         _enter(cx, run, cx.node(run))
     except Refusal as fault:
-        transitions.block(cx, run, str(fault))
+        transitions.block(cx, run, "bad-workflow", str(fault))
 
 
 def on_handed_in(cx: Context, run: Run, result: HandedIn | Obstacle) -> None:
@@ -149,7 +150,7 @@ def on_handed_in(cx: Context, run: Run, result: HandedIn | Obstacle) -> None:
         return
     if result.head != run.commit:
         count = f"{len(result.files)} file{'' if len(result.files) == 1 else 's'}"
-        cx.emit(run.id, "handed-in", f"Handed in {result.head[:7]}, {count}", commit=result.head)
+        cx.emit(events.WorkHandedIn(run.id, f"Handed in {result.head[:7]}, {count}", commit=result.head))
     run.commit, run.files, run.guarded = result.head, result.files, result.guarded
     if chosen := _chosen_work(run):
         run.work = chosen.model_copy(update={"text": result.text})
@@ -166,11 +167,21 @@ def on_handed_in(cx: Context, run: Run, result: HandedIn | Obstacle) -> None:
     transitions.finish_step(cx, run, run.outputs)
 
 
-def on_command(cx: Context, run: Run, verdict: CommandResult) -> None:
-    outcome = "pass" if verdict.passed else "fail"
-    cx.emit(run.id, "command", f"{run.progress.node}: {outcome}", verdict.tail, passed=verdict.passed)
+def on_command(cx: Context, run: Run, result: CommandResult) -> None:
+    outcome = "pass" if result.passed else "fail"
+    cx.emit(events.CommandRan(run.id, f"{run.progress.node}: {outcome}", result.tail, passed=result.passed))
     run.outputs = {
         "outcome": outcome,
-        "feedback": verdict.tail if verdict.passed else candidates.describe(verdict),
+        "feedback": result.tail if result.passed else prompts.describe_failure(result),
     }
     transitions.set_stage(cx, run, "handing-in")
+
+
+def leads_to_ship(graph: Graph, start: str) -> bool:
+    """Whether a node can lead to shipping with no more work by the author."""
+
+    def onward(name: str) -> list[str]:
+        targets = (graph.nodes[edge.target] for edge in graph.edges if edge.source == name)
+        return [node.name for node in targets if node.kind != "agent" or node.role == "reviewer"]
+
+    return any(graph.nodes[name].kind == "ship" for name in reachable(onward(start), onward))

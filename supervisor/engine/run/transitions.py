@@ -3,35 +3,36 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ...codes import NeedKind
+from ...agents.states import AgentStatus
+from ...codes import HoldCode, NeedCode
 from ...workflow.advance import Halted, advance, rewind
 from ...workflow.graph import Work
-from .. import milestones, prompts
+from .. import events, milestones, prompts
 from ..agent_jobs import Dismiss
-from ..context import Context, headline
-from ..state import Need, Run, Session, Stage
+from ..context import Context
+from ..events import headline
+from ..needs import Hold, Need
+from ..state import Run, Session, Stage
 
 MAX_REFUSALS = 3
-COMMANDS: dict[NeedKind, str] = {
-    "question": 'answer {} "…"',
-    "merge": "merge {}",
-    "blocked": "retry {}",
-    "held": "retry {}",
-}
 
 
 def raise_need(
     cx: Context,
     ticket: str,
-    kind: NeedKind,
+    code: NeedCode,
     reason: str,
     detail: str = "",
+    *,
+    quotes: bool = False,
     options: tuple[str, ...] = (),
-    command: str = "",
 ) -> Need:
-    command = "wavedeck " + (command or COMMANDS.get(kind, "approve {}")).format(ticket)
-    need = Need(kind, headline(reason), command, detail, options, cx.now)
-    cx.emit(ticket, "need", reason, detail, kind=kind, command=command)
+    need = Need(code, ticket, headline(reason), detail, quotes, options, cx.now)
+    cx.emit(
+        events.NeedRaised(
+            ticket, reason, detail, quotes=quotes, kind=need.kind, code=code, command=need.command
+        )
+    )
     return need
 
 
@@ -39,37 +40,41 @@ def set_stage(cx: Context, run: Run, stage: Stage) -> None:
     """Drops whatever the run was waiting for, and puts it at another stage."""
     cx.cancel(run.job)
     withdraw(cx, run)
-    run.stage, run.job, run.need, run.reason, run.obstructed = stage, None, None, "", None
-    cx.stirred = True
+    run.stage, run.job, run.need, run.hold, run.obstructed = stage, None, None, None, None
+    cx.changed = True
 
 
 def drop_candidate(cx: Context, run: Run) -> None:
-    if run.trial:
-        cx.cancel(run.trial.job)
-        run.trial = None
+    if run.candidate:
+        cx.cancel(run.candidate.job)
+        run.candidate = None
 
 
 def withdraw(cx: Context, run: Run) -> None:
     """Takes the run out of the gates and the merge queue."""
     drop_candidate(cx, run)
-    if run.id in cx.deck.merge_queue:
-        cx.deck.merge_queue.remove(run.id)
+    if run.id in cx.shared.merge_queue:
+        cx.shared.merge_queue.remove(run.id)
 
 
-def hold(cx: Context, run: Run, reason: str) -> None:
+def hold(cx: Context, run: Run, code: HoldCode, reason: str) -> None:
     """Says, once, why the run stands still although no person is needed."""
-    if reason and reason != run.reason:
-        cx.emit(run.id, "held", reason)
-    run.reason = reason
+    if run.hold != (code, reason):
+        cx.emit(events.Held(run.id, reason, code=code))
+        run.hold = Hold(code, reason)
 
 
 def end_agent(cx: Context, run: Run, session: Session) -> None:
     """Ends the agent's process. Its conversation can still be resumed."""
     cx.cancel(session.job)
-    if session.seat:
-        cx.start(run.id, Dismiss(session.seat))
+    if session.launch:
+        cx.start(run.id, Dismiss(session.launch))
     run.sessions[session.role] = Session(
-        session.role, session.agent, conversation=session.conversation, state="gone", since=cx.now
+        session.role,
+        session.agent,
+        conversation=session.conversation,
+        status=AgentStatus("gone"),
+        since=cx.now,
     )
 
 
@@ -79,7 +84,9 @@ def end_session(cx: Context, run: Run, session: Session | None) -> None:
         del run.sessions[session.role]
 
 
-def block(cx: Context, run: Run, reason: str, detail: str = "") -> None:
+def block(
+    cx: Context, run: Run, code: NeedCode, reason: str, detail: str = "", *, quotes: bool = False
+) -> None:
     """Stops the run where it is, so that `retry` can carry on from there."""
     set_stage(cx, run, run.stage)
     milestones.end_milestones(cx, run, "blocked")
@@ -88,8 +95,8 @@ def block(cx: Context, run: Run, reason: str, detail: str = "") -> None:
     for session in run.sessions.values():
         cx.cancel(session.job)
         session.job, session.need, session.report_due, session.outbox = None, None, False, []
-    cx.emit(run.id, "blocked", reason)
-    run.need = raise_need(cx, run.id, "blocked", reason, detail)
+    cx.emit(events.Blocked(run.id, headline(reason, detail if quotes else ""), code=code))
+    run.need = raise_need(cx, run.id, code, reason, detail, quotes=quotes)
 
 
 def halt(cx: Context, run: Run, reason: str) -> None:
@@ -100,7 +107,7 @@ def halt(cx: Context, run: Run, reason: str) -> None:
         set_stage(cx, run, "closing")
     else:
         run.stage = "halted"
-        block(cx, run, reason, str(run.progress.outputs.get("feedback", "")))
+        block(cx, run, "workflow-failed", reason, str(run.progress.outputs.get("feedback", "")))
 
 
 def finish_step(cx: Context, run: Run, outputs: Mapping[str, str | Work]) -> None:
@@ -139,7 +146,7 @@ def send_back(cx: Context, run: Run, feedback: str, *, refill: bool = False) -> 
 
 def recheck(cx: Context, run: Run, why: str) -> None:
     """The branch changed after its hand-in, so it is checked, reviewed and approved afresh."""
-    cx.emit(run.id, "note", f"{why}; checking it afresh")
+    cx.emit(events.Note(run.id, f"{why}; checking it afresh"))
     send_back(cx, run, "")
     if run.working_node:
         set_stage(cx, run, "rechecking")
@@ -157,10 +164,11 @@ def follow_up(cx: Context, run: Run, note: str) -> None:
 
 def refuse_report(cx: Context, run: Run, cause: str) -> None:
     """Returns a report or a hand-in that cannot be taken, a bounded number of times."""
-    cx.emit(run.id, "report", f"Not accepted: {cause}", cause if "\n" in cause else "", status="invalid")
+    cx.emit(events.ReportRead(run.id, "Not accepted", cause, quotes=True, status="invalid"))
     if run.turn is None:
-        block(cx, run, cause, cause)
+        block(cx, run, "report-refused", "", cause, quotes=True)
         return
     follow_up(cx, run, f"Your report was not accepted: {cause}\nPut that right, then report again.")
     if run.count("bounces") > MAX_REFUSALS:
-        block(cx, run, f"The agent's report was refused {MAX_REFUSALS + 1} times: {cause}", cause)
+        reason = f"The agent's report was refused {MAX_REFUSALS + 1} times"
+        block(cx, run, "report-refused", reason, cause, quotes=True)

@@ -1,17 +1,21 @@
 """Which queued tickets may start, in what order, and the acceptance that comes before anything is made."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from ...board.conflicts import overlap
 from ...board.plan import natural_key
 from ...board.ticket import Ticket
+from ...codes import HoldCode, NeedCode
 from ...errors import Refusal
 from ...workflow.advance import begin
 from ...workflow.graph import Work
+from .. import events
 from ..agent import sessions
 from ..context import Context
-from ..jobs import Checkout, Failed, Inspect, Obstacle, Result
+from ..job_base import Checkout
+from ..jobs import Failed, Inspect, Obstacle, Result
+from ..needs import NEEDS, Hold
 from ..run import finish, transitions
 from ..state import Queued, Run
 from . import stacking
@@ -38,15 +42,21 @@ def _under_way(cx: Context) -> UnderWay:
 
 def admit(cx: Context, cleared: str | None = None) -> None:
     """Inspects the next tickets that have room. `cleared` has just passed its inspection."""
-    beside = _under_way(cx)
-    startable = [name for name in list(cx.state.queued) if _is_startable(cx, name, beside)]
+    under_way = _under_way(cx)
+    startable = []
+    for name, entry in list(cx.state.queued.items()):
+        if not (hold := _hold(cx, name, entry, under_way)):
+            startable.append(name)
+            hold = ("cannot-start", entry.obstacle) if entry.obstacle else None
+        if hold != entry.hold or entry.startable == bool(hold):
+            _set_hold(cx, name, entry, Hold(*hold) if hold else None)
     if not startable:
         return
     queued, runs = cx.state.queued, cx.state.runs.values()
     free = cx.settings.max_agents - sum(sessions.at_work(run) or _claims_place(cx, run) for run in runs)
     if cx.settings.schedule == "serial":
         free = min(free, 0 if any(map(_is_under_way, runs)) else 1)
-    if free <= 0 or cx.deck.paused:
+    if free <= 0 or cx.shared.paused:
         return
     startable.sort(key=lambda name: (name != cleared, queued[name].job is None, *_rank(cx, name)))
     open_waves = _open_waves(cx, startable)
@@ -113,47 +123,43 @@ def _open_waves(cx: Context, startable: list[str]) -> dict[str, int]:
     return waves
 
 
-def _is_startable(cx: Context, name: str, beside: UnderWay) -> bool:
-    """Also records why not, in the ticket's thread, once."""
-    entry = cx.state.queued[name]
-    reason, command = _hindrance(cx, name, entry, beside)
-    hindered = bool(reason)
-    if not hindered and entry.obstacle:
-        reason, command = entry.obstacle, "queue {}"
-    if reason != entry.reason or entry.startable == bool(reason):
-        need = transitions.raise_need(cx, name, "held", reason, command=command) if command else None
-        # The list of open blockers shrinks as they land, which is no news.
-        if reason and not command and not (reason.startswith("Waits for") and entry.reason[:9] == reason[:9]):
-            cx.emit(name, "held", reason)
-        cx.state.queued[name] = replace(entry, reason=reason, need=need, startable=not reason)
-        cx.stirred = True
-    return not hindered
+def _set_hold(cx: Context, name: str, entry: Queued, hold: Hold | None) -> None:
+    need = None
+    if hold and hold.code in NEEDS:
+        need = transitions.raise_need(cx, name, cast(NeedCode, hold.code), hold.reason)
+    # The list of open blockers shrinks as they land, which is no news.
+    elif hold and not (entry.hold and hold.code == entry.hold.code == "blockers"):
+        cx.emit(events.Held(name, hold.reason, code=cast(HoldCode, hold.code)))
+    cx.state.queued[name] = replace(entry, hold=hold, need=need, startable=not hold)
+    cx.changed = True
 
 
-def _hindrance(cx: Context, name: str, entry: Queued, beside: UnderWay) -> tuple[str, str]:
-    """Why the ticket may not start, and what a person could type if it takes one."""
+def _hold(
+    cx: Context, name: str, entry: Queued, under_way: UnderWay
+) -> tuple[HoldCode | NeedCode, str] | None:
+    """Why the ticket may not start. A bare tuple, as this is asked of every queued ticket at every step."""
     ticket = cx.board.tickets.get(name)
     if ticket is None:
         faults = (problem.message for problem in cx.board.problems if problem.ticket == name)
-        return next(faults, "It is no longer on the board"), "stop {}"
+        return "ticket-missing", next(faults, "It is no longer on the board")
     if blockers := [b for b in _open_blockers(cx, ticket) if not stacking.can_build_on(cx, b)]:
         more = f" and {len(blockers) - BLOCKERS_NAMED} more" if len(blockers) > BLOCKERS_NAMED else ""
-        return f"Waits for {', '.join(blockers[:BLOCKERS_NAMED])}{more}", ""
+        return "blockers", f"Waits for {', '.join(blockers[:BLOCKERS_NAMED])}{more}"
     if ticket.attention_required:
         return (
+            "attention-required",
             f"attention_required is set in {ticket.source or name}: {ticket.attention_required}",
-            "queue {}",
         )
     if ticket.status in ("doing", "review") and not entry.explicit:
-        return f"The tracker says that someone else has it ({ticket.status})", "queue {}"
-    if name in beside.runs:
-        return f"It already has a run ({beside.runs[name]})", ""
-    for other in beside.tickets if ticket.conflicts_with else beside.particular:
+        return "claimed", f"The tracker says that someone else has it ({ticket.status})"
+    if name in under_way.runs:
+        return "has-run", f"It already has a run ({under_way.runs[name]})"
+    for other in under_way.tickets if ticket.conflicts_with else under_way.particular:
         if other.id not in ticket.blocked_by and (why := overlap(ticket, other)):
-            return f"Cannot run beside {other.id}: {why}", ""
+            return "overlap", f"Cannot run beside {other.id}: {why}"
     if sessions.is_limited(cx, agent := ticket.agent or cx.settings.agent.use):
-        return f"The usage limit of {agent} is reached", ""
-    return "", ""
+        return "usage-limit", f"The usage limit of {agent} is reached"
+    return None
 
 
 def _open_blockers(cx: Context, ticket: Ticket) -> list[str]:
@@ -170,7 +176,7 @@ def on_inspected(cx: Context, name: str, result: Result) -> None:
 def _note_obstacle(cx: Context, name: str, obstacle: str) -> None:
     not_before = cx.now + REINSPECT_AFTER if obstacle else 0
     cx.state.queued[name] = replace(cx.state.queued[name], job=None, obstacle=obstacle, not_before=not_before)
-    cx.stirred = True
+    cx.changed = True
 
 
 def _accept(cx: Context, ticket: Ticket, entry: Queued) -> None:
@@ -193,6 +199,6 @@ def _accept(cx: Context, ticket: Ticket, entry: Queued) -> None:
     cx.state.past.pop(ticket.id, None)
     cx.state.runs[ticket.id] = run
     on_top = f", on top of {', '.join(beneath)}" if beneath else ""
-    cx.emit(ticket.id, "accepted", f"Accepted as {template}{on_top}", branch=run.site.branch)
+    cx.emit(events.Accepted(ticket.id, f"Accepted as {template}{on_top}", branch=run.checkout.branch))
     if not cx.world.in_git:
         finish.set_ticket_status(cx, ticket.id, "doing")

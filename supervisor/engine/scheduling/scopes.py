@@ -6,9 +6,9 @@ from ...board.plan import Plan
 from ...board.ticket import Ticket
 from ...errors import Refusal
 from ...workflow.advance import begin
+from .. import events
 from ..context import Context
 from ..inputs import RunEpic, RunWorkflow
-from ..merge import merge_queue
 from ..run import finish, transitions
 from ..state import Queued, Run, Scope
 
@@ -17,12 +17,12 @@ def open_scope(cx: Context, name: str, tickets: tuple[str, ...] | None, auto: bo
     scope = cx.state.scopes.get(name)
     if scope is None or scope.ended:
         scope = cx.state.scopes[name] = Scope(cx.now, tickets, waves=scope.waves if scope else {})
-        cx.emit(None, "epic", f"Started {name}", epic=name)
+        cx.emit(events.ScopeStarted(None, f"Started {name}", epic=name))
     if auto and not scope.auto:
-        cx.emit(None, "note", f"{name} is in auto mode", epic=name)
+        cx.emit(events.Note(None, f"{name} is in auto mode", epic=name))
     scope.auto |= auto
     scope.withdrawn = []
-    cx.deck.down, cx.resurvey, cx.reply = False, True, name
+    cx.shared.down, cx.compare_board, cx.reply = False, True, name
     return scope
 
 
@@ -49,19 +49,19 @@ def run_workflow(cx: Context, order: RunWorkflow) -> None:
         title = graph.description or graph.name
         run = Run(order.name, title, order.name, "workflow", graph.name, cx.keep(graph), progress, cx.now)
         cx.state.runs[run.id] = run
-        cx.emit(run.id, "accepted", f"Accepted as {graph.name}", branch=run.site.branch)
+        cx.emit(events.Accepted(run.id, f"Accepted as {graph.name}", branch=run.checkout.branch))
     open_scope(cx, order.name, (), order.auto)
     _look_again(cx, cx.state.runs[order.name])
 
 
 def enqueue(cx: Context, ticket: str, scope: str, *, explicit: bool = False, chain: int = 1) -> None:
     cx.state.queued[ticket] = Queued(scope, explicit, chain)
-    cx.emit(ticket, "queued", "Queued")
+    cx.emit(events.Enqueued(ticket, "Queued"))
 
 
 def dequeue(cx: Context, ticket: str, why: str) -> None:
     cx.cancel(cx.state.queued.pop(ticket).job)
-    cx.emit(ticket, "note", f"No longer queued: {why}")
+    cx.emit(events.Note(ticket, f"No longer queued: {why}"))
 
 
 def sync_with_board(cx: Context) -> None:
@@ -85,7 +85,9 @@ def sync_with_board(cx: Context) -> None:
         writing = any(ticket in (name, *scope.inner) or ticket in scope.waves for ticket in cx.state.writes)
         if not (scope.left or busy or writing):
             scope.ended = cx.now
-            cx.emit(None, "finished", f"{name} {'failed' if scope.failed else 'is finished'}", epic=name)
+            cx.emit(
+                events.ScopeEnded(None, f"{name} {'failed' if scope.failed else 'is finished'}", epic=name)
+            )
 
 
 def _close_delivered_epic(cx: Context, scope: Scope, run: Run) -> None:
@@ -109,11 +111,13 @@ def note_reopened(cx: Context, *, fresh: bool = False) -> None:
 
 def _note_board_changes(cx: Context) -> None:
     note_reopened(cx)
-    if (checks := cx.settings.gates.check) != cx.deck.checks and cx.state.runs:
+    if (checks := cx.settings.gates.check) != cx.shared.checks and cx.state.runs:
         cx.emit(
-            None, "note", f"The settings changed, and the checks are now: {'; '.join(checks or ['none'])}"
+            events.Note(
+                None, f"The settings changed, and the checks are now: {'; '.join(checks or ['none'])}"
+            )
         )
-    cx.deck.checks = checks
+    cx.shared.checks = checks
     for name, entry in list(cx.state.queued.items()):
         ticket = cx.board.tickets.get(name)
         if ticket and (cx.is_closed(name) or (ticket.status == "backlog" and not entry.explicit)):
@@ -123,8 +127,8 @@ def _note_board_changes(cx: Context) -> None:
     for run in cx.state.runs.values():
         ticket = cx.board.tickets.get(run.id)
         given_up = ticket and (ticket.status == "archived" or (ticket.status == "done" and run.blocked))
-        if ticket and given_up and run.stage != "closing" and not merge_queue.is_landing(cx, run):
-            cx.emit(run.id, "note", f"Ending its run, since its status is {ticket.status}")
+        if ticket and given_up and run.stage != "closing" and not cx.is_landing(run):
+            cx.emit(events.Note(run.id, f"Ending its run, since its status is {ticket.status}"))
             run.given_up = True
             transitions.set_stage(cx, run, "closing")
 
@@ -157,7 +161,7 @@ def _sync_plan(cx: Context, name: str, scope: Scope, plan: Plan, outer: Ticket |
                 cx.state.queued[ticket.id] = replace(entry, chain=chain, scope=name)
         elif run := cx.state.runs.get(ticket.id):
             if scope.auto > cx.is_auto(run):
-                run.scope, cx.stirred = name, True
+                run.scope, cx.changed = name, True
         elif ticket.status != "backlog" and not (plan.errors or ticket.id in scope.withdrawn):
             enqueue(cx, ticket.id, name, chain=chain)
     return left or int(bool(plan.errors))  # A ticket that cannot be read is not a finished one.
@@ -189,4 +193,4 @@ def _close_epic(cx: Context, name: str) -> None:
     if not cx.is_closed(name) and not _has_open_children(cx, cx.board.tickets[name]):
         cx.state.closed[name] = False
         finish.set_ticket_status(cx, name, "done")
-        cx.resurvey = True
+        cx.compare_board = True

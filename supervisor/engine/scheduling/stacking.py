@@ -18,7 +18,7 @@ def stack(cx: Context, run: Run, blockers: list[str]) -> None:
     for blocker in blockers:
         beneath = cx.state.runs[blocker]
         run.stacked |= {**beneath.stacked, blocker: beneath.commit}
-        run.updates.append(Update(run.site, beneath.commit))
+        run.updates.append(Update(run.checkout, beneath.commit))
 
 
 def _final_commit(cx: Context, blocker: str) -> str | None:
@@ -50,14 +50,19 @@ def keep_up(cx: Context, run: Run) -> bool:
     final = {blocker: _final_commit(cx, blocker) for blocker in run.stacked}
     unsettled = [blocker for blocker, commit in final.items() if commit is None]
     if abandoned := [blocker for blocker in unsettled if blocker not in cx.state.runs]:
-        transitions.block(cx, run, f"It is built on {abandoned[0]}, which ended without merging")
+        transitions.block(
+            cx, run, "stack-abandoned", f"It is built on {abandoned[0]}, which ended without merging"
+        )
     elif unsettled:
         transitions.hold(
-            cx, run, f"Waits for {', '.join(unsettled)}, on which it is built, to be ready again"
+            cx,
+            run,
+            "stack-not-ready",
+            f"Waits for {', '.join(unsettled)}, on which it is built, to be ready again",
         )
     else:
         changed = {name: commit for name, commit in final.items() if commit and commit != run.stacked[name]}
-        run.updates += [Update(run.site, commit, run.stacked[name]) for name, commit in changed.items()]
+        run.updates += [Update(run.checkout, commit, run.stacked[name]) for name, commit in changed.items()]
         run.stacked |= changed
         transitions.recheck(cx, run, f"{', '.join(changed)} changed beneath it")
     return False

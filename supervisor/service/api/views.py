@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple, TypedDict
 
-from ...codes import NeedKind, Verb
+from ...codes import NeedCode, NeedKind, Verb
 
 Phase = Literal[
     "todo", "queued", "running", "fix", "waiting", "blocked", "ready",
@@ -11,6 +11,7 @@ Phase = Literal[
 
 # Every event has `seq`, `time`, `ticket` (or null), `type` and `text`, one readable line.
 # Some add `detail`, longer text such as a screen or a log's tail, and fields of their own.
+# One whose `text` quotes its `detail` also has `lead`, the text before that. `engine.events` has the types.
 EventView = dict[str, Any]
 
 
@@ -25,7 +26,10 @@ class AgentView(TypedDict):
 
 class NeedView(TypedDict):
     kind: NeedKind
+    code: NeedCode
     reason: str  # One line.
+    lead: str  # The reason, less any part of it that quotes the detail. It may be empty.
+    verb: str  # The command that clears it.
     command: str  # What to type, such as "wavedeck merge T-1".
     detail: str  # The thing to decide: the dialog, question, plan or fault report.
     options: list[str]

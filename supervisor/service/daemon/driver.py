@@ -7,23 +7,26 @@ from dataclasses import replace
 
 from ...engine import core
 from ...engine.agent_jobs import AgentSeen, Dismiss
-from ...engine.context import Context, Event
+from ...engine.context import Context
+from ...engine.events import Event, headline
 from ...engine.inputs import Finished, Input, Tick
 from ...engine.jobs import Job, Result
 from ...engine.state import PendingJob
 from ...engine.world import World
 from ...errors import Refusal
 from ..api.views import EventView
+from ..storage.event_log import FORMAT
 from ..storage.store import Store
 
 STORE_RETRY = 1.0
+DETAIL_LIMIT = 20_000
 
 
 class Driver:
     def __init__(
         self,
         store: Store,
-        perform: Callable[[Job], Awaitable[Result]],
+        run_job: Callable[[Job], Awaitable[Result]],
         redact: Callable[[str], str],
         on_stored: Callable[[list[EventView]], None],
     ) -> None:
@@ -32,7 +35,7 @@ class Driver:
         self.world: World | None = None  # Until there is one, inputs wait.
         self.fault = ""  # Why the store cannot be written.
         self.tasks: dict[tuple[int, int], asyncio.Task[Result]] = {}
-        self._perform, self._redact, self._on_stored = perform, redact, on_stored
+        self._run_job, self._redact, self._on_stored = run_job, redact, on_stored
         self._loop = asyncio.get_running_loop()
         self._inbox: list[Input] = []
         self._alarm: asyncio.Handle | None = None
@@ -43,9 +46,14 @@ class Driver:
         """Like the wall clock, but it neither jumps nor runs while the machine sleeps."""
         return self._epoch + time.monotonic()
 
+    def set_world(self, world: World) -> None:
+        if self.world is None and self.store.format < FORMAT:
+            self.state = self.store.load(world.settings)
+        self.world = world
+
     def tell(self, told: Input) -> None:
         if isinstance(told, AgentSeen):
-            told = replace(told, screen=self._redact(told.screen))
+            told = replace(told, status=replace(told.status, screen=self._redact(told.status.screen)))
         if not self._inbox:
             self._loop.call_soon(self.flush)
         self._inbox.append(told)
@@ -74,7 +82,7 @@ class Driver:
         try:
             self.store.save(self.state, events)
         except Refusal as unwritable:
-            self.state, self.fault, events = self.store.load(), str(unwritable), []
+            self.state, self.fault, events = self.store.load(self.world.settings), str(unwritable), []
             wake = self.now() + STORE_RETRY
         else:
             self.fault = ""
@@ -91,16 +99,24 @@ class Driver:
         self.flush()
 
     def _as_view(self, event: Event) -> EventView:
-        fields = {k: self._redact(v) if isinstance(v, str) else v for k, v in event.fields.items()}
-        stamp = {"seq": 0, "time": round(time.time(), 3), "ticket": event.ticket, "type": event.type}
-        return {**stamp, "text": self._redact(event.text), **fields}
+        fields = event.fields()
+        fields = {
+            name: self._redact(value) if isinstance(value, str) else value for name, value in fields.items()
+        }
+        text, detail = fields["text"], fields.get("detail", "")
+        if fields.pop("quotes", False) and detail:
+            fields["lead"] = headline(text)
+        fields["text"] = headline(text, detail if event.quotes else "")
+        if detail:
+            fields["detail"] = detail[-DETAIL_LIMIT:]
+        return {"seq": 0, "time": round(time.time(), 3), "ticket": event.ticket, "type": event.type, **fields}
 
     def _match_tasks(self) -> None:
         """Every stored job has a task, and no other task runs."""
         wanted = {
             (number, pending.attempts): pending
             for number, pending in sorted(self.state.jobs.items())
-            if not self.state.deck.down or isinstance(pending.job, Dismiss)
+            if not self.state.shared.down or isinstance(pending.job, Dismiss)
         }
         for key in self.tasks.keys() - wanted.keys():
             self.tasks.pop(key).cancel()
@@ -111,7 +127,7 @@ class Driver:
     async def _do(self, number: int, pending: PendingJob) -> Result:
         if pending.not_before:
             await asyncio.sleep(pending.not_before - self.now())
-        result = await self._perform(pending.job)
+        result = await self._run_job(pending.job)
         self.tell(Finished(number, result))
         return result
 

@@ -12,7 +12,8 @@ from ...codes import Verb
 from ...engine import orders, status
 from ...engine.agent_jobs import Answer
 from ...engine.inputs import Cleared, Order, RunEpic, RunWorkflow, Switch
-from ...engine.jobs import Checkout, Failed, Obstacle, WriteStatus
+from ...engine.job_base import BaseJob, Checkout
+from ...engine.jobs import Clean, Failed, Obstacle, WriteStatus
 from ...engine.world import World
 from ...errors import Refusal
 from ...settings import Settings
@@ -46,7 +47,7 @@ class Handlers:
             return self._supervisor.status(arguments["epic"])
         snapshot = self._supervisor.snapshot
         if query == "preview":
-            snapshot = await self._reloader.glance(self._environment(arguments["env"]))
+            snapshot = await self._reloader.peek(self._environment(arguments["env"]))
         answer = getattr(self._supervisor.answers, query)(self._supervisor.context(), snapshot, **arguments)
         return await blocking(answer) if callable(answer) else answer
 
@@ -66,6 +67,10 @@ class Handlers:
         if snapshot.board_paths and len(snapshot.world.board.tickets) <= QUICK_BOARD:
             await asyncio.wait([self._supervisor.spawn(self._reloader.try_refresh())], timeout=QUICK_LOOK)
 
+    def _job(self) -> BaseJob:
+        """For what a client asks to have done at once, and not through the engine."""
+        return BaseJob(settings=self._supervisor.snapshot.world.job_settings)
+
     def _environment(self, given: dict[str, str] | None) -> Environment:
         present = self._reloader.environment
         environment = Environment(given or present.values)
@@ -79,7 +84,9 @@ class Handlers:
         await blocking(preflight.check_plan, snapshot, plan)
         name = plan.epic or loose_name(plan)
         if commit and (files := await blocking(preflight.uncommitted, snapshot, plan)):
-            await blocking(tracker_writes.commit_files, self._jobs, files, f"Add the tickets of {name}")
+            await blocking(
+                tracker_writes.commit_files, self._jobs, self._job(), files, f"Add the tickets of {name}"
+            )
         tickets = None if plan.epic else tuple(ticket.id for ticket in plan.tickets)
         return self._driver.order(RunEpic(name, tickets, auto))
 
@@ -135,14 +142,16 @@ class Handlers:
             raise Refusal(f"{status} is not a status. Use one of {', '.join(get_args(Status))}.")
         await self._reloader.refresh([ticket])
         name = ticket_name(self._supervisor.context(), ticket)
-        written = await blocking(tracker_writes.write_status, self._jobs, WriteStatus(name, status))
+        written = await blocking(
+            tracker_writes.write_status, self._jobs, WriteStatus(name, status, settings=self._job().settings)
+        )
         await self._reloader.refresh()
         self._driver.flush()
         return f"{written.reason}." if isinstance(written, Obstacle) else f"Set {name} to {status}."
 
     async def create(self, draft: str) -> str:
         await self._reloader.refresh()
-        name = await blocking(tracker_writes.create_epic, self._jobs, read_draft(draft))
+        name = await blocking(tracker_writes.create_epic, self._jobs, self._job(), read_draft(draft))
         await self._reloader.refresh([name])
         return name
 
@@ -156,7 +165,7 @@ class Handlers:
 
     async def down(self) -> str:
         # Broken settings must not keep the agents running.
-        self._driver.world = self._driver.world or World(Settings(), Board(), _no_template)
+        self._driver.set_world(self._driver.world or World(Settings(), Board()))
         farewell = self._driver.order(Switch("down"))
         await asyncio.gather(*self._driver.tasks.values(), return_exceptions=True)
         self._supervisor.leaving.set()
@@ -166,19 +175,23 @@ class Handlers:
         await self._reloader.refresh()
         state, lines = self._driver.state, []
         for run in [run for run in state.past.values() if run.kept]:
-            async with self._jobs.turns[run.id]:
-                result = await blocking(checkouts.remove_checkout, self._jobs, run.site, run.shipped_head)
+            async with self._jobs.ticket_locks[run.id]:
+                result = await blocking(
+                    checkouts.remove_checkout,
+                    self._jobs,
+                    Clean(run.checkout, run.shipped_head, settings=self._job().settings),
+                )
             if isinstance(result, Obstacle):
-                lines.append(f"Kept {run.site.folder}: {result.reason}.")
+                lines.append(f"Kept {run.checkout.folder}: {result.reason}.")
             else:
                 self._driver.order(Cleared(run.id))
-                lines.append(f"Removed {run.site.folder} and the branch {run.site.branch}.")
+                lines.append(f"Removed {run.checkout.folder} and the branch {run.checkout.branch}.")
         lines += [
-            f"Kept {run.site.folder}: {run.id} is {status.phase(run)}, and not merged."
+            f"Kept {run.checkout.folder}: {run.id} is {status.phase(run)}, and not merged."
             for run in state.runs.values()
             if run.stage != "closing"
         ]
-        if not any(run.trial for run in state.runs.values()):
+        if not any(run.candidate for run in state.runs.values()):
             await gates.remove_gate_worktrees(self._jobs)
         return "\n".join(lines) or "Nothing to clean."
 
@@ -187,8 +200,8 @@ class Handlers:
         for given in tickets:
             run = cx.state.runs.get(ticket_name(cx, given))
             session = status.main_session(run) if run else None
-            if session and session.seat and session.pane:
-                screens[given] = self._supervisor.runner.screen(session.seat, ansi)
+            if session and session.launch and session.pane:
+                screens[given] = self._supervisor.runner.screen(session.launch, ansi)
         captured = zip(screens, await asyncio.gather(*screens.values()), strict=True)
         return {name: screen for name, screen in captured if screen is not None}
 
@@ -196,18 +209,16 @@ class Handlers:
         cx = self._supervisor.context()
         run = cx.state.runs.get(name := ticket_name(cx, ticket))
         session = status.main_session(run) if run else None
-        if not (session and session.seat and session.pane):
+        if not (session and session.launch and session.pane):
             raise Refusal(f"{name} has no pane now. `wavedeck log {name}` shows what has happened to it.")
-        return PaneView(socket=str(self._supervisor.project.tmux_socket), launch=session.seat.launch)
+        return PaneView(socket=str(self._supervisor.project.tmux_socket), launch=session.launch.number)
 
     async def attach_command(self, ticket: str, read_only: bool) -> list[str]:
         cx = self._supervisor.context()
         run = cx.state.runs.get(name := ticket_name(cx, ticket))
         session = status.main_session(run) if run else None
-        if not (session and session.seat and session.pane):
+        if not (session and session.launch and session.pane):
             raise Refusal(f"{name} has no pane now. `wavedeck log {name}` shows what has happened to it.")
-        return self._supervisor.runner.attach_command(session.seat, read_only)
-
-
-def _no_template(name: str) -> Any:
-    raise Refusal("The settings cannot be read.")
+        return self._supervisor.runner.attach_command(  # type: ignore
+            session.launch, read_only
+        )

@@ -48,7 +48,7 @@ class Reminders:
 
     def update(self, cx: Context) -> None:
         epics = [
-            {"reminder": _reminder(cx, name), "moving": not cx.deck.down and status.is_moving(cx, name)}
+            {"reminder": _reminder(cx, name), "moving": not cx.shared.down and status.is_moving(cx, name)}
             for name, scope in cx.state.scopes.items()
             if not scope.ended
         ]
@@ -61,7 +61,7 @@ class Reminders:
 def _reminder(cx: Context, name: str) -> str:
     scope, run = cx.state.scopes[name], cx.state.runs.get(name)
     if scope.tickets == ():
-        command = run.needs.command if run and run.needs and not cx.deck.down else "wavedeck resume"
+        command = run.needs.command if run and run.needs and not cx.shared.down else "wavedeck resume"
         return f"The workflow run {name} is unfinished. `{command}` carries on."
     left = "1 ticket is" if scope.left == 1 else f"{scope.left} tickets are"
     return (

@@ -42,7 +42,7 @@ class Reloader:
         """Reads everything again, or refuses and keeps the last good reading."""
         async with self._reading:
             wanted = wanted_by(self._state()) | self._asked_about | set(also)
-            snapshot = await blocking(self._survey, environment, wanted, pinned_base(self._state()))
+            snapshot = await blocking(self._take, environment, wanted, pinned_base(self._state()))
             self._asked_about.update(name for name in also if snapshot.world.board.find(name))
             if snapshot is not self.snapshot or self.fault:
                 self.snapshot, self.environment, self.fault = snapshot, snapshot.environment, ""
@@ -50,17 +50,23 @@ class Reloader:
             self._watch_files()
             return snapshot
 
-    async def glance(self, environment: Environment) -> Snapshot:
+    async def peek(self, environment: Environment) -> Snapshot:
         """A reading under another environment, which changes nothing."""
         wanted = wanted_by(self._state()) | self._asked_about
-        return await blocking(self._survey, environment, wanted, pinned_base(self._state()))
+        return await blocking(self._take, environment, wanted, pinned_base(self._state()))
 
-    def _survey(self, given: Environment | None, wanted: set[str], pinned: str) -> Snapshot:
+    def _take(self, given: Environment | None, wanted: set[str], pinned: str) -> Snapshot:
         """An environment comes with `run`, by which the operator asks for the checkout as it is."""
         # While the base moves, a ticket's file is missing for an instant.
         with WRITING if self.snapshot and self.snapshot.board_paths else nullcontext():
             return take_snapshot(
-                self._project, given or self.environment, wanted, pinned, self.snapshot, asked=bool(given)
+                self._project,
+                given or self.environment,
+                wanted,
+                pinned,
+                self.snapshot,
+                asked=bool(given),
+                templates=bool(given or wanted or pinned),
             )
 
     async def try_refresh(self) -> None:
@@ -71,7 +77,7 @@ class Reloader:
                 self.fault = str(fault)
                 self._on_change()
 
-    async def keep_looking(self) -> None:
+    async def keep_reloading(self) -> None:
         """Polling covers trackers that are not files, and whatever the file watcher misses."""
         while True:
             poll = self.snapshot.world.settings.ship.poll if self.snapshot else POLL_WITHOUT_SETTINGS

@@ -10,18 +10,21 @@ from typing import Any
 from ...engine import core
 from ...engine.agent_jobs import Watched
 from ...engine.context import Context
+from ...engine.events import NeedRaised
 from ...engine.inputs import WorldChanged
 from ...engine.jobs import Clean, Job, Result
 from ...errors import Refusal
 from ...system import processes
+from ...system.executor import Executor, LocalExecutor
 from ...system.threads import blocking
 from ..api.views import EventView, StatusView
 from ..jobs.dispatch import run_job
 from ..jobs.gates import remove_gate_worktrees
-from ..jobs.job_context import JobContext
+from ..jobs.job_context import JobContext, Tickets
 from ..project.environment import Environment
 from ..project.paths import Project
 from ..queries.answers import Answers
+from ..runners.agent_runner import AgentRunner
 from ..runners.terminal.runner import TerminalRunner
 from ..storage.snapshot import Snapshot
 from ..storage.store import Store
@@ -40,31 +43,33 @@ class Supervisor:
         self.leaving = asyncio.Event()
         self.listeners: set[asyncio.Event] = set()  # Each is set whenever something has changed.
         store = Store(project.store, create=True)
-        self.driver = Driver(store, self._perform, self._redact, self._on_stored)
-        self.runner = TerminalRunner(project, self.driver.tell)
-        self.jobs = JobContext(project, self.runner, self.driver.tell)
+        self.driver = Driver(store, self._run_job, self._redact, self._on_stored)
+        self.executor: Executor = LocalExecutor(project.tag)
+        self.runner: AgentRunner = TerminalRunner(project, self.executor, self.driver.tell)
+        self.jobs = JobContext(project, self.executor, self.runner, self.driver.tell)
         self.reloader = Reloader(
-            project, Environment(os.environ), lambda: self.driver.state, self._on_surveyed
+            project, Environment(os.environ), lambda: self.driver.state, self._on_reloaded
         )
-        self.answers = Answers(store, supervised=True)
+        self.answers = Answers(store, self.executor, supervised=True)
         self.answers.live_tails = lambda: {
             n: self._redact(sh.tail) for n, sh in self.jobs.gate_shells.items()
         }
         self._tell_keeper = tell_keeper
+        self._git_marks = {"WAVEDECK_GIT": project.tag}
         self._reminders = Reminders(project.reminders)
         self._followed: list[Watched] | None = None
         self._configured: object = None
-        self._chores: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
         self._idle_alarm: asyncio.TimerHandle | None = None
 
     async def start(self) -> None:
         if self.driver.state.jobs:
-            await processes.end((), [self.jobs.shell_marks])
-            await blocking(processes.await_git, self.jobs.git_marks)
+            await self.executor.end_orphans()
+            await blocking(processes.await_git, self._git_marks)
         self._tell_keeper(self.reloader.environment.values)
         await self.reloader.try_refresh()
         self.driver.flush()
-        self.spawn(self.reloader.keep_looking())
+        self.spawn(self.reloader.keep_reloading())
         self.consider_leaving(FIRST_CLIENT_PATIENCE)
 
     async def stop(self) -> None:
@@ -72,12 +77,12 @@ class Supervisor:
         if self.reloader.snapshot and not self._is_active():
             with suppress(Refusal, OSError):
                 await remove_gate_worktrees(self.jobs)
-        await self.runner.close(kill=self.driver.state.deck.down)
+        await self.runner.close(kill=self.driver.state.shared.down)
 
-    def spawn(self, chore: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(chore)
-        self._chores.add(task)
-        task.add_done_callback(self._chores.discard)
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
         return task
 
     @property
@@ -89,7 +94,7 @@ class Supervisor:
     def context(self) -> Context:
         """For looking at the state, and not for changing it."""
         self.driver.flush()
-        self.answers.overview.tickets.drift = round(time.time() - self.driver.now())
+        self.answers.epic_status.tickets.drift = round(time.time() - self.driver.now())
         return Context(self.driver.state, self.snapshot.world, self.driver.now())
 
     def status(self, epic: str | None) -> StatusView:
@@ -115,12 +120,12 @@ class Supervisor:
     def _is_active(self) -> bool:
         state = self.driver.state
         unfinished = state.jobs or state.runs or any(not scope.ended for scope in state.scopes.values())
-        return bool(unfinished) and not state.deck.down
+        return bool(unfinished) and not state.shared.down
 
     def _redact(self, text: str) -> str:
         return self.reloader.environment.redact(text)
 
-    async def _perform(self, job: Job) -> Result:
+    async def _run_job(self, job: Job) -> Result:
         result = await run_job(self.jobs, job)
         state = self.driver.state
         if (
@@ -132,7 +137,7 @@ class Supervisor:
                 await remove_gate_worktrees(self.jobs)
         return result
 
-    def _on_surveyed(self) -> None:
+    def _on_reloaded(self) -> None:
         snapshot = self.reloader.snapshot
         if snapshot and snapshot.config is not self._configured:
             self._configured = snapshot.config
@@ -140,11 +145,16 @@ class Supervisor:
             self._tell_keeper(values)
             for name in os.environ.keys() - values.keys():
                 del os.environ[name]
-            os.environ.update(values, **self.jobs.git_marks)  # Which git and its hooks inherit.
+            os.environ.update(values, **self._git_marks)  # Which git and its hooks inherit.
             self.runner.configure(snapshot.world.settings, snapshot.config.profiles, values)
         if snapshot:
             self.driver.tell(WorldChanged(fresh=self.driver.world is None))
-            self.jobs.snapshot, self.driver.world = snapshot, snapshot.world
+            world = snapshot.world
+            self.jobs.tickets = Tickets(
+                snapshot.config.tracker, world.board, snapshot.board_paths, world.in_git
+            )
+            self.jobs.environment = snapshot.environment
+            self.driver.set_world(world)
         if not self._idle_alarm:
             self.consider_leaving()
 
@@ -156,7 +166,7 @@ class Supervisor:
                 self.runner.follow(watched)
             self._reminders.update(Context(state, snapshot.world, self.driver.now()))
             for event in events:
-                if event["type"] == "need" and snapshot.world.settings.notify.command:
+                if event["type"] == NeedRaised.type and snapshot.world.settings.notify.command:
                     self.spawn(notify(snapshot, event))
         for listener in self.listeners:
             listener.set()

@@ -32,7 +32,7 @@ def check_plan(snapshot: Snapshot, plan: Plan, *, parked_too: bool = False) -> N
     graphs = []
     for (template, agent), ticket in uses.items():
         try:
-            graphs.append((world.template(template), agent))
+            graphs.append((snapshot.config.template(template), agent))
         except Refusal as fault:
             raise Refusal(
                 f"{ticket.source or ticket.id}: {fault}" if ticket.template else str(fault)

@@ -7,8 +7,8 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from ...engine.agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss
-from ...engine.jobs import CommandResult, Failed, Job, Obstacle, Result, Start, WriteStatus
+from ...engine.agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, Launch
+from ...engine.jobs import CommandResult, Failed, Job, Obstacle, Result, WriteStatus
 from ...errors import Refusal
 from ...system.threads import blocking
 from . import checkouts, gates, hand_in, land, publish, tracker_writes, upstream
@@ -27,7 +27,7 @@ async def _answer(cx: JobContext, job: Answer) -> Answered:
 JOB_FUNCTIONS: dict[str, Callable[[JobContext, Any], Any]] = {
     "inspect": checkouts.inspect,
     "prepare": checkouts.prepare,
-    "start": checkouts.start,
+    "launch": checkouts.launch_in_checkout,
     "deliver": _deliver,
     "answer": _answer,
     "dismiss": checkouts.dismiss,
@@ -48,33 +48,37 @@ JOB_FUNCTIONS: dict[str, Callable[[JobContext, Any], Any]] = {
 }
 
 
-def _turn(cx: JobContext, job: Job) -> AbstractAsyncContextManager[object]:
+def _lock(cx: JobContext, job: Job) -> AbstractAsyncContextManager[object]:
     """Jobs on one ticket's worktree and agents run in the order that they were asked for."""
     if isinstance(job, Deliver | Answer | Dismiss):
-        return cx.turns[job.seat.ticket]
+        return cx.ticket_locks[job.launch.ticket]
     if isinstance(job, WriteStatus):
-        return cx.turns["status of", job.ticket]
-    return cx.turns[job.site.ticket] if hasattr(job, "site") else nullcontext()
+        return cx.ticket_locks["status of", job.ticket]
+    return (
+        cx.ticket_locks[job.checkout.ticket]
+        if hasattr(job, "checkout") and job.do != "build"
+        else nullcontext()
+    )
 
 
 async def run_job(cx: JobContext, job: Job) -> Result:
-    performer = JOB_FUNCTIONS[job.do]
+    function = JOB_FUNCTIONS[job.do]
     result: Result
     try:
-        async with _turn(cx, job):
-            if inspect.iscoroutinefunction(performer):
-                result = await performer(cx, job)
+        async with _lock(cx, job):
+            if inspect.iscoroutinefunction(function):
+                result = await function(cx, job)
             else:
-                result = await blocking(performer, cx, job)
+                result = await blocking(function, cx, job)
     except Refusal as refusal:
         result = Failed(str(refusal), refusal.passing)
     except OSError as error:
-        result = Failed(f"Could not {job.do}: {error}", passing=not isinstance(job, Start))
+        result = Failed(f"Could not {job.do}: {error}", passing=not isinstance(job, Launch))
     except Exception as error:
         traceback.print_exc()
         log = cx.project.log
         result = Failed(f"wavedeck met a fault of its own in the job {job.do}: {error!r}. See {log}.")
-    redact = cx.snapshot.environment.redact
+    redact = cx.environment.redact
     if isinstance(result, CommandResult):
         return replace(result, tail=redact(result.tail))
     return replace(result, reason=redact(result.reason)) if isinstance(result, Failed | Obstacle) else result

@@ -2,7 +2,8 @@
 
 from pathlib import PurePosixPath
 
-from ...engine.jobs import Checkout, HandedIn, HandIn, Obstacle, Update, Updated
+from ...engine.job_base import Checkout
+from ...engine.jobs import HandedIn, HandIn, Obstacle, Update, Updated
 from ...errors import Refusal
 from ...system.git import commits, setup_files
 from ...system.git.command import PATHS_ON_STDIN, Git, GitError, literally, readable
@@ -17,27 +18,27 @@ FILES_KEPT = 500
 
 
 async def hand_in(cx: JobContext, job: HandIn) -> HandedIn | Obstacle:
-    return await blocking(_hand_in, cx, await ready_worktree(cx, job.site), job)
+    return await blocking(_hand_in, cx, await ready_worktree(cx, job), job)
 
 
 def _hand_in(cx: JobContext, worktree: Worktree, job: HandIn) -> HandedIn | Obstacle:
-    beneath = [cx.see_base(), *job.stacked]
-    if fault := _commit(worktree, job.site, job.message, beneath[0]):
+    beneath = [cx.see_base(job), *job.stacked]
+    if fault := _commit(worktree, job.checkout, job.message, beneath[0]):
         return Obstacle(fault)
     _leave_out_what_setup_made(worktree, beneath, job.message)
     head = worktree.git("rev-parse", "HEAD")
-    changed = worktree.git.changed(cx.snapshot.base.own_start(head, job.stacked), head)
+    changed = worktree.git.changed(cx.base(job).own_start(head, job.stacked), head)
     files = [readable(name) for name in changed]
-    return HandedIn(head, tuple(files[:FILES_KEPT]), _guarded(cx, files, job.work), cx.text(job.work))
+    return HandedIn(head, tuple(files[:FILES_KEPT]), _guarded(cx, files, job.work), cx.tickets.text(job.work))
 
 
-def _commit(worktree: Worktree, site: Checkout, message: str, base: str) -> str | None:
+def _commit(worktree: Worktree, checkout: Checkout, message: str, base: str) -> str | None:
     """Returns why the agent's work cannot be committed, if it cannot."""
     git = worktree.git
-    if (branch := git.current_branch()) != site.branch:
+    if (branch := git.current_branch()) != checkout.branch:
         return (
             f"The worktree is on {branch or 'no branch'}. Finish any rebase, and bring your work to the "
-            f"branch {site.branch}."
+            f"branch {checkout.branch}."
         )
     changes = git.uncommitted()
     ours = setup_files.setup_files_among(worktree, changes)
@@ -46,7 +47,7 @@ def _commit(worktree: Worktree, site: Checkout, message: str, base: str) -> str 
     if nested := [name for name in changes if name.endswith("/") and name not in ours]:
         return f"{readable(nested[0])} is a git repository of its own. Remove it, or its .git folder."
     for name in git.submodules_among(changes.keys() - ours):
-        if Git(worktree.folder / name).uncommitted():
+        if Git(worktree.folder / name, git.executor).uncommitted():
             return f"The submodule {readable(name)} has changes, which cannot ship from here. Undo them."
     if work := [name for name, status in changes.items() if name not in ours and status[1] != " "]:
         git.stage(work)
@@ -68,7 +69,11 @@ def _with_local_commits(git: Git, base: str) -> list[str]:
     if not (git.folder / ".gitmodules").exists():
         return []
     moved = git.submodules_among(git.run("diff-index", "--cached", "-z", "--name-only", base).fields)
-    return [n for n in moved if Git(git.folder / n)("rev-list", "-1", "HEAD", "--not", "--remotes", "--tags")]
+    return [
+        n
+        for n in moved
+        if Git(git.folder / n, git.executor)("rev-list", "-1", "HEAD", "--not", "--remotes", "--tags")
+    ]
 
 
 def _with_conflict_markers(git: Git, base: str) -> list[str]:
@@ -106,9 +111,9 @@ def _leave_out_what_setup_made(worktree: Worktree, beneath: list[str], message: 
 
 
 def _guarded(cx: JobContext, files: list[str], work: str | None) -> tuple[str, ...]:
-    others = {ticket.source for ticket in cx.snapshot.world.board.tickets.values() if ticket.id != work}
-    own = cx.ticket(work).source if work else None
-    boards = [path for path in cx.snapshot.board_paths if path != "."]
+    others = {ticket.source for ticket in cx.tickets.board.tickets.values() if ticket.id != work}
+    own = cx.tickets[work].source if work else None
+    boards = [path for path in cx.tickets.paths if path != "."]
 
     def is_guarded(name: str) -> bool:
         on_board = name != own and any(PurePosixPath(name).is_relative_to(path) for path in boards)
@@ -118,16 +123,16 @@ def _guarded(cx: JobContext, files: list[str], work: str | None) -> tuple[str, .
 
 
 async def update(cx: JobContext, job: Update) -> Updated:
-    return await blocking(_update, cx, await ready_worktree(cx, job.site), job)
+    return await blocking(_update, cx, await ready_worktree(cx, job), job)
 
 
 def _update(cx: JobContext, worktree: Worktree, job: Update) -> Updated:
-    git, base = worktree.git, cx.see_base()
+    git, base = worktree.git, cx.see_base(job)
     if job.fetch:
-        upstream.fetch_branch(cx, job.site.branch)
+        upstream.fetch_branch(cx, job, job.checkout.branch)
     wanted = job.commit or base
     if not _conflicts(git):
-        if fault := _commit(worktree, job.site, f"{job.site.ticket}: work in progress", base):
+        if fault := _commit(worktree, job.checkout, f"{job.checkout.ticket}: work in progress", base):
             if marked := _with_conflict_markers(git, base):  # As a merge that was cut short leaves them.
                 return Updated(wanted, tuple(map(readable, marked)))
             raise Refusal(fault)
@@ -139,7 +144,7 @@ def _update(cx: JobContext, worktree: Worktree, job: Update) -> Updated:
 def _merge(worktree: Worktree, commit: str, job: Update) -> None:
     git = worktree.git
     setup_files.give_way_to(worktree, git.changed("HEAD", commit))
-    message = f"Bring {job.site.branch} up to date"
+    message = f"Bring {job.checkout.branch} up to date"
     options = ("--quiet", "--ff", "--commit", "--no-squash", "--no-verify", "--no-verify-signatures")
     merged = git.attempt("merge", *options, "-m", message, commit)
     if merged.status and not git.unfinished_operation():

@@ -1,73 +1,91 @@
-"""What every job has to hand: the repository, the latest surroundings, and a way to tell the engine."""
+"""What jobs share: the repository, the board, an executor, a runner, and the locks that order them."""
 
 import asyncio
-import hashlib
-import os
 import threading
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
 
-from ...board.ticket import Ticket
+from ...board.ticket import Board, Ticket
 from ...engine.inputs import BaseSeen, Input
+from ...engine.job_base import BaseJob
 from ...errors import Refusal
-from ...system import processes
+from ...system.executor import Executor
+from ...system.git.base_branch import BaseBranch
 from ...system.git.command import WRITING, Git
 from ...system.git.worktree import Worktree
 from ...system.shell import Shell
+from ...trackers.common.protocol import Tracker
+from ..project.environment import Environment
 from ..project.paths import Project
-from ..runners.terminal.runner import TerminalRunner
-from ..storage.snapshot import Snapshot
+from ..runners.agent_runner import AgentRunner
+
+
+@dataclass(frozen=True)
+class Tickets:
+    """The tracker, and the latest reading of its board."""
+
+    tracker: Tracker
+    board: Board
+    paths: list[str]  # Of the board's files, relative to the repository's root.
+    in_git: bool
+
+    def __getitem__(self, name: str) -> Ticket:
+        if ticket := self.board.tickets.get(name):
+            return ticket
+        raise Refusal(f"{name} is not on the board. Put it back, or check out the branch that has it.")
+
+    def text(self, name: str | None) -> str:
+        return self.tracker.text(self[name]) if name else ""
+
+
+@dataclass
+class LastFetch:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    fresh_until: float = 0
+    failed: bool = False
+    trouble: str = ""  # Why the base cannot follow its upstream.
 
 
 class JobContext:
-    snapshot: Snapshot  # Set before any job runs, and replaced as things change.
+    """It holds no settings: each job brings its own."""
 
-    def __init__(self, project: Project, runner: TerminalRunner, tell: Callable[[Input], None]) -> None:
-        self.project = project
-        self.runner = runner
+    # Set before any job runs, and replaced as things change.
+    tickets: Tickets
+    environment: Environment
+
+    def __init__(
+        self, project: Project, executor: Executor, runner: AgentRunner, tell: Callable[[Input], None]
+    ) -> None:
+        self.project, self.executor, self.runner = project, executor, runner
         self.repo = Git(project.root)
-        # Variables by which the next supervisor finds the processes that this one leaves, if it is killed.
-        tag = hashlib.sha256(os.fsencode(project.state)).hexdigest()[:16]
-        self.shell_marks, self.git_marks = {"WAVEDECK_OWNER": tag}, {"WAVEDECK_GIT": tag}
-        self.turn_at_tracker = threading.Lock()
-        self.fetching = threading.Lock()
-        self.fetch_again_at = 0.0
-        self.upstream_trouble = ""
-        self.turns: defaultdict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self.slots: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.last_fetch = LastFetch()
+        self.tracker_lock = threading.Lock()
+        self.ticket_locks: defaultdict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.slot_locks: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.gate_shells: dict[int, Shell] = {}
         self._tell = tell
         self._loop = asyncio.get_running_loop()
-        self._shells = 0
 
     def tell(self, told: Input) -> None:
         """May be called from any thread."""
         self._loop.call_soon_threadsafe(self._tell, told)
 
-    def see_base(self) -> str:
+    def base(self, job: BaseJob) -> BaseBranch:
+        return BaseBranch(self.repo, job.settings.base)
+
+    def see_base(self, job: BaseJob) -> str:
         """Told under the lock, so that the engine hears of the base's moves in their order."""
         with WRITING:
-            tip = self.snapshot.base.tip()
+            tip = self.base(job).tip()
             self.tell(BaseSeen(tip))
         return tip
 
-    def ticket(self, name: str) -> Ticket:
-        if ticket := self.snapshot.world.board.tickets.get(name):
-            return ticket
-        raise Refusal(f"{name} is not on the board. Put it back, or check out the branch that has it.")
+    def worktree(self, folder: str) -> Worktree:
+        return Worktree(self.repo, folder, self.executor)
 
-    def text(self, name: str | None) -> str:
-        return self.snapshot.config.tracker.text(self.ticket(name)) if name else ""
-
-    @asynccontextmanager
-    async def shell(self, worktree: Worktree, **extra: str) -> AsyncIterator[Shell]:
-        self._shells += 1
-        marks = {**self.shell_marks, "WAVEDECK_SHELL": str(self._shells)}
-        env = {**self.snapshot.environment.values, **extra, **marks}
-        shell = Shell(worktree.folder, env, self.snapshot.world.settings.gates.timeout)
-        try:
-            yield shell
-        finally:
-            shell.close()
-            await processes.end((), [marks])
+    def shell(self, job: BaseJob, worktree: Worktree, **extra: str) -> AbstractAsyncContextManager[Shell]:
+        return self.executor.shell(
+            worktree.folder, {**self.environment.values, **extra}, job.settings.timeout
+        )

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from ...board.ticket import Status, Ticket
-from ...engine.jobs import Build, Built, Checkout, Clear, Land, Landing, Obstacle, Probe
+from ...engine.job_base import BaseJob
+from ...engine.jobs import Build, Built, Clear, Land, Landing, Obstacle, Probe
 from ...system.git import commits
 from ...system.git.command import WRITING, GitError, readable
 from .job_context import JobContext
@@ -11,11 +12,11 @@ from .job_context import JobContext
 
 def build(cx: JobContext, job: Build) -> Built | Obstacle:
     repo = cx.repo
-    tip = cx.see_base()
+    tip = cx.see_base(job)
     if repo.contains(job.onto, job.head):
-        return Built("contained", job.onto, authored=_was_committed_on(cx, Checkout.of(job.ticket).branch))
-    if dropped := cx.snapshot.base.dropped_from(job.head, tip):
-        base, folder = cx.snapshot.base.name, Checkout.of(job.ticket).folder
+        return Built("contained", job.onto, authored=_was_committed_on(cx, job.checkout.branch))
+    if dropped := cx.base(job).dropped_from(job.head, tip):
+        base, folder = cx.base(job).name, job.checkout.folder
         return Obstacle(
             f"{base} was rewritten, and the branch would bring back {dropped[:7]}. "
             f"First run: git -C {folder} rebase --onto {base} {dropped[:12]}"
@@ -28,11 +29,11 @@ def build(cx: JobContext, job: Build) -> Built | Obstacle:
     tree, conflicts = commits.merge_trees(repo, ours, job.head)
     if conflicts:
         return Built("conflict", conflicts=tuple(map(readable, conflicts)))
-    closes = [cx.ticket(name) for name in job.closes]
+    closes = [cx.tickets[name] for name in job.closes]
     if not set(repo.changed(job.onto, tree)) - {ticket.source for ticket in closes}:
         return Built("empty", job.onto)
     final, closed = tree_with_status(cx, tree, closes, "done")
-    if cx.snapshot.world.settings.ship.via == "merge":
+    if job.settings.via == "merge":
         # The status has a commit of its own beneath the merge, or `git pull --rebase` would undo it.
         own = repo("rev-parse", f"{job.head}^{{tree}}")
         marked, _ = tree_with_status(cx, own, closes, "done")
@@ -43,7 +44,9 @@ def build(cx: JobContext, job: Build) -> Built | Obstacle:
     elif repo.contains(job.head, job.onto):
         commit = job.head
     else:
-        commit = commits.commit_tree(repo, tree, (job.head, job.onto), f"Bring {job.ticket} up to date")
+        commit = commits.commit_tree(
+            repo, tree, (job.head, job.onto), f"Bring {job.checkout.ticket} up to date"
+        )
     if final != tree:  # A commit of its own, since GitHub's rebase drops merge commits.
         commit = commits.commit_tree(repo, final, [commit], _closing(closed))
     return Built("built", commit, closed)
@@ -63,14 +66,14 @@ def tree_with_status(
 ) -> tuple[str, tuple[str, ...]]:
     """The tree with the status written, and the tickets whose files it holds."""
     held = []
-    for ticket in tickets if cx.snapshot.world.in_git else ():
+    for ticket in tickets if cx.tickets.in_git else ():
         found: list[bytes | None] = []
 
         def read(path: str, tree: str = tree, found: list[bytes | None] = found) -> bytes | None:
             found.append(cx.repo.read(tree, path))
             return found[-1]
 
-        files = cx.snapshot.config.tracker.rewrite(ticket, status, read)
+        files = cx.tickets.tracker.rewrite(ticket, status, read)
         tree = commits.with_files(cx.repo, tree, files)
         if files or any(found):
             held.append(ticket.id)
@@ -79,27 +82,27 @@ def tree_with_status(
 
 def land(cx: JobContext, job: Land) -> Landing | Obstacle:
     with WRITING:
-        tip = cx.see_base()
+        tip = cx.see_base(job)
         if tip != job.onto:
             return Landing("landed" if cx.repo.contains(tip, job.commit) else "base-moved")
-        if cx.repo.tip(job.site.branch) not in (job.head, None):
+        if cx.repo.tip(job.checkout.branch) not in (job.head, None):
             return Landing("branch-moved")
-        return advance_base(cx, job.onto, job.commit)
+        return advance_base(cx, job, job.onto, job.commit)
 
 
-def advance_base(cx: JobContext, old: str, new: str) -> Landing | Obstacle:
+def advance_base(cx: JobContext, job: BaseJob, old: str, new: str) -> Landing | Obstacle:
     """Call with `WRITING` held."""
-    base = cx.snapshot.base
+    base = cx.base(job)
     if reason := base.obstacle(old, new):
         return Obstacle(reason)
     try:
         base.advance(old, new)
     except GitError:
-        if cx.see_base() == old:
+        if cx.see_base(job) == old:
             raise
-    return Landing("landed" if cx.repo.contains(cx.see_base(), new) else "base-moved")
+    return Landing("landed" if cx.repo.contains(cx.see_base(job), new) else "base-moved")
 
 
 def probe(cx: JobContext, job: Probe) -> Clear | Obstacle:
-    reason = cx.snapshot.base.obstacle(job.onto, job.commit) if cx.see_base() == job.onto else None
+    reason = cx.base(job).obstacle(job.onto, job.commit) if cx.see_base(job) == job.onto else None
     return Obstacle(reason) if reason else Clear()

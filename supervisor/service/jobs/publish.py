@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from ...board.pull_request import PullRequest
+from ...engine.job_base import BaseJob
 from ...engine.jobs import Landing, MergePullRequest, Obstacle, Publish, ReadPullRequest
 from ...errors import Refusal
 from ...system.git.command import GitError
@@ -18,43 +19,38 @@ def _api_for(cx: JobContext, environment: Environment, remote: str, repo: str | 
     return PullRequestApi(cx.project.root, environment.values, remote, repo)
 
 
-def _api(cx: JobContext) -> PullRequestApi:
-    snapshot = cx.snapshot
-    return _api_for(
-        cx,
-        snapshot.environment,
-        cx.snapshot.base.required_upstream().remote,
-        snapshot.world.settings.tracker.repo,
-    )
+def _api(cx: JobContext, job: BaseJob) -> PullRequestApi:
+    return _api_for(cx, cx.environment, cx.base(job).required_upstream().remote, job.settings.repo)
 
 
 def publish(cx: JobContext, job: Publish) -> PullRequest | Landing | Obstacle:
-    theirs, branch = cx.snapshot.base.required_upstream(), job.site.branch
+    theirs, branch = cx.base(job).required_upstream(), job.checkout.branch
     if branch == theirs.branch:
         raise Refusal(
             f"The branch {branch} has the name of the base on {theirs.remote}, which is never pushed."
         )
     if cx.repo.tip(branch) != job.head:
         return Landing("branch-moved")
-    if trouble := upstream.follow_upstream(cx):
+    if trouble := upstream.follow_upstream(cx, job):
         return Obstacle(trouble)
-    api = _api(cx)
+    api = _api(cx, job)
     if job.number:
         request = api.read(job.number)
         if request.state != "open" or request.head not in job.replaces:
             return request
     _push(cx, theirs.remote, job)
-    return api.open(branch, theirs.branch, job.title, cx.snapshot.environment.redact(job.body))
+    return api.open(branch, theirs.branch, job.title, cx.environment.redact(job.body))
 
 
 def _push(cx: JobContext, remote: str, job: Publish) -> None:
-    ref = f"refs/heads/{job.site.branch}"
+    branch = job.checkout.branch
+    ref = f"refs/heads/{branch}"
     tip = _remote_tip(cx, remote, ref)
     if tip and tip not in job.replaces:
         if job.number:
-            raise Unavailable(f"Someone has just pushed to {job.site.branch} on {remote}.")
+            raise Unavailable(f"Someone has just pushed to {branch} on {remote}.")
         raise Refusal(
-            f"{remote} already has a branch {job.site.branch}, with other commits. Rename or delete it there."
+            f"{remote} already has a branch {branch}, with other commits. Rename or delete it there."
         )
     only_this = ("--no-follow-tags", "--recurse-submodules=no", f"--force-with-lease={ref}:{tip}")
     try:
@@ -74,17 +70,17 @@ def _remote_tip(cx: JobContext, remote: str, ref: str) -> str:
 
 
 def read_pull_request(cx: JobContext, job: ReadPullRequest) -> PullRequest:
-    request = _api(cx).read(job.number)
+    request = _api(cx, job).read(job.number)
     if request.readiness in ("behind", "conflicting"):
-        upstream.follow_upstream(cx, lately_will_do=True)
+        upstream.follow_upstream(cx, job, lately_will_do=True)
     return request
 
 
 def merge_pull_request(cx: JobContext, job: MergePullRequest) -> PullRequest | Landing | Obstacle:
-    if trouble := upstream.follow_upstream(cx):
+    if trouble := upstream.follow_upstream(cx, job):
         return Obstacle(trouble)
-    if cx.see_base() != job.onto:
-        request = _api(cx).read(job.number)  # It may be this very merge that moved the base.
+    if cx.see_base(job) != job.onto:
+        request = _api(cx, job).read(job.number)  # It may be this very merge that moved the base.
         return Landing("base-moved") if request.state == "open" else request
-    method = cx.snapshot.world.settings.ship.method
-    return _api(cx).merge(job.number, job.commit, method, base=cx.snapshot.base.required_upstream().branch)
+    method = job.settings.method
+    return _api(cx, job).merge(job.number, job.commit, method, base=cx.base(job).required_upstream().branch)

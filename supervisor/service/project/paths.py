@@ -56,6 +56,13 @@ class Project:
         return [self.user_folder / "config.toml", self.config]
 
     @property
+    def tag(self) -> str:
+        """Marks this repository's processes, so that a supervisor finds those that a killed one left."""
+        from hashlib import sha256
+
+        return sha256(os.fsencode(self.state)).hexdigest()[:16]
+
+    @property
     def socket(self) -> Path:
         return self._sockets() / "supervisor"
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from ...engine.context import Context
+from ...system.executor import Executor
 from ...system.git import commits
 from ..api.views import ChangeView, DetailView, EpicView, Preview, StatusView
 from ..diagnostics import preflight
@@ -15,33 +16,37 @@ from .plan_status import loose_name, plan_targets
 
 
 class Answers:
-    def __init__(self, log: EventLog, *, supervised: bool = False) -> None:
-        self.overview = EpicStatus()
+    def __init__(self, log: EventLog, executor: Executor, *, supervised: bool = False) -> None:
+        self.epic_status = EpicStatus()
         self.live_tails: Callable[[], Mapping[int, str]] = dict
-        self._log = log
+        self._log, self._executor = log, executor
         self._supervised = supervised
 
     def status(self, cx: Context, snapshot: Snapshot, epic: str | None) -> StatusView:
-        view = self.overview.status(cx, epic, supervised=self._supervised)
+        view = self.epic_status.status(cx, epic, supervised=self._supervised)
         view["seq"] = self._log.last_seq()
         return view
 
     def epics(self, cx: Context, snapshot: Snapshot) -> list[EpicView]:
-        return self.overview.epics(cx)
+        return self.epic_status.epics(cx)
 
     def detail(self, cx: Context, snapshot: Snapshot, ticket: str) -> DetailView:
-        return ticket_detail.detail(cx, ticket_detail.ticket_name(cx, ticket), self._log, self.live_tails())
+        return ticket_detail.detail(
+            cx, snapshot.config, ticket_detail.ticket_name(cx, ticket), self._log, self.live_tails()
+        )
 
     def change(self, cx: Context, snapshot: Snapshot, ticket: str) -> Callable[[], ChangeView | None]:
         name = ticket_detail.ticket_name(cx, ticket)
-        return partial(ticket_detail.own_change, snapshot, name, ticket_detail.find_run(cx, name))
+        return partial(
+            ticket_detail.own_change, snapshot, self._executor, name, ticket_detail.find_run(cx, name)
+        )
 
     def diff(self, cx: Context, snapshot: Snapshot, ticket: str) -> Callable[[], str]:
         name = ticket_detail.ticket_name(cx, ticket)
         run = ticket_detail.find_run(cx, name)
         return lambda: (
             commits.patch_between(snapshot.repo, c["old"], c["new"], 8 << 20)
-            if (c := ticket_detail.own_change(snapshot, name, run))
+            if (c := ticket_detail.own_change(snapshot, self._executor, name, run))
             else ""
         )
 

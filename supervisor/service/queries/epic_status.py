@@ -22,9 +22,9 @@ class EpicStatus:
         names = [resolve(cx, name)] if name else _current(cx)
         views = [self._of_scope(cx, name, supervised) for name in names]
         view = views[0] if len(views) == 1 else _together(views)
-        view["paused"], view["merge_queue"] = cx.deck.paused, list(cx.deck.merge_queue)
-        if cx.deck.upstream_trouble:
-            view["warnings"] = [*view["warnings"], cx.deck.upstream_trouble]
+        view["paused"], view["merge_queue"] = cx.shared.paused, list(cx.shared.merge_queue)
+        if cx.shared.upstream_trouble:
+            view["warnings"] = [*view["warnings"], cx.shared.upstream_trouble]
         view["warnings"] = view["warnings"] + [
             f"Could not set {ticket} to {write.status}: {write.fault}"
             for ticket, write in cx.state.writes.items()
@@ -63,7 +63,7 @@ class EpicStatus:
         }
         if scope.ended:
             view["state"] = "failed" if scope.failed else "finished"
-        elif supervised and not cx.deck.down:
+        elif supervised and not cx.shared.down:
             view["state"] = "moving" if status.is_moving(cx, name) else "stalled"
         return view
 

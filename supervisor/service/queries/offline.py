@@ -19,7 +19,7 @@ def answer_offline(project: Project, call: str, arguments: dict[str, Any]) -> An
     with closing(EventLog(project.store)) as log:
         if call == "events":
             return log.after(arguments["after"])
-        if call == "status" and arguments.get("epic") and not log.has_tables:
+        if call == "status" and arguments.get("epic") and not log.format:
             from .plan_status import plan_view
 
             return plan_view(project, arguments["epic"].split(","))
@@ -44,19 +44,20 @@ def _answer_from_state(project: Project, call: str, arguments: dict[str, Any]) -
             board = config.tracker.read(wanted)
             on_base = (
                 project.git_dir / "HEAD"
-            ).read_bytes() == f"ref: refs/heads/{state.deck.branch}\n".encode()
-            world = World(config.written, board, config.template, bool(config.tracker.paths), on_base)
+            ).read_bytes() == f"ref: refs/heads/{state.shared.branch}\n".encode()
+            world = World(config.written, board, in_git=bool(config.tracker.paths), on_base=on_base)
             note_reopened(cx := Context(state, world, time.time()), fresh=True)
             return {
                 **EpicStatus().status(cx, arguments.get("epic"), supervised=False),
                 "seq": store.last_seq(),
             }
 
+        from ...system.executor import LocalExecutor
         from ..project.environment import Environment
         from ..storage.snapshot import pinned_base, take_snapshot
         from .answers import Answers
 
         snapshot = take_snapshot(project, Environment(os.environ), wanted, pinned_base(state))
         note_reopened(cx := Context(state, snapshot.world, time.time()), fresh=True)
-        answer = getattr(Answers(store), call)(cx, snapshot, **arguments)
+        answer = getattr(Answers(store, LocalExecutor(project.tag)), call)(cx, snapshot, **arguments)
         return answer() if callable(answer) else answer

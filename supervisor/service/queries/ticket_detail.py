@@ -6,11 +6,13 @@ from ...engine.context import Context
 from ...engine.jobs import Gate
 from ...engine.state import Run
 from ...errors import Refusal
+from ...system.executor import Executor
 from ...system.git import commits, setup_files
 from ...system.git.worktree import Worktree
 from ...workflow.advance import outline
 from ...workflow.graph import Progress
 from ..api.views import ChangeView, DetailView, GateView, StepView
+from ..project.config import Config
 from ..storage.event_log import EventLog
 from ..storage.snapshot import Snapshot
 
@@ -31,7 +33,9 @@ def find_run(cx: Context, name: str) -> Run | None:
     return cx.state.runs.get(name) or cx.state.past.get(name)
 
 
-def detail(cx: Context, name: str, log: EventLog, live_tails: Mapping[int, str]) -> DetailView:
+def detail(
+    cx: Context, config: Config, name: str, log: EventLog, live_tails: Mapping[int, str]
+) -> DetailView:
     """`text` is what the board holds; a tracker may have more to add."""
     run, ticket, thread = find_run(cx, name), cx.board.tickets.get(name), log.latest(name, THREAD_LIMIT)
     gates = [
@@ -46,35 +50,35 @@ def detail(cx: Context, name: str, log: EventLog, live_tails: Mapping[int, str])
         for event in thread
         if event["type"] == "gate"
     ]
-    if run and run.trial and isinstance(gate := cx.job(run.trial.job), Gate):
+    if run and run.candidate and isinstance(gate := cx.job(run.candidate.job), Gate):
         tail = live_tails.get(gate.slot, "")
         gates.append(
             GateView(time=cx.now, commit=gate.commit, purpose=gate.purpose, passed=None, seconds=0, log=tail)
         )
     return {
         "text": (run and run.work and run.work.text) or (ticket.body if ticket else ""),
-        "steps": _steps(cx, name, run),
+        "steps": _steps(cx, config, name, run),
         "outputs": {key: str(value) for key, value in run.progress.outputs.items()} if run else {},
         "gates": gates,
         "thread": thread,
     }
 
 
-def _steps(cx: Context, name: str, run: Run | None) -> list[StepView]:
+def _steps(cx: Context, config: Config, name: str, run: Run | None) -> list[StepView]:
     if run:
         steps = outline(cx.graph(run), run.progress)
         return [
             StepView(name=step, kind=kind, state=state, visits=visits) for step, kind, state, visits in steps
         ]
     try:
-        graph = cx.world.template(cx.world.template_name(cx.board.tickets[name]))
+        graph = config.template(cx.world.template_name(cx.board.tickets[name]))
     except (Refusal, KeyError):
         return []  # `run` says what is wrong with the template.
     steps = outline(graph, Progress(node=graph.entry))
     return [StepView(name=step, kind=kind, state="ahead", visits=0) for step, kind, _, _ in steps]
 
 
-def own_change(snapshot: Snapshot, name: str, run: Run | None) -> ChangeView | None:
+def own_change(snapshot: Snapshot, executor: Executor, name: str, run: Run | None) -> ChangeView | None:
     """While its agent is at work, this includes what it has not handed in yet."""
     if run is None:
         raise Refusal(f"{name} has not started, so it has no change yet.")
@@ -82,10 +86,10 @@ def own_change(snapshot: Snapshot, name: str, run: Run | None) -> ChangeView | N
     if run.stage == "closing" and run.merge_commit and run.shipped_head:
         start = commits.own_start(repo, run.shipped_head, [f"{run.merge_commit}^", *stacked])
         return ChangeView(old=start, new=run.shipped_head)
-    head = repo.tip(run.site.branch) or run.commit
+    head = repo.tip(run.checkout.branch) or run.commit
     if not head:
         return None
-    worktree = Worktree(repo, run.site.folder)
+    worktree = Worktree(repo, run.checkout.folder, executor)
     if run.stage in ("turn", "halted") and worktree.record():
         merging = worktree.git.resolve("MERGE_HEAD")
         parents = [head, merging] if merging else [head]

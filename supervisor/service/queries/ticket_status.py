@@ -5,7 +5,8 @@ from ...digraph import reachable, reverse
 from ...engine import orders, status
 from ...engine.agent import sessions
 from ...engine.context import Context
-from ...engine.state import Need, Run
+from ...engine.needs import Need
+from ...engine.state import Run
 from ...engine.world import World
 from ..api.views import AgentView, NeedView, TicketView
 from .plan_status import ticket_view
@@ -43,7 +44,7 @@ class TicketViews:
         if run := state.runs.get(name):
             self._show_run(cx, view, run)
         elif entry := state.queued.get(name):
-            view["phase"], view["reason"] = "queued", entry.reason or None
+            view["phase"], view["reason"] = "queued", entry.hold.reason if entry.hold else None
             view["needs"] = self._need(cx, name, entry.need)
         elif past and not past.given_up and (past.kind != "ticket" or bool(past.merge_commit) == closed):
             self._show_run(cx, view, past)
@@ -53,18 +54,24 @@ class TicketViews:
 
     def _show_run(self, cx: Context, view: TicketView, run: Run) -> None:
         view["template"], view["phase"] = run.template, status.phase(run)
-        view["reason"] = run.failure or run.reason or (run.kept and f"Kept, since {run.kept}") or None
+        view["reason"] = (
+            run.failure or (run.hold and run.hold.reason) or (run.kept and f"Kept, since {run.kept}") or None
+        )
         view["commit"] = (run.merge_commit if run.stage == "closing" else run.files and run.commit) or None
         view["pr"], view["flaky"] = run.pr, run.flaky
         if not run.ended or run.kept:
-            view["branch"], view["worktree"] = run.site.branch, run.site.folder
+            view["branch"], view["worktree"] = run.checkout.branch, run.checkout.folder
         if run.stage == "closing":
             return
         view["step"], view["token"] = run.progress.node, orders.token(run)
         view["agent"], view["needs"] = self._agent(run), self._need(cx, run.id, run.needs)
-        if run.moments:
-            moment = run.moments[-1]
-            view["moment"] = {"name": moment.name, "steps": list(moment.steps), "current": moment.current}
+        if run.milestones:
+            milestone = run.milestones[-1]
+            view["moment"] = {
+                "name": milestone.name,
+                "steps": list(milestone.steps),
+                "current": milestone.current,
+            }
 
     def _agent(self, run: Run) -> AgentView | None:
         session = status.main_session(run)
@@ -88,7 +95,10 @@ class TicketViews:
         dependants = self._dependants
         return {
             "kind": need.kind,
+            "code": need.code,
             "reason": need.reason,
+            "lead": need.lead,
+            "verb": need.verb,
             "command": need.command,
             "detail": need.detail,
             "options": list(need.options),

@@ -17,20 +17,20 @@ HOOK_BYTES_AT_ONCE = 1 << 20
 
 
 class Exchange:
-    def __init__(self, root: Path, seat: LaunchId) -> None:
-        self.worktree = root / seat.folder
+    def __init__(self, root: Path, launch: LaunchId) -> None:
+        self.worktree = root / launch.folder
         self.folder = self.worktree / EXCHANGE
         self.prompt = self.folder / PROMPT_FILE
         self.message = self.folder / MESSAGE_FILE
         self.report = self.folder / REPORT_FILE
         # A fixer can share a worktree with the ticket's own agent.
-        own = "fixer-" if seat.role == "fixer" else ""
+        own = "fixer-" if launch.role == "fixer" else ""
         self.hooks = self.folder / f"{own}{HOOKS_FILE}"
         self.first_message = self.folder / f"{own}first-message.txt"
         # A report waits here from when it is passed on until the engine has recorded it.
         self.taken = self.folder / f"{own}taken-report.json"
         # Every process that the launch starts inherits these.
-        self.marks = {"WAVEDECK_REPORT": str(self.report), "WAVEDECK_ROLE": seat.role}
+        self.marks = {"WAVEDECK_REPORT": str(self.report), "WAVEDECK_ROLE": launch.role}
         self._hooks_read = 0
 
     def write(self, path: Path, text: str) -> None:

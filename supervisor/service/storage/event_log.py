@@ -8,7 +8,7 @@ from typing import Any
 from ...errors import Refusal
 from ..api.views import EventView
 
-FORMAT = 1
+FORMAT = 2
 PAGE = 2_000
 
 
@@ -27,11 +27,11 @@ class EventLog:
                 f"{path} has format {version}, from a newer wavedeck; this one reads up to {FORMAT}. "
                 "Upgrade wavedeck. Nothing was changed."
             )
-        self.has_tables = version > 0
+        self.format: int = version  # 0 until it has its tables.
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         try:
-            return self._db.execute(query, values).fetchall() if self.has_tables else []
+            return self._db.execute(query, values).fetchall() if self.format else []
         except sqlite3.Error as error:
             raise self._unreadable(error) from None
 

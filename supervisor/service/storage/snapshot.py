@@ -10,6 +10,7 @@ from ...engine.world import World
 from ...errors import Refusal
 from ...system.git.base_branch import BaseBranch
 from ...system.git.command import Git
+from ...workflow.graph import Graph
 from ..project.config import Config
 from ..project.environment import Environment
 from ..project.paths import Project
@@ -37,7 +38,7 @@ class Snapshot:
 
 
 def pinned_base(state: State) -> str:
-    return state.deck.branch if state.runs or state.queued else ""
+    return state.shared.branch if state.runs or state.queued else ""
 
 
 def take_snapshot(
@@ -48,8 +49,12 @@ def take_snapshot(
     earlier: Snapshot | None = None,
     *,
     asked: bool = False,
+    templates: bool = False,
 ) -> Snapshot:
-    """Blocks. Whatever has not changed since the earlier reading is the same object as it was."""
+    """Blocks. Whatever has not changed since the earlier reading is the same object as it was.
+
+    `templates` reads the workflows that the engine may start, which a mere query can do without.
+    """
     stamp, repo = _stamp(project), Git(project.root)
     if pinned and earlier and not asked and (visit := _visiting(project, earlier)):
         return _held(earlier, wanted, visit)
@@ -58,25 +63,38 @@ def take_snapshot(
     else:
         config = Config(project, environment.values)
     base = BaseBranch.find(repo, config.settings.base or pinned)
-    if not base.is_current and not project.config.exists():
+    branch = repo.current_branch()
+    if branch != base.name and not project.config.exists():
         _refuse_missing_settings(base)
     _ = config.profiles  # A faulty profile is refused here, with the other settings.
     board = config.tracker.read(wanted)
-    branch = base.name if base.is_current else repo.current_branch()
-    same = (config, base, branch, "", board)
-    if earlier and same == (
-        earlier.config,
-        earlier.base,
-        earlier.branch,
-        earlier.held,
-        earlier.world.board,
-    ):
-        return earlier
     settings = config.settings.model_copy(update={"base": base.name})
+    world = World(settings, board, on_base=branch == base.name, follows_upstream=base.upstream is not None)
+    if templates or (earlier and earlier.world.templates):
+        names = {world.template_name(ticket) for ticket in board.tickets.values() if ticket.is_open}
+        world = replace(
+            world, templates={name: _template_or_fault(config, name) for name in (*names, "fixer")}
+        )
+    same = earlier and (earlier.config, earlier.base, earlier.branch, earlier.held) == (
+        config,
+        base,
+        branch,
+        "",
+    )
+    if earlier and same and replace(world, in_git=earlier.world.in_git) == earlier.world:
+        return earlier
     paths = _within(project.root, config.tracker.paths)
     in_git = any(not repo.succeeds("check-ignore", "--quiet", "--", path) for path in paths)
-    world = World(settings, board, config.template, in_git, base.is_current, base.upstream is not None)
-    return Snapshot(config, environment, base, world, stamp, branch, project.config.exists())
+    return Snapshot(
+        config, environment, base, replace(world, in_git=in_git), stamp, branch, project.config.exists()
+    )
+
+
+def _template_or_fault(config: Config, name: str) -> Graph | str:
+    try:
+        return config.template(name)
+    except Refusal as fault:
+        return str(fault)
 
 
 def _visiting(project: Project, earlier: Snapshot) -> str:
@@ -92,8 +110,7 @@ def _held(earlier: Snapshot, wanted: Collection[str], why: str) -> Snapshot:
     board = world.board if world.in_git else earlier.config.tracker.read(wanted)
     if (why, board) == (earlier.held, world.board):
         return earlier
-    base = replace(earlier.base, is_current=False)
-    return replace(earlier, base=base, world=replace(world, board=board, on_base=False), held=why)
+    return replace(earlier, world=replace(world, board=board, on_base=False), held=why)
 
 
 def _refuse_missing_settings(base: BaseBranch) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
@@ -11,7 +11,9 @@ from pydantic import TypeAdapter
 
 from ...engine.state import SharedState, State
 from ...errors import Refusal
+from ...settings import Settings
 from ..api.views import EventView
+from . import migrations
 from .event_log import FORMAT, EventLog
 
 SCHEMA = f"""
@@ -24,7 +26,7 @@ COMMIT;
 """
 UPSERT = "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT (section, key) DO UPDATE SET body = excluded.body"
 SECTIONS = {name: get_args(kind) or (str, SharedState) for name, kind in get_type_hints(State).items()}
-CHANGED_IN_PLACE = ("deck", "scopes", "runs")
+CHANGED_IN_PLACE = ("shared", "scopes", "runs")
 
 
 @cache
@@ -33,7 +35,7 @@ def _codec(section: str) -> TypeAdapter[Any]:
 
 
 def _records(state: State, section: str) -> dict[Any, Any]:
-    return {"": state.deck} if section == "deck" else getattr(state, section)
+    return {"": state.shared} if section == "shared" else getattr(state, section)
 
 
 class Store(EventLog):
@@ -41,21 +43,23 @@ class Store(EventLog):
         if create:
             path.touch(0o600)
         super().__init__(path)
-        if create and not self.has_tables:
+        if create and not self.format:
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.executescript(SCHEMA)
-            self.has_tables = True
+            self.format = FORMAT
         # What the file holds: the bytes of a record that changes in place, and otherwise the value itself.
         self._saved: dict[str, dict[Any, Any]] = {}
 
-    def load(self) -> State:
-        state = State()
+    def load(self, settings: Settings | None = None) -> State:
+        """An older format is upgraded in memory, with the settings, and in the file by the next `save`."""
+        rows, state = self._rows("SELECT section, key, body FROM records ORDER BY rowid"), State()
         self._saved = {section: {} for section in SECTIONS}
-        for section, key, body in self._rows("SELECT section, key, body FROM records ORDER BY rowid"):
+        for section, key, body in _upgraded(rows, settings or Settings()) if self.format < FORMAT else rows:
             key, value = SECTIONS[section][0](key), _codec(section).validate_json(body)
-            self._saved[section][key] = body if section in CHANGED_IN_PLACE else value
-            if section == "deck":
-                state.deck = value
+            if self.format == FORMAT:
+                self._saved[section][key] = body if section in CHANGED_IN_PLACE else value
+            if section == "shared":
+                state.shared = value
             else:
                 getattr(state, section)[key] = value
         return state
@@ -82,6 +86,9 @@ class Store(EventLog):
         try:
             self._db.execute(f"PRAGMA synchronous = {'FULL' if intends else 'NORMAL'}")
             with self._db:
+                if self.format < FORMAT:
+                    self._db.execute("DELETE FROM records")
+                    self._db.execute(f"PRAGMA user_version = {FORMAT}")
                 self._db.executemany(UPSERT, changed)
                 self._db.executemany("DELETE FROM records WHERE section = ? AND key = ?", removed)
                 for seq, event in enumerate(events, self.last_seq() + 1):
@@ -91,3 +98,12 @@ class Store(EventLog):
                     )
         except sqlite3.Error as error:
             raise Refusal(f"Cannot write to {self.path}: {error}. Nothing new starts until it can.") from None
+        self.format = FORMAT
+
+
+def _upgraded(rows: Iterable[tuple[str, str, bytes]], settings: Settings) -> Iterator[tuple[str, str, str]]:
+    sections: migrations.Sections = {}
+    for section, key, body in rows:
+        sections.setdefault(section, {})[key] = json.loads(body)
+    for section, records in migrations.from_format_1(sections, settings).items():
+        yield from ((section, key, json.dumps(record)) for key, record in records.items())

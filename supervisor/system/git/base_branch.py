@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from ...errors import Refusal
@@ -25,19 +26,19 @@ class Upstream:
 class BaseBranch:
     repo: Git
     name: str
-    upstream: Upstream | None = None
-    is_current: bool = False  # The main checkout is on it.
 
     @classmethod
     def find(cls, repo: Git, name: str | None) -> "BaseBranch":
-        name = name or _default_name(repo)
-        fields = "%(refname)%00%(HEAD)%00%(upstream:remotename)%00%(upstream:remoteref)%00%(upstream)"
-        for line in repo("for-each-ref", f"--format={fields}", f"refs/heads/{name}").splitlines():
-            ref, star, remote, theirs, tracking = line.split("\0")
-            if ref == f"refs/heads/{name}":
-                upstream = Upstream(remote, theirs.removeprefix("refs/heads/"), tracking)
-                return cls(repo, name, upstream if remote not in ("", ".") else None, star == "*")
-        return cls(repo, name)
+        return cls(repo, name or _default_name(repo))
+
+    @cached_property
+    def upstream(self) -> Upstream | None:
+        fields = "%(refname)%00%(upstream:remotename)%00%(upstream:remoteref)%00%(upstream)"
+        for line in self.repo("for-each-ref", f"--format={fields}", f"refs/heads/{self.name}").splitlines():
+            ref, remote, theirs, tracking = line.split("\0")
+            if ref == f"refs/heads/{self.name}" and remote not in ("", "."):
+                return Upstream(remote, theirs.removeprefix("refs/heads/"), tracking)
+        return None
 
     def tip(self) -> str:
         if tip := self.repo.tip(self.name):

@@ -3,10 +3,15 @@
 import os
 import threading
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...errors import Refusal
 from ..programs import Outcome, run_program
+
+if TYPE_CHECKING:
+    from ..executor import Executor
 
 TIMEOUT = 30 * 60  # A commit runs the repository's hooks, which may be a whole test suite.
 QUIET_ENV = {
@@ -45,14 +50,16 @@ PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 
 class Git:
-    def __init__(self, folder: Path, **env: str) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, executor: "Executor | None" = None, **env: str) -> None:
+        """git in a work folder reads what an agent wrote, and so has an executor."""
+        self.folder, self.executor = folder, executor
         # The ceiling keeps a command meant for a damaged worktree from reaching the checkout around it.
         self._env = {**QUIET_ENV, "GIT_CEILING_DIRECTORIES": str(folder.parent), **env}
 
     def attempt(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
         command = ["git", "-C", str(self.folder), "-c", "submodule.recurse=false", *args]
-        return run_program(command, env={**os.environ, **self._env}, input=input, timeout=timeout)
+        run = partial(self.executor.run, folder=self.folder) if self.executor else run_program
+        return run(command, env={**os.environ, **self._env}, input=input, timeout=timeout)
 
     def run(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
         outcome = self.attempt(*args, input=input, timeout=timeout)

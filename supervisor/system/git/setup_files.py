@@ -1,4 +1,4 @@
-"""Tells a worktree's furnishings, which copying and setup put there, from the work that is done in it."""
+"""Tells the files that copying and setup put in a worktree from the work that is done there."""
 
 import hashlib
 import os
@@ -43,7 +43,7 @@ def end_setup(worktree: Worktree, *, succeeded: bool) -> None:
             if name not in known and status in ("??", "!!"):
                 record.made.append(name)
             elif name not in known:
-                record.altered[name] = _digest(worktree.folder / name)
+                record.altered[name] = _digest(worktree, name)
     record.set_up, record.set_up_at, record.before_setup = succeeded, time.time(), None
     worktree.keep(record)
 
@@ -65,9 +65,7 @@ def made_among(worktree: Worktree, names: Iterable[str]) -> list[str]:
 def setup_files_among(worktree: Worktree, names: Iterable[str]) -> set[str]:
     """What setup made, and the tracked files that are still just as it left them."""
     altered, listed = _record(worktree).altered, list(names)
-    untouched = (
-        name for name in listed if name in altered and _digest(worktree.folder / name) == altered[name]
-    )
+    untouched = (name for name in listed if name in altered and _digest(worktree, name) == altered[name])
     return {*made_among(worktree, listed), *untouched}
 
 
@@ -80,7 +78,7 @@ def unsaved_work(worktree: Worktree) -> list[str]:
 def tree_of_work(worktree: Worktree) -> str:
     """The tree of the work as it stands, made without touching the agent's index."""
     with tempfile.TemporaryDirectory(dir=worktree.git.own_folder()) as scratch:
-        git = Git(worktree.folder, GIT_INDEX_FILE=f"{scratch}/index")
+        git = Git(worktree.folder, worktree.executor, GIT_INDEX_FILE=f"{scratch}/index")
         git("read-tree", "HEAD")
         git.stage(unsaved_work(worktree))
         return git("write-tree")
@@ -102,9 +100,10 @@ def _record(worktree: Worktree) -> WorktreeRecord:
     return worktree.record() or WorktreeRecord(filled=True)
 
 
-def _digest(path: Path) -> str:
+def _digest(worktree: Worktree, name: str) -> str:
+    path = worktree.folder / name
     if (path / ".git").exists():
-        submodule = Git(path)
+        submodule = Git(path, worktree.executor)
         state = submodule.run("status", "--porcelain=2", "--branch").out + submodule.run("diff", "HEAD").out
         return hashlib.sha256(state).hexdigest()
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""

@@ -12,6 +12,7 @@ from pathlib import Path
 from ...errors import Refusal
 from ...folders import EXCHANGE, WORKTREES
 from .. import processes
+from ..executor import Executor
 from ..files import write_atomically
 from .command import WRITING, Git, GitError
 
@@ -32,10 +33,10 @@ class WorktreeRecord:
 
 
 class Worktree:
-    def __init__(self, repo: Git, folder: str) -> None:
-        self.repo = repo
+    def __init__(self, repo: Git, folder: str, executor: Executor) -> None:
+        self.repo, self.executor = repo, executor
         self.folder = repo.folder / folder
-        self.git = Git(self.folder)
+        self.git = Git(self.folder, executor)
 
     def exists(self) -> bool:
         """If the repository has been moved or copied, this links the worktree to it again."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from ...agents.states import Screen
 from .private_server import SESSION, TmuxServer
 from .syntax import LinkLost, TmuxCommand, TmuxError, literal
 
@@ -38,15 +39,6 @@ class Tags:
     group: str = ""
     label: str = ""  # For the status line.
     note: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Capture:
-    text: str
-    dead: bool
-    cursor: tuple[int, int]
-    cursor_visible: bool
-    title: str
 
 
 async def create(
@@ -118,8 +110,10 @@ def _signal_number(name: str) -> int:
     return int(name) if name.isdigit() else getattr(signal, f"SIG{name.upper()}", 0)
 
 
-async def capture(server: TmuxServer, pane: Pane, style: TmuxCommand = PLAIN) -> Capture | None:
-    """None if the pane is no more."""
+async def capture(
+    server: TmuxServer, pane: Pane, style: TmuxCommand = PLAIN, *, even_dead: bool = False
+) -> Screen | None:
+    """None if the pane is no more, or its program has exited."""
     try:
         text, facts = await server.run(
             ("capture-pane", "-p", *style, "-t", pane.id), ("display-message", "-p", "-t", pane.id, _LOOK)
@@ -131,7 +125,7 @@ async def capture(server: TmuxServer, pane: Pane, style: TmuxCommand = PLAIN) ->
     launch, dead, x, y, visible, title = facts.split(" ", 5)
     if launch != str(pane.launch):
         return None  # A new server gives out the same ids again.
-    return Capture(text, dead == "1", (int(x), int(y)), visible == "1", title)
+    return Screen(text, title, (int(x), int(y)), visible == "1") if even_dead or dead != "1" else None
 
 
 def paste(pane: Pane, text: str) -> list[TmuxCommand]:

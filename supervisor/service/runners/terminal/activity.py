@@ -2,10 +2,9 @@
 
 import asyncio
 import contextlib
-from pathlib import Path
 
 from ....folders import EXCHANGE
-from ....system import processes
+from ....system.executor import Executor
 from ....system.git.command import Git, GitError
 from ....system.processes import Usage
 
@@ -13,11 +12,11 @@ AT_WORK = 0.01  # Of one core. Servers that an agent keeps on standby stay below
 LEAST_CPU = 0.03  # Three ticks of the kernel's count.
 
 
-def last_change(worktree: Path) -> float:
+def last_change(git: Git) -> float:
     """When a file that git does not ignore was last changed, or a commit made. In Unix seconds."""
-    git, times = Git(worktree), [0.0]
+    times = [0.0]
     with contextlib.suppress(GitError, OSError):
-        changed = [worktree / name for name in git.uncommitted() if not name.startswith(f"{EXCHANGE}/")]
+        changed = [git.folder / name for name in git.uncommitted() if not name.startswith(f"{EXCHANGE}/")]
         for path in changed:
             # A deletion shows in the folder that held the file.
             times.append(next(each for each in (path, *path.parents) if each.exists()).lstat().st_mtime)
@@ -25,11 +24,11 @@ def last_change(worktree: Path) -> float:
     return max(times)
 
 
-async def tools_work(pid: int, seconds: float, *, animated: bool) -> bool:
+async def tools_work(executor: Executor, pid: int, seconds: float, *, animated: bool) -> bool:
     """Whether, over the next while, any process under the agent computes."""
-    before = await asyncio.to_thread(processes.usage, pid)
+    before = await executor.usage(pid)
     await asyncio.sleep(seconds)
-    after = await asyncio.to_thread(processes.usage, pid)
+    after = await executor.usage(pid)
     agent = _drawer(before, after) if animated else pid
     tools: set[int | None] = {agent}
     used = 0.0

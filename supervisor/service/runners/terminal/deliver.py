@@ -1,11 +1,9 @@
 """Pastes a message into an input box, at most once, and sees that a turn begins."""
 
-import asyncio
 from collections.abc import Callable
 
 from ....agents.screen.reading import Reading
 from ....engine.agent_jobs import Delivered
-from ....system import processes
 from ....system.tmux import panes
 from .keyboard import Exited, Keyboard, squeezed
 
@@ -24,7 +22,7 @@ async def paste_message(keyboard: Keyboard, number: int, prepare: Callable[[], s
     if not stage:
         if reason := _occupied(reading):
             return Delivered("later", reason)
-        if await asyncio.to_thread(processes.shell_waits, keyboard.pane.pid):
+        if await keyboard.agent.resources.executor.shell_waits(keyboard.pane.pid):
             return Delivered("later", "a shell has taken the agent's place")
         text = prepare()
         await keyboard.send(panes.paste(keyboard.pane, text), message=f"{number}:pasted")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from ....agents.screen.reading import Reading
+from ....agents.screen.reading import Reading, read_screen
 from ....errors import Refusal
 from ....system.tmux import panes
 from ....system.tmux.syntax import TmuxCommand
@@ -26,30 +26,30 @@ class Keyboard:
     def __init__(self, agent: Monitor) -> None:
         if agent.pane is None:
             raise Exited
-        self.agent, self.pane, self._server = agent, agent.pane, agent.resources.server
+        self.agent, self.pane, self.server = agent, agent.pane, agent.resources.server
         self.column = 0  # Of the cursor, at the last reading.
 
     async def send(self, commands: list[TmuxCommand], **marks: str) -> None:
-        await self._server.run(*commands, *(panes.mark(self.pane, *mark) for mark in marks.items()))
+        await self.server.run(*commands, *(panes.mark(self.pane, *mark) for mark in marks.items()))
 
     async def read_mark(self, name: str) -> str:
-        return await panes.read_mark(self._server, self.pane, name)
+        return await panes.read_mark(self.server, self.pane, name)
 
     async def is_attended(self) -> bool:
-        _, typists = await panes.list_panes(self._server)
+        _, typists = await panes.list_panes(self.server)
         return typists.get(self.pane.id, ATTENDED_FOR) < ATTENDED_FOR
 
     async def read(self) -> Reading:
         """With colours, which tell a placeholder from a draft."""
-        capture = await panes.capture(self._server, self.pane, panes.COLOURED)
-        if capture is None or capture.dead:
+        capture = await panes.capture(self.server, self.pane, panes.COLOURED)
+        if capture is None:
             raise Exited
-        self.column = capture.cursor[0]
-        reading = self.agent.read(capture)
+        self.column, row = capture.cursor or (0, 0)
+        reading = read_screen(self.agent.profile, capture)
         # A long draft at a plain prompt wraps, and then hides the prompt sign.
-        if not reading.box and (whole := await panes.capture(self._server, self.pane, panes.UNWRAPPED)):
+        if not reading.box and (whole := await panes.capture(self.server, self.pane, panes.UNWRAPPED)):
             joined = capture.text.count("\n") - whole.text.count("\n")
-            unwrapped = self.agent.read(replace(whole, cursor=(whole.cursor[0], whole.cursor[1] - joined)))
+            unwrapped = read_screen(self.agent.profile, replace(whole, cursor=(self.column, row - joined)))
             if joined and unwrapped.draft:
                 return unwrapped
         return reading

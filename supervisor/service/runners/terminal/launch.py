@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from ....agents.command_line import LaunchPlan, plan_launch, report_instructions
 from ....agents.profile import Profile
@@ -16,6 +16,7 @@ from ....engine.agent_jobs import Launch, LaunchId
 from ....errors import Refusal
 from ....system.tmux import panes
 from ....system.tmux.panes import Pane
+from ...storage.migrations import upgrade_launch
 from ..exchange import Exchange
 from .resources import Resources
 
@@ -25,24 +26,26 @@ class LaunchRecord(BaseModel):
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    seat: LaunchId
+    launch: LaunchId
     command: str = ""
     conversation: str | None = None
     interactive: bool = True
     began: float = 0  # By the clock of the files in its worktree.
     began_monotonic: float = 0
 
+    _upgrade = model_validator(mode="before")(upgrade_launch)
 
-def group_of(seat: LaunchId) -> str:
+
+def group_of(launch: LaunchId) -> str:
     """Only one launch of a group runs at a time."""
-    return f"{seat.role} {seat.ticket}"
+    return f"{launch.role} {launch.ticket}"
 
 
 async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRecord]:
-    seat, exchange = job.seat, Exchange(resources.project.root, job.seat)
-    if (profile := resources.profiles.get(seat.agent)) is None:
+    launch, exchange = job.launch, Exchange(resources.project.root, job.launch)
+    if (profile := resources.profiles.get(launch.agent)) is None:
         raise Refusal(
-            f"There is no agent named {seat.agent}. Use one of {', '.join(sorted(resources.profiles))}."
+            f"There is no agent named {launch.agent}. Use one of {', '.join(sorted(resources.profiles))}."
         )
     if not exchange.worktree.is_dir():  # tmux would quietly start it in the home folder.
         raise Refusal(f"The worktree {exchange.worktree} is missing. Retry the ticket to rebuild it.")
@@ -55,8 +58,8 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
     for path, text in (files | {exchange.first_message: plan.paste} if plan.paste else files).items():
         exchange.write(path, text)
     ending = instructions.strip().rpartition("\n")[2]
-    note = LaunchRecord(
-        seat=seat,
+    record = LaunchRecord(
+        launch=launch,
         command=shlex.join("<prompt>" if ending in word else word for word in argv),
         conversation=plan.conversation,
         interactive=profile.interactive,
@@ -67,17 +70,22 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
         **resources.env,
         **plan.env,
         **exchange.marks,
-        "WAVEDECK_TICKET": seat.ticket,
+        "WAVEDECK_TICKET": launch.ticket,
         "WAVEDECK_STEP": job.step,
         "WAVEDECK_PROMPT_FILE": str(exchange.prompt),
         "WAVEDECK_HOOKS": str(exchange.hooks),
     }
-    label = f"{seat.ticket} · {seat.agent}" + ("" if seat.role == "ticket" else f" as {seat.role}")
-    tags = panes.Tags(seat.launch, group_of(seat), label, note.model_dump_json())
+    label = f"{launch.ticket} · {launch.agent}" + ("" if launch.role == "ticket" else f" as {launch.role}")
+    tags = panes.Tags(launch.number, group_of(launch), label, record.model_dump_json())
     pane = await panes.create(
-        resources.server, argv, exchange.worktree, env, tags, brief=not profile.interactive
+        resources.server,
+        resources.executor.command(argv, exchange.worktree),
+        exchange.worktree,
+        env,
+        tags,
+        brief=not profile.interactive,
     )
-    return pane, note
+    return pane, record
 
 
 def _plan(
@@ -86,7 +94,7 @@ def _plan(
     def plan(text: str, conversation: str | None) -> LaunchPlan:
         return plan_launch(
             profile,
-            role=job.seat.role,
+            role=job.launch.role,
             exchange=exchange.folder,
             folder=exchange.worktree,
             git_dir=resources.project.git_dir,

@@ -4,16 +4,20 @@ import asyncio
 import time
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 from ....agents.allowlist import is_allowed
-from ....agents.health import Health, Verdict
+from ....agents.health import Health
 from ....agents.hooks import HookLog
 from ....agents.profile import ROOT, Profile
-from ....agents.screen.reading import Reading, Screen, plain_screen, read_screen
+from ....agents.screen.reading import Reading, plain_screen, read_screen
 from ....agents.screen.usage_limits import seconds_left
+from ....agents.states import AgentStatus, Screen
 from ....engine.agent_jobs import AgentSeen
+from ....system.git.command import Git
+from ....system.threads import blocking
 from ....system.tmux import panes
-from ....system.tmux.panes import Capture, Pane
+from ....system.tmux.panes import Pane
 from ..exchange import Exchange, regular_file
 from . import activity
 from .launch import LaunchRecord
@@ -28,10 +32,10 @@ TROUBLED = ("silent", "stuck")
 
 
 class Monitor:
-    def __init__(self, resources: Resources, pane: Pane | None, note: LaunchRecord) -> None:
-        self.resources, self.pane, self.note, self.seat = resources, pane, note, note.seat
-        self.exchange = Exchange(resources.project.root, note.seat)
-        self.reports = ReportFile(resources, note.seat.launch, self.exchange)
+    def __init__(self, resources: Resources, pane: Pane | None, record: LaunchRecord) -> None:
+        self.resources, self.pane, self.record, self.launch = resources, pane, record, record.launch
+        self.exchange = Exchange(resources.project.root, record.launch)
+        self.reports = ReportFile(resources, record.launch.number, self.exchange)
         self.hooks = HookLog()
         self.followed = False
         self.attended = False
@@ -39,12 +43,12 @@ class Monitor:
         self.answered = False  # By this supervisor.
         self.unprompted = regular_file(self.exchange.first_message) is not None
         self.deaf = ""  # Why its first prompt could not be delivered.
-        self.capture: Capture | None = None
+        self.capture: Screen | None = None
         self.reading: Reading | None = None
         self.read_since = 0.0  # When it came to show the state or the dialog that it shows.
-        self.told: AgentSeen | None = None
+        self.told: AgentStatus | None = None
         self._last_command = ""
-        self._changed_at = note.began
+        self._changed_at = record.began
         self._inquiry: asyncio.Task[None] | None = None
         self._nothing_found = False
         self._excused_since: float | None = None
@@ -52,17 +56,13 @@ class Monitor:
         self.reset_health()
 
     def reset_health(self) -> None:
-        age = 0 if self.note.interactive else time.monotonic() - self.note.began_monotonic
+        age = 0 if self.record.interactive else time.monotonic() - self.record.began_monotonic
         now, self.capture = self.resources.clock(), None
-        self.health = Health(self.resources.settings.watch, now - age, interactive=self.note.interactive)
+        self.health = Health(self.resources.settings.watch, now - age, interactive=self.record.interactive)
 
     @property
     def profile(self) -> Profile:
-        return self.resources.profiles.get(self.seat.agent) or self.resources.profiles[ROOT]
-
-    def read(self, capture: Capture) -> Reading:
-        screen = Screen(capture.text, capture.title, capture.cursor, capture.cursor_visible)
-        return read_screen(self.profile, screen)
+        return self.resources.profiles.get(self.launch.agent) or self.resources.profiles[ROOT]
 
     async def look(self) -> bool:
         """Reads the screen. False if the pane is dead or missing."""
@@ -70,11 +70,11 @@ class Monitor:
         doubted = _gist(self.reading)
         for _ in range(FLICKERS):
             capture = await panes.capture(self.resources.server, self.pane)
-            if capture is None or capture.dead:
+            if capture is None:
                 return False
             if capture == self.capture:
                 return True
-            reading = self.read(capture)
+            reading = read_screen(self.profile, capture)
             if _gist(reading) in (doubted, _gist(self.reading)):
                 break
             doubted = _gist(reading)
@@ -98,39 +98,24 @@ class Monitor:
         """Tells the engine whatever is new, without a fresh look at the screen."""
         self.hear_hooks()
         now = self.resources.clock()
-        verdict = self._verdict(now)
+        status = self._status(now)
         if self.reports.awaited:
-            await self._seek_report(verdict, now)
-        if verdict.dialog and now - self.read_since < HOOK_LAG and self._awaits_hook():
+            await self._seek_report(status, now)
+        if status.dialog and now - self.read_since < HOOK_LAG and self._awaits_hook():
             return
         screen = self.reading.text if self.reading else ""
-        if verdict.state == "stuck" and not self.reading and not (self.told and self.told.state == "stuck"):
+        if status.state == "stuck" and not self.reading and not (self.told and self.told.state == "stuck"):
             screen = await self._last_output()
         routine = bool(self.reading and self.reading.routine)
-        dialog = verdict.dialog
-        self._tell(
-            AgentSeen(
-                self.seat.launch,
-                verdict.state,
-                screen,
-                verdict.detail,
-                dialog,
-                bool(
-                    dialog and (routine or self.hooks.allows(dialog, self.resources.allowed(self.seat.role)))
-                ),
-                verdict.question,
-                self.hooks.conversation or self.note.conversation,
-                self._changed_at > self.note.began,
-                self.attended,
-                retry_in=verdict.retry_in,
-            )
-        )
+        dialog = status.dialog
+        allowed = dialog and (routine or self.hooks.allows(dialog, self.resources.allowed(self.launch.role)))
+        self._tell(status, screen=screen, allowed=bool(allowed), attended=self.attended)
 
     async def report_exit(self, status: int | None, *, lost: bool) -> None:
         """Tells of its last report, and then of its end."""
         self.hear_hooks()
         if self.reports.awaited:
-            await self.reports.collect(None, interactive=self.note.interactive, busy=False)
+            await self.reports.collect(None, interactive=self.record.interactive, busy=False)
         if self.reports.awaited:
             await self._check_worktree()
         output = "" if lost else await self._last_output()
@@ -138,41 +123,37 @@ class Monitor:
         # A program that gives up on a usage limit says, as it exits, when to come back.
         parting = " ".join(output.split("\n")[-3:]) if status and self.reports.awaited else ""
         limit = seconds_left(parting, datetime.now) if self.profile.screen.limit.search(parting) else None
-        self._tell(
-            AgentSeen(
-                self.seat.launch,
-                "limited" if limit else "gone",
-                output or last,
-                conversation=self.hooks.conversation or self.note.conversation,
-                progressed=self._changed_at > self.note.began,
-                exit_status=status,
-                pane_lost=lost,
-                retry_in=limit,
-            )
-        )
+        ended = AgentStatus("limited" if limit else "gone", retry_in=limit)
+        self._tell(ended, screen=output or last, exit_status=status, pane_lost=lost)
         self.gone = True
 
-    def _tell(self, seen: AgentSeen) -> None:
-        gist = replace(seen, screen="", detail="", dialog=None)
-        if seen.dialog:
-            gist = replace(gist, detail=seen.dialog.fingerprint)
+    def _tell(self, status: AgentStatus, **more: Any) -> None:
+        conversation = self.hooks.conversation or self.record.conversation
+        status = replace(
+            status, conversation=conversation, progressed=self._changed_at > self.record.began, **more
+        )
+        gist = replace(
+            status, screen="", detail=status.dialog.fingerprint if status.dialog else "", dialog=None
+        )
         if self.followed and gist != self.told:
             self.told = gist
-            self.resources.tell(seen)
+            self.resources.tell(AgentSeen(self.launch.number, status))
 
     async def _last_output(self) -> str:
-        capture = self.pane and await panes.capture(self.resources.server, self.pane, panes.LAST_OUTPUT)
+        capture = self.pane and await panes.capture(
+            self.resources.server, self.pane, panes.LAST_OUTPUT, even_dead=True
+        )
         return plain_screen(capture.text).lstrip("\n") if capture else ""
 
-    async def _seek_report(self, verdict: Verdict, now: float) -> None:
+    async def _seek_report(self, status: AgentStatus, now: float) -> None:
         assert self.pane
-        if verdict.state == "idle" and self.profile.transcript and not self.unprompted:
+        if status.state == "idle" and self.profile.transcript and not self.unprompted:
             self.reports.copy_from_transcript(self.profile)
-        busy = verdict.state in ("starting", "working")
-        await self.reports.collect(self.pane.pid, interactive=self.note.interactive, busy=busy)
+        busy = status.state in ("starting", "working")
+        await self.reports.collect(self.pane.pid, interactive=self.record.interactive, busy=busy)
         if self.reports.passed_on:
             self.prompted()  # It found the prompt file by itself.
-        elif verdict.state in ("idle", "error") and not self._idle_checked and now > self.read_since + 0.5:
+        elif status.state in ("idle", "error") and not self._idle_checked and now > self.read_since + 0.5:
             self._idle_checked = True
             self.resources.spawn(self._check_worktree())
 
@@ -182,32 +163,32 @@ class Monitor:
 
     def _awaits_hook(self) -> bool:
         return bool(self._last_command) and is_allowed(
-            self._last_command, self.resources.allowed(self.seat.role)
+            self._last_command, self.resources.allowed(self.launch.role)
         )
 
-    def _verdict(self, now: float) -> Verdict:
-        verdict = self.health.verdict(now)
-        if not self.note.interactive:
-            return verdict
+    def _status(self, now: float) -> AgentStatus:
+        status = self.health.status(now)
+        if not self.record.interactive:
+            return status
         if self.unprompted and self.reading and self.reading.box and not self.reading.dialog:
             if self.deaf:
-                return Verdict("stuck", f"it did not take its prompt ({self.deaf})")
-            if verdict.state == "idle" and now - self.read_since < self.resources.settings.watch.nudge_after:
-                return Verdict("starting")
+                return AgentStatus("stuck", f"it did not take its prompt ({self.deaf})")
+            if status.state == "idle" and now - self.read_since < self.resources.settings.watch.nudge_after:
+                return AgentStatus("starting")
         watch = self.resources.settings.watch
         span = min(max(min(watch.silent_after, watch.stuck_after) / 4, 0.5), 60)
-        if (ahead := self.health.verdict(now + span)).state not in TROUBLED:
+        if (ahead := self.health.status(now + span)).state not in TROUBLED:
             self._nothing_found = False
         elif not self._inquiry or self._inquiry.done():
             # A loop that the hooks show comes with no warning.
-            span = min(span, 1) if verdict.state in TROUBLED and not self._nothing_found else span
+            span = min(span, 1) if status.state in TROUBLED and not self._nothing_found else span
             self._inquiry = self.resources.spawn(self._inquire(span, animated=ahead.state == "stuck"))
-        return Verdict("working") if verdict.state in TROUBLED and not self._nothing_found else verdict
+        return AgentStatus("working") if status.state in TROUBLED and not self._nothing_found else status
 
     async def _inquire(self, span: float, *, animated: bool) -> None:
         """Before an agent is called silent or stuck. A tool excuses it for `step_timeout` at most."""
         assert self.pane
-        computing = await activity.tools_work(self.pane.pid, span, animated=animated)
+        computing = await activity.tools_work(self.resources.executor, self.pane.pid, span, animated=animated)
         edited = await self._check_worktree()
         now, watch = self.resources.clock(), self.resources.settings.watch
         if edited or self._excused_since is None:
@@ -216,11 +197,12 @@ class Monitor:
             self.health.progressed(now)
         elif edited and (age := time.time() - self._changed_at) < watch.stuck_after:
             self.health.progressed(now - max(age, 0))
-        self._nothing_found = self.health.verdict(now).state in TROUBLED
+        self._nothing_found = self.health.status(now).state in TROUBLED
 
     async def _check_worktree(self) -> bool:
         before = self._changed_at
-        self._changed_at = max(before, await asyncio.to_thread(activity.last_change, self.exchange.worktree))
+        git = Git(self.exchange.worktree, self.resources.executor)
+        self._changed_at = max(before, await blocking(activity.last_change, git))
         return self._changed_at > before
 
 

@@ -1,11 +1,8 @@
 """Passes on an agent's report: once, whole, and only while one is due."""
 
-import asyncio
-
 from ....agents.command_line import extract_report
 from ....agents.profile import Profile
 from ....engine.agent_jobs import Reported
-from ....system import processes
 from ..exchange import Exchange, is_whole, read_end, regular_file
 from .resources import Resources
 
@@ -15,7 +12,7 @@ SETTLED_AFTER = 2.0
 
 class ReportFile:
     def __init__(self, resources: Resources, launch: int, exchange: Exchange) -> None:
-        self._resources, self._launch, self._exchange = resources, launch, exchange
+        self.resources, self._launch, self._exchange = resources, launch, exchange
         self.due = False
         self.passed_on = False
         self._left_over = False
@@ -52,7 +49,7 @@ class ReportFile:
                 return
             self._exchange.take_report()
         self.passed_on = True
-        self._resources.tell(Reported(self._launch, read_end(self._exchange.taken)))
+        self.resources.tell(Reported(self._launch, read_end(self._exchange.taken)))
 
     async def _is_ready(self, pid: int | None, interactive: bool, busy: bool) -> bool:
         path = self._exchange.report
@@ -60,8 +57,8 @@ class ReportFile:
         if not found or pid is None:
             return found is not None
         if self._version != (version := (found.st_mtime_ns, found.st_size)):
-            self._version, self._since = version, self._resources.clock()
-        settled = self._resources.clock() - self._since >= SETTLED_AFTER
+            self._version, self._since = version, self.resources.clock()
+        settled = self.resources.clock() - self._since >= SETTLED_AFTER
         if is_whole(read_end(path)):
             return interactive or settled  # A script may still be tidying up.
-        return settled and not busy and not await asyncio.to_thread(processes.has_open, pid, str(path))
+        return settled and not busy and not await self.resources.executor.has_open(pid, path)

@@ -12,6 +12,7 @@ from ....agents.command_line import allowed_commands
 from ....agents.profile import Profile
 from ....engine.agent_jobs import AgentSeen, Reported
 from ....settings import Settings
+from ....system.executor import Executor
 from ....system.tmux.private_server import TmuxServer
 from ....system.tmux.syntax import TmuxError
 from ...project.paths import Project
@@ -42,6 +43,7 @@ class WakingClock:
 class Resources:
     project: Project
     server: TmuxServer
+    executor: Executor
     tell: Callable[[AgentSeen | Reported], None]
     settings: Settings = field(default_factory=Settings)
     profiles: Mapping[str, Profile] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The engine's jobs on agents. Each can be run again after a crash, and adopts what its first run did."""
+"""The `AgentRunner` that reads an agent's screen, and types for it."""
 
 import asyncio
 import contextlib
@@ -24,16 +24,16 @@ from ....engine.agent_jobs import (
 )
 from ....errors import Refusal
 from ....settings import Settings
-from ....system import processes
+from ....system.executor import Executor
 from ....system.tmux import panes
 from ....system.tmux.panes import Pane
 from ....system.tmux.private_server import TmuxServer
 from ....system.tmux.syntax import LinkLost, TmuxError
 from ...project.paths import Project
 from ..exchange import Exchange
-from . import answer, deliver, launch
+from . import answer, deliver
 from .keyboard import Exited, Keyboard
-from .launch import LaunchRecord, group_of
+from .launch import LaunchRecord, group_of, start_pane, with_wavedeck
 from .monitor import Monitor
 from .resources import Resources
 from .sampler import TICK, Sampler
@@ -45,39 +45,43 @@ T = TypeVar("T")
 
 
 class TerminalRunner:
-    def __init__(self, project: Project, tell: Callable[[AgentSeen | Reported], None]) -> None:
-        self._server = TmuxServer(project.tmux_socket, lambda pane, output: self._sampler.wrote(pane, output))
-        self._resources = Resources(project, self._server, tell)
-        self._sampler = Sampler(self._resources)
+    def __init__(
+        self, project: Project, executor: Executor, tell: Callable[[AgentSeen | Reported], None]
+    ) -> None:
+        self.server = TmuxServer(project.tmux_socket, lambda pane, output: self._sampler.wrote(pane, output))
+        self.resources = Resources(project, self.server, executor, tell)
+        self._sampler = Sampler(self.resources)
         self._agents: dict[int, Monitor] = {}
         self._wanted: dict[int, Watched] = {}
         self._adopting: asyncio.Task[None] | None = None
 
     def configure(self, settings: Settings, profiles: Mapping[str, Profile], env: Mapping[str, str]) -> None:
-        resources = self._resources
+        resources = self.resources
         new_limits = settings.watch != resources.settings.watch
         resources.settings, resources.profiles = settings, profiles
-        resources.env, resources.wavedeck = launch.with_wavedeck(env, resources.project.state)
-        self._server.env = resources.env
+        resources.env, resources.wavedeck = with_wavedeck(env, resources.project.state)
+        self.server.env = resources.env
         for agent in self._agents.values():
             if new_limits:
                 agent.reset_health()
             self._sampler.look_soon(agent)
 
     def follow(self, watched: Sequence[Watched]) -> None:
-        self._wanted = {each.seat.launch: each for each in watched}
+        self._wanted = {each.launch.number: each for each in watched}
         self._match_wanted()
         if self._wanted.keys() - self._agents.keys() and (not self._adopting or self._adopting.done()):
-            self._adopting = self._resources.spawn(self._adopt_wanted())
+            self._adopting = self.resources.spawn(self._adopt_wanted())
 
     async def launch(self, job: Launch) -> Launched:
         agent = await _persist(lambda: self._launch(job))
         assert agent.pane
-        return Launched(agent.pane.id, agent.note.command, agent.note.conversation, agent.note.interactive)
+        return Launched(
+            agent.pane.id, agent.record.command, agent.record.conversation, agent.record.interactive
+        )
 
     async def deliver(self, job: Deliver) -> Delivered:
         try:
-            agent = await self._agent(job.seat)
+            agent = await self._agent(job.launch)
             if agent.unprompted:
                 return Delivered("later", "the agent has not shown a free input box for its first prompt")
             delivered = await deliver.paste_message(
@@ -90,74 +94,76 @@ class TerminalRunner:
         return delivered
 
     async def answer(self, job: Answer) -> Answered:
-        agent = await self._agent(job.seat)
+        agent = await self._agent(job.launch)
         keyboard = Keyboard(agent)
         try:
             await answer.press_answer(keyboard, job)
         finally:
-            self._resources.spawn(_unmark(keyboard))
+            self.resources.spawn(_unmark(keyboard))
         self._tell_afresh(agent)
         return Answered()
 
     async def dismiss(self, job: Dismiss) -> None:
-        await _persist(lambda: self._clear(job.seat, job.seat.launch))
+        await _persist(lambda: self._clear(job.launch, job.launch.number))
 
-    async def screen(self, seat: LaunchId, ansi: bool) -> str | None:
-        if not (agent := await self._agent(seat)).pane:
+    async def screen(self, launch: LaunchId, ansi: bool) -> str | None:
+        if not (agent := await self._agent(launch)).pane:
             return None
-        capture = await panes.capture(self._server, agent.pane, panes.COLOURED if ansi else panes.PLAIN)
+        capture = await panes.capture(
+            self.server, agent.pane, panes.COLOURED if ansi else panes.PLAIN, even_dead=True
+        )
         return capture.text if capture else None
 
-    def attach_command(self, seat: LaunchId, read_only: bool) -> list[str]:
-        agent = self._agents.get(seat.launch)
+    def attach_command(self, launch: LaunchId, read_only: bool) -> list[str]:
+        agent = self._agents.get(launch.number)
         if not agent or not agent.pane or (agent.told and agent.told.pane_lost):
-            raise Refusal(f"The agent of {seat.ticket} has no pane at the moment.")
-        return panes.attach_command(self._server, agent.pane, read_only=read_only)
+            raise Refusal(f"The agent of {launch.ticket} has no pane at the moment.")
+        return panes.attach_command(self.server, agent.pane, read_only=read_only)
 
     async def close(self, kill: bool) -> None:
         self.follow([])
-        for task in self._resources.tasks:
+        for task in self.resources.tasks:
             task.cancel()
-        await asyncio.gather(*self._resources.tasks, return_exceptions=True)
+        await asyncio.gather(*self.resources.tasks, return_exceptions=True)
         found = None
         with contextlib.suppress(TmuxError):
             found = await self._survey()
         if kill:
-            seats = {note.seat for note in (found or {}).values()} | {a.seat for a in self._agents.values()}
-            await self._end(list(found or {}), list(seats))
+            launches = {record.launch for record in (found or {}).values()} | {
+                a.launch for a in self._agents.values()
+            }
+            await self._end(list(found or {}), list(launches))
         self._agents.clear()
-        await (self._server.kill() if kill or found == {} else self._server.close())
+        await (self.server.kill() if kill or found == {} else self.server.close())
 
-    async def _survey(self, seat: LaunchId | None = None) -> dict[Pane, LaunchRecord]:
+    async def _survey(self, launch: LaunchId | None = None) -> dict[Pane, LaunchRecord]:
         """All our panes, or those of one ticket and role."""
         found = (
-            await panes.notes(self._server, group_of(seat) if seat else None)
-            if self._server.is_running()
+            await panes.notes(self.server, group_of(launch) if launch else None)
+            if self.server.is_running()
             else {}
         )
         return {pane: LaunchRecord.model_validate_json(text) for pane, text in found.items()}
 
     async def _launch(self, job: Launch) -> Monitor:
-        seat, found = job.seat, await self._survey(job.seat)
-        if (agent := self._adopt(seat, found)).pane:
+        launch, found = job.launch, await self._survey(job.launch)
+        if (agent := self._adopt(launch, found)).pane:
             return agent
         if found or agent.exchange.folder.exists():  # Something has run here before.
-            await self._clear(seat, math.inf)
-        self._agents[seat.launch] = agent = Monitor(
-            self._resources, *await launch.start_pane(self._resources, job)
-        )
+            await self._clear(launch, math.inf)
+        self._agents[launch.number] = agent = Monitor(self.resources, *await start_pane(self.resources, job))
         self._match_wanted()
         return agent
 
-    async def _agent(self, seat: LaunchId) -> Monitor:
-        return self._agents.get(seat.launch) or self._adopt(seat, await self._survey(seat))
+    async def _agent(self, launch: LaunchId) -> Monitor:
+        return self._agents.get(launch.number) or self._adopt(launch, await self._survey(launch))
 
-    def _adopt(self, seat: LaunchId, found: Mapping[Pane, LaunchRecord]) -> Monitor:
+    def _adopt(self, launch: LaunchId, found: Mapping[Pane, LaunchRecord]) -> Monitor:
         """Without a pane if it has none."""
-        for pane, note in found.items():
-            if pane.launch == seat.launch and note.seat == seat and seat.launch not in self._agents:
-                self._agents[seat.launch] = Monitor(self._resources, pane, note)
-        return self._agents.get(seat.launch) or Monitor(self._resources, None, LaunchRecord(seat=seat))
+        for pane, record in found.items():
+            if pane.launch == launch.number and record.launch == launch and launch.number not in self._agents:
+                self._agents[launch.number] = Monitor(self.resources, pane, record)
+        return self._agents.get(launch.number) or Monitor(self.resources, None, LaunchRecord(launch=launch))
 
     async def _adopt_wanted(self) -> None:
         while missing := self._wanted.keys() - self._agents.keys():
@@ -167,7 +173,7 @@ class TerminalRunner:
                 await asyncio.sleep(TICK)
                 continue
             for number in missing & self._wanted.keys():
-                self._agents[number] = self._adopt(self._wanted[number].seat, found)
+                self._agents[number] = self._adopt(self._wanted[number].launch, found)
             self._match_wanted()
 
     def _match_wanted(self) -> None:
@@ -183,25 +189,25 @@ class TerminalRunner:
                 agent.reports.expect(wanted.report_due)
                 self._sampler.look_soon(agent)
 
-    async def _clear(self, seat: LaunchId, up_to: float) -> None:
+    async def _clear(self, launch: LaunchId, up_to: float) -> None:
         """Ends the launches of this ticket and role up to a number."""
-        group = group_of(seat)
-        known = [a for a in self._agents.values() if a.seat.launch <= up_to and group_of(a.seat) == group]
+        group = group_of(launch)
+        known = [a for a in self._agents.values() if a.launch.number <= up_to and group_of(a.launch) == group]
         for agent in known:
-            self._wanted.pop(agent.seat.launch, None)
+            self._wanted.pop(agent.launch.number, None)
             self._sampler.drop(agent)
-        found = await self._survey(seat)
+        found = await self._survey(launch)
         over = [pane for pane in found if pane.launch <= up_to]
         # A later launch has the same marks, and has already ended whatever the earlier ones left.
-        await self._end(over, [seat] if len(over) == len(found) else [])
+        await self._end(over, [launch] if len(over) == len(found) else [])
         for pane in over:
-            await panes.remove(self._server, pane)
+            await panes.remove(self.server, pane)
         for agent in known:
-            self._agents.pop(agent.seat.launch, None)
+            self._agents.pop(agent.launch.number, None)
 
-    async def _end(self, ended: Sequence[Pane], seats: Sequence[LaunchId]) -> None:
-        marks = [Exchange(self._resources.project.root, seat).marks for seat in seats]
-        await processes.end({pane.pid for pane in ended if not pane.dead}, marks)
+    async def _end(self, ended: Sequence[Pane], launches: Sequence[LaunchId]) -> None:
+        marks = [Exchange(self.resources.project.root, launch).marks for launch in launches]
+        await self.resources.executor.end({pane.pid for pane in ended if not pane.dead}, marks)
 
     def _write(self, agent: Monitor, message: Message) -> str:
         exchange, text, file = agent.exchange, message.text, agent.exchange.message
@@ -220,8 +226,8 @@ class TerminalRunner:
             agent.told, agent.gone = None, False
             self._sampler.look_soon(agent)
 
-        agent.health.progressed(self._resources.clock())
-        self._resources.spawn(soon())
+        agent.health.progressed(self.resources.clock())
+        self.resources.spawn(soon())
 
 
 async def _unmark(keyboard: Keyboard) -> None:

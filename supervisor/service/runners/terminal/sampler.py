@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ....agents.screen.reading import hints_at_dialog
-from ....system import processes
 from ....system.tmux import panes
 from ....system.tmux.control import OutputConnection
 from ....system.tmux.syntax import TmuxError
@@ -50,7 +49,7 @@ class SampledPane:
 
 class Sampler:
     def __init__(self, resources: Resources) -> None:
-        self._resources = resources
+        self.resources = resources
         self._watches: dict[int, SampledPane] = {}
         self._by_pane: dict[str, SampledPane] = {}
         self._changed: set[SampledPane] = set()  # Those whose screen may differ from the one last read.
@@ -61,19 +60,21 @@ class Sampler:
 
     def add(self, agent: Monitor) -> None:
         agent.followed = True
-        watch = self._watches[agent.seat.launch] = SampledPane(agent, ended=not agent.pane or agent.pane.dead)
+        watch = self._watches[agent.launch.number] = SampledPane(
+            agent, ended=not agent.pane or agent.pane.dead
+        )
         if agent.pane and not agent.pane.dead:
             self._by_pane[agent.pane.id] = watch
-            watch.stop_waiting = processes.on_exit(agent.pane.pid, lambda: self._ended(watch))
-            if self._stream and not agent.note.interactive:
+            watch.stop_waiting = self.resources.executor.on_exit(agent.pane.pid, lambda: self._ended(watch))
+            if self._stream and not agent.record.interactive:
                 self._stream.mute(agent.pane.id, True)
         self.look_soon(agent)
         if not self._ticking or self._ticking.done():
-            self._ticking = self._resources.spawn(self._tick_forever())
+            self._ticking = self.resources.spawn(self._tick_forever())
 
     def drop(self, agent: Monitor) -> None:
         agent.followed = False
-        if watch := self._watches.pop(agent.seat.launch, None):
+        if watch := self._watches.pop(agent.launch.number, None):
             watch.stop_waiting()
             self._changed.discard(watch)
             for task in filter(None, (watch.task, watch.prompting)):
@@ -85,15 +86,15 @@ class Sampler:
 
     def look_soon(self, agent: Monitor) -> None:
         """Has it looked at soon, whatever it wrote."""
-        if watch := self._watches.get(agent.seat.launch):
+        if watch := self._watches.get(agent.launch.number):
             watch.looked_at = 0
             self._note(watch)
 
     def wrote(self, pane: str, output: bytes) -> None:
-        if not (watch := self._by_pane.get(pane)) or not watch.agent.note.interactive:
+        if not (watch := self._by_pane.get(pane)) or not watch.agent.record.interactive:
             return
         watch.wrote_at = now = time.monotonic()
-        watch.agent.health.output(self._resources.clock())
+        watch.agent.health.output(self.resources.clock())
         watch.written += len(output)
         watch.hinted = watch.hinted or hints_at_dialog(watch.agent.profile, output)
         self._note(watch)
@@ -139,12 +140,12 @@ class Sampler:
         if self._stream and not watch.sampled_since:
             self._changed.discard(watch)
         watch.looked_at = now
-        watch.task = self._resources.spawn(self._attend(watch))
+        watch.task = self.resources.spawn(self._attend(watch))
 
     async def _attend(self, watch: SampledPane) -> None:
         agent = watch.agent
         hinted, watch.hinted, before = watch.hinted, False, agent.capture
-        if not watch.ended and agent.note.interactive:
+        if not watch.ended and agent.record.interactive:
             try:
                 watch.ended |= not await agent.look()
             except TmuxError:
@@ -161,7 +162,7 @@ class Sampler:
         await agent.update()
         ready = agent.unprompted and not agent.deaf and agent.reading and agent.reading.box
         if ready and (not watch.prompting or watch.prompting.done()):
-            watch.prompting = self._resources.spawn(self._prompt(agent))
+            watch.prompting = self.resources.spawn(self._prompt(agent))
 
     def _review_sampling(self, watch: SampledPane, *, changed: bool) -> None:
         """A pane is streamed again once it rests, and now and then to see whether it is still chatty."""
@@ -180,8 +181,8 @@ class Sampler:
         """tmux learns of an exit a moment after we do, and of its status later still."""
         deadline = time.monotonic() + STATUS_WAIT
         pause = 0.002
-        while pane := agent.pane and (await panes.list_panes(self._resources.server))[0].get(
-            agent.seat.launch
+        while pane := agent.pane and (await panes.list_panes(self.resources.server))[0].get(
+            agent.launch.number
         ):
             if pane.exit_status is not None or (pane.dead and time.monotonic() > deadline):
                 break
@@ -197,7 +198,7 @@ class Sampler:
             if delivered.outcome == "sent":
                 await agent.look()
                 agent.prompted()
-                agent.read_since = self._resources.clock()
+                agent.read_since = self.resources.clock()
                 agent.health.progressed(agent.read_since)
             elif delivered.outcome == "failed":
                 agent.deaf = delivered.reason
@@ -213,31 +214,31 @@ class Sampler:
 
     async def _tick(self) -> None:
         watches = [watch for watch in self._watches.values() if not watch.agent.gone]
-        self._resources.clock()
+        self.resources.clock()
         if not watches:
             return
         try:
-            alive, typists = await panes.list_panes(self._resources.server)
+            alive, typists = await panes.list_panes(self.resources.server)
         finally:
             self._follow_stream()
         for watch in watches:
             agent, watch.written = watch.agent, 0
             if not agent.followed or watch.busy:
                 continue
-            pane = alive.get(agent.seat.launch)
+            pane = alive.get(agent.launch.number)
             agent.attended = bool(pane and typists.get(pane.id, ATTENDED_FOR) < ATTENDED_FOR)
             if watch.ended or not pane or pane.dead:
                 self._ended(watch)
             elif watch not in self._changed:
-                watch.task = self._resources.spawn(agent.update())
+                watch.task = self.resources.spawn(agent.update())
 
     def _follow_stream(self) -> None:
         """Output may have been missed between one connection and the next."""
-        if self._stream is self._resources.server.stream:
+        if self._stream is self.resources.server.stream:
             return
-        self._stream = self._resources.server.stream
+        self._stream = self.resources.server.stream
         for pane, watch in self._by_pane.items():
             watch.sampled_since = 0
             self._note(watch)
-            if self._stream and not watch.agent.note.interactive:
+            if self._stream and not watch.agent.record.interactive:
                 self._stream.mute(pane, True)

@@ -1,0 +1,53 @@
+"""What every job carries, so that it reads no live settings and can be done anywhere."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..folders import WORKTREES
+from ..settings import Settings
+
+
+@dataclass(frozen=True)
+class JobSettings:
+    """The settings as they were when the job was asked for."""
+
+    base: str = ""
+    via: Literal["merge", "pr"] = "merge"
+    method: str | None = None
+    repo: str | None = None
+    setup: tuple[str, ...] = ()
+    copy: tuple[str, ...] = ()
+    timeout: float = 0
+    parallel: bool = True
+
+    @classmethod
+    def of(cls, settings: Settings) -> "JobSettings":
+        ship, gates = settings.ship, settings.gates
+        shipping = (settings.base or "", ship.via, ship.method, settings.tracker.repo)
+        return cls(*shipping, tuple(gates.setup), tuple(gates.copied), gates.timeout, gates.parallel)
+
+
+@dataclass(frozen=True)
+class BaseJob:
+    settings: JobSettings = field(default=JobSettings(), kw_only=True)  # Filled in by `Context.start`.
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A run's branch and worktree."""
+
+    ticket: str
+    branch: str
+    folder: str
+
+    @classmethod
+    def of(cls, ticket: str) -> "Checkout":
+        return cls(ticket, ticket.lower(), f"{WORKTREES}/{ticket}")
+
+
+@dataclass(frozen=True)
+class Change:
+    """A commit, and the unlanded commits of other tickets that it is stacked on."""
+
+    head: str
+    stacked: tuple[str, ...] = ()

@@ -1,0 +1,56 @@
+"""Why a ticket stands still: a hold passes by itself, and a need takes a person."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..codes import HoldCode, NeedCode, NeedKind
+from .events import headline
+
+# How each need is shown, and the command that clears it. Any other blocks its run until `retry`.
+NEEDS: dict[str, tuple[NeedKind, str]] = {
+    "dialog": ("dialog", "approve"),
+    "dialog-question": ("dialog", "answer"),
+    "login": ("dialog", "attach"),
+    "question": ("question", "answer"),
+    "plan": ("plan", "approve"),
+    "checkpoint": ("checkpoint", "approve"),
+    "approval": ("approval", "approve"),
+    "merge": ("merge", "merge"),
+    "ticket-missing": ("held", "stop"),
+    **dict.fromkeys(("attention-required", "claimed", "cannot-start"), ("held", "queue")),
+    "undeliverable": ("held", "attach"),
+    **dict.fromkeys(("checkout-in-the-way", "upstream", "pr-waits", "held"), ("held", "retry")),
+}
+BLOCKING: tuple[NeedKind, str] = ("blocked", "retry")
+
+
+class Hold(NamedTuple):
+    code: HoldCode | NeedCode  # A queued ticket is also held while it needs a person.
+    reason: str
+
+
+@dataclass(frozen=True)
+class Need:
+    code: NeedCode
+    ticket: str
+    lead: str  # One line.
+    detail: str = ""
+    quotes: bool = False  # On one line, the lead goes on with the detail.
+    options: tuple[str, ...] = ()
+    since: float = 0
+
+    @property
+    def kind(self) -> NeedKind:
+        return NEEDS.get(self.code, BLOCKING)[0]
+
+    @property
+    def verb(self) -> str:
+        return NEEDS.get(self.code, BLOCKING)[1]
+
+    @property
+    def command(self) -> str:
+        return f"wavedeck {self.verb} {self.ticket}" + (' "…"' if self.verb == "answer" else "")
+
+    @property
+    def reason(self) -> str:
+        return headline(self.lead, self.detail if self.quotes else "")

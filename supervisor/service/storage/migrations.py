@@ -1,0 +1,92 @@
+"""Brings the records of an older store to the present format. Its events stay as they are."""
+
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+from ...agents.states import AgentStatus
+from ...engine.job_base import Checkout, JobSettings
+from ...engine.needs import NEEDS
+from ...folders import GATES
+from ...settings import Settings
+
+Json = dict[str, Any]
+Sections = dict[str, dict[str, Any]]
+
+# Format 1 kept only the words of a hold. The first of these that they contain gives its code.
+HOLDS = {
+    "usage limit": "usage-limit", "free agent": "no-free-agent", "already has a run": "has-run",
+    "Cannot run beside": "overlap", "The checks fail on": "base-repair", "Ships after": "ship-order",
+    "Ships when": "wave-unfinished", "on which it is built": "stack-not-ready", "was pushed to it": "pr-lags",
+    "attention_required": "attention-required", "someone else has it": "claimed", "": "blockers",
+}  # fmt: skip
+
+
+def from_format_1(sections: Sections, settings: Settings) -> Sections:
+    """Its jobs were done with whatever the settings then were, so they take the present ones."""
+    sections["shared"] = sections.pop("deck", {})
+    runs, base = sections.get("runs", {}), sections["shared"].get("", {}).get("branch", "")
+    for name, run in (*runs.items(), *sections.get("past", {}).items()):
+        _upgrade_run(name, run)
+    for name, entry in sections.get("queued", {}).items():
+        _upgrade_hold(entry)
+        if need := _upgrade_need(name, entry):
+            if entry["obstacle"] == entry["hold"][1] or entry["hold"][0] == "blockers":
+                entry["hold"][0] = need["code"]
+            need["code"] = entry["hold"][0]
+    for pending in sections.get("jobs", {}).values():
+        job = pending["job"]
+        _upgrade_job(job, runs.get(pending["ticket"], {}))
+        job["settings"] = asdict(replace(JobSettings.of(settings), base=settings.base or base))
+    return sections
+
+
+def upgrade_launch(holder: Json) -> Json:
+    """Also for the record on a pane, which outlives the supervisor that wrote it."""
+    if launch := holder.pop("seat", None):
+        holder["launch"] = {**launch, "number": launch["launch"]}
+    return holder
+
+
+def _rename(record: Json, **names: str) -> None:
+    record.update({new: record.pop(old) for old, new in names.items() if old in record})
+
+
+def _upgrade_run(name: str, run: Json) -> None:
+    _rename(run, trial="candidate", moments="milestones")
+    _rename(run["published"] or {}, trial="candidate")
+    _upgrade_hold(run)
+    _upgrade_need(name, run)
+    for update in run["updates"]:
+        _rename(update, site="checkout")
+    for session in run["sessions"].values():
+        _upgrade_need(name, upgrade_launch(session))
+        session["status"] = {
+            each.name: session[each.name] for each in fields(AgentStatus) if each.name in session
+        }
+
+
+def _upgrade_hold(holder: Json) -> None:
+    if reason := holder.pop("reason"):
+        holder["hold"] = [next(code for words, code in HOLDS.items() if words in reason), reason]
+
+
+def _upgrade_need(ticket: str, holder: Json) -> Json | None:
+    need: Json | None = holder["need"]
+    if need:
+        shown = (need["kind"], need["command"].split()[1])
+        codes = [code for code, how in NEEDS.items() if how == shown]
+        need.update(code=codes[-1] if codes else "blocked", ticket=ticket, lead=need["reason"])
+    return need
+
+
+def _upgrade_job(job: Json, run: Json) -> None:
+    _rename(job, site="checkout")
+    if job["do"] == "start":
+        job.update(job.pop("launch"))
+    elif job["do"] == "build":
+        job["checkout"] = asdict(Checkout.of(job["ticket"]))
+    elif job["do"] == "gate":
+        job.update(checks=run["candidate"]["checks"], folder=f"{GATES}/{job['slot']}")
+    upgrade_launch(job)
+    if job["do"] == "clean":
+        job["launches"] = [upgrade_launch({"seat": seat})["launch"] for seat in job["seats"]]

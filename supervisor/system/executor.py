@@ -1,0 +1,94 @@
+"""Where a work folder's commands run: agents, setup, gates, workflow commands, and git with its hooks."""
+
+import itertools
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from . import processes
+from .processes import Marks, Usage
+from .programs import Outcome, run_program
+from .shell import Shell
+from .threads import blocking
+
+
+class Executor(Protocol):
+    """Starts, ends and measures processes. A pid means something only to the executor whose it is."""
+
+    def command(self, argv: Sequence[str], folder: Path) -> list[str]:
+        """What a pane must run for `argv` to run in the folder."""
+
+    def run(
+        self, argv: Sequence[str], folder: Path, *, env: Mapping[str, str], input: bytes, timeout: float
+    ) -> Outcome:
+        """Blocks until the program has ended."""
+
+    def shell(
+        self, folder: Path, env: Mapping[str, str], timeout: float
+    ) -> AbstractAsyncContextManager[Shell]:
+        """On leaving, all that its commands started is ended."""
+
+    async def end(self, leaders: Collection[int], marks: Sequence[Marks]) -> None:
+        """Ends session leaders with all that they started, and whatever has inherited the marks."""
+
+    async def end_orphans(self) -> None:
+        """Ends what the shells of a killed supervisor left running."""
+
+    def on_exit(self, pid: int, exited: Callable[[], None]) -> Callable[[], None]:
+        """Calls back at once, where that can be told. Returns a function that stops the wait."""
+
+    async def usage(self, pid: int) -> dict[int, Usage]:
+        """Of a process and its descendants, parents first."""
+
+    async def has_open(self, pid: int, path: Path) -> bool:
+        """Whether the process or a descendant holds the file open."""
+
+    async def shell_waits(self, pid: int) -> bool:
+        """Whether an interactive shell, with no command running, has this process's terminal."""
+
+
+class LocalExecutor:
+    """On this machine, with the user's own rights."""
+
+    def __init__(self, owner: str) -> None:
+        self._marks = {"WAVEDECK_OWNER": owner}
+        self._shells = itertools.count(1)
+
+    def command(self, argv: Sequence[str], folder: Path) -> list[str]:
+        return list(argv)
+
+    def run(
+        self, argv: Sequence[str], folder: Path, *, env: Mapping[str, str], input: bytes, timeout: float
+    ) -> Outcome:
+        return run_program(self.command(argv, folder), env=env, input=input, timeout=timeout)
+
+    @asynccontextmanager
+    async def shell(self, folder: Path, env: Mapping[str, str], timeout: float) -> AsyncIterator[Shell]:
+        marks = {**self._marks, "WAVEDECK_SHELL": str(next(self._shells))}
+        shell = Shell(folder, {**env, **marks}, timeout, partial(self.command, folder=folder))
+        try:
+            yield shell
+        finally:
+            shell.close()
+            await self.end((), [marks])
+
+    async def end(self, leaders: Collection[int], marks: Sequence[Marks]) -> None:
+        # Waited out even if cancelled: left running, it would end the next launch, which has the same marks.
+        await blocking(processes.end_all, leaders, marks)
+
+    async def end_orphans(self) -> None:
+        await self.end((), [self._marks])
+
+    def on_exit(self, pid: int, exited: Callable[[], None]) -> Callable[[], None]:
+        return processes.on_exit(pid, exited)
+
+    async def usage(self, pid: int) -> dict[int, Usage]:
+        return await blocking(processes.usage, pid)
+
+    async def has_open(self, pid: int, path: Path) -> bool:
+        return await blocking(processes.has_open, pid, str(path))
+
+    async def shell_waits(self, pid: int) -> bool:
+        return await blocking(processes.shell_waits, pid)

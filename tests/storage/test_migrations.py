@@ -1,0 +1,78 @@
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from tests.support.simulation import STATE
+from wavedeck.supervisor.engine import status
+from wavedeck.supervisor.engine.jobs import Gate, Job
+from wavedeck.supervisor.service.runners.terminal.launch import LaunchRecord
+from wavedeck.supervisor.service.storage.event_log import FORMAT
+from wavedeck.supervisor.service.storage.store import Store
+from wavedeck.supervisor.settings import Settings
+
+SETTINGS = Settings.model_validate({"gates": {"setup": "npm ci", "check": "other"}})
+
+
+def restore(folder, name):
+    with closing(sqlite3.connect(folder / "store")) as db:
+        db.executescript((Path(__file__).parents[1] / f"fixtures/{name}.sql").read_text())
+        return db.execute("SELECT section, key, body FROM records").fetchall()
+
+
+def load(folder, name):
+    restore(folder, name)
+    with closing(Store(folder / "store", create=True)) as store:
+        return store.load(SETTINGS), store.after(0)
+
+
+def values(record):
+    if isinstance(record, dict | list):
+        return {v for inner in (record.values() if isinstance(record, dict) else record) for v in values(inner)}
+    return {record} if record else set()
+
+
+@pytest.mark.parametrize("name", ["format-1", "format-1-jobs"])
+def test_format_1_opens_whole_and_is_rewritten_only_by_a_save(tmp_path, name):
+    records, before = restore(tmp_path, name), (tmp_path / "store").read_bytes()
+    with closing(Store(tmp_path / "store", create=True)) as store:
+        state = store.load(SETTINGS)
+        assert (tmp_path / "store").read_bytes() == before
+        store.save(state, [])
+    with closing(Store(tmp_path / "store")) as store:
+        assert (store.format, store.load()) == (FORMAT, state)
+    loaded = json.loads(STATE.dump_json(state))
+    needs = [run.needs for run in state.runs.values()] + [entry.need for entry in state.queued.values()]
+    derived = {"start", *(value for need in needs if need for value in (need.kind, need.command))}
+    for section, key, body in records:
+        kept = loaded[section][key] if key else loaded["shared"]
+        assert values(json.loads(body)) <= values(kept) | derived
+
+
+def test_runs_of_format_1_are_where_they_were(tmp_path):
+    state, events = load(tmp_path, "format-1")
+    phases = {run.id: status.phase(run) for run in (*state.past.values(), *state.runs.values())}
+    assert phases == {"T-1": "merged", "T-2": "ready", "T-3": "waiting"}
+    assert state.runs["T-3"].need.command == 'wavedeck answer T-3 "…"'
+    assert state.queued["T-4"].hold == ("blockers", "Waits for T-2")
+    assert [event["ticket"] for event in events if event["type"] == "merged"] == ["T-1"]
+
+
+def test_jobs_of_format_1_take_the_settings_and_a_gate_its_candidates_checks(tmp_path):
+    state, _ = load(tmp_path, "format-1-jobs")
+    jobs = {type(pending.job): pending.job for pending in state.jobs.values()}
+    assert set(jobs) == set(get_args(get_args(Job)[0]))
+    assert {(job.settings.base, job.settings.setup) for job in jobs.values()} == {("main", ("npm ci",))}
+    assert jobs[Gate].checks == ("test",)
+    assert state.queued["T-4"].need.code == state.queued["T-4"].hold.code == "attention-required"
+    session = state.runs["T-2"].sessions["ticket"]
+    assert (session.state, session.dialog.text, session.need.code) == ("prompt", "make", "dialog")
+
+
+def test_a_pane_of_the_last_release_is_known_for_its_launch():
+    seat = {"launch": 14, "ticket": "T-2", "role": "ticket", "agent": "claude", "folder": ".worktrees/T-2"}
+    record = LaunchRecord.model_validate_json(json.dumps({"seat": seat, "command": "claude"}))
+    assert record.launch.number == 14 and LaunchRecord.model_validate_json(record.model_dump_json()) == record
