@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 class Refusal(Exception):
     """Something cannot be done. The message names the cause and the fix, and is shown as it is."""
 
-    passing = False  # The same attempt may well work in a moment.
+    transient = False  # The same attempt may well work in a moment.
 
 
 def closest(word: str, known: Iterable[str], *, most: int = 1, cutoff: float = 0.6) -> list[str]:

@@ -226,7 +226,7 @@ class Clean(BaseJob):
 @dataclass(frozen=True)
 class Failed:
     reason: str
-    passing: bool = False  # Worth trying again: a held lock, a full disk, a network fault.
+    transient: bool = False  # Worth trying again: a held lock, a full disk, a network fault.
 
 
 Job = Annotated[

@@ -49,7 +49,7 @@ def on_finished(cx: Context, finished: Finished) -> None:
     job, run = pending.job, cx.state.runs.get(pending.ticket or "")
     if isinstance(job, WriteStatus):
         finish.on_written(cx, job, result, pending.attempts)
-    elif isinstance(result, Failed) and result.passing and pending.attempts < MAX_ATTEMPTS:
+    elif isinstance(result, Failed) and result.transient and pending.attempts < MAX_ATTEMPTS:
         if not pending.attempts:
             cx.emit(events.Note(pending.ticket, f"Will try again: {result.reason}"))
         not_before = cx.now + 2**pending.attempts
@@ -124,7 +124,7 @@ def _on_run_job(cx: Context, run: Run, job: Job, result: Result) -> None:
             steps.on_handed_in(cx, run, result)
         case Land(), Landing() | Obstacle():
             merge_queue.on_landing(cx, run, result)
-        case Publish(), PullRequest() | Landing() | Obstacle() | Failed(passing=True):
+        case Publish(), PullRequest() | Landing() | Obstacle() | Failed(transient=True):
             pull_requests.on_published(cx, run, result)
         case _:
             _block(cx, run, result)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.waiting import eventually
 from wavedeck.supervisor.agents.report import parse_report
-from wavedeck.supervisor.engine.agent_jobs import Reported
+from wavedeck.supervisor.engine.agent_jobs import AgentSeen, Reported
 from wavedeck.supervisor.errors import Refusal
 
 DONE = '{"status": "done"}'
@@ -12,8 +12,9 @@ DONE = '{"status": "done"}'
 
 async def test_a_report_comes_before_the_exit_of_the_agent_that_wrote_it(rig):
     rig.shell_agent(f"echo '{DONE}' > \"$WAVEDECK_REPORT\"", interactive=False)
-    seen = await rig.seen(await rig.start(), "gone")
-    assert rig.told[-2:] == [Reported(seen.launch, DONE + "\n"), seen] and seen.exit_status == 0
+    seen = await rig.seen(launch := await rig.start(), "gone")
+    assert rig.told[-2:] == [Reported(launch.number, DONE + "\n"), AgentSeen(launch.number, seen)]
+    assert seen.exit_status == 0
 
 
 async def test_a_one_process_agent_that_reports_and_lingers_is_heard(rig):

@@ -137,9 +137,9 @@ async def test_a_connection_that_goes_deaf_is_replaced(server, monkeypatch):
 
 FROZEN = """
 import asyncio, os, pathlib, signal, sys
-from wavedeck.supervisor.system.tmux import panes, server
+from wavedeck.supervisor.system.tmux import panes, private_server
 async def main():
-    tmux = server.TmuxServer(pathlib.Path("tmux").absolute(), lambda *_: None)
+    tmux = private_server.TmuxServer(pathlib.Path("tmux").absolute(), lambda *_: None)
     flood = "while [ ! -e go ]; do sleep 0.05; done; seq 400000; touch finished; exec cat"
     await panes.create(tmux, ["sh", "-c", flood], os.getcwd(), os.environ, panes.Tags(1))
     os.kill(os.getpid(), signal.SIGSTOP)

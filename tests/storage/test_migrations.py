@@ -31,7 +31,9 @@ def load(folder, name):
 
 def values(record):
     if isinstance(record, dict | list):
-        return {v for inner in (record.values() if isinstance(record, dict) else record) for v in values(inner)}
+        return {
+            v for inner in (record.values() if isinstance(record, dict) else record) for v in values(inner)
+        }
     return {record} if record else set()
 
 

@@ -237,7 +237,7 @@ def on_merge_tried(cx: Context, run: Run, published: Published, result: Result) 
         on_read(cx, run, published, result)
     elif isinstance(result, Landing):
         published.outdated = True
-    elif isinstance(result, Failed) and not result.passing:
+    elif isinstance(result, Failed) and not result.transient:
         published.trouble = result.reason
     else:  # The remote was out of reach, so the next reading decides.
         published.request = replace(published.request, readiness="pending")

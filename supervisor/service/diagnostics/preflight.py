@@ -6,7 +6,6 @@ from ...board.plan import Plan
 from ...board.ticket import Board, Ticket
 from ...digraph import reachable
 from ...errors import Refusal
-from ...settings import NO_CHECK as NO_CHECK
 from ...workflow.graph import Graph
 from ..storage.snapshot import Snapshot
 from .preconditions import PRECONDITIONS, Requirements

@@ -71,9 +71,9 @@ async def run_job(cx: JobContext, job: Job) -> Result:
             else:
                 result = await blocking(function, cx, job)
     except Refusal as refusal:
-        result = Failed(str(refusal), refusal.passing)
+        result = Failed(str(refusal), refusal.transient)
     except OSError as error:
-        result = Failed(f"Could not {job.do}: {error}", passing=not isinstance(job, Launch))
+        result = Failed(f"Could not {job.do}: {error}", transient=not isinstance(job, Launch))
     except Exception as error:
         traceback.print_exc()
         log = cx.project.log

@@ -59,7 +59,7 @@ def _commit(worktree: Worktree, checkout: Checkout, message: str, base: str) -> 
         try:
             git("commit", "--quiet", "--file=-", input=message.replace("\0", "").encode())
         except GitError as error:
-            if error.passing:
+            if error.transient:
                 raise
             return f"Your changes could not be committed. Mend the cause, and commit them yourself.\n{error}"
     return None

@@ -56,7 +56,7 @@ def _push(cx: JobContext, remote: str, job: Publish) -> None:
     try:
         cx.repo("push", "--quiet", *only_this, "--", remote, f"{job.commit}:{ref}")
     except GitError as error:
-        error.passing |= _remote_tip(cx, remote, ref) != tip
+        error.transient |= _remote_tip(cx, remote, ref) != tip
         raise
 
 

@@ -24,7 +24,7 @@ QUIET_ENV = {
 }
 # Held while changing what all of a repository's worktrees share: their list, the branches and the config.
 WRITING = threading.RLock()
-PASSING_FAULTS = (
+TRANSIENT_FAULTS = (
     *(".lock': File exists", "No space left on device", "Unable to write", "unable to write"),
     *("not a git repository", "cannot change to", "Unable to read current"),  # The worktree has just gone.
 )
@@ -33,7 +33,7 @@ PASSING_FAULTS = (
 class GitError(Refusal):
     def __init__(self, message: str) -> None:
         super().__init__(message)
-        self.passing = any(fault in message for fault in PASSING_FAULTS)
+        self.transient = any(fault in message for fault in TRANSIENT_FAULTS)
 
 
 def readable(name: str) -> str:

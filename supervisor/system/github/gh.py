@@ -39,7 +39,7 @@ _limited_until: dict[str, float] = {}
 class Unavailable(Refusal):
     """GitHub cannot be reached, or asks for patience. The same call may work later."""
 
-    passing = True
+    transient = True
 
 
 @dataclass(frozen=True)
