@@ -8,7 +8,8 @@ from typing import Annotated
 from pydantic import BeforeValidator, ConfigDict, TypeAdapter, ValidationError, with_config
 
 from ...supervisor.agents.profile import Profile, load_profiles
-from ...supervisor.agents.screen.reading import Reading, Screen, read_screen
+from ...supervisor.agents.screen.reading import Reading, read_screen
+from ...supervisor.agents.states import Screen
 from ...supervisor.errors import Refusal, explain
 from ...supervisor.service.project.paths import Project
 from ...supervisor.settings import load_settings

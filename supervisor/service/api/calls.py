@@ -73,9 +73,6 @@ class Calls:
         """The two commits between which the ticket's own change lies; None before it has a branch."""
 
     @query
-    def diff(self, ticket: str) -> str: ...
-
-    @query
     def events(self, after: int) -> list[EventView]:
         """The next page of the log."""
 
@@ -133,6 +130,3 @@ class Calls:
     @remote
     def pane(self, ticket: str) -> PaneView:
         """Where the ticket's agent is."""
-
-    @remote
-    def attach_command(self, ticket: str, read_only: bool = False) -> list[str]: ...

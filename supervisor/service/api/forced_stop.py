@@ -1,8 +1,5 @@
 """`wavedeck down` when no supervisor answers. The store is left as a crash would leave it."""
 
-import asyncio
-import hashlib
-import os
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -58,17 +55,17 @@ def _end_agents(project: Project) -> str:
     if had_server := is_listening(socket):
         listed = _ask_tmux(socket, "list-panes", "-a", "-f", "#{@launch}", "-F", "#{pane_dead} #{pane_pid}")
     agents = {int(pid) for dead, pid in map(str.split, listed or ()) if dead == "0"}
-    marks = [{"WAVEDECK_OWNER": hashlib.sha256(os.fsencode(project.state)).hexdigest()[:16]}]
+    marks = [{"WAVEDECK_OWNER": project.tag}]
     for pid in agents:
         with suppress(psutil.Error, KeyError):
             marks.append({"WAVEDECK_REPORT": psutil.Process(pid).environ()["WAVEDECK_REPORT"]})
-    asyncio.run(processes.end(agents, marks))
+    processes.end_all(agents, marks)
     if not had_server:
         return ""
     if listed is not None:
         _ask_tmux(socket, "kill-server")
     # A server that hangs has this mark, and so do the clients that a killed supervisor leaves.
-    asyncio.run(processes.end((), [{CLIENT_MARK: str(socket)}]))
+    processes.end_all((), [{CLIENT_MARK: str(socket)}])
     if is_listening(socket):
         raise Refusal(f"The tmux server at {socket} could not be ended, so agents may still be running.")
     socket.unlink(missing_ok=True)

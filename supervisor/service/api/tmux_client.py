@@ -7,7 +7,7 @@ from pathlib import Path
 from libtmux import Server
 
 from ...errors import Refusal
-from .client import Client
+from .calls import Calls
 
 
 def private_server(socket: Path | str) -> Server:
@@ -16,7 +16,7 @@ def private_server(socket: Path | str) -> Server:
     return Server(socket_path=socket, tmux_bin=os.path.abspath(program))
 
 
-def attach_argv(client: Client, ticket: str, *, read_only: bool) -> list[str]:
+def attach_argv(client: Calls, ticket: str, *, read_only: bool) -> list[str]:
     """Shows the pane's window in a session of its own, which ends when the person leaves."""
     where = client.pane(ticket)
     server, view = private_server(where["socket"]), f"view-{os.urandom(4).hex()}"

@@ -212,13 +212,3 @@ class Handlers:
         if not (session and session.launch and session.pane):
             raise Refusal(f"{name} has no pane now. `wavedeck log {name}` shows what has happened to it.")
         return PaneView(socket=str(self._supervisor.project.tmux_socket), launch=session.launch.number)
-
-    async def attach_command(self, ticket: str, read_only: bool) -> list[str]:
-        cx = self._supervisor.context()
-        run = cx.state.runs.get(name := ticket_name(cx, ticket))
-        session = status.main_session(run) if run else None
-        if not (session and session.launch and session.pane):
-            raise Refusal(f"{name} has no pane now. `wavedeck log {name}` shows what has happened to it.")
-        return self._supervisor.runner.attach_command(  # type: ignore
-            session.launch, read_only
-        )

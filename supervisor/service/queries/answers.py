@@ -5,7 +5,6 @@ from functools import partial
 
 from ...engine.context import Context
 from ...system.executor import Executor
-from ...system.git import commits
 from ..api.views import ChangeView, DetailView, EpicView, Preview, StatusView
 from ..diagnostics import preflight
 from ..storage.event_log import EventLog
@@ -39,15 +38,6 @@ class Answers:
         name = ticket_detail.ticket_name(cx, ticket)
         return partial(
             ticket_detail.own_change, snapshot, self._executor, name, ticket_detail.find_run(cx, name)
-        )
-
-    def diff(self, cx: Context, snapshot: Snapshot, ticket: str) -> Callable[[], str]:
-        name = ticket_detail.ticket_name(cx, ticket)
-        run = ticket_detail.find_run(cx, name)
-        return lambda: (
-            commits.patch_between(snapshot.repo, c["old"], c["new"], 8 << 20)
-            if (c := ticket_detail.own_change(snapshot, self._executor, name, run))
-            else ""
         )
 
     def preview(

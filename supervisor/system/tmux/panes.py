@@ -167,16 +167,3 @@ async def remove(server: TmuxServer, pane: Pane) -> None:
         raise
     except TmuxError:
         return  # It went by itself.
-
-
-def attach_command(server: TmuxServer, pane: Pane, *, read_only: bool) -> list[str]:
-    """Shows the pane's window in a session of its own, which ends when the person leaves."""
-    view = f"view-{secrets.token_hex(4)}"
-    return [
-        *("env", "-u", "TMUX", *server.argv),
-        *("has-session", "-t", pane.id, ";"),
-        *("new-session", "-d", "-s", view, "true", "true", ";"),
-        *("link-window", "-k", "-s", pane.id, "-t", f"={view}:0", ";"),
-        *("attach-session", *(["-r"] if read_only else []), "-t", f"={view}", ";"),
-        *("set-option", "-t", f"={view}:", "destroy-unattached", "on"),
-    ]

@@ -22,7 +22,6 @@ from ....engine.agent_jobs import (
     Reported,
     Watched,
 )
-from ....errors import Refusal
 from ....settings import Settings
 from ....system.executor import Executor
 from ....system.tmux import panes
@@ -113,12 +112,6 @@ class TerminalRunner:
             self.server, agent.pane, panes.COLOURED if ansi else panes.PLAIN, even_dead=True
         )
         return capture.text if capture else None
-
-    def attach_command(self, launch: LaunchId, read_only: bool) -> list[str]:
-        agent = self._agents.get(launch.number)
-        if not agent or not agent.pane or (agent.told and agent.told.pane_lost):
-            raise Refusal(f"The agent of {launch.ticket} has no pane at the moment.")
-        return panes.attach_command(self.server, agent.pane, read_only=read_only)
 
     async def close(self, kill: bool) -> None:
         self.follow([])
