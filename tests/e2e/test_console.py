@@ -100,6 +100,14 @@ def test_the_key_that_leaves_a_pane_can_be_rebound(held):
         terminal.shows("q quit", without=IN_PANE)
 
 
+def test_the_diff_of_work_in_progress_is_shown(held):
+    with console(held) as terminal:
+        terminal.shows("at work on T-1")
+        held.write(".worktrees/T-1/café.txt", "half done\n")
+        terminal.press("d")
+        terminal.shows("café.txt", "1+ half done")
+
+
 def test_it_outlives_its_supervisor_and_respects_down(held):
     with console(held, NO_COLOR="1") as terminal:
         terminal.shows("at work on T-1")

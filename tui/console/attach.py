@@ -2,10 +2,11 @@
 
 import asyncio
 import subprocess
+import sys
+from contextlib import redirect_stdout
+from functools import partial
 
 from textual.app import SuspendNotSupported
-
-from wavedeck.supervisor.service.api.client import Client
 
 from .base_app import BaseApp
 from .feed import off_thread
@@ -13,7 +14,10 @@ from .state.actions import ACTIONS
 
 
 async def attach_to_pane(app: BaseApp, ticket: str) -> None:
-    command = await off_thread(_command, app.client, ticket, app.state.read_only)
+    with redirect_stdout(sys.__stdout__):  # Importing libtmux reads its encoding, which Textual's lacks.
+        from wavedeck.supervisor.service.api.tmux_client import attach_argv
+
+    command = await off_thread(partial(attach_argv, app.client, ticket, read_only=app.state.read_only))
     if app.is_in_pane:
         return
     command += _way_back(app.state.keys.first("detach"))
@@ -29,12 +33,6 @@ async def attach_to_pane(app: BaseApp, ticket: str) -> None:
         app.is_in_pane = False
     app.say(f"✗ Could not attach to {ticket}: {trouble}" if trouble else "", "error")
     app.canvas.refresh()
-
-
-def _command(client: Client, ticket: str, read_only: bool) -> list[str]:
-    from wavedeck.supervisor.service.api.tmux_client import attach_argv
-
-    return attach_argv(client, ticket, read_only=read_only)
 
 
 def _way_back(key: str) -> list[str]:
