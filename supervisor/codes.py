@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+Status = Literal["backlog", "todo", "doing", "review", "done", "archived"]
 Verb = Literal["queue", "approve", "reject", "answer", "merge", "retry", "restart", "stop", "send"]
 
 # Why a ticket stands still although no person is needed.
@@ -16,9 +17,11 @@ NeedCode = Literal[
     "dialog", "dialog-question", "login", "question", "plan", "checkpoint", "approval", "merge",
     # A ticket that is held until a person acts.
     "ticket-missing", "attention-required", "claimed", "cannot-start", "undeliverable",
-    "checkout-in-the-way", "upstream", "pr-waits", "held",
+    "checkout-in-the-way", "upstream", "pr-waits",
     # A ticket that is blocked.
     "stopped", "agent-blocked", "agent-failed", "report-refused", "too-many-checkpoints", "workflow-failed",
     "bad-workflow", "job-failed", "no-check", "no-change", "merge-abandoned", "unchecked-commit",
-    "base-broken", "stack-abandoned", "pr-closed", "pr-rejected", "blocked",
+    "base-broken", "stack-abandoned", "pr-closed", "pr-rejected",
+    # From a store of format 1, which kept no cause.
+    "held", "blocked",
 ]  # fmt: skip

@@ -1,3 +1,4 @@
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -26,3 +27,17 @@ def repo(scratch):
     repo = Repo(scratch)
     yield repo
     repo.close()
+
+
+@pytest.fixture
+def wrap_tmux(scratch):
+    """Returns a PATH on which some shell lines run before each tmux."""
+
+    def wrap(script):
+        wrapper = scratch / "bin" / "tmux"
+        wrapper.parent.mkdir()
+        wrapper.write_text(f'#!/bin/sh\n{script}\nexec {shutil.which("tmux")} "$@"\n')
+        wrapper.chmod(0o755)
+        return f"{wrapper.parent}:{os.environ['PATH']}"
+
+    return wrap

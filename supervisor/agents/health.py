@@ -74,13 +74,13 @@ class Health:
         self._output = now
 
     def heard(self, event: HookEvent, now: float) -> None:
-        if event.moment == "tool-start":
+        if event.kind == "tool-start":
             self._tools.add(event.action)
-        elif event.moment == "tool-end":
+        elif event.kind == "tool-end":
             self._tools.discard(event.action)
             self._repeats = self._repeats + 1 if event == self._last_call else 1
             self._last_call = event
-        elif event.moment in ("turn-start", "turn-end"):
+        elif event.kind in ("turn-start", "turn-end"):
             self._tools.clear()
             self._at_rest.clear()
             self._repeats = 0

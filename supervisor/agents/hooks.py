@@ -30,7 +30,7 @@ SHOWN_AT_LEAST = 60  # Characters of a command's head or tail that its dialog mu
 
 @dataclass(frozen=True, slots=True)
 class HookEvent:
-    moment: HookKind
+    kind: HookKind
     conversation: str | None = None
     command: str | None = None  # The whole text of a shell command.
     action: str = ""  # Equal for two calls of one tool with the same input.
@@ -43,7 +43,7 @@ def parse_hook(line: str | bytes) -> HookEvent | None:
     try:
         payload = json.loads(line)
         name = payload["hook_event_name"]
-        moment = HOOK_KINDS[name]
+        kind = HOOK_KINDS[name]
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
     session, tool, given = payload.get("session_id"), payload.get("tool_name"), payload.get("tool_input")
@@ -51,11 +51,11 @@ def parse_hook(line: str | bytes) -> HookEvent | None:
     command = command if isinstance(command, str) else None
     result = payload.get("error") or payload.get("tool_response")
     return HookEvent(
-        moment,
+        kind,
         session if isinstance(session, str) and CONVERSATION.fullmatch(session) else None,
         command,
         fingerprint(repr((tool, command or given))) if tool else "",
-        fingerprint(TIMINGS.sub("", repr(result))) if moment == "tool-end" else "",
+        fingerprint(TIMINGS.sub("", repr(result))) if kind == "tool-end" else "",
         failed=name.endswith("Failure"),
     )
 
@@ -76,13 +76,13 @@ class HookLog:
         events = [event for event in map(parse_hook, lines) if event]
         for event in events:
             self.conversation = event.conversation or self.conversation
-            self.turns += event.moment == "turn-start"
-            if event.moment in ("request", "tool-end"):
+            self.turns += event.kind == "turn-start"
+            if event.kind in ("request", "tool-end"):
                 self._requests.pop(event.action, None)
                 self._dialog_of.pop(event.action, None)
-            if event.moment == "request":
+            if event.kind == "request":
                 self._requests[event.action] = event
-            elif event.moment in ("turn-start", "turn-end"):
+            elif event.kind in ("turn-start", "turn-end"):
                 self._requests.clear()
                 self._dialog_of.clear()
         return events

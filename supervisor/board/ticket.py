@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
-Status = Literal["backlog", "todo", "doing", "review", "done", "archived"]
+from ..codes import Status as Status
+
 CLOSED: frozenset[Status] = frozenset({"done", "archived"})
 
 

@@ -79,7 +79,7 @@ def test_a_hook_appends_a_line(scratch):
             env={"WAVEDECK_HOOKS": str(scratch / "the hooks")},
         )
     events = HookLog().feed((scratch / "the hooks").read_bytes())
-    assert [event.moment for event in events] == ["turn-start", "turn-end"]
+    assert [event.kind for event in events] == ["turn-start", "turn-end"]
 
 
 def test_an_odd_folder_survives_each_format():

@@ -27,7 +27,7 @@ def log_of(*lines):
 def test_a_line_may_come_in_pieces():
     log, whole = HookLog(), line("SessionStart", session_id="abc-1")
     assert log.feed(b"torn\n\n" + whole[:9]) == []
-    assert [event.moment for event in log.feed(whole[9:])] == ["session"]
+    assert [event.kind for event in log.feed(whole[9:])] == ["session"]
     assert log.conversation == "abc-1"
 
 
@@ -90,6 +90,6 @@ def test_odd_lines_name_no_command(fields, junk):
 @pytest.mark.parametrize("agent", ["claude", "codex"])
 def test_real_payloads(agent):
     events = HookLog().feed((SHARED / f"data/hooks/{agent}--hook-payloads.jsonl").read_bytes())
-    assert len({event.moment for event in events}) == 6
+    assert len({event.kind for event in events}) == 6
     assert all(event.conversation for event in events)
-    assert len([event for event in events if event.moment == "request" and event.command]) == 1
+    assert len([event for event in events if event.kind == "request" and event.command]) == 1

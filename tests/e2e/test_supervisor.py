@@ -81,6 +81,13 @@ def test_a_supervisor_steps_aside_for_a_newer_version_and_its_agents_go_on(repo)
     assert len(repo.steps()) == 1
 
 
+def test_an_older_client_does_not_replace_the_supervisor(repo):
+    running = supervisor_of(at_work(repo))
+    with dial(repo, "hello", version="0.1.0") as connection:
+        assert b"result" in connection.recv(1000)
+    assert repo.status()["supervisor"] == {"pid": running.pid}
+
+
 def test_a_store_from_a_newer_release_is_refused_and_left_alone(repo):
     at_work(repo).wavedeck("down")
     store = repo.root / ".git/wavedeck/store.sqlite"

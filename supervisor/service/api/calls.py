@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from ...codes import Verb
+from ...codes import Status, Verb
 from .views import ChangeView, DetailView, EpicView, EventView, PaneView, Preview, StatusUpdate, StatusView
 
 VERSION = "0.2.0.dev0"
@@ -37,9 +37,13 @@ def query(method: Method) -> Method:
 
 
 def is_newer(version: str, other: str) -> bool:
-    def numbers(text: str) -> tuple[list[int], bool]:
-        release, dev, _ = text.partition(".dev")
-        return [int(part) if part.isdecimal() else 0 for part in release.split(".")], not dev
+    def numbers(text: str) -> tuple[list[int], bool, str]:
+        release, dev, preview = text.partition(".dev")
+        return (
+            [int(part) if part.isdecimal() else 0 for part in release.split(".")],
+            not dev,
+            preview.zfill(9),
+        )
 
     return numbers(version) > numbers(other)
 
@@ -105,7 +109,7 @@ class Calls:
         """Why a verb is missing from the ticket's `can`, with no advice added; empty if it applies."""
 
     @remote
-    def set_status(self, ticket: str, status: str) -> str: ...
+    def set_status(self, ticket: str, status: Status) -> str: ...
 
     @remote
     def create(self, draft: str) -> str:

@@ -4,13 +4,14 @@ import asyncio
 import re
 from itertools import count
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from ...board.draft import read_draft
 from ...board.ticket import Board, Status
 from ...codes import Verb
 from ...engine import orders, status
-from ...engine.agent_jobs import Answer
+from ...engine.agent_jobs import Answer, LaunchId
+from ...engine.context import Context
 from ...engine.inputs import Cleared, Order, RunEpic, RunWorkflow, Switch
 from ...engine.job_base import BaseJob, Checkout
 from ...engine.jobs import Clean, Failed, Obstacle, WriteStatus
@@ -138,8 +139,6 @@ class Handlers:
         return orders.why_not(cx, verb, ticket_name(cx, ticket))
 
     async def set_status(self, ticket: str, status: Status) -> str:
-        if status not in get_args(Status):
-            raise Refusal(f"{status} is not a status. Use one of {', '.join(get_args(Status))}.")
         await self._reloader.refresh([ticket])
         name = ticket_name(self._supervisor.context(), ticket)
         written = await blocking(
@@ -196,19 +195,18 @@ class Handlers:
         return "\n".join(lines) or "Nothing to clean."
 
     async def screens(self, tickets: list[str], ansi: bool) -> dict[str, str]:
-        cx, screens = self._supervisor.context(), {}
-        for given in tickets:
-            run = cx.state.runs.get(ticket_name(cx, given))
-            session = status.main_session(run) if run else None
-            if session and session.launch and session.pane:
-                screens[given] = self._supervisor.runner.screen(session.launch, ansi)
-        captured = zip(screens, await asyncio.gather(*screens.values()), strict=True)
-        return {name: screen for name, screen in captured if screen is not None}
+        cx, runner = self._supervisor.context(), self._supervisor.runner
+        shown = {given: launch for given in tickets if (launch := _shown_launch(cx, ticket_name(cx, given)))}
+        screens = await asyncio.gather(*(runner.screen(launch, ansi) for launch in shown.values()))
+        return {name: screen for name, screen in zip(shown, screens, strict=True) if screen is not None}
 
     async def pane(self, ticket: str) -> PaneView:
         cx = self._supervisor.context()
-        run = cx.state.runs.get(name := ticket_name(cx, ticket))
-        session = status.main_session(run) if run else None
-        if not (session and session.launch and session.pane):
+        if not (launch := _shown_launch(cx, name := ticket_name(cx, ticket))):
             raise Refusal(f"{name} has no pane now. `wavedeck log {name}` shows what has happened to it.")
-        return PaneView(socket=str(self._supervisor.project.tmux_socket), launch=session.launch.number)
+        return PaneView(socket=str(self._supervisor.project.tmux_socket), launch=launch.number)
+
+
+def _shown_launch(cx: Context, name: str) -> LaunchId | None:
+    session = status.main_session(cx.state.runs[name]) if name in cx.state.runs else None
+    return session.launch if session and session.pane else None

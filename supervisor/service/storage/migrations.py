@@ -9,7 +9,7 @@ from ...engine.needs import NEEDS
 from ...folders import GATES
 from ...settings import Settings
 
-Json = dict[str, Any]
+Record = dict[str, Any]
 Sections = dict[str, dict[str, Any]]
 
 # Format 1 kept only the words of a hold. The first of these that they contain gives its code.
@@ -40,18 +40,18 @@ def from_format_1(sections: Sections, settings: Settings) -> Sections:
     return sections
 
 
-def upgrade_launch(holder: Json) -> Json:
+def upgrade_launch(holder: Record) -> Record:
     """Also for the record on a pane, which outlives the supervisor that wrote it."""
     if launch := holder.pop("seat", None):
         holder["launch"] = {**launch, "number": launch["launch"]}
     return holder
 
 
-def _rename(record: Json, **names: str) -> None:
+def _rename(record: Record, **names: str) -> None:
     record.update({new: record.pop(old) for old, new in names.items() if old in record})
 
 
-def _upgrade_run(name: str, run: Json) -> None:
+def _upgrade_run(name: str, run: Record) -> None:
     _rename(run, trial="candidate", moments="milestones")
     _rename(run["published"] or {}, trial="candidate")
     _upgrade_hold(run)
@@ -65,13 +65,13 @@ def _upgrade_run(name: str, run: Json) -> None:
         }
 
 
-def _upgrade_hold(holder: Json) -> None:
+def _upgrade_hold(holder: Record) -> None:
     if reason := holder.pop("reason"):
         holder["hold"] = [next(code for words, code in HOLDS.items() if words in reason), reason]
 
 
-def _upgrade_need(ticket: str, holder: Json) -> Json | None:
-    need: Json | None = holder["need"]
+def _upgrade_need(ticket: str, holder: Record) -> Record | None:
+    need: Record | None = holder["need"]
     if need:
         shown = (need["kind"], need["command"].split()[1])
         codes = [code for code, how in NEEDS.items() if how == shown]
@@ -79,7 +79,7 @@ def _upgrade_need(ticket: str, holder: Json) -> Json | None:
     return need
 
 
-def _upgrade_job(job: Json, run: Json) -> None:
+def _upgrade_job(job: Record, run: Record) -> None:
     _rename(job, site="checkout")
     if job["do"] == "start":
         job.update(job.pop("launch"))

@@ -41,7 +41,7 @@ queue = _verb("queue", "Let one ticket start.")
 @ticket_argument
 @click.argument("status", metavar="STATUS", type=click.Choice(get_args(Status), case_sensitive=False))
 @pass_invocation
-def set_status(invocation: Invocation, ticket: str, status: str) -> None:
+def set_status(invocation: Invocation, ticket: str, status: Status) -> None:
     """Write a ticket's status to the tracker.
 
     STATUS is backlog, todo, doing, review, done or archived.

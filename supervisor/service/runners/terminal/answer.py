@@ -17,11 +17,11 @@ ARROWS = {"Up": -1, "Down": 1, "Left": -1, "Right": 1}
 
 
 async def press_answer(keyboard: Keyboard, job: Answer) -> None:
-    agent, mark = keyboard.agent, f"{job.fingerprint}:{job.choice}"
+    monitor, mark = keyboard.monitor, f"{job.fingerprint}:{job.choice}"
     # Left by a supervisor that was killed after it had pressed these very keys.
-    interrupted = not agent.answered and await keyboard.read_mark("answer") == mark
-    agent.answered = True
-    await asyncio.sleep(agent.read_since + SETTLES - agent.resources.clock())
+    interrupted = not monitor.answered and await keyboard.read_mark("answer") == mark
+    monitor.answered = True
+    await asyncio.sleep(monitor.read_since + SETTLES - monitor.resources.clock())
     shown = await keyboard.read()
     if _fingerprint(shown) != job.fingerprint:
         if interrupted:
@@ -30,7 +30,7 @@ async def press_answer(keyboard: Keyboard, job: Answer) -> None:
         raise Refusal(f"The dialog {what}, so no key was pressed. Look at the agent's screen again.")
     if interrupted:
         raise Refusal("This dialog was answered just before a crash, and is showing again. Answer it anew.")
-    keys = keys_for(agent.profile, shown, job.choice, job.text)
+    keys = keys_for(monitor.profile, shown, job.choice, job.text)
     keys, shown = await _move_highlight(keyboard, keys, shown)
     with contextlib.suppress(Exited):  # Refusing to trust a folder ends some programs.
         last = await _type(keyboard, keys, shown, mark)
@@ -84,7 +84,7 @@ async def _type(keyboard: Keyboard, keys: Keys, shown: Reading, mark: str) -> Re
 
 def _has_left(keyboard: Keyboard, before: Reading, now: Reading) -> bool:
     """A dialog that is word for word the same, under a transcript that has moved on, is the next one."""
-    noise = keyboard.agent.profile.screen.noise
+    noise = keyboard.monitor.profile.screen.noise
     moved_on = squeezed(noise.sub("", now.text)) != squeezed(noise.sub("", before.text))
     dropped = bool(now.form and now.form.below and before.form and not before.form.below)
     on_a_line = bool(before.draft) or not before.box  # An answer behind a bare sign reads as a draft.

@@ -22,7 +22,7 @@ async def paste_message(keyboard: Keyboard, number: int, prepare: Callable[[], s
     if not stage:
         if reason := _occupied(reading):
             return Delivered("later", reason)
-        if await keyboard.agent.resources.executor.shell_waits(keyboard.pane.pid):
+        if await keyboard.monitor.resources.executor.shell_waits(keyboard.pane.pid):
             return Delivered("later", "a shell has taken the agent's place")
         text = prepare()
         await keyboard.send(panes.paste(keyboard.pane, text), message=f"{number}:pasted")
@@ -50,14 +50,14 @@ def _occupied(reading: Reading) -> str:
 
 async def _submit(keyboard: Keyboard, number: int, pasted: Reading) -> bool:
     """Presses Enter, and again only while the very same draft is still in the box."""
-    agent = keyboard.agent
-    agent.hear_hooks()
-    turns, draft = agent.hooks.turns, squeezed(pasted.draft)
+    monitor = keyboard.monitor
+    monitor.hear_hooks()
+    turns, draft = monitor.hooks.turns, squeezed(pasted.draft)
 
     def began(now: Reading) -> bool:
-        agent.hear_hooks()
+        monitor.hear_hooks()
         changed = bool(draft) or (now.text, now.state) != (pasted.text, pasted.state)
-        return agent.hooks.turns > turns or (changed and not now.draft)
+        return monitor.hooks.turns > turns or (changed and not now.draft)
 
     for patience in ENTER_WAITS:
         await keyboard.send(panes.press(keyboard.pane, "Enter"), message=f"{number}:entered")

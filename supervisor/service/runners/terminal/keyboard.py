@@ -23,10 +23,10 @@ class Exited(Refusal):
 
 
 class Keyboard:
-    def __init__(self, agent: Monitor) -> None:
-        if agent.pane is None:
+    def __init__(self, monitor: Monitor) -> None:
+        if monitor.pane is None:
             raise Exited
-        self.agent, self.pane, self.server = agent, agent.pane, agent.resources.server
+        self.monitor, self.pane, self.server = monitor, monitor.pane, monitor.resources.server
         self.column = 0  # Of the cursor, at the last reading.
 
     async def send(self, commands: list[TmuxCommand], **marks: str) -> None:
@@ -45,11 +45,11 @@ class Keyboard:
         if capture is None:
             raise Exited
         self.column, row = capture.cursor or (0, 0)
-        reading = read_screen(self.agent.profile, capture)
+        reading = read_screen(self.monitor.profile, capture)
         # A long draft at a plain prompt wraps, and then hides the prompt sign.
         if not reading.box and (whole := await panes.capture(self.server, self.pane, panes.UNWRAPPED)):
             joined = capture.text.count("\n") - whole.text.count("\n")
-            unwrapped = read_screen(self.agent.profile, replace(whole, cursor=(self.column, row - joined)))
+            unwrapped = read_screen(self.monitor.profile, replace(whole, cursor=(self.column, row - joined)))
             if joined and unwrapped.draft:
                 return unwrapped
         return reading

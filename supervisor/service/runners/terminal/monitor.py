@@ -49,8 +49,8 @@ class Monitor:
         self.told: AgentStatus | None = None
         self._last_command = ""
         self._changed_at = record.began
-        self._inquiry: asyncio.Task[None] | None = None
-        self._nothing_found = False
+        self._probing: asyncio.Task[None] | None = None
+        self._inactive = False  # The last probe found no activity.
         self._excused_since: float | None = None
         self._idle_checked = False
         self.reset_health()
@@ -92,12 +92,14 @@ class Monitor:
         while added := self.exchange.new_hooks():
             for event in self.hooks.feed(added):
                 self.health.heard(event, self.resources.clock())
-                self._last_command = (event.moment == "tool-start" and event.command) or ""
+                self._last_command = (event.kind == "tool-start" and event.command) or ""
 
     async def update(self) -> None:
         """Tells the engine whatever is new, without a fresh look at the screen."""
         self.hear_hooks()
         now = self.resources.clock()
+        if self.record.interactive:
+            self._plan_probe(now)
         status = self._status(now)
         if self.reports.awaited:
             await self._seek_report(status, now)
@@ -175,18 +177,23 @@ class Monitor:
                 return AgentStatus("stuck", f"it did not take its prompt ({self.deaf})")
             if status.state == "idle" and now - self.read_since < self.resources.settings.watch.nudge_after:
                 return AgentStatus("starting")
+        return AgentStatus("working") if status.state in TROUBLED and not self._inactive else status
+
+    def _plan_probe(self, now: float) -> None:
+        """Only a probe that finds no activity makes an agent silent or stuck, so one starts early."""
         watch = self.resources.settings.watch
         span = min(max(min(watch.silent_after, watch.stuck_after) / 4, 0.5), 60)
-        if (ahead := self.health.status(now + span)).state not in TROUBLED:
-            self._nothing_found = False
-        elif not self._inquiry or self._inquiry.done():
+        if (ahead := self.health.status(now + span).state) not in TROUBLED:
+            self._inactive = False
+        elif not self._probing or self._probing.done():
             # A loop that the hooks show comes with no warning.
-            span = min(span, 1) if status.state in TROUBLED and not self._nothing_found else span
-            self._inquiry = self.resources.spawn(self._inquire(span, animated=ahead.state == "stuck"))
-        return AgentStatus("working") if status.state in TROUBLED and not self._nothing_found else status
+            sudden = self.health.status(now).state in TROUBLED and not self._inactive
+            self._probing = self.resources.spawn(
+                self._probe(min(span, 1) if sudden else span, ahead == "stuck")
+            )
 
-    async def _inquire(self, span: float, *, animated: bool) -> None:
-        """Before an agent is called silent or stuck. A tool excuses it for `step_timeout` at most."""
+    async def _probe(self, span: float, animated: bool) -> None:
+        """Looks for activity. A tool at work excuses the agent for `step_timeout` at most."""
         assert self.pane
         computing = await activity.tools_work(self.resources.executor, self.pane.pid, span, animated=animated)
         edited = await self._check_worktree()
@@ -197,7 +204,7 @@ class Monitor:
             self.health.progressed(now)
         elif edited and (age := time.time() - self._changed_at) < watch.stuck_after:
             self.health.progressed(now - max(age, 0))
-        self._nothing_found = self.health.status(now).state in TROUBLED
+        self._inactive = self.health.status(now).state in TROUBLED
 
     async def _check_worktree(self) -> bool:
         before = self._changed_at

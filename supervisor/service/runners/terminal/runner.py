@@ -50,7 +50,7 @@ class TerminalRunner:
         self.server = TmuxServer(project.tmux_socket, lambda pane, output: self._sampler.wrote(pane, output))
         self.resources = Resources(project, self.server, executor, tell)
         self._sampler = Sampler(self.resources)
-        self._agents: dict[int, Monitor] = {}
+        self._monitors: dict[int, Monitor] = {}
         self._wanted: dict[int, Watched] = {}
         self._adopting: asyncio.Task[None] | None = None
 
@@ -60,56 +60,56 @@ class TerminalRunner:
         resources.settings, resources.profiles = settings, profiles
         resources.env, resources.wavedeck = with_wavedeck(env, resources.project.state)
         self.server.env = resources.env
-        for agent in self._agents.values():
+        for monitor in self._monitors.values():
             if new_limits:
-                agent.reset_health()
-            self._sampler.look_soon(agent)
+                monitor.reset_health()
+            self._sampler.look_soon(monitor)
 
     def follow(self, watched: Sequence[Watched]) -> None:
         self._wanted = {each.launch.number: each for each in watched}
         self._match_wanted()
-        if self._wanted.keys() - self._agents.keys() and (not self._adopting or self._adopting.done()):
+        if self._wanted.keys() - self._monitors.keys() and (not self._adopting or self._adopting.done()):
             self._adopting = self.resources.spawn(self._adopt_wanted())
 
     async def launch(self, job: Launch) -> Launched:
-        agent = await _persist(lambda: self._launch(job))
-        assert agent.pane
+        monitor = await _persist(lambda: self._launch(job))
+        assert monitor.pane
         return Launched(
-            agent.pane.id, agent.record.command, agent.record.conversation, agent.record.interactive
+            monitor.pane.id, monitor.record.command, monitor.record.conversation, monitor.record.interactive
         )
 
     async def deliver(self, job: Deliver) -> Delivered:
         try:
-            agent = await self._agent(job.launch)
-            if agent.unprompted:
+            monitor = await self._monitor(job.launch)
+            if monitor.unprompted:
                 return Delivered("later", "the agent has not shown a free input box for its first prompt")
             delivered = await deliver.paste_message(
-                Keyboard(agent), job.number, lambda: self._write(agent, job.message)
+                Keyboard(monitor), job.number, lambda: self._write(monitor, job.message)
             )
         except (Exited, LinkLost) as cause:
             return Delivered("later", str(cause))
         if delivered.outcome == "sent":
-            self._tell_afresh(agent)
+            self._tell_afresh(monitor)
         return delivered
 
     async def answer(self, job: Answer) -> Answered:
-        agent = await self._agent(job.launch)
-        keyboard = Keyboard(agent)
+        monitor = await self._monitor(job.launch)
+        keyboard = Keyboard(monitor)
         try:
             await answer.press_answer(keyboard, job)
         finally:
             self.resources.spawn(_unmark(keyboard))
-        self._tell_afresh(agent)
+        self._tell_afresh(monitor)
         return Answered()
 
     async def dismiss(self, job: Dismiss) -> None:
         await _persist(lambda: self._clear(job.launch, job.launch.number))
 
     async def screen(self, launch: LaunchId, ansi: bool) -> str | None:
-        if not (agent := await self._agent(launch)).pane:
+        if not (monitor := await self._monitor(launch)).pane:
             return None
         capture = await panes.capture(
-            self.server, agent.pane, panes.COLOURED if ansi else panes.PLAIN, even_dead=True
+            self.server, monitor.pane, panes.COLOURED if ansi else panes.PLAIN, even_dead=True
         )
         return capture.text if capture else None
 
@@ -123,10 +123,10 @@ class TerminalRunner:
             found = await self._survey()
         if kill:
             launches = {record.launch for record in (found or {}).values()} | {
-                a.launch for a in self._agents.values()
+                a.launch for a in self._monitors.values()
             }
             await self._end(list(found or {}), list(launches))
-        self._agents.clear()
+        self._monitors.clear()
         await (self.server.kill() if kill or found == {} else self.server.close())
 
     async def _survey(self, launch: LaunchId | None = None) -> dict[Pane, LaunchRecord]:
@@ -140,86 +140,94 @@ class TerminalRunner:
 
     async def _launch(self, job: Launch) -> Monitor:
         launch, found = job.launch, await self._survey(job.launch)
-        if (agent := self._adopt(launch, found)).pane:
-            return agent
-        if found or agent.exchange.folder.exists():  # Something has run here before.
+        if (monitor := self._adopt(launch, found)).pane:
+            return monitor
+        if found or monitor.exchange.folder.exists():  # Something has run here before.
             await self._clear(launch, math.inf)
-        self._agents[launch.number] = agent = Monitor(self.resources, *await start_pane(self.resources, job))
+        self._monitors[launch.number] = monitor = Monitor(
+            self.resources, *await start_pane(self.resources, job)
+        )
         self._match_wanted()
-        return agent
+        return monitor
 
-    async def _agent(self, launch: LaunchId) -> Monitor:
-        return self._agents.get(launch.number) or self._adopt(launch, await self._survey(launch))
+    async def _monitor(self, launch: LaunchId) -> Monitor:
+        return self._monitors.get(launch.number) or self._adopt(launch, await self._survey(launch))
 
     def _adopt(self, launch: LaunchId, found: Mapping[Pane, LaunchRecord]) -> Monitor:
         """Without a pane if it has none."""
         for pane, record in found.items():
-            if pane.launch == launch.number and record.launch == launch and launch.number not in self._agents:
-                self._agents[launch.number] = Monitor(self.resources, pane, record)
-        return self._agents.get(launch.number) or Monitor(self.resources, None, LaunchRecord(launch=launch))
+            if (
+                pane.launch == launch.number
+                and record.launch == launch
+                and launch.number not in self._monitors
+            ):
+                self._monitors[launch.number] = Monitor(self.resources, pane, record)
+        return self._monitors.get(launch.number) or Monitor(self.resources, None, LaunchRecord(launch=launch))
 
     async def _adopt_wanted(self) -> None:
-        while missing := self._wanted.keys() - self._agents.keys():
+        while missing := self._wanted.keys() - self._monitors.keys():
             try:
                 found = await self._survey()
             except TmuxError:
                 await asyncio.sleep(TICK)
                 continue
             for number in missing & self._wanted.keys():
-                self._agents[number] = self._adopt(self._wanted[number].launch, found)
+                self._monitors[number] = self._adopt(self._wanted[number].launch, found)
             self._match_wanted()
 
     def _match_wanted(self) -> None:
-        for number, agent in self._agents.items():
+        for number, monitor in self._monitors.items():
             wanted = self._wanted.get(number)
             if not wanted:
-                if agent.followed:
-                    self._sampler.drop(agent)
-            elif not agent.followed:
-                agent.reports.expect(wanted.report_due)
-                self._sampler.add(agent)
-            elif wanted.report_due != agent.reports.due:
-                agent.reports.expect(wanted.report_due)
-                self._sampler.look_soon(agent)
+                if monitor.followed:
+                    self._sampler.drop(monitor)
+            elif not monitor.followed:
+                monitor.reports.expect(wanted.report_due)
+                self._sampler.add(monitor)
+            elif wanted.report_due != monitor.reports.due:
+                monitor.reports.expect(wanted.report_due)
+                self._sampler.look_soon(monitor)
 
     async def _clear(self, launch: LaunchId, up_to: float) -> None:
         """Ends the launches of this ticket and role up to a number."""
         group = group_of(launch)
-        known = [a for a in self._agents.values() if a.launch.number <= up_to and group_of(a.launch) == group]
-        for agent in known:
-            self._wanted.pop(agent.launch.number, None)
-            self._sampler.drop(agent)
+        known = [
+            a for a in self._monitors.values() if a.launch.number <= up_to and group_of(a.launch) == group
+        ]
+        for monitor in known:
+            self._wanted.pop(monitor.launch.number, None)
+            self._sampler.drop(monitor)
         found = await self._survey(launch)
         over = [pane for pane in found if pane.launch <= up_to]
         # A later launch has the same marks, and has already ended whatever the earlier ones left.
         await self._end(over, [launch] if len(over) == len(found) else [])
         for pane in over:
             await panes.remove(self.server, pane)
-        for agent in known:
-            self._agents.pop(agent.launch.number, None)
+        for monitor in known:
+            self._monitors.pop(monitor.launch.number, None)
 
     async def _end(self, ended: Sequence[Pane], launches: Sequence[LaunchId]) -> None:
         marks = [Exchange(self.resources.project.root, launch).marks for launch in launches]
         await self.resources.executor.end({pane.pid for pane in ended if not pane.dead}, marks)
 
-    def _write(self, agent: Monitor, message: Message) -> str:
-        exchange, text, file = agent.exchange, message.text, agent.exchange.message
+    def _write(self, monitor: Monitor, message: Message) -> str:
+        exchange, text, file = monitor.exchange, message.text, monitor.exchange.message
         if message.opens_step:
-            text += report_instructions(agent.profile, exchange.report, message.outputs)
+            text += report_instructions(monitor.profile, exchange.report, message.outputs)
             file = exchange.prompt
             exchange.discard(exchange.report)
         exchange.write(file, text)
-        return message_for(agent.profile, text, file)
+        return message_for(monitor.profile, text, file)
 
-    def _tell_afresh(self, agent: Monitor) -> None:
+    def _tell_afresh(self, monitor: Monitor) -> None:
         """The engine takes the agent to be working now, although its whole turn may be over already."""
 
         async def soon() -> None:
             await asyncio.sleep(RECORDED_AFTER)
-            agent.told, agent.gone = None, False
-            self._sampler.look_soon(agent)
+            monitor.told, monitor.gone = None, False
+            self._sampler.look_soon(monitor)
 
-        agent.health.progressed(self.resources.clock())
+        monitor.health.progressed(self.resources.clock())
         self.resources.spawn(soon())
 
 

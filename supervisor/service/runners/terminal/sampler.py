@@ -30,7 +30,7 @@ STATUS_WAIT = 2.0
 
 @dataclass(eq=False, slots=True)
 class SampledPane:
-    agent: Monitor
+    monitor: Monitor
     stop_waiting: Callable[[], None] = lambda: None
     task: asyncio.Task[None] | None = None
     prompting: asyncio.Task[None] | None = None
@@ -50,195 +50,199 @@ class SampledPane:
 class Sampler:
     def __init__(self, resources: Resources) -> None:
         self.resources = resources
-        self._watches: dict[int, SampledPane] = {}
+        self._by_launch: dict[int, SampledPane] = {}
         self._by_pane: dict[str, SampledPane] = {}
         self._changed: set[SampledPane] = set()  # Those whose screen may differ from the one last read.
-        self._sampled = 0
+        self._chatty = 0
         self._stream: OutputConnection | None = None
         self._sweep_due: asyncio.TimerHandle | None = None
         self._ticking: asyncio.Task[None] | None = None
 
-    def add(self, agent: Monitor) -> None:
-        agent.followed = True
-        watch = self._watches[agent.launch.number] = SampledPane(
-            agent, ended=not agent.pane or agent.pane.dead
+    def add(self, monitor: Monitor) -> None:
+        monitor.followed = True
+        sampled = self._by_launch[monitor.launch.number] = SampledPane(
+            monitor, ended=not monitor.pane or monitor.pane.dead
         )
-        if agent.pane and not agent.pane.dead:
-            self._by_pane[agent.pane.id] = watch
-            watch.stop_waiting = self.resources.executor.on_exit(agent.pane.pid, lambda: self._ended(watch))
-            if self._stream and not agent.record.interactive:
-                self._stream.mute(agent.pane.id, True)
-        self.look_soon(agent)
+        if monitor.pane and not monitor.pane.dead:
+            self._by_pane[monitor.pane.id] = sampled
+            sampled.stop_waiting = self.resources.executor.on_exit(
+                monitor.pane.pid, lambda: self._ended(sampled)
+            )
+            if self._stream and not monitor.record.interactive:
+                self._stream.mute(monitor.pane.id, True)
+        self.look_soon(monitor)
         if not self._ticking or self._ticking.done():
             self._ticking = self.resources.spawn(self._tick_forever())
 
-    def drop(self, agent: Monitor) -> None:
-        agent.followed = False
-        if watch := self._watches.pop(agent.launch.number, None):
-            watch.stop_waiting()
-            self._changed.discard(watch)
-            for task in filter(None, (watch.task, watch.prompting)):
+    def drop(self, monitor: Monitor) -> None:
+        monitor.followed = False
+        if sampled := self._by_launch.pop(monitor.launch.number, None):
+            sampled.stop_waiting()
+            self._changed.discard(sampled)
+            for task in filter(None, (sampled.task, sampled.prompting)):
                 task.cancel()
-            if agent.pane and self._by_pane.get(agent.pane.id) is watch:
-                del self._by_pane[agent.pane.id]
+            if monitor.pane and self._by_pane.get(monitor.pane.id) is sampled:
+                del self._by_pane[monitor.pane.id]
                 if self._stream:
-                    self._stream.muted.discard(agent.pane.id)
+                    self._stream.muted.discard(monitor.pane.id)
 
-    def look_soon(self, agent: Monitor) -> None:
+    def look_soon(self, monitor: Monitor) -> None:
         """Has it looked at soon, whatever it wrote."""
-        if watch := self._watches.get(agent.launch.number):
-            watch.looked_at = 0
-            self._note(watch)
+        if sampled := self._by_launch.get(monitor.launch.number):
+            sampled.looked_at = 0
+            self._mark_changed(sampled)
 
     def wrote(self, pane: str, output: bytes) -> None:
-        if not (watch := self._by_pane.get(pane)) or not watch.agent.record.interactive:
+        if not (sampled := self._by_pane.get(pane)) or not sampled.monitor.record.interactive:
             return
-        watch.wrote_at = now = time.monotonic()
-        watch.agent.health.output(self.resources.clock())
-        watch.written += len(output)
-        watch.hinted = watch.hinted or hints_at_dialog(watch.agent.profile, output)
-        self._note(watch)
-        if watch.written > CHATTY and self._stream and pane not in self._stream.muted:
-            watch.sampled_since = now
+        sampled.wrote_at = now = time.monotonic()
+        sampled.monitor.health.output(self.resources.clock())
+        sampled.written += len(output)
+        sampled.hinted = sampled.hinted or hints_at_dialog(sampled.monitor.profile, output)
+        self._mark_changed(sampled)
+        if sampled.written > CHATTY and self._stream and pane not in self._stream.muted:
+            sampled.sampled_since = now
             self._stream.mute(pane, True)
-        if watch.hinted and not watch.busy and self._is_due(watch, now):
-            self._start(watch, now)
+        if sampled.hinted and not sampled.busy and self._is_due(sampled, now):
+            self._start(sampled, now)
 
-    def _ended(self, watch: SampledPane) -> None:
-        watch.ended = True
-        self._note(watch)
-        if not watch.busy:
-            self._start(watch, time.monotonic())
+    def _ended(self, sampled: SampledPane) -> None:
+        sampled.ended = True
+        self._mark_changed(sampled)
+        if not sampled.busy:
+            self._start(sampled, time.monotonic())
 
-    def _note(self, watch: SampledPane) -> None:
-        self._changed.add(watch)
+    def _mark_changed(self, sampled: SampledPane) -> None:
+        self._changed.add(sampled)
         if not self._sweep_due:
             self._sweep_due = asyncio.get_running_loop().call_later(SWEEP, self._sweep)
 
     def _sweep(self) -> None:
         now = time.monotonic()
-        self._sampled = sum(watch.sampled_since > 0 for watch in self._changed)
-        due = [watch for watch in self._changed if not watch.busy and self._is_due(watch, now)]
+        self._chatty = sum(sampled.sampled_since > 0 for sampled in self._changed)
+        due = [sampled for sampled in self._changed if not sampled.busy and self._is_due(sampled, now)]
         if self._stream:
-            room = max(LOOKS_AT_ONCE - sum(watch.busy for watch in self._watches.values()), 0)
-            due = sorted(due, key=lambda watch: watch.looked_at)[:room]
-        for watch in due:
-            self._start(watch, now)
+            room = max(LOOKS_AT_ONCE - sum(sampled.busy for sampled in self._by_launch.values()), 0)
+            due = sorted(due, key=lambda sampled: sampled.looked_at)[:room]
+        for sampled in due:
+            self._start(sampled, now)
         self._sweep_due = asyncio.get_running_loop().call_later(SWEEP, self._sweep) if self._changed else None
 
-    def _is_due(self, watch: SampledPane, now: float) -> bool:
-        waited = now - watch.looked_at
+    def _is_due(self, sampled: SampledPane, now: float) -> bool:
+        waited = now - sampled.looked_at
         if not self._stream:
-            return now // POLL_EVERY > watch.looked_at // POLL_EVERY  # All at once, so as to share a process.
-        if watch.sampled_since:
-            return waited + SWEEP / 2 >= self._sampled / SAMPLES_A_SECOND
-        if watch.hinted and waited >= HINT_GAPS[watch.false_hints]:
+            return (
+                now // POLL_EVERY > sampled.looked_at // POLL_EVERY
+            )  # All at once, so as to share a process.
+        if sampled.sampled_since:
+            return waited + SWEEP / 2 >= self._chatty / SAMPLES_A_SECOND
+        if sampled.hinted and waited >= HINT_GAPS[sampled.false_hints]:
             return True
-        return waited >= TICK or now - watch.wrote_at >= QUIET
+        return waited >= TICK or now - sampled.wrote_at >= QUIET
 
-    def _start(self, watch: SampledPane, now: float) -> None:
-        if self._stream and not watch.sampled_since:
-            self._changed.discard(watch)
-        watch.looked_at = now
-        watch.task = self.resources.spawn(self._attend(watch))
+    def _start(self, sampled: SampledPane, now: float) -> None:
+        if self._stream and not sampled.sampled_since:
+            self._changed.discard(sampled)
+        sampled.looked_at = now
+        sampled.task = self.resources.spawn(self._sample(sampled))
 
-    async def _attend(self, watch: SampledPane) -> None:
-        agent = watch.agent
-        hinted, watch.hinted, before = watch.hinted, False, agent.capture
-        if not watch.ended and agent.record.interactive:
+    async def _sample(self, sampled: SampledPane) -> None:
+        monitor = sampled.monitor
+        hinted, sampled.hinted, before = sampled.hinted, False, monitor.capture
+        if not sampled.ended and monitor.record.interactive:
             try:
-                watch.ended |= not await agent.look()
+                sampled.ended |= not await monitor.look()
             except TmuxError:
-                self._note(watch)
+                self._mark_changed(sampled)
                 raise
-            missed = hinted and not (agent.reading and agent.reading.dialog)
-            watch.false_hints = min(watch.false_hints + 1, len(HINT_GAPS) - 1) if missed else 0
-            if watch.sampled_since:
-                self._review_sampling(watch, changed=agent.capture is not before)
-        if watch.ended:
-            self._changed.discard(watch)
-            await self._report_exit(agent)
+            missed = hinted and not (monitor.reading and monitor.reading.dialog)
+            sampled.false_hints = min(sampled.false_hints + 1, len(HINT_GAPS) - 1) if missed else 0
+            if sampled.sampled_since:
+                self._review_sampling(sampled, changed=monitor.capture is not before)
+        if sampled.ended:
+            self._changed.discard(sampled)
+            await self._report_exit(monitor)
             return
-        await agent.update()
-        ready = agent.unprompted and not agent.deaf and agent.reading and agent.reading.box
-        if ready and (not watch.prompting or watch.prompting.done()):
-            watch.prompting = self.resources.spawn(self._prompt(agent))
+        await monitor.update()
+        ready = monitor.unprompted and not monitor.deaf and monitor.reading and monitor.reading.box
+        if ready and (not sampled.prompting or sampled.prompting.done()):
+            sampled.prompting = self.resources.spawn(self._prompt(monitor))
 
-    def _review_sampling(self, watch: SampledPane, *, changed: bool) -> None:
+    def _review_sampling(self, sampled: SampledPane, *, changed: bool) -> None:
         """A pane is streamed again once it rests, and now and then to see whether it is still chatty."""
         if changed:
-            watch.wrote_at = watch.looked_at
-        rests = watch.looked_at - watch.wrote_at >= QUIET
+            sampled.wrote_at = sampled.looked_at
+        rests = sampled.looked_at - sampled.wrote_at >= QUIET
         if (
-            (rests or watch.looked_at - watch.sampled_since > SAMPLED_FOR)
+            (rests or sampled.looked_at - sampled.sampled_since > SAMPLED_FOR)
             and self._stream
-            and watch.agent.pane
+            and sampled.monitor.pane
         ):
-            watch.sampled_since, watch.written = 0, 0 if rests else CHATTY * 3 // 4
-            self._stream.mute(watch.agent.pane.id, False)
+            sampled.sampled_since, sampled.written = 0, 0 if rests else CHATTY * 3 // 4
+            self._stream.mute(sampled.monitor.pane.id, False)
 
-    async def _report_exit(self, agent: Monitor) -> None:
+    async def _report_exit(self, monitor: Monitor) -> None:
         """tmux learns of an exit a moment after we do, and of its status later still."""
         deadline = time.monotonic() + STATUS_WAIT
         pause = 0.002
-        while pane := agent.pane and (await panes.list_panes(self.resources.server))[0].get(
-            agent.launch.number
+        while pane := monitor.pane and (await panes.list_panes(self.resources.server))[0].get(
+            monitor.launch.number
         ):
             if pane.exit_status is not None or (pane.dead and time.monotonic() > deadline):
                 break
             await asyncio.sleep(pause := min(pause * 2, TICK))
-        await agent.report_exit(pane.exit_status if pane else None, lost=not pane)
+        await monitor.report_exit(pane.exit_status if pane else None, lost=not pane)
 
-    async def _prompt(self, agent: Monitor) -> None:
+    async def _prompt(self, monitor: Monitor) -> None:
         """Pastes the first prompt of a program that takes none as an argument."""
         with contextlib.suppress(Exited):
             delivered = await paste_message(
-                Keyboard(agent), 0, lambda: read_end(agent.exchange.first_message)
+                Keyboard(monitor), 0, lambda: read_end(monitor.exchange.first_message)
             )
             if delivered.outcome == "sent":
-                await agent.look()
-                agent.prompted()
-                agent.read_since = self.resources.clock()
-                agent.health.progressed(agent.read_since)
+                await monitor.look()
+                monitor.prompted()
+                monitor.read_since = self.resources.clock()
+                monitor.health.progressed(monitor.read_since)
             elif delivered.outcome == "failed":
-                agent.deaf = delivered.reason
+                monitor.deaf = delivered.reason
             else:
                 await asyncio.sleep(POLL_EVERY)
-            self.look_soon(agent)
+            self.look_soon(monitor)
 
     async def _tick_forever(self) -> None:
-        while self._watches:
+        while self._by_launch:
             with contextlib.suppress(TmuxError):
                 await self._tick()
             await asyncio.sleep(TICK)
 
     async def _tick(self) -> None:
-        watches = [watch for watch in self._watches.values() if not watch.agent.gone]
+        living = [sampled for sampled in self._by_launch.values() if not sampled.monitor.gone]
         self.resources.clock()
-        if not watches:
+        if not living:
             return
         try:
             alive, typists = await panes.list_panes(self.resources.server)
         finally:
             self._follow_stream()
-        for watch in watches:
-            agent, watch.written = watch.agent, 0
-            if not agent.followed or watch.busy:
+        for sampled in living:
+            monitor, sampled.written = sampled.monitor, 0
+            if not monitor.followed or sampled.busy:
                 continue
-            pane = alive.get(agent.launch.number)
-            agent.attended = bool(pane and typists.get(pane.id, ATTENDED_FOR) < ATTENDED_FOR)
-            if watch.ended or not pane or pane.dead:
-                self._ended(watch)
-            elif watch not in self._changed:
-                watch.task = self.resources.spawn(agent.update())
+            pane = alive.get(monitor.launch.number)
+            monitor.attended = bool(pane and typists.get(pane.id, ATTENDED_FOR) < ATTENDED_FOR)
+            if sampled.ended or not pane or pane.dead:
+                self._ended(sampled)
+            elif sampled not in self._changed:
+                sampled.task = self.resources.spawn(monitor.update())
 
     def _follow_stream(self) -> None:
         """Output may have been missed between one connection and the next."""
         if self._stream is self.resources.server.stream:
             return
         self._stream = self.resources.server.stream
-        for pane, watch in self._by_pane.items():
-            watch.sampled_since = 0
-            self._note(watch)
-            if self._stream and not watch.agent.record.interactive:
+        for pane, sampled in self._by_pane.items():
+            sampled.sampled_since = 0
+            self._mark_changed(sampled)
+            if self._stream and not sampled.monitor.record.interactive:
                 self._stream.mute(pane, True)

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from tests.support.waiting import eventually
 from wavedeck.supervisor.system.tmux import control, panes
 from wavedeck.supervisor.system.tmux import private_server as server_module
+from wavedeck.supervisor.system.tmux.private_server import TmuxServer
 from wavedeck.supervisor.system.tmux.syntax import TmuxError
 
 AWKWARD = [
@@ -34,6 +35,17 @@ AWKWARD = [
     "日本🌊",
 ]
 DUMP = "import json,os,sys; json.dump([sys.argv[2:], dict(os.environ), os.getcwd()], open(sys.argv[1], 'w'))"
+
+
+@pytest.fixture
+async def server(scratch):
+    written = {}
+    server = TmuxServer(
+        scratch / "tmux", lambda pane, data: written.setdefault(pane, bytearray()).extend(data)
+    )
+    server.env, server.written = {"PATH": os.environ["PATH"], "HOME": str(scratch)}, written
+    yield server
+    await server.kill()
 
 
 @pytest.fixture(params=["control", "polling"])
