@@ -39,3 +39,9 @@ def look_of(event: EventView) -> EventLook:
     if "passed" in event and event["type"] != "decision":
         return PASSED if event["passed"] else FAILED
     return LOOKS.get(event["type"], ROUTINE)
+
+
+def quotes_whole_detail(event: EventView) -> bool:
+    """A text is cut to a bounded length, so it may quote only the start."""
+    quoted = ": ".join(filter(None, (event.get("lead"), " ".join(event.get("detail", "").split()))))
+    return "lead" in event and len(event["text"]) >= len(quoted)

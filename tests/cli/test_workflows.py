@@ -61,3 +61,9 @@ def test_a_misspelt_epic_or_input_is_refused_before_anything_starts(repo):
     assert "Did you mean E-1?" in repo.wavedeck("workflow", "epic", "--input", "epic=E-11", expect=1).stderr
     assert "--input epic=" in repo.wavedeck("workflow", "epic", expect=1).stderr
     assert not (repo.root / ".git/wavedeck").exists()
+
+
+def test_a_capture_may_have_null_fields_but_must_have_a_screen(repo):
+    lines = '{"screen": "", "title": null, "cursor": [0, 0], "agent": null}\n{"text": ""}\n'
+    done = repo.wavedeck("detect", "--jsonl", input=lines, expect=1)
+    assert done.stderr == "line 2: screen: Field required.\n" and len(done.stdout.splitlines()) == 2

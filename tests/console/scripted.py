@@ -61,6 +61,7 @@ def needy(name, kind, reason, detail="", holds_up=0, title=None, options=(), **f
     need = {
         "kind": kind, "reason": reason, "command": f"wavedeck approve {name}", "detail": detail,
         "options": list(options), "since": time.time() - 250, "holds_up": holds_up,
+        "code": kind, "lead": reason.removesuffix(detail).removesuffix(": "), "verb": CAN[kind][0],
     }  # fmt: skip
     phase = {"merge": "ready", "blocked": "blocked"}.get(kind, "waiting")
     usual = {"needs": need, "can": CAN[kind], "branch": name.lower(), "step": "implement"}

@@ -2,12 +2,14 @@
 
 import time
 
+from ...supervisor.codes import HoldCode
 from ...supervisor.service.api.views import EventView, NeedView
-from ..event_looks import look_of
+from ..event_looks import look_of, quotes_whole_detail
 from ..text import one_line, plain
 from .output import Printer, Row, wrapped
 
 DETAIL_LINES = 30
+ROUTINE_HOLDS: tuple[HoldCode, ...] = ("blockers", "pr-lags", "stack-not-ready")
 
 
 def is_news(event: EventView) -> bool:
@@ -15,7 +17,7 @@ def is_news(event: EventView) -> bool:
     if event["type"] == "agent":
         return event["state"] in ("limited", "error")  # Other trouble is told by what is done about it.
     if event["type"] == "held":
-        return "usage limit" in event["text"] or not event["text"].startswith("Waits for")  # Its blockers.
+        return event.get("code") not in ROUTINE_HOLDS
     return event["type"] not in ("queued", "moment", "blocked")  # A `need` follows `blocked`, and says more.
 
 
@@ -41,7 +43,7 @@ def event_rows(out: Printer, event: EventView, name_width: int, *, whole: bool =
 
 def choices(need: NeedView | None) -> list[str]:
     """What may be answered to a question. A permission's options are for `approve` and `reject` to pick."""
-    options = need["options"] if need and need["command"].startswith("wavedeck answer") else []
+    options = need["options"] if need and need["verb"] == "answer" else []
     return [one_line(f"{number}. {option}") for number, option in enumerate(options, 1)]
 
 
@@ -50,11 +52,10 @@ def _text_and_detail(event: EventView, whole: bool) -> tuple[str, list[str]]:
     if not whole and event["type"] != "need":
         return text, []
     lines = plain(event.get("detail", "")).strip("\n").rstrip().splitlines()
-    flat = one_line(" ".join(lines))
-    if len(lines) <= 1 and flat in text:
+    if not lines or (len(lines) == 1 and quotes_whole_detail(event)):
         return text, []
     # A command's line breaks matter to whoever approves it, so the detail stays and its echo goes.
-    text = text.removesuffix(flat).rstrip() or text
+    text = f"{one_line(event['lead'])}:" if event.get("lead") else text
     if whole or len(lines) <= DETAIL_LINES:
         return text, lines
     rest = f"… {len(lines) - DETAIL_LINES} more lines: wavedeck log {event['ticket']}"

@@ -68,11 +68,10 @@ async def give(app: BaseApp, action: Action) -> None:
 async def _explain(app: BaseApp, action: Action, ticket: TicketView) -> None:
     verb = action.verbs[-1] if ticket["phase"] != "blocked" else action.verbs[0]
     why = await off_thread(app.client.why_not, verb, ticket["id"]) or f"{ticket['id']} has just changed."
-    clearing = CLEARED_BY[ticket["needs"]["kind"]] if ticket["needs"] else ()
-    for name in clearing:
-        if ACTIONS[name].verbs and (word := word_for(app.state, name, [ticket])):
-            why = f"{why.partition(' It waits for:')[0]} Press {app.state.keys.first(name)} to {word}."
-            break
+    if need := ticket["needs"]:
+        words = ((n, word_for(app.state, n, [ticket])) for n in CLEARED_BY[need["kind"]] if ACTIONS[n].verbs)
+        keys = (f" Press {app.state.keys.first(name)} to {word}." for name, word in words if word)
+        why += next(keys, f" It waits for: {need['command']}")
     app.say(why, "attention")
 
 

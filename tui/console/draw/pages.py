@@ -10,7 +10,8 @@ from rich.cells import chop_cells
 
 from wavedeck.supervisor.service.api.views import DetailView, GateView, TicketView
 
-from ...text import count, duration
+from ...event_looks import quotes_whole_detail
+from ...text import count, duration, one_line
 from ..state.diff_rows import DiffRow, DiffRows
 from .footer import event_line
 from .fragments import DOT, FLAKY
@@ -69,14 +70,10 @@ def decision_page(ticket: TicketView, detail: DetailView | None, diff: DiffRows 
     need = ticket["needs"]
     assert need
     style = "error" if need["kind"] == "blocked" else "attention"
-    said = " ".join(need["detail"].split())
-    # A reason often ends with the start of its detail, which need not be read twice.
-    repeat = need["reason"].find(said[:40]) if said else -1
-    reason = need["reason"][:repeat].rstrip(": ") if repeat >= 0 else need["reason"]
-    page = Page().add(*wrap(reason, width, f"bold {style}"))
+    page = Page().add(*wrap(need["lead"], width, f"bold {style}"))
     if need["kind"] in ("dialog", "blocked", "held"):
         page.add(*quoted(need["detail"], width, "text"))
-    elif said != ticket["title"]:
+    elif one_line(need["detail"]) != ticket["title"]:
         page.add(*prose(need["detail"], width))
     page.must_read = len(page.lines) if need["kind"] == "dialog" else 0
     for number, option in enumerate(need["options"], 1):
@@ -118,7 +115,7 @@ def thread_page(detail: DetailView, width: int) -> Page:
         if event["type"] in ("unstick", "restart"):  # These hold a screen, whose frame says nothing.
             worded = [line for line in text_lines(said) if any(map(str.isalnum, line))]
             page.add(*([gap(11), span("│ ", "border"), span(line, "muted")] for line in worded[-3:]))
-        elif " ".join(said.split()) not in event["text"] and event.get("passed") is not True:
+        elif not quotes_whole_detail(event) and event.get("passed") is not True:
             page.add(*([gap(11), *line] for line in quoted(said[-2000:], width - 11, last=MOST_QUOTED)))
     return page if events else page.add([span("Nothing has happened yet.", "muted")])
 

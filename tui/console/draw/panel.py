@@ -5,9 +5,10 @@ from typing import Any
 
 from wavedeck.supervisor.service.api.views import TicketView
 
+from ...text import count
 from ..state.view_state import TABS, TicketDetails, ViewState
 from . import pages
-from .fragments import DOT, FLAKY, clearing_hints, hints, holds_up, label_of, name_of, open_blockers
+from .fragments import DOT, FLAKY, clearing_hints, hints, label_of, name_of, open_blockers
 from .labels import agent_label, waited
 from .pages import Page
 from .spans import (
@@ -193,6 +194,7 @@ def _facts(state: ViewState, ticket: TicketView, details: TicketDetails, height:
 def _particulars(state: ViewState, ticket: TicketView) -> list[tuple[str, Line]]:
     assert state.snapshot
     agent, badge = ticket["agent"], agent_label(ticket)
+    waiting = ticket["needs"]["holds_up"] if ticket["needs"] else 0
 
     def links(names: list[str]) -> Line:
         return join(([span(name, "text", ("select", name))] for name in names[:20]), gap(1))
@@ -202,7 +204,7 @@ def _particulars(state: ViewState, ticket: TicketView) -> list[tuple[str, Line]]
 
     facts = [
         ("why", said(ticket["reason"])),
-        ("holds up", said(holds_up(ticket).removeprefix("holds up "))),
+        ("holds up", said(count(waiting, "ticket")) if waiting else []),
         ("checks", [FLAKY] if ticket["flaky"] else []),
         ("agent", [span(f"{agent['name']} "), badge.drawn()] if agent and badge else []),
         ("after", links(open_blockers(state, ticket))),
