@@ -11,6 +11,7 @@ from .inputs import (
     Cleared,
     Finished,
     Input,
+    Noted,
     Order,
     RunEpic,
     RunWorkflow,
@@ -66,6 +67,8 @@ def _take(cx: Context, told: Input) -> None:
         case Cleared():
             cx.state.past[told.ticket] = replace(cx.state.past[told.ticket], kept="")
             cx.emit(events.Note(told.ticket, "Removed its worktree and branch"))
+        case Noted():
+            cx.emit(events.Note(told.ticket, told.text, told.detail))
         case WorldChanged():
             scopes.note_reopened(cx, fresh=told.fresh)
             cx.compare_board = True

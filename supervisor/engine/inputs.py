@@ -61,6 +61,15 @@ class Cleared:
 
 
 @dataclass(frozen=True)
+class Noted:
+    """Something that the service has to tell the operator, in a ticket's thread or in the run's."""
+
+    ticket: str | None
+    text: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
 class WorldChanged:
     fresh: bool = False  # It was read when no job was running.
 
@@ -72,5 +81,5 @@ class Tick:
 
 Input = (
     RunEpic | RunWorkflow | Order | Switch | Finished | AgentSeen | Reported
-    | BaseSeen | UpstreamSeen | Cleared | WorldChanged | Tick
+    | BaseSeen | UpstreamSeen | Cleared | Noted | WorldChanged | Tick
 )  # fmt: skip

@@ -19,12 +19,14 @@ class JobSettings:
     copy: tuple[str, ...] = ()
     timeout: float = 0
     parallel: bool = True
+    checks: tuple[str, ...] = ()  # To know them by. A gate runs its own.
 
     @classmethod
     def of(cls, settings: Settings) -> "JobSettings":
         ship, gates = settings.ship, settings.gates
         shipping = (settings.base or "", ship.via, ship.method, settings.tracker.repo)
-        return cls(*shipping, tuple(gates.setup), tuple(gates.copied), gates.timeout, gates.parallel)
+        setup = (tuple(gates.setup), tuple(gates.copied), gates.timeout, gates.parallel)
+        return cls(*shipping, *setup, tuple(gates.check or ()))
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class Clear:
 @dataclass(frozen=True)
 class Obstacle:
     reason: str
+    shared: bool = False  # It lies in the repository, and would hold any other ticket too.
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class HandedIn:
     files: tuple[str, ...] = ()
     guarded: tuple[str, ...] = ()  # Changed settings, workflows or other tickets: a person must see them.
     text: str = ""  # Of the work.
+    weakens: tuple[str, ...] = ()  # Each way in which the change may weaken the checks, in a line.
 
 
 @dataclass(frozen=True)
@@ -86,10 +88,27 @@ class Updated:
 
 
 @dataclass(frozen=True)
+class SetAside(BaseJob):
+    """Moves work that was given up to a branch of its own, and takes the checkout back to before it."""
+
+    checkout: Checkout
+    branch: str  # Gets a number if another commit already has that name.
+    back_to: str  # Empty for the base.
+    do: Literal["set-aside"] = "set-aside"
+
+
+@dataclass(frozen=True)
+class WasSetAside:
+    head: str
+    branch: str  # Empty if there was nothing to keep.
+
+
+@dataclass(frozen=True)
 class RunCommand(BaseJob):
     checkout: Checkout
     command: str
     env: dict[str, str] = field(default_factory=dict)
+    visit: str = ""  # The same for each attempt at one visit to the node, and for no other.
     do: Literal["command"] = "command"
 
 
@@ -203,6 +222,8 @@ class MergePullRequest(BaseJob):
     number: int
     onto: str
     commit: str
+    checkout: Checkout | None = None
+    head: str = ""  # What was handed in. If the checkout holds anything else, nothing is merged.
     do: Literal["merge-pr"] = "merge-pr"
 
 
@@ -226,15 +247,18 @@ class Clean(BaseJob):
 @dataclass(frozen=True)
 class Failed:
     reason: str
-    transient: bool = False  # Worth trying again: a held lock, a full disk, a network fault.
+    transient: bool = False  # Worth trying again: a held lock, a network fault.
+    shortage: bool = False  # Of disk, memory, processes or file descriptors, which is waited out.
+    commit_lost: bool = False  # A candidate that the job names has been pruned.
 
 
 Job = Annotated[
-    Inspect | Prepare | Launch | Deliver | Answer | Dismiss | HandIn | Update | RunCommand | Build | Gate
-    | Land | Probe | Sync | Pull | Publish | ReadPullRequest | MergePullRequest | WriteStatus | Clean,
+    Inspect | Prepare | Launch | Deliver | Answer | Dismiss | HandIn | Update | SetAside | RunCommand
+    | Build | Gate | Land | Probe | Sync | Pull | Publish | ReadPullRequest | MergePullRequest
+    | WriteStatus | Clean,
     Field(discriminator="do"),
 ]  # fmt: skip
 Result = (
     Clear | Obstacle | Prepared | Launched | Delivered | Answered | HandedIn | Updated
-    | Built | CommandResult | Landing | PullRequest | Failed
+    | Built | CommandResult | Landing | WasSetAside | PullRequest | Failed
 )  # fmt: skip

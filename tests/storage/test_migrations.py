@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.simulation import STATE
 from wavedeck.supervisor.engine import status
-from wavedeck.supervisor.engine.jobs import Gate, Job
+from wavedeck.supervisor.engine.jobs import Gate, Job, SetAside
 from wavedeck.supervisor.service.runners.terminal.launch import LaunchRecord
 from wavedeck.supervisor.service.storage.event_log import FORMAT
 from wavedeck.supervisor.service.storage.store import Store
@@ -66,7 +66,7 @@ def test_runs_of_format_1_are_where_they_were(tmp_path):
 def test_jobs_of_format_1_take_the_settings_and_a_gate_its_candidates_checks(tmp_path):
     state, _ = load(tmp_path, "format-1-jobs")
     jobs = {type(pending.job): pending.job for pending in state.jobs.values()}
-    assert set(jobs) == set(get_args(get_args(Job)[0]))
+    assert set(jobs) == set(get_args(get_args(Job)[0])) - {SetAside}
     assert {(job.settings.base, job.settings.setup) for job in jobs.values()} == {("main", ("npm ci",))}
     assert jobs[Gate].checks == ("test",)
     assert state.queued["T-4"].need.code == state.queued["T-4"].hold.code == "attention-required"

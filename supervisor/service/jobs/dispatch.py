@@ -54,11 +54,8 @@ def _lock(cx: JobContext, job: Job) -> AbstractAsyncContextManager[object]:
         return cx.ticket_locks[job.launch.ticket]
     if isinstance(job, WriteStatus):
         return cx.ticket_locks["status of", job.ticket]
-    return (
-        cx.ticket_locks[job.checkout.ticket]
-        if hasattr(job, "checkout") and job.do != "build"
-        else nullcontext()
-    )
+    checkout = None if job.do == "build" else getattr(job, "checkout", None)
+    return cx.ticket_locks[checkout.ticket] if checkout else nullcontext()
 
 
 async def run_job(cx: JobContext, job: Job) -> Result:
