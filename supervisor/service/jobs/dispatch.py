@@ -11,7 +11,7 @@ from ...engine.agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, 
 from ...engine.jobs import CommandResult, Failed, Job, Obstacle, Result, WriteStatus
 from ...errors import Refusal
 from ...system.threads import blocking
-from . import checkouts, gates, hand_in, land, publish, tracker_writes, upstream
+from . import checkouts, gates, hand_in, land, publish, set_aside, tracker_writes, upstream
 from .job_context import JobContext
 
 
@@ -35,6 +35,7 @@ JOB_FUNCTIONS: dict[str, Callable[[JobContext, Any], Any]] = {
     "clean": checkouts.clean_checkout,
     "hand-in": hand_in.hand_in,
     "update": hand_in.update,
+    "set-aside": set_aside.set_aside,
     "gate": gates.gate,
     "build": land.build,
     "land": land.land,

@@ -1,0 +1,95 @@
+"""Keeps work that was given up on a branch of its own, and takes the checkout back to before it."""
+
+import itertools
+import json
+from dataclasses import replace
+
+from ...engine.jobs import SetAside, WasSetAside
+from ...system.files import write_atomically
+from ...system.git import commits, setup_files
+from ...system.git.command import WRITING, Git
+from ...system.git.worktree import Worktree
+from .job_context import JobContext
+
+
+def set_aside(cx: JobContext, job: SetAside) -> WasSetAside:
+    worktree, branch = cx.worktree(job.checkout.folder), job.checkout.branch
+    git, target = worktree.git, job.back_to or cx.see_base(job)
+    worktree.ensure_on_branch(branch, target)
+    worktree.drop_stale_locks(branch)
+    # Until the reset is over, this note tells a repeat that the files are a mix of two commits.
+    note = git.own_folder() / "wavedeck-set-aside.json"
+    last = json.loads(note.read_bytes()) if note.exists() else {}
+    kept: str = last["kept"] if last.get("asked") == job.branch and cx.repo.tip(last["kept"]) else ""
+
+    def remember(*, resetting: bool) -> None:
+        facts = {"asked": job.branch, "kept": kept, "resetting": resetting}
+        write_atomically(note, json.dumps(facts).encode(), durable=True)
+
+    if kept and last["resetting"]:
+        _add_to(worktree, kept, target, job)
+    elif work := _commit_everything(worktree, target, job):
+        kept = _name(cx.repo, job.branch, work)
+        remember(resetting=True)
+    _reset(worktree, branch, target)
+    if kept and setup_files.unsaved_work(worktree):  # What only the work's own .gitignore hid.
+        _add_to(worktree, kept, target, job)
+        _reset(worktree, branch, target)
+    if record := worktree.record():  # The reset has undone whatever setup did to tracked files.
+        worktree.keep(replace(record, set_up=False))
+    if kept:
+        remember(resetting=False)
+    return WasSetAside(git("rev-parse", "HEAD"), kept)
+
+
+def _commit_everything(worktree: Worktree, target: str, job: SetAside) -> str | None:
+    """A commit that holds all the work, or None if there is none."""
+    git, tree = worktree.git, setup_files.tree_of_work(worktree)
+    # In the middle of a rebase the two differ.
+    heads = list(dict.fromkeys(filter(None, [git.resolve("HEAD"), git.tip(job.checkout.branch)])))
+    if heads[1:] or git.changed(heads[0], tree):
+        return _unfinished(git, tree, heads, job)
+    return None if git.contains(target, heads[0]) else heads[0]
+
+
+def _unfinished(git: Git, tree: str, parents: list[str], job: SetAside) -> str:
+    return commits.commit_tree(git, tree, parents, f"{job.checkout.ticket}: set aside", lasting=False)
+
+
+def _name(repo: Git, wanted: str, work: str) -> str:
+    """Makes the branch, unless an attempt that was cut short has."""
+
+    def facts(commit: str) -> str:
+        return repo("rev-parse", f"{commit}^{{tree}}", f"{commit}^@")
+
+    names = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
+    with WRITING:
+        while True:
+            ref = f"refs/heads/{(name := next(names))}"
+            if (tip := repo.resolve(ref)) and facts(tip) == facts(work):
+                return name
+            locked = (repo.common_folder() / f"{ref}.lock").exists()
+            if not locked and not repo("for-each-ref", "--count=1", ref):
+                repo("update-ref", "-m", "wavedeck", ref, work, "")
+                return name
+
+
+def _add_to(worktree: Worktree, kept: str, target: str, job: SetAside) -> None:
+    """Keeps the files too that are neither as that branch has them, nor as the target does."""
+    git, ref, tree = worktree.git, f"refs/heads/{kept}", setup_files.tree_of_work(worktree)
+    if new := set(git.changed(ref, tree)).intersection(git.changed(target, tree)):
+        git("read-tree", ref)
+        git.stage([name for name in new if (worktree.folder / name).exists()])
+        if git.changed(ref, both := git("write-tree")):
+            git("update-ref", "-m", "wavedeck", ref, _unfinished(git, both, [ref], job))
+
+
+def _reset(worktree: Worktree, branch: str, target: str) -> None:
+    git = worktree.git
+    git("read-tree", setup_files.tree_of_work(worktree))  # So that the reset removes new files too.
+    if git.unfinished_operation():
+        for operation in ("rebase", "am", "cherry-pick"):
+            git.attempt(operation, "--quit")
+    git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+    git("reset", "--quiet", "--hard", target)
+    worktree.update_submodules()
