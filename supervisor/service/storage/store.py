@@ -1,7 +1,6 @@
 """The event log and the engine's state, in one SQLite file. A step's events and changes commit together."""
 
 import json
-import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -10,11 +9,10 @@ from typing import Any, get_args, get_type_hints
 from pydantic import TypeAdapter
 
 from ...engine.state import SharedState, State
-from ...errors import Refusal
 from ...settings import Settings
 from ..api.views import EventView
 from . import migrations
-from .event_log import FORMAT, EventLog
+from .event_log import FORMAT, SQLITE_FAULTS, DamagedStore, EventLog
 
 SCHEMA = f"""
 BEGIN;
@@ -40,19 +38,35 @@ def _records(state: State, section: str) -> dict[Any, Any]:
 
 class Store(EventLog):
     def __init__(self, path: Path, *, create: bool = False) -> None:
-        if create:
+        if create and not path.exists():
+            # What a lost store left beside it belongs to no other.
+            for ending in ("-wal", "-shm"):
+                path.with_name(path.name + ending).unlink(missing_ok=True)
             path.touch(0o600)
-        super().__init__(path)
+        super().__init__(path, brief=not create)
         if create and not self.format:
-            self._db.execute("PRAGMA journal_mode = WAL")
-            self._db.executescript(SCHEMA)
+            try:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                self._db.executescript(SCHEMA)
+            except SQLITE_FAULTS as error:
+                raise self._refusal("write to", error) from None
             self.format = FORMAT
         # What the file holds: the bytes of a record that changes in place, and otherwise the value itself.
         self._saved: dict[str, dict[Any, Any]] = {}
 
     def load(self, settings: Settings | None = None) -> State:
         """An older format is upgraded in memory, with the settings, and in the file by the next `save`."""
-        rows, state = self._rows("SELECT section, key, body FROM records ORDER BY rowid"), State()
+        rows = self._rows("SELECT section, key, body FROM records ORDER BY rowid")
+        try:
+            state = self._decode(rows, settings)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise DamagedStore(self.path, "one of its records cannot be read") from None
+        if any(run.scope not in state.scopes or run.graph not in state.graphs for run in state.runs.values()):
+            raise DamagedStore(self.path, "one of its records is missing")
+        return state
+
+    def _decode(self, rows: Iterable[tuple[str, str, Any]], settings: Settings | None) -> State:
+        state = State()
         self._saved = {section: {} for section in SECTIONS}
         for section, key, body in _upgraded(rows, settings or Settings()) if self.format < FORMAT else rows:
             key, value = SECTIONS[section][0](key), _codec(section).validate_json(body)
@@ -96,8 +110,8 @@ class Store(EventLog):
                     self._db.execute(
                         "INSERT INTO events VALUES (?, ?, ?)", (seq, event["ticket"], json.dumps(event))
                     )
-        except sqlite3.Error as error:
-            raise Refusal(f"Cannot write to {self.path}: {error}. Nothing new starts until it can.") from None
+        except SQLITE_FAULTS as error:
+            raise self._refusal("write to", error) from None
         self.format = FORMAT
 
 
