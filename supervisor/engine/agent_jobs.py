@@ -29,6 +29,7 @@ class Message:
     opens_step: bool = False
     # Each output that the report must hold, with a description of its value.
     outputs: dict[str, str] = field(default_factory=dict)
+    nudge: bool = False  # It only urges the agent on, so a report or a new launch makes it needless.
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from ..codes import Verb
 from ..errors import Refusal
 from . import events, prompts
 from .agent import permissions, sessions
-from .agent_jobs import Message
 from .context import Context
 from .inputs import Order, Switch
 from .jobs import MergePullRequest
@@ -48,6 +47,8 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
         return f"{name} is finished."
     if cx.is_landing(run) or isinstance(cx.job(run.job), MergePullRequest):
         return f"{name} is landing right now."
+    if verb in ("reject", "send") and run.published and run.published.request.state == "merged":
+        return f"The pull request of {name} is already merged."
     need, session = run.needs, asking(run)
     kind = need.kind if need else None
     if session and session.job and verb in ("approve", "reject", "answer"):
@@ -136,6 +137,7 @@ def _approve(cx: Context, run: Run, text: str) -> str:
 def _reject(cx: Context, run: Run, text: str) -> str:
     session = asking(run)
     if run.stage == "deciding" and not run.blocked:
+        run.notes.append(text)
         approvals.decide(cx, run, False, text, by="operator")
         return f"Sent {run.id} back."
     cx.emit(events.Decided(run.id, f"Rejected by the operator: {text}", by="operator"))
@@ -145,7 +147,9 @@ def _reject(cx: Context, run: Run, text: str) -> str:
         )
         return f"Denied the request of {run.id}."
     run.tally, run.fixer = {}, None
-    transitions.send_back(cx, run, f"The operator sent this back: {text}", refill=run.blocked)
+    feedback = f"The operator sent this back: {text}"
+    run.notes.append(feedback)
+    transitions.send_back(cx, run, feedback, refill=run.blocked)
     return f"Sent {run.id} back."
 
 
@@ -156,22 +160,25 @@ def _answer(cx: Context, run: Run, text: str) -> str:
         events.Decided(run.id, "Answered by the operator" + ("" if secret else f": {text}"), by="operator")
     )
     if run.need and run.need.kind == "question":
-        transitions.follow_up(cx, run, f"You asked: {run.need.detail}\nThe operator answers: {text}")
+        answer = f"You asked: {run.need.detail}\nThe operator answers: {text}"
+        if run.turn and run.turn.role != "reviewer":
+            run.notes.append(answer)
+        transitions.follow_up(cx, run, answer)
     elif session and session.dialog:
         permissions.answer_dialog(cx, run, session, "answer", text)
     elif session:
         session.need, session.status = None, replace(session.status, question="")
-        sessions.queue_message(cx, session, Message(f"The operator answers: {text}"))
+        sessions.pass_on(cx, run, session, f"The operator answers: {text}")
     return f"Answered {run.id}."
 
 
 def _send(cx: Context, run: Run, text: str) -> str:
     session = author(run)
-    if (run.need and run.need.kind == "question") or (session and session.need and not session.dialog):
+    if any(need and need.kind == "question" for need in (run.need, session.need if session else None)):
         return _answer(cx, run, text)
     cx.emit(events.MessageSent(run.id, "From the operator", text, quotes=True))
     if session and session.alive and session.interactive and not run.blocked:
-        sessions.queue_message(cx, session, Message(text))
+        sessions.pass_on(cx, run, session, text)
         return f"The agent of {run.id} gets the message as soon as it is at rest."
     run.notes.append(f"A message from the operator: {text}")
     return f"The agent of {run.id} gets the message with its next prompt."
@@ -204,8 +211,7 @@ def _retry(cx: Context, run: Run, text: str) -> str:
     if run.stage == "halted":
         transitions.send_back(cx, run, str(run.progress.outputs.get("feedback", "")), refill=True)
     elif run.stage == "turn":
-        transitions.follow_up(cx, run, "\n\n".join(run.notes))
-        run.notes = []
+        transitions.follow_up(cx, run, "")
     else:
         transitions.set_stage(cx, run, "entering" if run.stage == "fix" else run.stage)
     return f"Retrying {run.id}."
@@ -251,7 +257,6 @@ def apply_switch(cx: Context, order: Switch) -> None:
     if order.to == "down":
         for run in cx.state.runs.values():
             for session in list(run.sessions.values()):
-                run.notes += [m.text for m in session.outbox if not m.opens_step and not run.turn]
                 transitions.end_agent(cx, run, session)
             if run.turn and run.stage == "turn":
                 run.turn.given, run.turn.note = False, ""

@@ -39,10 +39,12 @@ def step_prompt(cx: Context, run: Run) -> Message:
     if run.delivered and "delivered" not in node.prompt:
         listed = "\n".join(f"- {work.id}: {work.title}" for work in run.delivered)
         parts.append(f"Already delivered on this branch:\n{listed}")
-    if node.role != "reviewer":
-        parts += run.notes
-        run.notes = []
     return Message("\n\n".join(parts), opens_step=True, outputs=describe_outputs(node))
+
+
+def with_notes(text: str, notes: list[str]) -> str:
+    """The text, followed by those of the notes that it does not hold yet."""
+    return "\n\n".join([text, *(note for note in dict.fromkeys(notes) if note not in text)]).strip()
 
 
 def decision_prompt(cx: Context, run: Run) -> Message:

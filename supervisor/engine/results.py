@@ -91,12 +91,12 @@ def _route(cx: Context, run: Run, job: Job, result: Result) -> None:
 
 def _on_session_job(cx: Context, run: Run, session: Session, job: Job, result: Result) -> None:
     match job, result:
-        case _, Launched():
-            sessions.on_launched(cx, run, session, result)
-        case _, Delivered():
-            sessions.on_delivered(cx, run, session, result)
+        case Launch(), Launched():
+            sessions.on_launched(cx, run, session, job, result)
+        case Deliver(), Delivered():
+            sessions.on_delivered(cx, run, session, job, result)
         case Deliver(), Failed():
-            sessions.on_delivered(cx, run, session, Delivered("failed", result.reason))
+            sessions.on_delivered(cx, run, session, job, Delivered("failed", result.reason))
         case Answer(), Failed():
             permissions.on_unanswered(cx, run, session, result.reason)
         case Answer(), _:

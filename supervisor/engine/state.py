@@ -87,7 +87,8 @@ class Session:
 
     @property
     def alive(self) -> bool:
-        return self.pane is not None and self.state != "gone"
+        # One that exits at a usage limit is `limited`, not `gone`.
+        return self.pane is not None and self.state != "gone" and self.status.exit_status is None
 
 
 @dataclass
@@ -149,7 +150,8 @@ class Run:
     turn: Turn | None = None
     paused_turn: Turn | None = None  # The author's, while its checkpoint is decided.
     sessions: dict[Role, Session] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)  # For the author's next prompt.
+    # What the author must hear. Each stays until a launch or a delivery has carried it.
+    notes: list[str] = field(default_factory=list)
     updates: list[Update] = field(default_factory=list)
     stacked: dict[str, str] = field(default_factory=dict)  # Blocker to the commit of it that is built on.
 

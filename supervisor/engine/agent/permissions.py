@@ -6,7 +6,7 @@ from typing import Literal
 from ...agents.states import Dialog
 from ...codes import NeedCode
 from .. import events, prompts
-from ..agent_jobs import Answer, Message
+from ..agent_jobs import Answer
 from ..context import Context
 from ..run import transitions
 from ..state import Run, Session
@@ -60,7 +60,7 @@ def on_answered(cx: Context, run: Run, session: Session, job: Answer) -> None:
     if session.dialog and session.dialog.fingerprint == job.fingerprint:
         sessions.assume_working(cx, run, session)
     if session.denial:
-        sessions.queue_message(cx, session, Message(session.denial))
+        sessions.pass_on(cx, run, session, session.denial)
     session.denial = ""
 
 

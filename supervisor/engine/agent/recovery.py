@@ -31,7 +31,9 @@ def supervise(cx: Context, run: Run, session: Session) -> None:
 
 def _supervise_turn(cx: Context, run: Run, session: Session) -> None:
     watch, state = cx.settings.watch, session.state
-    if state in ("limited", "gone") and sessions.is_limited(cx, session.agent):
+    # A nudge or a restart would only meet the limit, and be counted against the agent.
+    asks = state == "idle" and session.status.question and not session.outbox
+    if state not in ("starting", "working") and not asks and sessions.is_limited(cx, session.agent):
         transitions.hold(cx, run, "usage-limit", f"Waits for the usage limit of {session.agent} to end")
         return
     run.hold = None
@@ -42,9 +44,12 @@ def _supervise_turn(cx: Context, run: Run, session: Session) -> None:
     elif state in ("gone", "silent", "stuck"):
         _restart(cx, run, session, _trouble(session))
     elif session.outbox:
-        if state != "idle" and not session.report_due and cx.reached(session.posted + watch.stuck_after):
+        overdue = (
+            state != "idle" and not session.report_due and cx.reached(session.posted + watch.stuck_after)
+        )
+        if overdue and not sessions.is_limited(cx, session.agent):
             _restart(cx, run, session, "is not free to take its next prompt")
-    elif state == "idle" and session.status.question:
+    elif asks:
         session.need = session.need or transitions.raise_need(
             cx, run.id, "question", session.status.question, session.status.screen
         )
@@ -55,7 +60,7 @@ def _supervise_turn(cx: Context, run: Run, session: Session) -> None:
             _record(cx, run, session, 0, f"The agent {_trouble(session)}")
             _record(cx, run, session, 1, "Nudged the agent")
             session.nudged = True
-            sessions.queue_message(cx, session, Message(prompts.NUDGE))
+            sessions.queue_message(cx, session, Message(prompts.NUDGE, nudge=True))
 
 
 def _trouble(session: Session) -> str:
@@ -81,7 +86,7 @@ def _resume_after_limit(cx: Context, run: Run, session: Session) -> None:
         sessions.launch_agent(cx, run, session, prompts.CARRY_ON)
     elif not session.outbox:
         cx.emit(events.Note(run.id, "The usage limit should be over; resuming"))
-        sessions.queue_message(cx, session, Message(prompts.CARRY_ON))
+        sessions.queue_message(cx, session, Message(prompts.CARRY_ON, nudge=True))
 
 
 def _relaunch(cx: Context, run: Run, session: Session, why: str) -> None:

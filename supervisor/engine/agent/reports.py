@@ -8,13 +8,14 @@ from ..context import Context
 from ..events import headline
 from ..run import approvals, transitions
 from ..state import Run, Session
+from . import sessions
 
 
 def on_reported(cx: Context, run: Run, session: Session, text: str) -> None:
     if not session.report_due or run.turn is None:
         return
     session.report_due, session.nudged, session.restarts, session.need = False, False, 0, None
-    session.outbox = [message for message in session.outbox if message.text != prompts.NUDGE]
+    sessions.drop_nudges(cx, session)
     milestones.end_milestone(cx, run, milestones.UNSTICKING, "the agent reported")
     try:
         _take(cx, run, session, parse_report(text))
@@ -31,10 +32,10 @@ def _take(cx: Context, run: Run, session: Session, report: Report) -> None:
         transitions.block(cx, run, "agent-blocked", "The agent is blocked", report.reason, quotes=True)
     elif session.role == "reviewer":
         _take_verdict(cx, run, session, report)
-    elif unread := [message.text for message in session.outbox] + run.notes:
+    elif unread := prompts.with_notes("", [message.text for message in session.outbox] + run.notes):
         # What the operator said during the turn must be heard before the work moves on.
-        session.outbox, run.notes = [], []
-        transitions.follow_up(cx, run, "\n\n".join([*unread, "Take that into account, then report again."]))
+        session.outbox = []
+        transitions.follow_up(cx, run, f"{unread}\n\nTake that into account, then report again.")
     elif report.status == "checkpoint":
         cx.emit(events.ReportRead(run.id, f"Checkpoint: {report.summary}", status="checkpoint"))
         run.checkpoint, run.outputs = report.summary, {}

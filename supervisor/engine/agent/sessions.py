@@ -11,7 +11,7 @@ from ..context import Context
 from ..job_base import Change
 from ..needs import Hold
 from ..run import transitions
-from ..state import Run, Session
+from ..state import Run, Session, Turn
 
 DELIVERY_RETRY = 1.0
 MAX_HELPFUL_NUDGES = 10
@@ -39,6 +39,10 @@ def is_limited(cx: Context, agent: str) -> bool:
     return not cx.reached(cx.shared.limits.get(agent, 0))
 
 
+def is_at_rest(session: Session) -> bool:
+    return session.state in ("idle", "error", "limited")
+
+
 def give_turns(cx: Context) -> None:
     """Hands free places to the runs that wait for one: reviews first, since they end a longer wait."""
     waiting = [(run, run.turn) for run in cx.state.runs.values() if run.turn and wants_place(run)]
@@ -54,10 +58,23 @@ def give_turns(cx: Context) -> None:
             session = _session_for(cx, run, turn.role, turn.agent)
             session.nudged = False
             if session.alive and session.interactive:
+                _add_notes(run, turn, session.outbox)
                 queue_message(cx, session, Message(turn.note) if turn.note else turn.prompt)
             else:
                 launch_agent(cx, run, session, turn.note)
             cx.changed = True
+
+
+def _add_notes(run: Run, turn: Turn, on_their_way: list[Message]) -> None:
+    if turn.role != "reviewer":
+        notes = [note for note in run.notes if not any(note in message.text for message in on_their_way)]
+        turn.prompt = replace(turn.prompt, text=prompts.with_notes(turn.prompt.text, notes))
+        turn.note = turn.note and prompts.with_notes(turn.note, notes)
+
+
+def _note_heard(run: Run, session: Session, message: Message) -> None:
+    if session.role != "reviewer":
+        run.notes = [note for note in run.notes if note not in message.text]
 
 
 def _session_for(cx: Context, run: Run, role: Role, agent: str) -> Session:
@@ -70,9 +87,13 @@ def launch_agent(cx: Context, run: Run, session: Session, note: str, *, resume: 
     """Starts the agent on the run's turn. With no note, a resumed conversation gets the whole prompt."""
     assert run.turn is not None
     cx.cancel(session.job)
-    if unsent := [message.text for message in session.outbox if message.text != prompts.NUDGE]:
-        note = "" if any(message.opens_step for message in session.outbox) else "\n\n".join([note, *unsent])
     reviews = session.role == "reviewer"
+    _add_notes(run, run.turn, [])
+    if any(message.opens_step for message in session.outbox):
+        note = ""
+    elif note:
+        unsent = [message.text for message in session.outbox if not message.nudge]
+        note = prompts.with_notes(note, unsent if reviews else unsent + run.notes)
     folder = f"{REVIEWS}/{run.id}" if reviews else run.checkout.folder
     launch = LaunchId(cx.number(), run.id, session.role, session.agent, folder)
     conversation = session.conversation if resume else None
@@ -91,7 +112,8 @@ def launch_agent(cx: Context, run: Run, session: Session, note: str, *, resume: 
     )
 
 
-def on_launched(cx: Context, run: Run, session: Session, launched: Launched) -> None:
+def on_launched(cx: Context, run: Run, session: Session, job: Launch, launched: Launched) -> None:
+    _note_heard(run, session, job.message)
     session.pane, session.command, session.interactive = launched.pane, launched.command, launched.interactive
     session.conversation = launched.conversation or session.conversation
     session.report_due = has_turn(run, session)
@@ -112,29 +134,53 @@ def queue_message(cx: Context, session: Session, message: Message) -> None:
     session.outbox.append(message)
 
 
+def drop_nudges(cx: Context, session: Session) -> None:
+    if session.outbox and session.outbox[0].nudge:
+        _drop_first(cx, session)
+    session.outbox = [message for message in session.outbox if not message.nudge]
+
+
+def _drop_first(cx: Context, session: Session) -> None:
+    """The next message gets a number of its own, since the runner pastes only once for each."""
+    session.outbox = session.outbox[1:]
+    session.posted, session.message_number = cx.now, cx.number()
+
+
+def pass_on(cx: Context, run: Run, session: Session, text: str) -> None:
+    """Queues the operator's words, and keeps them where they outlast this launch and its outbox."""
+    if session.role != "reviewer":
+        run.notes.append(text)
+    elif run.turn:
+        run.turn.prompt = replace(run.turn.prompt, text=prompts.with_notes(run.turn.prompt.text, [text]))
+    queue_message(cx, session, Message(text))
+
+
 def deliver_next(cx: Context, run: Run, session: Session) -> None:
     """Sends the next message if the agent is at rest. A dialog may open under an agent that is working."""
-    resting = session.state in ("idle", "error", "limited") and not session.status.attended
-    if session.launch and resting and not is_limited(cx, session.agent) and cx.reached(session.not_before):
+    free = is_at_rest(session) and not session.status.attended
+    if session.launch and free and not is_limited(cx, session.agent) and cx.reached(session.not_before):
         session.job = cx.start(run.id, Deliver(session.launch, session.message_number, session.outbox[0]))
 
 
-def on_delivered(cx: Context, run: Run, session: Session, delivered: Delivered) -> None:
-    if delivered.outcome == "later":
+def on_delivered(cx: Context, run: Run, session: Session, job: Deliver, delivered: Delivered) -> None:
+    # A report may have made the message needless while it was on its way.
+    wanted = bool(session.outbox) and job.number == session.message_number
+    if delivered.outcome == "sent":
+        _note_heard(run, session, job.message)
+        if wanted:
+            _drop_first(cx, session)
+            session.report_due = has_turn(run, session) and not any(m.opens_step for m in session.outbox)
+        session.need = None
+        assume_working(cx, run, session)
+    elif delivered.outcome == "failed" and session.alive and not session.dialog:
+        detail, session.need = f"it did not take a message ({delivered.reason})", None
+        _set_status(cx, run, session, replace(session.status, state="stuck", detail=detail))
+    elif wanted:
         session.not_before = cx.now + DELIVERY_RETRY
-        if not session.need and cx.now - session.posted > cx.settings.watch.nudge_after:
+        overdue = cx.now - session.posted > cx.settings.watch.nudge_after
+        if overdue and is_at_rest(session) and not session.need:  # A dialog has a need of its own.
             reason = f"A message cannot be delivered: {delivered.reason}"
             session.need = transitions.raise_need(cx, run.id, "undeliverable", reason, session.status.screen)
-        return
-    session.need = None
-    if delivered.outcome == "failed":
-        detail = f"it did not take a message ({delivered.reason})"
-        _set_status(cx, run, session, replace(session.status, state="stuck", detail=detail))
-        return
-    session.outbox = session.outbox[1:]
-    session.posted, session.message_number = cx.now, cx.number()
-    session.report_due = has_turn(run, session) and not any(m.opens_step for m in session.outbox)
-    assume_working(cx, run, session)
 
 
 def assume_working(cx: Context, run: Run, session: Session) -> None:
@@ -145,21 +191,29 @@ def assume_working(cx: Context, run: Run, session: Session) -> None:
 
 def on_seen(cx: Context, run: Run, session: Session, seen: AgentStatus) -> None:
     if session.state == "stuck" and session.outbox and seen.state == "idle":
-        return  # It is deaf to messages, however calm its screen looks.
+        # It is deaf to messages, however calm its screen looks.
+        session.status = replace(session.status, attended=seen.attended)
+        return
     worked_on = session.state == "working" and cx.now - session.since > cx.settings.watch.nudge_after
     if session.nudged and worked_on and seen.state == "idle" and seen.progressed:
         session.nudged = run.count("helpful nudges") > MAX_HELPFUL_NUDGES
     woke = session.state == "idle" and seen.state == "working"
+    # A limit that is only told again, as when a person attaches, does not start anew.
+    if seen.state == "limited" and (session.state, session.status.retry_in) != ("limited", seen.retry_in):
+        _note_limit(cx, session.agent, seen.retry_in)
     _set_status(cx, run, session, seen)
     session.conversation = seen.conversation or session.conversation
     session.came_up |= seen.state in ("working", "idle", "prompt")
     if seen.progressed:
         session.restarts = 0
-    if seen.state == "limited" and not is_limited(cx, session.agent):
-        cx.shared.limits[session.agent] = cx.now + (seen.retry_in or LIMIT_WAIT)
     if woke and seen.attended and run.turn and run.need and run.need.kind == "question":
         cx.emit(events.Decided(run.id, "Answered in the pane", by="operator"))
         run.need, run.turn.given, session.report_due = None, True, True
+
+
+def _note_limit(cx: Context, agent: str, retry_in: float | None) -> None:
+    if retry_in or not is_limited(cx, agent):
+        cx.shared.limits[agent] = max(cx.shared.limits.get(agent, 0), cx.now + (retry_in or LIMIT_WAIT))
 
 
 def _set_status(cx: Context, run: Run, session: Session, seen: AgentStatus) -> None:

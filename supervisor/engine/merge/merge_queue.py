@@ -124,10 +124,10 @@ def _advance_head(cx: Context, run: Run) -> None:
     candidate = run.candidate
     if candidate is None or run.job:
         return
-    if candidate.stage == "passed":
-        run.job = cx.start(run.id, Land(run.checkout, candidate.onto, candidate.head, candidate.commit))
-    else:
+    if candidate.stage != "passed":
         candidates.handle_failure(cx, run, candidate)
+    elif transitions.hear_out(cx, run):
+        run.job = cx.start(run.id, Land(run.checkout, candidate.onto, candidate.head, candidate.commit))
 
 
 def on_landing(cx: Context, run: Run, result: Landing | Obstacle) -> None:

@@ -60,6 +60,7 @@ def _drive_ready(cx: Context, run: Run) -> None:
     if run.published and is_current(run):
         _drive_open(cx, run, run.published)
     elif earlier := merge_queue.must_follow(cx, run):
+        transitions.withdraw(cx, run)
         transitions.hold(cx, run, "ship-order", f"Ships after {', '.join(earlier)}")
     elif cx.shared.upstream_trouble:
         transitions.withdraw(cx, run)
@@ -145,7 +146,7 @@ def _drive_open(cx: Context, run: Run, published: Published) -> None:
             return
         if (candidate.onto, candidate.checks) != (cx.shared.base, cx.world.checks):
             published.outdated, cx.changed = True, True
-        elif request.readiness == "ready":
+        elif request.readiness == "ready" and transitions.hear_out(cx, run):
             _stop_watching(cx, published)
             run.job = cx.start(run.id, MergePullRequest(request.number, candidate.onto, candidate.commit))
 

@@ -79,6 +79,7 @@ def clean_up(cx: Context, run: Run) -> None:
     launches = tuple(session.launch for session in run.sessions.values() if session.launch)
     run.sessions, run.turn, run.published = {}, None, None
     milestones.end_milestones(cx, run, "ended")
+    transitions.drop_notes(cx, run)
     run.job = cx.start(run.id, Clean(run.checkout, run.shipped_head, launches))
 
 

@@ -47,6 +47,16 @@ def _drive_stage(cx: Context, run: Run) -> None:
             run.job = cx.start(run.id, RunCommand(run.checkout, cx.node(run).command, _command_env(run)))
         case "deciding":
             approvals.ask_for_approval(cx, run)
+        case "ready" if _has_stranded_notes(run):
+            transitions.send_back(cx, run, "")
+
+
+def _has_stranded_notes(run: Run) -> bool:
+    """Whether the operator has said something that only another turn can bring to the author."""
+    if not (run.notes and run.working_node):
+        return False
+    on_their_way = [message.text for s in run.sessions.values() if s.alive for message in s.outbox]
+    return any(note not in on_their_way for note in run.notes)
 
 
 def _enter(cx: Context, run: Run, node: Node) -> None:
@@ -56,8 +66,8 @@ def _enter(cx: Context, run: Run, node: Node) -> None:
         else:
             transitions.set_stage(cx, run, "closing")
         return
-    if node.kind == "ship" and run.notes and run.working_node:
-        transitions.send_back(cx, run, "")  # The operator has said something that the author has not heard.
+    if node.kind == "ship" and _has_stranded_notes(run):
+        transitions.send_back(cx, run, "")
         return
     cx.emit(events.StepEntered(run.id, node.name, step=node.name))
     match node.kind:

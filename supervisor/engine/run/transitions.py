@@ -92,9 +92,12 @@ def block(
     milestones.end_milestones(cx, run, "blocked")
     if run.turn:
         run.turn.given = False
-    for session in run.sessions.values():
-        cx.cancel(session.job)
-        session.job, session.need, session.report_due, session.outbox = None, None, False, []
+    for session in list(run.sessions.values()):
+        if session.launch and not session.pane:
+            end_agent(cx, run, session)  # Nothing would watch what its launch may have started.
+        else:
+            cx.cancel(session.job)
+            session.job, session.need, session.report_due, session.outbox = None, None, False, []
     cx.emit(events.Blocked(run.id, headline(reason, detail if quotes else ""), code=code))
     run.need = raise_need(cx, run.id, code, reason, detail, quotes=quotes)
 
@@ -127,7 +130,8 @@ def _restart_loop(cx: Context, run: Run, abandoned: bool) -> None:
     for session in list(run.sessions.values()):
         end_session(cx, run, session)
     milestones.end_milestones(cx, run, "given up" if abandoned else "delivered")
-    run.working_node, run.working_outputs, run.summary, run.notes, run.tally = None, {}, "", [], {}
+    drop_notes(cx, run)
+    run.working_node, run.working_outputs, run.summary, run.tally = None, {}, "", {}
     if run.kind == "workflow" and run.work:
         if not abandoned and not cx.is_closed(run.work.id):
             run.delivered.append(Work(id=run.work.id, title=run.work.title))
@@ -138,10 +142,27 @@ def send_back(cx: Context, run: Run, feedback: str, *, refill: bool = False) -> 
     """Returns the run to its last working step."""
     graph = cx.graph(run)
     end_session(cx, run, run.sessions.get("reviewer"))
+    for session in run.sessions.values():
+        session.report_due = False  # It would answer the turn that is being dropped.
     milestones.end_milestones(cx, run, "sent back")
     rewind(graph, run.progress, run.working_node or graph.entry, feedback, refill=refill)
     run.turn, run.paused_turn, run.checkpoint, run.allowed = None, None, "", None
     set_stage(cx, run, "entering")
+
+
+def hear_out(cx: Context, run: Run) -> bool:
+    """Returns whether the author has heard all that the operator said. If not, the work must not ship yet."""
+    if not (run.notes and run.working_node):
+        return True
+    if not any(session.job for session in run.sessions.values()):
+        send_back(cx, run, "")
+    return False
+
+
+def drop_notes(cx: Context, run: Run) -> None:
+    if run.notes:
+        cx.emit(events.Note(run.id, "Its work ended before the agent was told this", "\n\n".join(run.notes)))
+    run.notes = []
 
 
 def recheck(cx: Context, run: Run, why: str) -> None:
