@@ -56,7 +56,7 @@ def test_a_base_that_moves_is_nobodys_fault():
     world.commit_to_base()
     world.order("merge", "T-1")
     assert world.run().finished and len(world.launches) == 1
-    assert owners(world.edits[world.base]) == {"person", "T-1"} and world.base in world.passed
+    assert owners(world.edits[world.base]) == {"person", "T-1"} and (world.base, ("test",)) in world.passed
 
 
 def test_a_base_that_moves_while_a_conflict_is_resolved_leaves_the_hand_in_as_it_is():

@@ -1,0 +1,213 @@
+"""A simulation that asserts the design's promises after every step of the engine."""
+
+from tests.support.simulation import EPIC, STATE, Simulation
+from wavedeck.supervisor.engine import jobs
+from wavedeck.supervisor.engine.agent import sessions
+from wavedeck.supervisor.engine.agent_jobs import AgentSeen, Answer, Answered, Deliver, Launch, Reported
+from wavedeck.supervisor.engine.inputs import Finished, Order
+
+STORED_EVERY = 50  # Steps. The round trip costs as much as many of them.
+
+
+def owned_jobs(state):
+    runs = state.runs.values()
+    owners = [*runs, *state.queued.values(), *state.writes.values()]
+    for run in runs:
+        owners += [*run.sessions.values(), *filter(None, (run.candidate, run.published))]
+    return sorted(owner.job for owner in owners if owner.job)
+
+
+class Checked(Simulation):
+    def __init__(self, blockers, **settings):
+        super().__init__(blockers, **settings)
+        self.blockers = blockers
+        self.told = None
+        self.steps = 0
+        self.shown = None  # The dialogs that the operator saw before an order, if not the present ones.
+        self.unheard = {}  # Each text from the operator, with its ticket and whether it is for a reviewer.
+        self._last_job = 0
+        self._decided_under = {}  # The commit of each landing, with the checks that were set then.
+        self._known_limit = 0
+        self._woken_by_hand = set()
+        self._denials = {}
+        self._messages = {}
+        self._shown_now = set()
+        self._prompted = {}  # Each launch, with the entry into a step whose prompt it was last given.
+
+    def dialogs(self, ticket):
+        run = self.state.runs.get(ticket)
+        asking = (s for s in run.sessions.values() if s.need and s.dialog) if run else ()
+        return {(s.launch, s.dialog.fingerprint) for s in asking if s.need.detail == s.dialog.text}
+
+    def tell(self, told):
+        self.told = told
+        if isinstance(told, Order):
+            return self._tell_order(told)
+        if isinstance(told, AgentSeen):
+            self._note_status(told)
+        elif isinstance(told, Reported):
+            launch = self.agents[told.launch].launch
+            assert self._prompted[launch] == self._entry(launch.ticket), "a report answers the present step"
+        elif isinstance(told, Finished) and told.job in self._denials and told.result == Answered():
+            self.unheard |= self._denials.pop(told.job)
+        return super().tell(told)
+
+    def _tell_order(self, order):
+        run = self.state.runs.get(order.ticket)
+        self._shown_now = self.dialogs(order.ticket) if self.shown is None else self.shown
+        asking = [s for s in run.sessions.values() if s.need and s.need.kind != "held"] if run else []
+        asker = run.turn if run and run.need and run.need.kind == "question" else next(iter(asking), None)
+        before = self.state.shared.numbers
+        step = super().tell(order)
+        if run and order.verb in ("send", "answer", "reject"):
+            new = {n: p.job for n, p in self.state.jobs.items() if n > before}
+            keys = [(n, job) for n, job in new.items() if isinstance(job, Answer)]
+            if keys and order.verb == "reject":
+                number, job = keys[0]
+                self._denials[number] = {order.text: (run.id, job.launch.role == "reviewer")}
+            elif not keys:
+                answered = order.verb != "reject" and not any(e.type == "message" for e in step.events)
+                self.unheard[order.text] = run.id, bool(answered and asker and asker.role == "reviewer")
+                self._check_messages()
+        return step
+
+    def _note_status(self, seen):
+        agent = self.agents[seen.launch]
+        if seen.status.state == "limited" and agent.retry_in and self.now < self.limit_ends:
+            self._known_limit = max(self._known_limit, min(self.limit_ends, self.now + agent.retry_in))
+        if seen.status.attended and seen.status.state == "working":
+            self._woken_by_hand.add(agent.launch.ticket)
+
+    def _entry(self, ticket):
+        return next(e for e in reversed(self.events) if e.ticket == ticket and e.type == "step")
+
+    def hear(self, agent, text, opens_step):
+        super().hear(agent, text, opens_step)
+        launch = agent.launch
+        if opens_step:
+            self._prompted[launch] = self._entry(launch.ticket)
+        for said, whom in list(self.unheard.items()):
+            if said in text and whom == (launch.ticket, launch.role == "reviewer"):
+                del self.unheard[said]
+
+    # After every step.
+
+    def after_step(self):
+        self.steps += 1
+        for number, pending in self.state.jobs.items():
+            if number > self._last_job:
+                self._check_new_job(pending.job)
+        self._last_job = self.state.shared.numbers
+        self._check_jobs()
+        self._check_agents()
+        self._check_messages()
+        landed = set(self.order_of_landing)
+        assert set(self.state.closed) - {EPIC} <= landed, "done means merged"
+        assert EPIC not in self.state.closed or set(self.blockers) <= landed, "done means merged"
+        assert len(landed) == len(self.landed), "no ticket lands twice"
+        if self.steps % STORED_EVERY == 0:
+            self.check_stored_form()
+
+    def check_stored_form(self):
+        assert STATE.validate_json(STATE.dump_json(self.state)) == self.state, "it survives its stored form"
+
+    def _check_new_job(self, job):
+        if isinstance(job, jobs.Land | jobs.MergePullRequest):
+            self._decided_under[job.commit] = self.world.checks
+        if not isinstance(job, Launch | Deliver | Answer):
+            return
+        run = self.state.runs[job.launch.ticket]
+        session, ordered = run.sessions[job.launch.role], isinstance(self.told, Order)
+        if isinstance(job, Answer):
+            chosen = ordered and (job.launch, job.fingerprint) in self._shown_now
+            by_rule = (job.choice, job.fingerprint) == ("approve", "allowed")
+            overdue = self.now >= session.since + self.world.settings.watch.deny_after
+            denied = job.choice == "reject" and overdue and self.state.scopes[EPIC].auto
+            assert chosen or ((by_rule or denied) and not session.status.attended), "no key is pressed blind"
+            return
+        if isinstance(job, Deliver):
+            assert self._messages.setdefault(job.number, job.message) == job.message, (
+                "one number, one message"
+            )
+            assert session.state in ("idle", "error", "limited"), "a message goes to an agent at rest"
+            assert not (session.dialog or session.status.attended), "a message goes to a free input box"
+            assert session.status.exit_status is None, "a message goes to a live agent"
+        if not (ordered and self.told.verb == "restart"):
+            assert self.now >= self._known_limit - 1e-6, "no work starts at a usage limit"
+
+    def _check_jobs(self):
+        pending = {number: each.job for number, each in self.state.jobs.items()}
+        needing = sorted(number for number, job in pending.items() if job.do not in ("dismiss", "sync"))
+        assert needing == owned_jobs(self.state), "every job has one owner, and every owner its job"
+        gates = [job for job in pending.values() if job.do == "gate"]
+        assert len({gate.slot for gate in gates}) == len(gates)
+        parallel = self.world.settings.gates.parallel
+        assert len(gates) <= 1 or (parallel and not any(gate.alone for gate in gates))
+        assert sum(job.do == "land" for job in pending.values()) <= 1
+
+    def _check_agents(self):
+        runs = self.state.runs.values()
+        working = {run.id for run in runs if run.stage == "turn" and sessions.at_work(run)}
+        self._woken_by_hand &= working  # A person who answers in the pane waits for no free place.
+        assert len(working - self._woken_by_hand) <= self.world.settings.max_agents
+        watched = set()
+        for run in runs:
+            for session in run.sessions.values():
+                if session.pane:
+                    watched.add(session.launch)
+                prompted = sessions.has_turn(run, session) and not any(m.opens_step for m in session.outbox)
+                assert prompted or not session.report_due, "a report is due only once its prompt is given"
+                if session.dialog and not (session.job or run.blocked or self.state.shared.down):
+                    assert session.need and session.need.kind == "dialog", "a dialog is shown"
+        live = [agent.launch for agent in self.agents.values() if not agent.exited]
+        assert len({(launch.ticket, launch.role) for launch in live}) == len(live), "one agent for a role"
+        for launch in set(live) - watched:
+            assert self._will_be_dealt_with(launch), "every live agent is watched, or about to be ended"
+
+    def _will_be_dealt_with(self, launch):
+        pending = [each.job for each in self.state.jobs.values()]
+        named = [job.launch for job in pending if job.do in ("launch", "dismiss")]
+        named += [other for job in pending if job.do == "clean" for other in job.launches]
+        return any(
+            (other.ticket, other.role) == (launch.ticket, launch.role) and other.number >= launch.number
+            for other in named
+        )
+
+    def _check_messages(self):
+        for text, (ticket, for_reviewer) in list(self.unheard.items()):
+            run = self.state.runs.get(ticket)
+            if for_reviewer and not (run and run.turn and run.turn.role == "reviewer"):
+                del self.unheard[text]  # The review that asked for it is over.
+            elif not run or run.stage == "closing":
+                told = (e for e in self.events if e.ticket == ticket and e.type == "note")
+                assert any(text in event.detail for event in told), "a message is never dropped in silence"
+                del self.unheard[text]
+            else:
+                turns = [turn.prompt.text for turn in (run.turn, run.paused_turn) if turn]
+                outboxes = [message.text for s in run.sessions.values() for message in s.outbox]
+                held = [*run.notes, *turns, *outboxes, str(run.progress.outputs.get("feedback"))]
+                assert any(text in each for each in held), "an operator's message is heard, or still held"
+
+    # As work ships.
+
+    def before_pushing(self, job, replaced):
+        theirs = {edit for edit in self.edits[replaced] if edit[0] == "person"}
+        assert theirs <= self.edits[job.commit], "no person's work is pushed over"
+
+    def before_shipping(self, job, onto):
+        ticket = job.checkout.ticket if job.do == "land" else self.requests[job.number].ticket
+        run, edits = self.state.runs[ticket], self.edits[job.commit]
+        head = job.head if job.do == "land" else run.published.candidate.head
+        assert (job.commit, self._decided_under[job.commit]) in self.passed, "only checked code lands"
+        assert self.edits[onto] <= edits, "nothing falls off the base"
+        assert set(self.blockers.get(ticket, ())) <= set(self.order_of_landing), "blockers land first"
+        brought = {who for who, _ in edits - self.edits[onto]} - {"person"} - self.merged_by_hand
+        assert brought <= {ticket}, "a merge brings no other ticket's work"
+        assert self.state.scopes[EPIC].auto or run.allowed == head, "a person let this commit ship"
+        assert (ticket, False) not in self.unheard.values(), "nothing ships before the operator is heard"
+        for blocker in run.stacked:
+            beneath = self.state.runs.get(blocker) or self.state.past[blocker]
+            assert self.edits[beneath.shipped_head] <= self.edits[head], "it was brought up to date"
+        if run.template == "feature":
+            reviews = [e for e in self.events if e.ticket == ticket and getattr(e, "verdict", "")]
+            assert (reviews[-1].verdict, reviews[-1].commit) == ("pass", head), "rejected work never ships"
