@@ -95,4 +95,5 @@ def is_moving(cx: Context, scope: str) -> bool:
         (entry.scope == scope or name in members) and (not entry.need or name in moving)
         for name, entry in state.queued.items()
     )
-    return waits and (bool(moving) or any(until > cx.now for until in cx.shared.limits.values()))
+    limited = (entry.hold and entry.hold.code == "usage-limit" for entry in state.queued.values())
+    return waits and (bool(moving) or any(limited))

@@ -291,8 +291,13 @@ class RandomEpic(Checked):
         if need.verb == "attach":
             if (agent := self.agents.get(status.main_session(run).launch.number)) and not agent.attended:
                 self.attach(agent, 10, types=True)
-        elif not (run and any(s.job and s.need for s in run.sessions.values())):  # It is being answered.
+        elif not (run and self._is_busy(run)):
             self.order(need.verb, need.ticket, self._text())
+
+    def _is_busy(self, run):
+        """An order is refused for the moment that a landing or an answer takes."""
+        landing = isinstance(self.context.job(run.job), jobs.Land | jobs.MergePullRequest)
+        return landing or any(session.job and session.need for session in run.sessions.values())
 
     # The whole of it.
 

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.engine.invariants import Checked
-from wavedeck.supervisor.engine import jobs, prompts
+from tests.support.simulation import EPIC
+from wavedeck.supervisor.engine import jobs, prompts, status
 from wavedeck.supervisor.engine.inputs import Switch
 
 TEXT = "Use the other library."
@@ -138,6 +139,12 @@ def test_a_longer_limit_is_waited_out_too():
     world.limit_ends += 1000
     world.move(world.agent("T-2"), "limit")
     assert world.state.shared.limits["claude"] == world.limit_ends
+
+
+def test_a_limit_that_nothing_waits_for_does_not_count_as_moving():
+    world = Interactive("report", "limit").start(auto=False).run(700)
+    world.change("T-2", blocked_by=("T-1",))
+    assert world.now < world.limit_ends and not status.is_moving(world.context, EPIC)
 
 
 def test_attaching_does_not_start_a_limit_anew():
