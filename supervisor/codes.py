@@ -8,7 +8,7 @@ Verb = Literal["queue", "approve", "reject", "answer", "merge", "retry", "restar
 # Why a ticket stands still although no person is needed.
 HoldCode = Literal[
     "blockers", "has-run", "overlap", "usage-limit", "no-free-agent",
-    "base-repair", "stack-not-ready", "ship-order", "wave-unfinished", "pr-lags",
+    "base-repair", "stack-not-ready", "ship-order", "wave-unfinished", "pr-lags", "same-cause", "shortage",
 ]  # fmt: skip
 
 # What a person is asked for. The kind says how it is shown, and the code what caused it.
@@ -17,11 +17,11 @@ NeedCode = Literal[
     "dialog", "dialog-question", "login", "question", "plan", "checkpoint", "approval", "merge",
     # A ticket that is held until a person acts.
     "ticket-missing", "attention-required", "claimed", "cannot-start", "undeliverable",
-    "checkout-in-the-way", "upstream", "pr-waits",
+    "checkout-in-the-way", "upstream", "pr-waits", "uncommitted", "reverted",
     # A ticket that is blocked.
     "stopped", "agent-blocked", "agent-failed", "report-refused", "too-many-checkpoints", "workflow-failed",
     "bad-workflow", "job-failed", "no-check", "no-change", "merge-abandoned", "unchecked-commit",
-    "base-broken", "stack-abandoned", "pr-closed", "pr-rejected",
+    "base-broken", "stack-abandoned", "pr-closed", "pr-rejected", "review-rejected",
     # From a store of format 1, which kept no cause.
     "held", "blocked",
 ]  # fmt: skip

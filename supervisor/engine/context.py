@@ -1,12 +1,15 @@
 """One step of the engine in progress: what it reads, and what it has decided so far."""
 
 import hashlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from ..workflow.graph import Graph, Node
 from .events import Event
 from .jobs import Job, Land
-from .state import PendingJob, Run, State
+from .needs import SHARED, Need
+from .state import PendingJob, Queued, Run, State
 from .world import World
 
 
@@ -38,6 +41,20 @@ class Context:
         number, job = self.number(), replace(job, settings=self.world.job_settings)
         self.state.jobs[number] = PendingJob(ticket, job, self.now + after if after else 0, attempts)
         return number
+
+    def renew_settings(self) -> None:
+        """After a start or `down` no job is running, and the operator may have mended them."""
+        for number, pending in self.state.jobs.items():
+            self.state.jobs[number] = replace(
+                pending, job=replace(pending.job, settings=self.world.job_settings)
+            )
+
+    def sharing(self, need: Need) -> Iterator[str]:
+        """The tickets that stand still for the same cause. The first one's need speaks for them all."""
+        waiting: tuple[Mapping[str, Run | Queued], ...] = (self.state.runs, self.state.queued)
+        for name, other in chain(*(each.items() for each in waiting)) if need.code in SHARED else ():
+            if other.need and (other.need.code, other.need.lead) == (need.code, need.lead):
+                yield name
 
     def cancel(self, job: int | None) -> None:
         if job is not None:
@@ -74,5 +91,7 @@ class Context:
         """Done means merged: while a ticket has a run, the board's word for it does not count."""
         if ticket in self.state.closed:
             return True
+        if ticket in self.shared.parking:
+            return False
         found = self.board.tickets.get(ticket)
         return found is not None and not found.is_open and ticket not in self.state.runs

@@ -30,7 +30,10 @@ def step(state: State, world: World, told: Input, now: float) -> Context:
     """Changes the state in place. An order that does not apply is a `Refusal`, and changes nothing."""
     cx = Context(state, world, now)
     state.shared.branch = world.settings.base or state.shared.branch
+    was_down = state.shared.down
     _take(cx, told)
+    if (was_down and not state.shared.down) or told == WorldChanged(fresh=True):
+        cx.renew_settings()
     while cx.changed and not state.shared.down:
         cx.changed = False
         _apply_rules(cx)

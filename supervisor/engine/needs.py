@@ -1,4 +1,4 @@
-"""Why a ticket stands still: a hold passes by itself, and a need takes a person."""
+"""Why a ticket stands still. A hold says what it waits for, and a need what a person must do."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,11 +17,26 @@ NEEDS: dict[str, tuple[NeedKind, str]] = {
     "approval": ("approval", "approve"),
     "merge": ("merge", "merge"),
     "ticket-missing": ("held", "stop"),
-    **dict.fromkeys(("attention-required", "claimed", "cannot-start"), ("held", "queue")),
+    **dict.fromkeys(
+        ("attention-required", "claimed", "cannot-start", "uncommitted", "reverted"), ("held", "queue")
+    ),
     "undeliverable": ("held", "attach"),
     **dict.fromkeys(("checkout-in-the-way", "upstream", "pr-waits", "held"), ("held", "retry")),
 }
 BLOCKING: tuple[NeedKind, str] = ("blocked", "retry")
+# One fault of the repository or the machine raises these for every ticket, in the same words.
+SHARED = frozenset(
+    {
+        "cannot-start",
+        "checkout-in-the-way",
+        "upstream",
+        "pr-waits",
+        "job-failed",
+        "no-check",
+        "base-broken",
+        "bad-workflow",
+    }
+)
 
 
 class Hold(NamedTuple):

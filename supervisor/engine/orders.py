@@ -13,7 +13,7 @@ from .context import Context
 from .inputs import Order, Switch
 from .jobs import MergePullRequest
 from .merge import merge_queue
-from .run import approvals, transitions
+from .run import approvals, finish, transitions
 from .scheduling import scopes
 from .state import Run, Session
 
@@ -23,7 +23,10 @@ DECISIONS = ("plan", "checkpoint", "approval")
 
 def token(run: Run) -> str:
     """Changes whenever a decision about the run would be a decision about something else."""
-    launches = [(s.launch, s.dialog.fingerprint if s.dialog else "") for s in run.sessions.values()]
+    launches = [
+        (s.launch and s.launch.number, s.dialog.fingerprint if s.dialog else "")
+        for s in run.sessions.values()
+    ]
     asked = (run.need.kind, run.need.since) if run.need else None
     return f"{zlib.crc32(repr((run.commit, asked, launches)).encode()):08x}"
 
@@ -96,11 +99,16 @@ def apply_order(cx: Context, order: Order) -> None:
     if run and order.token and order.token != token(run):
         raise Refusal(f"{name} has changed since you looked, so nothing was done.")
     if reason := why_not(cx, order.verb, name):
-        raise Refusal(reason + (f" It waits for: {run.needs.command}" if run and run.needs else ""))
+        need = run.needs if run and order.verb != "send" else None
+        raise Refusal(reason + (f" It waits for: {need.command}" if need and need.verb != order.verb else ""))
     if order.verb in ("reject", "answer", "send") and not order.text.strip():
         raise Refusal(f"`{order.verb}` needs some text for the agent.")
     if run:
-        cx.reply = ACTIONS[order.verb](cx, run, order.text)
+        sharing = cx.sharing(run.need) if run.need and order.verb == "retry" else ()
+        others = [
+            cx.state.runs[other] for other in sharing if other != name and not why_not(cx, "retry", other)
+        ]
+        cx.reply = " ".join(ACTIONS[order.verb](cx, each, order.text) for each in (run, *others))
     elif order.verb == "stop":
         for scope in cx.state.scopes.values():
             if not scope.ended:
@@ -114,6 +122,9 @@ def apply_order(cx: Context, order: Order) -> None:
 
 
 def _queue(cx: Context, name: str) -> None:
+    if name in cx.shared.parking:
+        cx.shared.parking.remove(name)
+        finish.set_ticket_status(cx, name, "todo")
     if entry := cx.state.queued.get(name):
         cx.state.queued[name] = replace(entry, explicit=True, obstacle="", not_before=0)
     else:

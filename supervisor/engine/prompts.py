@@ -1,6 +1,10 @@
 """What agents are told, beyond the text of a workflow's own prompts."""
 
+import hashlib
+
 from ..board.plan import natural_key
+from ..board.ticket import Ticket
+from ..digraph import reachable
 from ..errors import Refusal
 from ..workflow.graph import Node, Output, Remaining, Work
 from ..workflow.outputs import describe_outputs
@@ -11,6 +15,7 @@ from .jobs import CommandResult
 from .state import Run
 
 FILES_NAMED = 30
+EPIC_LIMIT = 20_000
 
 # What a reviewer reports when it decides an approve node or a checkpoint in a person's place.
 DECISION = Node(
@@ -36,6 +41,7 @@ NO_CHANGE = (
 def step_prompt(cx: Context, run: Run) -> Message:
     node = cx.node(run)
     parts = [rendered(cx, run)]
+    parts += _epic(cx, run, parts[0]) + (_warning(run) if node.role == "reviewer" else [])
     if run.delivered and "delivered" not in node.prompt:
         listed = "\n".join(f"- {work.id}: {work.title}" for work in run.delivered)
         parts.append(f"Already delivered on this branch:\n{listed}")
@@ -60,7 +66,57 @@ def decision_prompt(cx: Context, run: Run) -> Message:
         if run.work and run.work.text not in text:
             text += f"\n\nTicket {run.work}"
         text += "".join(f"\n\n{name}:\n{value}" for name, value in unseen.items())
-    return Message(text, opens_step=True, outputs=describe_outputs(DECISION))
+    return Message(
+        "\n\n".join([text, *_epic(cx, run, text)]), opens_step=True, outputs=describe_outputs(DECISION)
+    )
+
+
+def review_prompt(cx: Context, run: Run) -> Message:
+    """For a review that the workflow itself does not ask for."""
+    fault = run.progress.inputs.get("fault", "") if run.kind == "fixer" else ""
+    parts = [
+        "Review this change, and change nothing yourself. Pass it, or reject it with what must change.",
+        f"Ticket {run.work}" if run.work else f"Its task: {run.title}\n\n{fault}".strip(),
+    ]
+    parts += _epic(cx, run, "") + _warning(run)
+    return Message("\n\n".join(parts), opens_step=True, outputs=describe_outputs(DECISION))
+
+
+def _warning(run: Run) -> list[str]:
+    if run.weakens:
+        listed = "\n".join(f"- {finding}" for finding in run.weakens)
+        return [
+            f"This change may weaken the checks, so their passing proves less than it seems to:\n{listed}\n"
+            "Reject it unless the task calls for each of these, and all is as well tested as before."
+        ]
+    mend = "Reject a repair that removes, skips or weakens a test or a check instead of mending the fault."
+    return [mend] if run.kind == "fixer" else []
+
+
+def _epic(cx: Context, run: Run, said: str) -> list[str]:
+    """The text of each epic that the ticket is part of, nearest first."""
+
+    def parent(name: str) -> list[str]:
+        ticket = cx.board.tickets.get(name)
+        return [ticket.epic] if ticket and ticket.epic and ticket.epic in cx.board.tickets else []
+
+    epics = (cx.board.tickets[name] for name in (reachable(parent(run.work.id), parent) if run.work else ()))
+    return [
+        f"The ticket is part of the epic {epic.id}: {epic.title}. Do only the ticket, but heed the epic:\n\n"
+        + (
+            text
+            if len(text) <= EPIC_LIMIT
+            else f"{text[:EPIC_LIMIT]}\n[Cut here. See {epic.source or epic.id}]"
+        )
+        for epic in epics
+        if (text := epic.body.strip()) and text not in said
+    ]
+
+
+def digest_of(ticket: Ticket) -> str:
+    """Changes with its words, and not with its layout."""
+    words = " ".join(f"{ticket.title} {ticket.body}".split())
+    return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:16]
 
 
 def rendered(cx: Context, run: Run) -> str:

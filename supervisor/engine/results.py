@@ -7,6 +7,7 @@ from . import events
 from .agent import permissions, sessions
 from .agent_jobs import Answer, Deliver, Delivered, Dismiss, Launch, Launched
 from .context import Context
+from .events import headline
 from .inputs import Finished
 from .jobs import (
     Build,
@@ -31,14 +32,16 @@ from .jobs import (
     Result,
     Sync,
     Updated,
+    WasSetAside,
     WriteStatus,
 )
 from .merge import candidates, merge_queue, pull_requests
 from .run import finish, steps, transitions
 from .scheduling import admission
-from .state import Run, Session
+from .state import Candidate, PendingJob, Published, Run, Session
 
 MAX_ATTEMPTS = 8
+LONGEST_SHORTAGE_PAUSE = 10
 
 
 def on_finished(cx: Context, finished: Finished) -> None:
@@ -47,45 +50,71 @@ def on_finished(cx: Context, finished: Finished) -> None:
     if pending is None:
         return
     job, run = pending.job, cx.state.runs.get(pending.ticket or "")
+    if run and run.hold and run.hold.code == "shortage" and pending.shortages:
+        run.hold = run.hold if isinstance(result, Failed) and result.shortage else None
     if isinstance(job, WriteStatus):
         finish.on_written(cx, job, result, pending.attempts)
-    elif isinstance(result, Failed) and result.transient and pending.attempts < MAX_ATTEMPTS:
-        if not pending.attempts:
-            cx.emit(events.Note(pending.ticket, f"Will try again: {result.reason}"))
-        not_before = cx.now + 2**pending.attempts
-        cx.state.jobs[number] = replace(pending, not_before=not_before, attempts=pending.attempts + 1)
+    elif isinstance(result, Failed) and _is_worth_repeating(pending, result):
+        _repeat(cx, number, pending, result)
     elif isinstance(job, Inspect):
         admission.on_inspected(cx, job.checkout.ticket, result)
     elif isinstance(job, Dismiss | Sync):
         if isinstance(result, Failed):
-            cx.emit(events.Note(pending.ticket, f"Could not {job.do}: {result.reason}"))
-    elif run:
-        _route(cx, run, job, result)
+            what = "its agent may still be running" if isinstance(job, Dismiss) else "the base may be behind"
+            cx.emit(events.Note(pending.ticket, f"{result.reason} ({what})"))
+    elif run and (owner := _owner(run, job)) and owner.job == number:
+        owner.job = None
+        if isinstance(result, Failed) and result.commit_lost:
+            candidates.on_commit_lost(cx, run)
+        else:
+            _route(cx, run, owner, job, result)
 
 
-def _route(cx: Context, run: Run, job: Job, result: Result) -> None:
-    """A job's kind says whose it is. Whoever drops a session, candidate or pull request cancels its job."""
-    match job:
-        case Launch() | Deliver() | Answer():
-            session = run.sessions[job.launch.role]
-            session.job = None
-            _on_session_job(cx, run, session, job, result)
-        case Build() | Gate():
-            assert run.candidate
-            run.candidate.job = None
-            if isinstance(result, Built):
-                candidates.on_built(cx, run, run.candidate, result)
-            elif isinstance(result, CommandResult) and isinstance(job, Gate):
-                candidates.on_gated(cx, run, run.candidate, job, result)
-            else:
-                _block(cx, run, result)
-        case Pull() | ReadPullRequest():
-            assert run.published
-            run.published.job = None
-            handle = pull_requests.on_pulled if isinstance(job, Pull) else pull_requests.on_read
-            handle(cx, run, run.published, result)
+def _is_worth_repeating(pending: PendingJob, failed: Failed) -> bool:
+    passes = failed.transient or isinstance(pending.job, Dismiss | Sync)
+    return failed.shortage or (passes and pending.attempts - pending.shortages < MAX_ATTEMPTS)
+
+
+def _repeat(cx: Context, number: int, pending: PendingJob, failed: Failed) -> None:
+    run, pause = cx.state.runs.get(pending.ticket or ""), 2 ** (pending.attempts - pending.shortages)
+    if failed.shortage:
+        pause = min(pending.shortages + 1, LONGEST_SHORTAGE_PAUSE)
+    if failed.shortage and run:
+        if not (run.hold and run.hold.code == "shortage"):
+            transitions.hold(
+                cx, run, "shortage", headline("Waits for the machine to have room", failed.reason)
+            )
+    elif not pending.attempts:
+        cx.emit(events.Note(pending.ticket, f"Will try again: {failed.reason}"))
+    job = replace(pending.job, settings=cx.world.job_settings)
+    shortages = pending.shortages + failed.shortage
+    cx.state.jobs[number] = PendingJob(pending.ticket, job, cx.now + pause, pending.attempts + 1, shortages)
+
+
+def _owner(run: Run, job: Job) -> Run | Session | Candidate | Published | None:
+    """A job's kind says whose it is."""
+    if isinstance(job, Launch | Deliver | Answer):
+        return run.sessions.get(job.launch.role)
+    if isinstance(job, Build | Gate):
+        return run.candidate
+    return run.published if isinstance(job, Pull | ReadPullRequest) else run
+
+
+def _route(
+    cx: Context, run: Run, owner: Run | Session | Candidate | Published, job: Job, result: Result
+) -> None:
+    match owner, job, result:
+        case Session(), _, _:
+            _on_session_job(cx, run, owner, job, result)
+        case Candidate(), _, Built():
+            candidates.on_built(cx, run, owner, result)
+        case Candidate(), Gate(), CommandResult():
+            candidates.on_gated(cx, run, owner, job, result)
+        case Published(), Pull(), _:
+            pull_requests.on_pulled(cx, run, owner, result)
+        case Published(), _, _:
+            pull_requests.on_read(cx, run, owner, result)
         case _:
-            run.job = None
             _on_run_job(cx, run, job, result)
 
 
@@ -116,6 +145,8 @@ def _on_run_job(cx: Context, run: Run, job: Job, result: Result) -> None:
             pull_requests.on_merge_tried(cx, run, run.published, result)
         case _, Prepared():
             steps.on_prepared(cx, run, result)
+        case _, WasSetAside():
+            steps.on_set_aside(cx, run, result)
         case _, Updated():
             steps.on_updated(cx, run, result)
         case _, CommandResult():

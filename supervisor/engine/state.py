@@ -158,11 +158,17 @@ class Run:
     working_node: str | None = None  # Where the author last worked.
     working_outputs: dict[str, str | Work] = field(default_factory=dict)
     outputs: dict[str, str | Work] = field(default_factory=dict)  # Of the step being handed in.
+    commands: int = 0  # How many command nodes it has entered.
     checkpoint: str = ""
     summary: str = ""
     commit: str = ""
     files: tuple[str, ...] = ()
     guarded: tuple[str, ...] = ()
+    weakens: tuple[str, ...] = ()
+    reviewed: str = ""  # The commit that a reviewer last passed.
+    ticket_digest: str = ""  # Of the ticket as its agents were given it.
+    loop_start: str = ""  # The commit at which the present round of its loop began; empty for the base.
+    set_aside: str = ""  # The branch that is to take the work of a round that was given up.
     delivered: list[Work] = field(default_factory=list)  # Done on this branch, but not shipped.
 
     candidate: Candidate | None = None
@@ -177,6 +183,7 @@ class Run:
 
     shipped_head: str | None = None
     merge_commit: str | None = None
+    finished: tuple[str, ...] = ()  # The tickets that this merge closed.
     pr: str | None = None
     failure: str = ""
     given_up: bool = False  # Its ticket was closed under it.
@@ -230,6 +237,7 @@ class Scope:
     waves: dict[str, int] = field(default_factory=dict)  # Fixed once given, so the table keeps its numbers.
     inner: list[str] = field(default_factory=list)  # Children that are epics themselves.
     withdrawn: list[str] = field(default_factory=list)
+    drafts: list[str] = field(default_factory=list)  # Uncommitted at `run`, and so meant to start.
     left: int = 0
     ended: float | None = None
     failed: bool = False
@@ -241,6 +249,7 @@ class PendingJob:
     job: Job
     not_before: float = 0
     attempts: int = 0
+    shortages: int = 0  # Those of its attempts that found the machine without room, and so do not count.
 
 
 @dataclass(frozen=True)
@@ -264,6 +273,9 @@ class SharedState:
     upstream_trouble: str = ""
     paused: bool = False
     down: bool = False
+    obstructed: str = ""  # The queued ticket whose inspection found an obstacle that holds them all.
+    reverted: list[str] = field(default_factory=list)  # Merges that the operator took out.
+    parking: list[str] = field(default_factory=list)  # Their tickets, until the board shows them parked.
     merge_queue: list[str] = field(default_factory=list)
     limits: dict[str, float] = field(default_factory=dict)  # Agent to the time that its usage limit ends.
 

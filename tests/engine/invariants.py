@@ -208,6 +208,6 @@ class Checked(Simulation):
         for blocker in run.stacked:
             beneath = self.state.runs.get(blocker) or self.state.past[blocker]
             assert self.edits[beneath.shipped_head] <= self.edits[head], "it was brought up to date"
-        if run.template == "feature":
+        if run.template == "feature" or run.weakens or run.kind == "fixer":
             reviews = [e for e in self.events if e.ticket == ticket and getattr(e, "verdict", "")]
             assert (reviews[-1].verdict, reviews[-1].commit) == ("pass", head), "rejected work never ships"

@@ -104,13 +104,23 @@ class RandomEpic(Checked):
     def failure(self, job):
         if not self.unlucky(0.15):
             return None
+        if self.dice.random() < 0.2:
+            return jobs.Failed("No space left.", shortage=True)
+        if job.do in ("gate", "land", "probe") and self.dice.random() < 0.3 and not self._has_landed(job):
+            return jobs.Failed("No such commit.", commit_lost=True)
         return jobs.Failed("It failed.", transient=job.do in ENDS_AGENTS or self.dice.random() < 0.7)
+
+    def _has_landed(self, job):
+        return self.contains(self.base, job.commit)
 
     def passes(self, edits):
         """An author's last edit may be faulty, and a check may be flaky."""
         latest = dict(sorted(edits))
         broken = any(self.faulty.setdefault(edit, self.unlucky()) for edit in latest.items())
         return not self.trouble or not (broken or self.unlucky(1 / 3))
+
+    def weakens(self, edits):
+        return tuple(f"{who} skips a test" for who, number in edits if number % 7 == 0)
 
     def conflict(self, ours, theirs):
         return any((a, b) in self.clashing for a, _ in ours for b, _ in theirs if a != b)
@@ -153,7 +163,14 @@ class RandomEpic(Checked):
     # What happens to it.
 
     def disturb(self):
-        kinds = [self._crash, self._switch, self._change_checks, self._move_base, self._get_in_the_way]
+        kinds = [
+            self._crash,
+            self._switch,
+            self._change_checks,
+            self._move_base,
+            self._get_in_the_way,
+            self._edit_ticket,
+        ]
         kinds += [self._order_anything] * 5 + [self._order_late, self._disturb_agent] * 3
         if self.world.settings.ship.via == "pr":
             kinds += [self._disturb_request] * 3 + [self._lose_remote]
@@ -198,6 +215,9 @@ class RandomEpic(Checked):
         if checks == before != meanwhile and any(run.passed for run in self.state.runs.values()):
             self.reached.add("seen: checks changed back")
         self.set_checks(checks)
+
+    def _edit_ticket(self):
+        self.change(self.dice.choice(list(self.blockers)), body=f"<edit {next(self.numbers)}>")
 
     def _move_base(self):
         self.commit_to_base()

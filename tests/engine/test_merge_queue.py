@@ -83,7 +83,7 @@ def test_one_fixer_repairs_the_base_for_every_ticket():
 
     world = BrokenBase({"T-1": [], "T-2": [], "T-3": []}).start().run()
     assert world.finished
-    assert Counter(job.launch.role for job in world.launches) == {"ticket": 3, "fixer": 1}
+    assert Counter(job.launch.role for job in world.launches) == {"ticket": 3, "fixer": 1, "reviewer": 1}
 
 
 def test_a_stacked_chain_is_built_overnight_and_lands_in_order():

@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -16,6 +17,24 @@ from wavedeck.supervisor.settings import Settings
 
 SETTINGS = Settings.model_validate({"gates": {"setup": "npm ci", "check": "other"}})
 
+# Where each field of format 1 has gone.
+MOVES = [
+    ("^/deck", "/shared"),
+    ("/job/launch/", "/job/"),
+    (r"/(seat|seats/\d+)/launch$", r"/\1/number"),
+    ("/seats/", "/launches/"),
+    (r"/seat\b", "/launch"),
+    ("/site/", "/checkout/"),
+    ("^/jobs/109/job/ticket$", "/jobs/109/job/checkout/ticket"),  # Of the Build.
+    (r"/trial\b", "/candidate"),
+    ("/moments/", "/milestones/"),
+    (r"^(/\w+/[^/]+)/reason$", r"\1/hold/1"),
+    (
+        r"(/sessions/\w+)/(state|screen|detail|dialog|allowed|question|attended|exit_status|pane_lost)\b",
+        r"\1/status/\2",
+    ),
+]
+
 
 def restore(folder, name):
     with closing(sqlite3.connect(folder / "store")) as db:
@@ -29,12 +48,17 @@ def load(folder, name):
         return store.load(SETTINGS), store.after(0)
 
 
-def values(record):
-    if isinstance(record, dict | list):
-        return {
-            v for inner in (record.values() if isinstance(record, dict) else record) for v in values(inner)
-        }
-    return {record} if record else set()
+def leaves(record, path=""):
+    if not isinstance(record, dict | list):
+        return {path: record}
+    inside = record.items() if isinstance(record, dict) else enumerate(record)
+    return {where: leaf for key, inner in inside for where, leaf in leaves(inner, f"{path}/{key}").items()}
+
+
+def moved(path):
+    for old, new in MOVES:
+        path = re.sub(old, new, path)
+    return path
 
 
 @pytest.mark.parametrize("name", ["format-1", "format-1-jobs"])
@@ -46,12 +70,22 @@ def test_format_1_opens_whole_and_is_rewritten_only_by_a_save(tmp_path, name):
         store.save(state, [])
     with closing(Store(tmp_path / "store")) as store:
         assert (store.format, store.load()) == (FORMAT, state)
-    loaded = json.loads(STATE.dump_json(state))
-    needs = [run.needs for run in state.runs.values()] + [entry.need for entry in state.queued.values()]
-    derived = {"start", *(value for need in needs if need for value in (need.kind, need.command))}
+    kept = leaves(json.loads(STATE.dump_json(state)))
+    holders = {
+        f"/{section}/{n}": each
+        for section in ("runs", "queued")
+        for n, each in getattr(state, section).items()
+    }
+    holders |= {
+        f"/runs/{r.id}/sessions/{s.role}": s for r in state.runs.values() for s in r.sessions.values()
+    }
+    for path, holder in holders.items():
+        kept |= {
+            f"{path}/need/{name}": getattr(holder.need, name, None) for name in ("kind", "reason", "command")
+        }
     for section, key, body in records:
-        kept = loaded[section][key] if key else loaded["shared"]
-        assert values(json.loads(body)) <= values(kept) | derived
+        for path, value in leaves(json.loads(body), f"/{section}/{key}".rstrip("/")).items():
+            assert kept.get(moved(path), "") == value or (path.endswith("/job/do") and value == "start"), path
 
 
 def test_runs_of_format_1_are_where_they_were(tmp_path):

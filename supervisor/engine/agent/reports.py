@@ -6,7 +6,7 @@ from ...workflow.outputs import check_outputs
 from .. import events, milestones, prompts
 from ..context import Context
 from ..events import headline
-from ..run import approvals, transitions
+from ..run import approvals, required_review, transitions
 from ..state import Run, Session
 from . import sessions
 
@@ -55,7 +55,8 @@ def _take_verdict(cx: Context, run: Run, session: Session, report: Report) -> No
     if report.status != "done":
         raise Refusal('a reviewer ends with the status "done" and its verdict')
     deciding = approvals.is_pending(cx, run)
-    node = prompts.DECISION if deciding else cx.node(run)
+    required = required_review.is_under_way(cx, run)
+    node = prompts.DECISION if deciding or required else cx.node(run)
     outputs = check_outputs(node, report.outputs, lambda name: prompts.find_work(cx, run, name))
     verdict, findings = str(outputs.get("verdict", "done")), str(outputs.get("findings", ""))
     if deciding:
@@ -67,4 +68,8 @@ def _take_verdict(cx: Context, run: Run, session: Session, report: Report) -> No
     feedback = (
         "" if verdict == "pass" else findings or f"The reviewer's verdict was {verdict}, with no findings."
     )
+    run.reviewed = run.commit if verdict == "pass" else ""
+    if required:
+        required_review.end_review(cx, run, feedback)
+        return
     transitions.finish_step(cx, run, {**outputs, "feedback": feedback if "verdict" in outputs else findings})

@@ -11,6 +11,7 @@ from ..state import Candidate, Run
 from . import base_repair
 
 PASSES_KEPT = 4
+MAX_LOST = 20
 PURPOSES = {"alone": "rerun", "base": "base"}
 
 
@@ -95,6 +96,19 @@ def on_built(cx: Context, run: Run, candidate: Candidate, built: Built) -> None:
         candidate.stage = "waiting"
 
 
+def on_commit_lost(cx: Context, run: Run) -> None:
+    """`git gc` has pruned a candidate, and so probably every other."""
+    cx.emit(events.Note(run.id, "git has pruned its candidate; building it again"))
+    if run.count("lost candidates") > MAX_LOST:
+        transitions.block(cx, run, "job-failed", "Its commits keep disappearing from the repository")
+    for other in cx.state.runs.values():
+        if other is run or not other.job:
+            transitions.drop_candidate(cx, other)
+            other.passed = []
+    if run.obstructed:
+        transitions.set_stage(cx, run, "ready")
+
+
 def start_gates(cx: Context) -> None:
     """Starts the gates that may run. One that must run alone waits for the others, and bars new ones."""
     candidates = [(run, run.candidate) for run in cx.state.runs.values() if run.candidate]
@@ -110,7 +124,10 @@ def start_gates(cx: Context) -> None:
         alone = candidate.round != "first"
         if len(running) >= (1 if alone else most) or any(other.round != "first" for other in running):
             return
-        candidate.stage, candidate.slot = "gating", min(set(range(most)) - {other.slot for other in running})
+        candidate.stage, candidate.slot = (
+            "gating",
+            min(set(range(len(running) + 1)) - {other.slot for other in running}),
+        )
         running.append(candidate)
         if len(running) > 1:
             for other in running:

@@ -75,7 +75,7 @@ def _drive_ready(cx: Context, run: Run) -> None:
 
 
 def _need_person(cx: Context, run: Run, code: NeedCode, reason: str) -> None:
-    if not run.need or run.need.reason != headline(reason):
+    if not run.need or (run.need.code, run.need.lead) != (code, headline(reason)):
         run.need = transitions.raise_need(cx, run.id, code, reason)
 
 
@@ -148,7 +148,12 @@ def _drive_open(cx: Context, run: Run, published: Published) -> None:
             published.outdated, cx.changed = True, True
         elif request.readiness == "ready" and transitions.hear_out(cx, run):
             _stop_watching(cx, published)
-            run.job = cx.start(run.id, MergePullRequest(request.number, candidate.onto, candidate.commit))
+            run.job = cx.start(
+                run.id,
+                MergePullRequest(
+                    request.number, candidate.onto, candidate.commit, run.checkout, candidate.head
+                ),
+            )
 
 
 def _obstacle(cx: Context, run: Run, published: Published) -> str:
@@ -178,7 +183,7 @@ def on_published(cx: Context, run: Run, result: PullRequest | Landing | Obstacle
     if isinstance(result, Obstacle | Failed):
         return  # The remote is out of reach or rate-limited. It is published once that has passed.
     if isinstance(result, Landing):
-        transitions.recheck(cx, run, "The branch has commits that were not handed in")
+        transitions.recheck(cx, run, merge_queue.EDITED)
     elif earlier and (result.state != "open" or result.head not in run.remote_heads):
         transitions.drop_candidate(cx, run)
         on_read(cx, run, earlier, result)  # A person got there first.
@@ -236,6 +241,8 @@ def _take_changes(cx: Context, run: Run, published: Published, request: PullRequ
 def on_merge_tried(cx: Context, run: Run, published: Published, result: Result) -> None:
     if isinstance(result, PullRequest):
         on_read(cx, run, published, result)
+    elif result == Landing("branch-moved"):
+        transitions.recheck(cx, run, merge_queue.EDITED)
     elif isinstance(result, Landing):
         published.outdated = True
     elif isinstance(result, Failed) and not result.transient:

@@ -1,7 +1,7 @@
 """What follows a merge or the end of a graph: statuses, cleaning, and the record that is kept."""
 
 from ...board.ticket import Status
-from .. import events, milestones
+from .. import events, milestones, prompts
 from ..context import Context
 from ..jobs import Clean, Failed, Obstacle, Result, Sync, Update, WriteStatus
 from ..state import Candidate, Run, StatusWrite
@@ -48,10 +48,14 @@ def on_written(cx: Context, job: WriteStatus, result: Result, attempts: int) -> 
 def on_merged(cx: Context, run: Run, candidate: Candidate, commit: str) -> None:
     cx.cancel(run.published.job if run.published else None)
     run.shipped_head, run.merge_commit, run.delivered, run.published = candidate.head, commit, [], None
+    run.loop_start, run.finished = candidate.head, candidate.closes
     what = f" {', '.join(candidate.closes)}" if run.kind == "workflow" and candidate.closes else ""
     text = f"Merged{what} into {cx.settings.base} as {commit[:7]}"
     cx.emit(events.Merged(run.id, text, commit=commit, pr=run.pr))
     milestones.end_milestone(cx, run, milestones.MERGING, "merged")
+    edited = cx.board.tickets.get(run.work.id) if run.work else None
+    if edited and edited.is_open and run.ticket_digest not in ("", prompts.digest_of(edited)):
+        cx.emit(events.Note(run.id, f"{edited.id} was edited as it landed. No agent saw the new text"))
     for ticket in candidate.closes:
         cx.state.closed[ticket] = False
         if ticket not in candidate.closed or candidate.stage == "contained":

@@ -8,10 +8,23 @@ from ...digraph import reachable
 from ...errors import Refusal
 from ...workflow.graph import Graph, Node, Work
 from .. import events, milestones, prompts
+from ..agent_jobs import Dismiss
 from ..context import Context
-from ..jobs import CommandResult, HandedIn, HandIn, Obstacle, Prepare, Prepared, RunCommand, Updated
+from ..jobs import (
+    CommandResult,
+    HandedIn,
+    HandIn,
+    Obstacle,
+    Prepare,
+    Prepared,
+    RunCommand,
+    SetAside,
+    Update,
+    Updated,
+    WasSetAside,
+)
 from ..state import Run, Turn
-from . import approvals, finish, transitions
+from . import approvals, finish, required_review, transitions
 
 
 def drive_run(cx: Context, run: Run) -> None:
@@ -22,6 +35,9 @@ def drive_run(cx: Context, run: Run) -> None:
     elif not run.prepared:
         beneath = () if run.commit else tuple(run.stacked.values())
         run.job = cx.start(run.id, Prepare(run.checkout, run.work.id if run.work else None, beneath))
+    elif run.set_aside:
+        if not any(isinstance(p.job, Dismiss) and p.ticket == run.id for p in cx.state.jobs.values()):
+            run.job = cx.start(run.id, SetAside(run.checkout, run.set_aside, run.loop_start))
     elif run.updates and run.stage in ("entering", "rechecking"):
         run.job = cx.start(run.id, run.updates[0])
     else:
@@ -44,7 +60,10 @@ def _drive_stage(cx: Context, run: Run) -> None:
             job = HandIn(run.checkout, message, work.id if work else None, tuple(run.stacked.values()))
             run.job = cx.start(run.id, job)
         case "command":
-            run.job = cx.start(run.id, RunCommand(run.checkout, cx.node(run).command, _command_env(run)))
+            visit = f"{run.started} {run.commit} {run.commands}"
+            run.job = cx.start(
+                run.id, RunCommand(run.checkout, cx.node(run).command, _command_env(run), visit)
+            )
         case "deciding":
             approvals.ask_for_approval(cx, run)
         case "ready" if _has_stranded_notes(run):
@@ -69,11 +88,15 @@ def _enter(cx: Context, run: Run, node: Node) -> None:
     if node.kind == "ship" and _has_stranded_notes(run):
         transitions.send_back(cx, run, "")
         return
+    if node.kind == "ship" and required_review.is_due(run):
+        required_review.begin_review(cx, run)
+        return
     cx.emit(events.StepEntered(run.id, node.name, step=node.name))
     match node.kind:
         case "agent":
             _begin_turn(cx, run, node)
         case "command":
+            run.commands += 1
             transitions.set_stage(cx, run, "command")
         case "approve":
             transitions.set_stage(cx, run, "deciding")
@@ -122,6 +145,15 @@ def on_prepared(cx: Context, run: Run, prepared: Prepared) -> None:
         run.work = run.work.model_copy(update={"text": prepared.text})
 
 
+def on_set_aside(cx: Context, run: Run, result: WasSetAside) -> None:
+    if result.branch:
+        cx.emit(events.Note(run.id, f"The work that was given up is on the branch {result.branch}"))
+    if not run.loop_start:
+        run.delivered = []  # The release before this one kept no start, so they went with it, and are redone.
+    run.set_aside, run.commit, run.files, run.guarded, run.weakens = "", result.head, (), (), ()
+    run.updates = [Update(run.checkout, commit) for commit in (*run.stacked.values(), None)]
+
+
 def on_updated(cx: Context, run: Run, updated: Updated) -> None:
     if not updated.conflicts:
         run.updates.pop(0)
@@ -162,8 +194,11 @@ def on_handed_in(cx: Context, run: Run, result: HandedIn | Obstacle) -> None:
         count = f"{len(result.files)} file{'' if len(result.files) == 1 else 's'}"
         cx.emit(events.WorkHandedIn(run.id, f"Handed in {result.head[:7]}, {count}", commit=result.head))
     run.commit, run.files, run.guarded = result.head, result.files, result.guarded
+    run.weakens = result.weakens
     if chosen := _chosen_work(run):
         run.work = chosen.model_copy(update={"text": result.text})
+        ticket = cx.board.tickets.get(chosen.id)
+        run.ticket_digest = prompts.digest_of(ticket) if ticket else ""
         run.outputs = {name: run.work if value == chosen else value for name, value in run.outputs.items()}
     if run.checkpoint:
         run.paused_turn, run.turn = run.turn, None

@@ -1,5 +1,6 @@
 """The ways in which a run moves on, goes back, waits or stops."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -28,11 +29,14 @@ def raise_need(
     options: tuple[str, ...] = (),
 ) -> Need:
     need = Need(code, ticket, headline(reason), detail, quotes, options, cx.now)
-    cx.emit(
-        events.NeedRaised(
-            ticket, reason, detail, quotes=quotes, kind=need.kind, code=code, command=need.command
+    if any(other != ticket for other in cx.sharing(need)):
+        cx.emit(events.Held(ticket, need.reason, code="same-cause"))
+    else:
+        cx.emit(
+            events.NeedRaised(
+                ticket, reason, detail, quotes=quotes, kind=need.kind, code=code, command=need.command
+            )
         )
-    )
     return need
 
 
@@ -132,7 +136,15 @@ def _restart_loop(cx: Context, run: Run, abandoned: bool) -> None:
     milestones.end_milestones(cx, run, "given up" if abandoned else "delivered")
     drop_notes(cx, run)
     run.working_node, run.working_outputs, run.summary, run.tally = None, {}, "", {}
+    if abandoned:
+        what = re.sub(r"[^a-z0-9]+", "-", run.work.id.lower()).strip("-") if run.work else ""
+        run.set_aside = "-".join(
+            filter(None, (run.checkout.branch, "given-up", what * (run.kind == "workflow")))
+        )
+    else:
+        run.loop_start = run.commit
     if run.kind == "workflow" and run.work:
+        run.ticket_digest = ""
         if not abandoned and not cx.is_closed(run.work.id):
             run.delivered.append(Work(id=run.work.id, title=run.work.title))
         run.work = None

@@ -10,7 +10,7 @@ from ...codes import HoldCode, NeedCode
 from ...errors import Refusal
 from ...workflow.advance import begin
 from ...workflow.graph import Work
-from .. import events
+from .. import events, prompts
 from ..agent import sessions
 from ..context import Context
 from ..job_base import Checkout
@@ -43,9 +43,13 @@ def _under_way(cx: Context) -> UnderWay:
 def admit(cx: Context, cleared: str | None = None) -> None:
     """Inspects the next tickets that have room. `cleared` has just passed its inspection."""
     under_way = _under_way(cx)
+    first, obstacle = _shared_obstacle(cx, under_way)
     startable = []
     for name, entry in list(cx.state.queued.items()):
-        if not (hold := _hold(cx, name, entry, under_way)):
+        hold = _hold(cx, name, entry, under_way)
+        if not hold and obstacle and name != first:
+            hold = ("same-cause", obstacle)
+        elif not hold:
             startable.append(name)
             hold = ("cannot-start", entry.obstacle) if entry.obstacle else None
         if hold != entry.hold or entry.startable == bool(hold):
@@ -76,6 +80,12 @@ def admit(cx: Context, cleared: str | None = None) -> None:
         if name == cleared or not entry.obstacle:
             free -= 1
             starting.append(ticket)
+
+
+def _shared_obstacle(cx: Context, under_way: UnderWay) -> tuple[str, str]:
+    """What holds the whole repository, and the one ticket that is inspected until it has gone."""
+    entry = cx.state.queued.get(name := cx.shared.obstructed)
+    return (name, entry.obstacle) if entry and not _hold(cx, name, entry, under_way) else ("", "")
 
 
 def _was_given_up(cx: Context, name: str) -> bool:
@@ -145,6 +155,8 @@ def _hold(
     if blockers := [b for b in _open_blockers(cx, ticket) if not stacking.can_build_on(cx, b)]:
         more = f" and {len(blockers) - BLOCKERS_NAMED} more" if len(blockers) > BLOCKERS_NAMED else ""
         return "blockers", f"Waits for {', '.join(blockers[:BLOCKERS_NAMED])}{more}"
+    if name in cx.world.uncommitted and not (entry.explicit or name in cx.state.scopes[entry.scope].drafts):
+        return "uncommitted", f"{ticket.source or name} is not committed. It starts once it is, or is queued"
     if ticket.attention_required:
         return (
             "attention-required",
@@ -168,7 +180,11 @@ def _open_blockers(cx: Context, ticket: Ticket) -> list[str]:
 
 def on_inspected(cx: Context, name: str, result: Result) -> None:
     obstacle = result.reason if isinstance(result, Obstacle | Failed) else ""
-    _note_obstacle(cx, name, obstacle)
+    is_shared = isinstance(result, Obstacle) and result.shared
+    first, known = _shared_obstacle(cx, _under_way(cx))
+    if first == name or not known:
+        cx.shared.obstructed = name if is_shared else ""
+    _note_obstacle(cx, name, "" if is_shared and cx.shared.obstructed != name else obstacle)
     if not obstacle:
         admit(cx, cleared=name)
 
@@ -192,7 +208,7 @@ def _accept(cx: Context, ticket: Ticket, entry: Queued) -> None:
     run = Run(
         ticket.id, ticket.title, entry.scope, "ticket", template, cx.keep(graph), progress, cx.now, work
     )
-    run.agent = ticket.agent
+    run.agent, run.ticket_digest = ticket.agent, prompts.digest_of(ticket)
     beneath = _open_blockers(cx, ticket)
     stacking.stack(cx, run, beneath)
     del cx.state.queued[ticket.id]

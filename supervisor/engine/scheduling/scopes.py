@@ -11,6 +11,7 @@ from ..context import Context
 from ..inputs import RunEpic, RunWorkflow
 from ..run import finish, transitions
 from ..state import Queued, Run, Scope
+from . import operator_changes
 
 
 def open_scope(cx: Context, name: str, tickets: tuple[str, ...] | None, auto: bool) -> Scope:
@@ -28,6 +29,7 @@ def open_scope(cx: Context, name: str, tickets: tuple[str, ...] | None, auto: bo
 
 def run_epic(cx: Context, order: RunEpic) -> None:
     scope = open_scope(cx, order.name, order.tickets, order.auto)
+    scope.drafts = sorted(cx.world.uncommitted)
     for ticket in cx.world.plan(order.name, order.tickets).tickets:
         if run := cx.state.runs.get(ticket.id):
             _look_again(cx, run)
@@ -110,6 +112,7 @@ def note_reopened(cx: Context, *, fresh: bool = False) -> None:
 
 
 def _note_board_changes(cx: Context) -> None:
+    operator_changes.park_reverted(cx)
     note_reopened(cx)
     if (checks := cx.settings.gates.check) != cx.shared.checks and cx.state.runs:
         cx.emit(
@@ -125,6 +128,9 @@ def _note_board_changes(cx: Context) -> None:
         elif ticket and _has_open_children(cx, ticket):
             dequeue(cx, name, "it has tickets of its own")
     for run in cx.state.runs.values():
+        operator_changes.follow_edit(cx, run)
+        if run.need and run.need.code == "no-check" and checks is not None:
+            transitions.set_stage(cx, run, run.stage)
         ticket = cx.board.tickets.get(run.id)
         given_up = ticket and (ticket.status == "archived" or (ticket.status == "done" and run.blocked))
         if ticket and given_up and run.stage != "closing" and not cx.is_landing(run):
@@ -163,6 +169,8 @@ def _sync_plan(cx: Context, name: str, scope: Scope, plan: Plan, outer: Ticket |
             if scope.auto > cx.is_auto(run):
                 run.scope, cx.changed = name, True
         elif ticket.status != "backlog" and not (plan.errors or ticket.id in scope.withdrawn):
+            if ticket.id in cx.shared.parking:
+                continue
             enqueue(cx, ticket.id, name, chain=chain)
     return left or int(bool(plan.errors))  # A ticket that cannot be read is not a finished one.
 

@@ -79,7 +79,7 @@ def _steps(cx: Context, config: Config, name: str, run: Run | None) -> list[Step
 
 
 def own_change(snapshot: Snapshot, executor: Executor, name: str, run: Run | None) -> ChangeView | None:
-    """While its agent is at work, this includes what it has not handed in yet."""
+    """This includes what an agent or a person has done in its folder, but not handed in yet."""
     if run is None:
         raise Refusal(f"{name} has not started, so it has no change yet.")
     repo, stacked = snapshot.repo, list(run.stacked.values())
@@ -90,12 +90,10 @@ def own_change(snapshot: Snapshot, executor: Executor, name: str, run: Run | Non
     if not head:
         return None
     worktree = Worktree(repo, run.checkout.folder, executor)
-    if run.stage in ("turn", "halted") and worktree.record():
+    if run.stage != "closing" and worktree.record() and setup_files.unsaved_work(worktree):
         merging = worktree.git.resolve("MERGE_HEAD")
         parents = [head, merging] if merging else [head]
         head = commits.commit_tree(
             repo, setup_files.tree_of_work(worktree), parents, "Snapshot", lasting=False
         )
-    elif run.stage != "closing":
-        head = run.commit or head  # What a person approves is the commit that was handed in.
     return ChangeView(old=snapshot.base.own_start(head, stacked), new=head)

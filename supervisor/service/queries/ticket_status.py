@@ -29,9 +29,16 @@ class TicketViews:
         state, name = cx.state, ticket.id
         if name in state.runs:
             return self._build(cx, ticket, wave)
-        facts = (ticket, wave, state.queued.get(name), state.past.get(name), name in state.closed)
+        facts = (
+            ticket,
+            wave,
+            state.queued.get(name),
+            state.past.get(name),
+            name in state.closed,
+            len(cx.shared.reverted),
+        )
         known = self._resting.get(name)
-        if known is None or known[0] != facts or known[1]["needs"]:
+        if known is None or known[0] != facts or getattr(facts[2], "need", None):
             known = self._resting[name] = (facts, self._build(cx, ticket, wave))
         return known[1]
 
@@ -45,9 +52,11 @@ class TicketViews:
             self._show_run(cx, view, run)
         elif entry := state.queued.get(name):
             view["phase"], view["reason"] = "queued", entry.hold.reason if entry.hold else None
-            view["needs"] = self._need(cx, name, entry.need)
+            self._show_need(cx, view, entry.need)
         elif past and not past.given_up and (past.kind != "ticket" or bool(past.merge_commit) == closed):
             self._show_run(cx, view, past)
+        elif past and past.merge_commit in cx.shared.reverted and not closed:
+            view["reason"] = f"Its merge was reverted. `wavedeck queue {name}` starts it again"
         verbs = orders.VERBS if run else () if closed else ("queue", "retry", "stop")
         view["can"] = [verb for verb in verbs if not orders.why_not(cx, verb, name)]
         return view
@@ -64,7 +73,8 @@ class TicketViews:
         if run.stage == "closing":
             return
         view["step"], view["token"] = run.progress.node, orders.token(run)
-        view["agent"], view["needs"] = self._agent(run), self._need(cx, run.id, run.needs)
+        view["agent"] = self._agent(run)
+        self._show_need(cx, view, run.needs)
         if run.milestones:
             milestone = run.milestones[-1]
             view["moment"] = {
@@ -87,9 +97,13 @@ class TicketViews:
             "pane": session.pane,
         }
 
-    def _need(self, cx: Context, name: str, need: Need | None) -> NeedView | None:
-        if need is None:
-            return None
+    def _show_need(self, cx: Context, view: TicketView, need: Need | None) -> None:
+        if need and (first := next(cx.sharing(need), need.ticket)) != need.ticket:
+            view["reason"] = f"As for {first}: {need.reason}"
+        elif need:
+            view["needs"] = self._need(cx, need)
+
+    def _need(self, cx: Context, need: Need) -> NeedView:
         if self._dependants is None:
             self._dependants = reverse({t.id: t.blocked_by for t in cx.board.tickets.values() if t.is_open})
         dependants = self._dependants
@@ -103,5 +117,8 @@ class TicketViews:
             "detail": need.detail,
             "options": list(need.options),
             "since": round(need.since + self.drift, 3),
-            "holds_up": len(reachable([name], lambda other: dependants.get(other, ()))) - 1,
+            "holds_up": len(
+                reachable([need.ticket, *cx.sharing(need)], lambda other: dependants.get(other, ()))
+            )
+            - 1,
         }

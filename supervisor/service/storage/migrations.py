@@ -4,6 +4,7 @@ from dataclasses import asdict, fields, replace
 from typing import Any
 
 from ...agents.states import AgentStatus
+from ...engine.events import headline
 from ...engine.job_base import Checkout, JobSettings
 from ...engine.needs import NEEDS
 from ...folders import GATES
@@ -75,7 +76,10 @@ def _upgrade_need(ticket: str, holder: Record) -> Record | None:
     if need:
         shown = (need["kind"], need["command"].split()[1])
         codes = [code for code, how in NEEDS.items() if how == shown]
-        need.update(code=codes[-1] if codes else "blocked", ticket=ticket, lead=need["reason"])
+        lead, quote, _ = need["reason"].partition(" ".join(need["detail"].split())[:40] or "\0")
+        quotes = bool(quote) and headline(lead.rstrip(": "), need["detail"]) == need["reason"]
+        need.update(code=codes[-1] if codes else "blocked", ticket=ticket, quotes=quotes)
+        need["lead"] = lead.rstrip(": ") if quotes else need["reason"]
     return need
 
 

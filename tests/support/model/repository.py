@@ -24,6 +24,9 @@ class Repository:
     def passes(self, edits):
         return True
 
+    def weakens(self, edits):
+        return ()
+
     def conflict(self, ours, theirs):
         return False
 
@@ -62,7 +65,12 @@ class Repository:
     def _do_hand_in(self, job):
         head = self.branches[job.checkout.ticket]
         own = self.edits[head].difference(self.edits[self.base], *(self.edits[c] for c in job.stacked))
-        return jobs.HandedIn(head, tuple(sorted({who for who, _ in own})))
+        return jobs.HandedIn(head, tuple(sorted({who for who, _ in own})), weakens=self.weakens(own))
+
+    def _do_set_aside(self, job):
+        self.branches[job.branch] = self.branches[job.checkout.ticket]
+        self.branches[job.checkout.ticket] = job.back_to or self.base
+        return jobs.WasSetAside(job.back_to or self.base, job.branch)
 
     def _do_update(self, job):
         self._see_base()

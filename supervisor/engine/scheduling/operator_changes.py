@@ -1,0 +1,74 @@
+"""What the operator changes outside wavedeck: a ticket that is under way, or a merge, by reverting it."""
+
+from .. import events, prompts
+from ..agent import sessions
+from ..context import Context
+from ..jobs import MergePullRequest
+from ..run import finish, transitions
+from ..state import Run
+
+MAX_EDITS = 20  # An agent that writes to its own ticket at every turn must not go round for ever.
+
+
+def follow_edit(cx: Context, run: Run) -> None:
+    ticket = cx.board.tickets.get(run.work.id) if run.work else None
+    if not (run.work and ticket and ticket.is_open) or run.stage == "closing" or cx.is_closed(ticket.id):
+        return
+    merged = run.published and run.published.request.state == "merged"
+    if merged or cx.is_landing(run) or isinstance(cx.job(run.job), MergePullRequest):
+        return
+    before, run.ticket_digest = run.ticket_digest, prompts.digest_of(ticket)
+    if before in ("", run.ticket_digest):
+        return
+    if run.count("ticket edits") > MAX_EDITS:
+        cx.emit(events.Note(run.id, f"{ticket.id} was edited over {MAX_EDITS} times; use `send` to say more"))
+        return
+    cx.emit(events.Note(run.id, f"{ticket.id} was edited, and its agents are given the new text"))
+    run.work = run.work.model_copy(update={"title": ticket.title, "text": ticket.body})
+    run.title = ticket.title if run.kind == "ticket" else run.title
+    run.prepared, run.reviewed, run.allowed = False, "", None  # Preparing reads the tracker's whole text.
+    if run.working_node:
+        _tell_author(cx, run, f"The ticket has been edited. Bring the work in line with it:\n\n{run.work}")
+
+
+def _tell_author(cx: Context, run: Run, note: str) -> None:
+    turn = run.turn if run.stage == "turn" else None
+    author = run.sessions.get(turn.role) if turn and turn.role != "reviewer" else None
+    if author and author.alive and author.interactive and not run.blocked:
+        sessions.pass_on(cx, run, author, note)
+        return
+    run.notes.append(note)
+    # Whatever else it is doing ends first. No run ships with a note unheard.
+    judged = run.stage in ("checking", "deciding", "ready") or (turn and turn.role == "reviewer")
+    if judged and not run.blocked:
+        transitions.send_back(cx, run, "")
+
+
+def park_reverted(cx: Context) -> None:
+    """A revert reopens the ticket's file too, which would otherwise run it again at once."""
+    shared = cx.shared
+    if fresh := cx.world.reverted.difference(shared.reverted):
+        for run in (*cx.state.past.values(), *cx.state.runs.values()):
+            if run.merge_commit in fresh and not (run.stage == "closing" and not run.ended):
+                _park(cx, run, run.merge_commit or "")
+    for name in list(shared.parking):
+        if (ticket := cx.board.tickets.get(name)) and ticket.status in ("backlog", "archived"):
+            shared.parking.remove(name)
+
+
+def _park(cx: Context, run: Run, commit: str) -> None:
+    cx.shared.reverted.append(commit)
+    what = f"The merge {commit[:7]} was taken off {cx.settings.base}"
+    names = run.finished or ((run.id,) if run.kind == "ticket" else ())
+    if not names:
+        cx.emit(events.Note(run.id, what))
+    for name in names:
+        ticket = cx.board.tickets.get(name)
+        if ticket and name not in cx.board.children and name not in cx.state.runs:
+            cx.state.closed.pop(name, None)
+            if entry := cx.state.queued.pop(name, None):
+                cx.cancel(entry.job)
+            if ticket.status not in ("backlog", "archived"):
+                cx.shared.parking.append(name)
+                finish.set_ticket_status(cx, name, "backlog")
+            transitions.raise_need(cx, name, "reverted", f"{what}, so {name} is parked")
