@@ -4,7 +4,6 @@ import os
 import re
 
 from ..supervisor.ansi import COLOURS
-from ..supervisor.service.api.views import Phase
 
 PHASE_GLYPHS = {
     "todo": "○",
@@ -21,7 +20,6 @@ PHASE_GLYPHS = {
     "archived": "⊘",
     "backlog": "·",
 }
-FINISHED: tuple[Phase, ...] = ("merged", "done", "archived", "no-ship")
 AGENT_GLYPHS = {
     "starting": "◔",
     "working": "●",

@@ -6,9 +6,9 @@ import threading
 from collections.abc import Iterable
 
 from ...supervisor.service.api.reconnect import ReconnectingWatch
-from ...supervisor.service.api.views import EventView, StatusUpdate, StatusView
+from ...supervisor.service.api.views import FINISHED, EventView, StatusUpdate, StatusView
 from ...supervisor.settings import load_settings
-from ..text import FINISHED, notification
+from ..text import notification
 from . import tables, typed_commands
 from .event_lines import choices, event_rows, is_news
 from .invocation import DONE, FAILED, INTERRUPTED, NEEDS_PERSON, Invocation, has_keyboard

@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from ...supervisor.service.api.views import StatusView, TicketView
-from ..text import FINISHED, GLYPHS, count, duration
+from ...supervisor.service.api.views import FINISHED, StatusView, TicketView
+from ..text import GLYPHS, count, duration
 from .event_lines import choices
 from .output import Printer, Row, Toned
 

@@ -8,6 +8,7 @@ Phase = Literal[
     "todo", "queued", "running", "fix", "waiting", "blocked", "ready",
     "pr-open", "merged", "no-ship", "done", "archived", "backlog",
 ]  # fmt: skip
+FINISHED: tuple[Phase, ...] = ("merged", "done", "archived", "no-ship")
 
 # Every event has `seq`, `time`, `ticket` (or null), `type` and `text`, one readable line.
 # Some add `detail`, longer text such as a screen or a log's tail, and fields of their own.
@@ -37,7 +38,7 @@ class NeedView(TypedDict):
     holds_up: int  # How many unfinished tickets wait on this one, directly or not.
 
 
-class MomentView(TypedDict):
+class MilestoneView(TypedDict):
     """A short sequence in progress, such as "Merging" or "Unsticking"."""
 
     name: str
@@ -55,7 +56,7 @@ class TicketView(TypedDict):
     phase: Phase
     reason: str | None  # Why it is not moving, where that needs no person; or why its run failed.
     step: str | None
-    moment: MomentView | None
+    moment: MilestoneView | None
     agent: AgentView | None
     needs: NeedView | None
     branch: str | None

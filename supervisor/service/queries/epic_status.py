@@ -9,7 +9,7 @@ from ...engine import status
 from ...engine.context import Context
 from ...engine.state import Run, Scope
 from ...errors import Refusal
-from ..api.views import EpicView, RunView, StatusView, TimeSpent
+from ..api.views import FINISHED, EpicView, RunView, StatusView, TimeSpent
 from .plan_status import epic_view, loose_name, plan_targets, status_view
 from .ticket_status import TicketViews
 
@@ -73,9 +73,7 @@ class EpicStatus:
             if not scope.ended:
                 view = self._of_scope(cx, name, True)
                 total = len(view["tickets"])
-                finished = sum(
-                    t["phase"] in ("merged", "no-ship", "done", "archived") for t in view["tickets"]
-                )
+                finished = sum(t["phase"] in FINISHED for t in view["tickets"])
                 needs = sum(ticket["needs"] is not None for ticket in view["tickets"])
                 running.append(
                     EpicView(

@@ -19,7 +19,7 @@ MAX_CAPTURE = 1 << 20
 @pass_invocation
 def detect(invocation: Invocation, file: TextIO | None, agent: str, jsonl: bool, as_json: bool) -> None:
     """Classify a captured screen, and name the rule that decided."""
-    from ..classify import classify_lines, classify_one
+    from ..detect_output import classify_lines, classify_one
 
     if jsonl:
         sys.exit(classify_lines(invocation, file or sys.stdin, agent))

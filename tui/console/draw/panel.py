@@ -136,7 +136,7 @@ def _steps(state: ViewState, ticket: TicketView, details: TicketDetails) -> tupl
     return lines, next((at for at, step in enumerate(steps) if step["state"] == "current"), 0)
 
 
-def _moment(ticket: TicketView) -> list[Line]:
+def _milestone(ticket: TicketView) -> list[Line]:
     if not (moment := ticket["moment"]):
         return []
     lines = []
@@ -170,7 +170,7 @@ def _trails(state: ViewState, ticket: TicketView, details: TicketDetails, width:
     lines = [_trail(*_steps(state, ticket, details), width)]
     if moment := ticket["moment"]:
         name = span(f"{moment['name']}: ", "ready")
-        lines.append([name, *_trail(_moment(ticket), moment["current"], width - name.width)])
+        lines.append([name, *_trail(_milestone(ticket), moment["current"], width - name.width)])
     lines += [join(([span(f"{name} ", "muted"), *value] for name, value in _particulars(state, ticket)), DOT)]
     return [*lines, [span("─" * width, "border")]]
 
@@ -178,7 +178,7 @@ def _trails(state: ViewState, ticket: TicketView, details: TicketDetails, width:
 def _facts(state: ViewState, ticket: TicketView, details: TicketDetails, height: int) -> list[Line]:
     steps, current = _steps(state, ticket, details)
     moment = [[span(ticket["moment"]["name"], "ready")]] if ticket["moment"] else []
-    moment += ([gap(2), *step] for step in _moment(ticket))
+    moment += ([gap(2), *step] for step in _milestone(ticket))
     particulars = [
         row
         for name, value in _particulars(state, ticket)

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from wavedeck.supervisor.service.api.views import Phase, StatusView, TicketView
 
-from ...text import FINISHED
+from ....supervisor.service.api.views import FINISHED
 
 Column = Literal["todo", "working", "needs", "landing", "done"]
 COLUMN_OF: dict[Phase, Column] = {
