@@ -223,7 +223,7 @@ def test_one_fixer_repairs_the_base_for_every_ticket_that_meets_the_fault(repo):
     as_fixer(repo, "rm broken")
     repo.run("--auto")
     assert repo.landed() == {"T-1", "T-2", "T-3"}
-    assert sorted(line.split()[1] for line in repo.steps()) == ["fixer", "ticket", "ticket", "ticket"]
+    assert sorted(line.split()[1] for line in repo.steps()) == ["fixer", "reviewer", *["ticket"] * 3]
     assert "! ls broken" in prompt(repo, f"fixer-{repo.start[:7]}-repair-1")
 
 
@@ -326,6 +326,15 @@ def test_a_loop_that_ships_at_its_end_counts_only_passed_work_as_delivered(repo)
     assert steps_of(repo, "run") == ["select", "implement", "review"] * 3 + ["select"]
     assert repo.landed() == {"T-1", "T-2"} and repo.status()["complete"]
     assert len(repo.events("merged")) == 1
+
+
+def test_work_that_is_given_up_goes_to_a_branch_of_its_own_and_never_ships(repo):
+    for_workflows(repo, {"T-1": [], "T-2": ["T-1"]}, graph=BATCH)
+    repo.script("run-review", f"[ $turn != 2 ] || {REJECT}")
+    repo.script("run-implement", f"[ $turn != 2 ] || echo bad > rejected.txt; {IMPLEMENT}")
+    assert "loop-1-given-up-t-2" in workflow(repo, given="epic=E-1")
+    assert (repo.read("T-1.out"), repo.read("T-2.out"), repo.read("rejected.txt")) == ("1\n", "3\n", "")
+    assert repo.git("show", "loop-1-given-up-t-2:rejected.txt") == "bad"
 
 
 def test_vague_work_goes_back_with_the_cause_a_bounded_number_of_times(repo):
