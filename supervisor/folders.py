@@ -1,6 +1,7 @@
-"""The folders that wavedeck makes in a checkout, relative to its root."""
+"""The names of wavedeck's folders, relative to a checkout. `system.git.places` says where they really lie."""
 
 WORKTREES = ".worktrees"
 GATES = f"{WORKTREES}/.gates"
 REVIEWS = f"{WORKTREES}/.review"
 EXCHANGE = ".wavedeck-agent"  # In each worktree: an agent's prompt, hooks and report.
+LINKED = f"{EXCHANGE}/linked"  # Copies of the files outside the checkout that copied links lead to.

@@ -66,7 +66,10 @@ def isolated(folder: Path) -> Iterator[None]:
         if name.startswith(("GIT_", "WAVEDECK_")):
             del os.environ[name]
     os.environ.update(
-        XDG_CONFIG_HOME=str(folder / "config"), GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1"
+        XDG_CONFIG_HOME=str(folder / "config"),
+        XDG_DATA_HOME=str(folder / "data"),
+        GIT_CONFIG_GLOBAL=os.devnull,
+        GIT_CONFIG_NOSYSTEM="1",
     )
     try:
         yield

@@ -11,8 +11,9 @@ from ...system.executor import LocalExecutor
 from ...system.git.base_branch import BaseBranch
 from ...system.git.command import Git
 from ...system.git.worktree import Worktree
-from ..jobs.gates import run_checks
+from ..jobs.gates import TRIAL, run_checks
 from ..project.config import Config
+from ..project.environment import Environment
 
 SLOT = 99  # Above any that a running supervisor is likely to use.
 TAIL_LINES = 20
@@ -20,12 +21,12 @@ TAIL_LINES = 20
 
 def try_gates(config: Config) -> str:
     """Says that they passed, or refuses with the end of the failing command's output."""
-    repo, settings, name = Git(config.project.root), config.settings, f"doctor-{os.getpid()}"
+    repo, settings, name = Git(config.project.root), config.settings, f"{TRIAL}{os.getpid()}"
     base, checks = BaseBranch.find(repo, settings.base), tuple(settings.gates.check or ())
     job = Gate(base.tip(), checks, f"{GATES}/{name}", SLOT, True, "base", settings=JobSettings.of(settings))
     worktree = Worktree(repo, job.folder, LocalExecutor(name))
     try:
-        result = asyncio.run(run_checks(job, worktree, os.environ))
+        result = asyncio.run(run_checks(job, worktree, Environment(os.environ).values))
     finally:
         worktree.discard()
     if not result.passed:

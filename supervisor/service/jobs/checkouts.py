@@ -1,5 +1,6 @@
 """A run's branch and worktree, from the look before it starts to the cleaning after it ends."""
 
+import uuid
 from dataclasses import replace
 
 from ...engine.agent_jobs import Dismiss, Launch, Launched
@@ -17,11 +18,13 @@ from ...engine.jobs import (
     Update,
 )
 from ...errors import Refusal
-from ...system.git import commits, setup_files
+from ...system.git import checkout_artefacts, commits, hooks_path, salvage, setup_files, worktree_locks
 from ...system.git.base_branch import BaseBranch
-from ...system.git.command import WRITING, readable
+from ...system.git.command import GitError, readable
+from ...system.git.command_visit import CommandVisit
 from ...system.git.worktree import Worktree
 from ...system.threads import blocking
+from ...system.trees import names_in
 from . import upstream
 from .job_context import JobContext
 
@@ -29,42 +32,58 @@ REVIEW_DIFF_LIMIT = 100_000
 
 
 def inspect(cx: JobContext, job: Inspect) -> Clear | Obstacle:
-    checkout, base = job.checkout, cx.base(job)
-    cx.see_base(job)
-    if reason := base.unsafe() or (None if job.resuming else collision(cx, checkout)):
+    base = cx.base(job)
+    try:
+        cx.see_base(job)
+    except GitError as error:
+        if error.transient:
+            raise
+        return Obstacle(str(error), shared=True)
+    if reason := base.unsafe():
+        return Obstacle(reason, shared=True)
+    if not job.resuming and (reason := collision(cx, job.checkout)):
         return Obstacle(reason)
     trouble = upstream.follow_upstream(cx, job, lately_will_do=True)
-    return Obstacle(trouble) if trouble and job.settings.via == "pr" else Clear()
+    return Obstacle(trouble, shared=True) if trouble and job.settings.via == "pr" else Clear()
 
 
 def collision(cx: JobContext, checkout: Checkout) -> str | None:
-    folder = cx.project.root / checkout.folder
+    place = cx.worktree(checkout.folder).place
     if branch := cx.repo(
         "for-each-ref", "--count=1", "--format=%(refname:short)", f"refs/heads/{checkout.branch}"
     ):
         return f"A branch named {branch} already exists. Rename it (git branch -m), or delete it."
-    if folder.is_symlink() or (folder.exists() and (folder.is_file() or any(folder.iterdir()))):
+    link = place.link
+    leads_nowhere = link.is_symlink() and not link.exists() and link.readlink().name == link.name
+    if not (place.is_linked() or leads_nowhere) and (link.is_symlink() or link.is_file() or names_in(link)):
         return f"{checkout.folder} already exists. Move it away."
+    if place.is_claimed and names_in(place.path):
+        return f"{place.path} already exists. Move it away."
     return None
 
 
 async def ready_worktree(cx: JobContext, job: Prepare | Launch | HandIn | Update | RunCommand) -> Worktree:
     """Makes the worktree and sets it up, or whichever part of that is missing or has been lost."""
     worktree, checkout = cx.worktree(job.checkout.folder), job.checkout
-    record = worktree.record()
-    if not (record and record.set_up):
+    record = await blocking(worktree.record)
+    if record and record.set_up:
+        await blocking(worktree.make_usable, checkout.branch)
+    else:
         await blocking(
             _fill, worktree, checkout, cx.base(job), job.beneath if isinstance(job, Prepare) else ()
         )
         await _set_up(cx, job, worktree, checkout.ticket)
-    await blocking(worktree.drop_stale_locks, checkout.branch)
+        await blocking(checkout_artefacts.hide_artefacts, worktree.git)
+    await blocking(hooks_path.provide_hooks, worktree)
     return worktree
 
 
 def _fill(worktree: Worktree, checkout: Checkout, base: BaseBranch, beneath: tuple[str, ...]) -> None:
     worktree.ensure_on_branch(checkout.branch, base.tip())
+    worktree.make_usable(checkout.branch)
     # Setup should see what the blockers add. A conflict is met again later, when an agent can resolve it.
     for commit in beneath:
+        checkout_artefacts.hide_artefacts(worktree.git)
         if not worktree.git.succeeds("merge", "--quiet", "--ff", "--no-edit", "--no-verify", commit):
             worktree.git.attempt("merge", "--abort")
         worktree.update_submodules()
@@ -72,7 +91,7 @@ def _fill(worktree: Worktree, checkout: Checkout, base: BaseBranch, beneath: tup
 
 async def _set_up(cx: JobContext, job: BaseJob, worktree: Worktree, ticket: str) -> None:
     if not (job.settings.copy or job.settings.setup):
-        setup_files.end_setup(worktree, succeeded=True)
+        await blocking(setup_files.end_setup, worktree, succeeded=True)
         return
     await blocking(setup_files.begin_setup, worktree)
     await blocking(setup_files.copy_in, worktree, job.settings.copy)
@@ -119,9 +138,14 @@ async def dismiss(cx: JobContext, job: Dismiss) -> Clear:
 async def run_command(cx: JobContext, job: RunCommand) -> CommandResult:
     worktree = await ready_worktree(cx, job)
     env = {name: value.replace("\0", "")[:30_000] for name, value in job.env.items()}
-    async with cx.shell(job, worktree, **env, WAVEDECK_TICKET=job.checkout.ticket) as shell:
-        failed = await shell.first_failure([job.command])
-    return CommandResult(not failed, failed or "", shell.tail)
+    visit = CommandVisit(worktree, job.visit or uuid.uuid4().hex)  # An earlier version's job names none.
+    await blocking(visit.begin)
+    try:
+        async with cx.shell(job, worktree, **env, WAVEDECK_TICKET=job.checkout.ticket) as shell:
+            failed = await shell.first_failure([visit.timed(job.command)])
+    finally:
+        visit.end()
+    return CommandResult(not failed, job.command if failed else "", shell.tail)
 
 
 async def clean_checkout(cx: JobContext, job: Clean) -> Clear | Obstacle:
@@ -131,18 +155,47 @@ async def clean_checkout(cx: JobContext, job: Clean) -> Clear | Obstacle:
 
 
 def remove_checkout(cx: JobContext, job: Clean) -> Clear | Obstacle:
-    checkout, merged = job.checkout, job.merged
-    worktree, base = cx.worktree(checkout.folder), cx.base(job).tip()
-    tip = cx.repo.tip(checkout.branch)
-    heads = {tip, worktree.git.resolve("HEAD") if worktree.exists() else None}
-    if any(head and head != merged and not cx.repo.contains(base, head) for head in heads):
-        return Obstacle(f"the branch {checkout.branch} has commits that are not merged")
-    if worktree.exists() and (unsaved := setup_files.unsaved_work(worktree)):
-        return Obstacle(f"it has uncommitted changes, as in {readable(unsaved[0])}")
-    with WRITING:
-        worktree.remove()
-        if elsewhere := [path for path, branch in cx.repo.worktrees().items() if branch == checkout.branch]:
-            return Obstacle(f"the branch {checkout.branch} is checked out in {elsewhere[0]}")
+    worktree, branch = cx.worktree(job.checkout.folder), job.checkout.branch
+    tip = cx.repo.tip(branch)
+    if reason := _why_it_stays(cx, job, worktree, tip):
+        if worktree.exists():
+            worktree.place.put_link()
+        return Obstacle(reason)
+    worktree.remove()
+    worktree_locks.clear_branch_lock(cx.repo, branch)
+    with worktree_locks.changing_shared_files(cx.repo):
+        if elsewhere := [path for path, held in cx.repo.worktrees().items() if held == branch]:
+            return Obstacle(f"the branch {branch} is checked out in {elsewhere[0]}")
         if tip:
-            cx.repo("update-ref", "-d", f"refs/heads/{checkout.branch}", tip)
+            cx.repo("update-ref", "-d", f"refs/heads/{branch}", tip)
     return Clear()
+
+
+def _why_it_stays(cx: JobContext, job: Clean, worktree: Worktree, tip: str | None) -> str | None:
+    base = cx.base(job).tip()
+
+    def is_unmerged(head: str | None) -> bool:
+        return bool(head and head != job.merged and not cx.repo.contains(base, head))
+
+    if is_unmerged(tip):
+        return f"the branch {job.checkout.branch} has commits that are not merged"
+    if not worktree.exists():
+        return None
+    if (head := worktree.git.resolve("HEAD")) != tip and is_unmerged(head):
+        return f"it is at {str(head)[:7]}, a commit that is neither merged nor on {job.checkout.branch}"
+    if (record := worktree.record()) and not record.filled:
+        return None
+    if unsaved := setup_files.unsaved_work(worktree):
+        return f"it has uncommitted changes, as in {readable(unsaved[0])}"
+    if record and (worktree.git.own_folder() / "locked").exists():
+        return f"it is locked. Run: git worktree unlock {worktree.folder}"
+    return None
+
+
+def kept_from_worktrees(cx: JobContext) -> list[str]:
+    """For `clean`: a line for each ticket whose removed worktree held the only copy of something."""
+    branches = cx.repo("for-each-ref", "--format=%(refname:short)", f"refs/heads/*-kept-{'[0-9a-f]' * 8}")
+    return [
+        *salvage.describe_kept(cx.repo.common_folder()),
+        *(f"Kept the branch {name}: its commits were made on no branch." for name in branches.split()),
+    ]

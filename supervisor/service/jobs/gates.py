@@ -1,15 +1,20 @@
 """Runs the gates on a commit, in scratch worktrees that are used again and again."""
 
+import os
 import time
 from collections.abc import Callable, Mapping
 
 from ...engine.jobs import CommandResult, Gate
 from ...folders import GATES
-from ...system.git import setup_files
+from ...system.git import places, setup_files
 from ...system.git.worktree import Worktree
+from ...system.git.worktree_environment import variables_for
 from ...system.shell import Shell
 from ...system.threads import blocking
+from ...system.trees import names_in
 from .job_context import JobContext
+
+TRIAL = "doctor-"  # And the pid of the command that tries the gates.
 
 
 async def gate(cx: JobContext, job: Gate) -> CommandResult:
@@ -40,7 +45,7 @@ async def run_checks(
     # Anything left by an earlier commit could make this one pass, so setup starts from nothing.
     await blocking(worktree.reset_to, job.commit)
     await blocking(setup_files.copy_in, worktree, job.settings.copy)
-    env = {**env, "WAVEDECK_SLOT": str(job.slot)}
+    env = {**env, **variables_for(worktree.folder, env), "WAVEDECK_SLOT": str(job.slot)}
     async with worktree.executor.shell(worktree.folder, env, job.settings.timeout) as shell:
         show(shell)
         failed = await shell.first_failure([*job.settings.setup, *job.checks])
@@ -48,10 +53,22 @@ async def run_checks(
 
 
 async def remove_gate_worktrees(cx: JobContext) -> None:
-    for folder in sorted((cx.project.root / GATES).glob("[0-9]*")):
-        if not folder.name.isdigit():
-            continue
-        worktree = cx.worktree(f"{GATES}/{folder.name}")
-        async with cx.slot_locks[int(folder.name)]:
-            if worktree.record():
+    """With nothing else to do, this is also the time to put back the links of tickets that wait."""
+    inside = [f"{GATES}/{name}" for name in names_in(cx.project.root / GATES)]
+    for folder in [*places.noted_names(cx.project.git_dir), *inside]:
+        worktree, name = cx.worktree(folder), folder.removeprefix(f"{GATES}/")
+        if name.isdecimal():
+            async with cx.slot_locks[int(name)]:
                 await blocking(worktree.discard)
+        elif name.startswith(TRIAL) and _has_ended(name.removeprefix(TRIAL)):
+            await blocking(worktree.discard)
+        elif not worktree.place.is_scratch and await blocking(worktree.exists):
+            worktree.place.put_link()
+
+
+def _has_ended(pid: str) -> bool:
+    try:
+        os.getpgid(int(pid))
+    except (OSError, ValueError, OverflowError) as error:
+        return isinstance(error, ProcessLookupError)
+    return False

@@ -8,13 +8,14 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 
 from ...board.ticket import Board, Ticket
-from ...engine.inputs import BaseSeen, Input
+from ...engine.inputs import BaseSeen, Input, Noted
 from ...engine.job_base import BaseJob
 from ...errors import Refusal
 from ...system.executor import Executor
 from ...system.git.base_branch import BaseBranch
 from ...system.git.command import WRITING, Git
 from ...system.git.worktree import Worktree
+from ...system.git.worktree_environment import variables_for
 from ...system.shell import Shell
 from ...trackers.common.protocol import Tracker
 from ..project.environment import Environment
@@ -83,9 +84,11 @@ class JobContext:
         return tip
 
     def worktree(self, folder: str) -> Worktree:
-        return Worktree(self.repo, folder, self.executor)
+        ticket = folder.rpartition("/")[2]
+        return Worktree(self.repo, folder, self.executor, lambda text: self.tell(Noted(ticket, text)))
 
     def shell(self, job: BaseJob, worktree: Worktree, **extra: str) -> AbstractAsyncContextManager[Shell]:
+        env = {**self.environment.values, **extra}
         return self.executor.shell(
-            worktree.folder, {**self.environment.values, **extra}, job.settings.timeout
+            worktree.folder, env | variables_for(worktree.folder, env), job.settings.timeout
         )

@@ -35,12 +35,18 @@ class Project:
     @classmethod
     def _behind_link(cls, folder: Path, marker: Path) -> "Project":
         git_dir = (folder / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()).resolve()
+        if not git_dir.is_dir():
+            raise Refusal(f"{marker} leads to no repository. Change to the main checkout.")
         if not (git_dir / "commondir").is_file():
             return cls(folder, git_dir)
         common = (git_dir / (git_dir / "commondir").read_text().strip()).resolve()
         if common.name == ".git" and (common / "index").exists():
             return cls(common.parent, common)
         # A submodule or a bare repository has no checkout beside its git folder.
+        from ...system.git.places import checkout_that_made
+
+        if root := checkout_that_made(common, folder):
+            return cls(root, common)
         ours = [parent.parent for parent in folder.parents if parent.name == WORKTREES]
         return cls(ours[0] if ours else folder, common)
 

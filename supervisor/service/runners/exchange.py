@@ -12,13 +12,16 @@ from ...engine.agent_jobs import LaunchId
 from ...errors import Refusal
 from ...folders import EXCHANGE
 from ...system.files import write_atomically
+from ...system.git.places import locate
+from ...system.trees import delete_tree, is_real_folder
 
 HOOK_BYTES_AT_ONCE = 1 << 20
+HOOK_BACKLOG = 16 << 20  # Of more than this, only the newest is read.
 
 
 class Exchange:
     def __init__(self, root: Path, launch: LaunchId) -> None:
-        self.worktree = root / launch.folder
+        self.worktree = locate(root, launch.folder).path
         self.folder = self.worktree / EXCHANGE
         self.prompt = self.folder / PROMPT_FILE
         self.message = self.folder / MESSAGE_FILE
@@ -32,53 +35,65 @@ class Exchange:
         # Every process that the launch starts inherits these.
         self.marks = {"WAVEDECK_REPORT": str(self.report), "WAVEDECK_ROLE": launch.role}
         self._hooks_read = 0
+        self._hooks_unbroken = 0  # Read since the reader last had a rest.
 
     def write(self, path: Path, text: str) -> None:
         """Whole or not at all, and never through a link that an agent has left."""
         try:
-            if self.folder.is_symlink():
-                self.folder.unlink()
-            self.folder.mkdir(exist_ok=True)
-            path.parent.mkdir(exist_ok=True)
+            for folder in (self.folder, path.parent):
+                if not is_real_folder(folder):
+                    folder.unlink(missing_ok=True)
+                    folder.mkdir(exist_ok=True)
+            if is_real_folder(path):
+                delete_tree(path)
             write_atomically(path, text.encode(errors="replace"))
         except OSError as error:
             raise Refusal(f"Cannot write {path}: {error.strerror}. Put that right and retry.") from None
 
     def discard(self, *paths: Path) -> None:
-        for path in paths:
-            with contextlib.suppress(OSError):
-                path.unlink()
+        if is_real_folder(self.folder):
+            for path in paths:
+                delete_tree(path)
 
     def new_hooks(self) -> bytes:
+        """Comes to an end, however fast the file grows."""
         size = found.st_size if (found := regular_file(self.hooks)) else 0
         if size < self._hooks_read:
             self._hooks_read = 0  # `git clean` removed it, and it began again.
-        if size == self._hooks_read:
+        if size == self._hooks_read or self._hooks_unbroken >= HOOK_BACKLOG:
+            self._hooks_unbroken = 0
             return b""
-        added = _read(self.hooks, HOOK_BYTES_AT_ONCE, self._hooks_read)
-        self._hooks_read += len(added)
-        return added
+        start = max(self._hooks_read, size - HOOK_BACKLOG)
+        cut = b"\n" * (start > self._hooks_read)
+        added = _read(self.hooks, HOOK_BYTES_AT_ONCE, start)
+        self._hooks_read = start + len(added)
+        self._hooks_unbroken += len(added)
+        return cut + added
 
     def take_report(self) -> None:
+        if is_real_folder(self.taken):
+            self.discard(self.taken)
         self.report.replace(self.taken)
 
 
 def regular_file(path: Path) -> os.stat_result | None:
-    """None too for a pipe, which would hang its reader, and for a link."""
+    """None too for a pipe, which would hang its reader, and for a link or what lies behind one."""
     try:
         found = os.lstat(path)
     except OSError:
         return None
-    return found if stat.S_ISREG(found.st_mode) else None
+    return found if stat.S_ISREG(found.st_mode) and not path.parent.is_symlink() else None
 
 
 def _read(path: Path, most: int, offset: int = 0) -> bytes:
-    try:
-        with path.open("rb") as file:
-            file.seek(offset)
-            return file.read(most)
-    except OSError:
-        return b""
+    """The file may have been swapped since it was looked at."""
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
+        opened.callback(os.close, folder := os.open(path.parent, flags | os.O_DIRECTORY))
+        opened.callback(os.close, file := os.open(path.name, flags, dir_fd=folder))
+        if stat.S_ISREG(os.fstat(file).st_mode):
+            return os.pread(file, most, offset)
+    return b""
 
 
 def read_end(path: Path) -> str:

@@ -2,41 +2,44 @@
 
 import hashlib
 import os
-import shutil
 import tempfile
 import time
-from collections.abc import Iterable
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
 
-from ...folders import EXCHANGE, WORKTREES
+from ...folders import EXCHANGE
+from . import checkout_artefacts
 from .command import PATHS_ON_STDIN, Git, literally
-from .worktree import Worktree, WorktreeRecord
+from .copied_files import Copier
+from .worktree import Worktree
+from .worktree_record import WorktreeRecord
 
 
-def copy_in(worktree: Worktree, patterns: Iterable[str]) -> None:
+def copy_in(worktree: Worktree, patterns: Sequence[str]) -> None:
     """Copies files from the main checkout, but never over what the commit itself holds."""
-    root = worktree.repo.folder
-    for source in (found for pattern in patterns for found in root.glob(pattern)):
-        if source.relative_to(root).parts[0] in (".git", WORKTREES):
-            continue
-        for file in filter(Path.is_file, source.rglob("*") if source.is_dir() else [source]):
-            target = worktree.folder / file.relative_to(root)
-            if target.resolve().is_relative_to(worktree.folder.resolve()) and not target.exists():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(file, target)
+    if not patterns:
+        return
+    (copier := Copier(worktree)).copy_matching(patterns)
+    record = _record(worktree)
+    if record.before_setup and (earlier := set(record.before_setup).intersection(copier.present)):
+        # The record of an earlier copying was lost, and a secret must not pass for work.
+        record.before_setup = [name for name in record.before_setup if name not in earlier]
+        worktree.keep(record)
 
 
 def begin_setup(worktree: Worktree) -> None:
     """Notes what is already changed, unless a setup that was cut short has done so."""
     record = _record(worktree)
     if record.before_setup is None:
-        record.before_setup = unsaved_work(worktree)
+        changes = worktree.git.uncommitted(ignored=True)
+        ours = _left_by_setup(worktree, changes)
+        record.before_setup = [name for name in changes if name not in ours]
         worktree.keep(record)
 
 
 def end_setup(worktree: Worktree, *, succeeded: bool) -> None:
     """Ignored files are noted too, since a ticket may change what is ignored."""
-    record = _record(worktree)
+    record, now = _record(worktree), time.time()
     if record.before_setup is not None:
         known = {*record.before_setup, *record.made}
         for name, status in worktree.git.uncommitted(ignored=True).items():
@@ -44,7 +47,7 @@ def end_setup(worktree: Worktree, *, succeeded: bool) -> None:
                 record.made.append(name)
             elif name not in known:
                 record.altered[name] = _digest(worktree, name)
-    record.set_up, record.set_up_at, record.before_setup = succeeded, time.time(), None
+    record.set_up, record.set_up_at, record.before_setup = succeeded, now, None
     worktree.keep(record)
 
 
@@ -63,6 +66,12 @@ def made_among(worktree: Worktree, names: Iterable[str]) -> list[str]:
 
 
 def setup_files_among(worktree: Worktree, names: Iterable[str]) -> set[str]:
+    """What is nobody's work: setup's files, and those that git calls modified just as it checked them out."""
+    ours = _left_by_setup(worktree, listed := list(names))
+    return ours | checkout_artefacts.artefacts_among(worktree.git, set(listed) - ours)
+
+
+def _left_by_setup(worktree: Worktree, names: Iterable[str]) -> set[str]:
     """What setup made, and the tracked files that are still just as it left them."""
     altered, listed = _record(worktree).altered, list(names)
     untouched = (name for name in listed if name in altered and _digest(worktree, name) == altered[name])
@@ -86,7 +95,7 @@ def tree_of_work(worktree: Worktree) -> str:
 
 def give_way_to(worktree: Worktree, incoming: Iterable[str]) -> None:
     """Undoes what setup did to files that a merge is about to bring."""
-    record, clashing = _record(worktree), setup_files_among(worktree, incoming)
+    record, clashing = _record(worktree), _left_by_setup(worktree, incoming)
     for name in clashing.difference(record.altered):
         (worktree.folder / name).unlink(missing_ok=True)
     if tracked := list(clashing.intersection(record.altered)):
@@ -94,6 +103,7 @@ def give_way_to(worktree: Worktree, incoming: Iterable[str]) -> None:
     record.made = [name for name in record.made if name not in clashing]
     record.altered = {name: was for name, was in record.altered.items() if name not in clashing}
     worktree.keep(record)
+    checkout_artefacts.hide_artefacts(worktree.git)
 
 
 def _record(worktree: Worktree) -> WorktreeRecord:

@@ -1,170 +1,302 @@
 """A linked worktree of wavedeck's making: adding, mending, resetting and removing it."""
 
-import contextlib
-import itertools
-import json
 import os
 import shutil
-import time
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
 from pathlib import Path
 
 from ...errors import Refusal
 from ...folders import EXCHANGE, WORKTREES
-from .. import processes
 from ..executor import Executor
-from ..files import write_atomically
+from ..trees import copy_tree, delete_tree, is_real_folder, move_tree, names_in, remove_if_empty
+from . import places, salvage, worktree_entries, worktree_locks
 from .command import WRITING, Git, GitError
+from .worktree_entries import RECORD
+from .worktree_environment import variables_for
+from .worktree_locks import changing_shared_files
+from .worktree_record import WorktreeRecord
 
-STALE_AFTER = 2.0
 IGNORED = (f"/{WORKTREES}/", f"/{EXCHANGE}/")
 
 
-@dataclass
-class WorktreeRecord:
-    """Kept in the worktree's own git folder. Without it, a worktree is never removed."""
-
-    filled: bool = False
-    set_up: bool = False
-    set_up_at: float = 0
-    before_setup: list[str] | None = None  # While setup runs: the changes that are not its doing.
-    made: list[str] = field(default_factory=list)  # What was copied or set up. A folder ends in a slash.
-    altered: dict[str, str] = field(default_factory=dict)  # Tracked files that setup changed, by digest.
-
-
 class Worktree:
-    def __init__(self, repo: Git, folder: str, executor: Executor) -> None:
-        self.repo, self.executor = repo, executor
-        self.folder = repo.folder / folder
-        self.git = Git(self.folder, executor)
+    def __init__(
+        self, repo: Git, folder: str, executor: Executor, tell: Callable[[str], None] = lambda text: None
+    ) -> None:
+        """`folder` is the engine's name for it. `tell` hears of whatever is kept or mended."""
+        self.repo, self.executor, self.tell = repo, executor, tell
+        self.place = places.locate(repo.folder, folder)
+        self._common, self._spare = self.place.common, self.place.note.with_suffix(".record")
+
+    @property
+    def folder(self) -> Path:
+        return self.place.path
+
+    @property
+    def git(self) -> Git:
+        return Git(self.folder, self.executor, **variables_for(self.folder, os.environ))
 
     def exists(self) -> bool:
-        """If the repository has been moved or copied, this links the worktree to it again."""
-        if not (self.folder / ".git").is_file():
-            return False
-        linked = self.git.own_folder()
-        ours = self.repo.common_folder() / "worktrees" / linked.name
-        if not (ours / "HEAD").exists():
-            return False
-        if linked.resolve() != ours and (ours / "wavedeck.json").exists():
-            (ours / "gitdir").write_bytes(os.fsencode(f"{self.folder.resolve()}/.git\n"))
-            (self.folder / ".git").write_bytes(os.fsencode(f"gitdir: {ours}\n"))
-        return self.git.own_folder().resolve() == ours
+        """Mends one that has lost its `.git` file, or whose repository has been moved or copied."""
+        if worktree_entries.is_connected(self._common, self.folder):
+            return True
+        with WRITING:
+            return worktree_entries.is_connected(self._common, self.folder) or self._mend()
 
     def record(self) -> WorktreeRecord | None:
-        path = self.git.own_folder() / "wavedeck.json" if self.exists() else None
-        return WorktreeRecord(**json.loads(path.read_bytes())) if path and path.exists() else None
+        if not self.exists():
+            return None
+        own = self.git.own_folder()
+        if record := WorktreeRecord.read(own / RECORD) or WorktreeRecord.read(self._spare):
+            return record
+        made_by_us = (own / RECORD).exists() or self.place.is_claimed
+        return WorktreeRecord(filled=True) if made_by_us and (own / "index").exists() else None
 
     def keep(self, record: WorktreeRecord) -> None:
-        write_atomically(self.git.own_folder() / "wavedeck.json", json.dumps(asdict(record)).encode())
+        if record.filled and not self.place.is_scratch:
+            self._spare.parent.mkdir(exist_ok=True)
+            record.write(self._spare, durable=True)
+        record.write(self.git.own_folder() / RECORD)
+
+    def kept_folder(self) -> Path:
+        return salvage.kept_folder(self._common, self.folder.name)
 
     def ensure_on_branch(self, branch: str, start: str) -> None:
         """Makes whatever is missing. The branch begins at `start` only if it does not exist."""
-        if not self.exists():
-            if self.repo.tip(branch):
-                self._add(branch)
-            else:
-                self._add(start, "--no-track", "-b", branch)
-        if not (self.record() or WorktreeRecord()).filled:
-            self.drop_stale_locks()
-            self.git("checkout", "--quiet", "--force")
-            self.update_submodules()
+        record = self.record()
+        if record and record.filled:
+            return
+        if record:
+            try:
+                self._fill()
+                return
+            except GitError:  # As after half a clone of a submodule.
+                self._clear_away(record)
+        elif self.exists() and (self.git.own_folder() / "index").exists():
             self.keep(WorktreeRecord(filled=True))
+            return
+        worktree_locks.clear_branch_lock(self.repo, branch)
+        if self.repo.tip(branch):
+            self._add(branch)
+        else:
+            self._add(start, "--no-track", "-b", branch)
+        self._fill()
+
+    def _fill(self) -> None:
+        self.make_usable()
+        self.git("checkout", "--quiet", "--force")
+        self.update_submodules("--force")
+        self.keep(WorktreeRecord(filled=True))
 
     def reset_to(self, commit: str) -> None:
         """For a scratch checkout: leaves exactly the commit's files."""
+        if self.place.is_inside:
+            self.discard()
+            self.place = self.place.outside()
+        used_before = self.record()
         try:
             self._reset_to(commit)
         except GitError:
-            if not self.record():
+            if not used_before:
                 raise
             self.discard()
             self._reset_to(commit)
 
     def _reset_to(self, commit: str) -> None:
-        if not self.exists():
+        if not self.record():
             self._add(commit, "--detach")
-        self.keep(WorktreeRecord(filled=True))
-        self.drop_stale_locks()
+        self.make_usable()
         self.git("checkout", "--quiet", "--force", "--detach", commit)
         self.git("clean", "--quiet", "-ffdx")
         if self.update_submodules("--force"):
             self.git("submodule", "--quiet", "foreach", "--recursive", "git clean -qffdx")
 
+    def make_usable(self, branch: str | None = None) -> None:
+        """Puts right what a kill, a power cut or `git clean` in the main checkout may have left."""
+        own = self.git.own_folder()
+        self.drop_stale_locks(branch)
+        if (keys := self._common / "git-crypt").is_dir():
+            # It looks in the worktree's own git folder. Through a link, locking would delete the user's key.
+            shutil.copytree(keys, own / keys.name, dirs_exist_ok=True, copy_function=_copy_anew)
+        if branch and not ((own / "index").exists() and (own / "index").stat().st_size):
+            (own / "index").unlink(missing_ok=True)
+            self.git("read-tree", "HEAD")
+        self.place.put_link()
+
     def drop_stale_locks(self, branch: str | None = None) -> None:
         """An agent or a gate that is ended in the middle of a git command leaves its locks."""
-        locks = list(self.git.own_folder().glob("*.lock"))
-        with contextlib.suppress(FileNotFoundError):
-            # git in another checkout may lock the branch too, but only for a moment.
-            ref = self.repo.common_folder() / f"refs/heads/{branch}.lock"
-            if branch and time.time() - ref.stat().st_mtime > STALE_AFTER:
-                locks.append(ref)
-        if locks and not processes.git_runs_in(self.folder):
-            for lock in locks:
-                lock.unlink(missing_ok=True)
+        worktree_locks.clear_own_locks(self.git)
+        if branch:
+            worktree_locks.clear_branch_lock(self.repo, branch)
 
     def update_submodules(self, *options: str) -> bool:
         if has_some := (self.folder / ".gitmodules").exists():
-            with WRITING:  # `--init` writes to the shared config.
-                self.git("submodule", "--quiet", "update", "--init", "--recursive", *options)
+            with changing_shared_files(self.repo):  # It writes to the shared config. The clones do not.
+                self.git("submodule", "--quiet", "init")
+            self.git("submodule", "--quiet", "update", "--init", "--recursive", *options)
         return has_some
 
     def _add(self, start: str, *options: str) -> None:
-        with WRITING:
+        with changing_shared_files(self.repo):
             self._ignore_our_folders()
-            shutil.rmtree(self.folder / EXCHANGE, ignore_errors=True)
-            self._move_aside()  # What remains of a damaged worktree may hold work.
+            self._move_remains()
             self._forget()
+            self.place = self.place.outside().claim()
             self.repo("worktree", "add", "--quiet", "--no-checkout", *options, str(self.folder), start)
-        # git copies the main checkout's sparseness, but a gate must see the whole commit.
+            self._see_everything()
+            self.keep(WorktreeRecord())
+        self.place.empty_trash()
+
+    def _see_everything(self) -> None:
+        """git copies the main checkout's sparseness, but a gate must see the whole commit."""
         (self.git.own_folder() / "info/sparse-checkout").unlink(missing_ok=True)
 
     def _ignore_our_folders(self) -> None:
-        exclude = self.repo.common_folder() / "info/exclude"
+        exclude = self._common / "info/exclude"
         present = exclude.read_bytes().splitlines() if exclude.exists() else []
         if missing := [line for line in IGNORED if line.encode() not in present]:
             exclude.parent.mkdir(exist_ok=True)
             with exclude.open("a") as file:
                 file.write("\n" + "\n".join(missing) + "\n")
 
-    def _move_aside(self) -> Path | None:
-        if not (self.folder.exists() and any(self.folder.iterdir())):
-            return None
-        names = (self.folder.with_name(f"{self.folder.name}.remains-{n}") for n in itertools.count(1))
-        return self.folder.rename(next(name for name in names if not name.exists()))
+    def _entries(self) -> list[Path]:
+        place = self.place
+        gone = [] if is_real_folder(place.link) else [place.link]  # One that lay in the checkout.
+        found = worktree_entries.entries_for(self._common, [place.path, place.original or place.path, *gone])
+        if place.is_inside and not found and (named := worktree_entries.entry_of(self.folder)):
+            moved = self._common / "worktrees" / named.name  # It came along with the repository.
+            if (moved / RECORD).exists() and str(worktree_entries.folder_of(moved)).endswith(place.name):
+                return [moved]
+        return found
+
+    def _mend(self) -> bool:
+        source = self.place.original or self.folder
+        if not is_real_folder(source) or not self._holds_files(source):
+            return False
+        entry = next(
+            (e for e in self._entries() if (e / RECORD).exists() and worktree_entries.is_complete(e)), None
+        )
+        marker = self.folder / ".git"
+        if self.place.is_scratch and (self.place.original or marker.is_dir() or not entry):
+            return False
+        if entry and self.place.original:
+            self._copy_from(source, entry)
+        elif not entry and (self.place.original or not WorktreeRecord.read(self._spare)):
+            return False
+        was_lost = not marker.is_file()
+        if is_real_folder(marker):  # `git init` is what an agent tries when the file has gone.
+            moved = move_tree(marker, self.kept_folder() / "replaced.git")
+            self.tell(f"A repository had taken the place of the worktree's .git file. It is kept in {moved}")
+        if entry:
+            worktree_entries.connect(entry, self.git)
+        elif not self._register_again():
+            return False
+        self.place = self.place.claim()
+        self.place.put_link()
+        if was_lost:
+            self._restore_if_wiped()
+        return True
+
+    def _holds_files(self, folder: Path) -> bool:
+        return bool({*names_in(folder)} - {".git", EXCHANGE}) or is_real_folder(folder / ".git")
+
+    def _copy_from(self, original: Path, entry: Path) -> None:
+        """A copy of a repository gets a copy of the work, and an environment of its own."""
+        record = WorktreeRecord.read(entry / RECORD) or WorktreeRecord(filled=True)
+        self.place.make_room()
+        delete_tree(self.folder)  # An earlier attempt's. It is claimed only once it is whole.
+        copy_tree(original, self.folder)
+        for name in (EXCHANGE, *record.made):
+            if (self.folder / name).parent.resolve().is_relative_to(self.folder):
+                delete_tree(self.folder / name)
+        record.set_up = False
+        record.write(entry / RECORD)
+
+    def _register_again(self) -> bool:
+        """After `git worktree prune`, which forgets a worktree that has lost its `.git` file."""
+        branch, stand_in = self.folder.name.lower(), self.folder.parent / ".mending" / self.folder.name
+        record = WorktreeRecord.read(self._spare)
+        if not record or not self.repo.tip(branch) or (self.folder / ".gitmodules").exists():
+            return False
+        for entry in [*self._entries(), *worktree_entries.entries_for(self._common, [stand_in])]:
+            delete_tree(entry)
+        delete_tree(stand_in)
+        if made := self.repo.succeeds("worktree", "add", "--quiet", "--no-checkout", str(stand_in), branch):
+            Git(stand_in)("read-tree", "HEAD")
+            worktree_entries.connect(Git(stand_in).own_folder().resolve(), self.git)
+            self._see_everything()
+            self.keep(record)
+        delete_tree(stand_in)
+        remove_if_empty(stand_in.parent)
+        return made
+
+    def _restore_if_wiped(self) -> None:
+        """If most files went with the `.git` file, the folder was deleted, and that is nobody's change."""
+        tracked = self.git.run("ls-files", "-z").fields
+        missing = [name for name in tracked if not os.path.lexists(self.folder / name)]
+        if len(missing) * 2 > len(tracked) and (record := self.record()):
+            self.git("checkout-index", "-u", "-z", "--stdin", input=os.fsencode("\0".join(missing)))
+            self.git.attempt("submodule", "--quiet", "update", "--init", "--recursive")
+            record.set_up = False
+            self.keep(record)
+
+    def _move_remains(self) -> None:
+        """What remains of a worktree that cannot be mended may hold work."""
+        if self.place.is_scratch or not (self.folder.is_file() or self._holds_files(self.folder)):
+            self.place.throw_away()
+        else:
+            moved = move_tree(self.folder, self.kept_folder() / "remains")
+            if is_real_folder(moved) and (moved / ".git").is_file():
+                (moved / ".git").unlink()  # It would lead to the new worktree's index.
+            self.tell(f"Its worktree was damaged. What was left of it is kept in {moved}")
 
     def _forget(self) -> None:
-        """Drops git's note of this one worktree, if its folder has gone."""
-        if self.folder.resolve() in self.repo.worktrees():
-            if self.folder.exists():
-                self.folder.rmdir()
-            self.repo("worktree", "remove", "--force", "--force", str(self.folder))
+        """Drops git's entry for this one worktree, once its folder has gone."""
+        for entry in self._entries():
+            record = WorktreeRecord.read(entry / RECORD) or WorktreeRecord(filled=(entry / "index").exists())
+            if record.filled and not self.place.is_scratch and worktree_entries.is_complete(entry):
+                name = self.folder.name
+                for branch in salvage.keep_detached_commits(self.repo, entry, name):
+                    self.tell(f"Kept commits that were made on no branch, as the branch {branch}")
+                for store in salvage.keep_submodule_commits(self.git, entry, self._common, name):
+                    self.tell(
+                        f"Kept a submodule's unpushed commits in {store}. See `git log --all --reflog` there"
+                    )
+            (entry / "gitdir").unlink(missing_ok=True)  # First, so that git never meets half an entry.
+            delete_tree(entry)
+        remove_if_empty(self._common / "worktrees")
+        self._spare.unlink(missing_ok=True)
 
     def remove(self) -> None:
-        with WRITING:
-            if self.record():
-                self.repo("worktree", "remove", "--force", str(self.folder))
-            elif self.folder.exists():
-                raise Refusal(f"{self.folder} is not a worktree that wavedeck made")
-            else:
-                self._forget()
-            self._remove_empty_parents()
+        """For a ticket's worktree with no unsaved work. What exists nowhere else is kept."""
+        record = self.record()
+        if not record and not self.place.is_claimed and self._holds_files(self.folder):
+            raise Refusal(f"{self.folder} is not a worktree that wavedeck made")
+        self._clear_away(record)
+
+    def _clear_away(self, record: WorktreeRecord | None) -> None:
+        if record and (paths := salvage.OnlyCopies(self.git, record, self.repo.folder).find()):
+            names = salvage.keep_files(self.git, paths, self.kept_folder())
+            self.tell(f"Kept what is in no commit, in {self.kept_folder()}: {salvage.some_of(names)}")
+        self._take_down(self.place.throw_away if record else self._move_remains)
 
     def discard(self) -> None:
         """Removes a scratch checkout, even if a gate has left files in it that are read-only or root's."""
-        with WRITING:
-            remains = self._move_aside() if self.record() else None
-            self._forget()
-        if remains:
-            for folder, _, _ in os.walk(remains):
-                with contextlib.suppress(OSError):
-                    os.chmod(folder, 0o700)
-            shutil.rmtree(remains, ignore_errors=True)
-        with WRITING:
-            self._remove_empty_parents()
+        if not self.place.is_inside or not self.folder.exists() or self._entries():
+            self._take_down(self.place.throw_away)
 
-    def _remove_empty_parents(self) -> None:
-        for parent in self.folder.parents:
-            if parent == self.repo.folder or not parent.exists() or any(parent.iterdir()):
-                break
-            parent.rmdir()
+    def _take_down(self, remove_folder: Callable[[], None]) -> None:
+        with changing_shared_files(self.repo):
+            if self.place.is_inside:
+                self.exists()  # Its entry is found by its `.git` file, if the repository has moved.
+            remove_folder()
+            self._forget()
+        self.place.empty_trash()
+        with WRITING:
+            self.place.release()
+
+
+def _copy_anew(source: str, target: str) -> None:
+    if not os.path.exists(target) or Path(source).read_bytes() != Path(target).read_bytes():
+        Path(target).unlink(missing_ok=True)
+        shutil.copy2(source, target)

@@ -14,6 +14,7 @@ from ....agents.command_line import LaunchPlan, plan_launch, report_instructions
 from ....agents.profile import Profile
 from ....engine.agent_jobs import Launch, LaunchId
 from ....errors import Refusal
+from ....system.git.worktree_environment import variables_for
 from ....system.tmux import panes
 from ....system.tmux.panes import Pane
 from ...storage.migrations import upgrade_launch
@@ -68,6 +69,7 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
     )
     env = {
         **resources.env,
+        **variables_for(exchange.worktree, resources.env),
         **plan.env,
         **exchange.marks,
         "WAVEDECK_TICKET": launch.ticket,

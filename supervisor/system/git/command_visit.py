@@ -1,0 +1,148 @@
+"""Lets a workflow's command that was cut short start again from the files that it first met."""
+
+import json
+import os
+import shlex
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ...folders import EXCHANGE
+from ..files import write_atomically
+from ..trees import changed_at, copy_tree, delete_tree, files_under
+from . import caches, salvage, setup_files
+from .command import PATHS_ON_STDIN, literally
+from .worktree import Worktree
+
+BEAT = 0.2
+BEAT_DOUBT = 0.5  # A command may have written for this long after its last beat.
+SMALL = 1 << 20  # An ignored file is saved up to this size.
+
+
+@dataclass
+class StartingPoint:
+    visit: str
+    head: str
+    branch: str | None
+    merging: bool
+    saved: list[str]  # Uncommitted then. Each has a copy, unless it had been deleted.
+    unsaved: list[str]  # There then, but ignored or setup's, and left as they are.
+
+
+class CommandVisit:
+    """What changed while the command ran is taken for its doing, and what changed later for a person's."""
+
+    def __init__(self, worktree: Worktree, visit: str) -> None:
+        self._worktree, self._git, self._visit = worktree, worktree.git, visit
+        self._folder = self._git.own_folder() / "wavedeck-command"
+        self._start, self._files = self._folder / "start.json", self._folder / "files"
+        self._beat, self._ended = self._folder / "beat", self._folder / "ended"
+
+    def begin(self) -> None:
+        if start := self._earlier_attempt():
+            self._undo(start)
+        delete_tree(self._folder)
+        self._folder.mkdir(exist_ok=True)
+        self._save()
+
+    def timed(self, command: str) -> str:
+        """The command's own shell tells how long it lived, since it may outlive the supervisor."""
+        beat = f"echo > {shlex.quote(str(self._beat))}"
+        return f"( (while {beat} && kill -0 $$; do sleep {BEAT}; done) >/dev/null 2>&1 & ); {command}"
+
+    def end(self) -> None:
+        """Once all its processes have gone. The rest stays, as its result may never be stored."""
+        if self._folder.exists():
+            self._ended.touch()
+
+    def _earlier_attempt(self) -> StartingPoint | None:
+        try:
+            start = StartingPoint(**json.loads(self._start.read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+        return start if start.visit == self._visit else None
+
+    def _changes(self) -> dict[str, str]:
+        changes = self._git.uncommitted(ignored=True)
+        return {name: status for name, status in changes.items() if name.split("/")[0] != EXCHANGE}
+
+    def _save(self) -> None:
+        git, changes = self._git, self._changes()
+        made = set(setup_files.made_among(self._worktree, changes))
+        start = StartingPoint(
+            self._visit,
+            git("rev-parse", "HEAD"),
+            git.current_branch(),
+            bool(git.unfinished_operation()),
+            [],
+            [],
+        )
+        for name, status in changes.items():
+            path, is_work = git.folder / name, status != "!!" and name not in made
+            if path.is_symlink() or (not path.is_dir() and (is_work or _is_small(path))):
+                copy_tree(path, self._files / name)
+                start.saved.append(name)
+            else:
+                start.unsaved.append(name)
+        write_atomically(self._start, json.dumps(asdict(start)).encode(), durable=True)
+
+    def _last_sign_of_life(self) -> float:
+        if self._ended.exists():
+            return self._ended.stat().st_mtime
+        return (self._beat if self._beat.exists() else self._start).stat().st_mtime + BEAT_DOUBT
+
+    def _undo(self, start: StartingPoint) -> None:
+        git, until = self._git, self._last_sign_of_life()
+        head, when = git("log", "-1", "--no-show-signature", "--format=%H %ct").split()
+        changes = self._changes()
+        suspects = {*changes, *git.changed(start.head, head), *start.saved}.difference(start.unsaved)
+        committed_by_hand = head != start.head and int(when) > until
+        if committed_by_hand:  # A file that it deleted has no time to tell whose doing that was.
+            suspects = {n for n in suspects if n in changes or os.path.lexists(git.folder / n)}
+        elif not start.merging and git.current_branch() == start.branch:
+            git("reset", "--quiet", start.head)
+        names = sorted(name for name in suspects if self._was_changed_by_command(name, start, until))
+        undone = [
+            name for name in names if changes.get(name) != "!!" or not caches.is_remade(git.folder, name)
+        ]
+        # Someone may have edited while it ran, so what is undone is kept.
+        if present := [git.folder / name for name in undone if os.path.lexists(git.folder / name)]:
+            salvage.keep_files(git, present, self._worktree.kept_folder() / "interrupted")
+        self._restore(names, start)
+        if undone:
+            kept = (
+                f". What they held is kept in {self._worktree.kept_folder()}/interrupted" if present else ""
+            )
+            files = salvage.some_of(undone)
+            self._worktree.tell(
+                f"The command was cut short, and starts again. Undid changes to {files}{kept}"
+            )
+
+    def _was_changed_by_command(self, name: str, start: StartingPoint, until: float) -> bool:
+        path = self._git.folder / name
+        if not path.parent.resolve().is_relative_to(self._git.folder.resolve()) or (path / ".git").is_file():
+            return False
+        if name in start.saved and _content(path) == _content(self._files / name):
+            return False
+        if any(other.startswith(f"{name.rstrip('/')}/") for other in start.unsaved):
+            return False
+        return all(changed_at(file) <= until for file in files_under(path))
+
+    def _restore(self, names: list[str], start: StartingPoint) -> None:
+        git = self._git
+        for name in names:
+            delete_tree(git.folder / name)
+        committed = set(git.run("ls-tree", "-r", "-z", "--name-only", start.head).fields)
+        if tracked := [name for name in names if name in committed and name not in start.saved]:
+            git("checkout", "--quiet", *PATHS_ON_STDIN, start.head, input=literally(tracked))
+        for name in set(names).intersection(start.saved):
+            copy_tree(self._files / name, git.folder / name)
+
+
+def _is_small(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size <= SMALL
+
+
+def _content(path: Path) -> tuple[int, bytes] | str | None:
+    if path.is_symlink():
+        return os.readlink(path)
+    return (path.stat().st_mode, path.read_bytes()) if path.is_file() else None

@@ -1,0 +1,26 @@
+"""Makes a relative `core.hooksPath` work in a worktree, where git would find nothing and skip the hooks."""
+
+import os
+from pathlib import Path
+
+from . import worktree_entries
+from .copied_files import Copier
+from .worktree import Worktree
+from .worktree_environment import OWN_CONFIG
+
+
+def provide_hooks(worktree: Worktree) -> None:
+    root, config = worktree.repo.folder, worktree.git.own_folder() / OWN_CONFIG
+    path = Path(os.path.normpath(worktree.repo.attempt("config", "--type=path", "core.hooksPath").text))
+    if path.parts[:1] in ((".git",), ("..",)):
+        worktree_entries.configure_file(worktree.git, config, "core.hooksPath", str((root / path).resolve()))
+        return
+    config.unlink(missing_ok=True)
+    if path.is_absolute() or not path.parts or not (record := worktree.record()):
+        return
+    copier = Copier(worktree)
+    # husky's hooks, in `.husky/_`, run the scripts in the folder above.
+    copier.copy(path.parent if path.name == "_" and len(path.parts) > 1 else path)
+    if added := [name for name in copier.copies if name not in record.made]:
+        record.made += added
+        worktree.keep(record)
