@@ -1,0 +1,185 @@
+"""Finds tests that a change removes, empties, skips, focuses or expects to fail."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from .compared_trees import ComparedTrees, TreeSide
+
+ALIKE = 0.7  # The share of words by which a test under a new name is known for an old one.
+COMPARISONS, BODY_LINES = 200_000, 200
+QUOTED = r"""(?P<quote>["'`])(?P<name>.*?)(?P=quote)"""
+ASSERTION = re.compile(r"(?i)assert|expect|should|require|raises|throws|verify|\bt\.\w+\(|panic|check")
+TEST_NAMED = re.compile(r"(^|/)(test_[^/]+|[^/]+[._-](test|spec))\.(sh|bash|bats|c|cc|cpp|lua|pl|t|dart|R)$")
+
+
+@dataclass(frozen=True)
+class Language:
+    files: str  # Those that its runners collect.
+    test: str  # A line that starts a test. One that has no name marks the function that follows.
+    skip: str
+
+
+LANGUAGES = (
+    Language(
+        r"(^|/)(test[^/]*|[^/]*_tests?|conftest)\.py$",
+        r"(?:(?:async )?def (?=test)|class (?=Test|\w+\(.*TestCase))(?P<name>\w+)",
+        r"\bmark\.(?:skip|skipif|xfail)\b|\bpytest\.(?:skip|xfail|importorskip|exit)\b|\b[sS]kipTest\b"
+        r"|(?:@|\bunittest\.)(?:skip|skipIf|skipUnless|expectedFailure)\b|\b__test__ *= *False",
+    ),
+    Language(
+        r"([._-](test|spec|cy)|(^|/)(tests?|__tests__|spec)/.*|(^|/)test(-[^/]*)?)\.[cm]?[jt]sx?$",
+        rf"(?:await )?(?:t\.|Deno\.)?[xf]?(?:it|test|specify)(?:\.(?!describe|step|before|after|use|extend)\w+)*"
+        rf"(?:\(.*?\))??\(\s*(?:{QUOTED}|$)",
+        r"\b(?:it|test|describe|suite|context|specify|this|t|ctx)(?:\.\w+)?"
+        r"\.(?:skip|skipIf|runIf|only|todo|failing|fails|fixme)\b"
+        r"|(?<![\w.])(?:[xf](?:it|describe)|xtest|xcontext)[(.]|[{,]\s*(?:skip|only|todo): *(?:true|['\"`])"
+        r"|^(?:skip|only|todo): *true",
+    ),
+    Language(
+        r"(^|/)[^/_.][^/]*_test\.go$",
+        r"(?:func (?:\(.*?\) )?(?=Test|Fuzz|Example)|t\.Run\(\")(?P<name>[^(\"]+)",
+        r"\.Skip(?:f|Now)?\(|^//go:build|^// \+build|\bfunc TestMain\b",
+    ),
+    Language(
+        r"\.rs$",
+        r"#\[(?:\w+::)*(?:test|rstest|test_case)\b",
+        r"#\[(?:ignore|should_panic|cfg_attr\(.*\bignore)\b|#!?\[cfg\((?:any\(\)|false)\)",
+    ),
+    Language(
+        r"((^|/)[^/]*[tT]ests?/.*|(Tests?|IT|Spec)|(^|/)Test[^/]*)\.(java|kt|scala|groovy|cs)$",
+        r"@(?:[\w.]+\.)?(?:Test|ParameterizedTest|RepeatedTest|TestFactory)\b|\[(?:Fact|Theory|Test|TestMethod)\b",
+        r"@(?:[\w.]+\.)?(?:Disabled\w*|Enabled(?:If|On|For)\w*|Ignore)\b|\bassume(?:True|False|That)\b"
+        r"|\benabled *= *false|\[Ignore\b|\bSkip *= *\"",
+    ),
+    Language(
+        r"(_(spec|test)|(^|/)test_[^/]*)\.(rb|exs)$",
+        r"(?:[xf]?(?:it|specify|scenario|example|test)[ (]+(?=[\"'{])|def (?=test_))[\"']?(?P<name>[^\"']+)",
+        r"^(?:skip|pending|[xf](?:it|describe|context|specify|example|scenario))\b(?! *=)"
+        r"|[ ,]:(?:skip|focus|pending)\b *(?:do|$)|\b(?:skip|focus|pending): *(?:true|['\"])",
+    ),
+    Language(
+        r"(Tests?\.(php|swift)|\.bats)$",
+        r"(?:(?:public )?func(?:tion)? (?=test)|@test [\"'])(?P<name>[^(\"']+)",
+        r"\bmarkTest(?:Skipped|Incomplete)\b|\bXCTSkip|^skip\b",
+    ),
+)
+
+
+@dataclass(frozen=True)
+class FoundTest:
+    file: str
+    name: str
+    words: frozenset[str]  # Of its body.
+    asserts: bool
+
+
+@dataclass
+class _Suite:
+    tests: list[FoundTest] = field(default_factory=list)
+    skips: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+
+def language_of(name: str) -> Language | None:
+    return next((language for language in LANGUAGES if re.search(language.files, name)), None)
+
+
+def lost_tests(trees: ComparedTrees) -> Iterator[str]:
+    files = list(filter(language_of, trees.changed))
+    trees.load(blob for name in files for blob in trees.changed[name])
+    before, after = _read(trees.before, files), _read(trees.after, files)
+    removed, emptied = _compare([test for test in before.tests if test.file not in trees.unread], after.tests)
+    for verb, tests in (("Removes tests from", removed), ("Leaves tests with no assertion in", emptied)):
+        by_file = defaultdict(list)
+        for test in tests:
+            by_file[test.file].append(test.name)
+        yield from (f"{verb} {file}: {', '.join(names)}" for file, names in by_file.items())
+    known = {test.file for test in before.tests}
+    for name, (_, new) in trees.changed.items():
+        is_test = TEST_NAMED.search(name) or (language_of(name) and re.search(r"(^|/)test_|[._]test\.", name))
+        moved_to = trees.renamed.get(name, "")
+        if is_test and not (new or name in known or language_of(moved_to) or TEST_NAMED.search(moved_to)):
+            yield f"Removes the test file {name}"
+    moved_away = sum((before.skips[file] - after.skips[file] for file in files), Counter[str]())
+    for file in files:
+        added = after.skips[file] - before.skips[file]
+        if marks := added - moved_away:
+            yield f"Skips, focuses or expects the failure of tests in {file}: {', '.join(marks)}"
+        moved_away -= added
+
+
+def _read(side: TreeSide, files: list[str]) -> _Suite:
+    suite = _Suite()
+    for file in files:
+        language = language_of(file)
+        assert language
+        starts, skips = re.compile(language.test), re.compile(language.skip)
+        lines = list(_code(side.lines(file), python=file.endswith(".py")))
+        for number, (_, line) in enumerate(lines):
+            suite.skips[file].update(mark.strip("{,( ") for mark in skips.findall(line))
+            if start := starts.match(line):
+                suite.tests.append(_test(file, start, lines[number : number + BODY_LINES]))
+    return suite
+
+
+def _code(lines: list[str], *, python: bool) -> Iterator[tuple[int, str]]:
+    """Each line that is no comment, and its indent."""
+    closer = ""
+    for line in lines:
+        text = line.strip()
+        if closer:
+            closer = "" if closer in text else closer
+        elif text.startswith("/*") and not python:
+            closer = "" if "*/" in text else "*/"
+        elif text and not re.match(r"#(?!!?\[)|//(?!go:build| \+build)", text):
+            yield len(line) - len(line.lstrip()), text
+            closer = next((quotes for quotes in ('"""', "'''") if python and text.count(quotes) % 2), "")
+
+
+def _test(file: str, start: re.Match[str], lines: list[tuple[int, str]]) -> FoundTest:
+    name, first = start.groupdict().get("name"), 0
+    if name is None:  # An annotation, or a call whose arguments start on the next line.
+        for first, (_, line) in enumerate(lines):
+            bare = re.sub(r"^(?:(?:@[\w.]+(?:\(.*?\))?|#?\[.*?\])\s*)+", "", line)
+            found = re.match(QUOTED, bare) or re.search(r"(?P<name>`.*`|\b\w+) ?\((?!$)", bare)
+            if found:
+                name, first = found["name"], first if "name" not in start.re.groupindex else 0
+                break
+    body = [lines[first][1].replace(name or "", "", 1)]
+    for indent, line in lines[first + 1 :]:
+        if indent <= lines[0][0] and not line.startswith((")", "{")):
+            break
+        body.append(line)
+    text = "\n".join(body)
+    words = frozenset(re.findall(r"\w+", text)) - {"def", "fn", "func", "it", "test", "self", "void", "t"}
+    return FoundTest(file, name or "a test", words, bool(ASSERTION.search(text)))
+
+
+def _compare(before: list[FoundTest], after: list[FoundTest]) -> tuple[list[FoundTest], list[FoundTest]]:
+    """The tests that have no successor, and those whose successor asserts nothing."""
+    emptied: list[FoundTest] = []
+    for facts in (("file", "name", "words"), ("file", "name"), ("name",), ("words",)):
+        successors = defaultdict(list)
+        for test in after:
+            successors[tuple(getattr(test, fact) for fact in facts)].append(test)
+        unmatched = []
+        for test in before:
+            if not (same := successors[tuple(getattr(test, fact) for fact in facts)]):
+                unmatched.append(test)
+            elif not same.pop().asserts and test.asserts:
+                emptied.append(test)
+        before, after = unmatched, [test for tests in successors.values() for test in tests]
+    if len(before) * len(after) > COMPARISONS:
+        return before, emptied
+    removed = []
+    for test in before:
+        if alike := next((new for new in after if _are_alike(test.words, new.words)), None):
+            after.remove(alike)
+        else:
+            removed.append(test)
+    return removed, emptied
+
+
+def _are_alike(old: frozenset[str], new: frozenset[str]) -> bool:
+    return len(old & new) >= ALIKE * len(old | new)
