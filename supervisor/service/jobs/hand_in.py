@@ -1,5 +1,6 @@
 """Changes a ticket's branch: commits what its agent left, and merges newer work into it."""
 
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from ...engine.job_base import Checkout
@@ -7,14 +8,18 @@ from ...engine.jobs import HandedIn, HandIn, Obstacle, Update, Updated
 from ...errors import Refusal
 from ...system.git import commits, setup_files
 from ...system.git.command import PATHS_ON_STDIN, Git, GitError, literally, readable
+from ...system.git.messages import CommitMessage, MessageRefused, first_accepted, has_message_hook, wordings
 from ...system.git.worktree import Worktree
 from ...system.threads import blocking
 from . import upstream
 from .checkouts import ready_worktree
+from .commit_messages import worded_for, work_message
 from .job_context import JobContext
+from .weakening.findings import weakenings
 
 MARKER_LINE = "^(<{7}|>{7}) "
 FILES_KEPT = 500
+BODY_WIDTH = 100  # What commitlint allows.
 
 
 async def hand_in(cx: JobContext, job: HandIn) -> HandedIn | Obstacle:
@@ -23,16 +28,20 @@ async def hand_in(cx: JobContext, job: HandIn) -> HandedIn | Obstacle:
 
 def _hand_in(cx: JobContext, worktree: Worktree, job: HandIn) -> HandedIn | Obstacle:
     beneath = [cx.see_base(job), *job.stacked]
-    if fault := _commit(worktree, job.checkout, job.message, beneath[0]):
+    message = work_message(cx, job.checkout, job.message)
+    if fault := _commit(worktree, job.checkout, message, beneath[0]):
         return Obstacle(fault)
-    _leave_out_what_setup_made(worktree, beneath, job.message)
+    _leave_out_what_setup_made(cx, job.checkout, beneath, message)
     head = worktree.git("rev-parse", "HEAD")
-    changed = worktree.git.changed(cx.base(job).own_start(head, job.stacked), head)
-    files = [readable(name) for name in changed]
-    return HandedIn(head, tuple(files[:FILES_KEPT]), _guarded(cx, files, job.work), cx.tickets.text(job.work))
+    start = cx.base(job).own_start(head, job.stacked)
+    files = [readable(name) for name in worktree.git.changed(start, head)]
+    commands = (*job.settings.setup, *job.settings.checks)
+    weakens = weakenings(cx.repo, start, head, commands) if files else ()
+    guarded = _guarded(cx, files, job.work)
+    return HandedIn(head, tuple(files[:FILES_KEPT]), guarded, cx.tickets.text(job.work), weakens)
 
 
-def _commit(worktree: Worktree, checkout: Checkout, message: str, base: str) -> str | None:
+def _commit(worktree: Worktree, checkout: Checkout, message: CommitMessage, base: str) -> str | None:
     """Returns why the agent's work cannot be committed, if it cannot."""
     git = worktree.git
     if (branch := git.current_branch()) != checkout.branch:
@@ -57,12 +66,31 @@ def _commit(worktree: Worktree, checkout: Checkout, message: str, base: str) -> 
         return f"Conflict markers are left in: {', '.join(map(readable, marked))}"
     if git.unfinished_operation() or not git.succeeds("diff", "--cached", "--quiet"):
         try:
-            git("commit", "--quiet", "--file=-", input=message.replace("\0", "").encode())
-        except GitError as error:
+            _commit_staged(worktree, message, base)
+        except (GitError, MessageRefused) as error:
             if error.transient:
                 raise
             return f"Your changes could not be committed. Mend the cause, and commit them yourself.\n{error}"
     return None
+
+
+def _commit_staged(worktree: Worktree, message: CommitMessage, base: str) -> None:
+    """Other wordings are put to the commit-msg hook alone, since the pre-commit hook may be slow."""
+    git = worktree.git
+
+    def commit(text: str) -> None:
+        git("commit", "--quiet", "--file=-", input=text.replace("\0", "").encode())
+
+    likeliest = next(wordings(worktree.repo, base, message))
+    try:
+        commit(likeliest)
+    except GitError as error:
+        if error.transient or not has_message_hook(git):
+            raise
+        accepted, _ = first_accepted(git, wordings(worktree.repo, base, message))
+        if accepted == likeliest:
+            raise
+        commit(accepted)
 
 
 def _with_local_commits(git: Git, base: str) -> list[str]:
@@ -87,13 +115,20 @@ def _with_conflict_markers(git: Git, base: str) -> list[str]:
     ]
 
 
-def _leave_out_what_setup_made(worktree: Worktree, beneath: list[str], message: str) -> None:
+def _leave_out_what_setup_made(
+    cx: JobContext, checkout: Checkout, beneath: list[str], message: CommitMessage
+) -> None:
     """An agent's own `git add -A` may have committed a copied secret. Its commits are then made into one."""
+    worktree = cx.worktree(checkout.folder)
     git = worktree.git
     history = ("log", "-z", "--no-renames", "--no-show-signature", "HEAD", "--not", *beneath)
     touched = git.run(history[0], "--format=", "--name-only", "--diff-merges=combined", *history[1:]).fields
     if leaked := setup_files.made_among(worktree, touched):
         subjects = git.run(history[0], "--format=- %s", "--reverse", *history[1:]).fields
+        body = "\n".join(readable(subject)[:BODY_WIDTH] for subject in subjects)
+        text = worded_for(
+            cx, checkout, beneath[0], replace(message, body=body, like=git("rev-parse", "HEAD"))
+        )
         git(
             "rm",
             "--quiet",
@@ -104,7 +139,6 @@ def _leave_out_what_setup_made(worktree: Worktree, beneath: list[str], message: 
             input=literally(leaked),
         )
         parents = commits.fork_points(git, "HEAD", beneath)
-        text = "\n".join([message, "", *map(readable, subjects)])
         git(
             "update-ref", "-m", "wavedeck", "HEAD", commits.commit_tree(git, git("write-tree"), parents, text)
         )
@@ -132,23 +166,34 @@ def _update(cx: JobContext, worktree: Worktree, job: Update) -> Updated:
         upstream.fetch_branch(cx, job, job.checkout.branch)
     wanted = job.commit or base
     if not _conflicts(git):
-        if fault := _commit(worktree, job.checkout, f"{job.checkout.ticket}: work in progress", base):
+        unfinished = work_message(cx, job.checkout, f"{job.checkout.ticket}: work in progress")
+        if fault := _commit(worktree, job.checkout, unfinished, base):
             if marked := _with_conflict_markers(git, base):  # As a merge that was cut short leaves them.
                 return Updated(wanted, tuple(map(readable, marked)))
             raise Refusal(fault)
         if not git.contains("HEAD", wanted):
-            _merge(worktree, commits.superseding(git, wanted, job.replaces) if job.replaces else wanted, job)
+            _merge(cx, job, wanted, base)
     return Updated(wanted, _conflicts(git))
 
 
-def _merge(worktree: Worktree, commit: str, job: Update) -> None:
-    git = worktree.git
+def _merge(cx: JobContext, job: Update, commit: str, base: str) -> None:
+    worktree = cx.worktree(job.checkout.folder)
+    git, branch = worktree.git, job.checkout.branch
+
+    def word(plain: str) -> str:
+        routine = CommitMessage.routine(plain, job.checkout.ticket, f"refs/heads/{branch}")
+        return worded_for(cx, job.checkout, base, routine)
+
+    if job.replaces:
+        commit = commits.superseding(git, commit, job.replaces, word)
+    message = f"Bring {branch} up to date"
+    if not git.contains(commit, "HEAD"):  # A fast-forward makes no commit.
+        message = word(message)
     setup_files.give_way_to(worktree, git.changed("HEAD", commit))
-    message = f"Bring {job.checkout.branch} up to date"
     options = ("--quiet", "--ff", "--commit", "--no-squash", "--no-verify", "--no-verify-signatures")
     merged = git.attempt("merge", *options, "-m", message, commit)
     if merged.status and not git.unfinished_operation():
-        raise GitError(f"git merge failed: {merged.said}")
+        raise git.failure("merge", merged)
     if merged.status and not _conflicts(git):
         git("commit", "--quiet", "--no-verify", "-m", message)  # rerere has resolved it.
     if not _conflicts(git):

@@ -1,16 +1,46 @@
 """Builds candidates, and moves the base to one that has passed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from ...board.ticket import Status, Ticket
-from ...engine.job_base import BaseJob
-from ...engine.jobs import Build, Built, Clear, Land, Landing, Obstacle, Probe
-from ...system.git import commits
+from ...engine.job_base import BaseJob, Checkout
+from ...engine.jobs import Build, Built, Clear, Failed, Land, Landing, Obstacle, Probe
+from ...system.git import commits, setup_files
 from ...system.git.command import WRITING, GitError, readable
+from ...system.git.messages import CommitMessage, MessageRefused
+from ...system.git.move_journal import mend_cut_move
+from .commit_messages import worded_for, work_message
 from .job_context import JobContext
 
 
-def build(cx: JobContext, job: Build) -> Built | Obstacle:
+def build(cx: JobContext, job: Build) -> Built | Obstacle | Failed:
+    try:
+        built = _build(cx, job)
+    except MessageRefused as refusal:
+        return Obstacle(str(refusal))
+    except GitError as error:
+        return lost_commit(cx, error, job.onto)
+    if isinstance(built, Built) and built.outcome == "built":
+        _pin(cx, job.checkout, built.commit)
+    return built
+
+
+def _pin(cx: JobContext, checkout: Checkout, commit: str) -> None:
+    """The ref goes when the worktree does. It is its log that `git gc` in another checkout honours."""
+    if (worktree := cx.worktree(checkout.folder)).exists():
+        worktree.git.attempt("update-ref", "--create-reflog", "refs/worktree/wavedeck-candidate", commit)
+
+
+def lost_commit(cx: JobContext, error: GitError, *candidates: str) -> Failed:
+    """Raises the error again, unless one of the candidates has been pruned."""
+    for commit in () if error.shortage else candidates:
+        if not cx.repo.resolve(f"{commit}^{{tree}}"):
+            return Failed(f"git has pruned the candidate {commit[:7]}", commit_lost=True)
+    raise error
+
+
+def _build(cx: JobContext, job: Build) -> Built | Obstacle:
     repo = cx.repo
     tip = cx.see_base(job)
     if repo.contains(job.onto, job.head):
@@ -33,27 +63,30 @@ def build(cx: JobContext, job: Build) -> Built | Obstacle:
     if not set(repo.changed(job.onto, tree)) - {ticket.source for ticket in closes}:
         return Built("empty", job.onto)
     final, closed = tree_with_status(cx, tree, closes, "done")
+    work = replace(work_message(cx, job.checkout, job.message.removeprefix("Merge ")), like=job.head)
+
+    def commit_of(tree: str, parents: Iterable[str], message: CommitMessage) -> str:
+        return commits.commit_tree(repo, tree, parents, worded_for(cx, job.checkout, tip, message))
+
+    closing = CommitMessage.routine(f"Set {', '.join(closed)} to done", work.ticket, job.head)
     if job.settings.via == "merge":
         # The status has a commit of its own beneath the merge, or `git pull --rebase` would undo it.
         own = repo("rev-parse", f"{job.head}^{{tree}}")
         marked, _ = tree_with_status(cx, own, closes, "done")
-        side = job.head if marked == own else commits.commit_tree(repo, marked, [job.head], _closing(closed))
-        return Built("built", commits.commit_tree(repo, final, (job.onto, side), job.message), closed)
+        side = job.head if marked == own else commit_of(marked, [job.head], closing)
+        # It has no type, or a changelog made from the history would list the work twice.
+        merging = CommitMessage.routine(job.message, work.ticket, job.head)
+        return Built("built", commit_of(final, (job.onto, side), merging), closed)
     if rewritten:
-        commit = commits.commit_tree(repo, tree, [job.onto], job.message.removeprefix("Merge "))
+        commit = commit_of(tree, [job.onto], work)
     elif repo.contains(job.head, job.onto):
         commit = job.head
     else:
-        commit = commits.commit_tree(
-            repo, tree, (job.head, job.onto), f"Bring {job.checkout.ticket} up to date"
-        )
+        updating = CommitMessage.routine(f"Bring {job.checkout.ticket} up to date", work.ticket, job.head)
+        commit = commit_of(tree, (job.head, job.onto), updating)
     if final != tree:  # A commit of its own, since GitHub's rebase drops merge commits.
-        commit = commits.commit_tree(repo, final, [commit], _closing(closed))
+        commit = commit_of(final, [commit], closing)
     return Built("built", commit, closed)
-
-
-def _closing(tickets: Iterable[str]) -> str:
-    return f"Set {', '.join(tickets)} to done"
 
 
 def _was_committed_on(cx: JobContext, branch: str) -> bool:
@@ -80,29 +113,52 @@ def tree_with_status(
     return tree, tuple(held)
 
 
-def land(cx: JobContext, job: Land) -> Landing | Obstacle:
-    with WRITING:
-        tip = cx.see_base(job)
-        if tip != job.onto:
-            return Landing("landed" if cx.repo.contains(tip, job.commit) else "base-moved")
-        if cx.repo.tip(job.checkout.branch) not in (job.head, None):
-            return Landing("branch-moved")
-        return advance_base(cx, job, job.onto, job.commit)
+def has_moved_on(cx: JobContext, checkout: Checkout, head: str) -> bool:
+    """Whether the branch or its folder holds anything but what was handed in."""
+    if cx.repo.tip(checkout.branch) not in (head, None):
+        return True
+    if not (worktree := cx.worktree(checkout.folder)).exists():
+        return False
+    git = worktree.git
+    if (at := git.resolve("HEAD")) and at != head and not git.contains(head, at):
+        return True
+    if not (unsaved := setup_files.unsaved_work(worktree)):
+        return False
+    # What a hand-in would neither commit nor refuse must not send the ticket round for ever.
+    refused = git.submodules_among(name.rstrip("/") for name in unsaved)
+    return bool(refused or git.changed("HEAD", setup_files.tree_of_work(worktree)))
 
 
-def advance_base(cx: JobContext, job: BaseJob, old: str, new: str) -> Landing | Obstacle:
-    """Call with `WRITING` held."""
-    base = cx.base(job)
-    if reason := base.obstacle(old, new):
-        return Obstacle(reason)
+def land(cx: JobContext, job: Land) -> Landing | Obstacle | Failed:
+    mend_cut_move(cx.repo)
+    if has_moved_on(cx, job.checkout, job.head):
+        return Landing("landed" if cx.repo.contains(cx.see_base(job), job.commit) else "branch-moved")
     try:
-        base.advance(old, new)
-    except GitError:
+        return advance_base(cx, job, job.onto, job.commit)
+    except GitError as error:
+        return lost_commit(cx, error, job.commit)
+
+
+def advance_base(
+    cx: JobContext, job: BaseJob, old: str, new: str, may_carry: Callable[[str], bool] = lambda name: False
+) -> Landing | Obstacle:
+    with WRITING:
+        mend_cut_move(cx.repo)
         if cx.see_base(job) == old:
-            raise
-    return Landing("landed" if cx.repo.contains(cx.see_base(job), new) else "base-moved")
+            try:
+                if hindrance := cx.base(job).advance(old, new, may_carry):
+                    return Obstacle(hindrance.reason, hindrance.shared)
+            except GitError:
+                if cx.see_base(job) == old:
+                    raise
+        return Landing("landed" if cx.repo.contains(cx.see_base(job), new) else "base-moved")
 
 
-def probe(cx: JobContext, job: Probe) -> Clear | Obstacle:
-    reason = cx.base(job).obstacle(job.onto, job.commit) if cx.see_base(job) == job.onto else None
-    return Obstacle(reason) if reason else Clear()
+def probe(cx: JobContext, job: Probe) -> Clear | Obstacle | Failed:
+    try:
+        with WRITING:  # Another ticket's move is no obstacle.
+            mend_cut_move(cx.repo)
+            hindrance = cx.base(job).obstacle(job.onto, job.commit) if cx.see_base(job) == job.onto else None
+    except GitError as error:
+        return lost_commit(cx, error, job.commit)
+    return Obstacle(hindrance.reason, hindrance.shared) if hindrance else Clear()

@@ -4,14 +4,17 @@ from functools import lru_cache
 
 from ...board.pull_request import PullRequest
 from ...engine.job_base import BaseJob
-from ...engine.jobs import Landing, MergePullRequest, Obstacle, Publish, ReadPullRequest
+from ...engine.jobs import Failed, Landing, MergePullRequest, Obstacle, Publish, ReadPullRequest
 from ...errors import Refusal
 from ...system.git.command import GitError
+from ...system.git.messages import MessageRefused
 from ...system.github.gh import Unavailable
 from ...system.github.pull_request_api import PullRequestApi
 from ..project.environment import Environment
 from . import upstream
+from .commit_messages import worded_for, work_message
 from .job_context import JobContext
+from .land import has_moved_on, lost_commit
 
 
 @lru_cache(maxsize=1)
@@ -23,23 +26,42 @@ def _api(cx: JobContext, job: BaseJob) -> PullRequestApi:
     return _api_for(cx, cx.environment, cx.base(job).required_upstream().remote, job.settings.repo)
 
 
-def publish(cx: JobContext, job: Publish) -> PullRequest | Landing | Obstacle:
+def publish(cx: JobContext, job: Publish) -> PullRequest | Landing | Obstacle | Failed:
     theirs, branch = cx.base(job).required_upstream(), job.checkout.branch
     if branch == theirs.branch:
         raise Refusal(
             f"The branch {branch} has the name of the base on {theirs.remote}, which is never pushed."
         )
-    if cx.repo.tip(branch) != job.head:
-        return Landing("branch-moved")
+    if not cx.repo.tip(branch) or has_moved_on(cx, job.checkout, job.head):
+        return _unless_merged(cx, job, Landing("branch-moved"))
     if trouble := upstream.follow_upstream(cx, job):
-        return Obstacle(trouble)
+        return Obstacle(trouble, shared=True)
     api = _api(cx, job)
     if job.number:
         request = api.read(job.number)
         if request.state != "open" or request.head not in job.replaces:
             return request
-    _push(cx, theirs.remote, job)
-    return api.open(branch, theirs.branch, job.title, cx.environment.redact(job.body))
+    try:
+        _push(cx, theirs.remote, job)
+    except GitError as error:
+        return lost_commit(cx, error, job.commit)
+    return api.open(branch, theirs.branch, _title(cx, job), cx.environment.redact(job.body))
+
+
+def _title(cx: JobContext, job: Publish) -> str:
+    """A squash makes it a commit's subject."""
+    try:
+        message = work_message(cx, job.checkout, job.title)
+        return worded_for(cx, job.checkout, cx.base(job).tip(), message).partition("\n")[0]
+    except MessageRefused:
+        return job.title
+
+
+def _unless_merged(
+    cx: JobContext, job: Publish | MergePullRequest, landing: Landing
+) -> PullRequest | Landing:
+    request = _api(cx, job).read(job.number) if job.number else None
+    return request if request and request.state != "open" else landing
 
 
 def _push(cx: JobContext, remote: str, job: Publish) -> None:
@@ -78,9 +100,10 @@ def read_pull_request(cx: JobContext, job: ReadPullRequest) -> PullRequest:
 
 def merge_pull_request(cx: JobContext, job: MergePullRequest) -> PullRequest | Landing | Obstacle:
     if trouble := upstream.follow_upstream(cx, job):
-        return Obstacle(trouble)
-    if cx.see_base(job) != job.onto:
-        request = _api(cx, job).read(job.number)  # It may be this very merge that moved the base.
-        return Landing("base-moved") if request.state == "open" else request
+        return Obstacle(trouble, shared=True)
+    if job.checkout and has_moved_on(cx, job.checkout, job.head):
+        return _unless_merged(cx, job, Landing("branch-moved"))
+    if cx.see_base(job) != job.onto:  # It may be this very merge that moved the base.
+        return _unless_merged(cx, job, Landing("base-moved"))
     method = job.settings.method
     return _api(cx, job).merge(job.number, job.commit, method, base=cx.base(job).required_upstream().branch)

@@ -1,5 +1,7 @@
 """Writes to the tracker, and commits ticket files alone."""
 
+import shutil
+import tempfile
 from collections.abc import Iterable
 
 from ...board.draft import Draft
@@ -8,7 +10,9 @@ from ...engine.job_base import BaseJob
 from ...engine.jobs import Clear, Landing, Obstacle, WriteStatus
 from ...errors import Refusal
 from ...system.git import commits
-from ...system.git.command import PATHS_ON_STDIN, WRITING, literally
+from ...system.git.command import WRITING, Git
+from ...system.git.messages import CommitMessage, MessageRefused, worded
+from ...system.git.move_journal import mend_cut_move
 from ...trackers.common.protocol import NewTicket
 from .job_context import JobContext
 from .land import advance_base, tree_with_status
@@ -17,19 +21,25 @@ from .land import advance_base, tree_with_status
 def write_status(cx: JobContext, job: WriteStatus) -> Clear | Obstacle:
     """An obstacle says that the status is written, but that the operator has to commit it."""
     ticket = cx.tickets[job.ticket]
+    mend_cut_move(cx.repo)
+    why = ""
     if cx.tickets.in_git and job.settings.via == "merge":
-        with WRITING:
+        try:
             if _commit_status(cx, job, ticket):
                 return Clear()
+        except MessageRefused as refusal:
+            why = f". {refusal}"
     with cx.tracker_lock:
         changed = cx.tickets.tracker.set_status(ticket, job.status)
     if not changed:
         return Clear()
     if not cx.tickets.tracker.paths and job.settings.via == "merge":
-        commit_files(cx, job, changed, f"Set {ticket.id} to {job.status}")  # As a script tracker asks.
+        commit_files(
+            cx, job, changed, f"Set {ticket.id} to {job.status}", ticket.id
+        )  # As a script tracker asks.
     elif cx.tickets.in_git:
         return Obstacle(
-            f"Set {ticket.id} to {job.status} in {', '.join(changed)}, which is left for you to commit"
+            f"Set {ticket.id} to {job.status} in {', '.join(changed)}, which is left for you to commit{why}"
         )
     return Clear()
 
@@ -40,34 +50,61 @@ def _commit_status(cx: JobContext, job: WriteStatus, ticket: Ticket) -> bool:
     before = cx.repo("rev-parse", f"{tip}^{{tree}}")
     tree, held = tree_with_status(cx, before, [ticket], status)
     if tree == before:
-        return bool(held) and (ticket.status == status or not cx.repo.uncommitted(*cx.tickets.paths))
-    if unsafe := cx.base(job).unsafe():
-        raise Refusal(unsafe)
-    moved = advance_base(
-        cx, job, tip, commits.commit_tree(cx.repo, tree, [tip], f"Set {ticket.id} to {status}")
-    )
+        with WRITING:  # Another ticket's move is no edit.
+            return bool(held) and (ticket.status == status or not cx.repo.uncommitted(*cx.tickets.paths))
+    message = worded(cx.repo, tip, CommitMessage.routine(f"Set {ticket.id} to {status}", ticket.id))
+    moved = advance_base(cx, job, tip, commits.commit_tree(cx.repo, tree, [tip], message))
+    if isinstance(moved, Obstacle) and moved.shared:
+        raise Refusal(moved.reason)
     return _commit_status(cx, job, ticket) if moved == Landing("base-moved") else isinstance(moved, Landing)
 
 
-def commit_files(cx: JobContext, job: BaseJob, paths: Iterable[str], message: str) -> None:
+def commit_files(cx: JobContext, job: BaseJob, paths: Iterable[str], message: str, ticket: str = "") -> None:
     """Commits just these files of the main checkout. Whatever else is staged stays staged."""
+    if job.settings.via == "pr":
+        return  # The base would be ahead of its upstream for good.
     base, named = cx.base(job), list(paths)
-    with WRITING:
-        changes = cx.repo.uncommitted()
-        files = [
-            name for name in changes if any(name == path or name.startswith(f"{path}/") for path in named)
-        ]
+    while True:
+        with WRITING:
+            mend_cut_move(cx.repo)
+            changes, tip = cx.repo.uncommitted(), base.tip()
+        files = [name for name in changes if any(name == p or name.startswith(f"{p}/") for p in named)]
         if not files:
             return
-        if cx.repo.current_branch() != base.name:
-            raise Refusal(
-                f"{files[0]} must be committed on {base.name}, which is not checked out. Check it out."
-            )
-        if unsafe := base.unsafe():
-            raise Refusal(unsafe)
-        cx.repo.stage(files)
-        cx.repo("commit", "--quiet", "--only", "-m", message, *PATHS_ON_STDIN, input=literally(files))
-        cx.see_base(job)
+        _require_base(cx, job, files[0])
+        if not (commit := _commit_with_hooks(cx, tip, files, CommitMessage.routine(message, ticket))):
+            return
+        with WRITING:  # The hooks may have taken long.
+            _require_base(cx, job, files[0])
+            if base.tip() == tip:
+                base.adopt(tip, commit)
+                cx.see_base(job)
+                break
+    cx.repo.attempt("hook", "run", "--ignore-missing", "post-commit")
+
+
+def _require_base(cx: JobContext, job: BaseJob, file: str) -> None:
+    base = cx.base(job)
+    if cx.repo.current_branch() != base.name:
+        raise Refusal(f"{file} must be committed on {base.name}, which is not checked out. Check it out.")
+    if unsafe := base.unsafe():
+        raise Refusal(unsafe)
+
+
+def _commit_with_hooks(cx: JobContext, tip: str, files: list[str], message: CommitMessage) -> str | None:
+    """On no branch, and from an index of its own, so that no lock is held while the hooks run."""
+    own = cx.repo.own_folder().resolve()
+    with tempfile.TemporaryDirectory(dir=own) as scratch:
+        git = Git(cx.repo.folder, GIT_INDEX_FILE=shutil.copy2(own / "index", f"{scratch}/index"))
+        git("read-tree", "--reset", tip)
+        git.stage(files)
+        git("hook", "run", "--ignore-missing", "pre-commit")
+        tree = git("write-tree")
+        return (
+            commits.commit_tree(git, tree, [tip], worded(git, tip, message))
+            if git.changed(tip, tree)
+            else None
+        )
 
 
 def create_epic(cx: JobContext, job: BaseJob, draft: Draft) -> str:
@@ -80,6 +117,6 @@ def create_epic(cx: JobContext, job: BaseJob, draft: Draft) -> str:
             new = NewTicket(ticket.title, ticket.type, ticket.body, name, blockers)
             ids[ticket.key], changed = tracker.create(new)
             paths = [*paths, *changed]
-    if cx.repo.current_branch() == job.settings.base and job.settings.via == "merge":
-        commit_files(cx, job, paths, f"Add {name} and its tickets")
+    if cx.repo.current_branch() == job.settings.base:
+        commit_files(cx, job, paths, f"Add {name} and its tickets", name)
     return name

@@ -1,12 +1,15 @@
 """Keeps the base up with its upstream. It only ever fetches and fast-forwards."""
 
 import time
+from pathlib import PurePosixPath
 
 from ...engine.inputs import UpstreamSeen
 from ...engine.job_base import BaseJob
 from ...engine.jobs import Clear, Obstacle, Pull, Sync
 from ...system.git.base_branch import Upstream
-from ...system.git.command import WRITING
+from ...system.git.command import WRITING, GitError
+from ...system.git.move_journal import mend_cut_move
+from ...system.git.own_locks import LockClaim, ref_locks
 from .job_context import JobContext
 from .land import advance_base
 
@@ -18,27 +21,49 @@ FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse
 
 def follow_upstream(cx: JobContext, job: BaseJob, *, lately_will_do: bool = False) -> str:
     """Returns why the base cannot follow its upstream; empty if it can, or has none."""
+    mend_cut_move(cx.repo)
     upstream, last = cx.base(job).upstream, cx.last_fetch
     if upstream is None:
         return ""
     with last.lock:
         if lately_will_do and time.monotonic() < last.fresh_until:
             return last.trouble
-        refspec = f"+refs/heads/{upstream.branch}:{upstream.ref}"
-        fetched = cx.repo.attempt(*FETCH, "--", upstream.remote, refspec, timeout=FETCH_TIMEOUT)
-        if not fetched.status:
+        fault = _fetch_base(cx, upstream)
+        if fault is None:
             last.trouble = _fast_forward(cx, job, upstream)
         elif not last.failed:  # Other words for the same fault are no news.
-            last.trouble = f"Cannot fetch {upstream} ({next(iter(fetched.said.splitlines()), '')})"
-        last.failed = bool(fetched.status)
+            last.trouble = f"Cannot fetch {upstream} ({fault})"
+        last.failed = fault is not None
         patient = last.failed and job.settings.via == "merge"
         last.fresh_until = time.monotonic() + (OFFLINE_FOR if patient else FRESH_FOR)
         cx.tell(UpstreamSeen(last.trouble))
         return last.trouble
 
 
+def _fetch_base(cx: JobContext, upstream: Upstream) -> str | None:
+    """Returns why it failed, if it did."""
+    refspec = f"+refs/heads/{upstream.branch}:{upstream.ref}"
+    try:
+        with LockClaim(cx.repo, "fetch").on(ref_locks(cx.repo, upstream.ref)[:1]):
+            cx.repo.run(*FETCH, "--", upstream.remote, refspec, timeout=FETCH_TIMEOUT)
+    except GitError as error:
+        if error.shortage:
+            raise
+        return (error.said or str(error)).partition("\n")[0]
+    return None
+
+
 def _fast_forward(cx: JobContext, job: BaseJob, upstream: Upstream) -> str:
     name, by_request = job.settings.base, job.settings.via == "pr"
+
+    def may_carry(file: str) -> bool:
+        """With pull requests, tickets and settings cannot be committed to get them out of the way."""
+        places = (".wavedeck", *(path for path in cx.tickets.paths if path != "."))
+        return by_request and (
+            any(PurePosixPath(file).is_relative_to(place) for place in places)
+            or any(ticket.source == file for ticket in cx.tickets.board.tickets.values())
+        )
+
     with WRITING:
         ours, theirs = cx.see_base(job), cx.repo("rev-parse", upstream.ref)
         if ours == theirs:
@@ -49,7 +74,7 @@ def _fast_forward(cx: JobContext, job: BaseJob, upstream: Upstream) -> str:
             )
         if not cx.repo.contains(theirs, ours):
             return f"{name} and {upstream} have diverged. Bring them together with `git pull`."
-        moved = advance_base(cx, job, ours, theirs)
+        moved = advance_base(cx, job, ours, theirs, may_carry)
     return f"{name} cannot follow {upstream}. {moved.reason}" if isinstance(moved, Obstacle) else ""
 
 
@@ -62,7 +87,8 @@ def pull(cx: JobContext, job: Pull) -> Clear | Obstacle:
     trouble = follow_upstream(cx, job)
     if cx.repo.contains(cx.see_base(job), job.commit):
         return Clear()
-    return Obstacle(trouble or f"{cx.base(job).required_upstream()} does not hold {job.commit[:7]} yet")
+    lagging = f"{cx.base(job).required_upstream()} does not hold {job.commit[:7]} yet"
+    return Obstacle(trouble or lagging, shared=bool(trouble))
 
 
 def fetch_branch(cx: JobContext, job: BaseJob, branch: str) -> None:

@@ -1,15 +1,28 @@
 """The base branch: where it is checked out, and how it moves without touching the operator's edits."""
 
-from collections.abc import Iterable
+import os
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from ...errors import Refusal
-from .command import Git, GitError, readable
+from .carried_edits import take_in_change
+from .command import PATHS_ON_STDIN, Git, GitError, literally, readable
 from .commits import merge_trees, own_start
+from .move_journal import BaseMove, mend_cut_move
+from .own_locks import LockClaim, checkout_locks, ref_locks
 
 FILES_NAMED = 8
+LOCK_PATIENCE = 10.0  # A lock that is older will not go in a moment.
+
+
+@dataclass(frozen=True)
+class Hindrance:
+    reason: str
+    shared: bool  # No other move could be made either.
 
 
 @dataclass(frozen=True)
@@ -75,54 +88,119 @@ class BaseBranch:
 
     def unsafe(self) -> str | None:
         """A rebase detaches HEAD, so every checkout that might be on the base is asked."""
-        for git in (self.repo, self.checkout()):
-            if git and (operation := git.unfinished_operation()):
-                return f"{git.folder} is in the middle of a {operation}. Finish or abort it."
+        return _unsafe(self.repo, self.checkout())
+
+    def obstacle(self, old: str, new: str) -> Hindrance | None:
+        """Why the base cannot be moved now; None if it can."""
+        git = self.checkout()
+        if hindrance := self._hindrance(git):
+            return hindrance
+        return _in_the_way(_overlap(git, old, new).clashing) if git else None
+
+    def _locks(self, git: Git | None) -> list[Path]:
+        return [*ref_locks(self.repo, f"refs/heads/{self.name}"), *(checkout_locks(git) if git else [])]
+
+    def _hindrance(self, git: Git | None) -> Hindrance | None:
+        if unsafe := _unsafe(self.repo, git):
+            return Hindrance(unsafe, shared=True)
+        for lock in self._locks(git):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                if abs(time.time() - lock.stat().st_mtime) < LOCK_PATIENCE:
+                    raise GitError.held(lock)
+                return Hindrance(str(GitError.held(lock)), shared=True)
         return None
 
-    def obstacle(self, old: str, new: str) -> str | None:
-        """Why moving the base would disturb the operator; None if it would not."""
-        if unsafe := self.unsafe():
-            return unsafe
-        git = self.checkout()
+    def advance(self, old: str, new: str, may_carry: Callable[[str], bool]) -> Hindrance | None:
+        """Fast-forwards the base, or changes nothing. Edits to the files that it may carry do not stop it."""
+        git, claim = self.checkout(), LockClaim(self.repo, "base")
+        if hindrance := self._hindrance(git):
+            return hindrance
         if git is None:
+            with claim.on(self._locks(None)):
+                self._set_tip(old, new)
             return None
-        fields = git.run("diff-tree", "-r", "-z", "--name-status", old, new).fields
-        incoming = dict(zip(fields[1::2], fields[::2], strict=True))
-        folders = {str(parent) for name in incoming for parent in PurePosixPath(name).parents}
-        clashing = {
-            name
-            for name in git.uncommitted()
-            if name in incoming
-            or name in folders
-            or any(str(up) in incoming for up in PurePosixPath(name).parents)
-        }
-        # An ignored file is in no status, and may be the only copy.
-        clashing |= {name for name, how in incoming.items() if how == "A" and (git.folder / name).is_file()}
-        if clashing:
-            clashing &= _unlike(git, new).difference(git.submodules_among(clashing))
-        if not clashing:
-            return None
-        more = f" and {len(clashing) - FILES_NAMED} more" if len(clashing) > FILES_NAMED else ""
-        named = ", ".join(map(readable, sorted(clashing)[:FILES_NAMED]))
-        return f"Your uncommitted changes to {named}{more} are in the way. Commit, stash or move them."
+        overlap = _overlap(git, old, new)
+        carried = [name for name in overlap.carriable if may_carry(name)]
+        if hindrance := _in_the_way(overlap.clashing.difference(carried)):
+            return hindrance
+        following = _submodules_that_follow(git, old, new)
+        move = BaseMove(os.path.relpath(git.folder, self.repo.folder), old, new, overlap.alike, carried)
+        move.begin(self.repo)
+        try:
+            with claim.on(self._locks(git)):
+                for name in carried:
+                    take_in_change(git, name, old, new)
+                if carried:  # git leaves a file alone if the index already has its new version.
+                    git("reset", "--quiet", *PATHS_ON_STDIN, new, input=literally(carried))
+                options = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
+                git.durably("merge", *options, "--no-verify-signatures", new)
+        except (GitError, OSError):
+            with suppress(GitError, OSError):  # The next attempt mends it.
+                mend_cut_move(self.repo)
+            raise
+        move.end(self.repo, overlap.incoming)
+        if following:
+            git.attempt("submodule", "--quiet", "update", "--recursive", "--", *following, timeout=60)
+        return None
 
-    def advance(self, old: str, new: str) -> None:
-        """Fails, changing nothing, unless the base can still be fast-forwarded."""
-        if git := self.checkout():
-            options = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
-            following = _submodules_that_follow(git, old, new)
-            try:
-                git("merge", *options, "--no-verify-signatures", new)
-            except GitError:
-                # git moves the files before the branch, and leaves them moved if the branch is locked.
-                if not git.contains("HEAD", new):
-                    git.attempt("read-tree", "-m", "-u", new, old)
-                raise
-            if following:
-                git.attempt("submodule", "--quiet", "update", "--recursive", "--", *following, timeout=60)
-        else:
-            self.repo("update-ref", "-m", "wavedeck", f"refs/heads/{self.name}", new, old)
+    def adopt(self, old: str, new: str) -> None:
+        """Moves the base to a commit of files that the checkout has. Cut short, it only stages them."""
+        with LockClaim(self.repo, "base").on(self._locks(self.repo)):
+            self.repo("reset", "--quiet", *PATHS_ON_STDIN, new, input=literally(self.repo.changed(old, new)))
+            self._set_tip(old, new)
+
+    def _set_tip(self, old: str, new: str) -> None:
+        self.repo.durably("update-ref", "-m", "wavedeck", f"refs/heads/{self.name}", new, old)
+
+
+def _unsafe(*checkouts: Git | None) -> str | None:
+    for git in checkouts:
+        if git and (operation := git.unfinished_operation()):
+            return f"{git.folder} is in the middle of a {operation}. Finish or abort it."
+    return None
+
+
+@dataclass(frozen=True)
+class _Overlap:
+    """Of a move with the operator's uncommitted changes."""
+
+    incoming: list[str]
+    clashing: set[str]
+    carriable: list[str]  # Those of `clashing` that have one edited version, and that the move keeps.
+    alike: list[str]  # Already as the move would leave them.
+
+
+def _overlap(git: Git, old: str, new: str) -> _Overlap:
+    fields = git.run("diff-tree", "-r", "-z", "--name-status", old, new).fields
+    incoming = dict(zip(fields[1::2], fields[::2], strict=True))
+    folders = {str(parent) for name in incoming for parent in PurePosixPath(name).parents}
+    changes = git.uncommitted()
+    touched = {
+        name
+        for name in changes
+        if name in incoming
+        or name in folders
+        or any(str(up) in incoming for up in PurePosixPath(name).parents)
+    }
+    # An ignored file is in no status, and may be the only copy.
+    touched |= {name for name, how in incoming.items() if how == "A" and (git.folder / name).is_file()}
+    clashing = touched and (touched & _unlike(git, new)).difference(git.submodules_among(touched))
+    carriable = [
+        name
+        for name in clashing
+        if incoming.get(name) in ("A", "M") and changes.get(name, "??") in ("??", " M", "M ", "A ", " A")
+    ]
+    return _Overlap(list(incoming), clashing, carriable, sorted(touched - clashing))
+
+
+def _in_the_way(names: set[str]) -> Hindrance | None:
+    if not names:
+        return None
+    more = f" and {len(names) - FILES_NAMED} more" if len(names) > FILES_NAMED else ""
+    named = ", ".join(map(readable, sorted(names)[:FILES_NAMED]))
+    return Hindrance(
+        f"Your uncommitted changes to {named}{more} are in the way. Commit, stash or move them.", shared=False
+    )
 
 
 def _submodules_that_follow(git: Git, old: str, new: str) -> list[str]:

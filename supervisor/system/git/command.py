@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ...errors import Refusal
 from ..programs import Outcome, run_program
+from ..shortage import is_full, tells_of_shortage
 
 if TYPE_CHECKING:
     from ..executor import Executor
@@ -24,16 +25,28 @@ QUIET_ENV = {
 }
 # Held while changing what all of a repository's worktrees share: their list, the branches and the config.
 WRITING = threading.RLock()
+LOCKED = ".lock': File exists"
 TRANSIENT_FAULTS = (
-    *(".lock': File exists", "No space left on device", "Unable to write", "unable to write"),
+    *(LOCKED, "Unable to write", "unable to write"),
     *("not a git repository", "cannot change to", "Unable to read current"),  # The worktree has just gone.
 )
+OWN_WORDS_FOR_SHORTAGE = ("Out of diskspace", "Out of memory")
 
 
 class GitError(Refusal):
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, said: str = "", *, shortage: bool = False) -> None:
         super().__init__(message)
-        self.transient = any(fault in message for fault in TRANSIENT_FAULTS)
+        self.said, self.locked = said, LOCKED in message
+        self.shortage = (
+            shortage or tells_of_shortage(message) or any(w in message for w in OWN_WORDS_FOR_SHORTAGE)
+        )
+        self.transient = self.shortage or any(fault in message for fault in TRANSIENT_FAULTS)
+
+    @classmethod
+    def held(cls, lock: Path) -> "GitError":
+        error = cls(f"{lock} is held. If no git is at work in the repository, remove it.")
+        error.locked = error.transient = True
+        return error
 
 
 def readable(name: str) -> str:
@@ -64,11 +77,23 @@ class Git:
     def run(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
         outcome = self.attempt(*args, input=input, timeout=timeout)
         if outcome.status:
-            raise GitError(f"git {args[0]} failed: {(outcome.said or readable(outcome.text))[-4000:]}")
+            raise self.failure(args[0], outcome)
         return outcome
+
+    def failure(self, command: str, outcome: Outcome) -> GitError:
+        said = (outcome.said or readable(outcome.text))[-4000:]
+        full = is_full(self.folder)  # git often leaves out why it could not write.
+        error = GitError(f"git {command} failed: {said}" + " (the disk is full)" * full, said, shortage=full)
+        error.transient |= outcome.status < 0 and not outcome.exceeded  # Someone killed it.
+        return error
 
     def __call__(self, *args: str, input: bytes = b"") -> str:
         return self.run(*args, input=input).text
+
+    def durably(self, *args: str) -> None:
+        """By default git does not wait for the index and the branch to reach the disk."""
+        if (outcome := self.attempt("-c", "core.fsync=added,reference", *args)).status:
+            raise self.failure(args[0], outcome)
 
     def succeeds(self, *args: str) -> bool:
         return self.attempt(*args).status == 0

@@ -1,9 +1,9 @@
 """Makes merges and commits in git's object store alone, touching no checkout and no branch."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
-from .command import Git, GitError
+from .command import Git
 
 DIFF_OPTIONS = ("--no-ext-diff", "--no-textconv", "--no-color", "--find-renames")
 
@@ -12,7 +12,7 @@ def merge_trees(git: Git, ours: str, theirs: str) -> tuple[str, list[str]]:
     """The merged tree, and the files in it that conflict."""
     merged = git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
     if merged.status not in (0, 1) or not merged.fields:
-        raise GitError(f"git merge-tree failed: {merged.said}")
+        raise git.failure("merge-tree", merged)
     tree, *conflicts = merged.fields
     return tree, conflicts or (["(a renamed folder)"] if merged.status else [])
 
@@ -61,8 +61,8 @@ def patch_between(git: Git, old: str, new: str, limit: int) -> str:
     return patch[:limit].decode(errors="replace") + cut
 
 
-def superseding(git: Git, new: str, old: str) -> str:
+def superseding(git: Git, new: str, old: str, word: Callable[[str], str] = str) -> str:
     """A commit whose merge brings in `new` and takes out whatever `old` had that `new` lacks."""
     if git.contains(new, old):
         return new
-    return commit_tree(git, f"{new}^{{tree}}", (new, old), f"Replace {old[:7]} with {new[:7]}")
+    return commit_tree(git, f"{new}^{{tree}}", (new, old), word(f"Replace {old[:7]} with {new[:7]}"))
