@@ -10,7 +10,7 @@ from .compared_trees import ComparedTrees, TreeSide
 ALIKE = 0.7  # The share of words by which a test under a new name is known for an old one.
 COMPARISONS, BODY_LINES = 200_000, 200
 QUOTED = r"""(?P<quote>["'`])(?P<name>.*?)(?P=quote)"""
-ASSERTION = re.compile(r"(?i)assert|expect|should|require|raises|throws|verify|\bt\.\w+\(|panic|check")
+ASSERTION = re.compile(r"(?i)assert|expect|should|require|raises|warns|throws|verify|\bt\.\w+\(|panic|check")
 TEST_NAMED = re.compile(r"(^|/)(test_[^/]+|[^/]+[._-](test|spec))\.(sh|bash|bats|c|cc|cpp|lua|pl|t|dart|R)$")
 
 
@@ -30,7 +30,8 @@ LANGUAGES = (
     ),
     Language(
         r"([._-](test|spec|cy)|(^|/)(tests?|__tests__|spec)/.*|(^|/)test(-[^/]*)?)\.[cm]?[jt]sx?$",
-        rf"(?:await )?(?:t\.|Deno\.)?[xf]?(?:it|test|specify)(?:\.(?!describe|step|before|after|use|extend)\w+)*"
+        r"(?:await )?(?:t\.|Deno\.)?[xf]?(?:it|test|specify)"
+        r"(?:\.(?!describe|step|before|after|use|extend)\w+)*"
         rf"(?:\(.*?\))??\(\s*(?:{QUOTED}|$)",
         r"\b(?:it|test|describe|suite|context|specify|this|t|ctx)(?:\.\w+)?"
         r"\.(?:skip|skipIf|runIf|only|todo|failing|fails|fixme)\b"
@@ -142,7 +143,7 @@ def _test(file: str, start: re.Match[str], lines: list[tuple[int, str]]) -> Foun
     if name is None:  # An annotation, or a call whose arguments start on the next line.
         for first, (_, line) in enumerate(lines):
             bare = re.sub(r"^(?:(?:@[\w.]+(?:\(.*?\))?|#?\[.*?\])\s*)+", "", line)
-            found = re.match(QUOTED, bare) or re.search(r"(?P<name>`.*`|\b\w+) ?\((?!$)", bare)
+            found = re.match(QUOTED, bare) or re.search(r"(?P<name>`.*`|(?<!\.)\b\w+) ?\(", bare)
             if found:
                 name, first = found["name"], first if "name" not in start.re.groupindex else 0
                 break
