@@ -3,15 +3,16 @@
 import itertools
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 from . import processes
+from .open_files import under_inherited_limit
 from .processes import Marks, Usage
 from .programs import Outcome, run_program
 from .shell import Shell
-from .threads import blocking
+from .shell_ledger import ShellLedger
+from .threads import blocking, blocking_urgently
 
 
 class Executor(Protocol):
@@ -52,7 +53,9 @@ class Executor(Protocol):
 class LocalExecutor:
     """On this machine, with the user's own rights."""
 
-    def __init__(self, owner: str) -> None:
+    def __init__(self, owner: str, records: Path | None = None) -> None:
+        """Running shells are recorded in the folder `records`."""
+        self._ledger = ShellLedger(records) if records else None
         self._marks = {"WAVEDECK_OWNER": owner}
         self._shells = itertools.count(1)
 
@@ -67,19 +70,35 @@ class LocalExecutor:
     @asynccontextmanager
     async def shell(self, folder: Path, env: Mapping[str, str], timeout: float) -> AsyncIterator[Shell]:
         marks = {**self._marks, "WAVEDECK_SHELL": str(next(self._shells))}
-        shell = Shell(folder, {**env, **marks}, timeout, partial(self.command, folder=folder))
+        leaders = []
+
+        def wrap(argv: list[str]) -> list[str]:
+            return under_inherited_limit(self.command(argv, folder))
+
+        def record(leader: int) -> None:
+            leaders.append(leader)
+            if self._ledger:
+                self._ledger.add(leader, folder)
+
+        shell = Shell(folder, {**env, **marks}, timeout, wrap)
+        shell.on_start = record
         try:
             yield shell
         finally:
             shell.close()
+            if self._ledger:
+                for leader in leaders:
+                    self._ledger.remove(leader)
             await self.end((), [marks])
 
     async def end(self, leaders: Collection[int], marks: Sequence[Marks]) -> None:
         # Waited out even if cancelled: left running, it would end the next launch, which has the same marks.
-        await blocking(processes.end_all, leaders, marks)
+        await blocking_urgently(processes.end_all, leaders, marks)
 
     async def end_orphans(self) -> None:
-        await self.end((), [self._marks])
+        await self.end(self._ledger.leaders() if self._ledger else (), [self._marks])
+        if self._ledger:
+            self._ledger.remove()
 
     def on_exit(self, pid: int, exited: Callable[[], None]) -> Callable[[], None]:
         return processes.on_exit(pid, exited)

@@ -10,7 +10,9 @@ from pathlib import Path
 
 import psutil
 
-from .threads import blocking
+from .open_files import file_limit
+from .shortage import is_shortage
+from .threads import blocking_urgently
 
 Marks = Mapping[str, str]  # Variables that a process has in its environment.
 
@@ -32,7 +34,9 @@ def family(pid: int) -> list[psutil.Process]:
 def _is_marked(process: psutil.Process, marks: Sequence[Marks]) -> bool:
     try:
         env = process.environ().items()
-    except (psutil.Error, OSError):
+    except (psutil.Error, OSError) as error:
+        if is_shortage(error):  # Then nothing would be found, and all would seem to have ended.
+            raise
         return False
     return any(each.items() <= env for each in marks)
 
@@ -48,7 +52,7 @@ def _started_by(leaders: Collection[int], marks: Sequence[Marks]) -> set[psutil.
     """A tool can leave the family and the session, or drop its environment, but seldom all three."""
     found = {process for leader in leaders for process in family(leader)}
     for pid in psutil.pids():
-        with contextlib.suppress(psutil.Error, OSError):
+        with contextlib.suppress(psutil.Error, ProcessLookupError, PermissionError):
             session = os.getsid(pid)  # 0 for the kernel's threads.
             if session in leaders or (session and _is_marked(psutil.Process(pid), marks)):
                 found.add(psutil.Process(pid))
@@ -56,6 +60,10 @@ def _started_by(leaders: Collection[int], marks: Sequence[Marks]) -> set[psutil.
     if (me := psutil.Process()) in found:
         found -= {*me.parents(), *family(me.pid)}
     return found
+
+
+def marked(marks: Sequence[Marks]) -> set[psutil.Process]:
+    return set(filter(_is_running, _started_by((), marks)))
 
 
 def _is_running(process: psutil.Process) -> bool:
@@ -86,15 +94,25 @@ def end_all(leaders: Collection[int], marks: Sequence[Marks]) -> None:
 
 async def end_one(pid: int) -> None:
     with contextlib.suppress(psutil.Error):
-        await blocking(_stop, {psutil.Process(pid)})
+        await blocking_urgently(_stop, {psutil.Process(pid)})
 
 
 def await_git(marks: Mapping[str, str]) -> None:
     """Lets marked git commands finish, since ending one could leave half a merge."""
-    running = {p for p in _started_by((), [marks]) if _is_running(p) and _is_git(p)}
+    running = set(filter(_is_git, marked([marks])))
     deadline = time.monotonic() + GIT_PATIENCE
     while (running := set(filter(_is_running, running))) and time.monotonic() < deadline:
         time.sleep(0.01)
+
+
+def end_commit_hooks(marks: Marks) -> None:
+    """Of marked git commands. A commit whose hook is ended fails cleanly, which a merge may not."""
+    hooks: set[psutil.Process] = set()
+    for git in filter(_is_git, marked([marks])):
+        with contextlib.suppress(psutil.Error):
+            if "commit" in git.cmdline():
+                hooks.update(git.children(recursive=True))
+    _stop(hooks)
 
 
 def git_runs_in(folder: Path) -> bool:
@@ -157,6 +175,8 @@ def on_exit(pid: int, exited: Callable[[], None]) -> Callable[[], None]:
     handles = []
     with contextlib.suppress(AttributeError, OSError):
         handles.append(os.pidfd_open(pid))
+        if handles[0] > file_limit() // 3:  # Descriptors are scarce, and polling finds the exit too.
+            os.close(handles.pop())
 
     def stop() -> None:
         while handles:

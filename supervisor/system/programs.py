@@ -1,6 +1,7 @@
 """Runs a program to its end, within bounds of time and output."""
 
 import contextlib
+import errno
 import os
 import signal
 import subprocess
@@ -12,6 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
 
+from .shortage import is_full
+
+SCRATCH = Path("/tmp")  # A login's own TMPDIR may go while the supervisor lives on.
 GRACE = 2.0  # For a program that is asked to end, so that git can remove its locks.
 MEASURE_EVERY = 0.01
 
@@ -65,21 +69,36 @@ def run_program(
                     signal_group(process.pid, signal.SIGKILL)
                     return
 
-        (guarding := threading.Thread(target=guard, daemon=True)).start()
         try:
-            status = process.wait()
+            guarding: threading.Thread | None
+            (guarding := threading.Thread(target=guard, daemon=True)).start()
+        except RuntimeError:  # Out of threads. It has started, so it is guarded from here, more slowly.
+            guarding = None
+        try:
+            status = process.wait() if guarding else _wait_unguarded(process, timeout, late)
         finally:
             if process.returncode is None:  # Ctrl-C does not reach a session of its own.
                 signal_group(process.pid, signal.SIGTERM)
             ended.set()
-            guarding.join()
+            if guarding:
+                guarding.join()
         if late.is_set():
             return Outcome(status or 1, b"", f"no answer within {timeout:g} s", "time")
         if floods():
             return Outcome(status or 1, b"", "too much output", "output")
+        if status and not os.fstat(said.fileno()).st_size and is_full(SCRATCH):  # It could not say why.
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(SCRATCH))
         out.seek(0)
         said.seek(0)
         return Outcome(status, out.read(), said.read().decode(errors="replace").strip())
+
+
+def _wait_unguarded(process: "subprocess.Popen[bytes]", timeout: float, late: threading.Event) -> int:
+    try:
+        return process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        late.set()
+        return 1
 
 
 def signal_group(leader: int, number: signal.Signals) -> None:
@@ -88,4 +107,4 @@ def signal_group(leader: int, number: signal.Signals) -> None:
 
 
 def _scratch_file() -> IO[bytes]:
-    return tempfile.TemporaryFile(dir="/tmp")  # A login's own TMPDIR may go while the supervisor lives on.
+    return tempfile.TemporaryFile(dir=SCRATCH)

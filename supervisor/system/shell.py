@@ -23,6 +23,7 @@ class Shell:
     ) -> None:
         self._folder, self._env, self._timeout, self._wrap = folder, env, timeout, wrap
         self._loop = asyncio.get_running_loop()
+        self.on_start: Callable[[int], None] = lambda group: None
         self._groups: list[int] = []
         self._tail = b""
         self._written = 0
@@ -53,6 +54,7 @@ class Shell:
             start_new_session=True,
         )
         self._groups.append(process.pid)
+        self.on_start(process.pid)
         try:
             status = await asyncio.wait_for(process.wait(), self._timeout)
             ending = f"exit status {status}"

@@ -69,8 +69,9 @@ def test_a_frozen_supervisor_is_killed_and_only_the_operator_brings_the_agents_b
             assert "`wavedeck resume`" in watcher.communicate(timeout=30)[1]
         finally:
             watcher.kill()
-    assert "`wavedeck resume`" in repo.wavedeck("screen", "T-1", expect=1).stderr
     assert repo.wavedeck("down").stdout == "Nothing is running.\n" and repo.status()["supervisor"] is None
+    assert "Kept" in repo.wavedeck("clean").stdout and repo.status()["run"]["state"] == "down"
+    assert repo.events("down") and len(repo.steps()) == 2
     repo.write("../go", "")
     repo.script("T-1", "")
     repo.wavedeck("resume")

@@ -105,7 +105,7 @@ def test_nothing_is_made_while_acceptance_cannot_be_recorded(repo):
     with failing_disk(repo):
         repo.ticket("T-2")
         until(lambda: "disk is full" in str(repo.status()["warnings"]))
-        assert "disk is full" in repo.wavedeck("stop", "T-1", expect=1).stderr
+        assert "disk is full" in repo.wavedeck("pause", expect=1).stderr
         assert not repo.git("branch", "--list", "t-2") and len(repo.steps()) == 1
     repo.release("T-1")
     repo.run()

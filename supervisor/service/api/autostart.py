@@ -13,28 +13,37 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ...errors import Refusal
+from ...system.shortage import is_full, is_shortage
 from ..project.paths import Project
 
 PATIENCE = 90.0
-LOG_LIMIT = 1 << 20
+FULL_DISK_PATIENCE = 5.0
+SILENT_STARTS = 3
 
 
-def start_supervisor(project: Project, dial: Callable[[], socket.socket | None]) -> socket.socket:
+def start_supervisor(
+    project: Project, dial: Callable[[], socket.socket | None], patience: float
+) -> socket.socket:
     if not shutil.which("git"):
         raise Refusal("git is not on PATH. Install git 2.38 or newer.")
-    log, told = project.log, None
-    for _ in polls(project):
+    log, told, starts, began = project.log, 0, 0, time.monotonic()
+    for _ in polls(project, patience):
         if connection := dial():
             return connection
         with supervisor_lock(project) as lock:
+            gave_up = starts if lock is not None else time.monotonic() - began > FULL_DISK_PATIENCE
+            if gave_up and is_full(project.state):  # Its log has no room to say so.
+                raise Refusal(
+                    f"The supervisor could not start: the disk of {project.state} is full. Make room."
+                )
             if lock is None:
                 continue
-            if told is not None and (said := log.read_bytes()[told:].decode(errors="replace").strip()):
-                raise Refusal(f"The supervisor could not start. {said.splitlines()[-1]}\nIts log is {log}.")
-            with open(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as output:
-                if output.tell() > LOG_LIMIT:
-                    output.truncate(0)
-                told = log.stat().st_size
+            with open(os.open(log, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "ab") as output:
+                said = log.read_bytes()[told:].decode(errors="replace").strip() if starts else ""
+                if said or starts == SILENT_STARTS:
+                    cause = said.splitlines()[-1] if said else "It ended without a word."
+                    raise Refusal(f"The supervisor could not start. {cause}\nIts log is {log}.")
+                told, starts = output.tell(), starts + 1
                 # -P keeps the repository's own modules from being imported in place of ours.
                 keeper = [sys.executable, "-P", "-m", "wavedeck.supervisor.service.daemon.keeper"]
                 subprocess.run(
@@ -49,17 +58,12 @@ def start_supervisor(project: Project, dial: Callable[[], socket.socket | None])
     raise AssertionError("polls refuses when its time is up")
 
 
-def await_exit(project: Project) -> None:
+def await_exit(project: Project, patience: float = PATIENCE) -> None:
     leaving = _holder(project)
-    for _ in polls(project):
+    for _ in polls(project, patience):
         with supervisor_lock(project) as lock:
             if lock is not None or _holder(project) != leaving:
                 return
-
-
-def stop_marker(project: Project) -> Path:
-    """Stands for a `down` that no supervisor could record. One that started would launch the agents again."""
-    return project.state / "stopped"
 
 
 def is_listening(path: Path) -> bool:
@@ -69,11 +73,14 @@ def is_listening(path: Path) -> bool:
 
 
 def _holder(project: Project) -> str:
-    return project.lock.read_text()
+    try:
+        return project.lock.read_text(errors="replace")
+    except FileNotFoundError:
+        return ""
 
 
-def polls(project: Project) -> Iterator[None]:
-    deadline = time.monotonic() + PATIENCE
+def polls(project: Project, patience: float = PATIENCE) -> Iterator[None]:
+    deadline = time.monotonic() + patience
     while time.monotonic() < deadline:
         yield
         time.sleep(0.01)
@@ -87,7 +94,8 @@ def supervisor_lock(project: Project) -> Iterator[int | None]:
         project.make_private_folders()
         lock = os.open(project.lock, os.O_RDWR | os.O_CREAT, 0o600)
     except OSError as error:
-        raise Refusal(f"Cannot use {project.state}: {error.strerror}. It must be yours to write.") from None
+        advice = "" if is_shortage(error) else " It must be yours to write."
+        raise Refusal(f"Cannot use {project.state}: {error.strerror}.{advice}") from None
     try:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

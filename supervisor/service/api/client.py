@@ -12,8 +12,7 @@ from ..project.paths import Project
 from .calls import QUERIES, VERSION, Calls, is_newer
 from .views import EventView, StatusUpdate, StatusView, TicketView
 
-PATIENCE, PATIENCE_TO_STOP = 30.0, 10.0
-RESUMING = ("run", "workflow", "resume")
+PATIENCE, PATIENCE_TO_START, PATIENCE_TO_STOP = 30.0, 90.0, 10.0
 
 
 class Disconnected(Refusal):
@@ -63,8 +62,10 @@ class Client(Calls):
         self._offline = offline
 
     def send(self, call: str, arguments: dict[str, Any]) -> Any:
+        if call == "act" and arguments["verb"] == "stop" and not arguments.get("token"):
+            return self._stop(arguments)
         if call not in QUERIES:
-            return _call(self._connect(resuming=call in RESUMING), call, arguments)
+            return _call(self._connect(), call, arguments)
         if connection := self._dial():
             with suppress(Disconnected):  # It was just leaving, and the store has the answer.
                 return _call(connection, call, arguments)
@@ -77,24 +78,47 @@ class Client(Calls):
 
     def down(self) -> str:
         """Returns once the agents and the supervisor have ended."""
-        from .autostart import await_exit, is_listening, stop_marker
+        from . import remains
+        from .autostart import await_exit, is_listening
+        from .standing_orders import is_put_down
 
+        project, said = self.project, []
         try:
-            if not (
+            if (
                 self.is_running(PATIENCE_TO_STOP)
-                or is_listening(self.project.tmux_socket)
-                or (self.reminder() and not stop_marker(self.project).exists())
+                or is_listening(project.tmux_socket)
+                or (self.reminder() and not is_put_down(project))
             ):
+                connection = self._connect(PATIENCE_TO_STOP)
+                connection.settimeout(PATIENCE_TO_STOP)
+                said.append(_call(connection, "down", {}))
+                await_exit(project, 2 * PATIENCE_TO_STOP)
+                if not remains.has_remains(project):
+                    return str(said[0])
+            elif not (remains.has_remains(project) or remains.other_supervisors(project)):
                 return "Nothing is running."
-            farewell = super().down()
-            await_exit(self.project)
         except NewerSupervisor:
             raise
-        except Refusal as refusal:
-            from .forced_stop import force_down
+        except TimeoutError:
+            said = ["The supervisor does not answer."]
+        except (Refusal, OSError) as refusal:
+            said = [str(refusal)]
+        from .forced_stop import force_down
 
-            return f"{refusal}\n{force_down(self.project)}"
-        return farewell
+        return "\n".join([*said, force_down(project)])
+
+    def _stop(self, arguments: dict[str, Any]) -> Any:
+        """The agent is ended even if no supervisor can start."""
+        if not (connection := self._dial(PATIENCE_TO_STOP)):
+            try:
+                connection = self._connect(PATIENCE_TO_STOP)
+            except (Refusal, OSError) as refusal:
+                from .forced_stop import force_stop
+
+                if ended := force_stop(self.project, arguments["ticket"]):
+                    return f"{refusal}\n{ended}"
+                raise
+        return _call(connection, "act", arguments)
 
     def watch(self, epic: str | None = None, after: int | None = None) -> Watch:
         """Raises `Disconnected` when the supervisor goes.
@@ -119,16 +143,12 @@ class Client(Calls):
         running = bool(epics) and self.is_running()
         return "\n".join(epic["reminder"] for epic in epics if not (running and epic["moving"]))
 
-    def _connect(self, *, resuming: bool = False) -> socket.socket:
+    def _connect(self, patience: float = PATIENCE_TO_START) -> socket.socket:
         if connection := self._dial():
             return connection
-        from .autostart import start_supervisor, stop_marker
+        from .autostart import start_supervisor
 
-        if resuming:
-            stop_marker(self.project).unlink(missing_ok=True)
-        elif os.path.exists(stop_marker(self.project)):
-            raise Refusal("wavedeck was stopped by force. All work is kept; `wavedeck resume` carries on.")
-        return start_supervisor(self.project, self._dial)
+        return start_supervisor(self.project, self._dial, patience)
 
     def _dial(self, patience: float = PATIENCE) -> socket.socket | None:
         """Connects and greets. A supervisor of an older version steps aside, leaving its agents at work."""
@@ -139,7 +159,7 @@ class Client(Calls):
             theirs = next(_exchange(connection, "hello", {"version": VERSION}))
         except TimeoutError:
             connection.close()
-            raise Refusal(f"The supervisor does not answer. Its pid is in {self.project.lock}.") from None
+            raise Refusal("The supervisor does not answer. `wavedeck down` ends it and its agents.") from None
         except (OSError, Disconnected):
             connection.close()
             return None

@@ -1,77 +1,83 @@
-"""`wavedeck down` when no supervisor answers. The store is left as a crash would leave it."""
+"""`down` and `stop` when no supervisor answers. The store is left as a crash would leave it."""
 
 import threading
 from contextlib import suppress
 from pathlib import Path
-
-import psutil
+from urllib.parse import unquote
 
 from ...errors import Refusal
-from ...system import processes
-from ...system.tmux.private_server import CLIENT_MARK
 from ..project.paths import Project
-from .autostart import is_listening, polls, stop_marker, supervisor_lock
+from . import remains
+from .autostart import is_listening, polls, supervisor_lock
+from .standing_orders import NOT_KEPT, leave_order
 from .tmux_client import private_server
 
-TMUX_PATIENCE = 5.0
+TMUX_PATIENCE = 3.0
 
 
 def force_down(project: Project) -> str:
     """Returns what it did."""
-    with suppress(OSError):  # A full disk must not keep the agents running.
-        stop_marker(project).touch()
+    kept = leave_order(project) or not project.store.exists()
     killed = False
     for _ in polls(project):
-        with supervisor_lock(project) as lock:
-            if lock is not None:
-                ended = _end_agents(project)
-                break
-        killed |= _kill_supervisor(project)
+        killed |= remains.kill_other_supervisors(project)
+        if _is_unlocked(project):
+            break
+    ended = _end_everything(project)
     done = ["Killed the supervisor."] * killed + [ended] * bool(ended)
-    return f"{' '.join(done) or 'Nothing was running.'} All work is kept."
+    return f"{' '.join(done) or 'No agent was running.'} All work is kept.{'' if kept else f' {NOT_KEPT}'}"
 
 
-def _kill_supervisor(project: Project) -> bool:
-    """A pid in a file may have been given out again, so each process must prove to be this repository's."""
-    ours = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, ValueError):
-            *_, module, _lock, _root, git_dir = process.cmdline()
-            named = module.startswith("wavedeck.") and git_dir == str(project.git_dir)
-            if named and any(file.path == str(project.lock) for file in process.open_files()):
-                ours.append((process.ppid(), process))
-    # The keeper goes first, or it would start another.
-    pids = {process.pid for _, process in ours}
-    for _, process in sorted(ours, key=lambda pair: pair[0] in pids):
-        with suppress(psutil.Error):
-            process.kill()
-    return bool(ours)
+def force_stop(project: Project, ticket: str) -> str | None:
+    """Returns what it did; None if the ticket has no agent to be found."""
+    groups = _live_panes(project.tmux_socket) or {}
+    named = {pid: group.partition(" ")[2] for pid, group in groups.items()}
+    agents = {pid: name for pid, name in named.items() if name.casefold() == ticket.casefold()}
+    if not agents:
+        return None
+    name = next(iter(agents.values()))
+    kept = leave_order(project, name)
+    remains.end_agents(set(agents))
+    outlook = "The next supervisor records the stop before it starts anything." if kept else NOT_KEPT
+    return f"Ended the agent of {name}, and kept its work. {outlook}"
 
 
-def _end_agents(project: Project) -> str:
-    """Also ends the checks, and the tmux server. A git command is left to finish."""
+def _is_unlocked(project: Project) -> bool:
+    try:
+        with supervisor_lock(project) as lock:
+            return lock is not None
+    except Refusal:  # A lock that cannot be made must not keep the agents running.
+        return True
+
+
+def _end_everything(project: Project) -> str:
     socket = project.tmux_socket
-    listed: list[str] | None = []
-    if had_server := is_listening(socket):
-        listed = _ask_tmux(socket, "list-panes", "-a", "-f", "#{@launch}", "-F", "#{pane_dead} #{pane_pid}")
-    agents = {int(pid) for dead, pid in map(str.split, listed or ()) if dead == "0"}
-    marks = [{"WAVEDECK_OWNER": project.tag}]
-    for pid in agents:
-        with suppress(psutil.Error, KeyError):
-            marks.append({"WAVEDECK_REPORT": psutil.Process(pid).environ()["WAVEDECK_REPORT"]})
-    processes.end_all(agents, marks)
-    if not had_server:
-        return ""
-    if listed is not None:
+    listed, had_server = _live_panes(socket), is_listening(socket)
+    agents = set(listed or remains.pane_programs(project))
+    remains.end_agents(agents)
+    if had_server and listed is not None:
         _ask_tmux(socket, "kill-server")
-    # A server that hangs has this mark, and so do the clients that a killed supervisor leaves.
-    processes.end_all((), [{CLIENT_MARK: str(socket)}])
+    remains.end_remains(project)
     if is_listening(socket):
         raise Refusal(f"The tmux server at {socket} could not be ended, so agents may still be running.")
-    socket.unlink(missing_ok=True)
+    with suppress(OSError):
+        socket.unlink()
+    ended = f"Ended {len(agents)} agent{'s' * (len(agents) != 1)}"
     if listed is None:
-        return "Killed the tmux server, which did not answer; its agents lost their terminals."
-    return f"Ended {len(agents)} agent{'s' * (len(agents) != 1)} and the tmux server."
+        return f"{ended}. Killed the tmux server, which did not answer."
+    return f"{ended} and the tmux server." if had_server or agents else ""
+
+
+def _live_panes(socket: Path) -> dict[int, str] | None:
+    """The role and ticket of each pane's program, by its pid. None if the server does not answer."""
+    if not is_listening(socket):
+        return {}
+    rows = _ask_tmux(
+        socket, "list-panes", "-a", "-f", "#{@launch}", "-F", "#{pane_dead},#{pane_pid},#{@group}"
+    )
+    if rows is None:
+        return None
+    return {int(pid): unquote(group) for dead, pid, group in (row.split(",") for row in rows) if dead == "0"}
 
 
 def _ask_tmux(socket: Path, *command: str) -> list[str] | None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from ...errors import Refusal
 from .client import Client, Disconnected, Watch
+from .standing_orders import is_put_down
 from .views import StatusUpdate
 
 FIRST_RETRY, LONGEST_RETRY = 0.5, 5.0
@@ -60,6 +61,8 @@ class ReconnectingWatch:
                 self._watch.close()
 
     def _read(self) -> Iterator[StatusUpdate]:
+        if self._watch and is_put_down(self._client.project) and not self._client.is_running():
+            raise Refusal("wavedeck was stopped. All work is kept; `wavedeck resume` carries on.")
         self._watch = self._client.watch(self._epic, self._after)
         if self._closed.is_set():
             self._watch.close()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...board.draft import read_draft
-from ...board.ticket import Board, Status
+from ...board.ticket import Status
 from ...codes import Verb
 from ...engine import orders, status
 from ...engine.agent_jobs import Answer, LaunchId
@@ -15,9 +15,7 @@ from ...engine.context import Context
 from ...engine.inputs import Cleared, Order, RunEpic, RunWorkflow, Switch
 from ...engine.job_base import BaseJob, Checkout
 from ...engine.jobs import Clean, Failed, Obstacle, WriteStatus
-from ...engine.world import World
 from ...errors import Refusal
-from ...settings import Settings
 from ...system.threads import blocking
 from ..api.views import PaneView
 from ..diagnostics import preflight
@@ -27,6 +25,7 @@ from ..queries.plan_status import loose_name, plan_targets
 from ..queries.ticket_detail import ticket_name
 from ..storage.snapshot import Snapshot
 from ..storage.wanted import named_in
+from . import stopping
 from .supervisor import Supervisor
 
 ANSWERING = ("approve", "reject", "answer")
@@ -66,7 +65,10 @@ class Handlers:
         """So that an edit made a moment ago shows, before the file watcher has heard of it."""
         snapshot = self._supervisor.snapshot
         if snapshot.board_paths and len(snapshot.world.board.tickets) <= QUICK_BOARD:
-            await asyncio.wait([self._supervisor.spawn(self._reloader.try_refresh())], timeout=QUICK_LOOK)
+            await asyncio.wait(
+                [self._supervisor.spawn("Reading the board", self._reloader.try_refresh())],
+                timeout=QUICK_LOOK,
+            )
 
     def _job(self) -> BaseJob:
         """For what a client asks to have done at once, and not through the engine."""
@@ -117,9 +119,14 @@ class Handlers:
         return next(name for name in free if not checkouts.collision(self._jobs, Checkout.of(name)))
 
     async def act(self, verb: Verb, ticket: str, text: str, token: str | None) -> str:
+        if verb == "stop" and (started := stopping.started_ticket(self._supervisor, ticket)):
+            return await stopping.stop_ticket(self._supervisor, Order(verb, started, text, token))
+        await self._supervisor.started.wait()
         await self.look_up({"ticket": ticket}, afresh=verb == "queue")
         cx = self._supervisor.context()
         name = ticket_name(cx, ticket)
+        if verb == "stop" and name in cx.state.runs:
+            return await stopping.stop_ticket(self._supervisor, Order(verb, name, text, token))
         if verb == "queue" and not orders.why_not(cx, verb, name):
             plan = cx.world.plan(name, (name,))
             if plan.errors:
@@ -163,12 +170,7 @@ class Handlers:
         return self._driver.order(Switch("resume"))
 
     async def down(self) -> str:
-        # Broken settings must not keep the agents running.
-        self._driver.set_world(self._driver.world or World(Settings(), Board()))
-        farewell = self._driver.order(Switch("down"))
-        await asyncio.gather(*self._driver.tasks.values(), return_exceptions=True)
-        self._supervisor.leaving.set()
-        return farewell
+        return await stopping.put_down(self._supervisor)
 
     async def clean(self) -> str:
         await self._reloader.refresh()

@@ -6,6 +6,8 @@ import sys
 import time
 import traceback
 
+from .log_file import BoundedLog
+
 FIRST_PAUSE = 0.1
 LONGEST_PAUSE = 30.0
 HEALTHY_AFTER = 60.0
@@ -14,11 +16,12 @@ HEALTHY_AFTER = 60.0
 def keep(lock: int, root: str, git_dir: str) -> None:
     """Holds the lock until the supervisor leaves of its own accord, or cannot start at all."""
     os.set_inheritable(lock, False)
+    sys.stdout = sys.stderr = BoundedLog(sys.stderr.fileno())
     env, pause, ever_served = dict(os.environ), FIRST_PAUSE, False
     while True:
         began = time.monotonic()
         reading, writing = os.pipe()
-        if (child := os.fork()) == 0:
+        if (child := _fork(patiently=ever_served)) == 0:
             os.close(reading)
             os._exit(_serve(lock, writing, root, git_dir, env))
         os.close(writing)
@@ -33,6 +36,16 @@ def keep(lock: int, root: str, git_dir: str) -> None:
         print(f"The supervisor ended with status {status}; starting it again.", file=sys.stderr, flush=True)
         time.sleep(pause)
         pause = min(pause * (2 if status > 0 else 1.3), LONGEST_PAUSE)
+
+
+def _fork(*, patiently: bool) -> int:
+    while True:
+        try:
+            return os.fork()
+        except OSError:  # Out of processes or memory.
+            if not patiently:
+                raise
+            time.sleep(1)
 
 
 def _serve(lock: int, to_keeper: int, root: str, git_dir: str, env: dict[str, str]) -> int:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -9,34 +10,44 @@ from pathlib import Path
 from ...engine import status
 from ...engine.context import Context
 from ...system.files import write_atomically
+from ...system.shortage import is_shortage
 from ..api.views import EventView
 from ..storage.snapshot import Snapshot
 
 NOTIFY_TIMEOUT = 60
+SHORTAGE_RETRY = 5.0
+
+log = logging.getLogger(__name__)
 
 
 async def notify(snapshot: Snapshot, event: EventView) -> None:
     """One string is a shell command, and several are a program and its arguments. The event goes on stdin."""
     command = snapshot.world.settings.notify.command
     argv = ["sh", "-c", *command] if len(command) == 1 else command
-    try:
-        process = await asyncio.create_subprocess_exec(
-            *argv,
-            cwd=snapshot.repo.folder,
-            env=snapshot.environment.values,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-    except OSError as error:
-        print(f"notify.command could not start: {error}", flush=True)
-        return
+    while True:
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *argv,
+                cwd=snapshot.repo.folder,
+                env=snapshot.environment.values,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
+            break
+        except OSError as error:
+            log.error("notify.command could not start: %s", error)
+            if not is_shortage(error):
+                return
+        await asyncio.sleep(SHORTAGE_RETRY)
     try:
         await asyncio.wait_for(process.communicate(json.dumps(event).encode() + b"\n"), NOTIFY_TIMEOUT)
     except TimeoutError:
         process.kill()
-    if process.returncode != 0:
-        print(f"notify.command failed for event {event['seq']} (status {process.returncode})", flush=True)
+        log.error("notify.command was ended after %s s", NOTIFY_TIMEOUT)
+    else:
+        if process.returncode:
+            log.error("notify.command failed with status %s", process.returncode)
 
 
 class Reminders:

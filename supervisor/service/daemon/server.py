@@ -3,9 +3,9 @@
 import asyncio
 import inspect
 import json
+import logging
 import re
 import time
-import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -21,6 +21,7 @@ from .supervisor import Supervisor
 
 CALL_LIMIT = 32 << 20
 NOT_TEXT = re.compile("[\ud800-\udfff]")  # Bytes of a command line that were not UTF-8.
+SOCKET_CHECK = 2.0
 REST_PER_WORK = 4  # A watcher of a huge board gets fewer updates, and not a larger share of the loop.
 
 Send = Callable[[dict[str, Any]], Awaitable[None]]
@@ -30,12 +31,25 @@ class SocketServer:
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
         self._handlers = Handlers(supervisor)
+        self._path = supervisor.project.socket
 
-    async def listen(self) -> asyncio.Server:
-        path = self._supervisor.project.socket
-        server = await asyncio.start_unix_server(self._serve, path, limit=CALL_LIMIT)
-        path.chmod(0o600)
-        return server
+    async def listen(self) -> None:
+        self._server = await asyncio.start_unix_server(self._serve, self._path, limit=CALL_LIMIT)
+        self._path.chmod(0o600)
+
+    async def keep_listening(self) -> None:
+        """A socket may be deleted, as by whatever sweeps /tmp."""
+        while True:
+            await asyncio.sleep(SOCKET_CHECK)
+            if not self._path.exists() and not self._supervisor.driver.store.is_lost():
+                self._server.close()
+                self._supervisor.project.make_private_folders()
+                await self.listen()
+
+    def close(self) -> None:
+        self._server.close()
+        with suppress(OSError):
+            self._path.unlink()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._supervisor.clients += 1
@@ -51,6 +65,10 @@ class SocketServer:
     async def _reply(self, request: object, reader: asyncio.StreamReader, send: Send) -> None:
         try:
             call, arguments = validate_call(request)
+            if not (call in ("hello", "down") or arguments.get("verb") == "stop"):
+                if call in QUERIES and not self._supervisor.started.is_set():
+                    raise ConnectionAbortedError  # The client reads the store, which is quicker.
+                await self._supervisor.started.wait()
             if call == "hello":
                 await send({"result": VERSION})
                 if is_newer(arguments["version"], VERSION):
@@ -66,7 +84,7 @@ class SocketServer:
         except (Refusal, OSError) as refusal:
             await send({"refused": str(refusal)})
         except Exception as error:
-            traceback.print_exc()
+            logging.getLogger(__name__).exception("A client's call failed")
             log = self._supervisor.project.log
             await send({"refused": f"wavedeck met a fault of its own: {error!r}. See {log}."})
 

@@ -1,6 +1,7 @@
 """Wires the running supervisor together, and decides when it may leave."""
 
 import asyncio
+import logging
 import os
 import time
 from collections.abc import Callable, Coroutine, Mapping
@@ -11,12 +12,14 @@ from ...engine import core
 from ...engine.agent_jobs import Watched
 from ...engine.context import Context
 from ...engine.events import NeedRaised
-from ...engine.inputs import WorldChanged
+from ...engine.inputs import Order, Switch, WorldChanged
 from ...engine.jobs import Clean, Job, Result
 from ...errors import Refusal
 from ...system import processes
+from ...system.background import keep_going
 from ...system.executor import Executor, LocalExecutor
-from ...system.threads import blocking
+from ...system.threads import blocking, blocking_urgently
+from ..api import remains, standing_orders
 from ..api.views import EventView, StatusView
 from ..jobs.dispatch import run_job
 from ..jobs.gates import remove_gate_worktrees
@@ -30,21 +33,27 @@ from ..storage.snapshot import Snapshot
 from ..storage.store import Store
 from .driver import Driver
 from .notices import Reminders, notify
+from .recent_faults import RecentFaults
 from .reloader import Reloader
 
 LINGER = 1.0  # A command's calls come one after another, each on a connection of its own.
 FIRST_CLIENT_PATIENCE = 15.0
+STORE_CHECK = 1.0
+JOB_PATIENCE = (0.5, 0.5, 1.0, 3.0)  # At `down`. Commit hooks are ended between one wait and the next.
+
+log = logging.getLogger(__name__)
 
 
 class Supervisor:
     def __init__(self, project: Project, tell_keeper: Callable[[Mapping[str, str]], None]) -> None:
         self.project = project
         self.clients = 0
+        self.started = asyncio.Event()  # Until then, only orders to stop are taken.
         self.leaving = asyncio.Event()
         self.listeners: set[asyncio.Event] = set()  # Each is set whenever something has changed.
         store = Store(project.store, create=True)
         self.driver = Driver(store, self._run_job, self._redact, self._on_stored)
-        self.executor: Executor = LocalExecutor(project.tag)
+        self.executor: Executor = LocalExecutor(project.tag, project.state)
         self.runner: AgentRunner = TerminalRunner(project, self.executor, self.driver.tell)
         self.jobs = JobContext(project, self.executor, self.runner, self.driver.tell)
         self.reloader = Reloader(
@@ -54,6 +63,8 @@ class Supervisor:
         self.answers.live_tails = lambda: {
             n: self._redact(sh.tail) for n, sh in self.jobs.gate_shells.items()
         }
+        loop = asyncio.get_running_loop()
+        self.faults = RecentFaults(self._redact, lambda: loop.call_soon_threadsafe(self._wake_listeners))
         self._tell_keeper = tell_keeper
         self._git_marks = {"WAVEDECK_GIT": project.tag}
         self._reminders = Reminders(project.reminders)
@@ -63,26 +74,76 @@ class Supervisor:
         self._idle_alarm: asyncio.TimerHandle | None = None
 
     async def start(self) -> None:
-        if self.driver.state.jobs:
-            await self.executor.end_orphans()
+        if not self.driver.state.shared.numbers:
+            # The agents of a lost store would go on beside the new ones, under the same launch numbers.
+            await blocking(remains.end_remains, self.project)
+        for ticket in standing_orders.stopped_tickets(self.project):
+            self.insist(ticket)
+        if standing_orders.is_put_down(self.project):
+            self.insist(None)
+        self.spawn("Starting", keep_going("Starting", self._take_over))
+        self.spawn("Watching the store", self._leave_with_store())
+
+    async def _take_over(self) -> None:
+        await self.executor.end_orphans()
+        await self.runner.dismiss_after(self.driver.state.shared.numbers)
+        if self.driver.state.jobs or not self.driver.state.shared.numbers:
             await blocking(processes.await_git, self._git_marks)
         self._tell_keeper(self.reloader.environment.values)
-        await self.reloader.try_refresh()
+        try:
+            await self.reloader.try_refresh()
+        except Exception as error:  # Clients must be served all the same, and told.
+            log.exception("Reading the settings and the board failed")
+            self.reloader.fault = f"wavedeck met a fault of its own: {error!r}. See {self.project.log}."
         self.driver.flush()
-        self.spawn(self.reloader.keep_reloading())
+        self.spawn(
+            "Reloading", keep_going("Reading the settings and the board", self.reloader.keep_reloading)
+        )
         self.consider_leaving(FIRST_CLIENT_PATIENCE)
+        self.started.set()
+
+    async def _leave_with_store(self) -> None:
+        while not self.driver.store.is_lost():
+            await asyncio.sleep(STORE_CHECK)
+        log.warning("%s has been deleted or replaced; ending the agents", self.project.store)
+        self.leaving.set()
+
+    def insist(self, ticket: str | None) -> None:
+        """Takes up the standing order to stop the ticket, or else to go down."""
+
+        def taken() -> None:
+            with suppress(OSError):
+                standing_orders.order_file(self.project, ticket).unlink()
+
+        self.driver.insist(Order("stop", ticket) if ticket else Switch("down"), taken)
 
     async def stop(self) -> None:
-        await self.driver.halt()
-        if self.reloader.snapshot and not self._is_active():
+        jobs, lost = self.driver.halt(), self.driver.store.is_lost()
+        if not (lost or self._is_down()):
+            await asyncio.gather(*jobs, return_exceptions=True)
+        try:
+            await self.runner.close(kill=lost or self._is_down())
+        except (Refusal, OSError):  # Starting again would not help, and `down` looks for what is left.
+            log.exception("Ending the agents failed")
+        for patience in JOB_PATIENCE if jobs else ():
+            if not (await asyncio.wait(jobs, timeout=patience))[1]:
+                break
+            with suppress(OSError):
+                await blocking_urgently(processes.end_commit_hooks, self._git_marks)
+        # A job that is still under way is left as a crash would leave it: its git command finishes alone.
+        if self.reloader.snapshot and not (lost or self._is_active()) and all(job.done() for job in jobs):
             with suppress(Refusal, OSError):
                 await remove_gate_worktrees(self.jobs)
-        await self.runner.close(kill=self.driver.state.shared.down)
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def spawn(self, what: str, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        def finished(task: asyncio.Task[None]) -> None:
+            self._tasks.discard(task)
+            if not task.cancelled() and (error := task.exception()):
+                log.error("%s failed", what, exc_info=error)
+
         task = asyncio.create_task(work)
         self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(finished)
         return task
 
     @property
@@ -104,7 +165,9 @@ class Supervisor:
             self.snapshot.held
             and f"{self.snapshot.held}, so the run keeps the settings and tickets that it had."
         )
-        view["warnings"] = [*filter(None, (self.driver.fault, self.reloader.fault, held)), *view["warnings"]]
+        faults = (self.driver.fault, self.reloader.fault, held)
+        logged = (f"{line.rstrip('.')}. See {self.project.log}." for line in self.faults.lines())
+        view["warnings"] = [*filter(None, faults), *logged, *view["warnings"]]
         return view
 
     def consider_leaving(self, after: float = LINGER) -> None:
@@ -114,13 +177,16 @@ class Supervisor:
 
     def _leave_if_idle(self) -> None:
         self._idle_alarm = None
-        if not self.project.state.exists() or not (self.clients or self._is_active()):
+        if not (self.clients or self._is_active()):
             self.leaving.set()
 
     def _is_active(self) -> bool:
         state = self.driver.state
         unfinished = state.jobs or state.runs or any(not scope.ended for scope in state.scopes.values())
-        return bool(unfinished) and not state.shared.down
+        return bool(unfinished) and not self._is_down()
+
+    def _is_down(self) -> bool:
+        return self.driver.state.shared.down or Switch("down") in self.driver.standing
 
     def _redact(self, text: str) -> str:
         return self.reloader.environment.redact(text)
@@ -140,13 +206,13 @@ class Supervisor:
     def _on_reloaded(self) -> None:
         snapshot = self.reloader.snapshot
         if snapshot and snapshot.config is not self._configured:
-            self._configured = snapshot.config
             values = snapshot.environment.values
             self._tell_keeper(values)
             for name in os.environ.keys() - values.keys():
                 del os.environ[name]
             os.environ.update(values, **self._git_marks)  # Which git and its hooks inherit.
             self.runner.configure(snapshot.world.settings, snapshot.config.profiles, values)
+            self._configured = snapshot.config
         if snapshot:
             self.driver.tell(WorldChanged(fresh=self.driver.world is None))
             world = snapshot.world
@@ -167,8 +233,11 @@ class Supervisor:
             self._reminders.update(Context(state, snapshot.world, self.driver.now()))
             for event in events:
                 if event["type"] == NeedRaised.type and snapshot.world.settings.notify.command:
-                    self.spawn(notify(snapshot, event))
-        for listener in self.listeners:
-            listener.set()
+                    self.spawn("notify.command", notify(snapshot, event))
+        self._wake_listeners()
         if not self._idle_alarm and not self._is_active():
             self.consider_leaving()
+
+    def _wake_listeners(self) -> None:
+        for listener in self.listeners:
+            listener.set()

@@ -1,15 +1,16 @@
 """Which function does each job, what it must wait for, and how a fault becomes a result."""
 
 import inspect
-import traceback
+import logging
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
 from ...engine.agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, Launch
-from ...engine.jobs import CommandResult, Failed, Job, Obstacle, Result, WriteStatus
+from ...engine.jobs import CommandResult, Failed, Gate, Job, Obstacle, Result, WriteStatus
 from ...errors import Refusal
+from ...system.shortage import is_full, is_shortage
 from ...system.threads import blocking
 from . import checkouts, gates, hand_in, land, publish, set_aside, tracker_writes, upstream
 from .job_context import JobContext
@@ -59,6 +60,23 @@ def _lock(cx: JobContext, job: Job) -> AbstractAsyncContextManager[object]:
     return cx.ticket_locks[checkout.ticket] if checkout else nullcontext()
 
 
+async def _as_failure(cx: JobContext, job: Job, error: Exception) -> Failed:
+    reason = (
+        str(error) if isinstance(error, Refusal) else f"Could not {job.do}: {str(error) or 'out of memory'}"
+    )
+    if is_shortage(error) or (isinstance(error, Refusal) and is_full(cx.project.git_dir)):
+        return Failed(reason, transient=True, shortage=True)
+    if isinstance(error, Refusal):
+        with suppress(Refusal, OSError):
+            if isinstance(job, Gate) and not await blocking(cx.repo.resolve, f"{job.commit}^{{commit}}"):
+                return Failed(f"The commit {job.commit[:7]} is no longer in the repository", commit_lost=True)
+        return Failed(reason, error.transient)
+    if isinstance(error, OSError):
+        return Failed(reason, transient=not isinstance(job, Launch))
+    logging.getLogger(__name__).error("The job %s failed", job.do, exc_info=error)
+    return Failed(f"wavedeck met a fault of its own in the job {job.do}: {error!r}. See {cx.project.log}.")
+
+
 async def run_job(cx: JobContext, job: Job) -> Result:
     function = JOB_FUNCTIONS[job.do]
     result: Result
@@ -68,14 +86,11 @@ async def run_job(cx: JobContext, job: Job) -> Result:
                 result = await function(cx, job)
             else:
                 result = await blocking(function, cx, job)
-    except Refusal as refusal:
-        result = Failed(str(refusal), refusal.transient)
-    except OSError as error:
-        result = Failed(f"Could not {job.do}: {error}", transient=not isinstance(job, Launch))
     except Exception as error:
-        traceback.print_exc()
-        log = cx.project.log
-        result = Failed(f"wavedeck met a fault of its own in the job {job.do}: {error!r}. See {log}.")
+        result = await _as_failure(cx, job, error)
+    failed_gate = isinstance(job, Gate) and isinstance(result, CommandResult) and not result.passed
+    if failed_gate and is_full(cx.project.git_dir):  # Then the commit is not to blame.
+        result = Failed("The checks failed while the disk was full", transient=True, shortage=True)
     redact = cx.environment.redact
     if isinstance(result, CommandResult):
         return replace(result, tail=redact(result.tail))

@@ -77,15 +77,30 @@ class Project:
         return self._sockets() / "tmux"
 
     def _sockets(self) -> Path:
-        """Beside the state if the path fits a socket address, as nothing sweeps that folder."""
+        """Beside the state if that folder can hold a socket, as nothing sweeps it."""
         name = os.fsencode(self.state)
-        if len(name) <= 90:
+        if len(name) <= 90 and not os.path.exists(self.state / "no-sockets"):
             return self.state
         return Path(f"/tmp/wavedeck-{os.getuid()}-{zlib.crc32(name):08x}{zlib.adler32(name):08x}")
 
     def make_private_folders(self) -> None:
-        for folder in (self.state, self._sockets()):
+        import errno
+        import socket
+
+        def make(folder: Path) -> None:
             folder.mkdir(mode=0o700, exist_ok=True)
             if folder.lstat().st_uid != os.getuid():
                 raise Refusal(f"{folder} belongs to another user. Remove it, or run wavedeck as that user.")
             folder.chmod(0o700)
+
+        make(self.state)
+        if self._sockets() == self.state and not self.socket.exists():
+            trial = self.state / os.urandom(4).hex()
+            try:
+                with socket.socket(socket.AF_UNIX) as probe:
+                    probe.bind(str(trial))
+                trial.unlink()
+            except OSError as error:  # As on WSL2's Windows drives, and on some network and shared folders.
+                if error.errno in (errno.EOPNOTSUPP, errno.ENOTSUP, errno.EPERM, errno.EINVAL, errno.ENOSYS):
+                    (self.state / "no-sockets").touch()
+        make(self._sockets())

@@ -33,7 +33,11 @@ class AgentRunner(Protocol):
 
     async def answer(self, job: Answer) -> Answered: ...
 
-    async def dismiss(self, job: Dismiss) -> None: ...
+    async def dismiss(self, job: Dismiss) -> None:
+        """May be called at any moment, and again while it is under way."""
+
+    async def dismiss_after(self, number: int) -> None:
+        """Ends the launches with higher numbers, which a store that has lost its last writes forgot."""
 
     async def screen(self, launch: LaunchId, ansi: bool) -> str | None:
         """What a person would see of the agent; None if it has no pane."""

@@ -9,6 +9,7 @@ from typing import Any, get_args, get_type_hints
 from pydantic import TypeAdapter
 
 from ...engine.state import SharedState, State
+from ...errors import Refusal
 from ...settings import Settings
 from ..api.views import EventView
 from . import migrations
@@ -51,6 +52,7 @@ class Store(EventLog):
             except SQLITE_FAULTS as error:
                 raise self._refusal("write to", error) from None
             self.format = FORMAT
+        self._file = path.stat().st_ino if create else None
         # What the file holds: the bytes of a record that changes in place, and otherwise the value itself.
         self._saved: dict[str, dict[Any, Any]] = {}
 
@@ -78,6 +80,13 @@ class Store(EventLog):
                 getattr(state, section)[key] = value
         return state
 
+    def is_lost(self) -> bool:
+        """Whether the file was deleted or replaced. SQLite would go on writing what nobody can read."""
+        try:
+            return self._file is not None and self.path.stat().st_ino != self._file
+        except OSError as error:
+            return isinstance(error, FileNotFoundError | NotADirectoryError)
+
     def save(self, state: State, events: Sequence[EventView]) -> None:
         """Gives each event its `seq`. If this fails nothing is stored, and the state must be loaded again."""
         changed, removed = [], []
@@ -95,6 +104,8 @@ class Store(EventLog):
             self._saved[section] = dict(records)
         if not (changed or removed or events):
             return
+        if self.is_lost():
+            raise Refusal(f"{self.path} has been deleted or replaced, so nothing more can be recorded.")
         # A job is an intent to act, so it must outlive a power cut. The rest need only outlive a crash.
         intends = any(section == "jobs" for section, _, _ in changed)
         try:

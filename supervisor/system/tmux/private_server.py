@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from .. import processes
+from ..background import keep_going
+from ..open_files import under_inherited_limit
 from .control import CommandConnection, Connection, OutputConnection
 from .syntax import LinkLost, TmuxCommand, TmuxError, command_line
 
@@ -96,12 +98,12 @@ class TmuxServer:
         async with self._connecting:
             if self._linked() and self.stream:
                 return
-            self._upkeep = self._upkeep or asyncio.create_task(self._keep_up())
+            self._upkeep = self._upkeep or asyncio.create_task(keep_going("The link to tmux", self._keep_up))
             await self._disconnect()
             try:
                 async with asyncio.timeout(PATIENCE):
                     await self._open_connections()
-            except (TmuxError, TimeoutError):
+            except (TmuxError, OSError):  # A time-out too.
                 await self._disconnect()
                 if not self._in_trouble:
                     log.warning("tmux's control mode does not answer; polling until it does")
@@ -147,9 +149,7 @@ class TmuxServer:
         env = {name: self.env[name] for name in ("PATH", "HOME") if name in self.env}
         try:
             return await asyncio.create_subprocess_exec(
-                *self.argv,
-                "-u",
-                *arguments,
+                *under_inherited_limit([*self.argv, "-u", *arguments]),
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
@@ -178,6 +178,11 @@ class TmuxServer:
                 log.warning("tmux's control mode stopped answering; polling until it does")
                 self._in_trouble = True
                 await self._disconnect()
+            elif link and not self.path.exists():
+                # Its socket was deleted. Once this link closed, its agents would be out of reach.
+                with contextlib.suppress(TmuxError, TimeoutError):
+                    (pid,) = await asyncio.wait_for(link.run([("display-message", "-p", "#{pid}")]), PATIENCE)
+                    os.kill(int(pid), signal.SIGUSR1)
             elif self._in_trouble or (link and not self.stream):
                 with contextlib.suppress(TmuxError):
                     await self._connect()

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from ...errors import Refusal
+from ..shortage import tells_of_shortage
 
 TmuxCommand = Sequence[str]
 
@@ -14,6 +15,11 @@ _SPECIAL = re.compile(rb'[^ -~]|["\\$~#]')
 
 class TmuxError(Refusal):
     """tmux refused a command."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        # Running out of terminals has a different errno on each system.
+        self.shortage = tells_of_shortage(message) or "fork failed" in message
 
 
 class LinkLost(TmuxError):

@@ -23,6 +23,7 @@ from ....engine.agent_jobs import (
     Watched,
 )
 from ....settings import Settings
+from ....system.background import keep_going
 from ....system.executor import Executor
 from ....system.tmux import panes
 from ....system.tmux.panes import Pane
@@ -38,6 +39,7 @@ from .resources import Resources
 from .sampler import TICK, Sampler
 
 ATTEMPTS = 3
+TMUX_PATIENCE = 2.0  # Then agents are ended without it.
 RECORDED_AFTER = 0.2  # By then the engine has a job's result.
 
 T = TypeVar("T")
@@ -52,6 +54,7 @@ class TerminalRunner:
         self._sampler = Sampler(self.resources)
         self._monitors: dict[int, Monitor] = {}
         self._wanted: dict[int, Watched] = {}
+        self._dismissing: dict[LaunchId, asyncio.Task[None]] = {}
         self._adopting: asyncio.Task[None] | None = None
 
     def configure(self, settings: Settings, profiles: Mapping[str, Profile], env: Mapping[str, str]) -> None:
@@ -69,9 +72,14 @@ class TerminalRunner:
         self._wanted = {each.launch.number: each for each in watched}
         self._match_wanted()
         if self._wanted.keys() - self._monitors.keys() and (not self._adopting or self._adopting.done()):
-            self._adopting = self.resources.spawn(self._adopt_wanted())
+            self._adopting = self.resources.spawn(keep_going("Adopting the agents", self._adopt_wanted))
 
     async def launch(self, job: Launch) -> Launched:
+        # A dismissal that is under way would take the new agent for the old one, whose marks it has.
+        if ending := [
+            task for old, task in self._dismissing.items() if group_of(old) == group_of(job.launch)
+        ]:
+            await asyncio.wait(ending)
         monitor = await _persist(lambda: self._launch(job))
         assert monitor.pane
         return Launched(
@@ -103,7 +111,20 @@ class TerminalRunner:
         return Answered()
 
     async def dismiss(self, job: Dismiss) -> None:
-        await _persist(lambda: self._clear(job.launch, job.launch.number))
+        launch = job.launch
+        if not (task := self._dismissing.get(launch)):
+            task = self.resources.spawn(_persist(lambda: self._clear(launch, launch.number)))
+            self._dismissing[launch] = task
+            task.add_done_callback(lambda _: self._dismissing.pop(launch))
+        await asyncio.shield(task)
+
+    async def dismiss_after(self, number: int) -> None:
+        survey = self.resources.spawn(self._survey())
+        if (await asyncio.wait([survey], timeout=TMUX_PATIENCE))[0] and not survey.exception():
+            for pane, record in survey.result().items():
+                if pane.launch > number:
+                    await self._end([pane], [record.launch])
+                    await panes.remove(self.server, pane)
 
     async def screen(self, launch: LaunchId, ansi: bool) -> str | None:
         if not (monitor := await self._monitor(launch)).pane:
@@ -120,7 +141,8 @@ class TerminalRunner:
         await asyncio.gather(*self.resources.tasks, return_exceptions=True)
         found = None
         with contextlib.suppress(TmuxError):
-            found = await self._survey()
+            known = [monitor.launch for monitor in self._monitors.values()]
+            found = await self._survey_to_end(None, known if kill else [])
         if kill:
             launches = {record.launch for record in (found or {}).values()} | {
                 a.launch for a in self._monitors.values()
@@ -137,6 +159,15 @@ class TerminalRunner:
             else {}
         )
         return {pane: LaunchRecord.model_validate_json(text) for pane, text in found.items()}
+
+    async def _survey_to_end(
+        self, launch: LaunchId | None, doomed: list[LaunchId]
+    ) -> dict[Pane, LaunchRecord]:
+        """A tmux that hangs or fails does not keep the doomed launches running."""
+        survey = self.resources.spawn(self._survey(launch))
+        if doomed and (not (await asyncio.wait([survey], timeout=TMUX_PATIENCE))[0] or survey.exception()):
+            await self._end([], doomed)
+        return await survey
 
     async def _launch(self, job: Launch) -> Monitor:
         launch, found = job.launch, await self._survey(job.launch)
@@ -197,7 +228,9 @@ class TerminalRunner:
         for monitor in known:
             self._wanted.pop(monitor.launch.number, None)
             self._sampler.drop(monitor)
-        found = await self._survey(launch)
+        others = [m.launch for m in self._monitors.values()] + [w.launch for w in self._wanted.values()]
+        is_last = all(other.number <= up_to for other in others if group_of(other) == group)
+        found = await self._survey_to_end(launch, [launch] if is_last else [])
         over = [pane for pane in found if pane.launch <= up_to]
         # A later launch has the same marks, and has already ended whatever the earlier ones left.
         await self._end(over, [launch] if len(over) == len(found) else [])

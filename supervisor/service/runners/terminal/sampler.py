@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ....agents.screen.reading import hints_at_dialog
+from ....system.background import keep_going
 from ....system.tmux import panes
 from ....system.tmux.control import OutputConnection
 from ....system.tmux.syntax import TmuxError
@@ -72,7 +73,7 @@ class Sampler:
                 self._stream.mute(monitor.pane.id, True)
         self.look_soon(monitor)
         if not self._ticking or self._ticking.done():
-            self._ticking = self.resources.spawn(self._tick_forever())
+            self._ticking = self.resources.spawn(keep_going("Watching the agents", self._tick_forever))
 
     def drop(self, monitor: Monitor) -> None:
         monitor.followed = False
@@ -118,6 +119,7 @@ class Sampler:
             self._sweep_due = asyncio.get_running_loop().call_later(SWEEP, self._sweep)
 
     def _sweep(self) -> None:
+        self._sweep_due = None  # If this one fails, the next change starts another.
         now = time.monotonic()
         self._chatty = sum(sampled.sampled_since > 0 for sampled in self._changed)
         due = [sampled for sampled in self._changed if not sampled.busy and self._is_due(sampled, now)]
@@ -152,7 +154,7 @@ class Sampler:
         if not sampled.ended and monitor.record.interactive:
             try:
                 sampled.ended |= not await monitor.look()
-            except TmuxError:
+            except (TmuxError, OSError):
                 self._mark_changed(sampled)
                 raise
             missed = hinted and not (monitor.reading and monitor.reading.dialog)

@@ -1,0 +1,47 @@
+"""Records running shells, so that orphans are found even where their environment cannot be read (macOS)."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import psutil
+
+SAME_START = 1.5  # Seconds. Linux reckons a start from the time of boot, which wavers.
+
+
+class ShellLedger:
+    """A file for each command, named by its process group and start time, and holding its folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def add(self, leader: int, workplace: Path) -> None:
+        with contextlib.suppress(psutil.Error, OSError):  # The marks in its environment are left.
+            entry = self._folder / f"shell-{leader}-{psutil.Process(leader).create_time()}"
+            entry.write_bytes(os.fsencode(workplace.resolve()))
+
+    def remove(self, leader: int | str = "*") -> None:
+        with contextlib.suppress(OSError):
+            for entry in self._folder.glob(f"shell-{leader}-*"):
+                entry.unlink()
+
+    def leaders(self) -> set[int]:
+        """Of the recorded groups that still run. A number that has been given out again is left out."""
+        found = set()
+        for entry in self._folder.glob("shell-*"):
+            with contextlib.suppress(ValueError, FileNotFoundError, psutil.Error):
+                _, leader, start = entry.name.split("-")
+                if _still_runs(int(leader), float(start), os.fsdecode(entry.read_bytes())):
+                    found.add(int(leader))
+        return found
+
+
+def _still_runs(leader: int, start: float, workplace: str) -> bool:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return abs(psutil.Process(leader).create_time() - start) < SAME_START
+    # The shell has gone, and may have left something in the background.
+    for pid in psutil.pids() if workplace and start > psutil.boot_time() else ():
+        with contextlib.suppress(psutil.Error, ProcessLookupError, PermissionError):
+            if os.getsid(pid) == leader and Path(psutil.Process(pid).cwd()).is_relative_to(workplace):
+                return True
+    return False
