@@ -167,7 +167,14 @@ class Supervisor:
         )
         faults = (self.driver.fault, self.reloader.fault, held)
         logged = (f"{line.rstrip('.')}. See {self.project.log}." for line in self.faults.lines())
-        view["warnings"] = [*filter(None, faults), *logged, *view["warnings"]]
+        standing = (
+            f"{order.ticket} has been stopped, which has yet to be recorded."
+            for order in self.driver.standing
+            if isinstance(order, Order)
+        )
+        view["warnings"] = [*filter(None, faults), *standing, *logged, *view["warnings"]]
+        if view["run"] and view["run"]["state"] in ("moving", "stalled") and self._is_down():
+            view["run"] = {**view["run"], "state": "down"}
         return view
 
     def consider_leaving(self, after: float = LINGER) -> None:
