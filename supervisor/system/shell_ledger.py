@@ -38,7 +38,10 @@ class ShellLedger:
 
 def _still_runs(leader: int, start: float, workplace: str) -> bool:
     with contextlib.suppress(psutil.NoSuchProcess):
-        return abs(psutil.Process(leader).create_time() - start) < SAME_START
+        if abs((shell := psutil.Process(leader)).create_time() - start) > SAME_START:
+            return False
+        if shell.status() != psutil.STATUS_ZOMBIE:
+            return True
     # The shell has gone, and may have left something in the background.
     for pid in psutil.pids() if workplace and start > psutil.boot_time() else ():
         with contextlib.suppress(psutil.Error, ProcessLookupError, PermissionError):
