@@ -22,6 +22,7 @@ class Dialog:
     options: tuple[str, ...] = ()
     # Equal for two readings of one dialog, whatever blinks, and different for any other dialog.
     fingerprint: str = ""
+    asks: str = ""  # The text on one line with the thing asked first, if the text does not start so.
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..profile import Profile
 from ..states import Dialog, PromptKind
-from . import menus
+from . import menus, subject
 from .menus import GAP, POINTERS, Menu, Shape
 
 FRAME = "│┃║"
@@ -37,6 +37,8 @@ AWAITS_PERSON = re.compile(
 )
 SENT_MESSAGE = re.compile(r"[>❯›] \w")
 ASKS_FOR_CHOICE = re.compile(r"choice|choose|select|option|number", re.IGNORECASE)
+STARTS_QUESTION = re.compile(r"(?:\? )?[A-Z][a-z]+[ ?]")
+TRANSCRIPT_ENTRY = re.compile(r" *[>❯›•■●] ")
 NARROWEST = 30
 LINES_UNDER_MENU = 5
 LINES_OF_CONTEXT = 12
@@ -95,22 +97,38 @@ def find_menu(profile: Profile, text: str, *, certain: bool = False, printed: bo
     top = rules.top.match("\n".join(rows[: menu.start]))
     first = text.count("\n", 0, top.start("found")) if top else 0
     end = menu.end if menu.shape == "line" else menu.start  # The question may share a line with its keys.
-    body = [GAP.sub("  ", line.strip()) for line in lines[first:end] if line]
+    context = [GAP.sub("  ", line.strip()) for line in lines[:end]]
+    start, bounded = _own_start(rows, first if top else None, menu.start)
+    asking = [index for index in said if start <= index < menu.start]
+    # A frame that is still open, or a question at the top, holds nothing but this dialog.
+    sealed = bounded and (_is_framed_row(rows[min(menu.start, len(rows) - 1)]) or "?" in rows[start])
+    margin = menus.indent(lines[asking[-1]]) if asking else 0
+    answered = 0 if sealed or not asking else subject.after_last_answer(profile, lines, asking[-1], margin)
+    own = context[max(start, answered) :]
+    body = list(filter(None, own))
     # The options outrank the text, which may quote any command or file.
     kind = _kind(profile, menu.options, bracketed(menu.options), *body[-1:], "\n".join(body))
-    return Form(_dialog(kind, body, menu.options), menu.shape, menu.pointer, menu.keys)
+    keys_alone = 0 if end == menu.start or "?" in lines[menu.start] else end - menu.start
+    asked = own[: len(own) - keys_alone]
+    asks = subject.thing_asked(asked, bounded=bounded and answered <= start, follows_answer=answered > start)
+    dialog = _dialog(kind, body, menu.options, asks, context[first:])
+    return Form(dialog, menu.shape, menu.pointer, menu.keys)
+
+
+def _own_start(rows: list[str], top: int | None, options: int) -> tuple[int, bool]:
+    """The first row that may belong to a dialog, and whether it is known to."""
+    if top is not None and not TRANSCRIPT_ENTRY.match(rows[top]):
+        closed = [i for i in range(top, min(options, len(rows))) if rows[i].startswith(("╰", "└"))]
+        return (closed[-1] + 1, False) if closed and any(rows[closed[-1] + 1 : options]) else (top, True)
+    start = options
+    while options < len(rows) and start and all(map(_is_framed_row, rows[start - 1 : start + 1])):
+        start -= 1
+    return (start, True) if any(map(_unframed, rows[start:options])) else (top or 0, False)
 
 
 def line_prompt(profile: Profile, text: str, shape: Shape = "line") -> Form:
     """A question at the end of `text`, with the lines that lead up to it."""
-    rows = text.split("\n")
-    # A long question wraps anywhere, even inside a word.
-    width = max(NARROWEST, *map(len, rows))
-    while len(rows) > 1 and len(rows[-2]) >= width - 1 and not ENDED.search(rows[-2]):
-        if not YES_NO.search(joined := rows[-2].ljust(width) + rows[-1]):
-            break
-        rows[-2:] = [joined]
-    rows = _leading_up(profile, rows)
+    rows = _leading_up(profile, _unwrapped(text.split("\n")))
     lines = [line for row in rows if (line := row.strip(RULES))] or [""]
     yes_no = shape != "pager" and bool(YES_NO.search(lines[-1]))
     menu = None
@@ -122,7 +140,35 @@ def line_prompt(profile: Profile, text: str, shape: Shape = "line") -> Form:
         menu = _offered(profile, [_unframed(row) for row in rows])
     options, keys = (menu.options, menu.keys) if menu else ((), ())
     kind = _kind(profile, options, lines[-1]) if shape == "line" else "question"
-    return Form(_dialog(kind, lines, options), shape, keys=keys, yes_no=yes_no)
+    # What stood in a frame is not indented for that.
+    unframed = [_unframed(row.lstrip()[2:] if _is_framed_row(row) else row) for row in rows]
+    last = len(rows) - 1
+    end, answered = last if yes_no or not menu else menu.start, 0
+    if shape != "pager":
+        # A bare sign, or a call for keys, may stand under the question that it belongs to.
+        end -= end > 0 and not yes_no and not menu and not re.search(r"\w", unframed[end])
+        answered = subject.after_last_answer(profile, unframed, end, menus.indent(unframed[end]))
+    own = [row.strip(RULES) for row in rows[answered:]]
+    own[-1] = subject.without_earlier(own[-1])
+    if own[-1] != rows[-1].strip(RULES):
+        own = own[-1:]
+    asked = own[: menu.start - answered] if menu and not yes_no and any(own[: menu.start - answered]) else own
+    asks = subject.thing_asked(asked, bounded=shape == "pager", follows_answer=answered > 0)
+    dialog = _dialog(kind, list(filter(None, own)), options, asks, lines)
+    return Form(dialog, shape, keys=keys, yes_no=yes_no)
+
+
+def _unwrapped(rows: list[str]) -> list[str]:
+    """A long question wraps anywhere, even inside a word. The widest row is all that tells of the width."""
+    width, start, question = max(NARROWEST, *map(len, rows)), len(rows) - 1, rows[-1]
+    while start and len(rows[start - 1]) >= width - 1 and not ENDED.search(rows[start - 1]):
+        whole = STARTS_QUESTION.match(question) and "?" in question and YES_NO.search(question)
+        if whole or not YES_NO.search(joined := rows[start - 1].ljust(width) + question):
+            break
+        start, question = start - 1, joined
+    while start < len(rows) - 1 and " " not in rows[start]:  # A list of files, and no start of a question.
+        start, question = start + 1, question[width:]
+    return [*rows[:start], question]
 
 
 def behind_sign(profile: Profile, above: str, sign: str) -> Form | None:
@@ -168,6 +214,9 @@ def _keyed_over_footer(profile: Profile, lines: list[str], floor: int) -> Menu |
     under = footer.split("\n")
     if len(under) > LINES_UNDER_MENU or _has_moved_on(under, printed=False):
         return None
+    later = menus.numbered(profile, under) or menus.pointed(profile, under, hinted=False, framed=True)
+    if later and menus.decides(profile, later.options):
+        return None
     menu = menus.keyed(profile, above.rstrip().split("\n"))
     return menu if menu and menu.end > floor and menus.is_asked(lines, menu.end) else None
 
@@ -204,8 +253,12 @@ def _offered(profile: Profile, lines: list[str]) -> Menu | None:
     return menu if near else None
 
 
-def _dialog(kind: PromptKind, body: list[str], options: tuple[str, ...]) -> Dialog:
-    return Dialog(kind, "\n".join(body), options, fingerprint(CLOCK.sub("", "\n".join([*body, *options]))))
+def _dialog(
+    kind: PromptKind, body: list[str], options: tuple[str, ...], asks: str, context: list[str]
+) -> Dialog:
+    """The `context` keeps earlier questions, since only they tell a repeated question from the last."""
+    text, mark = "\n".join(body), fingerprint(CLOCK.sub("", "\n".join([*filter(None, context), *options])))
+    return Dialog(kind, text, options, mark, "" if asks == " ".join(text.split()) else asks)
 
 
 def _kind(profile: Profile, options: tuple[str, ...], *texts: str) -> PromptKind:
@@ -214,6 +267,10 @@ def _kind(profile: Profile, options: tuple[str, ...], *texts: str) -> PromptKind
             if words.search(text):
                 return kind
     return "permission" if menus.decides(profile, options) else "question"
+
+
+def _is_framed_row(row: str) -> bool:
+    return row.lstrip().startswith(tuple(FRAME))
 
 
 def _unframed(row: str) -> str:

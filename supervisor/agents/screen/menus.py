@@ -80,7 +80,7 @@ def numbered(profile: Profile, lines: list[str]) -> Menu | None:
     options = []
     for index, match in found:
         label, end = [match["label"]], index + 1
-        while end < len(lines) and _indent(lines[end]) >= match.start("label"):
+        while end < len(lines) and indent(lines[end]) >= match.start("label"):
             if NUMBERED.match(lines[end]) or profile.dialog.hint.search(lines[end]):
                 break
             label.append(lines[end].strip())
@@ -103,7 +103,7 @@ def pointed(profile: Profile, lines: list[str], *, hinted: bool, framed: bool = 
     column = match.end() + (2 if lines[index][match.end()] in "✔✓" else 0)
 
     def is_option(line: str) -> bool:
-        return _indent(UNCHOSEN.sub(r"\1 ", line)) == column and not line.endswith("?")
+        return indent(UNCHOSEN.sub(r"\1 ", line)) == column and not line.endswith("?")
 
     start, end = index, index + 1
     while start and is_option(lines[start - 1]):
@@ -123,5 +123,5 @@ def pointed(profile: Profile, lines: list[str], *, hinted: bool, framed: bool = 
     return Menu("pointed", start, end, options, index - start) if hinted or sure else None
 
 
-def _indent(line: str) -> int:
+def indent(line: str) -> int:
     return len(line) - len(line.lstrip())

@@ -25,13 +25,14 @@ ASKS = {
 
 def handle_dialog(cx: Context, run: Run, session: Session, dialog: Dialog) -> None:
     if session.status.allowed and not session.status.attended:
-        cx.emit(events.Decided(run.id, f"Allowed by rule: {dialog.text}", by="rule"))
+        cx.emit(events.Decided(run.id, f"Allowed by rule: {dialog.asks or dialog.text}", by="rule"))
         answer_dialog(cx, run, session, "approve")
         return
     if not session.need:
         code, asks = CODES.get(dialog.kind, "dialog"), f"{session.agent} {ASKS[dialog.kind]}"
+        lead = f"{asks}: {dialog.asks}" if dialog.asks else asks
         session.need = transitions.raise_need(
-            cx, run.id, code, asks, dialog.text, quotes=True, options=dialog.options
+            cx, run.id, code, lead, dialog.text, quotes=not dialog.asks, options=dialog.options
         )
     deadline = max(session.since + cx.settings.watch.deny_after, session.not_before)
     if will_be_denied(cx, run, session) and not session.status.attended and cx.reached(deadline):
