@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from .allowlist import is_allowed
+from .allowlist import LONGEST_COMMAND, is_allowed
 from .screen.dialogs import FRAME, fingerprint
 from .states import Dialog
 
@@ -26,6 +26,11 @@ CONVERSATION = re.compile(r"\w[\w.-]{0,127}", re.ASCII)  # It goes on a command 
 TIMINGS = re.compile(r"\d+(?:\.\d+)? ?(?:ms|s|seconds)\b")
 LAYOUT = re.compile(rf"[\s{FRAME}]+")
 SHOWN_AT_LEAST = 60  # Characters of a command's head or tail that its dialog must show.
+# For one launch. A long day's work comes to a small part of each.
+MAX_LINE_BYTES = 2 << 20
+MAX_HOOK_BYTES = 256 << 20
+MAX_HOOK_LINES = 200_000
+MAX_REQUESTS = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +53,7 @@ def parse_hook(line: str | bytes) -> HookEvent | None:
         return None
     session, tool, given = payload.get("session_id"), payload.get("tool_name"), payload.get("tool_input")
     command = given.get("command") if tool == "Bash" and isinstance(given, dict) else None
-    command = command if isinstance(command, str) else None
+    command = command if isinstance(command, str) and len(command) <= LONGEST_COMMAND else None
     result = payload.get("error") or payload.get("tool_response")
     return HookEvent(
         kind,
@@ -66,14 +71,24 @@ class HookLog:
     def __init__(self) -> None:
         self.conversation: str | None = None
         self.turns = 0  # Messages that the agent has taken.
-        self._torn = b""
+        self.skipped = 0  # Lines that were over the limit.
+        self.flood = ""  # The limit that the whole file has passed, after which nothing in it is believed.
+        self._bytes = self._lines = 0
+        self._torn: bytes | None = b""  # None within a line that is being skipped.
         self._requests: dict[str, HookEvent] = {}
         self._dialog_of: dict[str, str] = {}
 
     def feed(self, appended: bytes) -> list[HookEvent]:
         """Takes the bytes that were added to the file, and returns the events that they complete."""
-        *lines, self._torn = (self._torn + appended).split(b"\n")
-        events = [event for event in map(parse_hook, lines) if event]
+        self._bytes, self._lines = self._bytes + len(appended), self._lines + appended.count(b"\n")
+        if self._bytes > MAX_HOOK_BYTES:
+            self.flood = f"its hooks wrote over the limit of {MAX_HOOK_BYTES >> 20} MiB"
+        elif self._lines > MAX_HOOK_LINES:
+            self.flood = f"its hooks wrote over the limit of {MAX_HOOK_LINES:,} lines"
+        if self.flood:
+            self._forget_requests()
+            return []
+        events = [event for event in map(parse_hook, self._whole_lines(appended)) if event]
         for event in events:
             self.conversation = event.conversation or self.conversation
             self.turns += event.kind == "turn-start"
@@ -82,10 +97,28 @@ class HookLog:
                 self._dialog_of.pop(event.action, None)
             if event.kind == "request":
                 self._requests[event.action] = event
+                if len(self._requests) > MAX_REQUESTS:
+                    del self._requests[oldest := next(iter(self._requests))]
+                    self._dialog_of.pop(oldest, None)
             elif event.kind in ("turn-start", "turn-end"):
-                self._requests.clear()
-                self._dialog_of.clear()
+                self._forget_requests()
         return events
+
+    def _whole_lines(self, appended: bytes) -> list[bytes]:
+        pieces = ((self._torn or b"") + appended).split(b"\n")
+        if self._torn is None:
+            del pieces[0]
+        if not pieces:
+            return []
+        if overlong := [index for index, piece in enumerate(pieces) if len(piece) > MAX_LINE_BYTES]:
+            self.skipped += len(overlong)
+            self._forget_requests()  # The line may be the request that a dialog is really about.
+        self._torn = None if len(pieces) - 1 in overlong else pieces[-1]
+        return [piece for index, piece in enumerate(pieces[:-1]) if index not in overlong]
+
+    def _forget_requests(self) -> None:
+        self._requests.clear()
+        self._dialog_of.clear()
 
     def pending_command(self, dialog: Dialog) -> str | None:
         """The whole text of the command that the dialog asks to run, if there can be no doubt of it."""

@@ -39,6 +39,7 @@ FILE_NAME = re.compile(r"(?<!\S)\S+\.[a-z]{1,4}\b(?![.\w])")
 LIST_AT_END = re.compile(r"(?<=\?)(?:\n+ *\d[.)] .*){2,}\Z")
 TAIL = 2500  # Characters of transcript in which the last entry is looked for.
 DETAIL = 200
+LONGEST_TITLE = 256  # tmux keeps up to a megabyte of one.
 USUAL_FOOTER = 4
 SHORTEST_PAGE = 5
 
@@ -184,7 +185,7 @@ def _with_box(profile: Profile, screen: Screen, text: str, box: re.Match[str]) -
         reading = _busy(rules, entry, "screen.busy_entry")
     elif rules.busy_footer.search(footer):
         reading = _busy(rules, footer, "screen.busy_footer")
-    elif rules.busy_title.search(screen.title):
+    elif rules.busy_title.search(screen.title[:LONGEST_TITLE]):
         reading = Reading("working", "screen.busy_title")
     # Over a bare sign, nothing need set one entry off from the next.
     elif failure := rules.failed.search(entry) or (None if framed else rules.failed.search(last)):

@@ -16,11 +16,13 @@ AT = re.compile(
 )
 # A time of day further off than this has more likely just passed.
 FURTHEST = timedelta(hours=12)
+LONGEST_WAIT = 31 * SECONDS_IN["d"]
 
 
 def seconds_left(words: str, clock: Callable[[], datetime]) -> float | None:
     if after := AFTER.search(words):
-        return sum(float(count) * SECONDS_IN[unit] for count, unit in AMOUNT.findall(after[1].lower()))
+        amounts = AMOUNT.findall(after[1].lower())
+        return min(sum(float(count) * SECONDS_IN[unit] for count, unit in amounts), LONGEST_WAIT)
     if not (at := AT.search(words)):
         return None
     try:

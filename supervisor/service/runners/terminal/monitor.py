@@ -8,17 +8,18 @@ from typing import Any
 
 from ....agents.allowlist import is_allowed
 from ....agents.health import Health
-from ....agents.hooks import HookLog
+from ....agents.hooks import MAX_LINE_BYTES, HookLog
 from ....agents.profile import ROOT, Profile
 from ....agents.screen.reading import Reading, plain_screen, read_screen
 from ....agents.screen.usage_limits import seconds_left
-from ....agents.states import AgentStatus, Screen
+from ....agents.states import AgentStatus, Dialog, Screen
 from ....engine.agent_jobs import AgentSeen
+from ....engine.inputs import Noted
 from ....system.git.command import Git
 from ....system.threads import blocking
 from ....system.tmux import panes
 from ....system.tmux.panes import Pane
-from ..exchange import Exchange, regular_file
+from ..exchange import HOOK_BYTES_AT_ONCE, Exchange, regular_file
 from . import activity
 from .launch import LaunchRecord
 from .report_file import ReportFile
@@ -28,6 +29,7 @@ from .resources import Resources
 DIALOG_HOLDS, STATE_HOLDS = 0.008, 0.08
 FLICKERS = 5  # A screen that differs this often in a row is taken as it is.
 HOOK_LAG = 1.0  # A dialog can be drawn before the hook that names its command has run.
+HEARING = 0.1  # Seconds for which one agent's hooks may keep the loop from all else.
 TROUBLED = ("silent", "stuck")
 
 
@@ -48,6 +50,7 @@ class Monitor:
         self.read_since = 0.0  # When it came to show the state or the dialog that it shows.
         self.told: AgentStatus | None = None
         self._last_command = ""
+        self._behind = False  # Some of what the hooks wrote is still unread.
         self._changed_at = record.began
         self._probing: asyncio.Task[None] | None = None
         self._inactive = False  # The last probe found no activity.
@@ -89,10 +92,16 @@ class Monitor:
         return True
 
     def hear_hooks(self) -> None:
-        while added := self.exchange.new_hooks():
+        until, skipped, self._behind = time.monotonic() + HEARING, self.hooks.skipped, False
+        while not (self._behind or self.hooks.flood) and (added := self.exchange.new_hooks()):
             for event in self.hooks.feed(added):
                 self.health.heard(event, self.resources.clock())
                 self._last_command = (event.kind == "tool-start" and event.command) or ""
+            self._behind = len(added) == HOOK_BYTES_AT_ONCE and time.monotonic() > until
+        if self.hooks.skipped and not skipped:
+            note = f"A line from the agent's hooks is over the limit of {MAX_LINE_BYTES >> 20} MiB"
+            noted = Noted(self.launch.ticket, f"{note}, and such lines are skipped")
+            self.resources.tell(noted)  # type: ignore[arg-type]
 
     async def update(self) -> None:
         """Tells the engine whatever is new, without a fresh look at the screen."""
@@ -110,7 +119,7 @@ class Monitor:
             screen = await self._last_output()
         routine = bool(self.reading and self.reading.routine)
         dialog = status.dialog
-        allowed = dialog and (routine or self.hooks.allows(dialog, self.resources.allowed(self.launch.role)))
+        allowed = dialog and (routine or self._allows(dialog))
         self._tell(status, screen=screen, allowed=bool(allowed), attended=self.attended)
 
     async def report_exit(self, status: int | None, *, lost: bool) -> None:
@@ -163,12 +172,17 @@ class Monitor:
         self.unprompted = False
         self.exchange.discard(self.exchange.first_message)
 
+    def _allows(self, dialog: Dialog) -> bool:
+        return not self._behind and self.hooks.allows(dialog, self.resources.allowed(self.launch.role))
+
     def _awaits_hook(self) -> bool:
         return bool(self._last_command) and is_allowed(
             self._last_command, self.resources.allowed(self.launch.role)
         )
 
     def _status(self, now: float) -> AgentStatus:
+        if self.hooks.flood:
+            return AgentStatus("stuck", self.hooks.flood)
         status = self.health.status(now)
         if not self.record.interactive:
             return status

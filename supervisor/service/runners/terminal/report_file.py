@@ -2,6 +2,7 @@
 
 from ....agents.command_line import extract_report
 from ....agents.profile import Profile
+from ....agents.report import MAX_REPORT_BYTES
 from ....engine.agent_jobs import Reported
 from ..exchange import Exchange, is_whole, read_end, regular_file
 from .resources import Resources
@@ -54,7 +55,7 @@ class ReportFile:
     async def _is_ready(self, pid: int | None, interactive: bool, busy: bool) -> bool:
         path = self._exchange.report
         found = regular_file(path)
-        if not found or pid is None:
+        if not found or pid is None or found.st_size > MAX_REPORT_BYTES:  # Its end is not waited for.
             return found is not None
         if self._version != (version := (found.st_mtime_ns, found.st_size)):
             self._version, self._since = version, self.resources.clock()
