@@ -1,7 +1,6 @@
 """Settings: the repository's `.wavedeck/config.toml`, laid over the user's own file."""
 
 import re
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
@@ -17,27 +16,53 @@ from pydantic import (
 )
 
 from .errors import Refusal, closest, explain
+from .toml_files import read_toml as read_toml
+from .venv_step import OLD_LINK, activated, as_run
 
 NO_CHECK = (
     'No check is set or detected. In .wavedeck/config.toml, under [gates], set check = ["make test"] '
     "with your own test command, or check = [] to merge unchecked work."
 )
 SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-DURATION_PART = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*")
+DURATION_PART = re.compile(r"\s*+(\d++(?:\.\d++)?)\s*+(ms|s|m|h|d)\s*+")
+# Wide enough for numbers that were meant as "no limit", and still within what timers and memory take.
+MAX_DAYS = 100_000
+MAX_AGENTS = 1_000_000
+MAX_RESTARTS = 1_000_000_000
+MAX_PROFILES = 200
+MAX_NAME_BYTES = 255
+MAX_PATH_BYTES = 1000
 
 
 def _seconds(value: object) -> object:
-    if not isinstance(value, str) or not value or DURATION_PART.sub("", value):
+    if not isinstance(value, str) or not re.fullmatch(f"(?:{DURATION_PART.pattern})+", value):
         raise ValueError('write a duration such as "30s", "15m" or "1h30m"')
-    return sum(float(count) * SECONDS_IN[unit] for count, unit in DURATION_PART.findall(value))
+    seconds = sum(float(count) * SECONDS_IN[unit] for count, unit in DURATION_PART.findall(value))
+    if not SECONDS_IN["ms"] <= seconds <= MAX_DAYS * SECONDS_IN["d"]:
+        raise ValueError(f'outside the limits of "1ms" and "{MAX_DAYS}d"')
+    return seconds
+
+
+def within(least: int, most: int) -> AfterValidator:
+    def check(number: int) -> int:
+        if not least <= number <= most:
+            raise ValueError(f"must be at least {least}, and at most the limit of {most}")
+        return number
+
+    return AfterValidator(check)
 
 
 def _regex(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"not a regular expression ({error})") from None
-    return pattern
+    from .regex_limits import safe_regex  # Few set a pattern, and every command reads the settings.
+
+    return safe_regex(pattern)
+
+
+def _short(path: str) -> str:
+    longest = max(len(name.encode()) for name in path.split("/"))
+    if len(path.encode()) > MAX_PATH_BYTES or longest > MAX_NAME_BYTES:
+        raise ValueError(f"over the limit of {MAX_PATH_BYTES} bytes, or of {MAX_NAME_BYTES} between slashes")
+    return path
 
 
 def _inside_repository(path: str) -> str:
@@ -46,7 +71,19 @@ def _inside_repository(path: str) -> str:
     return path
 
 
-Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
+def _glob(pattern: str) -> str:
+    parts = PurePosixPath(_inside_repository(pattern)).parts
+    if not "".join(parts).strip("*"):
+        raise ValueError(f'"{pattern}" would copy the whole checkout. Name the files, such as ".env"')
+    if any("**" in part and part != "**" for part in parts):
+        raise ValueError('** must stand alone between slashes, as in "**/.env"')
+    if parts.count("**") > 2:
+        raise ValueError("over the limit of two ** in a pattern")
+    return pattern
+
+
+Duration = Annotated[float, BeforeValidator(_seconds)]
+Name = Annotated[str, AfterValidator(_short)]
 OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Strings = Annotated[list[str], OneOrMany]
 
@@ -80,16 +117,16 @@ def _home_of(key: str) -> str | None:
 
 class TrackerSettings(Section):
     kind: Literal["markdown", "backlog-md", "beads", "taskmaster", "yoi", "github", "script"] | None = None
-    path: str | None = None
+    path: Name | None = None
     command: Strings = []
-    repo: str | None = None
+    repo: Name | None = None
     statuses: dict[str, Literal["backlog", "todo", "doing", "review", "done", "archived"]] = {}
 
 
 class AgentSettings(Section):
-    use: str = "claude"
-    reviewer: str | None = None
-    fixer: str | None = None
+    use: Name = "claude"
+    reviewer: Name | None = None
+    fixer: Name | None = None
     allow: Strings = []
 
     def for_role(self, role: str) -> str:
@@ -97,18 +134,28 @@ class AgentSettings(Section):
 
 
 class GateSettings(Section):
-    setup: Strings = []
+    setup: Annotated[list[Annotated[str, AfterValidator(as_run)]], OneOrMany] = []
     check: Strings | None = None
-    copied: Annotated[list[Annotated[str, AfterValidator(_inside_repository)]], OneOrMany] = Field(
+    copied: Annotated[list[Annotated[Name, AfterValidator(_glob)]], OneOrMany] = Field(
         default=[], alias="copy"
     )
     timeout: Duration = 15 * 60
     parallel: bool = True
 
+    @model_validator(mode="before")
+    @classmethod
+    def _activate_for_old_link(cls, given: Any) -> Any:
+        """The check that `init` wrote with the link changes too, so no pass made through the link counts."""
+        if isinstance(given, dict) and all(isinstance(given.get(key), list) for key in ("setup", "check")):
+            for link in filter(None, (OLD_LINK.fullmatch(str(command)) for command in given["setup"])):
+                checks = [activated(link[1], c) if f"{link[1]}/bin/" in str(c) else c for c in given["check"]]
+                return {**given, "check": checks}
+        return given
+
 
 class ShipSettings(Section):
     via: Literal["merge", "pr"] = "merge"
-    depth: int = Field(default=4, ge=1, le=64)
+    depth: Annotated[int, within(1, 64)] = 4
     method: Literal["merge", "squash", "rebase"] | None = None
     poll: Duration = 20
 
@@ -119,7 +166,7 @@ class WatchSettings(Section):
     stuck_after: Duration = 10 * 60
     deny_after: Duration = 10 * 60
     step_timeout: Duration = 3600
-    restarts: int = Field(default=2, ge=0)
+    restarts: Annotated[int, within(0, MAX_RESTARTS)] = 2
 
 
 class NotifySettings(Section):
@@ -128,19 +175,19 @@ class NotifySettings(Section):
 
 
 class ConsoleSettings(Section):
-    theme: str = "dark"
+    theme: Name = "dark"
 
 
 class Settings(Section):
-    base: str | None = None
-    max_agents: int = Field(default=4, ge=1)
+    base: Name | None = None
+    max_agents: Annotated[int, within(1, MAX_AGENTS)] = 4
     schedule: Literal["flow", "waves", "serial"] = "flow"
     stack: bool = False
     id_pattern: Annotated[str, AfterValidator(_regex)] | None = None
-    template: str | None = None
+    template: Name | None = None
     tracker: TrackerSettings = Field(default_factory=TrackerSettings)
     agent: AgentSettings = Field(default_factory=AgentSettings)
-    agents: dict[str, dict[str, Any]] = {}
+    agents: dict[str, dict[str, Any]] = Field(default={}, max_length=MAX_PROFILES)
     gates: GateSettings = Field(default_factory=GateSettings)
     ship: ShipSettings = Field(default_factory=ShipSettings)
     watch: WatchSettings = Field(default_factory=WatchSettings)
@@ -158,23 +205,15 @@ def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise Refusal(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, OSError) as error:
-        raise Refusal(f"{path}: {error}. Correct the file and try again.") from None
-
-
 def load_settings(files: Iterable[Path]) -> Settings:
     """Later files win. Each is checked alone, so that a fault names the file that holds it."""
     merged: dict[str, Any] = {}
     for path in filter(Path.exists, files):
         table = read_toml(path)
+        merged = overlay(merged, table)
         try:
             Settings.model_validate(table)
+            Settings.model_validate(merged)  # Together, they may be over a limit.
         except ValidationError as error:
             raise Refusal(f"{path}: {explain(error)}. Correct the file and try again.") from None
-        merged = overlay(merged, table)
     return Settings.model_validate(merged)

@@ -1,26 +1,32 @@
 """Profiles: all that is known of an agent program, as data. profiles/generic.toml explains each key."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, ValidationError, ValidationInfo
 
 from ..errors import Refusal, explain
-from ..settings import OneOrMany, Section, overlay, read_toml
+from ..settings import MAX_PROFILES, Name, OneOrMany, Section, overlay, within
+from ..toml_files import read_toml
 from .states import PromptKind
 
 BUILT_IN = Path(__file__).with_name("profiles")
 ROOT = "generic"
 LEADING_FLAGS = re.compile(r"\(\?([aimsx]+)\)")
 NEVER = r"\A(?!)"
+MAX_LIKES = 32
 
 
 def _compiled(template: str) -> BeforeValidator:
-    def compile_(source: object) -> object:
+    def compile_(source: object, info: ValidationInfo) -> object:
         if not isinstance(source, str):
             return source
+        if source not in (info.context or ()):  # The built-in patterns need no trial.
+            from ..regex_limits import safe_regex
+
+            safe_regex(source)
         if flags := LEADING_FLAGS.match(source):  # They are allowed only at the start of the whole pattern.
             source = f"(?{flags[1]}:{source[flags.end() :]})"
         try:
@@ -41,7 +47,7 @@ Lines = Annotated[re.Pattern[str], _compiled(r"\n(?:{})$")]
 
 class ScreenRules(Section):
     box: Annotated[list[Lowest], OneOrMany]
-    footer_lines: int
+    footer_lines: Annotated[int, within(0, 1_000_000)]
     echoes_box: bool
     placeholder: Pattern
     notice: Lines
@@ -104,10 +110,10 @@ class Profile(Section):
     prompt_on_resume: bool
     conversation_from_hooks: bool
     multiline: bool
-    longest_message: int = Field(gt=0)
+    longest_message: Annotated[int, within(1, 1_000_000_000)]
     env: dict[str, str]
-    files: dict[str, str]
-    transcript: str
+    files: dict[Name, str]
+    transcript: Name
     last_answer: Lowest
     screen: ScreenRules
     dialog: DialogRules
@@ -123,16 +129,30 @@ class Profile(Section):
         return [*self.command[:1], *self.version_arguments] if self.version_arguments else []
 
 
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
+
+
 def load_profiles(overrides: Mapping[str, dict[str, Any]], user_folder: Path) -> Mapping[str, Profile]:
     """The built-in profiles, under the user's files, under the `[agents.NAME]` tables of the settings."""
     tables: dict[str, dict[str, Any]] = {}
     origins: dict[str, str] = {}
-    for path in [*sorted(BUILT_IN.glob("*.toml")), *sorted(user_folder.glob("agents/*.toml"))]:
-        tables[path.stem] = overlay(tables.get(path.stem, {}), read_toml(path))
+    own_files = sorted(user_folder.glob("agents/*.toml"))
+    if len(own_files) > MAX_PROFILES:
+        raise Refusal(f"{user_folder / 'agents'} is over the limit of {MAX_PROFILES} profiles. Remove some.")
+    built_in: set[str] = set()
+    for path in [*sorted(BUILT_IN.glob("*.toml")), *own_files]:
+        table = read_toml(path)
+        built_in.update(_texts(table) if path.parent == BUILT_IN else ())
+        tables[path.stem] = overlay(tables.get(path.stem, {}), table)
         origins[path.stem] = str(path)
     for name, table in overrides.items():
         tables[name] = overlay(tables.get(name, {}), table)
-        origins[name] = f"[agents.{name}] in the settings"
+        origins[name] = f"[agents.{name}] in the settings (config.toml)"
 
     resolved: dict[str, dict[str, Any]] = {}
     profiles: dict[str, Profile] = {}
@@ -144,11 +164,15 @@ def load_profiles(overrides: Mapping[str, dict[str, Any]], user_folder: Path) ->
             if like in (*heirs, name):
                 circle = " -> ".join((*heirs, name, str(like)))
                 raise Refusal(f"{origins[name]}: `like` goes in a circle ({circle}). Name another profile.")
+            if len(heirs) > MAX_LIKES:
+                raise Refusal(
+                    f"{origins[heirs[0]]}: `like` leads through over the limit of {MAX_LIKES} profiles."
+                )
             if like is not None and str(like) not in tables:
                 raise Refusal(f"{origins[name]}: like = {like!r} is not one of {', '.join(sorted(tables))}.")
             resolved[name] = overlay(resolve(str(like), (*heirs, name)) if like else {}, own)
             try:
-                profiles[name] = Profile.model_validate(resolved[name])
+                profiles[name] = Profile.model_validate(resolved[name], context=built_in)
             except ValidationError as error:
                 raise Refusal(f"{origins[name]}: {explain(error)}. Correct it and try again.") from None
         return resolved[name]

@@ -2,11 +2,8 @@ import json
 import shutil
 import subprocess
 import tomllib
-import venv
 
 from tests.support.repo import BIN
-
-PASSES = "class T(unittest.TestCase):\n    def test_a(self): pass\n"
 
 
 def only_on_path(repo, **programs):
@@ -85,29 +82,6 @@ def test_doctor_copes_without_git_and_with_broken_settings(repo):
     repo.write(".wavedeck/config.toml", "max_agent = 2")
     said = repo.wavedeck("doctor", expect=1).stdout
     assert "git is not on PATH" in said and "did you mean max_agents" in said
-
-
-def test_detected_gates_use_the_virtualenv_but_not_the_code_that_is_installed_in_it(repo):
-    only_on_path(repo, claude="echo 1.0", ln=f'{shutil.which("ln")} "$@"')
-    repo.write("pyproject.toml", "[project]")
-    repo.write(".gitignore", ".venv/")
-    repo.write("tests/test_a.py", "import shop, dependency, unittest\n" + PASSES)
-    repo.write("src/shop.py", "raise SystemError('the committed code')")
-    repo.commit()
-    venv.create(repo.root / ".venv", symlinks=True)
-    (packages,) = repo.root.glob(".venv/lib/*/site-packages")
-    (packages / "dependency.py").touch()
-    (packages / "editable.pth").write_text(str(repo.root / "src"))
-    repo.write("src/shop.py", "")
-    assert "SystemError: the committed code" in repo.wavedeck("doctor", "--gates", expect=1).stdout
-    repo.commit()
-    assert "pass on main" in repo.wavedeck("doctor", "--gates").stdout
-    assert (packages / "dependency.py").exists() and not (repo.root / ".worktrees").exists()
-    repo.write(".wavedeck/config.toml", '[gates]\ncheck = ".venv/bin/python -m unittest"')
-    said = repo.wavedeck("doctor").stdout
-    assert "Begin the check with PYTHONPATH=src" in said and "No setup is set" in said
-    repo.ticket("T-1", epic=None)
-    assert "PYTHONPATH=src" in repo.wavedeck("run", "T-1", expect=1).stderr
 
 
 def test_bash_completes_commands_and_ticket_ids(repo):

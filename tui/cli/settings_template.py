@@ -8,8 +8,10 @@ from ...supervisor.service.project.config import Config
 from ...supervisor.service.project.detect_gates import detect_checks, detect_setup
 from ...supervisor.service.project.paths import Project
 from ...supervisor.trackers.registry import detect_kind
+from ...supervisor.venv_step import STEP, as_written
 
 AGENTS = ("claude", "codex", "gemini", "opencode", "aider")
+VENV_NOTE = f"# {STEP} makes a virtual environment there, with the project and its test dependencies.\n"
 SETTINGS = """\
 # Every key is optional. `wavedeck doctor` checks this file.
 
@@ -24,7 +26,7 @@ SETTINGS = """\
 # allow = ["npm run *"]  # Commands that an agent may run without asking.
 
 [gates]  # Shell commands. Setup runs in each new worktree; nothing lands unless every check passes.
-{setup}
+{venv}{setup}
 {check}
 # copy = [".env"]  # Untracked files that a worktree needs.
 
@@ -45,12 +47,14 @@ class Detected:
         """An agent that the user's own settings choose comes before whatever is installed."""
         chosen = Config(project).written.agent
         agent = chosen.use if "use" in chosen.model_fields_set else next(filter(shutil.which, AGENTS), None)
-        return cls(detect_kind(project.root), agent, detect_setup(project.root), detect_checks(project.root))
+        setup = list(map(as_written, detect_setup(project.root)))
+        return cls(detect_kind(project.root), agent, setup, detect_checks(project.root))
 
     def as_settings(self) -> str:
         return SETTINGS.format(
             kind=_setting("kind", self.tracker, "markdown"),
             use=_setting("use", self.agent, "claude"),
+            venv=VENV_NOTE if any(command.startswith(STEP) for command in self.setup) else "",
             setup=_setting("setup", self.setup, ["npm ci"]),
             check=_setting("check", self.checks, ["npm test"]),
         )

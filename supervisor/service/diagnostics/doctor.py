@@ -1,8 +1,6 @@
 """Checks all that a run depends on. It changes nothing, and runs the gates only if asked to."""
 
-import re
 import shlex
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Literal, NamedTuple
@@ -16,8 +14,9 @@ from ...trackers.script import ScriptTracker
 from ...workflow.loading import load_graph
 from ..project.config import Config
 from ..project.paths import Project
+from ..storage.recovery_advice import store_faults
 from .gate_doubts import gate_doubts as gate_doubts
-from .gate_doubts import program_of
+from .missing_tools import missing_tools
 from .preconditions import (
     OLDEST,
     PRECONDITIONS,
@@ -30,9 +29,6 @@ from .preconditions import (
 )
 
 LISTED = 10
-SHELL_WORDS = frozenset(
-    {"cd", "export", "set", "source", "exec", "exit", "for", "if", "while", "case", "eval"}
-)
 
 Level = Literal["ok", "warning", "fault"]
 Findings = Iterator[tuple[Level, str]]
@@ -67,6 +63,8 @@ def examine(
     }
     found = [finding for subject in first for finding in _findings(subject, first[subject], required)]
     yield from found
+    if not any(finding.level == "fault" and finding.subject == "git" for finding in found):
+        yield from _findings("store", _store(project), required)
     if not any(finding.level == "fault" and finding.subject != "tmux" for finding in found):
         for subject, details in then.items():
             yield from _findings(subject, details, required)
@@ -116,6 +114,10 @@ def _settings(config: Config) -> Findings:
     yield "ok", ", ".join(files) or "none, so the defaults hold. `wavedeck init` writes some."
 
 
+def _store(project: Project) -> Findings:
+    yield from (("fault", fault) for fault in store_faults(project))
+
+
 def _base(required: Requirements) -> Findings:
     base = required.base()
     following = f", following {base.upstream}{_divergence(base, base.upstream)}" if base.upstream else ""
@@ -142,10 +144,7 @@ def _gates(config: Config) -> Findings:
         yield "warning", "check = [], so tickets land untested."
     else:
         yield "ok", "; ".join(gates.check) + (" (detected)" if config.written.gates.check is None else "")
-    for command in (*gates.setup, *(gates.check or ())):
-        program = program_of(command)
-        if re.fullmatch(r"\w[\w.-]*", program) and program not in SHELL_WORDS and not shutil.which(program):
-            yield "warning", f"{program} is not on PATH, and `{command}` needs it."
+    yield from missing_tools(config)
     for name in gates.copied:
         if not (root / name).exists() and not any(root.glob(name)):
             yield "warning", f"`copy` names {name}, which does not exist."

@@ -2,33 +2,54 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from ...venv_step import OLD_LINK, as_written, venv_folder
 from ..project.config import Config
-from ..project.detect_gates import detect_checks, detect_setup, source_folders
+from ..project.detect_gates import detect_checks, detect_setup
+from ..project.python.declared import PythonProject
+from .setting_lines import gate_setting, place_of
+from .shell_parts import parts_of
 
-ASSIGNMENT = re.compile(r"\w+=")
-PYTHON_TESTS = re.compile(r"\b(?:pytest|unittest)\b")
-# What makes Python import the worktree's own code.
-OWN_CODE = re.compile(r"PYTHONPATH|\b(?:uv|poetry|pdm|hatch|pixi|tox|nox|docker|install)\b")
-
-
-def program_of(command: str) -> str:
-    return next((word for word in command.split() if not ASSIGNMENT.match(word)), "")
+PYTHON_TESTS = re.compile(r"\b(?:pytest|unittest)\b|^PYTHONPATH=\S+ (?:make|just) ", re.MULTILINE)
+OWN_ENVIRONMENT = re.compile(
+    r"\b(?:uv|poetry|pdm|pipenv|hatch|pixi|tox|nox|docker|virtualenv|conda)\b|-m venv"
+)
 
 
 def gate_doubts(config: Config) -> Iterator[str]:
-    """Ways in which a check in a worktree may really test the main checkout."""
+    """Ways in which a check in a work folder may lack its own dependencies, or use the operator's."""
     gates, root = config.settings.gates, config.project.root
-    commands = "\n".join((*gates.setup, *(gates.check or ())))
-    if PYTHON_TESTS.search(commands) and not OWN_CODE.search(commands) and (folders := source_folders(root)):
+    written = gate_setting(config, "setup")[1] if gates.setup else None
+    if any(map(OLD_LINK.fullmatch, [written] if isinstance(written, str) else written or ())):
         yield (
-            f"Python would import your installed copy, not a ticket's {folders[0]}/, so broken work may pass."
-            f"\nBegin the check with PYTHONPATH={':'.join(folders)}."
+            f"{place_of(config, 'setup')}: the `ln -sfn` that an earlier `init` wrote would share your "
+            "environment, so each work folder gets its own instead.\n"
+            f"Change that line to setup = {_listed(gates.setup)}"
         )
-    is_usual = set(map(program_of, gates.check or ())) & set(map(program_of, detect_checks(root)))
-    if is_usual and "setup" not in gates.model_fields_set and (setup := detect_setup(root)):
+    if config.written.gates.check is None or any(map(venv_folder, gates.setup)):
+        return
+    commands, setup = "\n".join((*gates.setup, *(gates.check or ()))), detect_setup(root)
+    if PYTHON_TESTS.search(commands) and not OWN_ENVIRONMENT.search(commands):
+        if any(map(venv_folder, setup)) and PythonProject(root).declares_anything:
+            yield (
+                f"{place_of(config, 'check')}: no setup gives a work folder its own Python environment. "
+                "If the project is installed in yours, broken work may pass.\n"
+                f"Change that line to check = {_listed(detect_checks(root))}, "
+                f"and set setup = {_listed(setup)}"
+            )
+        return
+    is_usual = _programs(gates.check or ()) & _programs(detect_checks(root))
+    if is_usual and setup and "setup" not in gates.model_fields_set:
         yield (
             "No setup is set, and a fresh worktree has none of the project's dependencies.\n"
-            f"Under [gates], set setup = {json.dumps(setup)}, or [] if the checks need none."
+            f"Under [gates], set setup = {_listed(setup)}, or [] if the checks need none."
         )
+
+
+def _listed(commands: Iterable[str]) -> str:
+    return json.dumps(list(map(as_written, commands)), ensure_ascii=False)
+
+
+def _programs(commands: Iterable[str]) -> set[str]:
+    return {part.program for command in commands for part in parts_of(command)}

@@ -11,6 +11,7 @@ from ...settings import NO_CHECK
 from ...system.git.base_branch import BaseBranch
 from ...system.programs import run_program
 from ..project.config import Config
+from .shared_environments import sharing_faults
 
 OLDEST = {"git": (2, 38), "tmux": (3, 2)}
 VERSION = re.compile(r"\d+(?:\.\d+)+")
@@ -75,6 +76,7 @@ def _base(required: Requirements) -> Iterator[str]:
 def _checks(required: Requirements) -> Iterator[str]:
     if required.checks and required.config.settings.gates.check is None:
         yield NO_CHECK
+    yield from sharing_faults(required.config)
 
 
 def _agents(required: Requirements) -> Iterator[str]:
