@@ -1,0 +1,67 @@
+"""Does jobs on a scratch repository, with no supervisor."""
+
+import os
+from dataclasses import replace
+
+from wavedeck.supervisor.board.ticket import Board
+from wavedeck.supervisor.engine import jobs
+from wavedeck.supervisor.engine.inputs import Noted
+from wavedeck.supervisor.engine.job_base import Checkout, JobSettings
+from wavedeck.supervisor.service.jobs.dispatch import run_job
+from wavedeck.supervisor.service.jobs.job_context import JobContext, Tickets
+from wavedeck.supervisor.service.project.environment import Environment
+from wavedeck.supervisor.service.project.paths import Project
+from wavedeck.supervisor.system.executor import LocalExecutor
+
+TICKET = Checkout.of("T-1")
+
+
+class JobBench:
+    def __init__(self, repo, monkeypatch):
+        self.repo, self.told, self.settings = repo, [], JobSettings(base="main", timeout=60)
+        for name in [name for name in os.environ if name.startswith(("XDG_", "GIT_"))]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("HOME", str(repo.home))
+        self.data = repo.home / ".local/share/wavedeck"
+
+    def configure(self, **settings):
+        self.settings = replace(self.settings, **settings)
+
+    @property
+    def cx(self):
+        """A new one each time, as after a restart."""
+        project = Project.find(self.repo.root)
+        cx = JobContext(project, LocalExecutor(project.tag), None, self.told.append)
+        cx.tickets, cx.environment = Tickets(None, Board(), [], False), Environment(self.repo.env)
+        return cx
+
+    @property
+    def notes(self):
+        return "\n".join(told.text for told in self.told if isinstance(told, Noted))
+
+    async def do(self, job):
+        result = await run_job(self.cx, replace(job, settings=self.settings))
+        assert not isinstance(result, jobs.Failed), result.reason
+        return result
+
+    async def prepare(self):
+        """Returns where the ticket's folder really is."""
+        await self.do(jobs.Prepare(TICKET, None))
+        return (self.repo.root / TICKET.folder).resolve()
+
+    async def sh(self, command, visit=""):
+        result = await self.do(jobs.RunCommand(TICKET, command, visit=visit))
+        assert result.passed, result.tail
+        return result.tail
+
+    async def gate(self, check, commit="main"):
+        commit = self.repo.git("rev-parse", commit)
+        result = await self.do(jobs.Gate(commit, (check,), ".worktrees/.gates/0", 0, False, "check"))
+        assert result.passed, result.tail
+        return result.tail
+
+    async def hand_in(self):
+        return await self.do(jobs.HandIn(TICKET, "Work", None))
+
+    async def clean(self):
+        return await self.do(jobs.Clean(TICKET, None))
