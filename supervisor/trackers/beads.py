@@ -88,6 +88,9 @@ class BeadsTracker:
     def text(self, ticket: Ticket) -> str:
         return ticket.body
 
+    def is_held(self, ticket: Ticket, read: ReadFile) -> bool:
+        return False
+
     def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
         return {}
 

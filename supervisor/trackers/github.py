@@ -99,6 +99,9 @@ class GitHubTracker:
                 ):
                     yield f"## Comment by {comment['author']['login']}\n\n{comment['body']}"
 
+    def is_held(self, ticket: Ticket, read: ReadFile) -> bool:
+        return False
+
     def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
         return {}
 

@@ -17,15 +17,27 @@ MARKERS = {
     "taskmaster": (".taskmaster/tasks/tasks.json", "tasks/tasks.json"),
     "yoi": (".yoi/tickets", ".yoi/objectives"),
 }
+# Enough for the same answer in a copy. beads' database, which is large, is left out.
+TELLING_FILES = (
+    "tickets",
+    *(marker for kind, markers in MARKERS.items() for marker in markers if kind != "beads"),
+    *(f".beads/{name}" for name in ("config.yaml", "metadata.json", "issues.jsonl", "beads.jsonl")),
+)
 
 
-def detect_kind(root: Path) -> str | None:
-    if _has_markdown_tickets(root):
+def choose_kind(root: Path, settings: TrackerSettings, files: Path) -> str:
+    """`files` is the repository's root, or a copy of its `TELLING_FILES`."""
+    return settings.kind or _implied_kind(files, settings) or detect_kind(root, files) or "markdown"
+
+
+def detect_kind(root: Path, files: Path | None = None) -> str | None:
+    files = files or root
+    if _has_markdown_tickets(files):
         return "markdown"
     for kind, markers in MARKERS.items():
-        if any(os.path.exists(root / marker) for marker in markers):
+        if any(os.path.exists(files / marker) for marker in markers):
             return kind
-    if os.path.isdir(root / "tickets") and not any((root / "tickets").glob("*.*")):
+    if os.path.isdir(files / "tickets") and not any((files / "tickets").glob("*.*")):
         return "markdown"
     from .github import has_github_remote
 
@@ -39,7 +51,7 @@ def _has_markdown_tickets(root: Path) -> bool:
 
 def open_tracker(root: Path, settings: TrackerSettings, env: Mapping[str, str] | None = None) -> Tracker:
     env = os.environ if env is None else env
-    match settings.kind or _implied_kind(root, settings) or detect_kind(root):
+    match choose_kind(root, settings, root):
         case "backlog-md":
             from .backlog import BacklogTracker
 

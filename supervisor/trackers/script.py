@@ -86,6 +86,9 @@ class ScriptTracker:
     def text(self, ticket: Ticket) -> str:
         return sections(self._show(ticket.id) or {}, {"body": ""}) or ticket.body
 
+    def is_held(self, ticket: Ticket, read: ReadFile) -> bool:
+        return False
+
     def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
         return {}
 

@@ -83,12 +83,18 @@ class TaskMasterTracker(FileTracker):
         super().__init__(
             root, Path(next((p for p in places if p and (root / p).is_file()), settings.path or FILES[0]))
         )
-        self._file = self._source(self.location)
+        self._file = self.shared_file = self._source(self.location)
         self._vocabulary = Vocabulary(WORDS, settings.statuses)
         self._parsed = ParsedFiles(self._load)
 
     def read(self, wanted: Collection[str] = ()) -> Board:
         return next(iter(self._parsed.get([str(self.location)])), Board())
+
+    def ids_in(self, content: bytes) -> set[str]:
+        try:
+            return {node.id for node in _nodes(decode(content))}
+        except Malformed:
+            return set()
 
     def _load(self, path: str) -> Board:
         with errors_at(self._file):

@@ -218,20 +218,22 @@ def test_a_look_at_another_branch_changes_neither_checks_nor_tickets(repo):
     until(lambda: repo.phases() == {"T-1": "blocked", "T-2": "merged"})
 
 
-def test_a_blocker_that_is_done_only_on_another_branch_is_refused(repo):
+def test_a_blocker_that_is_done_only_on_another_branch_still_runs(repo):
     repo.epic({"T-1": [], "T-2": ["T-1"]}).git("switch", "-qc", "feature")
     repo.ticket("T-1", status="done")
     repo.commit()
-    assert "but not on main" in repo.run("--auto", expect=1).stderr
+    repo.run("--auto")
+    assert repo.landed() == {"T-1", "T-2"}
 
 
 def test_a_reopened_ticket_is_done_again(repo):
     repo.epic({"T-1": []}).run("--auto")
     repo.wavedeck("down")
-    repo.git("reset", "-q", "--hard", repo.start)
+    repo.git("checkout", repo.start, "--", "tickets")
+    repo.commit()
     assert repo.phases() == {"T-1": "todo"}
     repo.run("--auto")
-    assert repo.read("T-1.out") == "T-1 turn 2\n"
+    assert repo.read("T-1.out") == "T-1 turn 1\nT-1 turn 2\n"
 
 
 def test_an_agent_that_merges_itself_is_named(repo):

@@ -1,23 +1,28 @@
 """Keeps the supervisor's reading of the settings and the board up to date."""
 
 import asyncio
-import threading
+import os
+import time
+import traceback
 from collections.abc import Callable, Collection
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
-
-import watchfiles
 
 from ...engine.state import State
 from ...errors import Refusal
-from ...system.git.command import WRITING
 from ...system.threads import blocking
+from ..project.checkout_state import OPERATIONS
 from ..project.environment import Environment
 from ..project.paths import Project
-from ..storage.snapshot import Snapshot, pinned_base, take_snapshot
-from ..storage.wanted import wanted_by
+from ..storage.reverts import Landings, RevertLedger
+from ..storage.snapshot import Snapshot, SnapshotRequest, pinned_base, take_snapshot
+from ..storage.wanted import AskedAbout, wanted_by
+from .file_watch import FileWatch
 
 POLL_WITHOUT_SETTINGS = 2.0
+WATCH_STARTS_IN = 0.5
+GIT_FILES = {"HEAD", "index", "index.lock", "HEAD.lock", "MERGE_MSG", "SQUASH_MSG", *OPERATIONS}
+GIT_FILES |= {"packed-refs", "tables.list"}
 
 
 class Reloader:
@@ -30,77 +35,120 @@ class Reloader:
     ) -> None:
         self.environment = environment
         self.snapshot: Snapshot | None = None  # The last good reading.
-        self.fault = ""  # Why there is no newer one.
+        self._fault = ""  # Why there is no newer one.
         self._project, self._state, self._on_change = project, state, on_change
-        self._asked_about: set[str] = set()
+        self._asked_about = AskedAbout()
+        self._ledger = RevertLedger(project, writes=True)
         self._reading = asyncio.Lock()
         self._stirred = asyncio.Event()
-        self._watched: object = None
-        self._stop_watching = threading.Event()
+        self._files_changed = False
+        self._base_refs: set[str] = set()
+        self._files = FileWatch(self._on_files_changed, on_change, recursive=True)
+        self._git_files = FileWatch(self._stirred.set, on_change, recursive=False)
+
+    @property
+    def fault(self) -> str:
+        unwatched = self._files.fault or self._git_files.fault
+        late = f"Files cannot be watched ({unwatched}), so changes are seen only at each poll."
+        return self._fault or (unwatched and late)
+
+    @fault.setter
+    def fault(self, fault: str) -> None:
+        self._fault = fault
 
     async def refresh(self, also: Collection[str] = (), environment: Environment | None = None) -> Snapshot:
         """Reads everything again, or refuses and keeps the last good reading."""
         async with self._reading:
-            wanted = wanted_by(self._state()) | self._asked_about | set(also)
-            snapshot = await blocking(self._take, environment, wanted, pinned_base(self._state()))
-            self._asked_about.update(name for name in also if snapshot.world.board.find(name))
-            if snapshot is not self.snapshot or self.fault:
-                self.snapshot, self.environment, self.fault = snapshot, snapshot.environment, ""
+            earlier, snapshot = self.snapshot, await self._take(also, environment, self._ledger)
+            self._asked_about.note(also, snapshot.world.board, time.monotonic())
+            self.snapshot, self.environment = snapshot, snapshot.environment
+            same = earlier and earlier.world is snapshot.world and earlier.config is snapshot.config
+            if not (earlier and same and earlier.held == snapshot.held) or self._fault:
+                self._fault = ""
                 self._on_change()
-            self._watch_files()
+            self._watch(snapshot)
             return snapshot
 
     async def peek(self, environment: Environment) -> Snapshot:
         """A reading under another environment, which changes nothing."""
-        wanted = wanted_by(self._state()) | self._asked_about
-        return await blocking(self._take, environment, wanted, pinned_base(self._state()))
+        async with self._reading:
+            return await self._take((), environment, RevertLedger(self._project))
 
-    def _take(self, given: Environment | None, wanted: set[str], pinned: str) -> Snapshot:
-        """An environment comes with `run`, by which the operator asks for the checkout as it is."""
-        # While the base moves, a ticket's file is missing for an instant.
-        with WRITING if self.snapshot and self.snapshot.board_paths else nullcontext():
-            return take_snapshot(
-                self._project,
-                given or self.environment,
-                wanted,
-                pinned,
-                self.snapshot,
-                asked=bool(given),
-                templates=bool(given or wanted or pinned),
-            )
+    async def _take(self, also: Collection[str], given: Environment | None, ledger: RevertLedger) -> Snapshot:
+        """An environment comes with `run`, by which the operator asks for things as they are."""
+        state, asked = self._state(), bool(given)
+        wanted = wanted_by(state) | self._asked_about.names(time.monotonic()) | set(also)
+        pinned = pinned_base(state, asked=asked)
+        request = SnapshotRequest(
+            given or self.environment,
+            wanted,
+            pinned,
+            Landings.of(state),
+            asked,
+            bool(given or wanted or pinned),
+        )
+        return await blocking(take_snapshot, self._project, request, ledger, self.snapshot)
 
-    async def try_refresh(self) -> None:
+    async def try_refresh(self, *, only_if_git_moved: bool = False) -> None:
         try:
-            await self.refresh()
-        except (Refusal, OSError) as fault:
-            if str(fault) != self.fault:
-                self.fault = str(fault)
-                self._on_change()
+            current = only_if_git_moved and not self._fault and self.snapshot
+            if not current or await blocking(current.is_behind_git):
+                await self.refresh()
+        except Exception as error:
+            fault = str(error)
+            if unforeseen := not isinstance(error, Refusal | OSError):
+                fault = (
+                    f"Reading the settings and tickets failed ({type(error).__name__}: {error}), and will be "
+                    f"tried again. This is a fault of wavedeck's; {self._project.log} has the details."
+                )
+            if fault != self._fault:
+                self._fault = fault
+                with suppress(OSError):  # The disk may be full.
+                    if unforeseen:
+                        traceback.print_exc()
+                with suppress(Exception):  # It may be what failed, and `status` shows the fault all the same.
+                    self._on_change()
 
     async def keep_reloading(self) -> None:
-        """Polling covers trackers that are not files, and whatever the file watcher misses."""
-        while True:
-            poll = self.snapshot.world.settings.ship.poll if self.snapshot else POLL_WITHOUT_SETTINGS
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stirred.wait(), poll)
-            self._stirred.clear()
-            await self.try_refresh()
+        """Polling covers trackers that are not files, and whatever the watches miss."""
+        polled = time.monotonic()
+        try:
+            while True:
+                poll = self.snapshot.world.settings.ship.poll if self.snapshot else POLL_WITHOUT_SETTINGS
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._stirred.wait(), polled + poll - time.monotonic())
+                due = self._files_changed or not self._stirred.is_set() or time.monotonic() >= polled + poll
+                self._stirred.clear()
+                self._files_changed = False
+                await self.try_refresh(only_if_git_moved=not due)
+                polled = time.monotonic() if due else polled
+        finally:
+            self._files.close()
+            self._git_files.close()
 
-    def _watch_files(self) -> None:
-        assert self.snapshot is not None
-        paths = (self._project.config.parent, *self.snapshot.config.tracker.paths)
+    def _on_files_changed(self) -> None:
+        self._files_changed = True
+        self._stirred.set()
+
+    def _watch(self, snapshot: Snapshot) -> None:
+        paths = (self._project.config.parent, *snapshot.config.tracker.paths)
         # Editors replace a file, so its folder is watched; but the whole repository would be too much.
-        folders = {
-            path if path.is_dir() or path.parent == self._project.root else path.parent for path in paths
-        }
-        watched = {path: path.stat().st_ino for path in folders if path.exists()}
-        if watched != self._watched:
-            self._stop_watching.set()
-            self._watched, self._stop_watching = watched, threading.Event()
-            arguments = (list(watched), self._stop_watching, asyncio.get_running_loop())
-            threading.Thread(target=self._watch, args=arguments, daemon=True).start()
+        self._files.watch(
+            {path if path.is_dir() or path.parent == self._project.root else path.parent for path in paths}
+        )
+        own, common = snapshot.repo.own_folder().resolve(), self._project.git_dir
+        ref = (heads := common / "refs/heads") / snapshot.base.name
+        folders = {own, common, own / "reftable", common / "reftable", ref.parent, heads}
+        # A packed ref may have no folder yet.
+        self._base_refs = {str(path) for path in (ref, *ref.parents) if path.is_relative_to(heads)}
+        # After a fault, it is the next poll that tries again.
+        if (
+            self._git_files.watch([*filter(Path.is_dir, folders)], self._matters)
+            and not self._git_files.fault
+        ):
+            # For what git does before the watch has begun.
+            asyncio.get_running_loop().call_later(WATCH_STARTS_IN, self._stirred.set)
 
-    def _watch(self, paths: list[Path], stop: threading.Event, loop: asyncio.AbstractEventLoop) -> None:
-        with suppress(OSError, RuntimeError):  # Out of watches, or the loop has closed: polling is left.
-            for _ in watchfiles.watch(*paths, stop_event=stop, watch_filter=None, step=150, debounce=1000):
-                loop.call_soon_threadsafe(self._stirred.set)
+    def _matters(self, path: str) -> bool:
+        """An agent's commit moves its own branch, which is no news."""
+        return os.path.basename(path) in GIT_FILES or path in self._base_refs

@@ -1,7 +1,5 @@
 """Checks a plan or a graph before `run` or `workflow` is taken. Each fault is refused with its fix."""
 
-from functools import partial
-
 from ...board.plan import Plan
 from ...board.ticket import Board, Ticket
 from ...digraph import reachable
@@ -26,8 +24,6 @@ def check_plan(snapshot: Snapshot, plan: Plan, *, parked_too: bool = False) -> N
     for inner in (t for t in tickets if t.is_open and t.id in world.board.children):
         if errors := world.plan(inner.id).errors:
             raise Refusal("\n".join(errors))
-    if uses and world.in_git and not world.on_base:
-        _check_done_on_base(snapshot, plan)
     graphs = []
     for (template, agent), ticket in uses.items():
         try:
@@ -40,17 +36,14 @@ def check_plan(snapshot: Snapshot, plan: Plan, *, parked_too: bool = False) -> N
         _check_preconditions(snapshot, graphs)
 
 
-def _check_done_on_base(snapshot: Snapshot, plan: Plan) -> None:
-    """The board is read from the checkout, but tickets start from the base."""
-    board, base = snapshot.world.board, snapshot.base.name
-    read = partial(snapshot.repo.read, f"refs/heads/{base}")
-    for name in {name for t in _descendants(board, plan) for name in (t.id, *t.blocked_by)}:
-        ticket = board.tickets.get(name)
-        if ticket and ticket.status == "done" and snapshot.config.tracker.rewrite(ticket, "done", read):
-            raise Refusal(
-                f"{name} is done on the branch that is checked out, but not on {base}. "
-                f"Merge that branch first, or check out {base}."
-            )
+def _check_settings_are_on_base(snapshot: Snapshot) -> None:
+    """With the defaults, new work would be checked and shipped in ways that the operator did not choose."""
+    if not snapshot.pinned and snapshot.config.unused_file:
+        base = snapshot.base.name
+        raise Refusal(
+            f"{snapshot.config.source.why_not_checkout}. Its .wavedeck/config.toml is not used, since "
+            f"{base} has none. Commit the file on {base}, or set `base` in it to the branch that has it."
+        )
 
 
 def check_graph(snapshot: Snapshot, graph: Graph) -> None:
@@ -59,6 +52,7 @@ def check_graph(snapshot: Snapshot, graph: Graph) -> None:
 
 def _check_preconditions(snapshot: Snapshot, uses: list[tuple[Graph, str | None]]) -> None:
     """Each graph comes with the agent that a ticket names as its author, if any."""
+    _check_settings_are_on_base(snapshot)
     chosen = snapshot.world.settings.agent
     kinds = {node.kind for graph, _ in uses for node in graph.nodes.values()}
     agents = dict.fromkeys(
@@ -80,8 +74,9 @@ def _check_preconditions(snapshot: Snapshot, uses: list[tuple[Graph, str | None]
 
 
 def uncommitted(snapshot: Snapshot, plan: Plan) -> list[str]:
-    """The plan's ticket files that the base does not hold as they are."""
-    if not snapshot.world.in_git or plan.complete:
+    """The plan's ticket files that `run` commits first. It never puts a base ahead that may be protected."""
+    can_commit = snapshot.world.settings.ship.via == "merge" and not snapshot.config.source.commit
+    if not snapshot.world.in_git or plan.complete or not can_commit:
         return []
     board = snapshot.world.board
     epic = [board.tickets[plan.epic]] if plan.epic else []

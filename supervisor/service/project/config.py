@@ -1,48 +1,145 @@
-"""A repository's settings, and what they name: its tracker, agent profiles and templates."""
+"""The base's settings, and what they name: its tracker, agent profiles and templates."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...board.ticket import Board
+from ...errors import Refusal
 from ...settings import Settings, load_settings
+from ...system.git.command import Git
+from ...trackers.common.assembly import warning
 from ...trackers.common.protocol import Tracker
 from ...trackers.registry import open_tracker
+from .base_source import CONFIG, BaseSource, find_source, stored_base
+from .checkout_state import text_if_there, written_at
 from .detect_gates import detect_checks, detect_setup
 from .paths import Project
 
 if TYPE_CHECKING:
     from ...agents.profile import Profile
     from ...workflow.graph import Graph
+    from .base_copy import BaseCopy
+
+DETECTED_DEPTH, DETECTED_BYTES = 3, 1 << 20
+QUOTED_PATH = re.compile(r'\b(?:prompt_file|import)"?\s*=\s*"([^"\n\0]+)"')
 
 
 class Config:
-    """Each part is read once, when it is first needed, so that a short command pays only for what it uses."""
+    """Each part is read once, when it is first needed, so that a short command pays only for what it uses.
 
-    def __init__(self, project: Project, env: Mapping[str, str] = os.environ) -> None:
+    It reads the checkout while that is at rest on the base, and otherwise a copy of the base's commit.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        env: Mapping[str, str] = os.environ,
+        source: BaseSource | None = None,
+        copy: "BaseCopy | None" = None,
+    ) -> None:
         self.project = project
         self.env = env
-        self._templates: dict[str, Graph] = {}
+        self._source, self._copy = source, copy
+        self._templates: dict[tuple[Path, int], Graph] = {}
+
+    @property
+    def source(self) -> BaseSource:
+        self._source = self._source or find_source(self.project, stored_base(self.project))
+        return self._copy.source if self._copy else self._source
+
+    @property
+    def copy(self) -> "BaseCopy | None":
+        if self._copy is None and self.source.commit:
+            from .base_copy import BaseCopy
+
+            copy = BaseCopy(self.project, self.source)
+            copy.bring([".wavedeck"])
+            self._copy = copy
+        return self._copy
+
+    @property
+    def file(self) -> Path:
+        return self.copy.folder / CONFIG if self.copy else self.project.config
+
+    @property
+    def workflows(self) -> Path:
+        folder = self.file.parent / "workflows"
+        if self.copy:
+            _bring_what_graphs_name(self.copy, folder)
+        return folder
+
+    @cached_property
+    def root(self) -> Path:
+        """Has the base's files, as far down as gates are detected by."""
+        if not self.source.commit:
+            return self.project.root
+        from .base_copy import BaseCopy
+
+        self._top_files = BaseCopy(self.project, self.source, limit=DETECTED_BYTES)
+        self._top_files.widen(DETECTED_DEPTH)
+        return self._top_files.folder
+
+    @property
+    def unused_file(self) -> bool:
+        """The checkout has settings, but they are another branch's, and the base has none."""
+        return self.project.config.exists() and not self.file.exists()
 
     @cached_property
     def written(self) -> Settings:
-        """The settings as the files have them."""
-        return load_settings(self.project.settings_files)
+        """The settings as the files have them, but for a `base` that was chosen before they were."""
+        with self._naming_the_base():
+            settings = load_settings([*self.project.settings_files[:-1], self.file])
+        return settings.model_copy(update={"base": self.source.base}) if self.copy else settings
 
     @cached_property
     def settings(self) -> Settings:
         """With the gates detected, where the files set no check."""
-        gates, root = self.written.gates, self.project.root
-        if gates.check is not None or not (check := detect_checks(root)):
+        gates = self.written.gates
+        if gates.check is not None or not (check := detect_checks(self.root)):
             return self.written
-        setup = gates.setup if "setup" in gates.model_fields_set else detect_setup(root)
+        setup = gates.setup if "setup" in gates.model_fields_set else detect_setup(self.root)
         return self.written.model_copy(
             update={"gates": gates.model_copy(update={"check": check, "setup": setup})}
         )
 
+    def adopt(self, earlier: "Config") -> None:
+        """Takes another's settings, in place of reading its own."""
+        self.written, self.settings = earlier.written, earlier.settings
+
     @cached_property
     def tracker(self) -> Tracker:
-        return open_tracker(self.project.root, self.written.tracker, self.env)
+        if not self.copy:
+            return open_tracker(self.project.root, self.written.tracker, self.env)
+        from .base_tracker import open_base_tracker
+
+        return open_base_tracker(self.project.root, self.copy, self.written.tracker, self.env)
+
+    def read_board(self, wanted: Collection[str] = ()) -> Board:
+        """With a warning, if it is not the checkout's."""
+        board, source = self.tracker.read(wanted), self.source
+        if not source.commit:
+            return board
+        said = (
+            f"{source.why_not_checkout}, so settings and tickets are read from {source.base}'s last commit."
+        )
+        return Board(board.tickets, (*board.problems, warning(said)))
+
+    @property
+    def board_paths(self) -> list[str]:
+        """Relative to the repository's root."""
+        root, resolved = self.project.root, (path.resolve() for path in self.tracker.paths)
+        return [path.relative_to(root).as_posix() for path in resolved if path.is_relative_to(root)]
+
+    def board_is_in_git(self) -> bool:
+        if copy := self.copy:
+            return any(copy.has_committed(path) or not copy.ignores(path) for path in self.board_paths)
+        repo = Git(self.project.root)
+        return any(not repo.succeeds("check-ignore", "--quiet", "--", path) for path in self.board_paths)
 
     @cached_property
     def profiles(self) -> Mapping[str, "Profile"]:
@@ -53,6 +150,30 @@ class Config:
     def template(self, name: str) -> "Graph":
         from ...workflow.loading import find_workflow, load_graph
 
-        if name not in self._templates:
-            self._templates[name] = load_graph(find_workflow(name, self.project.workflows))
-        return self._templates[name]
+        path = find_workflow(name, self.workflows)
+        # By its time too, so that a file that git had put there for a moment is not remembered.
+        if (key := (path, written_at(path))) not in self._templates:
+            with self._naming_the_base():
+                self._templates[key] = load_graph(path)
+        return self._templates[key]
+
+    @contextmanager
+    def _naming_the_base(self) -> Iterator[None]:
+        """A fault names the file on the base, and not its copy."""
+        try:
+            yield
+        except Refusal as fault:
+            if not self.copy:
+                raise
+            raise Refusal(str(fault).replace(f"{self.copy.folder}/", f"{self.source.base}:")) from None
+
+
+def _bring_what_graphs_name(copy: "BaseCopy", folder: Path) -> None:
+    """Prompts and imports may lie anywhere in the repository."""
+    graphs = list(folder.glob("*.dot"))
+    for graph in graphs:
+        named = [
+            Path(os.path.normpath(graph.parent / name)) for name in QUOTED_PATH.findall(text_if_there(graph))
+        ]
+        copy.bring(os.path.relpath(path, copy.folder) for path in named if not path.exists())
+        graphs += [path for path in named if path.suffix == ".dot" and path not in graphs]

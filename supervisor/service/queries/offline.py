@@ -3,10 +3,15 @@
 import os
 import time
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..api.client import Client
 from ..project.paths import Project
+
+if TYPE_CHECKING:
+    from ...engine.state import State
+    from ...engine.world import World
+    from ..storage.snapshot import Snapshot
 
 
 def open_client(project: Project) -> Client:
@@ -35,17 +40,10 @@ def _answer_from_state(project: Project, call: str, arguments: dict[str, Any]) -
     with closing(Store(project.store)) as store:
         state = store.load()
         wanted = wanted_by(state) | named_in(state, arguments)
-        if call == "status":  # The commonest query asks git nothing.
-            from ...engine.world import World
-            from ..project.config import Config
+        if call == "status":
             from .epic_status import EpicStatus
 
-            config = Config(project)
-            board = config.tracker.read(wanted)
-            on_base = (
-                project.git_dir / "HEAD"
-            ).read_bytes() == f"ref: refs/heads/{state.shared.branch}\n".encode()
-            world = World(config.written, board, in_git=bool(config.tracker.paths), on_base=on_base)
+            world = _world_for_status(project, state, wanted)
             note_reopened(cx := Context(state, world, time.time()), fresh=True)
             return {
                 **EpicStatus().status(cx, arguments.get("epic"), supervised=False),
@@ -53,11 +51,31 @@ def _answer_from_state(project: Project, call: str, arguments: dict[str, Any]) -
             }
 
         from ...system.executor import LocalExecutor
-        from ..project.environment import Environment
-        from ..storage.snapshot import pinned_base, take_snapshot
         from .answers import Answers
 
-        snapshot = take_snapshot(project, Environment(os.environ), wanted, pinned_base(state))
+        snapshot = _snapshot(project, state, wanted)
         note_reopened(cx := Context(state, snapshot.world, time.time()), fresh=True)
         answer = getattr(Answers(store, LocalExecutor(project.tag)), call)(cx, snapshot, **arguments)
         return answer() if callable(answer) else answer
+
+
+def _world_for_status(project: Project, state: "State", wanted: set[str]) -> "World":
+    """The commonest query asks git nothing, unless the base is not checked out or a merge may be undone."""
+    from ...engine.world import World
+    from ..project.config import Config
+
+    config = Config(project)
+    board = config.read_board(wanted)
+    merged = (board.tickets.get(run.id) for run in state.past.values() if run.merge_commit)
+    if any(ticket and ticket.is_open for ticket in merged):
+        return _snapshot(project, state, wanted).world
+    return World(config.written, board, in_git=bool(config.tracker.paths))
+
+
+def _snapshot(project: Project, state: "State", wanted: set[str]) -> "Snapshot":
+    from ..project.environment import Environment
+    from ..storage.reverts import Landings, RevertLedger
+    from ..storage.snapshot import SnapshotRequest, pinned_base, take_snapshot
+
+    request = SnapshotRequest(Environment(os.environ), wanted, pinned_base(state), Landings.of(state))
+    return take_snapshot(project, request, RevertLedger(project))

@@ -14,7 +14,7 @@ from ..project.paths import Project
 
 def plan_view(project: Project, targets: Sequence[str]) -> StatusView:
     config = Config(project)
-    plan = plan_targets(config.tracker.read(targets), targets, config.written)
+    plan = plan_targets(config.read_board(targets), targets, config.written)
     tickets = [ticket_view(t, config.written, plan.wave_of.get(t.id)) for t in plan.tickets]
     return status_view(plan.epic or loose_name(plan), plan, tickets)
 

@@ -1,19 +1,27 @@
-"""One reading of everything outside the engine: settings, board and base branch."""
+"""One reading of everything outside the engine: the base branch, and its settings and board."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
+from ...board.ticket import Board
 from ...engine.state import State
 from ...engine.world import World
 from ...errors import Refusal
 from ...system.git.base_branch import BaseBranch
 from ...system.git.command import Git
 from ...workflow.graph import Graph
+from ..project.base_source import BaseSource, find_source
+from ..project.checkout_state import CheckoutState
 from ..project.config import Config
 from ..project.environment import Environment
 from ..project.paths import Project
+from .reverts import Landings, RevertLedger
+from .uncommitted_tickets import missing_from, without_pending_reverts
+
+ATTEMPTS = 10
 
 
 @dataclass(frozen=True)
@@ -23,71 +31,174 @@ class Snapshot:
     base: BaseBranch
     world: World
     stamp: object  # Differs once any settings, profile or workflow file has changed.
-    branch: str | None  # The one that was checked out.
+    checkout: CheckoutState
+    tip: str  # Of the base; empty if it is missing.
+    pinned: bool  # Work was under way.
     configured: bool
-    held: str = ""  # Why this is an earlier reading of the settings and tickets.
+    held: str = ""  # Why this is an earlier reading of the settings.
 
     @property
     def repo(self) -> Git:
         return self.base.repo
 
-    @property
+    @cached_property
     def board_paths(self) -> list[str]:
         """Relative to the repository's root."""
-        return _within(self.config.project.root, self.config.tracker.paths)
+        return self.config.board_paths
+
+    def is_behind_git(self) -> bool:
+        """Blocks. Whether HEAD or the base has moved, or git has begun or ended something."""
+        now = replace(CheckoutState.of(self.repo), indexed=self.checkout.indexed)
+        return now != self.checkout or (self.repo.tip(self.base.name) or "") != self.tip
 
 
-def pinned_base(state: State) -> str:
-    return state.shared.branch if state.runs or state.queued else ""
+def pinned_base(state: State, *, asked: bool = True) -> str:
+    """An epic with only parked tickets keeps its base too, until the operator asks to run something."""
+    waiting = not asked and any(not scope.ended for scope in state.scopes.values())
+    return state.shared.branch if state.runs or state.queued or state.writes or waiting else ""
+
+
+@dataclass(frozen=True)
+class SnapshotRequest:
+    environment: Environment
+    wanted: Collection[str]
+    pinned: str
+    landings: Landings
+    asked: bool = False  # The operator asks for things as they now are, so nothing earlier is kept.
+    templates: bool = False  # The workflows that the engine may start, which a mere query can do without.
 
 
 def take_snapshot(
-    project: Project,
-    environment: Environment,
-    wanted: Collection[str],
-    pinned: str,
-    earlier: Snapshot | None = None,
-    *,
-    asked: bool = False,
-    templates: bool = False,
+    project: Project, request: SnapshotRequest, ledger: RevertLedger, earlier: Snapshot | None = None
 ) -> Snapshot:
     """Blocks. Whatever has not changed since the earlier reading is the same object as it was.
 
-    `templates` reads the workflows that the engine may start, which a mere query can do without.
+    It takes no lock. A reading during which git changed the checkout is thrown away.
     """
-    stamp, repo = _stamp(project), Git(project.root)
-    if pinned and earlier and not asked and (visit := _visiting(project, earlier)):
-        return _held(earlier, wanted, visit)
-    if earlier and earlier.stamp == stamp and earlier.environment is environment:
-        config = earlier.config
-    else:
-        config = Config(project, environment.values)
-    base = BaseBranch.find(repo, config.settings.base or pinned)
-    branch = repo.current_branch()
-    if branch != base.name and not project.config.exists():
-        _refuse_missing_settings(base)
-    _ = config.profiles  # A faulty profile is refused here, with the other settings.
-    board = config.tracker.read(wanted)
-    settings = config.settings.model_copy(update={"base": base.name})
-    world = World(settings, board, on_base=branch == base.name, follows_upstream=base.upstream is not None)
-    if templates or (earlier and earlier.world.templates):
+    repo = Git(project.root)
+    for _ in range(ATTEMPTS):
+        source = find_source(project, request.pinned)
+        tip = source.commit or repo.tip(source.base) or ""
+
+        def check(source: BaseSource = source, tip: str = tip) -> None:
+            if not source.commit:
+                source.checkout.await_head(repo)
+            moved = not source.commit and (repo.tip(source.base) or "") != tip
+            if moved or CheckoutState.of(repo) != source.checkout:
+                raise _Moved
+
+        try:
+            return _Reading(project, request, earlier, source, tip, check).snapshot(ledger)
+        except _Moved:
+            continue
+    raise Refusal(
+        "git keeps changing the checkout, so the settings and tickets cannot be read. Let it finish."
+    )
+
+
+def board_files(config: Config, board: Board) -> Callable[[str], bool]:
+    """Tells whether a path in the repository is part of the board."""
+    folders = tuple(f"{path}/" for path in config.board_paths)
+    if "./" in folders:
+        return {ticket.source for ticket in board.tickets.values()}.__contains__
+    return lambda path: f"{path}/".startswith(folders)
+
+
+class _Moved(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Reading:
+    project: Project
+    request: SnapshotRequest
+    earlier: Snapshot | None
+    source: BaseSource
+    tip: str
+    check: Callable[[], None]  # Raises `_Moved` if the files that have been read are not to be believed.
+
+    def snapshot(self, ledger: RevertLedger) -> Snapshot:
+        earlier, request = self.earlier, self.request
+        if earlier and self._is_only_locked(earlier):
+            return self._held(earlier)
+        base = BaseBranch(Git(self.project.root), self.source.base)
+        try:
+            config, stamp, held = self._config()
+            _ = config.settings, config.profiles  # A faulty profile is refused here, with the other settings.
+            # A slow service is asked only afterwards, as no checkout changes its answer.
+            remote = config.tracker.kind in ("github", "beads")
+            world = None if remote else self._world(config, base, ledger)
+        except (Refusal, OSError):
+            self.check()
+            raise
+        self.check()
+        world = world or self._world(config, base, ledger)
+        if earlier and world == earlier.world:
+            world = earlier.world
+        configured = bool(held) or config.file.exists()
+        facts = self.source.checkout, self.tip, bool(request.pinned), configured
+        return Snapshot(config, request.environment, base, world, stamp, *facts, held)
+
+    def _is_only_locked(self, earlier: Snapshot) -> bool:
+        """A commit may sit in its hook or editor for long, and must not undo the edits that it commits."""
+        checkout = self.source.checkout
+        same = (checkout.branch, self.tip) == (earlier.base.name, earlier.tip) and not checkout.operation
+        return bool(checkout.locked) and same and not self.request.asked and not earlier.config.copy
+
+    def _held(self, earlier: Snapshot) -> Snapshot:
+        world = earlier.world
+        if not world.in_git and earlier.config.tracker.kind != "script":
+            board = earlier.config.read_board(self.request.wanted)
+            world = world if board == world.board else replace(world, board=board)
+        return replace(earlier, world=world, checkout=self.source.checkout, held=self.source.why_not_checkout)
+
+    def _config(self) -> tuple[Config, object, str]:
+        """With its stamp, and why it is an earlier one."""
+        earlier, request, source = self.earlier, self.request, self.source
+        if earlier is None or earlier.base.name != source.base:
+            config = Config(self.project, request.environment.values, source)
+            return config, _stamp(config), ""
+        keeps = request.pinned and not request.asked
+        if keeps and earlier.tip and not self.tip:
+            earlier.base.tip()  # Refuses: the checkout's files are no stand-in for a base that has gone.
+        if copy := earlier.config.copy if source.commit else None:
+            copy.follow(source)
+        config = Config(self.project, request.environment.values, source, copy)
+        if keeps and earlier.configured and not config.file.exists():
+            config.adopt(earlier.config)
+            stamp, held = None, ".wavedeck/config.toml has gone"
+        else:
+            stamp, held = _stamp(config), ""
+        same = earlier.stamp == stamp and earlier.environment is request.environment
+        return earlier.config if same and earlier.config.copy is config.copy else config, stamp, held
+
+    def _world(self, config: Config, base: BaseBranch, ledger: RevertLedger) -> World:
+        request, tip = self.request, self.tip
+        earlier = self.earlier if self.earlier and self.earlier.config is config else None
+        board = config.read_board(request.wanted)
+        same = earlier and (earlier.tip, earlier.world.board) == (tip, board)
+        in_git = earlier.world.in_git if earlier and same else config.board_is_in_git()
+        uncommitted = reverted = frozenset[str]()
+        if tip and request.landings.merged:
+            reverted = ledger.reverted(base, tip, request.landings, board_files(config, board))
+        if tip and in_git:
+            uncommitted = earlier.world.uncommitted if earlier and same else missing_from(config, board, tip)
+            board = without_pending_reverts(config, board, tip, request.landings.merged, reverted)
+        world = World(
+            config.settings.model_copy(update={"base": base.name}),
+            board,
+            in_git=in_git,
+            on_base=bool(tip),
+            follows_upstream=base.upstream is not None,
+            uncommitted=uncommitted,
+            reverted=reverted,
+        )
+        if not (request.templates or (self.earlier and self.earlier.world.templates)):
+            return world
         names = {world.template_name(ticket) for ticket in board.tickets.values() if ticket.is_open}
-        world = replace(
+        return replace(
             world, templates={name: _template_or_fault(config, name) for name in (*names, "fixer")}
         )
-    same = earlier and (earlier.config, earlier.base, earlier.branch, earlier.held) == (
-        config,
-        base,
-        branch,
-        "",
-    )
-    if earlier and same and replace(world, in_git=earlier.world.in_git) == earlier.world:
-        return earlier
-    paths = _within(project.root, config.tracker.paths)
-    in_git = any(not repo.succeeds("check-ignore", "--quiet", "--", path) for path in paths)
-    return Snapshot(
-        config, environment, base, replace(world, in_git=in_git), stamp, branch, project.config.exists()
-    )
 
 
 def _template_or_fault(config: Config, name: str) -> Graph | str:
@@ -97,40 +208,10 @@ def _template_or_fault(config: Config, name: str) -> Graph | str:
         return str(fault)
 
 
-def _visiting(project: Project, earlier: Snapshot) -> str:
-    """Why the checkout's files are not to be believed just now; empty if they are."""
-    if earlier.repo.current_branch() not in (earlier.branch, earlier.base.name):
-        return f"The checkout has left {earlier.branch or earlier.base.name}"
-    return ".wavedeck/config.toml has gone" if earlier.configured and not project.config.exists() else ""
-
-
-def _held(earlier: Snapshot, wanted: Collection[str], why: str) -> Snapshot:
-    """A look at another branch must not change the checks or the board of a run that is under way."""
-    world = earlier.world
-    board = world.board if world.in_git else earlier.config.tracker.read(wanted)
-    if (why, board) == (earlier.held, world.board):
-        return earlier
-    return replace(earlier, world=replace(world, board=board, on_base=False), held=why)
-
-
-def _refuse_missing_settings(base: BaseBranch) -> None:
-    """Falling back to defaults would gate the work with other checks than the base asks for."""
-    if base.repo.read(f"refs/heads/{base.name}", ".wavedeck/config.toml") is not None:
-        raise Refusal(
-            f"The branch that is checked out has no .wavedeck/config.toml, but {base.name} does. "
-            f"Check out {base.name}, or a branch made from it."
-        )
-
-
-def _within(root: Path, paths: Collection[Path]) -> list[str]:
-    resolved = (path.resolve() for path in paths)
-    return [path.relative_to(root).as_posix() for path in resolved if path.is_relative_to(root)]
-
-
-def _stamp(project: Project) -> object:
+def _stamp(config: Config) -> object:
     files = (
         Path(folder, name)
-        for top in (project.config.parent, project.user_folder)
+        for top in (config.file.parent, config.project.user_folder)
         for folder, _, names in os.walk(top)
         for name in names
     )

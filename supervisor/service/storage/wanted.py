@@ -1,9 +1,30 @@
 """Which tickets a tracker must read, if it cannot cheaply read them all."""
 
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Collection, Mapping
 from typing import Any
 
+from ...board.ticket import Board
 from ...engine.state import State
+
+CALLS_REMEMBERED = 8
+REMEMBERED_FOR = 300.0
+
+
+class AskedAbout:
+    """What clients have lately named. The last epic never lapses, since a console may be showing it."""
+
+    def __init__(self) -> None:
+        self._calls: deque[tuple[float, set[str]]] = deque(maxlen=CALLS_REMEMBERED)
+        self._epics: set[str] = set()
+
+    def note(self, names: Collection[str], board: Board, now: float) -> None:
+        if found := {name: ticket for name in names if (ticket := board.find(name))}:
+            self._calls.append((now, set(found)))
+            self._epics = {name for name in found if found[name].id in board.children} or self._epics
+
+    def names(self, now: float) -> set[str]:
+        return self._epics.union(*(names for when, names in self._calls if now - when < REMEMBERED_FOR))
 
 
 def wanted_by(state: State) -> set[str]:

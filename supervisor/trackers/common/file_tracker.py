@@ -20,6 +20,7 @@ class FileTracker(ABC):
 
     kind: str
     read_only: str | None = None
+    shared_file: str | None = None  # If the whole board is one file.
 
     def __init__(self, root: Path, location: Path) -> None:
         self.root = root.resolve()
@@ -50,6 +51,10 @@ class FileTracker(ABC):
     def text(self, ticket: Ticket) -> str:
         return ticket.body
 
+    def is_held(self, ticket: Ticket, read: ReadFile) -> bool:
+        content = read(ticket.source) if ticket.source and not os.path.isabs(ticket.source) else None
+        return content is not None and (not self.shared_file or ticket.id in self.ids_in(content))
+
     def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
         return {} if os.path.isabs(ticket.source) else self._changes(ticket, status, read)
 
@@ -59,11 +64,18 @@ class FileTracker(ABC):
                 ticket = _find_ticket(self.read(), ticket.id)  # Its file may have moved.
             return self._write(self._changes(ticket, status, self._read_file))
 
-    def create(self, new: NewTicket) -> tuple[str, list[str]]:
+    def ids_in(self, content: bytes) -> set[str]:
+        """The tickets that some version of the `shared_file` holds."""
+        return set()
+
+    def create(self, new: NewTicket, beside: Board | None = None) -> tuple[str, list[str]]:
+        """`beside` is another branch's board, whose ids are taken too."""
         if len(new.body.encode()) + len(new.title.encode()) > limits.TICKET_BYTES * 0.9:
             raise Refusal("The new ticket is too long for a ticket's limit of 1 MB. Shorten it.")
         with self._locked():
             board = self.read()
+            if beside:
+                board = Board({**beside.tickets, **board.tickets}, (*beside.problems, *board.problems))
             epic = _find_ticket(board, new.epic).id if new.epic else None
             blockers = tuple(_find_ticket(board, name).id for name in new.blocked_by)
             title = line({"title": new.title}, "title")

@@ -36,6 +36,9 @@ class Tracker(Protocol):
     def text(self, ticket: Ticket) -> str:
         """All that an agent needs to do the ticket, acceptance criteria included."""
 
+    def is_held(self, ticket: Ticket, read: ReadFile) -> bool:
+        """Whether a commit has the ticket, given a way to read its files."""
+
     def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
         """The files that would change with the status, given a way to read them from a commit.
 

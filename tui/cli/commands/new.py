@@ -1,6 +1,7 @@
 """`wavedeck new`: an agent drafts an epic, the planner checks it, and the operator accepts it."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -23,6 +24,7 @@ ROUNDS = 3
 @pass_invocation
 def new(invocation: Invocation, words: tuple[str, ...], yes: bool) -> None:
     """Have an agent draft an epic, and create it once you accept."""
+    from ....supervisor.service.project.base_tracker import BaseTracker
     from ....supervisor.service.project.config import Config
     from ....supervisor.service.queries.plan_status import status_view, ticket_view
 
@@ -30,9 +32,10 @@ def new(invocation: Invocation, words: tuple[str, ...], yes: bool) -> None:
     # What would stop the epic being created is refused now, before an agent spends time on it.
     if not request.strip():
         raise Refusal('Say what the epic is for: wavedeck new "REQUEST".')
-    if why := config.tracker.read_only:
+    tracker = config.tracker
+    if why := tracker.read_only or (tracker.cannot_create if isinstance(tracker, BaseTracker) else None):
         raise Refusal(why)
-    draft = _draft(invocation, client, request)
+    draft = _draft(invocation, client, request, config.workflows)
     plan = draft.plan
     tickets = [ticket_view(ticket, config.settings, plan.wave_of[ticket.id]) for ticket in plan.tickets]
     tables.show_plan(invocation.out, status_view(None, plan, tickets))
@@ -46,12 +49,12 @@ def new(invocation: Invocation, words: tuple[str, ...], yes: bool) -> None:
     invocation.out.line((f"Created {epic}.", "green"), f" `wavedeck run {epic}` starts it.")
 
 
-def _draft(invocation: Invocation, client: Client, request: str) -> "Draft":
+def _draft(invocation: Invocation, client: Client, request: str, workflows: Path) -> "Draft":
     from ....supervisor.board.draft import read_draft
     from ....supervisor.workflow.loading import find_workflow
     from ..headless import Headless
 
-    path, faults = find_workflow("draft", invocation.project.workflows), ""
+    path, faults = find_workflow("draft", workflows), ""
     for _ in range(ROUNDS):
         after = client.status()["seq"]
         name = client.workflow(str(path), {"request": request, "faults": faults})

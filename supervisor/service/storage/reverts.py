@@ -1,0 +1,73 @@
+"""Which merges the base has been rid of. It remembers how far it has looked, and reads only what is new."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ...engine.state import State
+from ...system.files import write_atomically
+from ...system.git.base_branch import BaseBranch
+from ...system.git.changes import TreeChange
+from ..project.paths import Project
+from .base_history import HistoryReview, Landed
+
+SHORT = 12
+
+
+@dataclass(frozen=True)
+class Landings:
+    merged: Sequence[Landed] = ()  # The oldest first.
+    coming: Sequence[tuple[str, str]] = ()  # What may land before the engine hears of it, and onto what.
+
+    @classmethod
+    def of(cls, state: State) -> "Landings":
+        runs = [*sorted(state.past.values(), key=lambda run: run.ended or 0), *state.runs.values()]
+        merged = [Landed(r.id, r.merge_commit, r.shipped_head or "", r.files) for r in runs if r.merge_commit]
+        candidates = (r.published.candidate if r.published else r.candidate for r in state.runs.values())
+        return cls(merged, [(c.onto, c.commit) for c in candidates if c and c.commit])
+
+
+class RevertLedger:
+    """Its file is only a shortcut: without it, the history since the oldest merge is read again."""
+
+    def __init__(self, project: Project, *, writes: bool = False) -> None:
+        self._path, self._writes = project.state / "reverts.json", writes
+        self._changes: dict[str, TreeChange] = {}
+        try:
+            kept = json.loads(self._path.read_bytes())
+            self._base, self._tip = str(kept["base"]), str(kept["tip"])
+            self._judged: set[str] = set(kept["judged"])
+            self._undone: dict[str, str] = dict(kept["undone"])  # Each merge, and the commit that undid it.
+        except (OSError, ValueError, KeyError, TypeError):
+            self._base, self._tip, self._judged, self._undone = "", "", set(), {}
+
+    def reverted(
+        self, base: BaseBranch, tip: str, landings: Landings, on_board: Callable[[str], bool]
+    ) -> frozenset[str]:
+        """Files that are `on_board` count for nothing: to set a status back is no revert."""
+        if base.name != self._base:
+            self._base, self._tip, self._judged, self._undone = base.name, "", set(), {}
+        merges = {merge.commit: merge for merge in landings.merged}
+        fresh = [commit for commit in merges if commit[:SHORT] not in self._judged]
+        if merges and (fresh or tip != self._tip):
+            undone = {commit: by for commit, by in self._undone.items() if commit in merges}
+            review = HistoryReview(base, tip, merges, landings.coming, on_board, self._changes, undone)
+            if self._tip not in ("", tip):
+                fresh = review.since(self._tip, fresh)
+            if fresh and fresh != [tip]:
+                review.from_the_start(fresh)
+            self._tip, self._undone, self._judged = tip, undone, {commit[:SHORT] for commit in merges}
+            self._save()
+        return frozenset(self._undone.keys() & merges.keys())
+
+    def _save(self) -> None:
+        if self._writes:
+            kept = {
+                "base": self._base,
+                "tip": self._tip,
+                "judged": list(self._judged),
+                "undone": self._undone,
+            }
+            with suppress(OSError):
+                write_atomically(self._path, json.dumps(kept).encode())
