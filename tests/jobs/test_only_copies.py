@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import time
 
 import pytest
@@ -99,3 +100,13 @@ async def test_after_a_crash_a_commands_changes_are_told_from_later_edits(bench,
         lambda: (folder / "after").write_text("x") and (folder / "after").stat().st_ctime > later
     )
     assert await bench.sh("git status --porcelain", visit="1") == "?? after"
+
+
+async def test_work_is_kept_from_a_data_folder_on_another_file_system(bench, repo, monkeypatch):
+    if not os.access("/dev/shm", os.W_OK):
+        pytest.skip("there is no second file system")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as data:
+        monkeypatch.setenv("XDG_DATA_HOME", data)
+        await bench.sh("git init -q play; git -C play commit -qm Own --allow-empty; chmod -R a-w play")
+        assert await bench.clean() == jobs.Clear() and not os.listdir(data)
+    assert repo.git("log", "--format=%s", cwd=f"{KEPT}/play") == "Own"

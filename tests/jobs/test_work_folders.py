@@ -156,3 +156,9 @@ async def test_exchange_files_are_read_within_bounds_and_not_through_links(bench
     assert read_end(exchange.report) == ""
     exchange.discard(exchange.report)
     assert other.exists()
+
+
+async def test_a_submodules_own_work_folder_leads_back_to_its_checkout(bench, repo):
+    add_submodule(repo)
+    repo.root /= "vendor"
+    assert Project.find(await bench.prepare()).root == repo.root
