@@ -46,6 +46,10 @@ async def stop_ticket(supervisor: Supervisor, order: Order) -> str:
         raise Refusal(f"{name} is stopped, but its agent may still be running. `wavedeck down` ends it.")
     if reply is None:
         reply = f"Stopped {name}, and kept its work.{await _caveat(supervisor, kept)}"
+        if not driver.standing and name in driver.state.runs and not driver.state.runs[name].blocked:
+            raise Refusal(
+                f"The stop of {name} failed, so its agent may start again. `wavedeck down` ends it."
+            )
     return reply
 
 
