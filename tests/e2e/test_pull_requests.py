@@ -114,6 +114,26 @@ def test_a_moved_base_or_head_is_gated_before_the_merge(github):
     assert repo.read("from-ada.txt") and repo.read("from-bo.txt")
 
 
+def test_an_edit_in_the_folder_of_an_open_pull_request_ships_with_it(github):
+    repo = begin(github, {"T-1": []})
+    repo.run(expect=3)
+    repo.write(".worktrees/T-1/T-1.out", "by hand\n")
+    repo.run("--auto")
+    merged_only_what_was_gated(github)
+    assert github.git("show", "main:T-1.out") == "by hand"
+
+
+def test_tickets_and_settings_that_are_not_committed_wedge_nothing(github):
+    repo = begin(github, {"T-1": []})
+    repo.ticket("T-1", body="Edited here.")
+    repo.ticket("T-2", ["T-1"])
+    repo.settings(tail=BY_PR + "# Edited here.")
+    repo.run("--auto")
+    assert repo.git("rev-parse", "main") == github.tip() and "main" not in github.pushed()
+    assert all("status: done" in repo.read(f"tickets/{name}.md") for name in ("T-1", "T-2", "E-1"))
+    assert "Edited here." in repo.read("tickets/T-1.md") and repo.read("T-2.out")
+
+
 def test_failed_ci_and_requested_changes_go_back_to_the_agent(github):
     repo = begin(github, {"T-1": []})
     repo.detach()

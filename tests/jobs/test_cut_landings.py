@@ -6,6 +6,7 @@ import subprocess
 import threading
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -124,6 +125,18 @@ async def test_a_cut_commit_of_tickets_is_made_again_with_no_lock_held_through_h
         thread.join()
     assert repo.git("log", "-2", "--format=%s") == "Add tickets\nMeanwhile"
     assert not repo.git("status", "--porcelain")
+
+
+async def test_a_status_that_a_script_wrote_is_committed_by_the_next_attempt(rig, repo):
+    answers = iter([["a"], []])
+    script = SimpleNamespace(paths=[], set_status=lambda ticket, status: next(answers))
+    rig.cx.tickets = replace(rig.cx.tickets, tracker=script)
+    repo.write("a", "done\n")
+    lock = repo.write(".git/index.lock", "")
+    assert (await rig.do(jobs.WriteStatus("T-1", "done"))).transient
+    lock.unlink()
+    assert await rig.do(jobs.WriteStatus("T-1", "done")) == jobs.Clear()
+    assert repo.git("show", "main:a") == "done"
 
 
 async def test_a_candidate_outlives_gc_or_is_said_to_be_lost(rig, repo):

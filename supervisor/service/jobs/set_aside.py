@@ -14,9 +14,10 @@ from .job_context import JobContext
 
 def set_aside(cx: JobContext, job: SetAside) -> WasSetAside:
     worktree, branch = cx.worktree(job.checkout.folder), job.checkout.branch
-    git, target = worktree.git, job.back_to or cx.see_base(job)
+    target = job.back_to or cx.see_base(job)
     worktree.ensure_on_branch(branch, target)
-    worktree.drop_stale_locks(branch)
+    worktree.make_usable(branch)
+    git = worktree.git
     # Until the reset is over, this note tells a repeat that the files are a mix of two commits.
     note = git.own_folder() / "wavedeck-set-aside.json"
     last = json.loads(note.read_bytes()) if note.exists() else {}

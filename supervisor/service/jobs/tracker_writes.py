@@ -1,5 +1,6 @@
 """Writes to the tracker, and commits ticket files alone."""
 
+import json
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -9,6 +10,7 @@ from ...board.ticket import Ticket
 from ...engine.job_base import BaseJob
 from ...engine.jobs import Clear, Landing, Obstacle, WriteStatus
 from ...errors import Refusal
+from ...system.files import write_atomically
 from ...system.git import commits
 from ...system.git.command import WRITING, Git
 from ...system.git.messages import CommitMessage, MessageRefused, worded
@@ -31,17 +33,22 @@ def write_status(cx: JobContext, job: WriteStatus) -> Clear | Obstacle:
             why = f". {refusal}"
     with cx.tracker_lock:
         changed = cx.tickets.tracker.set_status(ticket, job.status)
-    if not changed:
-        return Clear()
     if not cx.tickets.tracker.paths and job.settings.via == "merge":
-        commit_files(
-            cx, job, changed, f"Set {ticket.id} to {job.status}", ticket.id
-        )  # As a script tracker asks.
-    elif cx.tickets.in_git:
+        _commit_for_script(cx, job, changed)
+    elif changed and cx.tickets.in_git:
         return Obstacle(
             f"Set {ticket.id} to {job.status} in {', '.join(changed)}, which is left for you to commit{why}"
         )
     return Clear()
+
+
+def _commit_for_script(cx: JobContext, job: WriteStatus, changed: list[str]) -> None:
+    """A script names the files that it changed only once, so they are noted until they are committed."""
+    note = cx.repo.common_folder() / f"wavedeck-status-{job.ticket.encode().hex()[:200]}.json"
+    if files := [*changed, *(json.loads(note.read_bytes()) if note.exists() else [])]:
+        write_atomically(note, json.dumps(sorted(set(files))).encode(), durable=True)
+        commit_files(cx, job, files, f"Set {job.ticket} to {job.status}", job.ticket)
+        note.unlink()
 
 
 def _commit_status(cx: JobContext, job: WriteStatus, ticket: Ticket) -> bool:
