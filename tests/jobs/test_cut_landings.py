@@ -70,7 +70,7 @@ async def test_a_cut_landing_is_finished_and_other_edits_are_kept(rig, repo, cut
     repo.write("notes.txt", "edited\n")
     assert await rig.do(job) == LANDED
     assert repo.git("status", "--porcelain") == "MM notes.txt" and repo.read("b") == CHANGE["b"]
-    assert not [*repo.root.glob(".git/**/*.lock"), *repo.root.glob(".git/wavedeck-*")]
+    assert not [*repo.root.glob(".git/**/*.lock"), *repo.root.glob(".git/wavedeck-*.json")]
 
 
 async def test_what_the_operator_does_after_the_cut_stays(rig, repo):

@@ -47,7 +47,7 @@ class BaseMove:
     edited: list[str]  # What holds the operator's edits, and moves in the index alone.
 
     def begin(self, repo: Git) -> None:
-        write_atomically(_journal(repo), json.dumps(asdict(self)).encode(), durable=True)
+        write_atomically(journal_file(repo), json.dumps(asdict(self)).encode(), durable=True)
 
     def end(self, repo: Git, written: Iterable[str]) -> None:
         """git does not wait for a checkout's files to reach the disk."""
@@ -60,16 +60,16 @@ class BaseMove:
                     os.fsync(handle)
                 finally:
                     os.close(handle)
-        _journal(repo).unlink()
+        journal_file(repo).unlink()
 
 
-def _journal(repo: Git) -> Path:
+def journal_file(repo: Git) -> Path:
     return repo.common_folder() / "wavedeck-move.json"
 
 
 def mend_cut_move(repo: Git) -> None:
     """Finishes or undoes a move that was cut short. Runs no command if there was none."""
-    journal, claim = _journal(repo), LockClaim(repo, "base")
+    journal, claim = journal_file(repo), LockClaim(repo, "base")
     with WRITING:
         active = claim.last_active()
         claim.clear()
