@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import psutil
-
 from ..files import write_atomically
 from .command import Git, GitError
 
@@ -77,6 +75,8 @@ class LockClaim:
 
 def _is_live(lock: Path, made: float, folders: list[Path]) -> bool:
     """git closes a lock that it still holds, as when it waits for an editor. Other programs keep it open."""
+    import psutil  # Slow to import, and every command imports this module.
+
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             could_be_its = (
