@@ -15,7 +15,7 @@ from ...system.files import write_atomically
 from ...system.git.command import Git
 from ...trackers.common.limits import BOARD_BYTES
 from .base_source import BaseSource
-from .checkout_state import written_at
+from .checkout_state import switched_at, written_at
 from .paths import Project
 
 BATCH_BYTES = 16 << 20
@@ -148,7 +148,7 @@ class BaseCopy:
         if not self._boards:
             return
         checkout, now = self.source.checkout, float("inf")
-        left = now if checkout.branch == self.source.base else written_at(self._repo.own_folder() / "HEAD")
+        left = now if checkout.branch == self.source.base else switched_at(self._repo)
         edited = self._repo.run(
             "diff-files", "-z", "--no-renames", "--", *self._pathspecs(self._boards)
         ).fields

@@ -2,12 +2,10 @@
 
 import json
 import re
-import sqlite3
 import tomllib
 from contextlib import closing
 from dataclasses import dataclass
 
-from ...system.git.base_branch import BaseBranch
 from ...system.git.command import Git
 from .checkout_state import CheckoutState, branch_left, text_if_there
 from .paths import Project
@@ -51,11 +49,15 @@ def find_source(project: Project, pinned: str) -> BaseSource:
 
 def stored_base(project: Project) -> str:
     """The base of the work that is under way, for a command that does not load the whole state."""
+    if not project.store.exists():
+        return ""
+    import sqlite3
+
     try:
         with closing(sqlite3.connect(f"{project.store.as_uri()}?mode=rw", uri=True)) as store:
             return str(next((json.loads(body).get("branch", "") for (body,) in store.execute(PINNED)), ""))
     except (sqlite3.Error, ValueError):
-        return ""  # It is missing; or it is damaged, which those who need it will say.
+        return ""  # It is damaged, which those who need it will say.
 
 
 def _named_here(project: Project, repo: Git, checkout: CheckoutState) -> str:
@@ -94,4 +96,6 @@ def _usual(project: Project, repo: Git, branch: str | None) -> str:
             packed = text_if_there(project.git_dir / "packed-refs")
             if " refs/heads/main\n" not in f"{packed}\n":
                 return branch
+    from ...system.git.base_branch import BaseBranch
+
     return BaseBranch.find(repo, None).name

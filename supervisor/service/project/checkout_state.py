@@ -50,6 +50,15 @@ def branch_left(repo: Git) -> str | None:
     return next((name for name in names if name and repo.tip(name)), None)
 
 
+def switched_at(repo: Git) -> int:
+    """When HEAD last went to another branch, in ns."""
+    if not (repo.own_folder() / "reftable").exists():
+        return written_at(repo.own_folder() / "HEAD")
+    options = ("-1", "--walk-reflogs", "--grep-reflog=^checkout:", "--date=unix", "--format=%gd")
+    second = repo.attempt("log", "--no-show-signature", *options, "HEAD", "--").text.strip("HEAD@{}")
+    return (int(second) + 1) * 10**9 if second.isdigit() else 0
+
+
 def written_at(path: Path) -> int:
     try:
         return path.stat().st_mtime_ns

@@ -17,7 +17,6 @@ from ...trackers.common.protocol import Tracker
 from ...trackers.registry import open_tracker
 from .base_source import CONFIG, BaseSource, find_source, stored_base
 from .checkout_state import text_if_there, written_at
-from .detect_gates import detect_checks, detect_setup
 from .paths import Project
 
 if TYPE_CHECKING:
@@ -99,6 +98,8 @@ class Config:
     @cached_property
     def settings(self) -> Settings:
         """With the gates detected, where the files set no check."""
+        from .detect_gates import detect_checks, detect_setup
+
         gates = self.written.gates
         if gates.check is not None or not (check := detect_checks(self.root)):
             return self.written

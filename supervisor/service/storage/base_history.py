@@ -12,6 +12,7 @@ from ...system.git.undoing import Edits, carried_out, shares_lines
 NAMED = re.compile(r"This reverts commit ([0-9a-f]{7,64})")
 # Beyond these, the older ones are judged by messages and whole files, and not line by line.
 STEPS_READ, MERGES_READ, SPANS_READ = 100, 500, 20
+OUT_OF_ORDER = 64  # Runs do not end in quite the order in which they land.
 
 
 class Landed(NamedTuple):
@@ -55,8 +56,9 @@ class HistoryReview:
 
     def from_the_start(self, fresh: list[str]) -> None:
         there = existing_commits(self._git, fresh)
-        if not (oldest := next((commit for commit in fresh if commit in there), None)):
+        if not (first := [commit for commit in fresh if commit in there][:OUT_OF_ORDER]):
             return
+        oldest = self._git.attempt("merge-base", "--octopus", *first).text or first[0]
         steps = changes_of(self._git, "--first-parent", f"{oldest}..{self._tip}")
         start = steps[0].old if steps else self._tip
         aside = there - {start, *(step.new for step in steps)}
