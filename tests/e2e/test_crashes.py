@@ -2,17 +2,17 @@ from pathlib import Path
 
 import pytest
 
-from tests import chaos
+from tests.chaos.epic import set_up_epic
+from tests.chaos.oracle import assert_whole
+from tests.chaos.trial import run_trial
 
 
 def test_the_supervisor_is_killed_before_and_after_every_kind_of_job(repo):
-    repo.epic(chaos.TICKETS, template="feature").write("notes.txt", "my own edit\n")
-    for ticket in chaos.TICKETS:
-        repo.script(ticket, chaos.WORK)
+    record = set_up_epic(repo, template="feature")
     (repo.home / "crashes").mkdir()
     repo.env["PYTHONPATH"] = str(Path(__file__).parents[1] / "fixtures/crashing")
     repo.run("--auto")
-    chaos.assert_whole(repo)
+    assert_whole(repo, record)
     kinds = ["inspect", "prepare", "launch", "dismiss", "hand-in", "update", "build", "gate", "land", "clean"]
     crashes = {path.name for path in (repo.home / "crashes").iterdir()}
     assert crashes >= {f"{when} {kind}" for when in ("before", "after") for kind in [*kinds, "write-status"]}
@@ -20,5 +20,6 @@ def test_the_supervisor_is_killed_before_and_after_every_kind_of_job(repo):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_an_epic_survives_seeded_faults(repo, seed):
-    chaos.weather(repo, seed)
+def test_an_epic_survives_seeded_faults(seed):
+    if failure := run_trial(seed).failure:
+        pytest.fail(failure, pytrace=False)

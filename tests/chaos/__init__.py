@@ -1,0 +1,1 @@
+"""Whole epics under seeded faults at random instants: `python -m tests.chaos [RUNS [FIRST_SEED]]`."""
