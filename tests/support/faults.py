@@ -62,7 +62,7 @@ def fill_disk(filler, leave=0):
 
 
 def _suspend_all(repo):
-    """Parents first, since tmux wakes a pane that it sees stop. It looks again for what was forked meanwhile."""
+    """Parents first, since tmux wakes a pane that it sees stop. Then whatever was forked meanwhile."""
     stopped, quiet = [], 0
     while quiet < 2:  # A process shows no environment in the middle of an exec.
         fresh = [process for process in processes_of(repo) if process not in stopped]
