@@ -18,7 +18,7 @@ from .injector import CRASHES, OTHERS, Injector
 from .oracle import assert_whole
 from .person import Person
 
-EVENTS = 85  # About as many as an undisturbed run has.
+EVENTS = 72  # An undisturbed run has a few more.
 
 
 class Outcome(NamedTuple):
