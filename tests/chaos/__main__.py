@@ -20,7 +20,7 @@ def report_trial(seed):
     lines = [
         f"seed {seed}{' FAILED' if failure else ''} ({time.monotonic() - began:.0f} s): {', '.join(struck)}"
     ]
-    lines += [f"  needed a person: {reason}" for reason in calls]
+    lines += [f"  needed a person: {reason}" for reason in dict.fromkeys(calls)]
     print("\n".join([*lines, failure]).rstrip(), flush=True)
     return Counter(counts) + Counter(failed=bool(failure), attended=bool(calls))
 
