@@ -30,3 +30,9 @@ def explain(error: "ValidationError") -> str:
         cause = cause.removeprefix("Value error, ")
         faults.append(f"{field}: {cause}" if field else cause)
     return "; ".join(faults)
+
+
+def last_lines(text: str, limit: int) -> str:
+    """The end of a program's output. Cut between lines where it can be, as half a secret is not masked."""
+    whole = text[-limit:].partition("\n")[2]
+    return text if len(text) <= limit else whole if len(whole) > limit // 2 else text[-limit:]

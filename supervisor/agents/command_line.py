@@ -161,9 +161,11 @@ def _render(profile: Profile, template: str, values: Mapping[str, object]) -> st
     if "{{" not in template and "{%" not in template:
         return template
     environment = SandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
+    environment.intercepted_binops, environment.binop_table = frozenset(("*", "**")), {}  # They can be huge.
     environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
     environment.filters["json_regex"] = _json_regex
     try:
         return environment.from_string(template).render(values)
-    except TemplateError as error:
-        raise Refusal(f"The profile {profile.name} has a faulty template: {error}. Correct it.") from None
+    except (TemplateError, ArithmeticError, LookupError, TypeError, ValueError, RecursionError) as error:
+        cause = f"{error} is not allowed" if isinstance(error, KeyError) else error
+        raise Refusal(f"The profile {profile.name} has a faulty template: {cause}. Correct it.") from None

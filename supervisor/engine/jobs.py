@@ -20,6 +20,7 @@ class Inspect(BaseJob):
 
     checkout: Checkout
     resuming: bool = False  # The branch and worktree were kept from a run that was given up.
+    adopts: bool = False  # The store knows of no earlier run of the ticket.
     do: Literal["inspect"] = "inspect"
 
 

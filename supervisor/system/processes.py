@@ -115,14 +115,6 @@ def end_commit_hooks(marks: Marks) -> None:
     _stop(hooks)
 
 
-def git_runs_in(folder: Path) -> bool:
-    for process in filter(_is_git, psutil.process_iter()):
-        with contextlib.suppress(psutil.Error):
-            if Path(process.cwd()).is_relative_to(folder.resolve()):
-                return True
-    return False
-
-
 def _is_git(process: psutil.Process) -> bool:
     try:
         return process.name().startswith("git")

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from ..ansi import strip_escapes
+from ..errors import last_lines
 from .programs import signal_group
 
-TAIL_BYTES = 8_000
+TAIL_BYTES, KEPT_BYTES = 8_000, 32_000
 MAX_OUTPUT = 256 << 20
 
 
@@ -34,7 +35,7 @@ class Shell:
 
     @property
     def tail(self) -> str:
-        return strip_escapes(self._tail.decode(errors="replace")).strip()
+        return last_lines(strip_escapes(self._tail.decode(errors="replace")).strip(), TAIL_BYTES)
 
     async def first_failure(self, commands: Iterable[str]) -> str | None:
         for command in commands:
@@ -72,7 +73,7 @@ class Shell:
     def _read(self) -> None:
         with contextlib.suppress(BlockingIOError):
             chunk = os.read(self._output, 1 << 20)
-            self._tail = (self._tail + chunk[-TAIL_BYTES:])[-TAIL_BYTES:]
+            self._tail = (self._tail + chunk[-KEPT_BYTES:])[-KEPT_BYTES:]
             self._written += len(chunk)
         if self._written > MAX_OUTPUT:
             self._kill()

@@ -36,7 +36,7 @@ async def driver(tmp_path, monkeypatch):
     monkeypatch.setattr(core, "step", poisoned)
     monkeypatch.setattr(driver_module, "STORE_RETRY", 0.01)
     with closing(Store(tmp_path / "store", create=True)) as store:
-        driver = Driver(store, lambda job: asyncio.Future(), str, lambda events: None)
+        driver = Driver(store, lambda job: asyncio.Future(), lambda told: told, lambda events: None)
         driver.poison, driver.taken = lambda told: False, []
         driver.set_world(Simulation({"T-1": []}).world)
         yield driver

@@ -84,7 +84,7 @@ def test_a_supervisor_steps_aside_for_a_newer_version_and_its_agents_go_on(repo)
 def test_an_older_client_does_not_replace_the_supervisor(repo):
     running = supervisor_of(at_work(repo))
     with dial(repo, "hello", version="0.1.0") as connection:
-        assert b"result" in connection.recv(1000)
+        assert b"Use the newer one" in connection.recv(1000)
     assert repo.status()["supervisor"] == {"pid": running.pid}
 
 

@@ -8,14 +8,17 @@ from typing import get_args
 import pytest
 
 from tests.support.simulation import STATE
-from wavedeck.supervisor.engine import status
+from wavedeck.supervisor.board.ticket import Board
+from wavedeck.supervisor.engine import core, status
+from wavedeck.supervisor.engine.inputs import WorldChanged
 from wavedeck.supervisor.engine.jobs import Gate, Job, SetAside
+from wavedeck.supervisor.engine.world import World
 from wavedeck.supervisor.service.runners.terminal.launch import LaunchRecord
 from wavedeck.supervisor.service.storage.event_log import FORMAT
 from wavedeck.supervisor.service.storage.store import Store
 from wavedeck.supervisor.settings import Settings
 
-SETTINGS = Settings.model_validate({"gates": {"setup": "npm ci", "check": "other"}})
+SETTINGS = Settings.model_validate({"base": "main", "gates": {"setup": "npm ci", "check": "other"}})
 
 # Where each field of format 1 has gone.
 MOVES = [
@@ -45,7 +48,7 @@ def restore(folder, name):
 def load(folder, name):
     restore(folder, name)
     with closing(Store(folder / "store", create=True)) as store:
-        return store.load(SETTINGS), store.after(0)
+        return store.load(), store.after(0)
 
 
 def leaves(record, path=""):
@@ -65,7 +68,7 @@ def moved(path):
 def test_format_1_opens_whole_and_is_rewritten_only_by_a_save(tmp_path, name):
     records, before = restore(tmp_path, name), (tmp_path / "store").read_bytes()
     with closing(Store(tmp_path / "store", create=True)) as store:
-        state = store.load(SETTINGS)
+        state = store.load()
         assert (tmp_path / "store").read_bytes() == before
         store.save(state, [])
     with closing(Store(tmp_path / "store")) as store:
@@ -99,6 +102,8 @@ def test_runs_of_format_1_are_where_they_were(tmp_path):
 
 def test_jobs_of_format_1_take_the_settings_and_a_gate_its_candidates_checks(tmp_path):
     state, _ = load(tmp_path, "format-1-jobs")
+    state.shared.down = True  # So that no rule starts or cancels a job.
+    core.step(state, World(SETTINGS, Board()), WorldChanged(fresh=True), 30)
     jobs = {type(pending.job): pending.job for pending in state.jobs.values()}
     assert set(jobs) == set(get_args(get_args(Job)[0])) - {SetAside}
     assert {(job.settings.base, job.settings.setup) for job in jobs.values()} == {("main", ("npm ci",))}

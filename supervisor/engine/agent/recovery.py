@@ -101,7 +101,9 @@ def _relaunch(cx: Context, run: Run, session: Session, why: str) -> None:
 def _restart(cx: Context, run: Run, session: Session, trouble: str) -> None:
     limit = cx.settings.watch.restarts
     spent = session.restarts >= limit or run.tally.get("restarts", 0) >= limit + RESTARTS_WITH_PROGRESS
-    if not spent and not cx.reached(session.since + min(FIRST_BACKOFF * 2**session.restarts, MAX_BACKOFF)):
+    if not spent and not cx.reached(
+        session.since + min(FIRST_BACKOFF * 2 ** min(session.restarts, 10), MAX_BACKOFF)
+    ):
         return
     _record(cx, run, session, 0, f"The agent {trouble}")
     if not spent:

@@ -75,7 +75,10 @@ def admit(cx: Context, cleared: str | None = None) -> None:
             _accept(cx, ticket, entry)
         elif entry.job is None and cx.reached(entry.not_before):
             queued[name] = replace(
-                entry, job=cx.start(name, Inspect(Checkout.of(name), _was_given_up(cx, name)))
+                entry,
+                job=cx.start(
+                    name, Inspect(Checkout.of(name), _was_given_up(cx, name), name not in cx.state.past)
+                ),
             )
         if name == cleared or not entry.obstacle:
             free -= 1

@@ -47,8 +47,7 @@ class ReconnectingWatch:
 
         for update in self.until_closed(retry_at_once):
             yield update
-            switches = [e["type"] for e in update.events if e["type"] in ("down", "resume", "epic")]
-            if switches[-1:] == ["down"]:
+            if _went_down(update):
                 return
 
     def backoff(self) -> float:
@@ -67,7 +66,11 @@ class ReconnectingWatch:
         if self._closed.is_set():
             self._watch.close()
         for update in self._watch:
-            run, types = update.status["run"], (event["type"] for event in update.events)
-            self._is_down = bool(run and run["state"] == "down") or "down" in types
+            run = update.status["run"]
+            self._is_down = bool(run and run["state"] == "down") or _went_down(update)
             self._after, self._failures = update.status["seq"], 0
             yield update
+
+
+def _went_down(update: StatusUpdate) -> bool:
+    return [e["type"] for e in update.events if e["type"] in ("down", "resume", "epic")][-1:] == ["down"]

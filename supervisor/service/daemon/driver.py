@@ -5,10 +5,9 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
 
 from ...engine import core
-from ...engine.agent_jobs import AgentSeen, Dismiss
+from ...engine.agent_jobs import Dismiss
 from ...engine.context import Context
 from ...engine.events import Event, headline
 from ...engine.inputs import Finished, Input, Noted, Order, Switch, Tick
@@ -18,7 +17,6 @@ from ...engine.world import World
 from ...errors import Refusal
 from ...system.shortage import is_shortage
 from ..api.views import EventView
-from ..storage.event_log import FORMAT
 from ..storage.store import Store
 
 STORE_RETRY = 1.0
@@ -36,7 +34,7 @@ class Driver:
         self,
         store: Store,
         run_job: Callable[[Job], Awaitable[Result]],
-        redact: Callable[[str], str],
+        mask: Callable[[Input], Input],
         on_stored: Callable[[list[EventView]], None],
     ) -> None:
         self.store = store
@@ -46,7 +44,7 @@ class Driver:
         # The orders to stop that wait in the inbox, each with what to do once it has been taken.
         self.standing: dict[Order | Switch, Callable[[], None]] = {}
         self.tasks: dict[tuple[int, int], asyncio.Task[Result]] = {}
-        self._run_job, self._redact, self._on_stored = run_job, redact, on_stored
+        self._run_job, self._mask, self._on_stored = run_job, mask, on_stored
         self._loop = asyncio.get_running_loop()
         self._inbox: list[Input] = []
         self._alarm: asyncio.Handle | None = None
@@ -59,24 +57,20 @@ class Driver:
         return self._epoch + time.monotonic()
 
     def set_world(self, world: World) -> None:
-        if self.world is None and self.store.format < FORMAT:
-            self.state = self.store.load(world.settings)
         self.world = world
         self._loop.call_soon(self.flush)
 
     def tell(self, told: Input) -> None:
-        if isinstance(told, AgentSeen):
-            told = replace(told, status=replace(told.status, screen=self._redact(told.status.screen)))
         if not self._inbox:
             self._loop.call_soon(self.flush)
-        self._inbox.append(told)
+        self._inbox.append(self._mask(told))
 
     def order(self, told: Input) -> str:
         """Returns the engine's reply once the order is stored. If it raises, nothing has changed."""
         self._drain()
         if self._inbox or self._halted or not self.world:
             raise Unrecorded(self.fault or "The supervisor is starting or leaving. Try again.")
-        return self._take([told])[0].reply
+        return self._take([self._mask(told)])[0].reply
 
     def insist(self, order: Order | Switch, taken: Callable[[], None]) -> None:
         """Stops the order's jobs now. It goes before all else that waits, so that none can start again."""
@@ -169,7 +163,7 @@ class Driver:
     def _restore(self) -> None:
         if self._dirty and self.world:
             try:
-                self.state, self._dirty = self.store.load(self.world.settings), False
+                self.state, self._dirty = self.store.load(), False
             except Refusal as unreadable:
                 raise self._hold(str(unreadable)) from None
 
@@ -197,9 +191,6 @@ class Driver:
 
     def _as_view(self, event: Event) -> EventView:
         fields = event.fields()
-        fields = {
-            name: self._redact(value) if isinstance(value, str) else value for name, value in fields.items()
-        }
         text, detail = fields["text"], fields.get("detail", "")
         if fields.pop("quotes", False) and detail:
             fields["lead"] = headline(text)

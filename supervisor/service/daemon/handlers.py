@@ -192,6 +192,7 @@ class Handlers:
             for run in state.runs.values()
             if run.stage != "closing"
         ]
+        lines += await blocking(checkouts.kept_from_worktrees, self._jobs)
         if not any(run.candidate for run in state.runs.values()):
             await gates.remove_gate_worktrees(self._jobs)
         return "\n".join(lines) or "Nothing to clean."

@@ -69,6 +69,8 @@ class SocketServer:
                 if call in QUERIES and not self._supervisor.started.is_set():
                     raise ConnectionAbortedError  # The client reads the store, which is quicker.
                 await self._supervisor.started.wait()
+            if call == "hello" and arguments["version"] == "0.1.0":  # It would take any reply for a leaving.
+                raise Refusal(f"The supervisor is wavedeck {VERSION}, and this is 0.1.0. Use the newer one.")
             if call == "hello":
                 await send({"result": VERSION})
                 if is_newer(arguments["version"], VERSION):

@@ -52,19 +52,24 @@ class Supervisor:
         self.leaving = asyncio.Event()
         self.listeners: set[asyncio.Event] = set()  # Each is set whenever something has changed.
         store = Store(project.store, create=True)
-        self.driver = Driver(store, self._run_job, self._redact, self._on_stored)
+        self.driver = Driver(
+            store, self._run_job, lambda told: self.jobs.secrets.mask_texts(told), self._on_stored
+        )
         self.executor: Executor = LocalExecutor(project.tag, project.state)
         self.runner: AgentRunner = TerminalRunner(project, self.executor, self.driver.tell)
         self.jobs = JobContext(project, self.executor, self.runner, self.driver.tell)
+        self.jobs.secrets.learn(os.environ)
         self.reloader = Reloader(
             project, Environment(os.environ), lambda: self.driver.state, self._on_reloaded
         )
         self.answers = Answers(store, self.executor, supervised=True)
         self.answers.live_tails = lambda: {
-            n: self._redact(sh.tail) for n, sh in self.jobs.gate_shells.items()
+            n: self.jobs.secrets.mask(sh.tail) for n, sh in self.jobs.gate_shells.items()
         }
         loop = asyncio.get_running_loop()
-        self.faults = RecentFaults(self._redact, lambda: loop.call_soon_threadsafe(self._wake_listeners))
+        self.faults = RecentFaults(
+            self.jobs.secrets.mask, lambda: loop.call_soon_threadsafe(self._wake_listeners)
+        )
         self._tell_keeper = tell_keeper
         self._git_marks = {"WAVEDECK_GIT": project.tag}
         self._reminders = Reminders(project.reminders)
@@ -195,9 +200,6 @@ class Supervisor:
     def _is_down(self) -> bool:
         return self.driver.state.shared.down or Switch("down") in self.driver.standing
 
-    def _redact(self, text: str) -> str:
-        return self.reloader.environment.redact(text)
-
     async def _run_job(self, job: Job) -> Result:
         result = await run_job(self.jobs, job)
         state = self.driver.state
@@ -214,6 +216,8 @@ class Supervisor:
         snapshot = self.reloader.snapshot
         if snapshot and snapshot.config is not self._configured:
             values = snapshot.environment.values
+            self.jobs.secrets.learn(values)
+            self.jobs.secrets.learn_files(self.project.root, snapshot.world.settings.gates.copied)
             self._tell_keeper(values)
             for name in os.environ.keys() - values.keys():
                 del os.environ[name]

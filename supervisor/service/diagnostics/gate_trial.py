@@ -14,6 +14,7 @@ from ...system.git.worktree import Worktree
 from ..jobs.gates import TRIAL, run_checks
 from ..project.config import Config
 from ..project.environment import Environment
+from ..project.secrets import Secrets
 
 SLOT = 99  # Above any that a running supervisor is likely to use.
 TAIL_LINES = 20
@@ -30,7 +31,9 @@ def try_gates(config: Config) -> str:
     finally:
         worktree.discard()
     if not result.passed:
-        tail = "".join(f"│ {line}\n" for line in result.tail.splitlines()[-TAIL_LINES:])
+        (secrets := Secrets()).learn(os.environ)
+        secrets.learn_files(config.project.root, settings.gates.copied)
+        tail = "".join(f"│ {line}\n" for line in secrets.mask(result.tail).splitlines()[-TAIL_LINES:])
         raise Refusal(
             f"`{result.command}` fails on {base.name} in a fresh worktree, so no ticket would land.\n{tail}"
             "Only committed files are there. Mend `setup`, `copy` or `check` under [gates]."

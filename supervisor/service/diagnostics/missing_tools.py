@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from ...system.git.worktree_environment import isolated_from
 from ...system.programs import run_program
 from ...venv_step import STEP, as_written, venv_folder
 from ..project.config import Config
@@ -43,9 +44,7 @@ class _Search:
 
     def __init__(self, config: Config) -> None:
         self._root, self._env, self._copied = config.project.root, config.env, config.settings.gates.copied
-        folders = config.env.get("PATH", os.defpath).split(os.pathsep)
-        # A work folder is given nothing of the checkout's own environment.
-        self._path = os.pathsep.join(f for f in folders if not Path(f).resolve().is_relative_to(self._root))
+        self._path = isolated_from(self._root, config.env).get("PATH", os.defpath)
         self._earlier: list[SimpleCommand] = []
         self._has_venv = False
 

@@ -25,6 +25,7 @@ from ...system.git.command_visit import CommandVisit
 from ...system.git.worktree import Worktree
 from ...system.threads import blocking
 from ...system.trees import names_in
+from ...venv_step import venv_folder
 from . import upstream
 from .job_context import JobContext
 
@@ -41,7 +42,9 @@ def inspect(cx: JobContext, job: Inspect) -> Clear | Obstacle:
         return Obstacle(str(error), shared=True)
     if reason := base.unsafe():
         return Obstacle(reason, shared=True)
-    if not job.resuming and (reason := collision(cx, job.checkout)):
+    # A worktree of wavedeck's own making with no run is one whose store was lost, and is taken up.
+    ours = job.resuming or (job.adopts and cx.worktree(job.checkout.folder).record())
+    if not ours and (reason := collision(cx, job.checkout)):
         return Obstacle(reason)
     trouble = upstream.follow_upstream(cx, job, lately_will_do=True)
     return Obstacle(trouble, shared=True) if trouble and job.settings.via == "pr" else Clear()
@@ -66,7 +69,11 @@ async def ready_worktree(cx: JobContext, job: Prepare | Launch | HandIn | Update
     """Makes the worktree and sets it up, or whichever part of that is missing or has been lost."""
     worktree, checkout = cx.worktree(job.checkout.folder), job.checkout
     record = await blocking(worktree.record)
-    if record and record.set_up:
+    # The last release linked a worktree to the operator's own environment.
+    linked = any(
+        (worktree.folder / name).is_symlink() for name in filter(None, map(venv_folder, job.settings.setup))
+    )
+    if record and record.set_up and not linked:
         await blocking(worktree.make_usable, checkout.branch)
     else:
         await blocking(
@@ -112,7 +119,7 @@ async def prepare(cx: JobContext, job: Prepare) -> Prepared:
 async def launch_in_checkout(cx: JobContext, job: Launch) -> Launched:
     if job.reads:
         reading = await blocking(_lay_out_review, cx, job, job.reads)
-        job = replace(job, message=replace(job.message, text=job.message.text + reading))
+        job = replace(job, message=replace(job.message, text=job.message.text + cx.secrets.mask(reading)))
     else:
         await ready_worktree(cx, job)
     return await cx.runner.launch(job)

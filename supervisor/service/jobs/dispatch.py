@@ -8,7 +8,16 @@ from dataclasses import replace
 from typing import Any
 
 from ...engine.agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, Launch
-from ...engine.jobs import CommandResult, Failed, Gate, Job, Obstacle, Result, WriteStatus
+from ...engine.jobs import (
+    CommandResult,
+    Failed,
+    Gate,
+    Job,
+    Prepare,
+    Result,
+    RunCommand,
+    WriteStatus,
+)
 from ...errors import Refusal
 from ...system.shortage import is_full, is_shortage
 from ...system.threads import blocking
@@ -21,7 +30,7 @@ async def _deliver(cx: JobContext, job: Deliver) -> Delivered:
 
 
 async def _answer(cx: JobContext, job: Answer) -> Answered:
-    return await cx.runner.answer(job)
+    return await cx.runner.answer(replace(job, text=cx.secrets.reveal(job.text)))
 
 
 # A plain function blocks, and is run in a thread.
@@ -82,6 +91,8 @@ async def run_job(cx: JobContext, job: Job) -> Result:
     result: Result
     try:
         async with _lock(cx, job):
+            if job.settings.copy and isinstance(job, Prepare | Launch | Gate | RunCommand):
+                await blocking(cx.secrets.learn_files, cx.project.root, job.settings.copy)
             if inspect.iscoroutinefunction(function):
                 result = await function(cx, job)
             else:
@@ -91,7 +102,4 @@ async def run_job(cx: JobContext, job: Job) -> Result:
     failed_gate = isinstance(job, Gate) and isinstance(result, CommandResult) and not result.passed
     if failed_gate and is_full(cx.project.git_dir):  # Then the commit is not to blame.
         result = Failed("The checks failed while the disk was full", transient=True, shortage=True)
-    redact = cx.environment.redact
-    if isinstance(result, CommandResult):
-        return replace(result, tail=redact(result.tail))
-    return replace(result, reason=redact(result.reason)) if isinstance(result, Failed | Obstacle) else result
+    return result

@@ -8,7 +8,7 @@ from ...engine.jobs import CommandResult, Gate
 from ...folders import GATES
 from ...system.git import places, setup_files
 from ...system.git.worktree import Worktree
-from ...system.git.worktree_environment import variables_for
+from ...system.git.worktree_environment import environment_of
 from ...system.shell import Shell
 from ...system.threads import blocking
 from ...system.trees import names_in
@@ -45,7 +45,7 @@ async def run_checks(
     # Anything left by an earlier commit could make this one pass, so setup starts from nothing.
     await blocking(worktree.reset_to, job.commit)
     await blocking(setup_files.copy_in, worktree, job.settings.copy)
-    env = {**env, **variables_for(worktree.folder, env), "WAVEDECK_SLOT": str(job.slot)}
+    env = {**environment_of(worktree.folder, worktree.repo.folder, env), "WAVEDECK_SLOT": str(job.slot)}
     async with worktree.executor.shell(worktree.folder, env, job.settings.timeout) as shell:
         show(shell)
         failed = await shell.first_failure([*job.settings.setup, *job.checks])

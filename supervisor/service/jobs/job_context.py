@@ -15,11 +15,12 @@ from ...system.executor import Executor
 from ...system.git.base_branch import BaseBranch
 from ...system.git.command import WRITING, Git
 from ...system.git.worktree import Worktree
-from ...system.git.worktree_environment import variables_for
+from ...system.git.worktree_environment import environment_of, own_venv
 from ...system.shell import Shell
 from ...trackers.common.protocol import Tracker
 from ..project.environment import Environment
 from ..project.paths import Project
+from ..project.secrets import Secrets
 from ..runners.agent_runner import AgentRunner
 
 
@@ -61,6 +62,7 @@ class JobContext:
     ) -> None:
         self.project, self.executor, self.runner = project, executor, runner
         self.repo = Git(project.root)
+        self.secrets = Secrets()
         self.last_fetch = LastFetch()
         self.tracker_lock = threading.Lock()
         self.ticket_locks: defaultdict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -88,7 +90,6 @@ class JobContext:
         return Worktree(self.repo, folder, self.executor, lambda text: self.tell(Noted(ticket, text)))
 
     def shell(self, job: BaseJob, worktree: Worktree, **extra: str) -> AbstractAsyncContextManager[Shell]:
-        env = {**self.environment.values, **extra}
-        return self.executor.shell(
-            worktree.folder, env | variables_for(worktree.folder, env), job.settings.timeout
-        )
+        env = environment_of(worktree.folder, self.project.root, self.environment.values)
+        env |= own_venv(worktree.folder, env) | extra
+        return self.executor.shell(worktree.folder, env, job.settings.timeout)

@@ -45,7 +45,7 @@ def publish(cx: JobContext, job: Publish) -> PullRequest | Landing | Obstacle | 
         _push(cx, theirs.remote, job)
     except GitError as error:
         return lost_commit(cx, error, job.commit)
-    return api.open(branch, theirs.branch, _title(cx, job), cx.environment.redact(job.body))
+    return api.open(branch, theirs.branch, _title(cx, job), job.body)
 
 
 def _title(cx: JobContext, job: Publish) -> str:

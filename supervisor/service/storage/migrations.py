@@ -1,14 +1,13 @@
 """Brings the records of an older store to the present format. Its events stay as they are."""
 
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from typing import Any
 
 from ...agents.states import AgentStatus
 from ...engine.events import headline
-from ...engine.job_base import Checkout, JobSettings
+from ...engine.job_base import Checkout
 from ...engine.needs import NEEDS
 from ...folders import GATES
-from ...settings import Settings
 
 Record = dict[str, Any]
 Sections = dict[str, dict[str, Any]]
@@ -22,10 +21,10 @@ HOLDS = {
 }  # fmt: skip
 
 
-def from_format_1(sections: Sections, settings: Settings) -> Sections:
-    """Its jobs were done with whatever the settings then were, so they take the present ones."""
+def from_format_1(sections: Sections) -> Sections:
+    """Its jobs held no settings. The engine gives them the present ones before any is done."""
     sections["shared"] = sections.pop("deck", {})
-    runs, base = sections.get("runs", {}), sections["shared"].get("", {}).get("branch", "")
+    runs = sections.get("runs", {})
     for name, run in (*runs.items(), *sections.get("past", {}).items()):
         _upgrade_run(name, run)
     for name, entry in sections.get("queued", {}).items():
@@ -35,9 +34,7 @@ def from_format_1(sections: Sections, settings: Settings) -> Sections:
                 entry["hold"][0] = need["code"]
             need["code"] = entry["hold"][0]
     for pending in sections.get("jobs", {}).values():
-        job = pending["job"]
-        _upgrade_job(job, runs.get(pending["ticket"], {}))
-        job["settings"] = asdict(replace(JobSettings.of(settings), base=settings.base or base))
+        _upgrade_job(pending["job"], runs.get(pending["ticket"], {}))
     return sections
 
 

@@ -10,7 +10,6 @@ from pydantic import TypeAdapter
 
 from ...engine.state import SharedState, State
 from ...errors import Refusal
-from ...settings import Settings
 from ..api.views import EventView
 from . import migrations
 from .event_log import FORMAT, SQLITE_FAULTS, DamagedStore, EventLog
@@ -56,21 +55,21 @@ class Store(EventLog):
         # What the file holds: the bytes of a record that changes in place, and otherwise the value itself.
         self._saved: dict[str, dict[Any, Any]] = {}
 
-    def load(self, settings: Settings | None = None) -> State:
-        """An older format is upgraded in memory, with the settings, and in the file by the next `save`."""
+    def load(self) -> State:
+        """An older format is upgraded in memory, and in the file by the next `save`."""
         rows = self._rows("SELECT section, key, body FROM records ORDER BY rowid")
         try:
-            state = self._decode(rows, settings)
+            state = self._decode(rows)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise DamagedStore(self.path, "one of its records cannot be read") from None
         if any(run.scope not in state.scopes or run.graph not in state.graphs for run in state.runs.values()):
             raise DamagedStore(self.path, "one of its records is missing")
         return state
 
-    def _decode(self, rows: Iterable[tuple[str, str, Any]], settings: Settings | None) -> State:
+    def _decode(self, rows: Iterable[tuple[str, str, Any]]) -> State:
         state = State()
         self._saved = {section: {} for section in SECTIONS}
-        for section, key, body in _upgraded(rows, settings or Settings()) if self.format < FORMAT else rows:
+        for section, key, body in _upgraded(rows) if self.format < FORMAT else rows:
             key, value = SECTIONS[section][0](key), _codec(section).validate_json(body)
             if self.format == FORMAT:
                 self._saved[section][key] = body if section in CHANGED_IN_PLACE else value
@@ -126,9 +125,9 @@ class Store(EventLog):
         self.format = FORMAT
 
 
-def _upgraded(rows: Iterable[tuple[str, str, bytes]], settings: Settings) -> Iterator[tuple[str, str, str]]:
+def _upgraded(rows: Iterable[tuple[str, str, bytes]]) -> Iterator[tuple[str, str, str]]:
     sections: migrations.Sections = {}
     for section, key, body in rows:
         sections.setdefault(section, {})[key] = json.loads(body)
-    for section, records in migrations.from_format_1(sections, settings).items():
+    for section, records in migrations.from_format_1(sections).items():
         yield from ((section, key, json.dumps(record)) for key, record in records.items())

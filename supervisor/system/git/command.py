@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...errors import Refusal
+from ...errors import Refusal, last_lines
 from ..programs import Outcome, run_program
 from ..shortage import is_full, tells_of_shortage
 
@@ -81,7 +81,7 @@ class Git:
         return outcome
 
     def failure(self, command: str, outcome: Outcome) -> GitError:
-        said = (outcome.said or readable(outcome.text))[-4000:]
+        said = last_lines(outcome.said or readable(outcome.text), 4000)
         full = is_full(self.folder)  # git often leaves out why it could not write.
         error = GitError(f"git {command} failed: {said}" + " (the disk is full)" * full, said, shortage=full)
         error.transient |= outcome.status < 0 and not outcome.exceeded  # Someone killed it.

@@ -58,7 +58,7 @@ def own_start(git: Git, head: str, beneath: Iterable[str]) -> str:
 def patch_between(git: Git, old: str, new: str, limit: int) -> str:
     patch = git.run("diff-tree", "-r", "-p", *DIFF_OPTIONS, old, new).out
     cut = f"\n[Cut here. The rest: git diff {old[:12]} {new[:12]}]\n" if len(patch) > limit else ""
-    return patch[:limit].decode(errors="replace") + cut
+    return (patch[:limit].rpartition(b"\n")[0] if cut else patch).decode(errors="replace") + cut
 
 
 def superseding(git: Git, new: str, old: str, word: Callable[[str], str] = str) -> str:

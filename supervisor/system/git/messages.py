@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from ...errors import Refusal
+from ...errors import Refusal, last_lines
 from .command import Git, GitError, readable
 
 KINDS = ("feat", "fix", "chore", "docs", "refactor", "test", "perf", "build", "ci", "style", "revert")
@@ -127,7 +127,7 @@ def first_accepted(git: Git, texts: Iterator[str]) -> tuple[str, str]:
             except GitError as error:
                 if error.transient:
                     raise
-                refusals.append(f"To `{text.partition(chr(10))[0]}` it said:\n{error.said[-1000:]}")
+                refusals.append(f"To `{text.partition(chr(10))[0]}` it said:\n{last_lines(error.said, 1000)}")
                 continue
             return text, file.read_bytes().decode(errors="replace").strip() or text
     raise MessageRefused(

@@ -27,7 +27,7 @@ BARRIER = b"gitdir: this-folder-is-in-no-repository\n"
 
 
 @dataclass(frozen=True)
-class Place:
+class FolderPlace:
     root: Path
     common: Path
     name: str
@@ -60,7 +60,7 @@ class Place:
         """Holds all of one repository's folders."""
         return self.path.parents[len(PurePosixPath(self.name).parts) - 2]
 
-    def outside(self) -> "Place":
+    def outside(self) -> "FolderPlace":
         return replace(self, path=_new_path(self.root, self.common, self.name)) if self.is_inside else self
 
     def make_room(self) -> None:
@@ -83,7 +83,7 @@ class Place:
             write_atomically(self._home / ".git", BARRIER)
         self.path.parent.mkdir(exist_ok=True)
 
-    def claim(self) -> "Place":
+    def claim(self) -> "FolderPlace":
         if self.is_inside:
             return self
         self.make_room()
@@ -128,22 +128,22 @@ class Place:
             remove_if_empty(self._home, self._home.parent)
 
 
-def locate(root: Path, name: str) -> Place:
+def locate(root: Path, name: str) -> FolderPlace:
     """Makes nothing, and starts no process."""
     try:
         common = Git(root).common_folder()
     except OSError:  # The repository has gone, and its agents must still be stopped.
-        return Place(root, root / ".git", name, root / name)
+        return FolderPlace(root, root / ".git", name, root / name)
     if note := _read_note(_note_of(common, name)):
         path = Path(str(note["path"]))
         # A move keeps the inode, and a copy has neither that nor the path.
         same = note.get("common") == str(common) or note.get("inode") == common.stat().st_ino
         if same and not worktree_entries.is_anothers(common, path):
-            return Place(root, common, name, path)
+            return FolderPlace(root, common, name, path)
         own = _new_path(root, common, name)
-        return Place(root, common, name, own, original=None if own == path else path)
+        return FolderPlace(root, common, name, own, original=None if own == path else path)
     inside = is_real_folder(root / name) and names_in(root / name)
-    return Place(root, common, name, root / name if inside else _new_path(root, common, name))
+    return FolderPlace(root, common, name, root / name if inside else _new_path(root, common, name))
 
 
 def noted_names(common: Path) -> list[str]:

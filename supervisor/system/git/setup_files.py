@@ -116,4 +116,7 @@ def _digest(worktree: Worktree, name: str) -> str:
         submodule = Git(path, worktree.executor)
         state = submodule.run("status", "--porcelain=2", "--branch").out + submodule.run("diff", "HEAD").out
         return hashlib.sha256(state).hexdigest()
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -5,9 +5,58 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from ...folders import OPERATORS_VENV
 from . import worktree_entries
 
 OWN_CONFIG = "wavedeck.config"  # In a worktree's git folder. git's own kind would change the user's config.
+
+# These make a tool install into, or build in, one place whatever folder it runs in.
+SHARED = re.compile(
+    r"VIRTUAL_ENV(_PROMPT)?|UV_PROJECT_ENVIRONMENT|(POETRY|PIPENV)_ACTIVE|CARGO_(BUILD_)?TARGET_DIR|MIX_(BUILD|DEPS)_PATH"
+)
+# These say where code is found.
+SEARCHED = re.compile(
+    r"[A-Z]*PATH|(NODE|LD_LIBRARY)_PATH|PERL5LIB|RUBYLIB|GEM_HOME|GOBIN|BUNDLE_GEMFILE|CONDA_PREFIX"
+)
+
+
+def environment_of(folder: Path, root: Path, env: Mapping[str, str]) -> dict[str, str]:
+    return {**isolated_from(root, env), **variables_for(folder, env)}
+
+
+def isolated_from(root: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """Without the operator's active virtual environment, and with no way to the checkout's own code."""
+    own = [os.path.realpath(folder) for folder in (root, env.get("VIRTUAL_ENV")) if folder]
+    if os.path.realpath(env.get("HOME", "/")) == own[0]:
+        own.pop(0)  # In a repository of dotfiles, every tool would lie in the checkout.
+
+    def is_own(entry: str) -> bool:
+        if "/.git/" in entry:
+            return False  # Where wavedeck puts itself on PATH.
+        # A link in the checkout that leads out of it, as to Nix's store, is the operator's toolchain.
+        return os.path.isabs(entry) and any(
+            Path(os.path.realpath(entry)).is_relative_to(each) for each in own
+        )
+
+    isolated = {}
+    for name, value in env.items():
+        entries = value.split(os.pathsep)
+        kept = [entry for entry in entries if not is_own(entry)] if SEARCHED.fullmatch(name) else entries
+        if kept and not SHARED.fullmatch(name):
+            isolated[name] = os.pathsep.join(kept)
+    theirs = env.get("UV_PROJECT_ENVIRONMENT") or env.get("VIRTUAL_ENV")
+    return isolated | ({OPERATORS_VENV: theirs} if theirs else {})
+
+
+def own_venv(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """Activates the folder's virtual environment, so that a bare `pip install` goes there."""
+    for venv in (folder / name for name in (".venv", "venv", "env")):
+        if (venv / "pyvenv.cfg").is_file() and not venv.is_symlink():
+            return {
+                "VIRTUAL_ENV": str(venv),
+                "PATH": os.pathsep.join([f"{venv}/bin", *os.get_exec_path(env)]),
+            }
+    return {}
 
 
 def variables_for(folder: Path, env: Mapping[str, str]) -> dict[str, str]:

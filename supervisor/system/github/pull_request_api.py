@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...ansi import printable
 from ...board.pull_request import PullRequest, Remark
-from ...errors import Refusal
+from ...errors import Refusal, last_lines
 from . import readiness
 from .gh import Gh, Json, Repository, Unavailable, github_remotes
 from .readiness import CHECK, CiCheck
@@ -168,9 +168,9 @@ class PullRequestApi:
                 log = ""  # Expired, or closed to this token. The check's name and link still go back.
             lines = log.splitlines()
             end = max((n + 1 for n, line in enumerate(lines) if "##[error]" in line), default=len(lines))
-            self._logs[job] = printable(LOG_TIMESTAMP.sub("", "\n".join(lines[:end][-LOG_LINES:])))[
-                -LOG_LIMIT:
-            ]
+            self._logs[job] = last_lines(
+                printable(LOG_TIMESTAMP.sub("", "\n".join(lines[:end][-LOG_LINES:]))), LOG_LIMIT
+            )
         return self._logs[job]
 
 

@@ -2,7 +2,6 @@
 
 from wavedeck.supervisor.service.api.views import TicketView
 
-from ...text import one_line
 from ..state.status_index import COLUMN_OF, Column
 from ..state.view_state import ViewState
 from .fragments import DOT, FLAKY, label_of, name_of, open_blockers
@@ -95,7 +94,9 @@ def _card(state: ViewState, ticket: TicketView, width: int, title_rows: int) -> 
 def _gist(state: ViewState, ticket: TicketView) -> str:
     """For the line that a short title leaves free."""
     if need := ticket["needs"]:
-        return (one_line(need["detail"][:400]) if need["kind"] == "dialog" else "") or need["reason"]
+        return (
+            need["reason"].removeprefix(f"{need['lead']}: ") if need["kind"] == "dialog" else need["reason"]
+        )
     if moment := ticket["moment"]:
         return moment["steps"][moment["current"]]
     return "" if open_blockers(state, ticket) else ticket["reason"] or ""

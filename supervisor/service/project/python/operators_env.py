@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from ....folders import OPERATORS_VENV
 from .declared import distribution_of, text_of
 
 VIRTUALENVS = (".venv", "venv", "env")
@@ -23,7 +24,11 @@ class OperatorsEnv:
     def __init__(self, root: Path, env: Mapping[str, str]) -> None:
         self._path = env.get("PATH")
         inside = [root / name for name in VIRTUALENVS] + [cfg.parent for cfg in root.glob("*/pyvenv.cfg")]
-        active = [root / env[name] for name in ("UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV") if env.get(name)]
+        active = [
+            root / env[name]
+            for name in (OPERATORS_VENV, "UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV")
+            if env.get(name)
+        ]
         self.folder = next(filter(is_virtualenv, [*inside, *active]), None)
         self._config = text_of(self.folder / "pyvenv.cfg") if self.folder else ""
 

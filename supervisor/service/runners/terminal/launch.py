@@ -14,9 +14,10 @@ from ....agents.command_line import LaunchPlan, plan_launch, report_instructions
 from ....agents.profile import Profile
 from ....engine.agent_jobs import Launch, LaunchId
 from ....errors import Refusal
-from ....system.git.worktree_environment import variables_for
+from ....system.git.worktree_environment import environment_of, isolated_from, own_venv
 from ....system.tmux import panes
 from ....system.tmux.panes import Pane
+from ...project.paths import Project
 from ...storage.migrations import upgrade_launch
 from ..exchange import Exchange
 from .resources import Resources
@@ -67,9 +68,9 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
         began=exchange.prompt.stat().st_mtime,
         began_monotonic=time.monotonic(),
     )
-    env = {
-        **resources.env,
-        **variables_for(exchange.worktree, resources.env),
+    env = environment_of(exchange.worktree, resources.project.root, resources.env)
+    env |= {
+        **own_venv(exchange.worktree, env),
         **plan.env,
         **exchange.marks,
         "WAVEDECK_TICKET": launch.ticket,
@@ -146,13 +147,15 @@ def _interpreter(program: str | Path) -> str:
     return os.fsdecode(first[2:].strip(b" \t\n").replace(b"\t", b" ").partition(b" ")[0])
 
 
-def with_wavedeck(env: Mapping[str, str], state: Path) -> tuple[Mapping[str, str], str]:
+def with_wavedeck(env: Mapping[str, str], project: Project) -> tuple[Mapping[str, str], str]:
     """The environment with `wavedeck` on its PATH, and where that is."""
     path = os.pathsep.join(os.get_exec_path(env))
-    if found := shutil.which("wavedeck", path=path):
+    if found := shutil.which(
+        "wavedeck", path=isolated_from(project.root, {**env, "PATH": path}).get("PATH", "")
+    ):
         return {**env, "PATH": path}, found
     # A folder of its own, since the one that it is installed in also holds a Python.
-    link = state / "bin" / "wavedeck"
+    link = project.state / "bin" / "wavedeck"
     link.parent.mkdir(parents=True, exist_ok=True)
     link.unlink(missing_ok=True)
     link.symlink_to(Path(sysconfig.get_path("scripts"), "wavedeck"))

@@ -101,7 +101,7 @@ class Monitor:
         if self.hooks.skipped and not skipped:
             note = f"A line from the agent's hooks is over the limit of {MAX_LINE_BYTES >> 20} MiB"
             noted = Noted(self.launch.ticket, f"{note}, and such lines are skipped")
-            self.resources.tell(noted)  # type: ignore[arg-type]
+            self.resources.tell(noted)
 
     async def update(self) -> None:
         """Tells the engine whatever is new, without a fresh look at the screen."""

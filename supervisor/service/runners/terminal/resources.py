@@ -11,6 +11,7 @@ from ....agents.allowlist import Exact
 from ....agents.command_line import allowed_commands
 from ....agents.profile import Profile
 from ....engine.agent_jobs import AgentSeen, Reported
+from ....engine.inputs import Noted
 from ....settings import Settings
 from ....system.executor import Executor
 from ....system.tmux.private_server import TmuxServer
@@ -44,7 +45,7 @@ class Resources:
     project: Project
     server: TmuxServer
     executor: Executor
-    tell: Callable[[AgentSeen | Reported], None]
+    tell: Callable[[AgentSeen | Reported | Noted], None]
     settings: Settings = field(default_factory=Settings)
     profiles: Mapping[str, Profile] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict, repr=False)

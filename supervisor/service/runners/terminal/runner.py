@@ -22,6 +22,7 @@ from ....engine.agent_jobs import (
     Reported,
     Watched,
 )
+from ....engine.inputs import Noted
 from ....settings import Settings
 from ....system.background import keep_going
 from ....system.executor import Executor
@@ -47,7 +48,7 @@ T = TypeVar("T")
 
 class TerminalRunner:
     def __init__(
-        self, project: Project, executor: Executor, tell: Callable[[AgentSeen | Reported], None]
+        self, project: Project, executor: Executor, tell: Callable[[AgentSeen | Reported | Noted], None]
     ) -> None:
         self.server = TmuxServer(project.tmux_socket, lambda pane, output: self._sampler.wrote(pane, output))
         self.resources = Resources(project, self.server, executor, tell)
@@ -61,7 +62,7 @@ class TerminalRunner:
         resources = self.resources
         new_limits = settings.watch != resources.settings.watch
         resources.settings, resources.profiles = settings, profiles
-        resources.env, resources.wavedeck = with_wavedeck(env, resources.project.state)
+        resources.env, resources.wavedeck = with_wavedeck(env, resources.project)
         self.server.env = resources.env
         for monitor in self._monitors.values():
             if new_limits:
