@@ -253,3 +253,17 @@ def test_titles_are_only_ever_data(repo):
     assert "\x1b" not in shown.stdout + shown.stderr and not list(repo.home.rglob("pwned"))
     assert "{{ 7*7 }}" in repo.read("../prompt-T-1-implement-1")
     assert "日本語 🌊 $(touch pwned)" in repo.git("log", "--format=%s")
+
+
+def test_a_landing_cut_by_a_power_cut_is_finished_at_the_next_start(repo):
+    repo.epic({"T-1": [], "T-2": ["T-1"]}).run(expect=3)
+    supervisor = repo.status()["supervisor"]["pid"]
+    # git has removed the ticket's file to write it anew, and holds the index's lock.
+    repo.write(".git/info/attributes", "tickets/T-1.md filter=fatal\n")
+    cut = f"kill -9 $(ps -o ppid= -p {supervisor}) {supervisor} $PPID"
+    repo.git("config", "filter.fatal.smudge", f'[ -d .git ] && mkdir "$HOME/cut" && {cut}; cat')
+    repo.wavedeck("merge", "T-1", expect=None)
+    until(lambda: (repo.home / "cut").exists())
+    repo.run("--auto")
+    assert repo.landed() == {"T-1", "T-2"} and len(repo.steps()) == 2
+    assert not repo.git("status", "--porcelain")

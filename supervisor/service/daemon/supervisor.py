@@ -18,6 +18,7 @@ from ...errors import Refusal
 from ...system import processes
 from ...system.background import keep_going
 from ...system.executor import Executor, LocalExecutor
+from ...system.git.move_journal import mend_cut_move
 from ...system.threads import blocking, blocking_urgently
 from ..api import remains, standing_orders
 from ..api.views import EventView, StatusView
@@ -94,6 +95,8 @@ class Supervisor:
         await self.runner.dismiss_after(self.driver.state.shared.numbers)
         if self.driver.state.jobs or not self.driver.state.shared.numbers:
             await blocking(processes.await_git, self._git_marks)
+        with suppress(Refusal, OSError):  # The next move tries again, and says why it cannot.
+            await blocking(mend_cut_move, self.jobs.repo)
         self._tell_keeper(self.reloader.environment.values)
         try:
             await self.reloader.try_refresh()

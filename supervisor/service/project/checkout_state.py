@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...system.git.command import Git
+from ...system.git.move_journal import journal_file
 
 BRIEF = 1.0  # A lock younger than this is waited for, since most are gone at once.
 OPERATIONS = {
@@ -29,7 +30,7 @@ class CheckoutState:
     @classmethod
     def of(cls, repo: Git) -> "CheckoutState":
         own = repo.own_folder()
-        while (locked := _locked(own)) and _is_recent(locked):
+        while (locked := _locked(repo, own)) and _is_recent(locked):
             time.sleep(0.02)
         indexed = written_at(own / "index")
         return cls(_branch(repo, own), _operation(repo, own, indexed), locked, indexed)
@@ -77,8 +78,9 @@ def _is_recent(moment: int) -> bool:
     return 0 <= time.time() - moment / 1e9 < BRIEF
 
 
-def _locked(own: Path) -> int:
-    return written_at(own / "index.lock") or written_at(own / "HEAD.lock")
+def _locked(repo: Git, own: Path) -> int:
+    """A move of the base that was cut short counts too, until it is mended."""
+    return written_at(own / "index.lock") or written_at(own / "HEAD.lock") or written_at(journal_file(repo))
 
 
 def _branch(repo: Git, own: Path) -> str | None:
