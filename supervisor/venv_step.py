@@ -11,6 +11,9 @@ WRITTEN = re.compile(rf"{STEP}(?: (\.?\w[\w.-]*))?")
 PROGRAM = shlex.join([sys.executable, "-P", "-m", f"{__package__}.service.project.python.build"])
 # What `init` once wrote: a link to the operator's own environment.
 OLD_LINK = re.compile(r'ln -sfn "\$\(git rev-parse --git-common-dir\)/\.\./(\.venv|venv|env)" \1')
+OWN_ENVIRONMENT = re.compile(
+    r"\b(?:uv|poetry|pdm|pipenv|hatch|pixi|tox|nox|docker|virtualenv|conda)\b|-m venv"
+)
 
 
 def venv_command(folder: str) -> str:

@@ -1,11 +1,14 @@
 """With pull requests, nothing is ever committed to the local base."""
 
+import pytest
+
 from tests.support.github_mock import GitHub
 from tests.trackers.boards import draft_epic, tracker_of
 
 
-def test_uncommitted_tickets_just_run(repo):
-    github, tracker = GitHub(repo), tracker_of(repo.root, kind="markdown")
+@pytest.mark.parametrize("kind", ["markdown", "taskmaster"])
+def test_uncommitted_tickets_just_run(repo, kind):
+    github, tracker = GitHub(repo), tracker_of(repo.root, kind=kind)
     try:
         draft_epic(tracker)
         repo.settings(tail='[ship]\nvia = "pr"\npoll = "300ms"\n')

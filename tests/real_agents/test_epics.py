@@ -8,6 +8,7 @@ import pytest
 
 from tests.agents.captures import AGENTS
 from tests.support.waiting import until
+from wavedeck.supervisor.system.git import places
 
 from .dialects import Hang, Read, Refuse, Report, Run, Write
 from .programs import settle_in
@@ -177,10 +178,11 @@ def test_a_command_that_codex_asks_about_is_approved_by_rule(repo, model):
 
 
 @pytest.mark.parametrize("agent", AGENTS)
-def test_a_ticket_of_200_kb_arrives_whole(agent, repo, model):
+def test_a_ticket_of_200_kb_arrives_whole(agent, repo, model, monkeypatch):
     lines = [f"Requirement {number} is that the part fits its place." for number in range(4200)]
     set_up(repo, {"T-1": []}, f'use = "{agent}"', text="\n\n" + "\n".join(lines))
-    prompt = str(repo.root / ".worktrees/T-1/.wavedeck-agent/prompt.md")
+    monkeypatch.setenv("HOME", str(repo.home))
+    prompt = str(places.locate(repo.root, ".worktrees/T-1").path / ".wavedeck-agent/prompt.md")
     work = [Write("T-1.out", "made\n"), Report()]
     part = (
         model.script(cue("T-1"), *work)

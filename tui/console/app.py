@@ -6,9 +6,9 @@ import sys
 from textual import events
 
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.project.config import Config
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.queries.offline import open_client
-from wavedeck.supervisor.settings import load_settings
 
 from .base_app import BaseApp
 from .canvas import Canvas
@@ -25,7 +25,7 @@ from .state.navigation import move
 def open_console(
     project: Project, epic: str | None = None, read_only: bool = False, quiet: bool = False
 ) -> None:
-    app = Console(open_client(project), load_settings(project.settings_files), epic, read_only)
+    app = Console(open_client(project), Config(project).written, epic, read_only)
     gc.freeze()
     app.run()
     if app.return_code:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,8 @@ class Handlers:
         snapshot = self._supervisor.snapshot
         if query == "preview":
             snapshot = await self._reloader.peek(self._environment(arguments["env"]))
-        answer = getattr(self._supervisor.answers, query)(self._supervisor.context(), snapshot, **arguments)
+        cx = replace(self._supervisor.context(), world=snapshot.world)
+        answer = getattr(self._supervisor.answers, query)(cx, snapshot, **arguments)
         return await blocking(answer) if callable(answer) else answer
 
     async def look_up(self, arguments: dict[str, Any], *, afresh: bool = False) -> None:
@@ -88,7 +90,12 @@ class Handlers:
         name = plan.epic or loose_name(plan)
         if commit and (files := await blocking(preflight.uncommitted, snapshot, plan)):
             await blocking(
-                tracker_writes.commit_files, self._jobs, self._job(), files, f"Add the tickets of {name}"
+                tracker_writes.commit_files,
+                self._jobs,
+                self._job(),
+                files,
+                f"Add the tickets of {name}",
+                name,
             )
         tickets = None if plan.epic else tuple(ticket.id for ticket in plan.tickets)
         return self._driver.order(RunEpic(name, tickets, auto))

@@ -52,10 +52,6 @@ class Reloader:
         late = f"Files cannot be watched ({unwatched}), so changes are seen only at each poll."
         return self._fault or (unwatched and late)
 
-    @fault.setter
-    def fault(self, fault: str) -> None:
-        self._fault = fault
-
     async def refresh(self, also: Collection[str] = (), environment: Environment | None = None) -> Snapshot:
         """Reads everything again, or refuses and keeps the last good reading."""
         async with self._reading:

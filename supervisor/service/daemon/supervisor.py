@@ -98,11 +98,7 @@ class Supervisor:
         with suppress(Refusal, OSError):  # The next move tries again, and says why it cannot.
             await blocking(mend_cut_move, self.jobs.repo)
         self._tell_keeper(self.reloader.environment.values)
-        try:
-            await self.reloader.try_refresh()
-        except Exception as error:  # Clients must be served all the same, and told.
-            log.exception("Reading the settings and the board failed")
-            self.reloader.fault = f"wavedeck met a fault of its own: {error!r}. See {self.project.log}."
+        await self.reloader.try_refresh()
         self.driver.flush()
         self.spawn(
             "Reloading", keep_going("Reading the settings and the board", self.reloader.keep_reloading)

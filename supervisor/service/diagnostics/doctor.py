@@ -15,7 +15,7 @@ from ...workflow.loading import load_graph
 from ..project.config import Config
 from ..project.paths import Project
 from ..storage.recovery_advice import store_faults
-from .gate_doubts import gate_doubts as gate_doubts
+from .gate_doubts import gate_doubts
 from .missing_tools import missing_tools
 from .preconditions import (
     OLDEST,
@@ -110,7 +110,7 @@ def _tmux(required: Requirements) -> Findings:
 
 def _settings(config: Config) -> Findings:
     _ = config.settings
-    files = [str(path) for path in config.project.settings_files if path.exists()]
+    files = [str(path) for path in (*config.project.settings_files[:-1], config.file) if path.exists()]
     yield "ok", ", ".join(files) or "none, so the defaults hold. `wavedeck init` writes some."
 
 
@@ -180,12 +180,12 @@ def _agent(profile: Profile, path: str) -> tuple[Level, str]:
 
 def _workflows(config: Config) -> Findings:
     valid = []
-    for path in sorted(config.project.workflows.glob("*.dot")):
+    for path in sorted(config.workflows.glob("*.dot")):
         try:
             valid.append(load_graph(path).name)
         except Refusal as refusal:
             yield "fault", str(refusal)
-    if (name := config.settings.template) and not (config.project.workflows / f"{name}.dot").exists():
+    if (name := config.settings.template) and not (config.workflows / f"{name}.dot").exists():
         config.template(name)
     yield "ok", ", ".join([*valid, "the built-in ones"])
 

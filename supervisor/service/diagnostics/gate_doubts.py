@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from ...venv_step import OLD_LINK, as_written, venv_folder
+from ...venv_step import OLD_LINK, OWN_ENVIRONMENT, as_written, venv_folder
 from ..project.config import Config
 from ..project.detect_gates import detect_checks, detect_setup
 from ..project.python.declared import PythonProject
@@ -12,14 +12,11 @@ from .setting_lines import gate_setting, place_of
 from .shell_parts import parts_of
 
 PYTHON_TESTS = re.compile(r"\b(?:pytest|unittest)\b|^PYTHONPATH=\S+ (?:make|just) ", re.MULTILINE)
-OWN_ENVIRONMENT = re.compile(
-    r"\b(?:uv|poetry|pdm|pipenv|hatch|pixi|tox|nox|docker|virtualenv|conda)\b|-m venv"
-)
 
 
 def gate_doubts(config: Config) -> Iterator[str]:
     """Ways in which a check in a work folder may lack its own dependencies, or use the operator's."""
-    gates, root = config.settings.gates, config.project.root
+    gates, root = config.settings.gates, config.root
     written = gate_setting(config, "setup")[1] if gates.setup else None
     if any(map(OLD_LINK.fullmatch, [written] if isinstance(written, str) else written or ())):
         yield (

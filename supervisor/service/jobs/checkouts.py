@@ -19,14 +19,15 @@ from ...engine.jobs import (
 )
 from ...errors import Refusal
 from ...system.git import checkout_artefacts, commits, hooks_path, salvage, setup_files, worktree_locks
-from ...system.git.base_branch import BaseBranch
 from ...system.git.command import GitError, readable
 from ...system.git.command_visit import CommandVisit
+from ...system.git.messages import CommitMessage
 from ...system.git.worktree import Worktree
 from ...system.threads import blocking
 from ...system.trees import names_in
 from ...venv_step import venv_folder
 from . import upstream
+from .commit_messages import worded_for
 from .job_context import JobContext
 
 REVIEW_DIFF_LIMIT = 100_000
@@ -76,22 +77,22 @@ async def ready_worktree(cx: JobContext, job: Prepare | Launch | HandIn | Update
     if record and record.set_up and not linked:
         await blocking(worktree.make_usable, checkout.branch)
     else:
-        await blocking(
-            _fill, worktree, checkout, cx.base(job), job.beneath if isinstance(job, Prepare) else ()
-        )
+        await blocking(_fill, cx, job, worktree, checkout)
         await _set_up(cx, job, worktree, checkout.ticket)
         await blocking(checkout_artefacts.hide_artefacts, worktree.git)
     await blocking(hooks_path.provide_hooks, worktree)
     return worktree
 
 
-def _fill(worktree: Worktree, checkout: Checkout, base: BaseBranch, beneath: tuple[str, ...]) -> None:
-    worktree.ensure_on_branch(checkout.branch, base.tip())
+def _fill(cx: JobContext, job: BaseJob, worktree: Worktree, checkout: Checkout) -> None:
+    worktree.ensure_on_branch(checkout.branch, tip := cx.base(job).tip())
     worktree.make_usable(checkout.branch)
     # Setup should see what the blockers add. A conflict is met again later, when an agent can resolve it.
-    for commit in beneath:
+    for commit in job.beneath if isinstance(job, Prepare) else ():
         checkout_artefacts.hide_artefacts(worktree.git)
-        if not worktree.git.succeeds("merge", "--quiet", "--ff", "--no-edit", "--no-verify", commit):
+        plain = CommitMessage.routine(f"Build on {commit[:7]}", checkout.ticket, commit)
+        message = worded_for(cx, checkout, tip, plain)
+        if not worktree.git.succeeds("merge", "--quiet", "--ff", "--no-verify", "-m", message, commit):
             worktree.git.attempt("merge", "--abort")
         worktree.update_submodules()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import cache, partial
 
 from ...board.ticket import Status, Ticket
 from ...engine.job_base import BaseJob, Checkout
@@ -100,15 +101,10 @@ def tree_with_status(
     """The tree with the status written, and the tickets whose files it holds."""
     held = []
     for ticket in tickets if cx.tickets.in_git else ():
-        found: list[bytes | None] = []
-
-        def read(path: str, tree: str = tree, found: list[bytes | None] = found) -> bytes | None:
-            found.append(cx.repo.read(tree, path))
-            return found[-1]
-
+        read = cache(partial(cx.repo.read, tree))
         files = cx.tickets.tracker.rewrite(ticket, status, read)
         tree = commits.with_files(cx.repo, tree, files)
-        if files or any(found):
+        if files or cx.tickets.tracker.is_held(ticket, read):
             held.append(ticket.id)
     return tree, tuple(held)
 

@@ -98,12 +98,21 @@ class Config:
     @cached_property
     def settings(self) -> Settings:
         """With the gates detected, where the files set no check."""
+        from ...venv_step import OWN_ENVIRONMENT, activated, venv_command, venv_folder
         from .detect_gates import detect_checks, detect_setup
 
         gates = self.written.gates
-        if gates.check is not None or not (check := detect_checks(self.root)):
-            return self.written
-        setup = gates.setup if "setup" in gates.model_fields_set else detect_setup(self.root)
+        check, setup, detected = gates.check, gates.setup, gates.check is None
+        if detected and (check := detect_checks(self.root) or None) and "setup" not in gates.model_fields_set:
+            setup = detect_setup(self.root)
+        # Checks that count on the operator's active environment get one of their own instead.
+        borrows = self.env.get("VIRTUAL_ENV") and not OWN_ENVIRONMENT.search(
+            "\n".join([*setup, *(check or ())])
+        )
+        if check and (detected or borrows) and not any(map(venv_folder, setup)):
+            for venv in filter(None, map(venv_folder, detect_setup(self.root))):
+                setup = [venv_command(venv), *(activated(venv, command) for command in setup)]
+                check = check if detected else [activated(venv, command) for command in check]
         return self.written.model_copy(
             update={"gates": gates.model_copy(update={"check": check, "setup": setup})}
         )
