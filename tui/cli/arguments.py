@@ -16,12 +16,11 @@ def complete_ticket(
 ) -> list["click.shell_completion.CompletionItem"]:
     from click.shell_completion import CompletionItem
 
-    from ...supervisor.service.project.config import Config
     from ..text import one_line
 
     try:
         invocation = Invocation()
-        titles = {t.id: t.title for t in Config(invocation.project).tracker.read().tickets.values()}
+        titles = {t.id: t.title for t in invocation.config.tracker.read().tickets.values()}
         titles |= {t["id"]: t["title"] for t in invocation.client.status()["tickets"]}
     except Refusal:
         return []
@@ -64,11 +63,10 @@ def _targets(ctx: click.Context, param: click.Parameter, given: tuple[str, ...])
 
 def _open_epics(invocation: Invocation) -> str:
     from ...supervisor.board.plan import open_epics
-    from ...supervisor.service.project.config import Config
     from ..text import one_line
 
     try:
-        return one_line(open_epics(Config(invocation.project).tracker.read()))
+        return one_line(open_epics(invocation.config.tracker.read()))
     except Refusal:
         return ""
 

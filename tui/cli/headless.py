@@ -7,7 +7,6 @@ from collections.abc import Iterable
 
 from ...supervisor.service.api.reconnect import ReconnectingWatch
 from ...supervisor.service.api.views import FINISHED, EventView, StatusUpdate, StatusView
-from ...supervisor.service.project.config import Config
 from ..text import notification
 from . import tables, typed_commands
 from .event_lines import choices, event_rows, is_news
@@ -23,7 +22,7 @@ class Headless:
         """An `aside` is part of a longer command: it prints to stderr, and sums nothing up."""
         self.invocation, self.name, self.as_json, self.aside = invocation, name, as_json, aside
         self.out = invocation.err if as_json or aside else invocation.out
-        self.bell = Config(invocation.project).written.notify.bell
+        self.bell = invocation.config.written.notify.bell
         self.listening = has_keyboard()
         self.status: StatusView | None = None
         self._shown_needs: object = None

@@ -3,6 +3,7 @@
 import os
 import sys
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +13,9 @@ from ...supervisor.service.api.views import StatusView
 from ...supervisor.service.project.paths import Project
 from ...supervisor.service.queries.offline import open_client
 from .output import Printer
+
+if TYPE_CHECKING:
+    from ...supervisor.service.project.config import Config
 
 DONE, FAILED, NEEDS_PERSON, INTERRUPTED = 0, 1, 3, 130
 
@@ -45,6 +49,13 @@ class Invocation:
             return Project.find()
         except FileNotFoundError:  # As when one stands in the worktree of a ticket that has merged.
             raise Refusal("The current folder no longer exists. Change to the repository.") from None
+
+    @cached_property
+    def config(self) -> "Config":
+        """Kept until the command ends, since it may hold the copy of the base that its paths lead to."""
+        from ...supervisor.service.project.config import Config
+
+        return Config(self.project)
 
     @cached_property
     def client(self) -> Client:

@@ -25,10 +25,9 @@ ROUNDS = 3
 def new(invocation: Invocation, words: tuple[str, ...], yes: bool) -> None:
     """Have an agent draft an epic, and create it once you accept."""
     from ....supervisor.service.project.base_tracker import BaseTracker
-    from ....supervisor.service.project.config import Config
     from ....supervisor.service.queries.plan_status import status_view, ticket_view
 
-    client, config, request = invocation.operator(), Config(invocation.project), " ".join(words)
+    client, config, request = invocation.operator(), invocation.config, " ".join(words)
     # What would stop the epic being created is refused now, before an agent spends time on it.
     if not request.strip():
         raise Refusal('Say what the epic is for: wavedeck new "REQUEST".')

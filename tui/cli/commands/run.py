@@ -62,9 +62,8 @@ def run(invocation: Invocation, /, targets: tuple[str, ...], yes: bool, auto: bo
 
 def _doubt_the_gates(invocation: Invocation) -> None:
     from ....supervisor.service.diagnostics.gate_doubts import gate_doubts
-    from ....supervisor.service.project.config import Config
 
-    for doubt in gate_doubts(Config(invocation.project)):
+    for doubt in gate_doubts(invocation.config):
         invocation.err.remark([("warning: ", "yellow")], doubt)
 
 

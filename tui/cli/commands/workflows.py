@@ -22,9 +22,7 @@ def _find_graph(invocation: Invocation, file: str) -> tuple[Path, "Graph"]:
 
     path = Path(file)
     if not path.is_file() and path.name == file and not path.suffix:
-        from ....supervisor.service.project.config import Config
-
-        path = find_workflow(file, Config(invocation.project).workflows)
+        path = find_workflow(file, invocation.config.workflows)
     return path, load_graph(path)
 
 
