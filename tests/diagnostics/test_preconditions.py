@@ -82,7 +82,9 @@ def test_doctor_reports_the_private_server_and_never_starts_one(repo):
     start = [*tmux, "new-session", "-dP", "-F", "#{pid}", "cat"]
     pid = int(subprocess.check_output(start, env=repo.env))
     try:
-        assert "private server is running (live panes: 1)" in repo.wavedeck("doctor").stdout
+        assert "private server is running (agents: 0)" in repo.wavedeck("doctor").stdout
+        subprocess.run([*tmux, "set-option", "-p", "@launch", "1"], env=repo.env, check=True)
+        assert "private server is running (agents: 1)" in repo.wavedeck("doctor").stdout
         os.kill(pid, signal.SIGSTOP)
         assert "does not answer" in repo.wavedeck("doctor").stdout
     finally:

@@ -1,18 +1,13 @@
 """`down` and `stop` when no supervisor answers. The store is left as a crash would leave it."""
 
-import threading
 from contextlib import suppress
-from pathlib import Path
-from urllib.parse import unquote
 
 from ...errors import Refusal
 from ..project.paths import Project
 from . import remains
 from .autostart import is_listening, polls, supervisor_lock
 from .standing_orders import NOT_KEPT, leave_order
-from .tmux_client import private_server
-
-TMUX_PATIENCE = 3.0
+from .tmux_client import ask_tmux, live_panes
 
 
 def force_down(project: Project) -> str:
@@ -30,7 +25,7 @@ def force_down(project: Project) -> str:
 
 def force_stop(project: Project, ticket: str) -> str | None:
     """Returns what it did; None if the ticket has no agent to be found."""
-    groups = _live_panes(project.tmux_socket) or {}
+    groups = live_panes(project.tmux_socket) or {}
     named = {pid: group.partition(" ")[2] for pid, group in groups.items()}
     agents = {pid: name for pid, name in named.items() if name.casefold() == ticket.casefold()}
     if not agents:
@@ -52,11 +47,11 @@ def _is_unlocked(project: Project) -> bool:
 
 def _end_everything(project: Project) -> str:
     socket = project.tmux_socket
-    listed, had_server = _live_panes(socket), is_listening(socket)
+    listed, had_server = live_panes(socket), is_listening(socket)
     agents = set(listed or remains.pane_programs(project))
     remains.end_agents(agents)
     if had_server and listed is not None:
-        _ask_tmux(socket, "kill-server")
+        ask_tmux(socket, "kill-server")
     remains.end_remains(project)
     if is_listening(socket):
         raise Refusal(f"The tmux server at {socket} could not be ended, so agents may still be running.")
@@ -66,28 +61,3 @@ def _end_everything(project: Project) -> str:
     if listed is None:
         return f"{ended}. Killed the tmux server, which did not answer."
     return f"{ended} and the tmux server." if had_server or agents else ""
-
-
-def _live_panes(socket: Path) -> dict[int, str] | None:
-    """The role and ticket of each pane's program, by its pid. None if the server does not answer."""
-    if not is_listening(socket):
-        return {}
-    rows = _ask_tmux(
-        socket, "list-panes", "-a", "-f", "#{@launch}", "-F", "#{pane_dead},#{pane_pid},#{@group}"
-    )
-    if rows is None:
-        return None
-    return {int(pid): unquote(group) for dead, pid, group in (row.split(",") for row in rows) if dead == "0"}
-
-
-def _ask_tmux(socket: Path, *command: str) -> list[str] | None:
-    """None if there is no answer, for which libtmux would wait for ever."""
-    answers = []
-
-    def ask() -> None:
-        with suppress(Refusal):
-            answers.append(private_server(socket).cmd(*command).stdout)
-
-    (asking := threading.Thread(target=ask, daemon=True)).start()
-    asking.join(TMUX_PATIENCE)
-    return answers[0] if answers else None

@@ -1,13 +1,19 @@
-"""What a person does with the private tmux server: finding an agent's pane, and attaching to it."""
+"""What a client does with the private tmux server itself: finding the agents' panes, and attaching to one."""
 
 import os
 import shutil
+import threading
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 from libtmux import Server
 
 from ...errors import Refusal
+from .autostart import is_listening
 from .calls import Calls
+
+TMUX_PATIENCE = 3.0
 
 
 def private_server(socket: Path | str) -> Server:
@@ -32,3 +38,36 @@ def attach_argv(client: Calls, ticket: str, *, read_only: bool) -> list[str]:
         *("link-window", "-k", "-s", found[0], "-t", f"={view}:0", ";"),
         *("attach-session", *(["-r"] if read_only else []), "-t", f"={view}"),
     ]
+
+
+def live_panes(socket: Path) -> dict[int, str] | None:
+    """The role and ticket of each pane's program, by its pid. None if the server does not answer."""
+    if not is_listening(socket):
+        return {}
+    rows = ask_tmux(
+        socket, "list-panes", "-a", "-f", "#{@launch}", "-F", "#{pane_dead},#{pane_pid},#{@group}"
+    )
+    if rows is None:
+        return None
+    return {int(pid): unquote(group) for dead, pid, group in (row.split(",") for row in rows) if dead == "0"}
+
+
+def ask_tmux(socket: Path, *command: str) -> list[str] | None:
+    """None if there is no answer, for which libtmux would wait for ever."""
+    answers = []
+
+    def ask() -> None:
+        with suppress(Refusal):
+            answers.append(private_server(socket).cmd(*command).stdout)
+
+    (asking := threading.Thread(target=ask, daemon=True)).start()
+    asking.join(TMUX_PATIENCE)
+    if answers:
+        return answers[0]
+    import psutil
+
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if str(socket) in " ".join(child.cmdline()) and child.name().startswith("tmux"):
+                child.kill()
+    return None

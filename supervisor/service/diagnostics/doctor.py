@@ -12,6 +12,7 @@ from ...system.git.base_branch import BaseBranch, Upstream
 from ...system.git.command import Git
 from ...trackers.script import ScriptTracker
 from ...workflow.loading import load_graph
+from ..api.autostart import is_listening
 from ..project.config import Config
 from ..project.paths import Project
 from ..storage.recovery_advice import store_faults
@@ -98,19 +99,18 @@ def _tmux(required: Requirements) -> Findings:
     for fault in tool_faults(required, "tmux", version):
         raise Refusal(fault)
     yield _version("tmux", version)
-    if socket.exists():
-        from .tmux_probe import count_live_panes  # libtmux takes 35 ms to import.
+    if is_listening(socket):
+        from ..api.tmux_client import live_panes  # libtmux takes 35 ms to import.
 
-        try:
-            if (live := count_live_panes(socket)) is not None:
-                yield "ok", f"the private server is running (live panes: {live:,})"
-        except TimeoutError:
+        if (panes := live_panes(socket)) is None:
             yield "warning", f"The private server at {socket} does not answer. Resume or end its process."
+        else:
+            yield "ok", f"the private server is running (agents: {len(panes):,})"
 
 
 def _settings(config: Config) -> Findings:
     _ = config.settings
-    files = [str(path) for path in (*config.project.settings_files[:-1], config.file) if path.exists()]
+    files = [str(path) for path in config.files if path.exists()]
     yield "ok", ", ".join(files) or "none, so the defaults hold. `wavedeck init` writes some."
 
 

@@ -45,12 +45,13 @@ class _Search:
     def __init__(self, config: Config) -> None:
         self._root, self._env, self._copied = config.project.root, config.env, config.settings.gates.copied
         self._path = isolated_from(self._root, config.env).get("PATH", os.defpath)
+        self._base_files = config.root
         self._earlier: list[SimpleCommand] = []
         self._has_venv = False
 
     def in_venv_step(self) -> Iterator[Lack]:
         self._has_venv = True
-        manager = PythonProject(self._root).manager
+        manager = PythonProject(self._base_files).manager
         theirs = OperatorsEnv(self._root, {**self._env, "PATH": self._path})
         if manager and not self._which(manager):
             yield "fault", f"{manager} is not on PATH, and `{STEP}` installs this project with it."

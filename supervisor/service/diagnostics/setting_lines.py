@@ -5,16 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from ...toml_files import read_toml
+from ..project.base_source import CONFIG
 from ..project.config import Config
 
 
 def gate_setting(config: Config, key: str) -> tuple[Path, Any]:
     """The file that has the last word on the key, and the value as it stands there."""
-    for path in filter(Path.exists, reversed(config.project.settings_files)):
+    for path in filter(Path.exists, reversed(config.files)):
         gates = read_toml(path).get("gates")
         if isinstance(gates, dict) and key in gates:
             return path, gates[key]
-    return config.project.config, None
+    return config.file, None
 
 
 def place_of(config: Config, key: str) -> str:
@@ -22,5 +23,5 @@ def place_of(config: Config, key: str) -> str:
     lines = [] if value is None else path.read_text(encoding="utf-8-sig").split("\n")
     sets = re.compile(rf"""\s*(?:gates\s*(?:\.|=\s*\{{.*)\s*)?["']?{key}["']?\s*=""")
     number = next((number for number, line in enumerate(lines, 1) if sets.match(line)), None)
-    root = config.project.root
-    return f"{path.relative_to(root) if path.is_relative_to(root) else path}{f':{number}' if number else ''}"
+    name = CONFIG if path == config.file else path
+    return f"{name}:{number}" if number else str(name)

@@ -66,6 +66,11 @@ class Config:
         return self.copy.folder / CONFIG if self.copy else self.project.config
 
     @property
+    def files(self) -> list[Path]:
+        """The last has the last word."""
+        return [*self.project.settings_files[:-1], self.file]
+
+    @property
     def workflows(self) -> Path:
         folder = self.file.parent / "workflows"
         if self.copy:
@@ -92,7 +97,7 @@ class Config:
     def written(self) -> Settings:
         """The settings as the files have them, but for a `base` that was chosen before they were."""
         with self._naming_the_base():
-            settings = load_settings([*self.project.settings_files[:-1], self.file])
+            settings = load_settings(self.files)
         return settings.model_copy(update={"base": self.source.base}) if self.copy else settings
 
     @cached_property
