@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from wavedeck.supervisor.board.ticket import Board
+from wavedeck.supervisor.board.ticket import Board, Ticket
 from wavedeck.supervisor.engine import jobs
 from wavedeck.supervisor.engine.inputs import Noted
 from wavedeck.supervisor.engine.job_base import Checkout, JobSettings
@@ -32,15 +32,28 @@ class JobBench:
         """A new one each time, as after a restart."""
         project = Project.find(self.repo.root)
         cx = JobContext(project, LocalExecutor(project.tag), None, self.told.append)
-        cx.tickets, cx.environment = Tickets(None, Board(), [], False), Environment(self.repo.env)
+        board = Board({"T-1": Ticket("T-1", "Mend the Till.", type="bug")})
+        cx.tickets, cx.environment = Tickets(None, board, [], False), Environment(self.repo.env)
         return cx
 
     @property
     def notes(self):
         return "\n".join(told.text for told in self.told if isinstance(told, Noted))
 
+    def write(self, name, text):
+        return self.repo.write(f"{TICKET.folder}/{name}", text)
+
+    def git(self, *args):
+        return self.repo.git(*args, cwd=TICKET.folder)
+
+    def hook(self, name, script):
+        self.repo.write(f".git/hooks/{name}", f"#!/bin/sh\n{script}\n").chmod(0o755)
+
+    async def attempt(self, job):
+        return await run_job(self.cx, replace(job, settings=self.settings))
+
     async def do(self, job):
-        result = await run_job(self.cx, replace(job, settings=self.settings))
+        result = await self.attempt(job)
         assert not isinstance(result, jobs.Failed), result.reason
         return result
 
@@ -60,8 +73,25 @@ class JobBench:
         assert result.passed, result.tail
         return result.tail
 
-    async def hand_in(self):
-        return await self.do(jobs.HandIn(TICKET, "Work", None))
+    async def hand_in(self, files=None):
+        """Writes the files first. None in place of a text deletes the file."""
+        if files:
+            await self.prepare()
+            for name, text in files.items():
+                if text is None:
+                    (self.repo.root / TICKET.folder / name).unlink()
+                else:
+                    self.write(name, text)
+        return await self.do(jobs.HandIn(TICKET, "T-1: Mend the Till.", None))
+
+    async def build(self, head):
+        onto = self.repo.git("rev-parse", "main")
+        return await self.do(jobs.Build(TICKET, onto, head, (), "Merge T-1: Mend the Till."))
+
+    async def candidate(self, files):
+        """The job that would land these files."""
+        head = (await self.hand_in(files)).head
+        return jobs.Land(TICKET, self.repo.git("rev-parse", "main"), head, (await self.build(head)).commit)
 
     async def clean(self):
         return await self.do(jobs.Clean(TICKET, None))
