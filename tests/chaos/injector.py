@@ -21,6 +21,7 @@ OTHERS = (
 class Injector:
     def __init__(self, person):
         self.person, self.repo, self.record, self.dice = person, person.repo, person.record, person.dice
+        self._unkept = None  # The pid of a supervisor that was killed with its keeper.
 
     def strike(self, fault):
         with suppress(psutil.NoSuchProcess):
@@ -35,11 +36,18 @@ class Injector:
             self.record.counts[f"drawn: {fault}"] += 1
             self.strike(fault)
 
+    def tidy_up(self):
+        """If both died as the epic ended, no run starts another, and only `down` can end the idle tmux."""
+        if self.repo.read(".git/wavedeck/lock").strip() == str(self._unkept):
+            self.record.counts["`down` was typed, since nothing outlived the epic"] += 1
+            self.repo.wavedeck("down")
+
     def kill_supervisor(self):
         keeper_too = self.dice.random() < 0.3
         if supervisor := supervisor_of(self.repo):
             if keeper_too and (keeper := supervisor.parent()) in processes_of(self.repo):
                 keeper.kill()
+                self._unkept = supervisor.pid
             supervisor.kill()
         return supervisor
 

@@ -80,6 +80,7 @@ def _land_under(faults, person):
         if name == "revert" or not person.is_finished:
             injector.strike(name)
     person.attend()
+    injector.tidy_up()
 
 
 def _run_on_small_disk(seed, folder):
