@@ -95,8 +95,9 @@ class Injector:
 
     def commit_to_base(self):
         self.repo.write("by-hand.txt", "by hand\n")
-        self.person.insist("add", "by-hand.txt")
-        self.person.insist("commit", "-qm", "By hand", "by-hand.txt")
+        # `git merge` reads the index before it locks it, and so may undo an `add` of the same instant.
+        steps = (("add", "by-hand.txt"), ("commit", "-qm", "By hand", "by-hand.txt"))
+        until(lambda: all(self.person.attempt(*step) for step in steps), 30, lambda: self.person.git_said)
         commit = self.repo.git("log", "-1", "--format=%H", "--no-merges", "--grep=^By hand")
         note_own_commit(self.repo, commit, on_main=True)
         return True
