@@ -70,7 +70,7 @@ def test_every_text_of_an_input_is_masked_and_no_commit_is():
     seen = AgentSeen(1, AgentStatus("prompt", SECRET, dialog, SECRET, screen=SECRET))
     assert SECRET not in repr(secrets.mask_texts(seen))
     handed = secrets.mask_texts(Finished(1, HandedIn("abc123abc123", text=SECRET))).result
-    assert (handed.head, handed.text, secrets.reveal(handed.text)) == ("abc123abc123", "[$API_KEY]", SECRET)
+    assert (handed.head, handed.text) == ("abc123abc123", "[$API_KEY]")
 
 
 def test_a_work_folder_gets_nothing_of_the_operators_environment(tmp_path):

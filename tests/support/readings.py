@@ -6,6 +6,7 @@ from wavedeck.supervisor.engine.state import Queued, Run, State
 from wavedeck.supervisor.service.daemon.reloader import Reloader
 from wavedeck.supervisor.service.project.environment import Environment
 from wavedeck.supervisor.service.project.paths import Project
+from wavedeck.supervisor.service.project.secrets import Secrets
 from wavedeck.supervisor.workflow.graph import Progress
 
 
@@ -18,7 +19,9 @@ class Readings:
         self.restart()
 
     def restart(self):
-        self.reloader = Reloader(self.project, Environment(os.environ), lambda: self.state, lambda: None)
+        self.reloader = Reloader(
+            self.project, Environment(os.environ), lambda: self.state, lambda: None, Secrets()
+        )
         self.reloader._watch = lambda snapshot: None
 
     def watch(self):

@@ -46,10 +46,11 @@ class Handlers:
         if query == "status":
             await self._look_quickly()
             return self._supervisor.status(arguments["epic"])
-        snapshot = self._supervisor.snapshot
+        snapshot, world = self._supervisor.snapshot, self._supervisor.world
         if query == "preview":
             snapshot = await self._reloader.peek(self._environment(arguments["env"]))
-        cx = replace(self._supervisor.context(), world=snapshot.world)
+            world = snapshot.world
+        cx = replace(self._supervisor.context(), world=world)
         answer = getattr(self._supervisor.answers, query)(cx, snapshot, **arguments)
         return await blocking(answer) if callable(answer) else answer
 
@@ -110,13 +111,16 @@ class Handlers:
         graph = await blocking(load_graph, Path(path))
         await blocking(preflight.check_graph, snapshot, graph)
         name = await blocking(self._unused_name, snapshot, graph.name)
+        stored = inputs, self._jobs.secrets.mask_texts(inputs, field="inputs")  # Once they were not masked.
         for run in self._driver.state.runs.values():
-            if (run.kind, run.template, run.progress.inputs) == ("workflow", graph.name, inputs):
+            if (run.kind, run.template) == ("workflow", graph.name) and run.progress.inputs in stored:
                 name = run.id
                 break
         else:
             if name in self._driver.state.scopes:
                 raise Refusal(f"Another run has just taken the name {name}. Try again.")
+        for value in inputs.values():
+            self._jobs.secrets.keep_typed(name, value)
         return self._driver.order(RunWorkflow(name, graph, inputs, auto))
 
     def _unused_name(self, snapshot: Snapshot, graph: str) -> str:
@@ -142,6 +146,7 @@ class Handlers:
         elif verb in ("retry", "restart"):
             await self._reloader.try_refresh()  # The operator may just have mended the settings.
         reply = self._driver.order(Order(verb, name, text, token))
+        self._jobs.secrets.keep_typed(name, text)
         for number, pending in list(self._driver.state.jobs.items()):
             pressing = pending.ticket == name and isinstance(pending.job, Answer) and verb in ANSWERING
             if pressing and isinstance(result := await self._driver.result_of(number), Failed):

@@ -6,18 +6,22 @@ import time
 import traceback
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ...engine.state import State
+from ...engine.world import World
 from ...errors import Refusal
 from ...system.threads import blocking
 from ..project.checkout_state import OPERATIONS
 from ..project.environment import Environment
 from ..project.paths import Project
+from ..project.secrets import Secrets
 from ..storage.reverts import Landings, RevertLedger
 from ..storage.snapshot import Snapshot, SnapshotRequest, pinned_base, take_snapshot
 from ..storage.wanted import AskedAbout, wanted_by
 from .file_watch import FileWatch
+from .masked_world import WorldMasker
 
 POLL_WITHOUT_SETTINGS = 2.0
 WATCH_STARTS_IN = 0.5
@@ -32,9 +36,12 @@ class Reloader:
         environment: Environment,
         state: Callable[[], State],
         on_change: Callable[[], None],
+        secrets: Secrets,
     ) -> None:
         self.environment = environment
         self.snapshot: Snapshot | None = None  # The last good reading.
+        self.masked_world: World  # Of that reading.
+        self._secrets, self._masker = secrets, WorldMasker(secrets)
         self._fault = ""  # Why there is no newer one.
         self._project, self._state, self._on_change = project, state, on_change
         self._asked_about = AskedAbout()
@@ -56,9 +63,10 @@ class Reloader:
         """Reads everything again, or refuses and keeps the last good reading."""
         async with self._reading:
             earlier, snapshot = self.snapshot, await self._take(also, environment, self._ledger)
+            masked = await blocking(self._mask, snapshot, earlier)
             self._asked_about.note(also, snapshot.world.board, time.monotonic())
-            self.snapshot, self.environment = snapshot, snapshot.environment
-            same = earlier and earlier.world is snapshot.world and earlier.config is snapshot.config
+            same = earlier and masked is self.masked_world and earlier.config is snapshot.config
+            self.snapshot, self.environment, self.masked_world = snapshot, snapshot.environment, masked
             if not (earlier and same and earlier.held == snapshot.held) or self._fault:
                 self._fault = ""
                 self._on_change()
@@ -66,9 +74,20 @@ class Reloader:
             return snapshot
 
     async def peek(self, environment: Environment) -> Snapshot:
-        """A reading under another environment, which changes nothing."""
+        """A reading under another environment, which changes nothing. It is for showing, so it is masked."""
         async with self._reading:
-            return await self._take((), environment, RevertLedger(self._project))
+            snapshot = await self._take((), environment, RevertLedger(self._project))
+            self._secrets.learn(environment.values)
+            return replace(snapshot, world=await blocking(WorldMasker(self._secrets).masked, snapshot.world))
+
+    def _mask(self, snapshot: Snapshot, earlier: Snapshot | None) -> World:
+        """Blocks. Secrets are learned first, or a ticket would seem to be edited once they are."""
+        if not earlier or earlier.config is not snapshot.config:
+            self._secrets.learn(snapshot.environment.values)
+            self._secrets.learn_files(self._project.root, snapshot.world.settings.gates.copied)
+        elif earlier.world is not snapshot.world:
+            self._secrets.learn_edits()
+        return self._masker.masked(snapshot.world)
 
     async def _take(self, also: Collection[str], given: Environment | None, ledger: RevertLedger) -> Snapshot:
         """An environment comes with `run`, by which the operator asks for things as they are."""

@@ -14,6 +14,7 @@ from ...engine.context import Context
 from ...engine.events import NeedRaised
 from ...engine.inputs import Order, Switch, WorldChanged
 from ...engine.jobs import Clean, Job, Result
+from ...engine.world import World
 from ...errors import Refusal
 from ...system import processes
 from ...system.background import keep_going
@@ -61,7 +62,7 @@ class Supervisor:
         self.jobs = JobContext(project, self.executor, self.runner, self.driver.tell)
         self.jobs.secrets.learn(os.environ)
         self.reloader = Reloader(
-            project, Environment(os.environ), lambda: self.driver.state, self._on_reloaded
+            project, Environment(os.environ), lambda: self.driver.state, self._on_reloaded, self.jobs.secrets
         )
         self.answers = Answers(store, self.executor, supervised=True)
         self.answers.live_tails = lambda: {
@@ -156,11 +157,17 @@ class Supervisor:
             raise Refusal(self.reloader.fault)
         return self.reloader.snapshot
 
+    @property
+    def world(self) -> World:
+        if self.reloader.snapshot is None:
+            raise Refusal(self.reloader.fault)
+        return self.reloader.masked_world
+
     def context(self) -> Context:
         """For looking at the state, and not for changing it."""
         self.driver.flush()
         self.answers.epic_status.tickets.drift = round(time.time() - self.driver.now())
-        return Context(self.driver.state, self.snapshot.world, self.driver.now())
+        return Context(self.driver.state, self.world, self.driver.now())
 
     def status(self, epic: str | None) -> StatusView:
         view = self.answers.status(self.context(), self.snapshot, epic)
@@ -215,8 +222,6 @@ class Supervisor:
         snapshot = self.reloader.snapshot
         if snapshot and snapshot.config is not self._configured:
             values = snapshot.environment.values
-            self.jobs.secrets.learn(values)
-            self.jobs.secrets.learn_files(self.project.root, snapshot.world.settings.gates.copied)
             self._tell_keeper(values)
             for name in os.environ.keys() - values.keys():
                 del os.environ[name]
@@ -230,7 +235,7 @@ class Supervisor:
                 snapshot.config.tracker, world.board, snapshot.board_paths, world.in_git
             )
             self.jobs.environment = snapshot.environment
-            self.driver.set_world(world)
+            self.driver.set_world(self.reloader.masked_world)
         if not self._idle_alarm:
             self.consider_leaving()
 
@@ -240,7 +245,7 @@ class Supervisor:
             if (watched := core.watched(state)) != self._followed:
                 self._followed = watched
                 self.runner.follow(watched)
-            self._reminders.update(Context(state, snapshot.world, self.driver.now()))
+            self._reminders.update(Context(state, self.reloader.masked_world, self.driver.now()))
             for event in events:
                 if event["type"] == NeedRaised.type and snapshot.world.settings.notify.command:
                     self.spawn("notify.command", notify(snapshot, event))

@@ -30,7 +30,24 @@ async def _deliver(cx: JobContext, job: Deliver) -> Delivered:
 
 
 async def _answer(cx: JobContext, job: Answer) -> Answered:
-    return await cx.runner.answer(replace(job, text=cx.secrets.reveal(job.text)))
+    if (text := cx.secrets.as_typed(job.launch.ticket, job.text)) is None:
+        raise Refusal("The answer held a secret, which is not kept over a restart. Answer again.")
+    return await cx.runner.answer(replace(job, text=text))
+
+
+async def _command(cx: JobContext, job: RunCommand) -> CommandResult:
+    """It gets the operator's inputs as they were given. A fixer's fault is ours, and stays masked."""
+    env = dict(job.env)
+    for name in env:
+        if name.startswith("WAVEDECK_INPUT_"):
+            typed = cx.secrets.as_typed(job.checkout.ticket, env[name])
+            if typed is None and name != "WAVEDECK_INPUT_FAULT":
+                raise Refusal(
+                    f"${name} held a secret, which is not kept over a restart. "
+                    "Give the same `wavedeck workflow` command again, and retry."
+                )
+            env[name] = typed or env[name]
+    return await checkouts.run_command(cx, replace(job, env=env))
 
 
 # A plain function blocks, and is run in a thread.
@@ -41,7 +58,7 @@ JOB_FUNCTIONS: dict[str, Callable[[JobContext, Any], Any]] = {
     "deliver": _deliver,
     "answer": _answer,
     "dismiss": checkouts.dismiss,
-    "command": checkouts.run_command,
+    "command": _command,
     "clean": checkouts.clean_checkout,
     "hand-in": hand_in.hand_in,
     "update": hand_in.update,

@@ -1,36 +1,52 @@
 """Knows the secrets of the environment and of the files that `gates.copy` hands out, and masks them."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import threading
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|_PAT$|_DSN$", re.IGNORECASE)
-SECRET_IN_FILE = re.compile(r"AUTH(?!OR)|WEBHOOK|SALT|PRIVATE|PASS$|PWD", re.IGNORECASE)
-URL_PASSWORD = re.compile(r"://[^/\s:]*:([^/\s]+)@")
-# NAME=value, name: value and "name": "value", as in .env, .npmrc, INI, TOML, YAML and JSON.
-ASSIGNMENT = re.compile(
-    r"""(?<![\w.-])([\w.-]{1,100})["']?[ \t]*[:=][ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s"'{\[]+))"""
-)
-RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![/~])(?!\S*[a-z]{12})[\w+/=-]{24,}")
-# Masking these would garble every ticket that uses the word.
-ORDINARY_WORDS = frozenset(
-    {"password", "postgres", "changeme", "development", "production", "localhost", "disabled", "required"}
-)
+from ...agents.states import Dialog
+from .secret_values import has_random_part, secrets_among, secrets_in_file
+
 # The fields of the engine's inputs that hold words, and not commits, paths or codes.
-TEXT_FIELDS = frozenset(
-    {"text", "screen", "detail", "question", "options", "tail", "reason", "trouble", "waits_for", "weakens"}
-    | {"command", "asks"}
+WHOLE_FIELDS = frozenset({"text", "inputs", "command", "waits_for"})
+CUT_FIELDS = frozenset(
+    {"screen", "detail", "question", "options", "asks", "tail", "reason", "trouble", "weakens"}
 )
-WRAP = r"[\s│┃║]{0,200}+"  # What a terminal or a dialog's frame may put between two characters.
-SHORTEST, LONGEST, SHORTEST_PIECE = 8, 4096, 6
+GAP = r"[\s│┃║]{0,200}+"
+LINE_BREAK = rf"(?:[ \t]{{0,200}}+[\r\n│┃║]{GAP})?"  # Of a terminal, perhaps with a dialog's frame.
+SHORTEST_PIECE = 6
 MAX_SECRETS, MAX_FILES, MAX_FILE_BYTES = 2_000, 1_000, 256 << 10
 
 Masked = TypeVar("Masked")
+
+
+@dataclass(frozen=True)
+class _Secret:
+    value: str
+    label: str
+
+    @cached_property
+    def letters(self) -> str:
+        return _squeezed(self.value)
+
+    @cached_property
+    def is_random(self) -> bool:
+        return has_random_part(self.value)
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """The more that a secret is like words, the more exactly it must stand in the text."""
+        if self.is_random:
+            return re.compile(GAP.join(map(re.escape, self.letters)))
+        spelled = rf"\s{GAP}".join(LINE_BREAK.join(map(re.escape, word)) for word in self.value.split())
+        alone = rf"(?:(?<![\w/])|(?<=\\n)){spelled}(?![\w/])"  # A report's line breaks are JSON's.
+        return re.compile(alone if self.value.isalpha() else spelled)
 
 
 class Secrets:
@@ -38,13 +54,17 @@ class Secrets:
 
     def __init__(self) -> None:
         # Replaced whole, as a thread may learn while the loop masks. The longest comes first.
-        self._labels: dict[str, str] = {}
-        self._patterns: dict[str, re.Pattern[str]] = {}
+        self._known: tuple[_Secret, ...] = ()
+        self._adding = threading.Lock()
         self._read: dict[Path, tuple[int, int]] = {}
+        self._typed: dict[tuple[str, str], str] = {}
+
+    @property
+    def count(self) -> int:
+        return len(self._known)
 
     def learn(self, env: Mapping[str, str]) -> None:
-        named = ((name, value) for name, value in env.items() if _is_secret(name, value))
-        self._add((value, f"[${name}]") for name, value in named)
+        self._add(secrets_among(sorted(env.items())))  # Sorted, so that every start gives the same labels.
 
     def learn_files(self, root: Path, patterns: Iterable[str]) -> None:
         """Blocks. A file is read again only once it has changed."""
@@ -54,66 +74,73 @@ class Secrets:
                 for path in root.glob(pattern)
                 for inner in (path.rglob("*") if path.is_dir() else [path])
             )
-            for path in islice(found, MAX_FILES):
-                with suppress(OSError):
-                    facts = path.stat()
-                    version = (facts.st_mtime_ns, facts.st_size)
-                    if path.is_file() and facts.st_size <= MAX_FILE_BYTES and self._read.get(path) != version:
-                        if _may_hold_secrets(path, named=path.match(pattern)):
-                            self._add(_secrets_in(path.name, path.read_text("utf-8-sig", "replace")))
-                        self._read[path] = version
+            with suppress(OSError):  # A folder may go during the walk.
+                for path in islice(found, MAX_FILES):
+                    if _may_hold_secrets(path, named=path.match(pattern)):
+                        self._learn_file(path)
+
+    def learn_edits(self) -> None:
+        """Blocks, but searches no folder."""
+        for path in list(self._read):
+            self._learn_file(path)
+
+    def _learn_file(self, path: Path) -> None:
+        with suppress(OSError):
+            facts = path.stat()
+            version = (facts.st_mtime_ns, facts.st_size)
+            if self._read.get(path) != version and path.is_file() and facts.st_size <= MAX_FILE_BYTES:
+                self._add(secrets_in_file(path.name, path.read_text("utf-8-sig", "replace")))
+                self._read[path] = version
 
     def _add(self, found: Iterable[tuple[str, str]]) -> None:
-        labels: dict[str, str] = {}
-        for value, label in islice(found, MAX_SECRETS):
-            lines = re.split(r"\r?\n|\\n", value)
-            forms = (value, json.dumps(value)[1:-1], *URL_PASSWORD.findall(value), *lines)
-            labels |= {form.strip(): label for form in forms if not form.startswith("-----")}
-        new = {s: label for s, label in labels.items() if SHORTEST <= len(s) <= LONGEST}
-        known = list(
-            ({s: label for s, label in new.items() if s.lower() not in ORDINARY_WORDS} | self._labels).items()
-        )
-        self._labels = dict(sorted(known, key=lambda pair: -len(pair[0])))
+        new = {value: _Secret(value, label) for value, label in islice(dict(found).items(), MAX_SECRETS)}
+        with self._adding:
+            known = new | {secret.value: secret for secret in self._known}
+            self._known = tuple(sorted(known.values(), key=lambda s: (-len(s.value), s.value)))
 
-    def mask(self, text: str) -> str:
-        """Also finds a secret that is wrapped over lines, or cut by the start or the end of the text."""
-        if not text or not self._labels:
+    def mask(self, text: str, *, cut: bool = True) -> str:
+        """Also finds a secret that is wrapped over lines and, in a text that may be cut, half of one."""
+        if not text or not self._known:
             return text
-        squeezed = re.sub(r"[\s│┃║]+", "", text)
-        for secret, label in self._labels.items():
-            letters = "".join(secret.split())
-            if letters in squeezed:
-                text = label.join(self._pattern(letters).split(text))
-            if not secret.startswith(("/", "~")) and "://" not in secret:
-                text = _without_cut_ends(text, secret, label)
+        squeezed = _squeezed(text)
+        for secret in self._known:
+            if secret.letters in squeezed and (cut or secret.is_random or secret.value in text):
+                text = secret.label.join(secret.pattern.split(text))
+            if cut and secret.is_random and "://" not in secret.value:
+                text = _without_cut_ends(text, secret.value, secret.label)
         return text
 
-    def _pattern(self, letters: str) -> re.Pattern[str]:
-        if letters not in self._patterns:
-            self._patterns[letters] = re.compile(WRAP.join(map(re.escape, letters)))
-        return self._patterns[letters]
-
-    def mask_texts(self, value: Masked, *, is_text: bool = False) -> Masked:
+    def mask_texts(self, value: Masked, *, field: str = "") -> Masked:
         """An input of the engine, with every text masked. All that is stored comes this way."""
         masked: Any = value
-        if isinstance(value, str) and is_text:
-            masked = self.mask(value)
+        if isinstance(value, str) and (field in WHOLE_FIELDS or field in CUT_FIELDS):
+            masked = self.mask(value, cut=field in CUT_FIELDS)
         elif isinstance(value, tuple):
-            masked = tuple(self.mask_texts(inner, is_text=is_text) for inner in value)
-        elif is_dataclass(value) and not isinstance(value, type) and self._labels:
-            inside = {f.name: getattr(value, f.name) for f in fields(value)}
-            masked = replace(
-                value, **{n: self.mask_texts(v, is_text=n in TEXT_FIELDS) for n, v in inside.items()}
-            )
+            masked = tuple(self.mask_texts(inner, field=field) for inner in value)
+        elif isinstance(value, dict):
+            masked = {name: self.mask_texts(inner, field=field) for name, inner in value.items()}
+        elif is_dataclass(value) and not isinstance(value, type) and self._known:
+            inside = {f.name: self.mask_texts(getattr(value, f.name), field=f.name) for f in fields(value)}
+            if isinstance(value, Dialog):  # Its text is a part of a screen.
+                inside["text"] = self.mask(value.text)
+            masked = replace(value, **inside)
         return masked  # type: ignore[no-any-return]
 
-    def reveal(self, text: str) -> str:
-        """For an answer that the operator typed to a program which asks for the secret itself."""
-        return next((secret for secret, label in self._labels.items() if label == text), text)
+    def keep_typed(self, ticket: str, text: str) -> None:
+        """Holds, in memory alone, what the operator gave for a program that needs it exactly."""
+        if self._has_label(masked := self.mask(text, cut=False)):
+            self._typed[ticket, masked] = text
+
+    def as_typed(self, ticket: str, masked: str) -> str | None:
+        """None if it held a secret, and went with the supervisor that took it."""
+        return self._typed.get((ticket, masked)) if self._has_label(masked) else masked
+
+    def _has_label(self, text: str) -> bool:
+        return bool(re.search(r"\[\$[\w.-]+\]", text)) or any(s.label in text for s in self._known)
 
 
-def _is_secret(name: str, value: str) -> bool:
-    return bool(SECRET_NAME.search(name) or URL_PASSWORD.search(value))
+def _squeezed(text: str) -> str:
+    return "".join(text.split()).replace("│", "").replace("┃", "").replace("║", "")
 
 
 def _may_hold_secrets(path: Path, *, named: bool) -> bool:
@@ -122,20 +149,6 @@ def _may_hold_secrets(path: Path, *, named: bool) -> bool:
         path.suffix in (".js", ".mjs", ".cjs", ".ts", ".map", ".py", ".pyc", ".md", ".h", ".c", ".so")
         or {"node_modules", "site-packages", "vendor"}.intersection(path.parts)
     )
-
-
-def _secrets_in(file: str, text: str) -> Iterator[tuple[str, str]]:
-    if "\0" in text:
-        return
-    for name, *values in ASSIGNMENT.findall(text):
-        value = "".join(values)
-        if _is_secret(name, value) or SECRET_IN_FILE.search(name) or RANDOM.fullmatch(value):
-            yield value, f"[${name}]"
-    # A private key, or a file that is one token.
-    words = text.split()
-    for word in words if len(words) == 1 or "PRIVATE KEY-----" in text else ():
-        if RANDOM.fullmatch(word) or (len(words) == 1 and SECRET_NAME.search(file) and "=" not in word[:-2]):
-            yield word, f"[{json.dumps(file)[1:-1]}]"
 
 
 def _without_cut_ends(text: str, secret: str, label: str) -> str:

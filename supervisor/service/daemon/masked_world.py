@@ -1,0 +1,41 @@
+"""The world as the engine and the clients get it. Trackers are written to from the unmasked board."""
+
+from dataclasses import replace
+
+from ...board.ticket import Board, Ticket
+from ...engine.world import World
+from ..project.secrets import Secrets
+
+
+class WorldMasker:
+    """Masks a ticket again only once it has changed, or another secret is known."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets, self._known = secrets, 0
+        self._last: tuple[World, World] | None = None  # As read, and masked.
+
+    def masked(self, world: World) -> World:
+        """Blocks."""
+        if not (known := self._secrets.count):
+            return world
+        last = self._last if known == self._known else None
+        if last and last[0] is world:
+            return last[1]
+        read, done = (last[0].board.tickets, last[1].board.tickets) if last else ({}, {})
+        tickets = {
+            n: done[n] if read.get(n) == t else self._ticket(t) for n, t in world.board.tickets.items()
+        }
+        problems = tuple(replace(p, message=self._secrets.mask(p.message)) for p in world.board.problems)
+        board = Board(tickets, problems)
+        self._last, self._known = (
+            (world, world if board == world.board else replace(world, board=board)),
+            known,
+        )
+        return self._last[1]
+
+    def _ticket(self, ticket: Ticket) -> Ticket:
+        texts = ticket.title, ticket.body, ticket.attention_required
+        title, body, attention = masked = self._secrets.mask_texts(texts, field="text")
+        if masked == texts:
+            return ticket
+        return replace(ticket, title=title, body=body, attention_required=attention)
