@@ -21,7 +21,7 @@ NeedCode = Literal[
     # A ticket that is blocked.
     "stopped", "agent-blocked", "agent-failed", "report-refused", "too-many-checkpoints", "workflow-failed",
     "bad-workflow", "job-failed", "no-check", "no-change", "merge-abandoned", "unchecked-commit",
-    "base-broken", "stack-abandoned", "pr-closed", "pr-rejected", "review-rejected",
+    "base-broken", "stack-abandoned", "pr-closed", "pr-rejected", "review-rejected", "keeps-changing",
     # From a store of format 1, which kept no cause.
     "held", "blocked",
 ]  # fmt: skip

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from .errors import Refusal, closest, explain
-from .toml_files import read_toml as read_toml
+from .toml_files import read_toml
 from .venv_step import OLD_LINK, activated, as_run
 
 NO_CHECK = (

@@ -53,7 +53,7 @@ class Context:
         """The tickets that stand still for the same cause. The first one's need speaks for them all."""
         waiting: tuple[Mapping[str, Run | Queued], ...] = (self.state.runs, self.state.queued)
         for name, other in chain(*(each.items() for each in waiting)) if need.code in SHARED else ():
-            if other.need and (other.need.code, other.need.lead) == (need.code, need.lead):
+            if other.need and other.need.cause == need.cause:
                 yield name
 
     def cancel(self, job: int | None) -> None:

@@ -1,6 +1,8 @@
 """Why a ticket stands still. A hold says what it waits for, and a need what a person must do."""
 
+import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..codes import HoldCode, NeedCode, NeedKind
@@ -44,6 +46,9 @@ class Hold(NamedTuple):
     reason: str
 
 
+GIST_LINES = 5
+
+
 @dataclass(frozen=True)
 class Need:
     code: NeedCode
@@ -67,5 +72,17 @@ class Need:
         return f"wavedeck {self.verb} {self.ticket}" + (' "…"' if self.verb == "answer" else "")
 
     @property
+    def cause(self) -> tuple[str, str, str]:
+        """Every failure of one command has the same lead, so the end of its output tells them apart."""
+        return self.code, self.lead, _gist(self.detail) if self.code == "job-failed" else ""
+
+    @property
     def reason(self) -> str:
         return headline(self.lead, self.detail if self.quotes else "")
+
+
+@lru_cache(maxsize=1024)
+def _gist(output: str) -> str:
+    """Without paths, times and ids, which differ from ticket to ticket."""
+    words = " ".join(output.splitlines()[-GIST_LINES:]).split()
+    return " ".join(word for word in words if not re.search(r"[\d/]", word))

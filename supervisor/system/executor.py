@@ -55,7 +55,7 @@ class LocalExecutor:
 
     def __init__(self, owner: str, records: Path | None = None) -> None:
         """Running shells are recorded in the folder `records`."""
-        self._ledger = ShellLedger(records) if records else None
+        self._ledger = ShellLedger(records, owner) if records else None
         self._marks = {"WAVEDECK_OWNER": owner}
         self._shells = itertools.count(1)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..ansi import strip_escapes
 from ..errors import last_lines
+from .git.worktree_environment import own_venv
 from .programs import signal_group
 
 TAIL_BYTES, KEPT_BYTES = 8_000, 32_000
@@ -48,7 +49,7 @@ class Shell:
         process = await asyncio.create_subprocess_exec(
             *self._wrap(["/bin/sh", "-c", command]),
             cwd=self._folder,
-            env=self._env,
+            env={**self._env, **own_venv(self._folder, self._env)},  # The last command may have made it.
             stdin=subprocess.DEVNULL,
             stdout=self._input,
             stderr=self._input,

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import zlib
 from pathlib import Path
 
 import psutil
@@ -12,25 +13,26 @@ SAME_START = 1.5  # Seconds. Linux reckons a start from the time of boot, which 
 class ShellLedger:
     """A file for each command, named by its process group and start time, and holding its folder."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, owner: str) -> None:
+        """The `owner` tells our entries from those that came along with a copy of the repository."""
+        self._folder, self._prefix = folder, f"shell-{zlib.crc32(os.fsencode(owner)):x}"
 
     def add(self, leader: int, workplace: Path) -> None:
         with contextlib.suppress(psutil.Error, OSError):  # The marks in its environment are left.
-            entry = self._folder / f"shell-{leader}-{psutil.Process(leader).create_time()}"
+            entry = self._folder / f"{self._prefix}-{leader}-{psutil.Process(leader).create_time()}"
             entry.write_bytes(os.fsencode(workplace.resolve()))
 
     def remove(self, leader: int | str = "*") -> None:
         with contextlib.suppress(OSError):
-            for entry in self._folder.glob(f"shell-{leader}-*"):
+            for entry in self._folder.glob(f"shell-*-{leader}-*"):
                 entry.unlink()
 
     def leaders(self) -> set[int]:
         """Of the recorded groups that still run. A number that has been given out again is left out."""
         found = set()
-        for entry in self._folder.glob("shell-*"):
+        for entry in self._folder.glob(f"{self._prefix}-*"):
             with contextlib.suppress(ValueError, FileNotFoundError, psutil.Error):
-                _, leader, start = entry.name.split("-")
+                *_, leader, start = entry.name.split("-")
                 if _still_runs(int(leader), float(start), os.fsdecode(entry.read_bytes())):
                     found.add(int(leader))
         return found

@@ -103,3 +103,22 @@ def test_a_frozen_tmux_server_is_killed_too(repo, busy):
     server = next(process for process in busy.processes if process.name().startswith("tmux"))
     server.suspend()
     assert "Killed the tmux server" in repo.wavedeck("down").stdout and is_gone(server)
+
+
+def test_stop_ends_the_agent_of_a_frozen_supervisor_which_then_records_it(repo, busy):
+    (agent,) = [
+        each for each in busy.processes if each.parent() in busy.processes and "tmux" in each.parent().name()
+    ]
+    busy.supervisor.suspend()
+    assert "Ended the agent of T-1" in repo.wavedeck("stop", "T-1").stdout
+    assert is_gone(agent)
+    busy.supervisor.resume()
+    until(lambda: repo.phases()["T-1"] == "blocked")
+    assert [event["code"] for event in repo.events("blocked")] == ["stopped"]
+
+
+def test_down_in_a_copy_of_the_repository_leaves_the_original_at_work(repo, busy):
+    copy = repo.root.with_name("copy")
+    subprocess.run(["cp", "-a", repo.root, copy], check=False)  # Files may come and go meanwhile.
+    subprocess.run([BIN / "wavedeck", "down"], cwd=copy, env=repo.env, check=True)
+    assert busy.left() == busy.processes

@@ -24,6 +24,7 @@ from wavedeck.supervisor.service.jobs.job_context import JobContext
 from wavedeck.supervisor.service.project.environment import Environment
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.system.executor import LocalExecutor
+from wavedeck.supervisor.system.shell_ledger import ShellLedger
 from wavedeck.supervisor.system.tmux.syntax import TmuxError
 
 
@@ -84,7 +85,11 @@ def test_the_supervisor_raises_its_limit_on_files_for_itself_alone(repo):
 )
 async def test_an_orphaned_gate_with_no_environment_is_ended_and_a_stranger_is_not(scratch, command):
     with subprocess.Popen(["cat"], stdin=-1, cwd=scratch, start_new_session=True) as stranger:
-        (scratch / f"shell-{stranger.pid}-1000.0").write_text(str(scratch))
+        ShellLedger(scratch, str(scratch)).add(stranger.pid, scratch)
+        (entry,) = scratch.glob("shell-*")
+        entry.rename(
+            entry.with_name(entry.name.rpartition("-")[0] + "-1000.0")
+        )  # An earlier owner of the pid.
         async with LocalExecutor(str(scratch), scratch).shell(scratch, os.environ, 600) as shell:
             running = asyncio.create_task(shell.first_failure([command]))
             await eventually(lambda: (scratch / "pid").exists() and (scratch / "pid").read_text())

@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 
 from tests.support.simulation import Simulation
+from wavedeck.supervisor.engine import jobs
 
 EIGHT = {f"T-{n}": [] for n in range(1, 9)}
 
@@ -105,3 +106,22 @@ def test_a_dependant_follows_its_rejected_blocker_and_is_approved_afresh():
     assert world.run().order_of_landing == ["T-1"]
     assert before | world.edits[world.base] <= world.edits[world.branches["T-2"]]
     assert world.state.runs["T-2"].need.kind == "merge"
+
+
+def test_a_worktree_that_never_stops_changing_blocks_its_ticket():
+    class Rewritten(Simulation):
+        def _do_land(self, job):
+            return jobs.Landing("branch-moved")
+
+    world = Rewritten({"T-1": []}).start().run()
+    assert world.state.runs["T-1"].need.code == "keeps-changing" and len(world.launches) == 1
+
+
+def test_failures_of_one_command_are_one_need_only_if_they_end_alike():
+    class SetupFails(Simulation):
+        def _do_prepare(self, job):
+            cause = "No such package" if job.checkout.ticket == "T-3" else "The registry is down"
+            return jobs.Failed(f"Setup failed: make\n{cause}\nSee {job.checkout.folder}/log")
+
+    world = SetupFails({"T-1": [], "T-2": [], "T-3": []}).start().run()
+    assert [bool(world.said(name, "need")) for name in ("T-1", "T-2", "T-3")] == [True, False, True]

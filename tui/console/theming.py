@@ -13,7 +13,8 @@ from rich.terminal_theme import TerminalTheme
 from textual.theme import Theme as TextualTheme
 
 from wavedeck.supervisor.errors import Refusal, explain
-from wavedeck.supervisor.settings import Section, overlay, read_toml
+from wavedeck.supervisor.settings import Section, overlay
+from wavedeck.supervisor.toml_files import read_toml
 
 BUILT_IN = Path(str(files("wavedeck.themes")))
 TERMINAL_COLOURS = {"default", *(name for name, number in ANSI_COLOR_NAMES.items() if number < 16)}

@@ -10,7 +10,6 @@ from ..state import Run
 from . import candidates
 
 PROBE_EVERY = 2.0
-EDITED = "Its folder has changes that were not handed in"
 
 
 def may_ship(cx: Context, run: Run) -> bool:
@@ -144,7 +143,7 @@ def on_landing(cx: Context, run: Run, result: Landing | Obstacle) -> None:
         cx.shared.gated = candidate.commit
         finish.on_merged(cx, run, candidate, candidate.commit)
     elif result.outcome == "branch-moved":
-        transitions.recheck(cx, run, EDITED)
+        transitions.recheck_edits(cx, run)
     else:
         cx.emit(events.Note(run.id, f"{cx.settings.base} moved; building the candidate again"))
 

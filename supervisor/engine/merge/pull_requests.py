@@ -183,7 +183,7 @@ def on_published(cx: Context, run: Run, result: PullRequest | Landing | Obstacle
     if isinstance(result, Obstacle | Failed):
         return  # The remote is out of reach or rate-limited. It is published once that has passed.
     if isinstance(result, Landing):
-        transitions.recheck(cx, run, merge_queue.EDITED)
+        transitions.recheck_edits(cx, run)
     elif earlier and (result.state != "open" or result.head not in run.remote_heads):
         transitions.drop_candidate(cx, run)
         on_read(cx, run, earlier, result)  # A person got there first.
@@ -242,7 +242,7 @@ def on_merge_tried(cx: Context, run: Run, published: Published, result: Result) 
     if isinstance(result, PullRequest):
         on_read(cx, run, published, result)
     elif result == Landing("branch-moved"):
-        transitions.recheck(cx, run, merge_queue.EDITED)
+        transitions.recheck_edits(cx, run)
     elif isinstance(result, Landing):
         published.outdated = True
     elif isinstance(result, Failed) and not result.transient:

@@ -16,6 +16,8 @@ from ..needs import Hold, Need
 from ..state import Run, Session, Stage
 
 MAX_REFUSALS = 3
+MAX_EDITS_AT_SHIPPING = 4
+EDITED = "Its folder has changes that were not handed in"
 
 
 def raise_need(
@@ -183,6 +185,14 @@ def recheck(cx: Context, run: Run, why: str) -> None:
     send_back(cx, run, "")
     if run.working_node:
         set_stage(cx, run, "rechecking")
+
+
+def recheck_edits(cx: Context, run: Run) -> None:
+    """A hook or a watcher that rewrites a file would have it checked and reviewed without end."""
+    recheck(cx, run, EDITED)
+    if run.count("edits at shipping") > MAX_EDITS_AT_SHIPPING:
+        lead = f"Its worktree has changed after each of {MAX_EDITS_AT_SHIPPING + 1} hand-ins"
+        block(cx, run, "keeps-changing", lead, "Look for a hook or a watcher that rewrites a file.")
 
 
 def follow_up(cx: Context, run: Run, note: str) -> None:

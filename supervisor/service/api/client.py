@@ -62,7 +62,7 @@ class Client(Calls):
         self._offline = offline
 
     def send(self, call: str, arguments: dict[str, Any]) -> Any:
-        if call == "act" and arguments["verb"] == "stop" and not arguments.get("token"):
+        if call == "act" and arguments["verb"] == "stop":
             return self._stop(arguments)
         if call not in QUERIES:
             return _call(self._connect(), call, arguments)
@@ -108,17 +108,25 @@ class Client(Calls):
         return "\n".join([*said, force_down(project)])
 
     def _stop(self, arguments: dict[str, Any]) -> Any:
-        """The agent is ended even if no supervisor can start."""
-        if not (connection := self._dial(PATIENCE_TO_STOP)):
-            try:
-                connection = self._connect(PATIENCE_TO_STOP)
-            except (Refusal, OSError) as refusal:
-                from .forced_stop import force_stop
+        """The agent is ended even if the supervisor hangs, or none can start."""
+        try:
+            connection = self._dial(PATIENCE_TO_STOP) or self._connect(PATIENCE_TO_STOP)
+        except NewerSupervisor:
+            raise
+        except (Refusal, OSError) as refusal:
+            return self._force_stop(arguments["ticket"], str(refusal))
+        connection.settimeout(2 * PATIENCE_TO_STOP)
+        try:
+            return _call(connection, "act", arguments)
+        except (TimeoutError, Disconnected):
+            return self._force_stop(arguments["ticket"], "The supervisor does not answer.")
 
-                if ended := force_stop(self.project, arguments["ticket"]):
-                    return f"{refusal}\n{ended}"
-                raise
-        return _call(connection, "act", arguments)
+    def _force_stop(self, ticket: str, cause: str) -> str:
+        from .forced_stop import force_stop
+
+        if ended := force_stop(self.project, ticket):
+            return f"{cause}\n{ended}"
+        raise Refusal(cause)
 
     def watch(self, epic: str | None = None, after: int | None = None) -> Watch:
         """Raises `Disconnected` when the supervisor goes.

@@ -33,7 +33,7 @@ def force_stop(project: Project, ticket: str) -> str | None:
     name = next(iter(agents.values()))
     kept = leave_order(project, name)
     remains.end_agents(set(agents))
-    outlook = "The next supervisor records the stop before it starts anything." if kept else NOT_KEPT
+    outlook = "The stop stands, and is recorded as soon as a supervisor can." if kept else NOT_KEPT
     return f"Ended the agent of {name}, and kept its work. {outlook}"
 
 

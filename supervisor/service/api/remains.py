@@ -34,7 +34,7 @@ def kill_other_supervisors(project: Project) -> bool:
 def has_remains(project: Project) -> bool:
     """Whether a tmux server or a check still runs."""
     marks = [_tmux_marks(project), _shell_marks(project)]
-    return bool(processes.marked(marks) or ShellLedger(project.state).leaders())
+    return bool(processes.marked(marks) or ShellLedger(project.state, project.tag).leaders())
 
 
 def pane_programs(project: Project) -> set[int]:
@@ -62,7 +62,9 @@ def end_remains(project: Project) -> None:
     """Ends the agents, the checks and the tmux server. A git command is left to finish."""
     if has_remains(project):
         end_agents(pane_programs(project))
-        processes.end_all(ShellLedger(project.state).leaders(), [_shell_marks(project), _tmux_marks(project)])
+        processes.end_all(
+            ShellLedger(project.state, project.tag).leaders(), [_shell_marks(project), _tmux_marks(project)]
+        )
 
 
 def _tmux_marks(project: Project) -> processes.Marks:

@@ -84,8 +84,7 @@ class Supervisor:
         if not self.driver.state.shared.numbers:
             # The agents of a lost store would go on beside the new ones, under the same launch numbers.
             await blocking(remains.end_remains, self.project)
-        for ticket in standing_orders.stopped_tickets(self.project):
-            self.insist(ticket)
+        self._take_standing_stops()
         if standing_orders.is_put_down(self.project):
             self.insist(None)
         self.spawn("Starting", keep_going("Starting", self._take_over))
@@ -109,9 +108,16 @@ class Supervisor:
 
     async def _leave_with_store(self) -> None:
         while not self.driver.store.is_lost():
+            self._take_standing_stops()
             await asyncio.sleep(STORE_CHECK)
         log.warning("%s has been deleted or replaced; ending the agents", self.project.store)
         self.leaving.set()
+
+    def _take_standing_stops(self) -> None:
+        """A client leaves one when it gets no answer."""
+        for ticket in standing_orders.stopped_tickets(self.project):
+            if Order("stop", ticket) not in self.driver.standing:
+                self.insist(ticket)
 
     def insist(self, ticket: str | None) -> None:
         """Takes up the standing order to stop the ticket, or else to go down."""

@@ -15,7 +15,7 @@ from ...system.executor import Executor
 from ...system.git.base_branch import BaseBranch
 from ...system.git.command import WRITING, Git
 from ...system.git.worktree import Worktree
-from ...system.git.worktree_environment import environment_of, own_venv
+from ...system.git.worktree_environment import environment_of
 from ...system.shell import Shell
 from ...trackers.common.protocol import Tracker
 from ..project.environment import Environment
@@ -90,6 +90,5 @@ class JobContext:
         return Worktree(self.repo, folder, self.executor, lambda text: self.tell(Noted(ticket, text)))
 
     def shell(self, job: BaseJob, worktree: Worktree, **extra: str) -> AbstractAsyncContextManager[Shell]:
-        env = environment_of(worktree.folder, self.project.root, self.environment.values)
-        env |= own_venv(worktree.folder, env) | extra
+        env = environment_of(worktree.folder, self.project.root, self.environment.values) | extra
         return self.executor.shell(worktree.folder, env, job.settings.timeout)

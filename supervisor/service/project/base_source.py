@@ -12,7 +12,7 @@ from .paths import Project
 
 CONFIG = ".wavedeck/config.toml"
 BASE_LINE = re.compile(r"""^base *= *["']([^"'\n]+)["']""", re.MULTILINE)
-PINNED = """SELECT body FROM records WHERE section = 'shared'
+PINNED = """SELECT body FROM records WHERE section IN ('shared', 'deck')
 AND EXISTS (SELECT 1 FROM records WHERE section IN ('runs', 'queued', 'writes'))"""
 
 

@@ -103,7 +103,7 @@ class Config:
     @cached_property
     def settings(self) -> Settings:
         """With the gates detected, where the files set no check."""
-        from ...venv_step import OWN_ENVIRONMENT, activated, venv_command, venv_folder
+        from ...venv_step import OWN_ENVIRONMENT, venv_folder
         from .detect_gates import detect_checks, detect_setup
 
         gates = self.written.gates
@@ -114,10 +114,9 @@ class Config:
         borrows = self.env.get("VIRTUAL_ENV") and not OWN_ENVIRONMENT.search(
             "\n".join([*setup, *(check or ())])
         )
-        if check and (detected or borrows) and not any(map(venv_folder, setup)):
-            for venv in filter(None, map(venv_folder, detect_setup(self.root))):
-                setup = [venv_command(venv), *(activated(venv, command) for command in setup)]
-                check = check if detected else [activated(venv, command) for command in check]
+        wants_none = not setup and "setup" in gates.model_fields_set and not detected
+        if check and (detected or borrows) and not (wants_none or any(map(venv_folder, setup))):
+            setup = [*filter(venv_folder, detect_setup(self.root)), *setup]
         return self.written.model_copy(
             update={"gates": gates.model_copy(update={"check": check, "setup": setup})}
         )

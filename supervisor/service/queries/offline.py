@@ -41,14 +41,18 @@ def _answer_from_state(project: Project, call: str, arguments: dict[str, Any]) -
         state = store.load()
         wanted = wanted_by(state) | named_in(state, arguments)
         if call == "status":
-            from ...engine.inputs import Switch
-            from ...engine.orders import apply_switch
-            from ..api.standing_orders import is_put_down
+            from ...engine.inputs import Order, Switch
+            from ...engine.orders import apply_order, apply_switch, why_not
+            from ..api.standing_orders import is_put_down, stopped_tickets
             from .epic_status import EpicStatus
 
             world = _world_for_status(project, state, wanted)
             note_reopened(cx := Context(state, world, time.time()), fresh=True)
-            if is_put_down(project):  # By force, so the store still has the agents at work.
+            # Given by force, so the store still has the agents at work.
+            for ticket in stopped_tickets(project):
+                if not why_not(cx, "stop", ticket):
+                    apply_order(cx, Order("stop", ticket))
+            if is_put_down(project):
                 apply_switch(cx, Switch("down"))
             return {
                 **EpicStatus().status(cx, arguments.get("epic"), supervised=False),

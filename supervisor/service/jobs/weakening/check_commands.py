@@ -55,13 +55,24 @@ def _is_ordinary(trees: ComparedTrees, file: str, part: str, old: str | None, ne
         return file.endswith("/package.json") and not trees.before.blob(file)
     if new is None:
         return False
-    if part:  # More sources or tests in a list of them.
-        added = _additions(old.split(), new.split())
-        return added is not None and all(re.fullmatch(r"\w[\w/-]*(\.\w+)+", word) for word in added)
+    if part:
+        return all(map(_is_longer_list, old.split("\n"), new.split("\n"))) and old.count("\n") == new.count(
+            "\n"
+        )
     if language_of(file) or TEST_NAMED.search(file):  # A test file that is run by name, and gains tests.
         added = _additions(trees.before.lines(file), trees.after.lines(file))
         return added is not None and not re.search(r"(?i)exit|quit|\bset \+e|\btrap\b", "\n".join(added))
     return False
+
+
+def _is_longer_list(old: str, new: str) -> bool:
+    """More files after one of their kind. The first file that a runner is given narrows what it runs."""
+    if (added := _additions(old.split(), new.split())) is None:
+        return False
+    # What follows an interpreter is its script, and not the start of a list.
+    listed = re.sub(rf"(?<!\S)(?:{INTERPRETER.pattern})(?: -\S+)* \S+", "", old).split()
+    endings = {posixpath.splitext(word)[1] for word in listed}
+    return all(re.fullmatch(r"\w[\w/-]*(\.\w+)+", w) and posixpath.splitext(w)[1] in endings for w in added)
 
 
 def _additions(old: list[str], new: list[str]) -> list[str] | None:
@@ -186,7 +197,7 @@ class _Reach:
         targets = [word for word in arguments if word in recipes.needs] or recipes.default()
         for target in targets:
             needs, lines = recipes.needs.get(target, []), recipes.lines.get(target, [])
-            if self._steps < STEPS and self._note(file, target, "\n".join([*needs, ":", *lines])):
+            if self._steps < STEPS and self._note(file, target, "\n".join([" ".join(needs), *lines])):
                 self._steps += 1 + len(lines)
                 wanted = recipes.expand(" ".join(needs), used).split()
                 patterns = (name for name in recipes.needs if "%" in name)

@@ -11,6 +11,11 @@ ALIKE = 0.7  # The share of words by which a test under a new name is known for 
 COMPARISONS, BODY_LINES = 200_000, 200
 QUOTED = r"""(?P<quote>["'`])(?P<name>.*?)(?P=quote)"""
 ASSERTION = re.compile(r"(?i)assert|expect|should|require|raises|warns|throws|verify|\bt\.\w+\(|panic|check")
+ALWAYS_TRUE = re.compile(
+    r"(?im)\bassert(?:True|\.ok|!)?[ (]+(?:true|1)\b\)?(?=;|,|$)|\bexpect\((true|1)\)\.to\w+\(\1?\)"
+)
+RETURN = re.compile(r"return(?: None)?;?")
+TEST_FOLDER = re.compile(r"(^|/)(tests?|testing|__tests__|spec)/")
 TEST_NAMED = re.compile(r"(^|/)(test_[^/]+|[^/]+[._-](test|spec))\.(sh|bash|bats|c|cc|cpp|lua|pl|t|dart|R)$")
 
 
@@ -26,6 +31,7 @@ LANGUAGES = (
         r"(^|/)(test[^/]*|[^/]*_tests?|conftest)\.py$",
         r"(?:(?:async )?def (?=test)|class (?=Test|\w+\(.*TestCase))(?P<name>\w+)",
         r"\bmark\.(?:skip|skipif|xfail)\b|\bpytest\.(?:skip|xfail|importorskip|exit)\b|\b[sS]kipTest\b"
+        r"|(?<![\w.])(?<!def )(?:skip|xfail|importorskip)\("
         r"|(?:@|\bunittest\.)(?:skip|skipIf|skipUnless|expectedFailure)\b|\b__test__ *= *False",
     ),
     Language(
@@ -102,6 +108,14 @@ def lost_tests(trees: ComparedTrees) -> Iterator[str]:
         moved_to = trees.renamed.get(name, "")
         if is_test and not (new or name in known or language_of(moved_to) or TEST_NAMED.search(moved_to)):
             yield f"Removes the test file {name}"
+    for name, moved_to in trees.renamed.items():
+        if (
+            name in known
+            and TEST_FOLDER.search(name)
+            and language_of(moved_to)
+            and not TEST_FOLDER.search(moved_to)
+        ):
+            yield f"Moves {name} out of the tests' folder, to {moved_to}"
     moved_away = sum((before.skips[file] - after.skips[file] for file in files), Counter[str]())
     for file in files:
         added = after.skips[file] - before.skips[file]
@@ -116,11 +130,18 @@ def _read(side: TreeSide, files: list[str]) -> _Suite:
         language = language_of(file)
         assert language
         starts, skips = re.compile(language.test), re.compile(language.skip)
-        lines = list(_code(side.lines(file), python=file.endswith(".py")))
-        for number, (_, line) in enumerate(lines):
+        python = file.endswith(".py")
+        lines = list(_code(side.lines(file), python=python))
+        found: dict[object, FoundTest] = {}
+        scope = 0
+        for number, (indent, line) in enumerate(lines):
             suite.skips[file].update(mark.strip("{,( ") for mark in skips.findall(line))
             if start := starts.match(line):
-                suite.tests.append(_test(file, start, lines[number : number + BODY_LINES]))
+                test = _test(file, start, lines[number : number + BODY_LINES])
+                # In Python, a later test of the same name takes the place of the first.
+                found[(scope * bool(indent), indent, test.name) if python else number] = test
+            scope = scope if indent else number
+        suite.tests += found.values()
     return suite
 
 
@@ -148,13 +169,17 @@ def _test(file: str, start: re.Match[str], lines: list[tuple[int, str]]) -> Foun
                 name, first = found["name"], first if "name" not in start.re.groupindex else 0
                 break
     body = [lines[first][1].replace(name or "", "", 1)]
+    depth = 0
     for indent, line in lines[first + 1 :]:
         if indent <= lines[0][0] and not line.startswith((")", "{")):
             break
+        depth = depth or indent
+        if RETURN.fullmatch(line) and indent <= depth:
+            break  # What follows never runs.
         body.append(line)
     text = "\n".join(body)
     words = frozenset(re.findall(r"\w+", text)) - {"def", "fn", "func", "it", "test", "self", "void", "t"}
-    return FoundTest(file, name or "a test", words, bool(ASSERTION.search(text)))
+    return FoundTest(file, name or "a test", words, bool(ASSERTION.search(ALWAYS_TRUE.sub("", text))))
 
 
 def _compare(before: list[FoundTest], after: list[FoundTest]) -> tuple[list[FoundTest], list[FoundTest]]:
