@@ -61,7 +61,8 @@ def test_a_frozen_supervisor_is_killed_and_only_the_operator_brings_the_agents_b
         try:
             repo.wavedeck("pause")
             assert any("Paused" in line for line in watcher.stdout)
-            until(lambda: watcher.poll() is None and psutil.Process(watcher.pid).net_connections("unix"))
+            repo.wavedeck("resume")  # The first may have been history. This one shows that it watches.
+            assert any("Resumed" in line for line in watcher.stdout)
             busy.supervisor.suspend()
             said = repo.wavedeck("down").stdout
             assert "does not answer" in said and "Killed the supervisor. Ended 1 agent and the tmux" in said
@@ -82,9 +83,11 @@ def test_a_frozen_supervisor_is_killed_and_only_the_operator_brings_the_agents_b
 @pytest.mark.parametrize("fault", ["damaged", "newer"])
 def test_a_store_that_cannot_be_read_is_left_alone_and_so_is_a_stranger(repo, busy, fault):
     busy.crash()
-    with closing(sqlite3.connect(busy.project.store)) as store:
-        store.execute("PRAGMA user_version = 99")
-    if fault == "damaged":
+    if fault == "newer":
+        with closing(sqlite3.connect(busy.project.store)) as store:
+            store.executescript("PRAGMA user_version = 99; PRAGMA wal_checkpoint(TRUNCATE)")
+    else:
+        busy.project.store.with_name("store.sqlite-wal").unlink(missing_ok=True)
         busy.project.store.write_bytes(b"rubbish" * 1000)
     before = busy.project.store.read_bytes()
     with subprocess.Popen(["cat"], stdin=-1) as stranger:

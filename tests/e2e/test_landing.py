@@ -237,7 +237,8 @@ def test_a_reopened_ticket_is_done_again(repo):
 
 
 def test_an_agent_that_merges_itself_is_named(repo):
-    merge = "touch bad; git add bad; git commit -qm Bad; git -C ../.. merge -q t-1; "
+    merge = "touch bad; git add bad; git commit -qm Bad; "
+    merge += "git -C $(git rev-parse --git-common-dir)/.. merge -q t-1; "
     repo.epic({"T-1": []}).script("T-1", merge + DONE)
     assert "on main unchecked" in repo.run("--auto", expect=3).stdout
 

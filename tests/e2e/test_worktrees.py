@@ -76,7 +76,8 @@ def test_a_lost_worktree_is_rebuilt_on_its_own_branch(repo):
 
 def test_work_left_in_a_merged_worktree_is_kept_until_it_is_gone(repo):
     repo.epic({"T-1": []}).run(expect=3)
-    note = repo.write(".worktrees/T-1/idea.txt", "mine\n")
+    note = repo.root / ".worktrees/T-1/idea.txt"  # It comes too late to ship.
+    repo.write(".git/hooks/post-merge", f"#!/bin/sh\necho mine > {note}\n").chmod(0o755)
     repo.run("--auto")
     assert "idea.txt" in repo.wavedeck("clean").stdout and note.exists()
     note.unlink()

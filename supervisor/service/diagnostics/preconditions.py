@@ -69,7 +69,7 @@ def _base(required: Requirements) -> Iterator[str]:
     base = required.base()
     if not base.repo.succeeds("var", "GIT_COMMITTER_IDENT"):
         yield "git does not know who you are. Set user.name and user.email with `git config`."
-    if not base.repo("rev-list", "--max-count=1", "--all"):
+    if not base.repo("rev-list", "--max-count=1", "--branches", "--remotes"):
         yield "The repository has no commits, and agents see only what is committed. Commit your files."
 
 

@@ -17,7 +17,10 @@ from .job_context import JobContext
 
 def build(cx: JobContext, job: Build) -> Built | Obstacle | Failed:
     try:
-        built = _build(cx, job)
+        try:
+            built = _build(cx, job)
+        except GitError:  # `git gc --prune=now` may have taken a tree that it had just written.
+            built = _build(cx, job)
     except MessageRefused as refusal:
         return Obstacle(str(refusal))
     except GitError as error:

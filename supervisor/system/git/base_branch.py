@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from ...errors import Refusal
+from .branch_switch import await_switch, index_lock, may_be_switching
 from .carried_edits import take_in_change
 from .command import PATHS_ON_STDIN, Git, GitError, literally, readable
 from .commits import merge_trees, own_start
@@ -116,8 +117,7 @@ class BaseBranch:
         if hindrance := self._hindrance(git):
             return hindrance
         if git is None:
-            with claim.on(self._locks(None)):
-                self._set_tip(old, new)
+            self._advance_unseen(old, new, claim)
             return None
         overlap = _overlap(git, old, new)
         carried = [name for name in overlap.carriable if may_carry(name)]
@@ -142,6 +142,17 @@ class BaseBranch:
         if following:
             git.attempt("submodule", "--quiet", "update", "--recursive", "--", *following, timeout=60)
         return None
+
+    def _advance_unseen(self, old: str, new: str, claim: LockClaim) -> None:
+        """No checkout is on the base, but one may be on its way there."""
+        if index_lock(self.repo).exists() and may_be_switching(self.repo, self.name):
+            raise GitError.held(index_lock(self.repo))
+        with claim.on(self._locks(None)):
+            self._set_tip(old, new)
+        await_switch(self.repo, self.name)
+        if git := self.checkout():  # This changes nothing if the switch saw the move.
+            git.attempt("update-index", "-q", "--refresh")
+            git.attempt("read-tree", "-m", "-u", old, new)
 
     def adopt(self, old: str, new: str) -> None:
         """Moves the base to a commit of files that the checkout has. Cut short, it only stages them."""
