@@ -10,11 +10,21 @@ from pathlib import Path
 
 from ..ansi import strip_escapes
 from ..errors import last_lines
-from .git.worktree_environment import own_venv
 from .programs import signal_group
 
 TAIL_BYTES, KEPT_BYTES = 8_000, 32_000
 MAX_OUTPUT = 256 << 20
+
+
+def own_venv(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """Activates the folder's virtual environment, so that a bare `pip install` goes there."""
+    for venv in (folder / name for name in (".venv", "venv", "env")):
+        if (venv / "pyvenv.cfg").is_file() and not venv.is_symlink():
+            return {
+                "VIRTUAL_ENV": str(venv),
+                "PATH": os.pathsep.join([f"{venv}/bin", *os.get_exec_path(env)]),
+            }
+    return {}
 
 
 class Shell:

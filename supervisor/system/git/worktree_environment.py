@@ -48,17 +48,6 @@ def isolated_from(root: Path, env: Mapping[str, str]) -> dict[str, str]:
     return isolated | ({OPERATORS_VENV: theirs} if theirs else {})
 
 
-def own_venv(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """Activates the folder's virtual environment, so that a bare `pip install` goes there."""
-    for venv in (folder / name for name in (".venv", "venv", "env")):
-        if (venv / "pyvenv.cfg").is_file() and not venv.is_symlink():
-            return {
-                "VIRTUAL_ENV": str(venv),
-                "PATH": os.pathsep.join([f"{venv}/bin", *os.get_exec_path(env)]),
-            }
-    return {}
-
-
 def variables_for(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
     """To lay over `env`."""
     ceilings = filter(None, [str(folder.parent), env.get("GIT_CEILING_DIRECTORIES")])

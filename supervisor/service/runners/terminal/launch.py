@@ -14,7 +14,8 @@ from ....agents.command_line import LaunchPlan, plan_launch, report_instructions
 from ....agents.profile import Profile
 from ....engine.agent_jobs import Launch, LaunchId
 from ....errors import Refusal
-from ....system.git.worktree_environment import environment_of, isolated_from, own_venv
+from ....system.git.worktree_environment import environment_of, isolated_from
+from ....system.shell import own_venv
 from ....system.tmux import panes
 from ....system.tmux.panes import Pane
 from ...project.paths import Project
