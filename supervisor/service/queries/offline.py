@@ -9,6 +9,7 @@ from ..api.client import Client
 from ..project.paths import Project
 
 if TYPE_CHECKING:
+    from ...engine.context import Context
     from ...engine.state import State
     from ...engine.world import World
     from ..storage.snapshot import Snapshot
@@ -40,20 +41,15 @@ def _answer_from_state(project: Project, call: str, arguments: dict[str, Any]) -
     with closing(Store(project.store)) as store:
         state = store.load()
         wanted = wanted_by(state) | named_in(state, arguments)
-        if call == "status":
-            from ...engine.inputs import Order, Switch
-            from ...engine.orders import apply_order, apply_switch, why_not
-            from ..api.standing_orders import is_put_down, stopped_tickets
+        if call in ("status", "epics"):
             from .epic_status import EpicStatus
 
-            world = _world_for_status(project, state, wanted)
-            note_reopened(cx := Context(state, world, time.time()), fresh=True)
-            # Given by force, so the store still has the agents at work.
-            for ticket in stopped_tickets(project):
-                if not why_not(cx, "stop", ticket):
-                    apply_order(cx, Order("stop", ticket))
-            if is_put_down(project):
-                apply_switch(cx, Switch("down"))
+            note_reopened(
+                cx := Context(state, _world_for_status(project, state, wanted), time.time()), fresh=True
+            )
+            if call == "epics":
+                return EpicStatus().epics(cx)
+            _apply_standing_orders(project, cx)
             return {
                 **EpicStatus().status(cx, arguments.get("epic"), supervised=False),
                 "seq": store.last_seq(),
@@ -66,6 +62,19 @@ def _answer_from_state(project: Project, call: str, arguments: dict[str, Any]) -
         note_reopened(cx := Context(state, snapshot.world, time.time()), fresh=True)
         answer = getattr(Answers(store, LocalExecutor(project.tag)), call)(cx, snapshot, **arguments)
         return answer() if callable(answer) else answer
+
+
+def _apply_standing_orders(project: Project, cx: "Context") -> None:
+    """They were given by force, so the store still has the agents at work."""
+    from ...engine.inputs import Order, Switch
+    from ...engine.orders import apply_order, apply_switch, why_not
+    from ..api.standing_orders import is_put_down, stopped_tickets
+
+    for ticket in stopped_tickets(project):
+        if not why_not(cx, "stop", ticket):
+            apply_order(cx, Order("stop", ticket))
+    if is_put_down(project):
+        apply_switch(cx, Switch("down"))
 
 
 def _world_for_status(project: Project, state: "State", wanted: set[str]) -> "World":
