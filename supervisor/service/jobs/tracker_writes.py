@@ -12,7 +12,7 @@ from ...engine.jobs import Clear, Landing, Obstacle, WriteStatus
 from ...errors import Refusal
 from ...system.files import write_atomically
 from ...system.git import commits
-from ...system.git.command import WRITING, Git
+from ...system.git.command import PATHS_ON_STDIN, WRITING, Git, literally
 from ...system.git.messages import CommitMessage, MessageRefused, worded
 from ...system.git.move_journal import mend_cut_move
 from ...trackers.common.protocol import NewTicket
@@ -107,11 +107,14 @@ def _commit_with_hooks(cx: JobContext, tip: str, files: list[str], message: Comm
         git.stage(files)
         git("hook", "run", "--ignore-missing", "pre-commit")
         tree = git("write-tree")
-        return (
-            commits.commit_tree(git, tree, [tip], worded(git, tip, message))
-            if git.changed(tip, tree)
-            else None
-        )
+        changed = git.changed(tip, tree)
+        # A hook's `git add -u` takes the operator's unfinished work, which no gate has seen.
+        if others := sorted(set(changed).difference(files)):
+            git("reset", "--quiet", *PATHS_ON_STDIN, tip, input=literally(others))
+            tree = git("write-tree")
+        if set(changed).isdisjoint(files):
+            return None
+        return commits.commit_tree(git, tree, [tip], worded(git, tip, message))
 
 
 def create_epic(cx: JobContext, job: BaseJob, draft: Draft) -> str:
