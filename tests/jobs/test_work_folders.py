@@ -17,7 +17,6 @@ from wavedeck.supervisor.service.jobs.dispatch import run_job
 from wavedeck.supervisor.service.jobs.gates import remove_gate_worktrees
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.runners.exchange import HOOK_BACKLOG, Exchange, read_end
-from wavedeck.supervisor.system.git.worktree_locks import INTENT
 
 LAUNCH = LaunchId(1, "T-1", "ticket", "any", TICKET.folder)
 
@@ -115,7 +114,8 @@ async def test_half_written_records_are_mended_with_the_work_kept(bench, repo):
 
 
 async def test_a_half_made_worktree_and_our_own_locks_are_cleared(bench, repo):
-    for name in (INTENT, "packed-refs.lock", "refs/heads/t-1.lock", "worktrees/T-1/locked"):
+    repo.write(".git/wavedeck-shared-locks.json", '["packed-refs.lock"]')
+    for name in ("packed-refs.lock", "refs/heads/t-1.lock", "worktrees/T-1/locked"):
         os.utime(repo.write(f".git/{name}", ""), (1e9, 1e9))
     await bench.prepare()
     assert os.listdir(repo.root / ".git/worktrees") == ["T-1"] and await bench.clean() == jobs.Clear()

@@ -9,7 +9,7 @@ from ...engine.jobs import Clear, Obstacle, Pull, Sync
 from ...system.git.base_branch import Upstream
 from ...system.git.command import WRITING, GitError
 from ...system.git.move_journal import mend_cut_move
-from ...system.git.own_locks import LockClaim, ref_locks
+from ...system.git.own_locks import remove_if_stale
 from .job_context import JobContext
 from .land import advance_base
 
@@ -44,8 +44,9 @@ def _fetch_base(cx: JobContext, upstream: Upstream) -> str | None:
     """Returns why it failed, if it did."""
     refspec = f"+refs/heads/{upstream.branch}:{upstream.ref}"
     try:
-        with LockClaim(cx.repo, "fetch").on(ref_locks(cx.repo, upstream.ref)[:1]):
-            cx.repo.run(*FETCH, "--", upstream.remote, refspec, timeout=FETCH_TIMEOUT)
+        # The ref is only a copy of the remote's, so it does not matter whose git left the lock.
+        remove_if_stale(cx.repo.common_folder() / f"{upstream.ref}.lock", cx.repo)
+        cx.repo.run(*FETCH, "--", upstream.remote, refspec, timeout=FETCH_TIMEOUT)
     except GitError as error:
         if error.shortage:
             raise

@@ -1,17 +1,21 @@
-"""Tells the lock files that wavedeck's own git left when it was killed from everyone else's."""
+"""Tells the lock files that a killed git left from those in use, and wavedeck's own from everyone else's."""
 
 import json
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..files import write_atomically
+from . import worktree_entries
 from .command import Git, GitError
 
 PULSE = 1.0
 SLACK = 5.0  # What appears longer than this after the last pulse is someone else's doing.
+STALE_AFTER = 1.0  # Whoever works out of our sight, as in a container, holds a lock only for a moment.
+CLOCK_DOUBT = 2.0  # The start of a process is known only to about a second.
 READERS = {"cat-file", "fsmonitor--daemon", "log", "show", "blame", "grep"}  # Long-lived, and lock nothing.
 
 
@@ -60,32 +64,48 @@ class LockClaim:
 
     def clear(self) -> None:
         """Removes the locks that were left. Fails, to be tried again, while one of them is in use."""
-        if (active := self.last_active()) is None:
-            return
-        for name in json.loads(self._file.read_bytes()):
-            lock = (self._file.parent / name).resolve()
-            with suppress(FileNotFoundError, NotADirectoryError):
-                if (made := lock.stat().st_mtime) <= active + SLACK:
-                    if _is_live(lock, made, [self._file.parent, *self._repo.worktrees()]):
-                        raise GitError.held(lock)
-                    if lock.stat().st_mtime == made:
-                        lock.unlink()
-        self._file.unlink()
+        with suppress(FileNotFoundError):  # No command was cut short.
+            active = self._file.stat().st_mtime
+            for name in json.loads(self._file.read_bytes()):
+                if not remove_if_stale(lock := self._file.parent / name, self._repo, made_by=active + SLACK):
+                    raise GitError.held(lock)
+            self._file.unlink()
+
+
+def remove_if_stale(lock: Path, git: Git, made_by: float = float("inf"), *, shared: bool = True) -> bool:
+    """False if it is in use. Only a git in this one checkout can hold a lock that is not `shared`."""
+    with suppress(FileNotFoundError, NotADirectoryError):  # With reftable, `refs/heads` is a file.
+        if (made := lock.stat().st_mtime) > made_by:
+            return True
+        time.sleep(min(STALE_AFTER, max(0, made + STALE_AFTER - time.time())))
+        folders = [git.folder, git.common_folder() if shared else git.own_folder()]
+        if shared:
+            folders += filter(None, map(worktree_entries.folder_of, worktree_entries.all_entries(folders[1])))
+        live = _is_live(lock.resolve(), made, [folder.resolve() for folder in folders])
+        if lock.stat().st_mtime != made or live:
+            return False
+        lock.unlink()
+    return True
 
 
 def _is_live(lock: Path, made: float, folders: list[Path]) -> bool:
-    """git closes a lock that it still holds, as when it waits for an editor. Other programs keep it open."""
+    """git closes a lock that it still holds, as when it waits for an editor. Other programs keep it open.
+
+    A git that began after the lock was made, as after a reboot, does not hold it.
+    """
     import psutil  # Slow to import, and every command imports this module.
 
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
-            could_be_its = (
-                process.name().startswith("git")
-                and process.create_time() <= made + SLACK
-                and READERS.isdisjoint(process.cmdline())
-            )
-            if could_be_its and any(Path(process.cwd()).is_relative_to(f.resolve()) for f in folders):
-                return True
             if any(file.path == str(lock) for file in process.open_files()):
+                return True
+        with suppress(psutil.Error, OSError):
+            if process.name().partition("-")[0] != "git" or process.create_time() > made + CLOCK_DOUBT:
+                continue
+            words = process.cmdline()[1:]
+            named = [word.removeprefix("--git-dir=") for word in words if "/" in word]
+            named.append(process.environ().get("GIT_DIR", ""))
+            paths = [Path(os.path.realpath(Path(process.cwd(), word))) for word in ("", *named)]
+            if READERS.isdisjoint(words) and any(p.is_relative_to(f) for p in paths for f in folders):
                 return True
     return False
