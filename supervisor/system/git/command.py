@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,16 +32,17 @@ TRANSIENT_FAULTS = (
     *("not a git repository", "cannot change to", "Unable to read current"),  # The worktree has just gone.
 )
 OWN_WORDS_FOR_SHORTAGE = ("Out of diskspace", "Out of memory")
+RUN_HOOKS = ("commit", "hook", "push", "checkout")  # A hook can fail these, in any words.
+REF_HOOK_REFUSED = "aborted by"  # The reference-transaction hook can fail any command.
+DIED = 128  # git's status for a fault of its own.
 
 
 class GitError(Refusal):
-    def __init__(self, message: str, said: str = "", *, shortage: bool = False) -> None:
+    locked = shortage = False
+
+    def __init__(self, message: str, said: str = "") -> None:
         super().__init__(message)
-        self.said, self.locked = said, LOCKED in message
-        self.shortage = (
-            shortage or tells_of_shortage(message) or any(w in message for w in OWN_WORDS_FOR_SHORTAGE)
-        )
-        self.transient = self.shortage or any(fault in message for fault in TRANSIENT_FAULTS)
+        self.said = said
 
     @classmethod
     def held(cls, lock: Path) -> "GitError":
@@ -83,8 +85,15 @@ class Git:
     def failure(self, command: str, outcome: Outcome) -> GitError:
         said = last_lines(outcome.said or readable(outcome.text), 4000)
         full = is_full(self.folder)  # git often leaves out why it could not write.
-        error = GitError(f"git {command} failed: {said}" + " (the disk is full)" * full, said, shortage=full)
-        error.transient |= outcome.status < 0 and not outcome.exceeded  # Someone killed it.
+        with suppress(OSError):
+            full = full or is_full(self.own_folder())
+        error = GitError(f"git {command} failed: {said}" + " (the disk is full)" * full, said)
+        hooked = command in RUN_HOOKS or REF_HOOK_REFUSED in said
+        says_so = tells_of_shortage(said) or any(words in said for words in OWN_WORDS_FOR_SHORTAGE)
+        error.shortage, error.locked = full or (says_so and not hooked), LOCKED in said
+        passing = says_so or any(fault in said for fault in TRANSIENT_FAULTS)
+        killed = outcome.status < 0 and not outcome.exceeded
+        error.transient = full or killed or (passing and (not hooked or outcome.status == DIED))
         return error
 
     def __call__(self, *args: str, input: bytes = b"") -> str:
