@@ -86,11 +86,21 @@ def _lock(cx: JobContext, job: Job) -> AbstractAsyncContextManager[object]:
     return cx.ticket_locks[checkout.ticket] if checkout else nullcontext()
 
 
+def _lacks_room(cx: JobContext, job: Job) -> bool:
+    """The repository and the job's work folder may be on different disks."""
+    folders = [cx.project.git_dir]
+    with suppress(Refusal, OSError):
+        if name := getattr(getattr(job, "checkout", job), "folder", None):
+            folder = cx.worktree(name).folder
+            folders.append(next(path for path in (folder, *folder.parents) if path.exists()))
+    return any(map(is_full, folders))
+
+
 async def _as_failure(cx: JobContext, job: Job, error: Exception) -> Failed:
     reason = (
         str(error) if isinstance(error, Refusal) else f"Could not {job.do}: {str(error) or 'out of memory'}"
     )
-    if is_shortage(error) or (isinstance(error, Refusal) and is_full(cx.project.git_dir)):
+    if is_shortage(error) or (isinstance(error, Refusal) and _lacks_room(cx, job)):
         return Failed(reason, transient=True, shortage=True)
     if isinstance(error, Refusal):
         with suppress(Refusal, OSError):
@@ -117,6 +127,6 @@ async def run_job(cx: JobContext, job: Job) -> Result:
     except Exception as error:
         result = await _as_failure(cx, job, error)
     failed_gate = isinstance(job, Gate) and isinstance(result, CommandResult) and not result.passed
-    if failed_gate and is_full(cx.project.git_dir):  # Then the commit is not to blame.
+    if failed_gate and _lacks_room(cx, job):  # Then the commit is not to blame.
         result = Failed("The checks failed while the disk was full", transient=True, shortage=True)
     return result
