@@ -11,12 +11,13 @@ from pathlib import Path, PurePosixPath
 from ...errors import Refusal
 from .branch_switch import await_switch, index_lock, may_be_switching
 from .carried_edits import take_in_change
-from .command import PATHS_ON_STDIN, Git, GitError, literally, readable
+from .command import PATHS_ON_STDIN, Git, GitError, literally
 from .commits import merge_trees, own_start
 from .move_journal import BaseMove, mend_cut_move
 from .own_locks import LockClaim, checkout_locks, ref_locks
+from .raw_diff import Version, versions
+from .salvage import some_of
 
-FILES_NAMED = 8
 LOCK_PATIENCE = 10.0  # A lock that is older will not go in a moment.
 
 
@@ -182,8 +183,7 @@ class _Overlap:
 
 
 def _overlap(git: Git, old: str, new: str) -> _Overlap:
-    fields = git.run("diff-tree", "-r", "-z", "--name-status", old, new).fields
-    incoming = dict(zip(fields[1::2], fields[::2], strict=True))
+    incoming = versions(git, "diff-tree", "-r", old, new)
     folders = {str(parent) for name in incoming for parent in PurePosixPath(name).parents}
     changes = git.uncommitted()
     touched = {
@@ -194,24 +194,26 @@ def _overlap(git: Git, old: str, new: str) -> _Overlap:
         or any(str(up) in incoming for up in PurePosixPath(name).parents)
     }
     # An ignored file is in no status, and may be the only copy.
-    touched |= {name for name, how in incoming.items() if how == "A" and (git.folder / name).is_file()}
+    touched |= {name for name, (was, _) in incoming.items() if was.absent and (git.folder / name).is_file()}
     clashing = touched and (touched & _unlike(git, new)).difference(git.submodules_among(touched))
     carriable = [
         name
         for name in clashing
-        if incoming.get(name) in ("A", "M") and changes.get(name, "??") in ("??", " M", "M ", "A ", " A")
+        if name in incoming and _stays_a_file(*incoming[name])
+        if changes.get(name, "??") in ("??", " M", "M ", "A ", " A")
     ]
     return _Overlap(list(incoming), clashing, carriable, sorted(touched - clashing))
+
+
+def _stays_a_file(old: Version, new: Version) -> bool:
+    return not new.absent and (old.absent or old.mode[:2] == new.mode[:2])
 
 
 def _in_the_way(names: set[str]) -> Hindrance | None:
     if not names:
         return None
-    more = f" and {len(names) - FILES_NAMED} more" if len(names) > FILES_NAMED else ""
-    named = ", ".join(map(readable, sorted(names)[:FILES_NAMED]))
-    return Hindrance(
-        f"Your uncommitted changes to {named}{more} are in the way. Commit, stash or move them.", shared=False
-    )
+    named = some_of(sorted(names))
+    return Hindrance(f"Your uncommitted changes to {named} are in the way. Commit, stash or move them.", shared=False)
 
 
 def _submodules_that_follow(git: Git, old: str, new: str) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .command import Git
+from .raw_diff import Version, versions, versions_in
 
 LARGEST_TEXT = "512k"  # A larger file is known by its blob alone.
 RAW = ("--no-renames", "--no-abbrev", "--raw", "-z", "--ignore-submodules=none")
@@ -57,13 +58,12 @@ def changes_of(git: Git, *revisions: str, input: bytes = b"") -> list[TreeChange
             if parents:
                 changes.append(TreeChange(parents[0], commit, edits, message, len(parents) > 1))
         elif field.strip():
-            edits[next(fields)] = _edit(field)
+            edits[next(fields)] = _edit(versions_in(field))
     return changes
 
 
 def change_between(git: Git, old: str, new: str) -> TreeChange:
-    fields = git.run("diff-tree", "-r", *RAW, old, new).fields
-    edits = {name: _edit(facts) for facts, name in zip(fields[::2], fields[1::2], strict=True)}
+    edits = {name: _edit(two) for name, two in versions(git, "diff-tree", "-r", *RAW, old, new).items()}
     return TreeChange(old, new, edits, is_merge=True)
 
 
@@ -73,9 +73,8 @@ def files_at(git: Git, commit: str) -> dict[str, str]:
     return {name: f"{facts[:6]} {facts.rpartition(' ')[2]}" for facts, name in entries}
 
 
-def _edit(facts: str) -> Edit:
-    old_mode, new_mode, old, new, _ = facts.strip().removeprefix(":").split()
-    return Edit(*(f"{mode} {blob}" if int(mode) else "" for mode, blob in ((old_mode, old), (new_mode, new))))
+def _edit(sides: Iterable[Version]) -> Edit:
+    return Edit(*("" if side.absent else f"{side.mode} {side.blob}" for side in sides))
 
 
 class Lines:

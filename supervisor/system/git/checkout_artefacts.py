@@ -1,12 +1,12 @@
 """Files that git calls modified straight after checking them out, as when their stored line endings
 disagree with `.gitattributes`. It does so only when it has a doubt about their times, and compares them."""
 
-import hashlib
 import os
 import time
 from collections.abc import Collection
 
 from .command import Git
+from .raw_diff import Version, versions
 
 PLAIN = ("100644", "100755")
 TICK = 0.02  # The clock of files lags by up to this much.
@@ -16,20 +16,19 @@ def artefacts_among(git: Git, names: Collection[str] | None = None) -> set[str]:
     """What has been staged, as by `git add --renormalize`, is meant."""
     if names is not None and not names:
         return set()
-    fields, found = git.run("diff-index", "-z", "--ignore-submodules", "HEAD", "--").fields, set()
-    for header, name in zip(fields[::2], fields[1::2], strict=True):
-        old_mode, new_mode, blob, staged, _ = header.removeprefix(":").split()
-        suspect = old_mode == new_mode and old_mode in PLAIN and not staged.strip("0")
-        if suspect and (names is None or name in names) and _is_as_checked_out(git, name, blob):
-            found.add(name)
-    return found
+    return {
+        name
+        for name, (old, new) in versions(git, "diff-index", "--ignore-submodules", "HEAD", "--").items()
+        if old.mode == new.mode and old.mode in PLAIN and not new.blob.strip("0")
+        if (names is None or name in names) and _is_as_checked_out(git, name, old)
+    }
 
 
-def _is_as_checked_out(git: Git, name: str, blob: str) -> bool:
-    digest, has_returns = hashlib.new("sha1" if len(blob) == 40 else "sha256"), False
+def _is_as_checked_out(git: Git, name: str, version: Version) -> bool:
+    blob, has_returns = version.blob, False
     try:
         with (git.folder / name).open("rb") as file:
-            digest.update(b"blob %d\0" % os.fstat(file.fileno()).st_size)
+            digest = version.digest(os.fstat(file.fileno()).st_size)
             while chunk := file.read(1 << 20):
                 digest.update(chunk)
                 has_returns = has_returns or (b"\r\n" in chunk and b"\0" not in chunk)

@@ -4,7 +4,6 @@ git moves the files, then the index, then the branch. The branch decides: whatev
 disagrees with it is put as the branch has it. A file that anyone else has written is left alone.
 """
 
-import hashlib
 import json
 import os
 import shutil
@@ -16,26 +15,10 @@ from pathlib import Path
 from ..files import write_atomically
 from .command import PATHS_ON_STDIN, WRITING, Git, literally
 from .own_locks import SLACK, LockClaim, checkout_locks
+from .raw_diff import Version, versions
 
 SUBMODULE = "160000"
 SECTOR = 512
-
-
-@dataclass(frozen=True)
-class Version:
-    mode: str
-    blob: str
-
-    @property
-    def absent(self) -> bool:
-        return not int(self.mode)
-
-
-def versions(git: Git, *diff: str) -> dict[str, tuple[Version, Version]]:
-    """Each path in a raw diff, as it is on either side."""
-    fields = git.run(diff[0], "-z", *diff[1:]).fields
-    rows = ((facts[1:].split(), name) for facts, name in zip(fields[::2], fields[1::2], strict=True))
-    return {name: (Version(row[0], row[2]), Version(row[1], row[3])) for row, name in rows}
 
 
 @dataclass(frozen=True)
@@ -160,7 +143,7 @@ class _Mender:
         return next(folder for folder in path.parents if folder.is_dir()).stat().st_mtime
 
     def _is_whole(self, name: str, content: bytes, version: Version) -> bool:
-        digest = hashlib.new("sha1" if len(version.blob) == 40 else "sha256", b"blob %d\0" % len(content))
+        digest = version.digest(len(content))
         digest.update(content)
         return digest.hexdigest() == version.blob or content == self._checked_out(name, version)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ....system.git.command import Git
+from ....system.git.raw_diff import versions_in
 
 FILE_BYTES, ALL_BYTES, LINE_CHARACTERS, SECONDS = 1 << 20, 32 << 20, 2000, 20.0
 
@@ -20,13 +21,13 @@ class ComparedTrees:
         self.renamed: dict[str, str] = {}
         fields = iter(repo.run("diff-tree", "-r", "-z", "-M", "-l1000", start, head).fields)
         for facts in fields:
-            *_, old, new, how = facts.split()
+            old, new = ("" if side.absent else side.blob for side in versions_in(facts))
             name = next(fields)
-            if how.startswith("R"):
+            if " R" in facts:
                 self.renamed[name] = next(fields)
                 self.changed[name], self.changed[self.renamed[name]] = (old, ""), ("", new)
             else:
-                self.changed[name] = ("" if how == "A" else old, "" if how == "D" else new)
+                self.changed[name] = old, new
         self.before, self.after = TreeSide(self, 0), TreeSide(self, 1)
 
     @cached_property
