@@ -19,13 +19,13 @@ from ...errors import Refusal
 from ...system import processes
 from ...system.background import keep_going
 from ...system.executor import Executor, LocalExecutor
-from ...system.git.move_journal import mend_cut_move
 from ...system.threads import blocking, blocking_urgently
 from ..api import remains, standing_orders
 from ..api.views import EventView, StatusView
 from ..jobs.dispatch import run_job
 from ..jobs.gates import remove_gate_worktrees
 from ..jobs.job_context import JobContext, Tickets
+from ..jobs.land import mend_base
 from ..project.environment import Environment
 from ..project.paths import Project
 from ..queries.answers import Answers
@@ -96,7 +96,7 @@ class Supervisor:
         if self.driver.state.jobs or not self.driver.state.shared.numbers:
             await blocking(processes.await_git, self._git_marks)
         with suppress(Refusal, OSError):  # The next move tries again, and says why it cannot.
-            await blocking(mend_cut_move, self.jobs.repo)
+            await blocking(mend_base, self.jobs)
         self._tell_keeper(self.reloader.environment.values)
         await self.reloader.try_refresh()
         self.driver.flush()

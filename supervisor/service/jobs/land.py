@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import cache, partial
 
 from ...board.ticket import Status, Ticket
+from ...engine.inputs import Noted
 from ...engine.job_base import BaseJob, Checkout
 from ...engine.jobs import Build, Built, Clear, Failed, Land, Landing, Obstacle, Probe
 from ...system.git import commits, setup_files
 from ...system.git.command import WRITING, GitError, readable
 from ...system.git.messages import CommitMessage, MessageRefused
 from ...system.git.move_journal import mend_cut_move
+from ...system.git.salvage import some_of
 from .commit_messages import worded_for, work_message
 from .job_context import JobContext
 
@@ -128,8 +130,14 @@ def has_moved_on(cx: JobContext, checkout: Checkout, head: str) -> bool:
     return bool(refused or git.changed("HEAD", setup_files.tree_of_work(worktree)))
 
 
+def mend_base(cx: JobContext) -> None:
+    if mended := mend_cut_move(cx.repo):
+        files = some_of(mended)
+        cx.tell(Noted(None, f"A move of the base was cut short. Put back as the branch has them: {files}"))
+
+
 def land(cx: JobContext, job: Land) -> Landing | Obstacle | Failed:
-    mend_cut_move(cx.repo)
+    mend_base(cx)
     if has_moved_on(cx, job.checkout, job.head):
         return Landing("landed" if cx.repo.contains(cx.see_base(job), job.commit) else "branch-moved")
     try:
@@ -142,7 +150,7 @@ def advance_base(
     cx: JobContext, job: BaseJob, old: str, new: str, may_carry: Callable[[str], bool] = lambda name: False
 ) -> Landing | Obstacle:
     with WRITING:
-        mend_cut_move(cx.repo)
+        mend_base(cx)
         if cx.see_base(job) == old:
             try:
                 if hindrance := cx.base(job).advance(old, new, may_carry):
@@ -156,7 +164,7 @@ def advance_base(
 def probe(cx: JobContext, job: Probe) -> Clear | Obstacle | Failed:
     try:
         with WRITING:  # Another ticket's move is no obstacle.
-            mend_cut_move(cx.repo)
+            mend_base(cx)
             hindrance = cx.base(job).obstacle(job.onto, job.commit) if cx.see_base(job) == job.onto else None
     except GitError as error:
         return lost_commit(cx, error, job.commit)

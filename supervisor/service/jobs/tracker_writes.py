@@ -14,16 +14,15 @@ from ...system.files import write_atomically
 from ...system.git import commits
 from ...system.git.command import PATHS_ON_STDIN, WRITING, Git, literally
 from ...system.git.messages import CommitMessage, MessageRefused, worded
-from ...system.git.move_journal import mend_cut_move
 from ...trackers.common.protocol import NewTicket
 from .job_context import JobContext
-from .land import advance_base, tree_with_status
+from .land import advance_base, mend_base, tree_with_status
 
 
 def write_status(cx: JobContext, job: WriteStatus) -> Clear | Obstacle:
     """An obstacle says that the status is written, but that the operator has to commit it."""
     ticket = cx.tickets[job.ticket]
-    mend_cut_move(cx.repo)
+    mend_base(cx)
     why = ""
     if cx.tickets.in_git and job.settings.via == "merge":
         try:
@@ -73,7 +72,7 @@ def commit_files(cx: JobContext, job: BaseJob, paths: Iterable[str], message: st
     base, named = cx.base(job), list(paths)
     while True:
         with WRITING:
-            mend_cut_move(cx.repo)
+            mend_base(cx)
             changes, tip = cx.repo.uncommitted(), base.tip()
         files = [name for name in changes if any(name == p or name.startswith(f"{p}/") for p in named)]
         if not files:

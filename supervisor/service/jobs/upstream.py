@@ -8,10 +8,9 @@ from ...engine.job_base import BaseJob
 from ...engine.jobs import Clear, Obstacle, Pull, Sync
 from ...system.git.base_branch import Upstream
 from ...system.git.command import WRITING, GitError
-from ...system.git.move_journal import mend_cut_move
 from ...system.git.own_locks import remove_if_stale
 from .job_context import JobContext
-from .land import advance_base
+from .land import advance_base, mend_base
 
 FETCH_TIMEOUT = 60
 FRESH_FOR = 2.0
@@ -21,7 +20,7 @@ FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse
 
 def follow_upstream(cx: JobContext, job: BaseJob, *, lately_will_do: bool = False) -> str:
     """Returns why the base cannot follow its upstream; empty if it can, or has none."""
-    mend_cut_move(cx.repo)
+    mend_base(cx)
     upstream, last = cx.base(job).upstream, cx.last_fetch
     if upstream is None:
         return ""

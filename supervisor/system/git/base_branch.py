@@ -13,7 +13,7 @@ from .branch_switch import await_switch, index_lock, may_be_switching
 from .carried_edits import take_in_change
 from .command import PATHS_ON_STDIN, Git, GitError, literally
 from .commits import merge_trees, own_start
-from .move_journal import BaseMove, mend_cut_move
+from .move_journal import BaseMove, mend_cut_move, note_writing
 from .own_locks import LockClaim, checkout_locks, ref_locks
 from .raw_diff import Version, versions
 from .salvage import some_of
@@ -136,6 +136,7 @@ class BaseBranch:
                 options = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
                 git.durably("merge", *options, "--no-verify-signatures", new)
         except (GitError, OSError):
+            note_writing(self.repo)
             with suppress(GitError, OSError):  # The next attempt mends it.
                 mend_cut_move(self.repo)
             raise
@@ -213,7 +214,9 @@ def _in_the_way(names: set[str]) -> Hindrance | None:
     if not names:
         return None
     named = some_of(sorted(names))
-    return Hindrance(f"Your uncommitted changes to {named} are in the way. Commit, stash or move them.", shared=False)
+    return Hindrance(
+        f"Your uncommitted changes to {named} are in the way. Commit, stash or move them.", shared=False
+    )
 
 
 def _submodules_that_follow(git: Git, old: str, new: str) -> list[str]:

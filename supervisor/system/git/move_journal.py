@@ -43,6 +43,7 @@ class BaseMove:
                     os.fsync(handle)
                 finally:
                     os.close(handle)
+        _sign_of_writing(repo).unlink(missing_ok=True)
         journal_file(repo).unlink()
 
 
@@ -50,21 +51,35 @@ def journal_file(repo: Git) -> Path:
     return repo.common_folder() / "wavedeck-move.json"
 
 
-def mend_cut_move(repo: Git) -> None:
-    """Finishes or undoes a move that was cut short. Runs no command if there was none."""
+def _sign_of_writing(repo: Git) -> Path:
+    return journal_file(repo).with_suffix(".writing")
+
+
+def note_writing(repo: Git) -> None:
+    """From now on the times of folders do not tell who removed a file, since it may have been us."""
+    with suppress(OSError):
+        _sign_of_writing(repo).touch()
+
+
+def mend_cut_move(repo: Git) -> list[str]:
+    """Finishes or undoes a move that was cut short, and returns the files that it put right.
+
+    Runs no command if there was none.
+    """
     journal, claim = journal_file(repo), LockClaim(repo, "base")
     with WRITING:
         active = claim.last_active()
         claim.clear()
         if not journal.exists():
-            return
+            return []
         move, began = BaseMove(**json.loads(journal.read_bytes())), journal.stat().st_mtime
-        git, restored = Git((repo.folder / move.folder).resolve()), []
+        git, mended = Git((repo.folder / move.folder).resolve()), []
         if (git.folder / ".git").exists() and _still_has(git, move):
             if git.unfinished_operation():
-                return  # The index is the operator's for now.
-            restored = _Mender(git, move, began, (active or began) + SLACK).mend(claim)
-        move.end(repo, restored)
+                return []  # The index is the operator's for now.
+            mended = _Mender(git, move, began, (active or began) + SLACK).mend(claim)
+        move.end(repo, mended)
+        return mended
 
 
 def _still_has(git: Git, move: BaseMove) -> bool:
@@ -79,7 +94,6 @@ class _Mender:
     ended: float
 
     def mend(self, claim: LockClaim) -> list[str]:
-        """Returns the files that it wrote."""
         git, move = self.git, self.move
         moved = versions(git, "diff-tree", "-r", move.old, move.new)
         unlike_old, unlike_new = set(git.changed(move.old, "HEAD")), set(git.changed(move.new, "HEAD"))
@@ -99,6 +113,8 @@ class _Mender:
         frontier = None if unlike_old.issuperset(moved) else next(unreached, None)
         beyond = (name for name, (_, new) in moved.items() if frontier and name > frontier and not new.absent)
         deleted = {name for name in beyond if dirty.get(name) == " D"}
+        # git removes files before it writes any.
+        wrote = any(self._was_written(name) for name in moved if name not in move.edited)
         debris = [
             name
             for name, (right, wrong) in sides.items()
@@ -106,26 +122,35 @@ class _Mender:
             and name not in move.edited
             and name not in deleted
             and SUBMODULE not in (right.mode, wrong.mode)
-            and self._is_debris(name, wrong, moved[name][1])
+            and self._is_debris(name, wrong, moved[name][1], wrote)
         ]
+        if debris:
+            note_writing(git)
+        mended = [name for name in debris if name in dirty or os.path.lexists(git.folder / name)]
         for name in debris:  # First, since it makes room on a full disk.
             self._remove(name)
         if unstage := [name for name in sides if name in staged]:
             with claim.on(checkout_locks(git)):
                 git("reset", "--quiet", *PATHS_ON_STDIN, "HEAD", input=literally(unstage))
-        return self._restore([name for name in debris if not sides[name][0].absent])
+        self._restore([name for name in debris if not sides[name][0].absent])
+        return mended
+
+    def _was_written(self, name: str) -> bool:
+        path = self.git.folder / name
+        return path.is_file() and self.began <= path.lstat().st_ctime <= self.ended
 
     def _was_passed_over(self, name: str, old: Version, new: Version) -> bool:
         path = self.git.folder / name
         rewritten = not (old.absent or new.absent or name in self.move.edited)
         return rewritten and path.is_file() and path.lstat().st_ctime < self.began
 
-    def _is_debris(self, name: str, wrong: Version, new: Version) -> bool:
+    def _is_debris(self, name: str, wrong: Version, new: Version, wrote: bool) -> bool:
         path = self.git.folder / name
         if path.parent.resolve() != path.parent:
             return not wrong.absent or wrong == new  # A link has taken its folder's place.
         if not os.path.lexists(path) or (path.is_dir() and not path.is_symlink()):
-            return wrong == new or self._last_change(path) <= self.ended
+            ours = wrong == new and ((wrote and new.absent) or _sign_of_writing(self.git).exists())
+            return ours or self._last_change(path) <= self.ended
         facts = path.lstat()
         late = facts.st_mtime > self.ended
         if wrong == new and facts.st_ctime < self.began:
@@ -158,7 +183,7 @@ class _Mender:
             for folder in path.parents[: name.count("/")]:
                 folder.rmdir()
 
-    def _restore(self, names: list[str]) -> list[str]:
+    def _restore(self, names: list[str]) -> None:
         """Each file appears whole or not at all, and never in another's place."""
         drafts = self.git.own_folder().resolve() / "wavedeck-restored"
         try:
@@ -173,4 +198,3 @@ class _Mender:
                         shutil.move(drafts / name, path)
         finally:
             shutil.rmtree(drafts, ignore_errors=True)
-        return names
