@@ -58,7 +58,7 @@ def cut_short(rig, act, script):
 async def cut_landing(rig, script):
     job = await rig.candidate(CHANGE)
     base = base_branch.BaseBranch(rig.cx.repo, "main")
-    cut_short(rig, lambda: base.advance(job.onto, job.commit, lambda name: False), script)
+    cut_short(rig, lambda: base.advance(job.onto, job.commit, lambda name: False, print), script)
     return job
 
 
@@ -181,7 +181,7 @@ async def test_with_pull_requests_edited_tickets_and_settings_follow_the_upstrea
     tip = repo.git("rev-parse", "HEAD", cwd="../theirs")
     repo.git("fetch", "-q")
     base = base_branch.BaseBranch(rig.cx.repo, "main")
-    cut_short(rig, lambda: base.advance(repo.start, tip, lambda name: True), ":")
+    cut_short(rig, lambda: base.advance(repo.start, tip, lambda name: True, print), ":")
     mend_cut_move(rig.cx.repo)
     assert not repo.git("diff", "--cached") and repo.read("tickets/T-2.md")
     assert await rig.do(jobs.Pull(tip)) == jobs.Clear()

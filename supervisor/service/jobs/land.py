@@ -153,7 +153,9 @@ def advance_base(
         mend_base(cx)
         if cx.see_base(job) == old:
             try:
-                if hindrance := cx.base(job).advance(old, new, may_carry):
+                if hindrance := cx.base(job).advance(
+                    old, new, may_carry, lambda text: cx.tell(Noted(None, text))
+                ):
                     return Obstacle(hindrance.reason, hindrance.shared)
             except GitError:
                 if cx.see_base(job) == old:

@@ -112,7 +112,9 @@ class BaseBranch:
                 return Hindrance(str(GitError.held(lock)), shared=True)
         return None
 
-    def advance(self, old: str, new: str, may_carry: Callable[[str], bool]) -> Hindrance | None:
+    def advance(
+        self, old: str, new: str, may_carry: Callable[[str], bool], tell: Callable[[str], None]
+    ) -> Hindrance | None:
         """Fast-forwards the base, or changes nothing. Edits to the files that it may carry do not stop it."""
         git, claim = self.checkout(), LockClaim(self.repo, "base")
         if hindrance := self._hindrance(git):
@@ -129,8 +131,7 @@ class BaseBranch:
         move.begin(self.repo)
         try:
             with claim.on(self._locks(git)):
-                for name in carried:
-                    take_in_change(git, name, old, new)
+                hiding = [name for name in sorted(carried) if not take_in_change(git, name, old, new)]
                 if carried:  # git leaves a file alone if the index already has its new version.
                     git("reset", "--quiet", *PATHS_ON_STDIN, new, input=literally(carried))
                 options = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
@@ -141,6 +142,11 @@ class BaseBranch:
                 mend_cut_move(self.repo)
             raise
         move.end(self.repo, overlap.incoming)
+        if hiding:
+            tell(
+                f"Your uncommitted version of {some_of(hiding)} hides what {new[:7]} brought to {self.name}. "
+                "Compare them with `git diff` before you commit."
+            )
         if following:
             git.attempt("submodule", "--quiet", "update", "--recursive", "--", *following, timeout=60)
         return None
