@@ -171,7 +171,7 @@ def _update(cx: JobContext, worktree: Worktree, job: Update) -> Updated:
             if marked := _with_conflict_markers(git, base):  # As a merge that was cut short leaves them.
                 return Updated(wanted, tuple(map(readable, marked)))
             raise Refusal(fault)
-        if not git.contains("HEAD", wanted):
+        if not commits.has_taken_in(git, wanted, job.replaces):
             _merge(cx, job, wanted, base)
     return Updated(wanted, _conflicts(git))
 

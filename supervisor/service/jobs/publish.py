@@ -41,6 +41,8 @@ def publish(cx: JobContext, job: Publish) -> PullRequest | Landing | Obstacle | 
         request = api.read(job.number)
         if request.state != "open" or request.head not in job.replaces:
             return request
+    elif merged := api.merged_with(branch, theirs.branch, job.commit):
+        return merged  # An earlier attempt opened it, and its answer was lost.
     try:
         _push(cx, theirs.remote, job)
     except GitError as error:

@@ -66,3 +66,12 @@ def superseding(git: Git, new: str, old: str, word: Callable[[str], str] = str) 
     if git.contains(new, old):
         return new
     return commit_tree(git, f"{new}^{{tree}}", (new, old), word(f"Replace {old[:7]} with {new[:7]}"))
+
+
+def has_taken_in(git: Git, new: str, old: str | None) -> bool:
+    """Whether HEAD has merged `new` in place of `old`, which may have been built on it."""
+    if not git.contains("HEAD", new):
+        return False
+    if not old or git.contains(new, old):
+        return True
+    return f" {new} {old}\n" in git("rev-list", "--merges", "--parents", f"{old}..HEAD") + "\n"

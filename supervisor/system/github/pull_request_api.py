@@ -25,6 +25,7 @@ ACCESS = f"query Access($owner: String!, $name: String!) {{ {IN_REPOSITORY} {{ v
 FIND = f"""query FindPullRequest($owner: String!, $name: String!, $branch: String!, $base: String!) {{
   {IN_REPOSITORY} {{ id pullRequests(headRefName: $branch, baseRefName: $base, states: OPEN, first: 100) {{
     nodes {{ id number url headRefOid isCrossRepository body }} }} }} }}"""
+FIND_MERGED = FIND.replace("FindPullRequest", "FindMerged").replace("OPEN", "MERGED")
 READ = f"""query ReadPullRequest($owner: String!, $name: String!, $number: Int!) {{
   {IN_REPOSITORY} {{ {" ".join(METHODS.values())}
     pullRequest(number: $number) {{ {readiness.FIELDS} }} }} }}"""
@@ -83,6 +84,13 @@ class PullRequestApi:
             created = self._gh.graphql(CREATE, input={"repositoryId": repository["id"], **new})
             request = created["createPullRequest"]["pullRequest"]
         return PullRequest(request["number"], request["url"], "open", request["headRefOid"])
+
+    def merged_with(self, branch: str, base: str, commit: str) -> PullRequest | None:
+        """If someone pushed on top of the commit, it is the body that still names it."""
+        for found in self._query(FIND_MERGED, branch=branch, base=base)["pullRequests"]["nodes"]:
+            if not found["isCrossRepository"] and (found["headRefOid"] == commit or commit in found["body"]):
+                return self.read(found["number"])
+        return None
 
     def _refresh(self, request: Json, ours: str) -> None:
         before, _, rest = request["body"].partition(BEGIN)
