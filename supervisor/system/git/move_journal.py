@@ -124,9 +124,9 @@ class _Mender:
             and SUBMODULE not in (right.mode, wrong.mode)
             and self._is_debris(name, wrong, moved[name][1], wrote)
         ]
-        if debris:
-            note_writing(git)
         mended = [name for name in debris if name in dirty or os.path.lexists(git.folder / name)]
+        if mended:
+            note_writing(git)
         for name in debris:  # First, since it makes room on a full disk.
             self._remove(name)
         if unstage := [name for name in sides if name in staged]:
