@@ -34,6 +34,7 @@ class JobBench:
         cx = JobContext(project, LocalExecutor(project.tag), None, self.told.append)
         board = Board({"T-1": Ticket("T-1", "Mend the Till.", type="bug")})
         cx.tickets, cx.environment = Tickets(None, board, [], False), Environment(self.repo.env)
+        cx.secrets.learn(self.repo.env)
         return cx
 
     @property

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from ...board.ticket import Board, Ticket
+from ...board.ticket import Board
 from ...engine.world import World
+from ..project.masked_board import masked_ticket
 from ..project.secrets import Secrets
 
 
@@ -23,7 +24,8 @@ class WorldMasker:
             return last[1]
         read, done = (last[0].board.tickets, last[1].board.tickets) if last else ({}, {})
         tickets = {
-            n: done[n] if read.get(n) == t else self._ticket(t) for n, t in world.board.tickets.items()
+            n: done[n] if read.get(n) == t else masked_ticket(self._secrets, t)
+            for n, t in world.board.tickets.items()
         }
         problems = tuple(replace(p, message=self._secrets.mask(p.message)) for p in world.board.problems)
         board = Board(tickets, problems)
@@ -32,10 +34,3 @@ class WorldMasker:
             known,
         )
         return self._last[1]
-
-    def _ticket(self, ticket: Ticket) -> Ticket:
-        texts = ticket.title, ticket.body, ticket.attention_required
-        title, body, attention = masked = self._secrets.mask_texts(texts, field="text")
-        if masked == texts:
-            return ticket
-        return replace(ticket, title=title, body=body, attention_required=attention)

@@ -11,7 +11,7 @@ from ...system.git.worktree_environment import isolated_from
 from ...system.programs import run_program
 from ...venv_step import STEP, as_written, venv_folder
 from ..project.config import Config
-from ..project.python.declared import SOURCE_FOLDERS, PythonProject
+from ..project.python.declared import SOURCE_FOLDERS
 from ..project.python.operators_env import OperatorsEnv, is_virtualenv
 from .shell_parts import SimpleCommand, parts_of
 
@@ -45,19 +45,15 @@ class _Search:
     def __init__(self, config: Config) -> None:
         self._root, self._env, self._copied = config.project.root, config.env, config.settings.gates.copied
         self._path = isolated_from(self._root, config.env).get("PATH", os.defpath)
-        self._base_files = config.root
         self._earlier: list[SimpleCommand] = []
         self._has_venv = False
 
     def in_venv_step(self) -> Iterator[Lack]:
         self._has_venv = True
-        manager = PythonProject(self._base_files).manager
         theirs = OperatorsEnv(self._root, {**self._env, "PATH": self._path})
-        if manager and not self._which(manager):
-            yield "fault", f"{manager} is not on PATH, and `{STEP}` installs this project with it."
-        elif self._which("uv"):
+        if self._which("uv"):
             return
-        elif not (python := theirs.python):
+        if not (python := theirs.python):
             yield "fault", f"python{theirs.version or 3} is not on PATH, and `{STEP}` needs it, or uv."
         elif not _has_module(python, "ensurepip"):
             yield "fault", NO_VENV.format(python=python, command=STEP)

@@ -9,8 +9,11 @@ from functools import cached_property
 
 from ...settings import NO_CHECK
 from ...system.git.base_branch import BaseBranch
+from ...system.git.worktree_environment import isolated_from
 from ...system.programs import run_program
+from ...venv_step import STEP, venv_folder
 from ..project.config import Config
+from ..project.python.declared import PythonProject
 from .shared_environments import sharing_faults
 
 OLDEST = {"git": (2, 38), "tmux": (3, 2)}
@@ -76,7 +79,11 @@ def _base(required: Requirements) -> Iterator[str]:
 def _checks(required: Requirements) -> Iterator[str]:
     if required.checks and required.config.settings.gates.check is None:
         yield NO_CHECK
-    yield from sharing_faults(required.config)
+    yield from sharing_faults(config := required.config)
+    if any(map(venv_folder, config.settings.gates.setup)):
+        path = isolated_from(config.project.root, config.env).get("PATH")
+        if (manager := PythonProject(config.root).manager) and not shutil.which(manager, path=path):
+            yield f"{manager} is not on PATH, and `{STEP}` installs this project with it."
 
 
 def _agents(required: Requirements) -> Iterator[str]:

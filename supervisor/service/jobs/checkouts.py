@@ -25,7 +25,7 @@ from ...system.git.messages import CommitMessage
 from ...system.git.worktree import Worktree
 from ...system.threads import blocking
 from ...system.trees import names_in
-from ...venv_step import venv_folder
+from ...venv_step import as_written, venv_folder
 from . import upstream
 from .commit_messages import worded_for
 from .job_context import JobContext
@@ -107,7 +107,7 @@ async def _set_up(cx: JobContext, job: BaseJob, worktree: Worktree, ticket: str)
         failed = await shell.first_failure(job.settings.setup)
     await blocking(setup_files.end_setup, worktree, succeeded=not failed)
     if failed:
-        raise Refusal(f"The setup command failed: {failed}\n{shell.tail}")
+        raise Refusal(f"The setup command failed: {as_written(failed)}\n{shell.tail}")
 
 
 async def prepare(cx: JobContext, job: Prepare) -> Prepared:

@@ -12,6 +12,7 @@ from ...system.git.worktree_environment import environment_of
 from ...system.shell import Shell
 from ...system.threads import blocking
 from ...system.trees import names_in
+from ...venv_step import as_written
 from .job_context import JobContext
 
 TRIAL = "doctor-"  # And the pid of the command that tries the gates.
@@ -49,7 +50,7 @@ async def run_checks(
     async with worktree.executor.shell(worktree.folder, env, job.settings.timeout) as shell:
         show(shell)
         failed = await shell.first_failure([*job.settings.setup, *job.checks])
-    return CommandResult(not failed, failed or "", shell.tail, time.monotonic() - began)
+    return CommandResult(not failed, as_written(failed or ""), shell.tail, time.monotonic() - began)
 
 
 async def remove_gate_worktrees(cx: JobContext) -> None:

@@ -14,6 +14,7 @@ from ...system.threads import blocking
 from . import upstream
 from .checkouts import ready_worktree
 from .commit_messages import worded_for, work_message
+from .committed_secrets import added_secrets
 from .job_context import JobContext
 from .weakening.findings import weakenings
 
@@ -31,10 +32,15 @@ def _hand_in(cx: JobContext, worktree: Worktree, job: HandIn) -> HandedIn | Obst
     message = work_message(cx, job.checkout, job.message)
     if fault := _commit(worktree, job.checkout, message, beneath[0]):
         return Obstacle(fault)
-    _leave_out_what_setup_made(cx, job.checkout, beneath, message)
+    _leave_out_what_must_not_ship(cx, job.checkout, beneath, message)
     head = worktree.git("rev-parse", "HEAD")
     start = cx.base(job).own_start(head, job.stacked)
-    files = [readable(name) for name in worktree.git.changed(start, head)]
+    changed = worktree.git.changed(start, head)
+    if held := added_secrets(worktree.git, cx.secrets.unmistakable, [head], changed, beneath[0]):
+        return Obstacle(
+            f"{held[0]}, a secret of the operator's. Take it out, and read it from the environment."
+        )
+    files = [readable(name) for name in changed]
     commands = (*job.settings.setup, *job.settings.checks)
     weakens = weakenings(cx.repo, start, head, commands) if files else ()
     guarded = _guarded(cx, files, job.work)
@@ -115,29 +121,25 @@ def _with_conflict_markers(git: Git, base: str) -> list[str]:
     ]
 
 
-def _leave_out_what_setup_made(
+def _leave_out_what_must_not_ship(
     cx: JobContext, checkout: Checkout, beneath: list[str], message: CommitMessage
 ) -> None:
-    """An agent's own `git add -A` may have committed a copied secret. Its commits are then made into one."""
+    """If an agent has committed a copied file, or once committed a secret, its commits are made into one."""
     worktree = cx.worktree(checkout.folder)
     git = worktree.git
     history = ("log", "-z", "--no-renames", "--no-show-signature", "HEAD", "--not", *beneath)
     touched = git.run(history[0], "--format=", "--name-only", "--diff-merges=combined", *history[1:]).fields
-    if leaked := setup_files.made_among(worktree, touched):
+    leaked, secrets = setup_files.made_among(worktree, touched), cx.secrets.unmistakable
+    earlier = git("rev-list", "--skip=1", "HEAD", "--not", *beneath).split() if secrets else []
+    if leaked or added_secrets(git, secrets, earlier, sorted(set(touched)), beneath[0]):
         subjects = git.run(history[0], "--format=- %s", "--reverse", *history[1:]).fields
-        body = "\n".join(readable(subject)[:BODY_WIDTH] for subject in subjects)
+        body = "\n".join(cx.secrets.mask(readable(subject))[:BODY_WIDTH] for subject in subjects)
         text = worded_for(
             cx, checkout, beneath[0], replace(message, body=body, like=git("rev-parse", "HEAD"))
         )
-        git(
-            "rm",
-            "--quiet",
-            "--cached",
-            "--force",
-            "--ignore-unmatch",
-            *PATHS_ON_STDIN,
-            input=literally(leaked),
-        )
+        if leaked:
+            options = ("--quiet", "--cached", "--force", "--ignore-unmatch")
+            git("rm", *options, *PATHS_ON_STDIN, input=literally(leaked))
         parents = commits.fork_points(git, "HEAD", beneath)
         git(
             "update-ref", "-m", "wavedeck", "HEAD", commits.commit_tree(git, git("write-tree"), parents, text)

@@ -63,16 +63,21 @@ class Secrets:
     def count(self) -> int:
         return len(self._known)
 
+    @property
+    def unmistakable(self) -> dict[str, str]:
+        """The labels of those that no code holds by chance, by their values."""
+        return {s.value: s.label for s in self._known if s.is_random and "\n" not in s.value}
+
     def learn(self, env: Mapping[str, str]) -> None:
         self._add(secrets_among(sorted(env.items())))  # Sorted, so that every start gives the same labels.
 
-    def learn_files(self, root: Path, patterns: Iterable[str]) -> None:
+    def learn_files(self, root: Path, patterns: Iterable[str], *, into_folders: bool = True) -> None:
         """Blocks. A file is read again only once it has changed."""
         for pattern in patterns:
             found = (
                 inner
                 for path in root.glob(pattern)
-                for inner in (path.rglob("*") if path.is_dir() else [path])
+                for inner in (path.rglob("*") if into_folders and path.is_dir() else [path])
             )
             with suppress(OSError):  # A folder may go during the walk.
                 for path in islice(found, MAX_FILES):

@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import closing
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..api.client import Client
@@ -81,19 +82,23 @@ def _world_for_status(project: Project, state: "State", wanted: set[str]) -> "Wo
     """The commonest query asks git nothing, unless the base is not checked out or a merge may be undone."""
     from ...engine.world import World
     from ..project.config import Config
+    from ..project.masked_board import masked_for_client
 
     config = Config(project)
     board = config.read_board(wanted)
     merged = (board.tickets.get(run.id) for run in state.past.values() if run.merge_commit)
     if any(ticket and ticket.is_open for ticket in merged):
         return _snapshot(project, state, wanted).world
-    return World(config.written, board, in_git=bool(config.tracker.paths))
+    return World(config.written, masked_for_client(config, board), in_git=bool(config.tracker.paths))
 
 
 def _snapshot(project: Project, state: "State", wanted: set[str]) -> "Snapshot":
     from ..project.environment import Environment
+    from ..project.masked_board import masked_for_client
     from ..storage.reverts import Landings, RevertLedger
     from ..storage.snapshot import SnapshotRequest, pinned_base, take_snapshot
 
     request = SnapshotRequest(Environment(os.environ), wanted, pinned_base(state), Landings.of(state))
-    return take_snapshot(project, request, RevertLedger(project))
+    snapshot = take_snapshot(project, request, RevertLedger(project))
+    board = masked_for_client(snapshot.config, snapshot.world.board)
+    return replace(snapshot, world=replace(snapshot.world, board=board))

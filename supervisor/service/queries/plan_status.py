@@ -9,12 +9,13 @@ from ...settings import Settings
 from ...workflow.templates import template_for
 from ..api.views import EpicView, Phase, StatusView, TicketView
 from ..project.config import Config
+from ..project.masked_board import masked_for_client
 from ..project.paths import Project
 
 
 def plan_view(project: Project, targets: Sequence[str]) -> StatusView:
     config = Config(project)
-    plan = plan_targets(config.read_board(targets), targets, config.written)
+    plan = plan_targets(masked_for_client(config, config.read_board(targets)), targets, config.written)
     tickets = [ticket_view(t, config.written, plan.wave_of.get(t.id)) for t in plan.tickets]
     return status_view(plan.epic or loose_name(plan), plan, tickets)
 

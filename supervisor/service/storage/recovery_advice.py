@@ -25,8 +25,8 @@ def store_faults(project: Project) -> list[str]:
     if damaged:
         cause = f"{damaged} of its events cannot be read, which spoils the history but stops no ticket"
         faults.append(str(DamagedStore(project.store, cause)))
-    known = {run.checkout.branch for run in (*state.runs.values(), *state.past.values())}
-    if strays := sorted(branches - known - {name.lower() for name in state.queued}):
+    known = {*state.runs, *state.past, *state.queued}  # An agent may have switched its folder's branch.
+    if strays := sorted(branch for name, branch in branches.items() if name not in known):
         listed = ", ".join(strays[:NAMED]) + (f" and {len(strays) - NAMED} more" if strays[NAMED:] else "")
         faults.append(
             f"{project.store} was lost or replaced: it knows nothing of the work on {listed}. "
@@ -40,8 +40,8 @@ def store_faults(project: Project) -> list[str]:
     return faults
 
 
-def _recorded_branches(project: Project) -> set[str]:
-    """Of the worktrees that wavedeck made. Those of gates and reviews have none."""
+def _recorded_branches(project: Project) -> dict[str, str]:
+    """By the name of each worktree that wavedeck made. Those of gates and reviews have none."""
     folders = set()
     for record in project.git_dir.glob("worktrees/*/wavedeck.json"):
         with suppress(OSError):
@@ -49,8 +49,10 @@ def _recorded_branches(project: Project) -> set[str]:
             folders.add(Path(record.parent, link).resolve().parent)
     with suppress(Refusal, OSError):  # Other checks tell of a git that does not work.
         listed = Git(project.root).worktrees() if folders else {}
-        return {branch for folder, branch in listed.items() if branch and folder.resolve() in folders}
-    return set()
+        return {
+            folder.name: branch for folder, branch in listed.items() if branch and folder.resolve() in folders
+        }
+    return {}
 
 
 def _had_unfinished_run(project: Project) -> bool:

@@ -1,5 +1,6 @@
 """Finds tests that a change removes, empties, skips, focuses or expects to fail."""
 
+import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -15,6 +16,14 @@ ALWAYS_TRUE = re.compile(
     r"(?im)\bassert(?:True|\.ok|!)?[ (]+(?:true|1)\b\)?(?=;|,|$)|\bexpect\((true|1)\)\.to\w+\(\1?\)"
 )
 RETURN = re.compile(r"return(?: None)?;?")
+# In any language: ending the runner, a test or a suite under a condition, and a table with no rows.
+ESCAPES = re.compile(
+    r"^(?:.*[);] *)?(?:process\.exit|sys\.exit|os\._?[eE]xit|exit)\((?=0?\))"
+    r"|^(?:if\b.*\) *\{? *|.*(?:&&|\?) *)(?=(?:describe|it|test)[.(])"
+    r"|(?:parametrize\(.*, *|\.each\( *)(?:\[\]|\(\))"
+)
+ROW = re.compile(r"[\[({].*[\])}],|(?P<quote>[\"']).*(?P=quote),")
+PARKED = re.compile(r"(?i)(^|/)[._]?(disabled?|skip(ped)?|old|attic|archived?|broken|pending|manual|legacy)/")
 TEST_FOLDER = re.compile(r"(^|/)(tests?|testing|__tests__|spec)/")
 TEST_NAMED = re.compile(r"(^|/)(test_[^/]+|[^/]+[._-](test|spec))\.(sh|bash|bats|c|cc|cpp|lua|pl|t|dart|R)$")
 
@@ -86,6 +95,7 @@ class FoundTest:
 class _Suite:
     tests: list[FoundTest] = field(default_factory=list)
     skips: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    rows: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # Of tables of cases.
 
 
 def language_of(name: str) -> Language | None:
@@ -109,19 +119,29 @@ def lost_tests(trees: ComparedTrees) -> Iterator[str]:
         if is_test and not (new or name in known or language_of(moved_to) or TEST_NAMED.search(moved_to)):
             yield f"Removes the test file {name}"
     for name, moved_to in trees.renamed.items():
-        if (
-            name in known
-            and TEST_FOLDER.search(name)
-            and language_of(moved_to)
-            and not TEST_FOLDER.search(moved_to)
-        ):
-            yield f"Moves {name} out of the tests' folder, to {moved_to}"
+        if name in known and language_of(moved_to) and _may_be_out_of_reach(trees, name, moved_to):
+            yield f"Moves {name} to {moved_to}, where it may not be run"
+    kept_rows = sum(after.rows.values(), Counter[str]())
+    for file in dict.fromkeys(test.file for test in after.tests):
+        if (fewer := before.rows[file].total() - after.rows[file].total()) > 0 and before.rows[
+            file
+        ] - kept_rows:
+            yield f"Removes rows from a table of cases in {file}: {fewer}"
     moved_away = sum((before.skips[file] - after.skips[file] for file in files), Counter[str]())
     for file in files:
         added = after.skips[file] - before.skips[file]
         if marks := added - moved_away:
             yield f"Skips, focuses or expects the failure of tests in {file}: {', '.join(marks)}"
         moved_away -= added
+
+
+def _may_be_out_of_reach(trees: ComparedTrees, name: str, moved_to: str) -> bool:
+    if (TEST_FOLDER.search(name) and not TEST_FOLDER.search(moved_to)) or PARKED.search(moved_to):
+        return True
+    # pytest looks in every folder. Other runners are often given one folder, or a pattern.
+    folder = posixpath.dirname(moved_to)
+    others = (other for other in trees.before.names() if posixpath.dirname(other) == folder)
+    return not name.endswith((".py", ".rs", ".go")) and not any(map(language_of, others))
 
 
 def _read(side: TreeSide, files: list[str]) -> _Suite:
@@ -136,6 +156,8 @@ def _read(side: TreeSide, files: list[str]) -> _Suite:
         scope = 0
         for number, (indent, line) in enumerate(lines):
             suite.skips[file].update(mark.strip("{,( ") for mark in skips.findall(line))
+            suite.skips[file].update(mark.strip("( ")[:40] for mark in ESCAPES.findall(line))
+            suite.rows[file].update([line] * bool(ROW.fullmatch(line)))
             if start := starts.match(line):
                 test = _test(file, start, lines[number : number + BODY_LINES])
                 # In Python, a later test of the same name takes the place of the first.

@@ -1,0 +1,26 @@
+"""A board whose texts hold no secrets."""
+
+from dataclasses import replace
+
+from ...board.ticket import Board, Ticket
+from .config import Config
+from .secrets import Secrets
+
+
+def masked_ticket(secrets: Secrets, ticket: Ticket) -> Ticket:
+    texts = ticket.title, ticket.body, ticket.attention_required
+    title, body, attention = masked = secrets.mask_texts(texts, field="text")
+    return (
+        ticket if masked == texts else replace(ticket, title=title, body=body, attention_required=attention)
+    )
+
+
+def masked_for_client(config: Config, board: Board) -> Board:
+    """With no supervisor to ask. A search of the whole tree would slow every command, so it reads the top."""
+    secrets = Secrets()
+    secrets.learn(config.env)
+    patterns = (pattern.removeprefix("**/") for pattern in config.written.gates.copied)
+    secrets.learn_files(config.project.root, [p for p in patterns if "**" not in p], into_folders=False)
+    if not secrets.count:
+        return board
+    return Board({name: masked_ticket(secrets, t) for name, t in board.tickets.items()}, board.problems)

@@ -1,0 +1,34 @@
+"""The operator's secrets stay out of what ships."""
+
+import pytest
+
+from tests.support.job_bench import JobBench
+
+TOKEN = "ghp_9fQ2xLw7Zp4Rb8Tn1Vc6"
+
+
+@pytest.fixture
+def bench(repo, monkeypatch):
+    repo.env |= {"FORGE_TOKEN": TOKEN, "DB_PASSWORD": "blue-horse"}
+    return JobBench(repo, monkeypatch)
+
+
+async def test_a_change_that_holds_one_goes_back_and_no_commit_that_ships_has_it(bench):
+    refused = await bench.hand_in({"my conf.toml": f"token = '{TOKEN}'\n"})
+    assert refused.reason.startswith("my conf.toml holds [$FORGE_TOKEN]")
+    handed = await bench.hand_in({"my conf.toml": "token = ''\n"})
+    assert handed.files == ("my conf.toml",)
+    assert TOKEN not in bench.git("log", "--patch", handed.head)
+
+
+async def test_what_the_base_has_and_what_is_like_words_may_ship(bench):
+    bench.repo.write(".env.example", f"FORGE_TOKEN={TOKEN}\n")
+    bench.repo.commit()
+    assert (await bench.hand_in({"fixture.txt": f"{TOKEN} blue-horse\n"})).files == ("fixture.txt",)
+
+
+def test_no_command_prints_one_from_a_ticket_while_no_supervisor_runs(bench):
+    repo = bench.repo.epic({"T-1": []})
+    repo.write("tickets/T-1.md", repo.read("tickets/T-1.md").replace("Part T-1", f"Revoke {TOKEN}"))
+    for command in (["plan", "E-1"], ["status", "E-1", "--json"], ["plan", "E-1", "--json"]):
+        assert "Revoke [$FORGE_TOKEN]" in repo.wavedeck(*command).stdout
