@@ -125,6 +125,14 @@ def test_run_refuses_a_copied_environment(shop):
     assert "copy = []" in shop.run(expect=1).stderr
 
 
+def test_run_refuses_a_project_whose_installer_is_missing(shop):
+    shop.env["PATH"] += f":{shutil.which('tmux').rpartition('/')[0]}"
+    shop.write("pyproject.toml", '[project]\nname = "till"\n')
+    shop.write("pdm.lock", "")
+    shop.epic({"T-1": []}, gates='setup = ["wavedeck:venv"]')
+    assert "pdm is not on PATH" in shop.run(expect=1).stderr
+
+
 def test_what_init_once_wrote_is_named_and_is_no_fault(shop):
     config = configured(shop, setup=[OLD_LINK], check=[".venv/bin/python -m pytest"], copy=["**/.env"])
     assert not list(sharing_faults(config))

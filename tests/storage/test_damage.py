@@ -72,7 +72,9 @@ def test_a_lost_store_is_noticed_by_the_worktrees_that_it_left(project, repo):
     repo.git("worktree", "add", "-qb", "t-1", "../T-1")
     repo.git("worktree", "add", "-qb", "mine", "../mine")
     repo.write(".git/worktrees/T-1/wavedeck.json", "{}")
+    repo.git("-C", "../T-1", "switch", "-qc", "an-agents-idea")
     assert store_faults(project) == []
+    repo.git("-C", "../T-1", "switch", "-q", "t-1")
     project.store.unlink()
     assert "the work on t-1. " in store_faults(project)[0]
     Store(project.store, create=True).close()
