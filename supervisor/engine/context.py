@@ -87,6 +87,14 @@ class Context:
     def is_auto(self, run: Run) -> bool:
         return self.state.scopes[run.scope].auto
 
+    def is_parked(self, ticket: str) -> bool:
+        """Its merge was reverted, and the operator has not asked for it again."""
+        found = self.board.tickets.get(ticket)
+        if ticket in self.shared.parking or not found or found.status != "backlog":
+            return ticket in self.shared.parking
+        merges = map(self.state.merges.get, self.shared.reverted)
+        return any(merge and ticket in merge.closes for merge in merges)
+
     def is_closed(self, ticket: str) -> bool:
         """Done means merged: while a ticket has a run, the board's word for it does not count."""
         if ticket in self.state.closed:

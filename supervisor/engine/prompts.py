@@ -153,7 +153,7 @@ def _remaining(cx: Context, run: Run) -> list[dict[str, object]]:
     return [
         {"id": child.id, "title": child.title, "ready": all(map(finished, child.blocked_by))}
         for child in sorted(children, key=lambda child: natural_key(child.id))
-        if not finished(child.id) and child.status != "backlog"
+        if not finished(child.id) and child.status != "backlog" and not cx.is_parked(child.id)
     ]
 
 
@@ -175,6 +175,8 @@ def find_work(cx: Context, run: Run, name: str) -> Work:
         raise Refusal(f"{ticket.id} is already finished; give an unfinished ticket")
     if ticket.id != run.id and ticket.id in cx.state.runs:
         raise Refusal(f"{ticket.id} is being done by another agent; give another ticket")
+    if ticket.id != run.id and cx.is_parked(ticket.id):
+        raise Refusal(f"{ticket.id} is parked, since the operator reverted it; give another ticket")
     return Work(id=ticket.id, title=ticket.title, text=ticket.body)
 
 

@@ -183,7 +183,6 @@ class Run:
 
     shipped_head: str | None = None
     merge_commit: str | None = None
-    finished: tuple[str, ...] = ()  # The tickets that this merge closed.
     pr: str | None = None
     failure: str = ""
     given_up: bool = False  # Its ticket was closed under it.
@@ -210,6 +209,17 @@ class Run:
     def count(self, what: str) -> int:
         self.tally[what] = self.tally.get(what, 0) + 1
         return self.tally[what]
+
+
+@dataclass(frozen=True)
+class Merge:
+    """Work that has landed, and is watched in case the operator takes it out again."""
+
+    run: str
+    commit: str
+    head: str  # Of its branch.
+    files: tuple[str, ...]  # That its branch changed; empty if unknown.
+    closes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -288,6 +298,7 @@ class State:
     # The values below are replaced, never changed, which lets the store skip them at a glance.
     queued: dict[str, Queued] = field(default_factory=dict)
     past: dict[str, Run] = field(default_factory=dict)
+    merges: dict[str, Merge] = field(default_factory=dict)  # By commit, the oldest first.
     jobs: dict[int, PendingJob] = field(default_factory=dict)
     writes: dict[str, StatusWrite] = field(default_factory=dict)
     graphs: dict[str, Graph] = field(default_factory=dict)

@@ -19,10 +19,10 @@ class World:
     board: Board
     templates: Mapping[str, Graph | str] = field(default_factory=dict)  # By name: each, or its fault.
     in_git: bool = True  # The board is committed files, so work in progress is not mirrored to it.
-    on_base: bool = True  # The board was read with the base checked out, so it shows what has landed.
+    base_exists: bool = True  # Without it, neither the board nor `reverted` shows what has landed.
     follows_upstream: bool = False
     uncommitted: frozenset[str] = frozenset()  # Tickets of a board in git that the base does not have.
-    reverted: frozenset[str] = frozenset()  # Merge commits of past runs that the base has been rid of.
+    reverted: frozenset[str] = frozenset()  # Merge commits that the base has been rid of.
     _plans: dict[object, Plan] = field(default_factory=dict, init=False, compare=False)
 
     def plan(self, name: str, tickets: tuple[str, ...] | None = None) -> Plan:

@@ -95,6 +95,8 @@ def test_runs_of_format_1_are_where_they_were(tmp_path):
     state, events = load(tmp_path, "format-1")
     phases = {run.id: status.phase(run) for run in (*state.past.values(), *state.runs.values())}
     assert phases == {"T-1": "merged", "T-2": "ready", "T-3": "waiting"}
+    (merge,) = state.merges.values()
+    assert (merge.commit, merge.closes) == (state.past["T-1"].merge_commit, ("T-1",))
     assert state.runs["T-3"].need.command == 'wavedeck answer T-3 "…"'
     assert state.queued["T-4"].hold == ("blockers", "Waits for T-2")
     assert [event["ticket"] for event in events if event["type"] == "merged"] == ["T-1"]

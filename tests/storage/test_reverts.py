@@ -112,6 +112,22 @@ def renamed(seen, first, second):
     return set()
 
 
+def renamed_and_rewritten(seen, first, second):
+    seen.land("T-3", {"new.py": "def new():\n    return 1\n"})
+    seen.repo.git("mv", "new.py", "fresh.py")
+    seen.repo.write("fresh.py", "def fresh():\n    return 1\n")
+    seen.repo.ticket("T-1")
+    seen.repo.commit()
+    return set()
+
+
+def reopened_with_a_note(seen, first, second):
+    seen.repo.git("revert", "-n", "-m1", first)
+    seen.repo.write("why.txt", "It broke the build.\n")
+    seen.repo.commit()
+    return {"T-1"}
+
+
 def tidied(seen, first, second):
     seen.land("T-3", {"new.txt": "new\n"})
     seen.repo.git("rm", "-q", "new.txt", "notes.txt")
@@ -144,7 +160,7 @@ def conflict_resolved_by_hand(seen, first, second):
     [
         *(plain, reworded, several, one_upon_another, in_two_commits, merged_in, reset, rebase_that_drops),
         *(rebase_that_keeps, revert_after_a_rebase, later_edits, renamed, another_ticket, reverted_twice),
-        *(tidied, conflict_resolved_by_hand),
+        *(tidied, conflict_resolved_by_hand, renamed_and_rewritten, reopened_with_a_note),
     ],
 )
 async def test_the_verdict_is_the_same_live_after_a_restart_and_with_no_record(seen, act):

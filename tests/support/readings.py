@@ -2,12 +2,11 @@
 
 import os
 
-from wavedeck.supervisor.engine.state import Queued, Run, State
+from wavedeck.supervisor.engine.state import Merge, Queued, State
 from wavedeck.supervisor.service.daemon.reloader import Reloader
 from wavedeck.supervisor.service.project.environment import Environment
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.project.secrets import Secrets
-from wavedeck.supervisor.workflow.graph import Progress
 
 
 class Readings:
@@ -34,7 +33,7 @@ class Readings:
         return (await self.reloader.refresh(environment=self.reloader.environment if asked else None)).world
 
     def land(self, ticket, files, *, squash=False):
-        """Merges a ticket's files and its status as a run would, and records the run."""
+        """Merges a ticket's files and its status as a run would, and records the merge."""
         repo = self.repo
         repo.git("switch", "-qc", "work")
         for name, text in files.items():
@@ -45,11 +44,10 @@ class Readings:
         repo.git("switch", "-q", "main")
         repo.git("merge", "-q", "--ff-only" if squash else "--no-ff", "--no-edit", "work")
         repo.git("branch", "-qd", "work")
-        run = Run(ticket, "", "E-1", "ticket", "chore", "", Progress(node="end"), 0, files=tuple(files))
-        run.merge_commit, run.shipped_head = repo.git("rev-parse", "HEAD"), head
-        self.state.past[ticket] = run
-        return run.merge_commit
+        commit = repo.git("rev-parse", "HEAD")
+        self.state.merges[commit] = Merge(ticket, commit, head, tuple(files), (ticket,))
+        return commit
 
     async def reverted(self):
         commits = (await self.world()).reverted
-        return {run.id for run in self.state.past.values() if run.merge_commit in commits}
+        return {self.state.merges[commit].run for commit in commits}

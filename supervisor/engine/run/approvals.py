@@ -11,14 +11,14 @@ MAX_CHECKPOINT_REJECTIONS = 5
 MAX_CHECKPOINTS = 50
 
 
-def _moment(run: Run) -> str | None:
+def _milestone_name(run: Run) -> str | None:
     if run.checkpoint:
         return milestones.CHECKPOINT
     return milestones.PLAN if "plan" in run.working_outputs else None
 
 
 def _reach(run: Run, step: int) -> None:
-    if name := _moment(run):
+    if name := _milestone_name(run):
         milestones.reach_step(run, name, step % len(milestones.STEPS[name]))
 
 
@@ -52,7 +52,7 @@ def decide(cx: Context, run: Run, passed: bool, why: str, by: Literal["operator"
     transitions.end_session(cx, run, run.sessions.get("reviewer"))
     outcome = f"{'approved' if passed else 'sent back'} by the {by}"
     cx.emit(events.Decided(run.id, outcome.capitalize(), why, quotes=True, passed=passed, by=by))
-    if name := _moment(run):
+    if name := _milestone_name(run):
         milestones.end_milestone(cx, run, name, outcome)
     if not run.checkpoint:
         feedback = "" if passed else why or "It was rejected, with no reason given."

@@ -1,10 +1,12 @@
 """What follows a merge or the end of a graph: statuses, cleaning, and the record that is kept."""
 
+from dataclasses import replace
+
 from ...board.ticket import Status
 from .. import events, milestones, prompts
 from ..context import Context
 from ..jobs import Clean, Failed, Obstacle, Result, Sync, Update, WriteStatus
-from ..state import Candidate, Run, StatusWrite
+from ..state import Candidate, Merge, Run, StatusWrite
 from . import transitions
 
 
@@ -45,10 +47,29 @@ def on_written(cx: Context, job: WriteStatus, result: Result, attempts: int) -> 
         cx.emit(events.Note(job.ticket, result.reason))
 
 
+def forget_merges(cx: Context, tickets: set[str]) -> None:
+    """These are being done anew, so what becomes of their earlier merges no longer counts."""
+    for merge in [merge for merge in cx.state.merges.values() if not tickets.isdisjoint(merge.closes)]:
+        work = {name for name in merge.closes if name not in cx.board.children}
+        if work <= tickets:
+            del cx.state.merges[merge.commit]
+        else:
+            rest = tuple(name for name in merge.closes if name not in tickets)
+            cx.state.merges[merge.commit] = replace(merge, closes=rest)
+
+
+def _record(cx: Context, merge: Merge) -> None:
+    forget_merges(cx, set(merge.closes))
+    if same := cx.state.merges.get(merge.commit):  # Its work was on the base already.
+        merge = replace(same, closes=same.closes + merge.closes)
+    cx.state.merges[merge.commit] = merge
+
+
 def on_merged(cx: Context, run: Run, candidate: Candidate, commit: str) -> None:
     cx.cancel(run.published.job if run.published else None)
     run.shipped_head, run.merge_commit, run.delivered, run.published = candidate.head, commit, [], None
-    run.loop_start, run.finished = candidate.head, candidate.closes
+    run.loop_start = candidate.head
+    _record(cx, Merge(run.id, commit, candidate.head, run.files, candidate.closes))
     what = f" {', '.join(candidate.closes)}" if run.kind == "workflow" and candidate.closes else ""
     text = f"Merged{what} into {cx.settings.base} as {commit[:7]}"
     cx.emit(events.Merged(run.id, text, commit=commit, pr=run.pr))

@@ -216,6 +216,7 @@ def _accept(cx: Context, ticket: Ticket, entry: Queued) -> None:
     stacking.stack(cx, run, beneath)
     del cx.state.queued[ticket.id]
     cx.state.past.pop(ticket.id, None)
+    finish.forget_merges(cx, {ticket.id})
     cx.state.runs[ticket.id] = run
     on_top = f", on top of {', '.join(beneath)}" if beneath else ""
     cx.emit(events.Accepted(ticket.id, f"Accepted as {template}{on_top}", branch=run.checkout.branch))

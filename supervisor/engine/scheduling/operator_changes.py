@@ -5,7 +5,7 @@ from ..agent import sessions
 from ..context import Context
 from ..jobs import MergePullRequest
 from ..run import finish, transitions
-from ..state import Run
+from ..state import Merge, Run
 
 MAX_EDITS = 20  # An agent that writes to its own ticket at every turn must not go round for ever.
 
@@ -47,28 +47,31 @@ def _tell_author(cx: Context, run: Run, note: str) -> None:
 def park_reverted(cx: Context) -> None:
     """A revert reopens the ticket's file too, which would otherwise run it again at once."""
     shared = cx.shared
-    if fresh := cx.world.reverted.difference(shared.reverted):
-        for run in (*cx.state.past.values(), *cx.state.runs.values()):
-            if run.merge_commit in fresh and not (run.stage == "closing" and not run.ended):
-                _park(cx, run, run.merge_commit or "")
+    if cx.world.base_exists:  # A merge that was brought back may be reverted again.
+        shared.reverted = [commit for commit in shared.reverted if commit in cx.world.reverted]
+    for commit in sorted(cx.world.reverted.difference(shared.reverted)):
+        merge = cx.state.merges.get(commit)
+        if merge and not (
+            merge.run in merge.closes and merge.run in cx.state.runs
+        ):  # Its own run ends first.
+            _park(cx, merge)
     for name in list(shared.parking):
         if (ticket := cx.board.tickets.get(name)) and ticket.status in ("backlog", "archived"):
             shared.parking.remove(name)
 
 
-def _park(cx: Context, run: Run, commit: str) -> None:
-    cx.shared.reverted.append(commit)
-    what = f"The merge {commit[:7]} was taken off {cx.settings.base}"
-    names = run.finished or ((run.id,) if run.kind == "ticket" else ())
-    if not names:
-        cx.emit(events.Note(run.id, what))
-    for name in names:
+def _park(cx: Context, merge: Merge) -> None:
+    cx.shared.reverted.append(merge.commit)
+    what = f"The merge {merge.commit[:7]} was taken off {cx.settings.base}"
+    if not merge.closes:
+        cx.emit(events.Note(merge.run, what))
+    for name in merge.closes:
         ticket = cx.board.tickets.get(name)
         if ticket and name not in cx.board.children and name not in cx.state.runs:
             cx.state.closed.pop(name, None)
             if entry := cx.state.queued.pop(name, None):
                 cx.cancel(entry.job)
-            if ticket.status not in ("backlog", "archived"):
+            if ticket.status not in ("backlog", "archived") and name not in cx.shared.parking:
                 cx.shared.parking.append(name)
                 finish.set_ticket_status(cx, name, "backlog")
             transitions.raise_need(cx, name, "reverted", f"{what}, so {name} is parked")

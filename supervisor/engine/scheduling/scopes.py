@@ -107,7 +107,7 @@ def note_reopened(cx: Context, *, fresh: bool = False) -> None:
         was_seen |= fresh and cx.world.in_git and name not in cx.state.writes
         if ticket and not ticket.is_open:
             cx.state.closed[name] = True
-        elif ticket and was_seen and cx.world.on_base and name not in cx.state.runs:
+        elif ticket and was_seen and cx.world.base_exists and name not in cx.state.runs:
             del cx.state.closed[name]  # Someone has reopened it, or reused its id.
 
 

@@ -86,7 +86,7 @@ def _world_for_status(project: Project, state: "State", wanted: set[str]) -> "Wo
 
     config = Config(project)
     board = config.read_board(wanted)
-    merged = (board.tickets.get(run.id) for run in state.past.values() if run.merge_commit)
+    merged = (board.tickets.get(name) for merge in state.merges.values() for name in merge.closes)
     if any(ticket and ticket.is_open for ticket in merged):
         return _snapshot(project, state, wanted).world
     return World(config.written, masked_for_client(config, board), in_git=bool(config.tracker.paths))

@@ -35,7 +35,7 @@ class TicketViews:
             state.queued.get(name),
             state.past.get(name),
             name in state.closed,
-            len(cx.shared.reverted),
+            cx.is_parked(name),
         )
         known = self._resting.get(name)
         if known is None or known[0] != facts or getattr(facts[2], "need", None):
@@ -53,10 +53,10 @@ class TicketViews:
         elif entry := state.queued.get(name):
             view["phase"], view["reason"] = "queued", entry.hold.reason if entry.hold else None
             self._show_need(cx, view, entry.need)
+        elif cx.is_parked(name):
+            view["reason"] = f"Its merge was reverted. `wavedeck queue {name}` starts it again"
         elif past and not past.given_up and (past.kind != "ticket" or bool(past.merge_commit) == closed):
             self._show_run(cx, view, past)
-        elif past and past.merge_commit in cx.shared.reverted and not closed:
-            view["reason"] = f"Its merge was reverted. `wavedeck queue {name}` starts it again"
         verbs = orders.VERBS if run else () if closed else ("queue", "retry", "stop")
         view["can"] = [verb for verb in verbs if not orders.why_not(cx, verb, name)]
         return view

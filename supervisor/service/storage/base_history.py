@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
+from ...engine.state import Merge
 from ...system.git.base_branch import BaseBranch
 from ...system.git.changes import Lines, TreeChange, change_between, changes_of, existing_commits, files_at
 from ...system.git.undoing import Edits, carried_out, shares_lines
@@ -15,13 +15,6 @@ STEPS_READ, MERGES_READ, SPANS_READ = 100, 500, 20
 OUT_OF_ORDER = 64  # Runs do not end in quite the order in which they land.
 
 
-class Landed(NamedTuple):
-    ticket: str
-    commit: str
-    head: str  # Of its branch.
-    files: tuple[str, ...]  # That its branch changed; empty if unknown.
-
-
 class HistoryReview:
     """One look at the base's history, which brings `undone` up to date."""
 
@@ -29,7 +22,7 @@ class HistoryReview:
         self,
         base: BaseBranch,
         tip: str,
-        merges: dict[str, Landed],
+        merges: dict[str, Merge],
         coming: Sequence[tuple[str, str]],
         on_board: Callable[[str], bool],
         changes: dict[str, TreeChange],
@@ -136,7 +129,10 @@ class HistoryReview:
             met = [c for c in self._met(aims, step, files, closely) if not self._is_a_tickets_doing(c, step)]
             # A commit that is mostly about other files is a tidying, unless it changes the board too.
             theirs = step.edits.keys() & {path for commit in met for path in aims[commit]}
-            if not step.message or step.edits != whole.edits or 2 * len(theirs) >= len(step.edits):
+            if any(not edit.old for path, edit in step.edits.items() if path not in theirs):
+                # The work may live on in the new files, in other words.
+                gone += [commit for commit in met if self._reopens(commit, whole)]
+            elif not step.message or step.edits != whole.edits or 2 * len(theirs) >= len(step.edits):
                 gone += met
         for commit in back:
             self._undone.pop(commit, None)
@@ -160,6 +156,15 @@ class HistoryReview:
                 self._lines.load([span])
                 met += carried_out({commit: aims[commit]}, span, files, self._lines)
         return met
+
+    def _reopens(self, commit: str, step: TreeChange) -> bool:
+        """Whether a step takes back some of what a merge did to the board."""
+        if not (paths := set(filter(self._on_board, step.edits))):
+            return False
+        (merge,) = changes_of(self._git, "--no-walk", commit)
+        self._lines.load([merge, step])
+        aim = {path: edit.flipped() for path, edit in merge.edits.items() if path in paths}
+        return shares_lines(aim, step, self._lines)
 
     def _named(self, step: TreeChange, *, look_inside: bool) -> list[str]:
         """The commits that a step's messages say are reverted, and whose reverts are not."""

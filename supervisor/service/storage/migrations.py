@@ -27,6 +27,9 @@ def from_format_1(sections: Sections) -> Sections:
     runs = sections.get("runs", {})
     for name, run in (*runs.items(), *sections.get("past", {}).items()):
         _upgrade_run(name, run)
+    ended = sorted(sections.get("past", {}).values(), key=lambda run: run["ended"] or 0)
+    merged = (run for run in (*ended, *runs.values()) if run["merge_commit"])
+    sections["merges"] = {run["merge_commit"]: _last_merge(run) for run in merged}
     for name, entry in sections.get("queued", {}).items():
         _upgrade_hold(entry)
         if need := _upgrade_need(name, entry):
@@ -61,6 +64,18 @@ def _upgrade_run(name: str, run: Record) -> None:
         session["status"] = {
             each.name: session[each.name] for each in fields(AgentStatus) if each.name in session
         }
+
+
+def _last_merge(run: Record) -> Record:
+    """A workflow that went on after its merge no longer holds the ticket and the files of it."""
+    is_current = run["kind"] != "workflow" or (run["stage"] == "closing" and not run["failure"])
+    return {
+        "run": run["id"],
+        "commit": run["merge_commit"],
+        "head": run["shipped_head"] or "",
+        "files": run["files"] if is_current else [],
+        "closes": [run["work"]["id"]] if run["work"] and is_current else [],
+    }
 
 
 def _upgrade_hold(holder: Record) -> None:

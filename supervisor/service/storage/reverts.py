@@ -5,27 +5,25 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ...engine.state import State
+from ...engine.state import Merge, State
 from ...system.files import write_atomically
 from ...system.git.base_branch import BaseBranch
 from ...system.git.changes import TreeChange
 from ..project.paths import Project
-from .base_history import HistoryReview, Landed
+from .base_history import HistoryReview
 
 SHORT = 12
 
 
 @dataclass(frozen=True)
 class Landings:
-    merged: Sequence[Landed] = ()  # The oldest first.
+    merged: Sequence[Merge] = ()  # The oldest first.
     coming: Sequence[tuple[str, str]] = ()  # What may land before the engine hears of it, and onto what.
 
     @classmethod
     def of(cls, state: State) -> "Landings":
-        runs = [*sorted(state.past.values(), key=lambda run: run.ended or 0), *state.runs.values()]
-        merged = [Landed(r.id, r.merge_commit, r.shipped_head or "", r.files) for r in runs if r.merge_commit]
         candidates = (r.published.candidate if r.published else r.candidate for r in state.runs.values())
-        return cls(merged, [(c.onto, c.commit) for c in candidates if c and c.commit])
+        return cls(list(state.merges.values()), [(c.onto, c.commit) for c in candidates if c and c.commit])
 
 
 class RevertLedger:

@@ -188,7 +188,7 @@ class _Reading:
             config.settings.model_copy(update={"base": base.name}),
             board,
             in_git=in_git,
-            on_base=bool(tip),
+            base_exists=bool(tip),
             follows_upstream=base.upstream is not None,
             uncommitted=uncommitted,
             reverted=reverted,

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from ...board.ticket import Board
+from ...engine.state import Merge
 from ...errors import Refusal
 from ...system.git.command import Git
 from ...trackers.common.assembly import warning
 from ...trackers.common.file_tracker import FileTracker
 from ..project.base_tracker import BaseTracker
 from ..project.config import Config
-from .base_history import Landed
 
 
 def missing_from(config: Config, board: Board, commit: str) -> frozenset[str]:
@@ -29,13 +29,14 @@ def missing_from(config: Config, board: Board, commit: str) -> frozenset[str]:
 
 
 def without_pending_reverts(
-    config: Config, board: Board, commit: str, merged: Iterable[Landed], reverted: Collection[str]
+    config: Config, board: Board, commit: str, merged: Iterable[Merge], reverted: Collection[str]
 ) -> Board:
     """A ticket stays done while the checkout takes back both its work and its status without a commit."""
     reopened = [
         (ticket, files)
         for merge in merged
-        if (ticket := board.tickets.get(merge.ticket)) and ticket.is_open and merge.commit not in reverted
+        for name in merge.closes
+        if (ticket := board.tickets.get(name)) and ticket.is_open and merge.commit not in reverted
         if (files := set(merge.files) - {ticket.source})
     ]
     repo = Git(config.project.root)
