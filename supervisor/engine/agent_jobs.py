@@ -30,6 +30,7 @@ class Message:
     # Each output that the report must hold, with a description of its value.
     outputs: dict[str, str] = field(default_factory=dict)
     nudge: bool = False  # It only urges the agent on, so a report or a new launch makes it needless.
+    notes: tuple[int, ...] = ()  # Which of the run's notes its text holds.
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from itertools import chain
 
 from ..workflow.graph import Graph, Node
 from .events import Event
-from .jobs import Job, Land
+from .jobs import Job, Land, MergePullRequest
 from .needs import SHARED, Need
 from .state import PendingJob, Queued, Run, State
 from .world import World
@@ -83,6 +83,14 @@ class Context:
 
     def is_landing(self, run: Run) -> bool:
         return isinstance(self.job(run.job), Land)
+
+    def is_shipping(self, run: Run) -> bool:
+        """Its merge is being made, here or at the forge, and can no longer be called back."""
+        return isinstance(self.job(run.job), Land | MergePullRequest)
+
+    def add_note(self, run: Run, text: str) -> int:
+        run.notes[number := self.number()] = text
+        return number
 
     def is_auto(self, run: Run) -> bool:
         return self.state.scopes[run.scope].auto

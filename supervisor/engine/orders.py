@@ -11,7 +11,6 @@ from . import events, prompts
 from .agent import permissions, sessions
 from .context import Context
 from .inputs import Order, Switch
-from .jobs import MergePullRequest
 from .merge import merge_queue
 from .run import approvals, finish, transitions
 from .scheduling import scopes
@@ -48,9 +47,9 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
         return _why_not_unstarted(cx, verb, name)
     if run.stage == "closing":
         return f"{name} is finished."
-    if cx.is_landing(run) or isinstance(cx.job(run.job), MergePullRequest):
+    if cx.is_shipping(run):
         return f"{name} is landing right now."
-    if verb in ("reject", "send") and run.published and run.published.request.state == "merged":
+    if verb in ("reject", "send") and run.pr_is_merged:
         return f"The pull request of {name} is already merged."
     need, session = run.needs, asking(run)
     kind = need.kind if need else None
@@ -148,7 +147,6 @@ def _approve(cx: Context, run: Run, text: str) -> str:
 def _reject(cx: Context, run: Run, text: str) -> str:
     session = asking(run)
     if run.stage == "deciding" and not run.blocked:
-        run.notes.append(text)
         approvals.decide(cx, run, False, text, by="operator")
         return f"Sent {run.id} back."
     cx.emit(events.Decided(run.id, f"Rejected by the operator: {text}", by="operator"))
@@ -159,7 +157,7 @@ def _reject(cx: Context, run: Run, text: str) -> str:
         return f"Denied the request of {run.id}."
     run.tally, run.fixer = {}, None
     feedback = f"The operator sent this back: {text}"
-    run.notes.append(feedback)
+    cx.add_note(run, feedback)
     transitions.send_back(cx, run, feedback, refill=run.blocked)
     return f"Sent {run.id} back."
 
@@ -173,8 +171,10 @@ def _answer(cx: Context, run: Run, text: str) -> str:
     if run.need and run.need.kind == "question":
         answer = f"You asked: {run.need.detail}\nThe operator answers: {text}"
         if run.turn and run.turn.role != "reviewer":
-            run.notes.append(answer)
-        transitions.follow_up(cx, run, answer)
+            cx.add_note(run, answer)
+            transitions.follow_up(cx, run, prompts.GO_ON, lasting=False)
+        else:
+            transitions.follow_up(cx, run, answer)
     elif session and session.dialog:
         permissions.answer_dialog(cx, run, session, "answer", text)
     elif session:
@@ -191,7 +191,7 @@ def _send(cx: Context, run: Run, text: str) -> str:
     if session and session.alive and session.interactive and not run.blocked:
         sessions.pass_on(cx, run, session, text)
         return f"The agent of {run.id} gets the message as soon as it is at rest."
-    run.notes.append(f"A message from the operator: {text}")
+    cx.add_note(run, f"A message from the operator: {text}")
     return f"The agent of {run.id} gets the message with its next prompt."
 
 

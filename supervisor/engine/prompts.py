@@ -1,6 +1,9 @@
 """What agents are told, beyond the text of a workflow's own prompts."""
 
 import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import replace
 
 from ..board.plan import natural_key
 from ..board.ticket import Ticket
@@ -16,6 +19,7 @@ from .state import Run
 
 FILES_NAMED = 30
 EPIC_LIMIT = 20_000
+TICKED = re.compile(r"^([ \t]*(?:[-*+]|\d+[.)]) +)\[[xX]\]", re.MULTILINE)
 
 # What a reviewer reports when it decides an approve node or a checkpoint in a person's place.
 DECISION = Node(
@@ -29,6 +33,8 @@ DECISION = Node(
 )
 NUDGE = "You have not reported this step. If it is finished, report now; if not, carry on with it."
 CARRY_ON = "You were interrupted. Look at the state of the worktree, and carry on with the step."
+GO_ON = "Carry on with the step."
+REPORT_AGAIN = "Take that into account, then report again."
 DENIED = (
     "That request was denied, as nobody was here to approve it. "
     "Find another way, or report that you are blocked."
@@ -45,12 +51,24 @@ def step_prompt(cx: Context, run: Run) -> Message:
     if run.delivered and "delivered" not in node.prompt:
         listed = "\n".join(f"- {work.id}: {work.title}" for work in run.delivered)
         parts.append(f"Already delivered on this branch:\n{listed}")
-    return Message("\n\n".join(parts), opens_step=True, outputs=describe_outputs(node))
+    feedback = str(run.progress.outputs.get("feedback", ""))
+    quotes = parts[0].endswith(f"\n{feedback.strip()}") or (
+        "feedback" in node.prompt and feedback in parts[0]
+    )
+    notes = tuple(number for number, note in run.notes.items() if quotes and note == feedback)
+    return Message("\n\n".join(parts), opens_step=True, outputs=describe_outputs(node), notes=notes)
 
 
-def with_notes(text: str, notes: list[str]) -> str:
-    """The text, followed by those of the notes that it does not hold yet."""
-    return "\n\n".join([text, *(note for note in dict.fromkeys(notes) if note not in text)]).strip()
+def joined(first: Message, *others: Message) -> Message:
+    text = "\n\n".join(message.text for message in (first, *others) if message.text)
+    return replace(first, text=text, notes=tuple(n for message in (first, *others) for n in message.notes))
+
+
+def with_notes(message: Message, notes: Mapping[int, str]) -> Message:
+    """The message, followed by those of the notes that it does not carry yet."""
+    return joined(
+        message, *(Message(text, notes=(n,)) for n, text in notes.items() if n not in message.notes)
+    )
 
 
 def decision_prompt(cx: Context, run: Run) -> Message:
@@ -93,14 +111,17 @@ def _warning(run: Run) -> list[str]:
     return [mend] if run.kind == "fixer" else []
 
 
-def _epic(cx: Context, run: Run, said: str) -> list[str]:
-    """The text of each epic that the ticket is part of, nearest first."""
+def _epics_of(cx: Context, run: Run) -> list[Ticket]:
+    """Each epic that the ticket is part of, nearest first."""
 
     def parent(name: str) -> list[str]:
         ticket = cx.board.tickets.get(name)
         return [ticket.epic] if ticket and ticket.epic and ticket.epic in cx.board.tickets else []
 
-    epics = (cx.board.tickets[name] for name in (reachable(parent(run.work.id), parent) if run.work else ()))
+    return [cx.board.tickets[name] for name in (reachable(parent(run.work.id), parent) if run.work else ())]
+
+
+def _epic(cx: Context, run: Run, said: str) -> list[str]:
     return [
         f"The ticket is part of the epic {epic.id}: {epic.title}. Do only the ticket, but heed the epic:\n\n"
         + (
@@ -108,14 +129,29 @@ def _epic(cx: Context, run: Run, said: str) -> list[str]:
             if len(text) <= EPIC_LIMIT
             else f"{text[:EPIC_LIMIT]}\n[Cut here. See {epic.source or epic.id}]"
         )
-        for epic in epics
+        for epic in _epics_of(cx, run)
         if (text := epic.body.strip()) and text not in said
     ]
 
 
-def digest_of(ticket: Ticket) -> str:
-    """Changes with its words, and not with its layout."""
-    words = " ".join(f"{ticket.title} {ticket.body}".split())
+def epic_digest(cx: Context, run: Run) -> str:
+    return digest_of(*_epics_of(cx, run))
+
+
+def epic_news(cx: Context, run: Run) -> str:
+    return "\n\n".join(["The epic has been edited.", *parts]) if (parts := _epic(cx, run, "")) else ""
+
+
+def is_edited(cx: Context, run: Run) -> bool:
+    """Whether the ticket's text is no longer what its agents were given."""
+    ticket = cx.board.tickets.get(run.work.id) if run.work else None
+    return bool(ticket and ticket.is_open and run.ticket_digest not in ("", digest_of(ticket)))
+
+
+def digest_of(*tickets: Ticket) -> str:
+    """Changes with their words, and not with their layout or the ticks in a checklist."""
+    text = "\n".join(f"{ticket.title}\n{ticket.body}" for ticket in tickets)
+    words = " ".join(TICKED.sub(r"\1[ ]", text).split())
     return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:16]
 
 

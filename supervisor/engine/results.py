@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..board.pull_request import PullRequest
-from . import events
+from . import events, prompts
 from .agent import permissions, sessions
 from .agent_jobs import Answer, Deliver, Delivered, Dismiss, Launch, Launched
 from .context import Context
@@ -24,6 +24,7 @@ from .jobs import (
     Landing,
     MergePullRequest,
     Obstacle,
+    Prepare,
     Prepared,
     Probe,
     Publish,
@@ -64,6 +65,8 @@ def on_finished(cx: Context, finished: Finished) -> None:
             cx.emit(events.Note(pending.ticket, f"{result.reason} ({what})"))
     elif run and (owner := _owner(run, job)) and owner.job == number:
         owner.job = None
+        if isinstance(job, Prepare | Land | MergePullRequest):  # An edit of the ticket waits for these.
+            cx.compare_board |= prompts.is_edited(cx, run)
         if isinstance(result, Failed) and result.commit_lost:
             candidates.on_commit_lost(cx, run)
         else:

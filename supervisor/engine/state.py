@@ -44,9 +44,10 @@ class Turn:
 
     role: Role
     agent: str
-    prompt: Message  # Grows by each note, so that it can start a new conversation at any time.
+    prompt: Message  # Grows by all that the agent hears, so that it can start a new conversation at any time.
     note: str = ""  # All that an agent that already has the prompt needs to be told.
     given: bool = False  # It holds one of the `max_agents` places.
+    epic_digest: str = ""  # Of the epics whose text the agent has been given.
 
 
 @dataclass
@@ -150,8 +151,9 @@ class Run:
     turn: Turn | None = None
     paused_turn: Turn | None = None  # The author's, while its checkpoint is decided.
     sessions: dict[Role, Session] = field(default_factory=dict)
-    # What the author must hear. Each stays until a launch or a delivery has carried it.
-    notes: list[str] = field(default_factory=list)
+    # What the author must hear, by number. Each stays until a launch or a delivery has carried it.
+    notes: dict[int, str] = field(default_factory=dict)
+    edit_note: int | None = None  # The latest that gave the ticket's new text.
     updates: list[Update] = field(default_factory=list)
     stacked: dict[str, str] = field(default_factory=dict)  # Blocker to the commit of it that is built on.
 
@@ -199,6 +201,10 @@ class Run:
     @property
     def blocked(self) -> bool:
         return self.need is not None and self.need.kind == "blocked"
+
+    @property
+    def pr_is_merged(self) -> bool:
+        return self.published is not None and self.published.request.state == "merged"
 
     @property
     def needs(self) -> Need | None:

@@ -185,7 +185,7 @@ class Checked(Simulation):
             else:
                 turns = [turn.prompt.text for turn in (run.turn, run.paused_turn) if turn]
                 outboxes = [message.text for s in run.sessions.values() for message in s.outbox]
-                held = [*run.notes, *turns, *outboxes, str(run.progress.outputs.get("feedback"))]
+                held = [*run.notes.values(), *turns, *outboxes, str(run.progress.outputs.get("feedback"))]
                 assert any(text in each for each in held), "an operator's message is heard, or still held"
 
     # As work ships.

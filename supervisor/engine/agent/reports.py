@@ -30,12 +30,16 @@ def _take(cx: Context, run: Run, session: Session, report: Report) -> None:
     elif report.status == "blocked":
         transitions.follow_up(cx, run, "")
         transitions.block(cx, run, "agent-blocked", "The agent is blocked", report.reason, quotes=True)
+    elif news := sessions.news_of_epic(cx, run):
+        transitions.follow_up(cx, run, f"{news}\n\n{prompts.REPORT_AGAIN}")
+        transitions.count_edit(cx, run)
     elif session.role == "reviewer":
         _take_verdict(cx, run, session, report)
-    elif unread := prompts.with_notes("", [message.text for message in session.outbox] + run.notes):
+    elif session.outbox or run.notes:
         # What the operator said during the turn must be heard before the work moves on.
+        unread = [message.text for message in session.outbox if not sessions.is_note(run, message)]
         session.outbox = []
-        transitions.follow_up(cx, run, f"{unread}\n\nTake that into account, then report again.")
+        transitions.follow_up(cx, run, "\n\n".join([*unread, prompts.REPORT_AGAIN]), lasting=False)
     elif report.status == "checkpoint":
         cx.emit(events.ReportRead(run.id, f"Checkpoint: {report.summary}", status="checkpoint"))
         run.checkpoint, run.outputs = report.summary, {}

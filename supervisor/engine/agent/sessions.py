@@ -11,7 +11,7 @@ from ..context import Context
 from ..job_base import Change
 from ..needs import Hold
 from ..run import transitions
-from ..state import Run, Session, Turn
+from ..state import Run, Session
 
 DELIVERY_RETRY = 1.0
 MAX_HELPFUL_NUDGES = 10
@@ -57,24 +57,61 @@ def give_turns(cx: Context) -> None:
             turn.given, run.hold = True, None
             session = _session_for(cx, run, turn.role, turn.agent)
             session.nudged = False
+            if news := news_of_epic(cx, run):
+                turn.prompt = prompts.joined(turn.prompt, Message(news))
+                turn.note = turn.note and f"{news}\n\n{turn.note}"
             if session.alive and session.interactive:
-                _add_notes(run, turn, session.outbox)
-                queue_message(cx, session, Message(turn.note) if turn.note else turn.prompt)
+                notes = _notes_for(run, session, session.outbox)
+                message = _led_by(notes, turn.note) if turn.note else prompts.with_notes(turn.prompt, notes)
+                queue_message(cx, session, message)
             else:
                 launch_agent(cx, run, session, turn.note)
             cx.changed = True
 
 
-def _add_notes(run: Run, turn: Turn, on_their_way: list[Message]) -> None:
-    if turn.role != "reviewer":
-        notes = [note for note in run.notes if not any(note in message.text for message in on_their_way)]
-        turn.prompt = replace(turn.prompt, text=prompts.with_notes(turn.prompt.text, notes))
-        turn.note = turn.note and prompts.with_notes(turn.note, notes)
+def news_of_epic(cx: Context, run: Run) -> str:
+    """What the agent that has the turn must now be told. Work that has no agent is left as it is."""
+    assert run.turn is not None
+    before, run.turn.epic_digest = run.turn.epic_digest, prompts.epic_digest(cx, run)
+    if before in ("", run.turn.epic_digest) or not (news := prompts.epic_news(cx, run)):
+        return ""
+    cx.emit(events.Note(run.id, "Its epic was edited, and its agent is given the new text"))
+    return news
+
+
+def _notes_for(run: Run, session: Session, on_their_way: list[Message]) -> dict[int, str]:
+    carried = {number for message in on_their_way for number in message.notes}
+    return {n: text for n, text in run.notes.items() if session.role != "reviewer" and n not in carried}
+
+
+def _led_by(notes: dict[int, str], text: str) -> Message:
+    return prompts.joined(prompts.with_notes(Message(""), notes), Message(text))
 
 
 def _note_heard(run: Run, session: Session, message: Message) -> None:
-    if session.role != "reviewer":
-        run.notes = [note for note in run.notes if note not in message.text]
+    if session.role == "reviewer":
+        return
+    heard = {number: run.notes.pop(number) for number in message.notes if number in run.notes}
+    if any(other.opens_step and other != message for other in session.outbox):
+        return  # It belongs to the turn before that prompt's.
+    for turn in (run.turn, run.paused_turn):
+        if turn and turn.role == session.role and (turn.given or turn.note):
+            turn.prompt = prompts.with_notes(turn.prompt, heard)
+
+
+def is_note(run: Run, message: Message) -> bool:
+    """Whether the message is one of the run's notes, and nothing more."""
+    return [run.notes.get(number) for number in message.notes] == [message.text]
+
+
+def withdraw_note(cx: Context, run: Run, number: int) -> None:
+    for session in run.sessions.values():
+        for message in [each for each in session.outbox if each.notes == (number,) and is_note(run, each)]:
+            if message is session.outbox[0]:
+                _drop_first(cx, session)
+            else:
+                session.outbox.remove(message)
+    del run.notes[number]
 
 
 def _session_for(cx: Context, run: Run, role: Role, agent: str) -> Session:
@@ -88,18 +125,15 @@ def launch_agent(cx: Context, run: Run, session: Session, note: str, *, resume: 
     assert run.turn is not None
     cx.cancel(session.job)
     reviews = session.role == "reviewer"
-    _add_notes(run, run.turn, [])
-    if any(message.opens_step for message in session.outbox):
-        note = ""
-    elif note:
-        unsent = [message.text for message in session.outbox if not message.nudge]
-        note = prompts.with_notes(note, unsent if reviews else unsent + run.notes)
+    prompt = resumed_with = prompts.with_notes(run.turn.prompt, _notes_for(run, session, []))
+    if note and not any(message.opens_step for message in session.outbox):
+        unsent = [message for message in session.outbox if not message.nudge]
+        resumed_with = prompts.joined(Message(""), *unsent, _led_by(_notes_for(run, session, unsent), note))
     folder = f"{REVIEWS}/{run.id}" if reviews else run.checkout.folder
     launch = LaunchId(cx.number(), run.id, session.role, session.agent, folder)
     conversation = session.conversation if resume else None
     reads = Change(run.commit, tuple(run.stacked.values())) if reviews else None
-    prompt = run.turn.prompt
-    job = Launch(launch, run.checkout, run.progress.node, prompt, conversation, note or prompt.text, reads)
+    job = Launch(launch, run.checkout, run.progress.node, prompt, conversation, resumed_with.text, reads)
     run.sessions[session.role] = Session(
         session.role,
         session.agent,
@@ -149,10 +183,15 @@ def _drop_first(cx: Context, session: Session) -> None:
 def pass_on(cx: Context, run: Run, session: Session, text: str) -> None:
     """Queues the operator's words, and keeps them where they outlast this launch and its outbox."""
     if session.role != "reviewer":
-        run.notes.append(text)
-    elif run.turn:
-        run.turn.prompt = replace(run.turn.prompt, text=prompts.with_notes(run.turn.prompt.text, [text]))
+        queue_note(cx, run, session, cx.add_note(run, text))
+        return
+    if run.turn:
+        run.turn.prompt = prompts.joined(run.turn.prompt, Message(text))
     queue_message(cx, session, Message(text))
+
+
+def queue_note(cx: Context, run: Run, session: Session, number: int) -> None:
+    queue_message(cx, session, Message(run.notes[number], notes=(number,)))
 
 
 def deliver_next(cx: Context, run: Run, session: Session) -> None:

@@ -35,7 +35,7 @@ def drive_pull_requests(cx: Context) -> None:
     if cx.shared.upstream_trouble and cx.state.runs and not syncing:
         cx.start(None, Sync(), after=poll)
     for run in merge_queue.ready_runs(cx):
-        if not run.job and not (run.published and run.published.request.state == "merged"):
+        if not run.job and not run.pr_is_merged:
             _drive_ready(cx, run)
     watched = [(run, run.published) for run in cx.state.runs.values() if run.published]
     pause = poll * max(1, len(watched) / READS_PER_POLL)

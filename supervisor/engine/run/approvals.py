@@ -4,7 +4,7 @@ from typing import Literal
 
 from .. import events, milestones, prompts
 from ..context import Context
-from ..state import Run, Turn
+from ..state import Run
 from . import transitions
 
 MAX_CHECKPOINT_REJECTIONS = 5
@@ -25,8 +25,7 @@ def _reach(run: Run, step: int) -> None:
 def ask_for_approval(cx: Context, run: Run) -> None:
     if cx.is_auto(run) and (run.checkpoint or cx.node(run).auto):
         _reach(run, -2)
-        run.turn = Turn("reviewer", cx.settings.agent.for_role("reviewer"), prompts.decision_prompt(cx, run))
-        transitions.set_stage(cx, run, "turn")
+        transitions.open_turn(cx, run, "reviewer", prompts.decision_prompt(cx, run))
     elif not run.need:
         _reach(run, -1)
         if run.checkpoint:
@@ -54,7 +53,10 @@ def decide(cx: Context, run: Run, passed: bool, why: str, by: Literal["operator"
     cx.emit(events.Decided(run.id, outcome.capitalize(), why, quotes=True, passed=passed, by=by))
     if name := _milestone_name(run):
         milestones.end_milestone(cx, run, name, outcome)
+    must_be_heard = by == "operator" and not passed
     if not run.checkpoint:
+        if must_be_heard:
+            cx.add_note(run, why)
         feedback = "" if passed else why or "It was rejected, with no reason given."
         transitions.finish_step(cx, run, {"outcome": "pass" if passed else "reject", "feedback": feedback})
         return
@@ -62,7 +64,10 @@ def decide(cx: Context, run: Run, passed: bool, why: str, by: Literal["operator"
     summary, run.checkpoint = run.checkpoint, ""
     run.turn, run.paused_turn = run.paused_turn, None
     verdict = "was approved. Continue." if passed else f"was sent back. What must change:\n{why}"
-    transitions.follow_up(cx, run, f"Your checkpoint ({summary}) {verdict}")
+    said = f"Your checkpoint ({summary}) {verdict}"
+    if must_be_heard:
+        cx.add_note(run, said)
+    transitions.follow_up(cx, run, prompts.GO_ON if must_be_heard else said, lasting=not must_be_heard)
     if not passed and run.count("checkpoint rejections") >= MAX_CHECKPOINT_REJECTIONS:
         transitions.block(
             cx,

@@ -74,9 +74,8 @@ def on_merged(cx: Context, run: Run, candidate: Candidate, commit: str) -> None:
     text = f"Merged{what} into {cx.settings.base} as {commit[:7]}"
     cx.emit(events.Merged(run.id, text, commit=commit, pr=run.pr))
     milestones.end_milestone(cx, run, milestones.MERGING, "merged")
-    edited = cx.board.tickets.get(run.work.id) if run.work else None
-    if edited and edited.is_open and run.ticket_digest not in ("", prompts.digest_of(edited)):
-        cx.emit(events.Note(run.id, f"{edited.id} was edited as it landed. No agent saw the new text"))
+    if run.work and prompts.is_edited(cx, run):
+        cx.emit(events.Note(run.id, f"{run.work.id} was edited as it landed. No agent saw the new text"))
     for ticket in candidate.closes:
         cx.state.closed[ticket] = False
         if ticket not in candidate.closed or candidate.stage == "contained":

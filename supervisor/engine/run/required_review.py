@@ -2,7 +2,7 @@
 
 from .. import events, milestones, prompts
 from ..context import Context
-from ..state import Run, Turn
+from ..state import Run
 from . import transitions
 
 MAX_REJECTIONS = 5
@@ -21,8 +21,7 @@ def begin_review(cx: Context, run: Run) -> None:
     cx.emit(events.Note(run.id, f"Reviewing it before it ships, as {why}", "\n".join(run.weakens)))
     transitions.end_session(cx, run, run.sessions.get("reviewer"))
     milestones.reach_step(run, milestones.MERGING, 1)
-    run.turn = Turn("reviewer", cx.settings.agent.for_role("reviewer"), prompts.review_prompt(cx, run))
-    transitions.set_stage(cx, run, "turn")
+    transitions.open_turn(cx, run, "reviewer", prompts.review_prompt(cx, run))
 
 
 def end_review(cx: Context, run: Run, feedback: str) -> None:

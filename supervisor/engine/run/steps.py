@@ -23,7 +23,7 @@ from ..jobs import (
     Updated,
     WasSetAside,
 )
-from ..state import Run, Turn
+from ..state import Run
 from . import approvals, finish, required_review, transitions
 
 
@@ -66,16 +66,8 @@ def _drive_stage(cx: Context, run: Run) -> None:
             )
         case "deciding":
             approvals.ask_for_approval(cx, run)
-        case "ready" if _has_stranded_notes(run):
-            transitions.send_back(cx, run, "")
-
-
-def _has_stranded_notes(run: Run) -> bool:
-    """Whether the operator has said something that only another turn can bring to the author."""
-    if not (run.notes and run.working_node):
-        return False
-    on_their_way = [message.text for s in run.sessions.values() if s.alive for message in s.outbox]
-    return any(note not in on_their_way for note in run.notes)
+        case "ready":
+            transitions.hear_out(cx, run, ships=False)
 
 
 def _enter(cx: Context, run: Run, node: Node) -> None:
@@ -85,8 +77,7 @@ def _enter(cx: Context, run: Run, node: Node) -> None:
         else:
             transitions.set_stage(cx, run, "closing")
         return
-    if node.kind == "ship" and _has_stranded_notes(run):
-        transitions.send_back(cx, run, "")
+    if node.kind == "ship" and not transitions.hear_out(cx, run, ships=False):
         return
     if node.kind == "ship" and required_review.is_due(run):
         required_review.begin_review(cx, run)
@@ -118,8 +109,7 @@ def _begin_turn(cx: Context, run: Run, node: Node) -> None:
         milestones.end_milestone(cx, run, milestones.MERGING, "sent back")
         run.working_node, run.allowed = node.name, None
     chosen = node.agent or (run.agent if node.role == "ticket" else None)
-    run.turn = Turn(node.role, chosen or cx.settings.agent.for_role(node.role), prompts.step_prompt(cx, run))
-    transitions.set_stage(cx, run, "turn")
+    transitions.open_turn(cx, run, node.role, prompts.step_prompt(cx, run), chosen)
 
 
 def _command_env(run: Run) -> dict[str, str]:
@@ -171,10 +161,11 @@ def on_updated(cx: Context, run: Run, updated: Updated) -> None:
         return
     files = "\n".join(f"- {name}" for name in updated.conflicts)
     cx.emit(events.Conflicted(run.id, f"Conflict in {', '.join(updated.conflicts)}", files=updated.conflicts))
-    run.notes.append(
+    cx.add_note(
+        run,
         f"A merge is in progress in your worktree, with conflicts in:\n{files}\n"
         "Edit those files so that the work of both sides is kept and no conflict marker is left. "
-        "Do not abort the merge; it is committed when you report."
+        "Do not abort the merge; it is committed when you report.",
     )
     transitions.set_stage(cx, run, "entering")
     try:

@@ -2,22 +2,22 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 
 from ...agents.states import AgentStatus
 from ...codes import HoldCode, NeedCode
 from ...workflow.advance import Halted, advance, rewind
-from ...workflow.graph import Work
+from ...workflow.graph import Role, Work
 from .. import events, milestones, prompts
-from ..agent_jobs import Dismiss
+from ..agent_jobs import Dismiss, Message
 from ..context import Context
 from ..events import headline
 from ..needs import Hold, Need
-from ..state import Run, Session, Stage
+from ..state import Run, Session, Stage, Turn
 
 MAX_REFUSALS = 3
 MAX_EDITS_AT_SHIPPING = 4
 EDITED = "Its folder has changes that were not handed in"
+MAX_NEW_TEXTS = 20  # An agent that edits its own ticket or epic at every turn must not go round for ever.
 
 
 def raise_need(
@@ -48,6 +48,12 @@ def set_stage(cx: Context, run: Run, stage: Stage) -> None:
     withdraw(cx, run)
     run.stage, run.job, run.need, run.hold, run.obstructed = stage, None, None, None, None
     cx.changed = True
+
+
+def open_turn(cx: Context, run: Run, role: Role, prompt: Message, agent: str | None = None) -> None:
+    agent = agent or cx.settings.agent.for_role(role)
+    run.turn = Turn(role, agent, prompt, epic_digest=prompts.epic_digest(cx, run))
+    set_stage(cx, run, "turn")
 
 
 def drop_candidate(cx: Context, run: Run) -> None:
@@ -164,19 +170,32 @@ def send_back(cx: Context, run: Run, feedback: str, *, refill: bool = False) -> 
     set_stage(cx, run, "entering")
 
 
-def hear_out(cx: Context, run: Run) -> bool:
-    """Returns whether the author has heard all that the operator said. If not, the work must not ship yet."""
+def hear_out(cx: Context, run: Run, *, ships: bool = True) -> bool:
+    """Returns whether the work may go on. It goes back for notes that only another turn can bring.
+
+    Until it ships, a note may wait in an outbox. Then only one that is being delivered is waited for.
+    """
     if not (run.notes and run.working_node):
         return True
-    if not any(session.job for session in run.sessions.values()):
+    reached = (s for s in run.sessions.values() if s.alive and (s.job or not ships))
+    if run.notes.keys() - {number for s in reached for message in s.outbox for number in message.notes}:
         send_back(cx, run, "")
-    return False
+        return False
+    return not ships
 
 
 def drop_notes(cx: Context, run: Run) -> None:
-    if run.notes:
-        cx.emit(events.Note(run.id, "Its work ended before the agent was told this", "\n\n".join(run.notes)))
-    run.notes = []
+    if unheard := "\n\n".join(run.notes.values()):
+        cx.emit(events.Note(run.id, "Its work ended before the agent was told this", unheard))
+    run.notes = {}
+
+
+def count_edit(cx: Context, run: Run) -> None:
+    """For each new text that costs an agent a turn. `retry` carries on with the latest."""
+    if run.count("new texts") > MAX_NEW_TEXTS and not run.blocked:
+        block(
+            cx, run, "keeps-changing", f"Its ticket or epic was edited again after {MAX_NEW_TEXTS} new texts"
+        )
 
 
 def recheck(cx: Context, run: Run, why: str) -> None:
@@ -195,11 +214,15 @@ def recheck_edits(cx: Context, run: Run) -> None:
         block(cx, run, "keeps-changing", lead, "Look for a hook or a watcher that rewrites a file.")
 
 
-def follow_up(cx: Context, run: Run, note: str) -> None:
-    """Gives the agent that has the turn a note, and waits for another report."""
+def follow_up(cx: Context, run: Run, note: str, *, lasting: bool = True) -> None:
+    """Gives the agent that has the turn a note, and waits for another report.
+
+    One that is not `lasting` only goes with the run's notes, and is no use to a new conversation.
+    """
     turn = run.turn
     assert turn is not None
-    turn.prompt = replace(turn.prompt, text=f"{turn.prompt.text}\n\n{note}".strip())
+    if lasting:
+        turn.prompt = prompts.joined(turn.prompt, Message(note))
     turn.note = note if turn.given else f"{turn.note}\n\n{note}".strip()
     turn.given = False
     set_stage(cx, run, "turn")

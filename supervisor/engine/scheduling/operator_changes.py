@@ -3,41 +3,42 @@
 from .. import events, prompts
 from ..agent import sessions
 from ..context import Context
-from ..jobs import MergePullRequest
+from ..jobs import Prepare
 from ..run import finish, transitions
 from ..state import Merge, Run
-
-MAX_EDITS = 20  # An agent that writes to its own ticket at every turn must not go round for ever.
 
 
 def follow_edit(cx: Context, run: Run) -> None:
     ticket = cx.board.tickets.get(run.work.id) if run.work else None
     if not (run.work and ticket and ticket.is_open) or run.stage == "closing" or cx.is_closed(ticket.id):
         return
-    merged = run.published and run.published.request.state == "merged"
-    if merged or cx.is_landing(run) or isinstance(cx.job(run.job), MergePullRequest):
-        return
+    if run.pr_is_merged or cx.is_shipping(run) or isinstance(cx.job(run.job), Prepare):
+        return  # It is looked at again when the job ends. Preparing may have read the older text.
     before, run.ticket_digest = run.ticket_digest, prompts.digest_of(ticket)
     if before in ("", run.ticket_digest):
         return
-    if run.count("ticket edits") > MAX_EDITS:
-        cx.emit(events.Note(run.id, f"{ticket.id} was edited over {MAX_EDITS} times; use `send` to say more"))
-        return
-    cx.emit(events.Note(run.id, f"{ticket.id} was edited, and its agents are given the new text"))
     run.work = run.work.model_copy(update={"title": ticket.title, "text": ticket.body})
     run.title = ticket.title if run.kind == "ticket" else run.title
     run.prepared, run.reviewed, run.allowed = False, "", None  # Preparing reads the tracker's whole text.
+    cx.changed = True
+    if unheard := run.edit_note in run.notes:
+        sessions.withdraw_note(cx, run, run.edit_note or 0)
+    else:
+        cx.emit(events.Note(run.id, f"{ticket.id} was edited, and its agents are given the new text"))
     if run.working_node:
-        _tell_author(cx, run, f"The ticket has been edited. Bring the work in line with it:\n\n{run.work}")
+        note = f"The ticket has been edited. Bring the work in line with it:\n\n{run.work}"
+        run.edit_note = cx.add_note(run, note)
+        _tell_author(cx, run, run.edit_note)
+        if not unheard:
+            transitions.count_edit(cx, run)
 
 
-def _tell_author(cx: Context, run: Run, note: str) -> None:
+def _tell_author(cx: Context, run: Run, note: int) -> None:
     turn = run.turn if run.stage == "turn" else None
     author = run.sessions.get(turn.role) if turn and turn.role != "reviewer" else None
     if author and author.alive and author.interactive and not run.blocked:
-        sessions.pass_on(cx, run, author, note)
+        sessions.queue_note(cx, run, author, note)
         return
-    run.notes.append(note)
     # Whatever else it is doing ends first. No run ships with a note unheard.
     judged = run.stage in ("checking", "deciding", "ready") or (turn and turn.role == "reviewer")
     if judged and not run.blocked:

@@ -1,6 +1,7 @@
 """Brings the records of an older store to the present format. Its events stay as they are."""
 
 from dataclasses import asdict, fields
+from itertools import chain
 from typing import Any
 
 from ...agents.states import AgentStatus
@@ -57,6 +58,10 @@ def _upgrade_run(name: str, run: Record) -> None:
     _rename(run["published"] or {}, trial="candidate")
     _upgrade_hold(run)
     _upgrade_need(name, run)
+    run["notes"] = {-place: note for place, note in enumerate(run["notes"], 1)}  # Numbers that no other gets.
+    prompts = (turn["prompt"] for turn in (run["turn"], run["paused_turn"]) if turn)
+    for message in chain(prompts, *(session["outbox"] for session in run["sessions"].values())):
+        _mark_notes(message, run)
     for update in run["updates"]:
         _rename(update, site="checkout")
     for session in run["sessions"].values():
@@ -64,6 +69,12 @@ def _upgrade_run(name: str, run: Record) -> None:
         session["status"] = {
             each.name: session[each.name] for each in fields(AgentStatus) if each.name in session
         }
+
+
+def _mark_notes(message: Record, run: Record) -> None:
+    """Format 1 did not record which notes a message holds. In doubt, one is said twice."""
+    text = f"\n\n{message['text']}\n\n"
+    message["notes"] = [number for number, note in run.get("notes", {}).items() if f"\n\n{note}\n\n" in text]
 
 
 def _last_merge(run: Record) -> Record:
@@ -104,5 +115,7 @@ def _upgrade_job(job: Record, run: Record) -> None:
     elif job["do"] == "gate":
         job.update(checks=run["candidate"]["checks"], folder=f"{GATES}/{job['slot']}")
     upgrade_launch(job)
+    if job["do"] in ("launch", "deliver"):
+        _mark_notes(job["message"], run)
     if job["do"] == "clean":
         job["launches"] = [upgrade_launch({"seat": seat})["launch"] for seat in job["seats"]]
