@@ -63,6 +63,15 @@ def test_a_looping_workflow_leaves_alone_an_earlier_ticket_that_was_reverted():
     assert len(world.landed) == 3 and world.context.is_parked("T-1") and not world.state.past["loop"].failure
 
 
+def test_a_ticket_whose_blocker_is_reverted_ships_only_on_the_operators_word():
+    world = Reading({"T-1": [], "T-2": ["T-1"]}).start()
+    world.run(until=lambda: "T-2" in world.state.runs and "T-1" in world.state.past)
+    show(world, "todo", *world.state.merges)
+    assert world.run().state.runs["T-2"].need.code == "blocker-reverted" and len(world.landed) == 1
+    world.order("retry", "T-2")
+    assert len(world.run().landed) == 2
+
+
 def test_a_merge_that_was_brought_back_is_parked_by_the_next_revert():
     world = Reading({"T-1": []}).start().run()
     (commit,) = world.state.merges

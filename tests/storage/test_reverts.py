@@ -91,6 +91,17 @@ def rebase_that_keeps(seen, first, second):
     return set()
 
 
+def rebase_onto_nothing_new(seen, first, second):
+    """As `git pull --rebase` does. The first ticket's commit stays as it is, and only its merge goes."""
+    seen.repo.git("rebase", "upstream")
+    return set()
+
+
+def flattened(seen, first, second):
+    seen.repo.git("reset", "--hard", f"{second}^2")
+    return set()
+
+
 def revert_after_a_rebase(seen, first, second):
     rebase_that_keeps(seen, first, second)
     seen.repo.git("revert", "--no-edit", "HEAD^")
@@ -160,6 +171,7 @@ def conflict_resolved_by_hand(seen, first, second):
     [
         *(plain, reworded, several, one_upon_another, in_two_commits, merged_in, reset, rebase_that_drops),
         *(rebase_that_keeps, revert_after_a_rebase, later_edits, renamed, another_ticket, reverted_twice),
+        *(rebase_onto_nothing_new, flattened),
         *(tidied, conflict_resolved_by_hand, renamed_and_rewritten, reopened_with_a_note),
     ],
 )

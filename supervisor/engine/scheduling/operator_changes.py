@@ -76,3 +76,13 @@ def _park(cx: Context, merge: Merge) -> None:
                 cx.shared.parking.append(name)
                 finish.set_ticket_status(cx, name, "backlog")
             transitions.raise_need(cx, name, "reverted", f"{what}, so {name} is parked")
+            _block_dependants(cx, name)
+
+
+def _block_dependants(cx: Context, name: str) -> None:
+    """They were built on work that is gone, so whether they ship is the operator's to say."""
+    for run in list(cx.state.runs.values()):
+        ticket = cx.board.tickets.get(run.work.id) if run.work else None
+        is_done = run.stage == "closing" or run.pr_is_merged or cx.is_shipping(run)
+        if ticket and name in ticket.blocked_by and not (is_done or run.blocked):
+            transitions.block(cx, run, "blocker-reverted", f"Its blocker {name} was reverted")

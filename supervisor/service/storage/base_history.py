@@ -75,12 +75,17 @@ class HistoryReview:
 
     def _jump(self, old: str, merges: set[str]) -> None:
         """The base was rewritten, so what counts is how it differs from what it was."""
-        self._walk([change_between(self._git, old, self._tip)], merges, set())
+        self._walk([jump := change_between(self._git, old, self._tip)], merges, set())
         if lost := merges.intersection(self._git("rev-list", f"{self._tip}..{old}").split()):
             touched = {path for step in changes_of(self._git, f"{old}..{self._tip}") for path in step.edits}
             self._load(lost)
             for commit in lost:
-                if (edits := self._changes[commit].edits) and touched.isdisjoint(edits):
+                edits, head = self._changes[commit].edits, self._merges[commit].head
+                # `git pull --rebase` drops a merge, and may leave the commits beneath it as they are.
+                survives = jump.edits.keys().isdisjoint(edits) or (
+                    head and self._git.contains(self._tip, head)
+                )
+                if touched.isdisjoint(edits) and not survives:
                     self._undone[commit] = self._tip
 
     def _walk(self, steps: list[TreeChange], merges: set[str], later: set[str]) -> None:
