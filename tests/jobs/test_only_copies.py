@@ -37,7 +37,7 @@ async def test_ignored_work_is_kept_and_named_but_caches_and_setups_output_are_n
     )
     assert await bench.clean() == jobs.Clear() and not folder.exists() and repo.read("../outside/precious")
     kept = {str(path.relative_to(repo.root / KEPT)) for path in files_under(repo.root / KEPT)}
-    assert kept == {".env", "deps/b", "src/build/f"}
+    assert kept == {".env", "build/f", "build/link", "deps/b", "src/build/f"}
     assert "deps/b" in bench.notes and "deps/b" in kept_from_worktrees(bench.cx)[0]
 
 

@@ -89,7 +89,7 @@ def _fill(cx: JobContext, job: BaseJob, worktree: Worktree, checkout: Checkout) 
     worktree.make_usable(checkout.branch)
     # Setup should see what the blockers add. A conflict is met again later, when an agent can resolve it.
     for commit in job.beneath if isinstance(job, Prepare) else ():
-        checkout_artefacts.hide_artefacts(worktree.git)
+        setup_files.give_way_to(worktree, commit)
         plain = CommitMessage.routine(f"Build on {commit[:7]}", checkout.ticket, commit)
         message = worded_for(cx, checkout, tip, plain)
         if not worktree.git.succeeds("merge", "--quiet", "--ff", "--no-verify", "-m", message, commit):
@@ -205,5 +205,5 @@ def kept_from_worktrees(cx: JobContext) -> list[str]:
     branches = cx.repo("for-each-ref", "--format=%(refname:short)", f"refs/heads/*-kept-{'[0-9a-f]' * 8}")
     return [
         *salvage.describe_kept(cx.repo.common_folder()),
-        *(f"Kept the branch {name}: its commits were made on no branch." for name in branches.split()),
+        *(f"Kept the branch {name}: its commits were on no other branch." for name in branches.split()),
     ]

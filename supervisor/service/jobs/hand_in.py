@@ -191,7 +191,7 @@ def _merge(cx: JobContext, job: Update, commit: str, base: str) -> None:
     message = f"Bring {branch} up to date"
     if not git.contains(commit, "HEAD"):  # A fast-forward makes no commit.
         message = word(message)
-    setup_files.give_way_to(worktree, git.changed("HEAD", commit))
+    setup_files.give_way_to(worktree, commit)
     options = ("--quiet", "--ff", "--commit", "--no-squash", "--no-verify", "--no-verify-signatures")
     merged = git.attempt("merge", *options, "-m", message, commit)
     if merged.status and not git.unfinished_operation():

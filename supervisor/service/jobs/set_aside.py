@@ -27,6 +27,7 @@ def set_aside(cx: JobContext, job: SetAside) -> WasSetAside:
         facts = {"asked": job.branch, "kept": kept, "resetting": resetting}
         write_atomically(note, json.dumps(facts).encode(), durable=True)
 
+    setup_files.keep_unseen_work(worktree)
     if kept and last["resetting"]:
         _add_to(worktree, kept, target, job)
     elif work := _commit_everything(worktree, target, job):
@@ -86,8 +87,9 @@ def _add_to(worktree: Worktree, kept: str, target: str, job: SetAside) -> None:
 
 
 def _reset(worktree: Worktree, branch: str, target: str) -> None:
-    git = worktree.git
-    git("read-tree", setup_files.tree_of_work(worktree))  # So that the reset removes new files too.
+    git, tree = worktree.git, setup_files.tree_of_work(worktree)
+    git("read-tree", tree)  # So that the reset removes new files too.
+    setup_files.vacate(worktree, git.changed(tree, target))
     if git.unfinished_operation():
         for operation in ("rebase", "am", "cherry-pick"):
             git.attempt(operation, "--quit")

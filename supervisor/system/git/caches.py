@@ -12,18 +12,20 @@ CACHE = re.compile(
     r"|nyc_output|pnpm-store|dart_tool|stack-work|terraform|aider\.tags\.cache\..*|.*cache)"
     r"|.+\.(py[co]|egg-info|o|class|beam|gc(da|no)|tsbuildinfo)"
 )
-MARKS = ("CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt")
-# These are names of source folders too, so they count only at the top of a project.
-OUTPUT = ("build", "_build", "dist", "out", "target", "coverage", "_site")
-MANIFEST = re.compile(
-    r"package\.json|pyproject\.toml|setup\.py|conf\.py|Cargo\.toml|go\.mod|pom\.xml|build\.(gradle.*|sbt)"
-    r"|CMakeLists\.txt|Makefile|mix\.exs|pubspec\.yaml|\.git"
-)
+MARKS = ("CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt", ".buildinfo")
+PACKAGE = r"package\.json|pyproject\.toml|setup\.(py|cfg)"
+# People use these names too, so each counts only beside the manifest of a tool that fills it.
 BESIDE = {
-    **dict.fromkeys(OUTPUT, MANIFEST),
-    **dict.fromkeys(("bin", "obj"), re.compile(r".+\.(cs|fs|vb)proj")),
-    "vendor": re.compile(r"composer\.json|go\.mod|Gemfile"),
-    "deps": re.compile(r"mix\.exs"),
+    "build": rf"{PACKAGE}|(build|settings)\.gradle.*|CMakeLists\.txt|meson\.build|pubspec\.yaml",
+    "dist": rf"{PACKAGE}|\.goreleaser\.ya?ml",
+    "out": r"tsconfig\.json|next\.config\..+|foundry\.toml",
+    "target": r"Cargo\.toml|pom\.xml|build\.sbt",
+    "coverage": r"package\.json|Gemfile|pubspec\.yaml",
+    "_build": r"conf\.py|mix\.exs|dune-project",
+    "_site": r"_config\.yml|\.?eleventy\..+",
+    **dict.fromkeys(("bin", "obj"), r".+\.(cs|fs|vb)proj"),
+    "vendor": r"composer\.json|go\.mod|Gemfile",
+    "deps": r"mix\.exs",
 }
 
 
@@ -34,7 +36,9 @@ def is_cache(path: Path) -> bool:
 def is_build_output(path: Path) -> bool:
     """Ask only of a folder that is ignored as a whole."""
     manifest = BESIDE.get(path.name)
-    return bool(manifest and path.is_dir() and any(map(manifest.fullmatch, names_in(path.parent))))
+    return bool(
+        manifest and path.is_dir() and any(re.fullmatch(manifest, name) for name in names_in(path.parent))
+    )
 
 
 def is_remade(root: Path, name: str) -> bool:

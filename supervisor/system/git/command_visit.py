@@ -3,13 +3,13 @@
 import json
 import os
 import shlex
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ...folders import EXCHANGE
 from ..files import write_atomically
 from ..trees import changed_at, copy_tree, delete_tree, files_under
-from . import caches, salvage, setup_files
+from . import caches, hidden_edits, salvage, setup_files
 from .command import PATHS_ON_STDIN, literally
 from .worktree import Worktree
 
@@ -24,8 +24,9 @@ class StartingPoint:
     head: str
     branch: str | None
     merging: bool
-    saved: list[str]  # Uncommitted then. Each has a copy, unless it had been deleted.
+    saved: list[str]  # Uncommitted then. Each has a copy, unless it is among the deleted.
     unsaved: list[str]  # There then, but ignored or setup's, and left as they are.
+    deleted: list[str] = field(default_factory=list)
 
 
 class CommandVisit:
@@ -62,7 +63,9 @@ class CommandVisit:
         return start if start.visit == self._visit else None
 
     def _changes(self) -> dict[str, str]:
-        changes = self._git.uncommitted(ignored=True)
+        changes = self._git.uncommitted(ignored=True) | dict.fromkeys(
+            hidden_edits.edited_unseen(self._git), " M"
+        )
         return {name: status for name, status in changes.items() if name.split("/")[0] != EXCHANGE}
 
     def _save(self) -> None:
@@ -81,6 +84,8 @@ class CommandVisit:
             if path.is_symlink() or (not path.is_dir() and (is_work or _is_small(path))):
                 copy_tree(path, self._files / name)
                 start.saved.append(name)
+                if not os.path.lexists(path):
+                    start.deleted.append(name)
             else:
                 start.unsaved.append(name)
         write_atomically(self._start, json.dumps(asdict(start)).encode(), durable=True)
@@ -92,13 +97,16 @@ class CommandVisit:
 
     def _undo(self, start: StartingPoint) -> None:
         git, until = self._git, self._last_sign_of_life()
-        head, when = git("log", "-1", "--no-show-signature", "--format=%H %ct").split()
-        changes = self._changes()
+        head, changes = git("rev-parse", "HEAD"), self._changes()
         suspects = {*changes, *git.changed(start.head, head), *start.saved}.difference(start.unsaved)
-        committed_by_hand = head != start.head and int(when) > until
-        if committed_by_hand:  # A file that it deleted has no time to tell whose doing that was.
-            suspects = {n for n in suspects if n in changes or os.path.lexists(git.folder / n)}
+        if before := self._before_later_commits(start, head, until):
+            suspects.difference_update(git.changed(before, head))
         elif not start.merging and git.current_branch() == start.branch:
+            if not git.contains(start.head, head):  # Someone may have committed while it ran.
+                branch = salvage.keep_on_branch(self._worktree.repo, git.folder.name, head)
+                self._worktree.tell(
+                    f"Undid the commits made while the command ran. They are kept as the branch {branch}"
+                )
             git("reset", "--quiet", start.head)
         names = sorted(name for name in suspects if self._was_changed_by_command(name, start, until))
         undone = [
@@ -117,13 +125,25 @@ class CommandVisit:
                 f"The command was cut short, and starts again. Undid changes to {files}{kept}"
             )
 
+    def _before_later_commits(self, start: StartingPoint, head: str, until: float) -> str | None:
+        """What a person's commits since the cut build on, if there are any."""
+        log = self._git.own_folder() / "logs/HEAD"  # A commit's own time is in whole seconds.
+        since = int(until) + (0 if log.exists() and log.stat().st_mtime > until else 1)
+        later = self._git("rev-list", "--first-parent", f"--max-age={since}", head, f"^{start.head}").split()
+        return (self._git.resolve(f"{later[-1]}^") or start.head) if later else None
+
     def _was_changed_by_command(self, name: str, start: StartingPoint, until: float) -> bool:
         path = self._git.folder / name
         if not path.parent.resolve().is_relative_to(self._git.folder.resolve()) or (path / ".git").is_file():
             return False
-        if name in start.saved and _content(path) == _content(self._files / name):
-            return False
-        if any(other.startswith(f"{name.rstrip('/')}/") for other in start.unsaved):
+        if name in start.saved:
+            copy = _content(self._files / name)
+            if _content(path) == copy or (copy is None and name not in start.deleted):
+                return False  # With its copy lost, there is nothing to put in its place.
+        elif name.startswith(tuple(other for other in start.unsaved if other.endswith("/"))):
+            return False  # It is listed by itself only because the command changed what is ignored.
+        older = [*start.unsaved, *start.saved] if name.endswith("/") else start.unsaved
+        if any(other.startswith(f"{name.rstrip('/')}/") for other in older):
             return False
         return all(changed_at(file) <= until for file in files_under(path))
 
@@ -133,7 +153,14 @@ class CommandVisit:
             delete_tree(git.folder / name)
         committed = set(git.run("ls-tree", "-r", "-z", "--name-only", start.head).fields)
         if tracked := [name for name in names if name in committed and name not in start.saved]:
-            git("checkout", "--quiet", *PATHS_ON_STDIN, start.head, input=literally(tracked))
+            git(
+                "checkout",
+                "--quiet",
+                "--ignore-skip-worktree-bits",
+                *PATHS_ON_STDIN,
+                start.head,
+                input=literally(tracked),
+            )
         for name in set(names).intersection(start.saved):
             copy_tree(self._files / name, git.folder / name)
 

@@ -1,4 +1,4 @@
-"""Copies untracked files from the main checkout into a worktree. No link that is made leads back to it."""
+"""Copies untracked files from the main checkout into a worktree. No link leads to the originals."""
 
 import os
 import shutil
@@ -9,17 +9,21 @@ from ...folders import LINKED, WORKTREES
 from ..trees import files_under
 from .worktree import Worktree
 
+DRAFT = ".wavedeck-copy.tmp"
+
 
 class Copier:
     def __init__(self, worktree: Worktree) -> None:
         self._root, self._top = worktree.repo.folder.resolve(), worktree.folder.resolve()
-        # A tracked file that the commit lacks was deleted by it, or belongs to another branch.
-        self._tracked = set(worktree.repo.attempt("ls-tree", "-r", "-z", "--name-only", "HEAD").fields)
+        self._repo = worktree.repo
+        self._tracked: set[str] = set()
+        self._listed: set[Path] = set()
         self._seen: set[Path] = set()
         self.copies: list[str] = []
         self.present: list[str] = []  # What would have been copied, but was there already.
 
     def copy_matching(self, patterns: Iterable[str]) -> None:
+        self._list_tracked(Path())
         for source in [found for pattern in patterns for found in self._root.glob(pattern)]:
             self.copy(source.relative_to(self._root))
 
@@ -28,11 +32,19 @@ class Copier:
         if name in self._seen or not name.parts or name.parts[0] in (".git", WORKTREES):
             return
         self._seen.add(name)
+        self._list_tracked(name)
         for source in files_under(self._root / name):
             inner = source.relative_to(self._root)
             # A `.git` file would lead git into the user's own submodule or worktree.
             if str(inner) not in self._tracked and inner.name != ".git":
                 self._copy_one(inner, asked_for=inner == name)
+
+    def _list_tracked(self, name: Path) -> None:
+        """A tracked file that the commit lacks was deleted by it, or belongs to another branch."""
+        if self._listed.isdisjoint((name, *name.parents)):
+            self._listed.add(name)
+            listing = self._repo.attempt("ls-tree", "-r", "-z", "--name-only", "HEAD", f":(literal){name}")
+            self._tracked.update(listing.fields)
 
     def _copy_one(self, name: Path, *, asked_for: bool) -> None:
         source, target = self._root / name, self._top / name
@@ -45,14 +57,21 @@ class Copier:
             target.parent.mkdir(parents=True, exist_ok=True)
         except (FileExistsError, NotADirectoryError):  # The commit has a file there.
             return
-        if not source.is_symlink():
-            shutil.copy2(source, target)
-        elif text := self._link_text(name, asked_for=asked_for):
-            target.symlink_to(text)
+        self._write(source, target, asked_for=asked_for)
         self.copies.append(str(name))
 
-    def _link_text(self, name: Path, *, asked_for: bool) -> str | None:
-        source, here = self._root / name, (self._top / name).parent
+    def _write(self, source: Path, target: Path, *, asked_for: bool) -> None:
+        if not source.is_symlink():
+            draft = target.with_name(DRAFT)  # Half a file would pass for a whole one ever after.
+            try:
+                shutil.copy2(source, draft)
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
+        elif text := self._link_text(source, target.parent, asked_for=asked_for):
+            target.symlink_to(text)
+
+    def _link_text(self, source: Path, here: Path, *, asked_for: bool) -> str | None:
         text = os.readlink(source)
         hop, end = source.parent / text, Path(os.path.realpath(source))
         hop = Path(os.path.normpath(Path(os.path.realpath(hop.parent), hop.name)))
@@ -60,14 +79,25 @@ class Copier:
             inner = inside.relative_to(self._root)
             if asked_for or end.is_file():
                 self.copy(inner)
-            stays = not os.path.isabs(text) and os.path.normpath(name.parent / text) == str(inner)
+            stays = not os.path.isabs(text) and Path(os.path.normpath(here / text)) == self._top / inner
             return text if stays else os.path.relpath(self._top / inner, here)
-        if self._root.is_relative_to(end):
-            return None  # It leads to a folder around the checkout.
-        if asked_for and end.is_file() and not os.access(end, os.X_OK):
-            # Such as a `.env` that several checkouts share, and that a setup command appends to.
-            private = self._top / LINKED / name
-            private.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(end, private)
-            return os.path.relpath(private, here)
+        if self._root.is_relative_to(end) or self._top.is_relative_to(end):
+            return None  # It leads to a folder around the checkout or the worktree.
+        # A program may need the files around it, and what cannot be written is safe to share.
+        is_data = end.is_dir() or (end.is_file() and not os.access(end, os.X_OK))
+        if self._seen.intersection(end.parents) or (is_data and os.access(end, os.W_OK)):
+            return os.path.relpath(self._copy_outside(end), here)
         return text if os.path.isabs(text) else str(hop)
+
+    def _copy_outside(self, end: Path) -> Path:
+        """Such as a `.env` or a `node_modules` that several checkouts share, and that setup writes to."""
+        private = self._top / LINKED / end.relative_to(end.anchor)
+        if self._seen.isdisjoint((end, *end.parents)):
+            self._seen.add(end)
+            (private if end.is_dir() else private.parent).mkdir(parents=True, exist_ok=True)
+            for source in files_under(end):
+                target = private / source.relative_to(end)
+                if source.name != ".git" and not os.path.lexists(target):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    self._write(source, target, asked_for=False)
+        return private

@@ -12,15 +12,21 @@ from .worktree_environment import OWN_CONFIG
 def provide_hooks(worktree: Worktree) -> None:
     root, config = worktree.repo.folder, worktree.git.own_folder() / OWN_CONFIG
     path = Path(os.path.normpath(worktree.repo.attempt("config", "--type=path", "core.hooksPath").text))
-    if path.parts[:1] in ((".git",), ("..",)):
+    leads_out = not path.is_absolute() and not (root / path).resolve().is_relative_to(root.resolve())
+    if leads_out or path.parts[:1] in ((".git",), ("..",)):
         worktree_entries.configure_file(worktree.git, config, "core.hooksPath", str((root / path).resolve()))
         return
     config.unlink(missing_ok=True)
     if path.is_absolute() or not path.parts or not (record := worktree.record()):
         return
     copier = Copier(worktree)
-    # husky's hooks, in `.husky/_`, run the scripts in the folder above.
-    copier.copy(path.parent if path.name == "_" and len(path.parts) > 1 else path)
-    if added := [name for name in copier.copies if name not in record.made]:
-        record.made += added
-        worktree.keep(record)
+    try:
+        # husky's hooks, in `.husky/_`, run the scripts in the folder above.
+        copier.copy(path.parent if path.name == "_" and len(path.parts) > 1 else path)
+        if added := [name for name in copier.copies if name not in record.made]:
+            record.made += added
+            worktree.keep(record)
+    except OSError:
+        for name in copier.copies:  # With no record they would pass for work.
+            (worktree.folder / name).unlink(missing_ok=True)
+        raise

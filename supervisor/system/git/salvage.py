@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from ...folders import EXCHANGE, LINKED
 from ..trees import changed_at, files_under, is_real_folder, move_tree, names_in, open_up
-from . import caches, worktree_entries
+from . import caches, hidden_edits, worktree_entries
 from .command import Git, readable
 from .worktree_record import WorktreeRecord
 
@@ -47,13 +47,32 @@ def _contents(top: Path, path: Path) -> Iterator[str]:
         yield str(path.relative_to(top))
 
 
+class SetupOutput:
+    """Tells whether a file is still just as copying or setup left it."""
+
+    def __init__(self, top: Path, record: WorktreeRecord) -> None:
+        self._top, self._set_up_at = top, record.set_up_at
+        self._made, self._written = {*record.made, f"{LINKED}/"}, set(record.written)
+
+    def is_untouched(self, path: Path) -> bool:
+        return changed_at(path) <= self._set_up_at and str(path.relative_to(self._top)) not in self._written
+
+    def holds(self, path: Path) -> bool:
+        name = PurePosixPath(path.relative_to(self._top))
+        made = str(name) in self._made or any(f"{folder}/" in self._made for folder in name.parents)
+        return made and self.is_untouched(path)
+
+    def unseen_work(self, git: Git) -> list[Path]:
+        edited = (git.folder / name for name in hidden_edits.edited_unseen(git))
+        return [path for path in edited if not self.is_untouched(path)]
+
+
 class OnlyCopies:
-    """Of a worktree whose tracked files hold no change."""
+    """Of a worktree in which `git status` shows no change."""
 
     def __init__(self, git: Git, record: WorktreeRecord, checkout: Path) -> None:
         self._git, self._top, self._checkout = git, git.folder, checkout
-        self._made, self._set_up_at = {*record.made, f"{LINKED}/"}, record.set_up_at
-        self._entry = git.own_folder().resolve()
+        self._setup, self._entry = SetupOutput(git.folder, record), git.own_folder().resolve()
 
     def find(self) -> list[Path]:
         repositories = list(self._repositories())  # First, since it opens up unreadable folders.
@@ -61,7 +80,8 @@ class OnlyCopies:
         self._nested = set(repositories) - set(submodules)
         found = [path for path in self._nested if self._is_precious(path)]
         for folder in (self._top, *submodules):
-            found += self._untracked(Git(folder, self._git.executor))
+            git = Git(folder, self._git.executor)
+            found += [*self._untracked(git), *self._setup.unseen_work(git)]
         found += self._written(self._top / LINKED)
         whole = set(found)
         return sorted(path for path in whole if whole.isdisjoint(path.parents))
@@ -80,7 +100,7 @@ class OnlyCopies:
         return bool(store and store.is_relative_to(self._entry) and (store / "HEAD").exists())
 
     def _is_precious(self, repository: Path) -> bool:
-        if all(map(self._is_from_setup, files_under(repository))):
+        if all(map(self._setup.holds, files_under(repository))):
             return False
         name = repository.relative_to(self._top)
         if not any(caches.is_remade(self._top, str(folder)) for folder in name.parents[:-1]):
@@ -108,15 +128,8 @@ class OnlyCopies:
             for inner in (path / name for name in names_in(path)):
                 if not caches.is_build_output(inner):
                     yield from self._written(inner)
-        elif (path.is_symlink() or path.is_file()) and not (
-            self._is_from_setup(path) or self._has_twin(path)
-        ):
+        elif (path.is_symlink() or path.is_file()) and not (self._setup.holds(path) or self._has_twin(path)):
             yield path
-
-    def _is_from_setup(self, path: Path) -> bool:
-        name = PurePosixPath(path.relative_to(self._top))
-        made = str(name) in self._made or any(f"{folder}/" in self._made for folder in name.parents)
-        return made and changed_at(path) <= self._set_up_at
 
     def _has_twin(self, path: Path) -> bool:
         twin = self._checkout / path.relative_to(self._top)
@@ -188,6 +201,11 @@ def keep_detached_commits(repo: Git, entry: Path, ticket: str) -> list[str]:
     branches = []
     for tip in filter(None, dict.fromkeys(tips)):
         if repo.attempt("rev-list", "-1", tip, "--not", "--branches", "--tags", "--remotes").out:
-            branches.append(f"{ticket.lower()}-kept-{tip[:8]}")
-            repo("update-ref", f"refs/heads/{branches[-1]}", tip)
+            branches.append(keep_on_branch(repo, ticket, tip))
     return branches
+
+
+def keep_on_branch(repo: Git, ticket: str, tip: str) -> str:
+    branch = f"{ticket.lower()}-kept-{tip[:8]}"
+    repo("update-ref", f"refs/heads/{branch}", tip)
+    return branch

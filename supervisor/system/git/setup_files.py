@@ -5,10 +5,11 @@ import os
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from ...folders import EXCHANGE
-from . import checkout_artefacts
+from ..trees import changed_at, files_under, is_real_folder
+from . import checkout_artefacts, hidden_edits, salvage
 from .command import PATHS_ON_STDIN, Git, literally
 from .copied_files import Copier
 from .worktree import Worktree
@@ -34,6 +35,11 @@ def begin_setup(worktree: Worktree) -> None:
         changes = worktree.git.uncommitted(ignored=True)
         ours = _left_by_setup(worktree, changes)
         record.before_setup = [name for name in changes if name not in ours]
+        # `set_up_at` is about to move past whatever has been written since the last setup.
+        top, names = worktree.folder, {*changes, *record.made, *hidden_edits.edited_unseen(worktree.git)}
+        files = (path for name in names for path in files_under(top / name))
+        since = (str(path.relative_to(top)) for path in files if changed_at(path) > record.set_up_at)
+        record.written = sorted({*record.written, *since})
         worktree.keep(record)
 
 
@@ -47,19 +53,20 @@ def end_setup(worktree: Worktree, *, succeeded: bool) -> None:
                 record.made.append(name)
             elif name not in known:
                 record.altered[name] = _digest(worktree, name)
-    record.set_up, record.set_up_at, record.before_setup = succeeded, now, None
+        record.set_up_at = now
+    record.set_up, record.before_setup = succeeded, None
     worktree.keep(record)
 
 
 def made_among(worktree: Worktree, names: Iterable[str]) -> list[str]:
     record = _record(worktree)
-    made = set(record.made)
+    made, written = set(record.made), set(record.written)
 
     def is_made(name: str) -> bool:
         if name in made or name.startswith(f"{EXCHANGE}/"):
             return True
         path = worktree.folder / name
-        within = any(f"{folder}/" in made for folder in PurePosixPath(name).parents)
+        within = name not in written and any(f"{folder}/" in made for folder in PurePosixPath(name).parents)
         return within and not (os.path.lexists(path) and path.lstat().st_mtime > record.set_up_at)
 
     return list(filter(is_made, names))
@@ -93,17 +100,49 @@ def tree_of_work(worktree: Worktree) -> str:
         return git("write-tree")
 
 
-def give_way_to(worktree: Worktree, incoming: Iterable[str]) -> None:
-    """Undoes what setup did to files that a merge is about to bring."""
-    record, clashing = _record(worktree), _left_by_setup(worktree, incoming)
-    for name in clashing.difference(record.altered):
-        (worktree.folder / name).unlink(missing_ok=True)
-    if tracked := list(clashing.intersection(record.altered)):
-        worktree.git("checkout", "--quiet", *PATHS_ON_STDIN, "HEAD", input=literally(tracked))
-    record.made = [name for name in record.made if name not in clashing]
-    record.altered = {name: was for name, was in record.altered.items() if name not in clashing}
-    worktree.keep(record)
-    checkout_artefacts.hide_artefacts(worktree.git)
+def give_way_to(worktree: Worktree, commit: str) -> None:
+    """Before a merge: clears the names that it brings, and undoes what setup did to the files it changes."""
+    git, options = worktree.git, ("--name-only", "-z", "--no-renames", "--diff-filter=d")
+    vacate(worktree, git.attempt("diff", *options, f"HEAD...{commit}", "--").fields)
+    record = _record(worktree)
+    suspects = record.altered.keys() & git.changed("HEAD", commit) if record.altered else ()
+    if clashing := _left_by_setup(worktree, suspects):
+        git("checkout", "--quiet", *PATHS_ON_STDIN, "HEAD", input=literally(list(clashing)))
+        record.altered = {name: was for name, was in record.altered.items() if name not in clashing}
+        worktree.keep(record)
+    checkout_artefacts.hide_artefacts(git)
+
+
+def vacate(worktree: Worktree, incoming: Iterable[str]) -> None:
+    """Moves away what is untracked where git is about to write: it overwrites ignored files unasked."""
+    top, record = worktree.folder, _record(worktree)
+    tracked = set(worktree.git.run("ls-files", "-z").fields)
+    new, found = set(incoming) - tracked, set[Path]()
+    for name in map(Path, new):
+        obstacle = next((above for above in reversed(name.parents) if not is_real_folder(top / above)), name)
+        found.update(
+            path for path in files_under(top / obstacle) if str(path.relative_to(top)) not in tracked
+        )
+    remade = set(filter(salvage.SetupOutput(top, record).holds, found))
+    _keep_overwritten(worktree, sorted(found - remade))
+    for path in remade:
+        path.unlink()
+    if not new.isdisjoint(record.made):
+        record.made = [name for name in record.made if name not in new]
+        worktree.keep(record)
+
+
+def keep_unseen_work(worktree: Worktree) -> None:
+    """Before a hard reset."""
+    _keep_overwritten(
+        worktree, salvage.SetupOutput(worktree.folder, _record(worktree)).unseen_work(worktree.git)
+    )
+
+
+def _keep_overwritten(worktree: Worktree, paths: Sequence[Path]) -> None:
+    if paths:
+        names = salvage.keep_files(worktree.git, paths, kept := worktree.kept_folder() / "overwritten")
+        worktree.tell(f"Kept what a commit's files would overwrite, in {kept}: {salvage.some_of(names)}")
 
 
 def _record(worktree: Worktree) -> WorktreeRecord:

@@ -1,4 +1,4 @@
-"""A linked worktree of wavedeck's making: adding, mending, resetting and removing it."""
+"""A linked worktree of wavedeck's making: adding, resetting and removing it."""
 
 import os
 import shutil
@@ -8,12 +8,13 @@ from pathlib import Path
 from ...errors import Refusal
 from ...folders import EXCHANGE, WORKTREES
 from ..executor import Executor
-from ..trees import copy_tree, delete_tree, is_real_folder, move_tree, names_in, remove_if_empty
-from . import places, salvage, worktree_entries, worktree_locks
+from ..trees import delete_tree, is_real_folder, move_tree, remove_if_empty
+from . import hidden_edits, places, salvage, worktree_entries, worktree_locks
 from .command import WRITING, Git, GitError
 from .worktree_entries import RECORD
 from .worktree_environment import variables_for
 from .worktree_locks import changing_shared_files
+from .worktree_mending import holds_files, mend_folder
 from .worktree_record import WorktreeRecord
 
 IGNORED = (f"/{WORKTREES}/", f"/{EXCHANGE}/")
@@ -26,7 +27,7 @@ class Worktree:
         """`folder` is the engine's name for it. `tell` hears of whatever is kept or mended."""
         self.repo, self.executor, self.tell = repo, executor, tell
         self.place = places.locate(repo.folder, folder)
-        self._common, self._spare = self.place.common, self.place.note.with_suffix(".record")
+        self._common, self.spare = self.place.common, self.place.note.with_suffix(".record")
 
     @property
     def folder(self) -> Path:
@@ -41,21 +42,21 @@ class Worktree:
         if worktree_entries.is_connected(self._common, self.folder):
             return True
         with WRITING:
-            return worktree_entries.is_connected(self._common, self.folder) or self._mend()
+            return worktree_entries.is_connected(self._common, self.folder) or mend_folder(self)
 
     def record(self) -> WorktreeRecord | None:
         if not self.exists():
             return None
         own = self.git.own_folder()
-        if record := WorktreeRecord.read(own / RECORD) or WorktreeRecord.read(self._spare):
+        if record := WorktreeRecord.read(own / RECORD) or WorktreeRecord.read(self.spare):
             return record
         made_by_us = (own / RECORD).exists() or self.place.is_claimed
         return WorktreeRecord(filled=True) if made_by_us and (own / "index").exists() else None
 
     def keep(self, record: WorktreeRecord) -> None:
         if record.filled and not self.place.is_scratch:
-            self._spare.parent.mkdir(exist_ok=True)
-            record.write(self._spare, durable=True)
+            self.spare.parent.mkdir(exist_ok=True)
+            record.write(self.spare, durable=True)
         record.write(self.git.own_folder() / RECORD)
 
     def kept_folder(self) -> Path:
@@ -94,6 +95,8 @@ class Worktree:
             self.discard()
             self.place = self.place.outside()
         used_before = self.record()
+        if used_before and hidden_edits.hides_any(self.git):  # A checkout would pass over those files.
+            self.discard()
         try:
             self._reset_to(commit)
         except GitError:
@@ -143,11 +146,11 @@ class Worktree:
             self._forget()
             self.place = self.place.outside().claim()
             self.repo("worktree", "add", "--quiet", "--no-checkout", *options, str(self.folder), start)
-            self._see_everything()
+            self.see_everything()
             self.keep(WorktreeRecord())
         self.place.empty_trash()
 
-    def _see_everything(self) -> None:
+    def see_everything(self) -> None:
         """git copies the main checkout's sparseness, but a gate must see the whole commit."""
         (self.git.own_folder() / "info/sparse-checkout").unlink(missing_ok=True)
 
@@ -159,7 +162,7 @@ class Worktree:
             with exclude.open("a") as file:
                 file.write("\n" + "\n".join(missing) + "\n")
 
-    def _entries(self) -> list[Path]:
+    def entries(self) -> list[Path]:
         place = self.place
         gone = [] if is_real_folder(place.link) else [place.link]  # One that lay in the checkout.
         found = worktree_entries.entries_for(self._common, [place.path, place.original or place.path, *gone])
@@ -169,80 +172,9 @@ class Worktree:
                 return [moved]
         return found
 
-    def _mend(self) -> bool:
-        source = self.place.original or self.folder
-        if not is_real_folder(source) or not self._holds_files(source):
-            return False
-        entry = next(
-            (e for e in self._entries() if (e / RECORD).exists() and worktree_entries.is_complete(e)), None
-        )
-        marker = self.folder / ".git"
-        if self.place.is_scratch and (self.place.original or marker.is_dir() or not entry):
-            return False
-        if entry and self.place.original:
-            self._copy_from(source, entry)
-        elif not entry and (self.place.original or not WorktreeRecord.read(self._spare)):
-            return False
-        was_lost = not marker.is_file()
-        if is_real_folder(marker):  # `git init` is what an agent tries when the file has gone.
-            moved = move_tree(marker, self.kept_folder() / "replaced.git")
-            self.tell(f"A repository had taken the place of the worktree's .git file. It is kept in {moved}")
-        if entry:
-            worktree_entries.connect(entry, self.git)
-        elif not self._register_again():
-            return False
-        self.place = self.place.claim()
-        self.place.put_link()
-        if was_lost:
-            self._restore_if_wiped()
-        return True
-
-    def _holds_files(self, folder: Path) -> bool:
-        return bool({*names_in(folder)} - {".git", EXCHANGE}) or is_real_folder(folder / ".git")
-
-    def _copy_from(self, original: Path, entry: Path) -> None:
-        """A copy of a repository gets a copy of the work, and an environment of its own."""
-        record = WorktreeRecord.read(entry / RECORD) or WorktreeRecord(filled=True)
-        self.place.make_room()
-        delete_tree(self.folder)  # An earlier attempt's. It is claimed only once it is whole.
-        copy_tree(original, self.folder)
-        for name in (EXCHANGE, *record.made):
-            if (self.folder / name).parent.resolve().is_relative_to(self.folder):
-                delete_tree(self.folder / name)
-        record.set_up = False
-        record.write(entry / RECORD)
-
-    def _register_again(self) -> bool:
-        """After `git worktree prune`, which forgets a worktree that has lost its `.git` file."""
-        branch, stand_in = self.folder.name.lower(), self.folder.parent / ".mending" / self.folder.name
-        record = WorktreeRecord.read(self._spare)
-        if not record or not self.repo.tip(branch) or (self.folder / ".gitmodules").exists():
-            return False
-        for entry in [*self._entries(), *worktree_entries.entries_for(self._common, [stand_in])]:
-            delete_tree(entry)
-        delete_tree(stand_in)
-        if made := self.repo.succeeds("worktree", "add", "--quiet", "--no-checkout", str(stand_in), branch):
-            Git(stand_in)("read-tree", "HEAD")
-            worktree_entries.connect(Git(stand_in).own_folder().resolve(), self.git)
-            self._see_everything()
-            self.keep(record)
-        delete_tree(stand_in)
-        remove_if_empty(stand_in.parent)
-        return made
-
-    def _restore_if_wiped(self) -> None:
-        """If most files went with the `.git` file, the folder was deleted, and that is nobody's change."""
-        tracked = self.git.run("ls-files", "-z").fields
-        missing = [name for name in tracked if not os.path.lexists(self.folder / name)]
-        if len(missing) * 2 > len(tracked) and (record := self.record()):
-            self.git("checkout-index", "-u", "-z", "--stdin", input=os.fsencode("\0".join(missing)))
-            self.git.attempt("submodule", "--quiet", "update", "--init", "--recursive")
-            record.set_up = False
-            self.keep(record)
-
     def _move_remains(self) -> None:
         """What remains of a worktree that cannot be mended may hold work."""
-        if self.place.is_scratch or not (self.folder.is_file() or self._holds_files(self.folder)):
+        if self.place.is_scratch or not (self.folder.is_file() or holds_files(self.folder)):
             self.place.throw_away()
         else:
             moved = move_tree(self.folder, self.kept_folder() / "remains")
@@ -252,7 +184,7 @@ class Worktree:
 
     def _forget(self) -> None:
         """Drops git's entry for this one worktree, once its folder has gone."""
-        for entry in self._entries():
+        for entry in self.entries():
             record = WorktreeRecord.read(entry / RECORD) or WorktreeRecord(filled=(entry / "index").exists())
             if record.filled and not self.place.is_scratch and worktree_entries.is_complete(entry):
                 name = self.folder.name
@@ -265,12 +197,12 @@ class Worktree:
             (entry / "gitdir").unlink(missing_ok=True)  # First, so that git never meets half an entry.
             delete_tree(entry)
         remove_if_empty(self._common / "worktrees")
-        self._spare.unlink(missing_ok=True)
+        self.spare.unlink(missing_ok=True)
 
     def remove(self) -> None:
         """For a ticket's worktree with no unsaved work. What exists nowhere else is kept."""
         record = self.record()
-        if not record and not self.place.is_claimed and self._holds_files(self.folder):
+        if not record and not self.place.is_claimed and holds_files(self.folder):
             raise Refusal(f"{self.folder} is not a worktree that wavedeck made")
         self._clear_away(record)
 
@@ -282,7 +214,7 @@ class Worktree:
 
     def discard(self) -> None:
         """Removes a scratch checkout, even if a gate has left files in it that are read-only or root's."""
-        if not self.place.is_inside or not self.folder.exists() or self._entries():
+        if not self.place.is_inside or not self.folder.exists() or self.entries():
             self._take_down(self.place.throw_away)
 
     def _take_down(self, remove_folder: Callable[[], None]) -> None:

@@ -17,6 +17,7 @@ class WorktreeRecord:
     before_setup: list[str] | None = None  # While setup runs: the changes that are not its doing.
     made: list[str] = field(default_factory=list)  # What was copied or set up. A folder ends in a slash.
     altered: dict[str, str] = field(default_factory=dict)  # Tracked files that setup changed, by digest.
+    written: list[str] = field(default_factory=list)  # Changed between two setups, and so never setup's.
 
     @classmethod
     def read(cls, path: Path) -> "WorktreeRecord | None":
