@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.job_rig import CHECKOUT, JobRig
+from tests.support.job_bench import TICKET, JobBench
 from tests.support.waiting import until
 from wavedeck.supervisor.engine import jobs
 from wavedeck.supervisor.engine.job_base import BaseJob
@@ -38,16 +38,16 @@ class PowerCut(BaseException):
 
 
 @pytest.fixture
-async def rig(repo, monkeypatch):
+async def bench(repo, monkeypatch):
     for name in ("a", "b", "c", "gone"):
         repo.write(name, f"old {name}\n")
     repo.commit()
-    return JobRig(repo, monkeypatch)
+    return JobBench(repo, monkeypatch)
 
 
-def cut_short(rig, act, script):
+def cut_short(bench, act, script):
     def durably(self, *args):
-        subprocess.run(["sh", "-ec", f"new={args[-1]}; {script}"], cwd=rig.repo.root, check=True)
+        subprocess.run(["sh", "-ec", f"new={args[-1]}; {script}"], cwd=bench.repo.root, check=True)
         raise PowerCut
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(PowerCut):
@@ -55,48 +55,48 @@ def cut_short(rig, act, script):
         act()
 
 
-async def cut_landing(rig, script):
-    job = await rig.candidate(CHANGE)
-    base = base_branch.BaseBranch(rig.cx.repo, "main")
-    cut_short(rig, lambda: base.advance(job.onto, job.commit, lambda name: False, print), script)
+async def cut_landing(bench, script):
+    job = await bench.candidate(CHANGE)
+    base = base_branch.BaseBranch(bench.cx.repo, "main")
+    cut_short(bench, lambda: base.advance(job.onto, job.commit, lambda name: False, print), script)
     return job
 
 
 @pytest.mark.parametrize("cut", CUTS)
-async def test_a_cut_landing_is_finished_and_other_edits_are_kept(rig, repo, cut):
+async def test_a_cut_landing_is_finished_and_other_edits_are_kept(bench, repo, cut):
     repo.write("notes.txt", "staged\n")
     repo.git("add", "notes.txt")
-    job = await cut_landing(rig, f"{CUTS[cut]}; touch {LOCKS}")
+    job = await cut_landing(bench, f"{CUTS[cut]}; touch {LOCKS}")
     repo.write("notes.txt", "edited\n")
-    assert await rig.do(job) == LANDED
+    assert await bench.attempt(job) == LANDED
     assert repo.git("status", "--porcelain") == "MM notes.txt" and repo.read("b") == CHANGE["b"]
     assert not [*repo.root.glob(".git/**/*.lock"), *repo.root.glob(".git/wavedeck-*.json")]
 
 
-async def test_what_the_operator_does_after_the_cut_stays(rig, repo):
-    job = await cut_landing(rig, "rm gone; printf new > a")
+async def test_what_the_operator_does_after_the_cut_stays(bench, repo):
+    job = await cut_landing(bench, "rm gone; printf new > a")
     repo.write("a", "mine\n")
     (repo.root / "c").unlink()
-    assert "changes to a, c are" in (await rig.do(job)).reason
+    assert "changes to a, c are" in (await bench.attempt(job)).reason
     assert (repo.read("a"), repo.read("c"), repo.read("gone")) == ("mine\n", "", "old gone\n")
 
 
-async def test_a_git_that_is_killed_is_cleaned_up_after_at_once(rig, repo):
-    job = await rig.candidate(CHANGE)
+async def test_a_git_that_is_killed_is_cleaned_up_after_at_once(bench, repo):
+    job = await bench.candidate(CHANGE)
     repo.write(".git/info/attributes", "b filter=fatal\n")
     repo.git("config", "filter.fatal.smudge", "mkdir ../once && kill -9 $PPID; cat")
-    assert (await rig.do(job)).transient
-    assert not repo.git("status", "--porcelain") and await rig.do(job) == LANDED
+    assert (await bench.attempt(job)).transient
+    assert not repo.git("status", "--porcelain") and await bench.attempt(job) == LANDED
 
 
-async def test_a_lock_that_is_live_or_not_ours_stays(rig, repo):
-    job = await cut_landing(rig, ":")
+async def test_a_lock_that_is_live_or_not_ours_stays(bench, repo):
+    job = await cut_landing(bench, ":")
     lock = repo.root / ".git/index.lock"
     with lock.open("w"):
-        assert (await rig.do(job)).transient and lock.exists()
+        assert (await bench.attempt(job)).transient and lock.exists()
     os.utime(lock, (later := time.time() + 60, later))
     for _ in range(2):
-        obstacle = await rig.do(job)
+        obstacle = await bench.attempt(job)
         assert obstacle.shared and "index.lock" in obstacle.reason and lock.exists()
 
 
@@ -107,13 +107,15 @@ def test_a_full_disk_is_a_shortage(repo):
     assert raised.value.shortage
 
 
-async def test_a_cut_commit_of_tickets_is_made_again_with_no_lock_held_through_hooks(rig, repo):
+async def test_a_cut_commit_of_tickets_is_made_again_with_no_lock_held_through_hooks(bench, repo):
+    cx = bench.cx
+
     def commit():
-        commit_files(rig.cx, BaseJob(settings=rig.settings), ["tickets"], "Add tickets")
+        commit_files(cx, BaseJob(settings=bench.settings), ["tickets"], "Add tickets")
 
     repo.ticket("T-1")
-    cut_short(rig, commit, f"touch {LOCKS}")
-    rig.hook("pre-commit", "touch ../began; while [ ! -e ../go ]; do sleep 0.02; done")
+    cut_short(bench, commit, f"touch {LOCKS}")
+    bench.hook("pre-commit", "touch ../began; while [ ! -e ../go ]; do sleep 0.02; done")
     (thread := threading.Thread(target=commit)).start()
     try:
         until((repo.home / "began").exists)
@@ -127,42 +129,42 @@ async def test_a_cut_commit_of_tickets_is_made_again_with_no_lock_held_through_h
     assert not repo.git("status", "--porcelain")
 
 
-async def test_a_status_that_a_script_wrote_is_committed_by_the_next_attempt(rig, repo):
+async def test_a_status_that_a_script_wrote_is_committed_by_the_next_attempt(bench, repo):
     answers = iter([["a"], []])
     script = SimpleNamespace(paths=[], set_status=lambda ticket, status: next(answers))
-    rig.cx.tickets = replace(rig.cx.tickets, tracker=script)
+    bench.tickets = replace(bench.tickets, tracker=script)
     repo.write("a", "done\n")
     lock = repo.write(".git/index.lock", "")
-    assert (await rig.do(jobs.WriteStatus("T-1", "done"))).transient
+    assert (await bench.attempt(jobs.WriteStatus("T-1", "done"))).transient
     lock.unlink()
-    assert await rig.do(jobs.WriteStatus("T-1", "done")) == jobs.Clear()
+    assert await bench.attempt(jobs.WriteStatus("T-1", "done")) == jobs.Clear()
     assert repo.git("show", "main:a") == "done"
 
 
-async def test_a_candidate_outlives_gc_or_is_said_to_be_lost(rig, repo):
-    job = await rig.candidate(CHANGE)
+async def test_a_candidate_outlives_gc_or_is_said_to_be_lost(bench, repo):
+    job = await bench.candidate(CHANGE)
     repo.git("gc", "-q", "--prune=now")
-    assert await rig.do(jobs.Probe(job.onto, job.commit)) == jobs.Clear()
+    assert await bench.attempt(jobs.Probe(job.onto, job.commit)) == jobs.Clear()
     shutil.rmtree(repo.root / ".git/worktrees")
     repo.git("gc", "-q", "--prune=now")
-    behind = jobs.Build(CHECKOUT, job.commit, job.head, (), "Merge T-1")
+    behind = jobs.Build(TICKET, job.commit, job.head, (), "Merge T-1")
     for each in (job, jobs.Probe(job.onto, job.commit), behind):
-        assert (await rig.do(each)).commit_lost
+        assert (await bench.attempt(each)).commit_lost
 
 
 @pytest.mark.parametrize("detached", [False, True])
-async def test_a_late_edit_stops_a_landing_unless_it_has_happened(rig, repo, detached):
-    job = await rig.candidate(CHANGE)
-    rig.write("a", "by hand\n")
+async def test_a_late_edit_stops_a_landing_unless_it_has_happened(bench, repo, detached):
+    job = await bench.candidate(CHANGE)
+    bench.write("a", "by hand\n")
     if detached:
-        rig.git("switch", "-q", "--detach")
-        rig.git("commit", "-qam", "By hand")
-    assert await rig.do(job) == jobs.Landing("branch-moved")
+        bench.git("switch", "-q", "--detach")
+        bench.git("commit", "-qam", "By hand")
+    assert await bench.attempt(job) == jobs.Landing("branch-moved")
     repo.git("merge", "-q", job.commit)
-    assert await rig.do(job) == LANDED
+    assert await bench.attempt(job) == LANDED
 
 
-async def test_with_pull_requests_edited_tickets_and_settings_follow_the_upstream(rig, repo):
+async def test_with_pull_requests_edited_tickets_and_settings_follow_the_upstream(bench, repo):
     repo.ticket("T-1")
     repo.commit()
     repo.git("clone", "-q", ".", "../theirs")
@@ -177,13 +179,16 @@ async def test_with_pull_requests_edited_tickets_and_settings_follow_the_upstrea
     repo.write("tickets/T-1.md", text.replace("Part", "Edited"))
     repo.write("tickets/T-2.md", "same\n")
     repo.write(".wavedeck/config.toml", "mine\n")
-    rig.settings, rig.cx.tickets = replace(rig.settings, via="pr"), replace(rig.cx.tickets, paths=["tickets"])
+    bench.settings, bench.tickets = (
+        replace(bench.settings, via="pr"),
+        replace(bench.tickets, paths=["tickets"]),
+    )
     tip = repo.git("rev-parse", "HEAD", cwd="../theirs")
     repo.git("fetch", "-q")
-    base = base_branch.BaseBranch(rig.cx.repo, "main")
-    cut_short(rig, lambda: base.advance(repo.start, tip, lambda name: True, print), ":")
-    mend_cut_move(rig.cx.repo)
+    base = base_branch.BaseBranch(bench.cx.repo, "main")
+    cut_short(bench, lambda: base.advance(repo.start, tip, lambda name: True, print), ":")
+    mend_cut_move(bench.cx.repo)
     assert not repo.git("diff", "--cached") and repo.read("tickets/T-2.md")
-    assert await rig.do(jobs.Pull(tip)) == jobs.Clear()
+    assert await bench.attempt(jobs.Pull(tip)) == jobs.Clear()
     assert repo.read("tickets/T-1.md") == text.replace("Part", "Edited").replace("todo", "done")
     assert repo.git("status", "--porcelain").split() == ["M", ".wavedeck/config.toml", "M", "tickets/T-1.md"]

@@ -2,45 +2,45 @@
 
 import pytest
 
-from tests.support.job_rig import CHECKOUT, JobRig
+from tests.support.job_bench import TICKET, JobBench
 from wavedeck.supervisor.engine import jobs
 from wavedeck.supervisor.system.git.command import Git, GitError
 
-JOB = jobs.SetAside(CHECKOUT, "t-1-rejected", "")
+JOB = jobs.SetAside(TICKET, "t-1-rejected", "")
 
 
 @pytest.fixture
-async def rig(repo, monkeypatch):
-    return JobRig(repo, monkeypatch)
+async def bench(repo, monkeypatch):
+    return JobBench(repo, monkeypatch)
 
 
-async def test_a_merge_in_progress_and_new_files_are_kept_without_hooks(rig, repo):
-    await rig.hand_in({"notes.txt": "ours\n", ".gitignore": "made\n", "made": "hidden\n"})
+async def test_a_merge_in_progress_and_new_files_are_kept_without_hooks(bench, repo):
+    await bench.hand_in({"notes.txt": "ours\n", ".gitignore": "made\n", "made": "hidden\n"})
     repo.write("notes.txt", "theirs\n")
     repo.commit()
-    assert (await rig.do(jobs.Update(CHECKOUT))).conflicts
-    rig.write("new", "draft\n")
-    rig.hook("pre-commit", "false")
+    assert (await bench.attempt(jobs.Update(TICKET))).conflicts
+    bench.write("new", "draft\n")
+    bench.hook("pre-commit", "false")
     for _ in range(2):
-        assert await rig.do(JOB) == jobs.WasSetAside(repo.start, "t-1-rejected")
+        assert await bench.attempt(JOB) == jobs.WasSetAside(repo.start, "t-1-rejected")
     assert repo.git("show", "t-1-rejected:new", "t-1-rejected:made") == "draft\nhidden"
-    assert not rig.git("status", "--porcelain")
-    assert not Git(repo.root / CHECKOUT.folder).unfinished_operation()
-    await rig.prepare()
-    rig.write("other", "second try\n")
-    assert (await rig.do(JOB)).branch == "t-1-rejected-2"
+    assert not bench.git("status", "--porcelain")
+    assert not Git(repo.root / TICKET.folder).unfinished_operation()
+    await bench.prepare()
+    bench.write("other", "second try\n")
+    assert (await bench.attempt(JOB)).branch == "t-1-rejected-2"
 
 
-async def test_nothing_to_keep_makes_no_branch(rig, repo):
-    assert await rig.do(JOB) == jobs.WasSetAside(repo.start, "")
+async def test_nothing_to_keep_makes_no_branch(bench, repo):
+    assert await bench.attempt(JOB) == jobs.WasSetAside(repo.start, "")
 
 
 @pytest.mark.parametrize("fatal", ["update-ref", "symbolic-ref", "reset"])
-async def test_it_is_safe_to_repeat_after_a_crash(rig, repo, monkeypatch, fatal):
-    first = (await rig.hand_in({"a": "good\n"})).head
-    await rig.hand_in({"b": "bad\n"})
-    rig.write("c", "worse\n")
-    job, run = jobs.SetAside(CHECKOUT, "t-1-rejected", first), Git.run
+async def test_it_is_safe_to_repeat_after_a_crash(bench, repo, monkeypatch, fatal):
+    first = (await bench.hand_in({"a": "good\n"})).head
+    await bench.hand_in({"b": "bad\n"})
+    bench.write("c", "worse\n")
+    job, run = jobs.SetAside(TICKET, "t-1-rejected", first), Git.run
 
     def crashing(self, *args, **options):
         outcome = run(self, *args, **options)
@@ -50,7 +50,7 @@ async def test_it_is_safe_to_repeat_after_a_crash(rig, repo, monkeypatch, fatal)
 
     with monkeypatch.context() as patch:
         patch.setattr(Git, "run", crashing)
-        assert isinstance(await rig.do(job), jobs.Failed)
-    assert await rig.do(job) == jobs.WasSetAside(first, "t-1-rejected")
+        assert isinstance(await bench.attempt(job), jobs.Failed)
+    assert await bench.attempt(job) == jobs.WasSetAside(first, "t-1-rejected")
     assert repo.git("ls-tree", "--name-only", "t-1-rejected").split() == ["a", "b", "c", "notes.txt"]
-    assert rig.git("ls-files", "-co").split() == ["a", "notes.txt"]
+    assert bench.git("ls-files", "-co").split() == ["a", "notes.txt"]

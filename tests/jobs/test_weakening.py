@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.job_rig import JobRig
+from tests.support.job_bench import JobBench
 from tests.support.repo import Repo
 from wavedeck.supervisor.service.jobs.weakening.findings import weakenings
 from wavedeck.supervisor.system.git.command import Git
@@ -139,10 +139,10 @@ async def test_a_hand_in_reports_only_the_tickets_own_change(repo, monkeypatch):
     repo.write("check.sh", "false\n")
     repo.write("test_a.py", ADDS)
     repo.commit()
-    rig = JobRig(repo, monkeypatch)
-    rig.settings = replace(rig.settings, checks=("sh check.sh",))
-    await rig.prepare()
+    bench = JobBench(repo, monkeypatch)
+    bench.settings = replace(bench.settings, checks=("sh check.sh",))
+    await bench.prepare()
     repo.write("test_a.py", ADDS + HALVES)
     repo.commit()
-    handed = await rig.hand_in({"check.sh": "true\n"})
+    handed = await bench.hand_in({"check.sh": "true\n"})
     assert handed.weakens == ("Changes what a check or setup command runs: check.sh",)

@@ -23,6 +23,8 @@ class JobBench:
             monkeypatch.delenv(name)
         monkeypatch.setenv("HOME", str(repo.home))
         self.data = repo.home / ".local/share/wavedeck"
+        board = Board({"T-1": Ticket("T-1", "Mend the Till.", type="bug")})
+        self.tickets = Tickets(None, board, [], False)
 
     def configure(self, **settings):
         self.settings = replace(self.settings, **settings)
@@ -32,8 +34,7 @@ class JobBench:
         """A new one each time, as after a restart."""
         project = Project.find(self.repo.root)
         cx = JobContext(project, LocalExecutor(project.tag), None, self.told.append)
-        board = Board({"T-1": Ticket("T-1", "Mend the Till.", type="bug")})
-        cx.tickets, cx.environment = Tickets(None, board, [], False), Environment(self.repo.env)
+        cx.tickets, cx.environment = self.tickets, Environment(self.repo.env)
         cx.secrets.learn(self.repo.env)
         return cx
 
