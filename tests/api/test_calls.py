@@ -8,7 +8,7 @@ from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.api.calls import QUERIES, SIGNATURES, Calls, is_newer
 from wavedeck.supervisor.service.daemon.handlers import Handlers
 from wavedeck.supervisor.service.daemon.server import validate_call
-from wavedeck.supervisor.service.queries.answers import Answers
+from wavedeck.supervisor.service.queries.query_handlers import QueryHandlers
 
 
 class Validating(Calls):
@@ -18,7 +18,7 @@ class Validating(Calls):
 
 @pytest.mark.parametrize("call", sorted(SIGNATURES.keys() - {"hello", "watch", "events"}))
 def test_each_call_has_a_handler_that_takes_its_arguments(call):
-    handler = getattr(Answers if call in QUERIES else Handlers, call)
+    handler = getattr(QueryHandlers if call in QUERIES else Handlers, call)
     taken = inspect.signature(handler).parameters.keys() - {"cx", "snapshot"}
     assert taken == inspect.signature(SIGNATURES[call]).parameters.keys()
 

@@ -10,7 +10,7 @@ from tests.support.readings import Readings
 from tests.support.waiting import eventually
 from wavedeck.supervisor.board.ticket import Board, Ticket
 from wavedeck.supervisor.service.daemon import reloader
-from wavedeck.supervisor.service.storage.wanted import CALLS_REMEMBERED, REMEMBERED_FOR, AskedAbout
+from wavedeck.supervisor.service.storage.tickets_to_read import CALLS_REMEMBERED, REMEMBERED_FOR, AskedAbout
 from wavedeck.supervisor.system.git.command import WRITING
 
 

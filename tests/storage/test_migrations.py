@@ -119,3 +119,12 @@ def test_a_pane_of_the_last_release_is_known_for_its_launch():
     seat = {"launch": 14, "ticket": "T-2", "role": "ticket", "agent": "claude", "folder": ".worktrees/T-2"}
     record = LaunchRecord.model_validate_json(json.dumps({"seat": seat, "command": "claude"}))
     assert record.launch.number == 14 and LaunchRecord.model_validate_json(record.model_dump_json()) == record
+
+
+def test_every_merge_of_a_looping_workflow_is_known_from_its_event(tmp_path):
+    restore(tmp_path, "format-1-jobs")
+    event = {"type": "merged", "ticket": "loop", "text": "Merged T-8, T-9 into main as abc", "commit": "abcd"}
+    with closing(sqlite3.connect(tmp_path / "store")) as db, db:
+        db.execute("INSERT INTO events (ticket, body) VALUES ('loop', ?)", [json.dumps(event)])
+    with closing(Store(tmp_path / "store")) as store:
+        assert store.load().merges["abcd"].closes == ("T-8", "T-9")

@@ -25,7 +25,7 @@ from ..project.environment import Environment
 from ..queries.plan_status import loose_name, plan_targets
 from ..queries.ticket_detail import ticket_name
 from ..storage.snapshot import Snapshot
-from ..storage.wanted import named_in
+from ..storage.tickets_to_read import named_in
 from . import stopping
 from .supervisor import Supervisor
 
@@ -51,7 +51,7 @@ class Handlers:
             snapshot = await self._reloader.peek(self._environment(arguments["env"]))
             world = snapshot.world
         cx = replace(self._supervisor.context(), world=world)
-        answer = getattr(self._supervisor.answers, query)(cx, snapshot, **arguments)
+        answer = getattr(self._supervisor.queries, query)(cx, snapshot, **arguments)
         return await blocking(answer) if callable(answer) else answer
 
     async def look_up(self, arguments: dict[str, Any], *, afresh: bool = False) -> None:

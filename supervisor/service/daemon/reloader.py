@@ -19,7 +19,7 @@ from ..project.paths import Project
 from ..project.secrets import Secrets
 from ..storage.reverts import Landings, RevertLedger
 from ..storage.snapshot import Snapshot, SnapshotRequest, pinned_base, take_snapshot
-from ..storage.wanted import AskedAbout, wanted_by
+from ..storage.tickets_to_read import AskedAbout, wanted_by
 from .file_watch import FileWatch
 from .masked_world import WorldMasker
 

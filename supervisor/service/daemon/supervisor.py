@@ -28,7 +28,7 @@ from ..jobs.job_context import JobContext, Tickets
 from ..jobs.land import mend_base
 from ..project.environment import Environment
 from ..project.paths import Project
-from ..queries.answers import Answers
+from ..queries.query_handlers import QueryHandlers
 from ..runners.agent_runner import AgentRunner
 from ..runners.terminal.runner import TerminalRunner
 from ..storage.snapshot import Snapshot
@@ -64,8 +64,8 @@ class Supervisor:
         self.reloader = Reloader(
             project, Environment(os.environ), lambda: self.driver.state, self._on_reloaded, self.jobs.secrets
         )
-        self.answers = Answers(store, self.executor, supervised=True)
-        self.answers.live_tails = lambda: {
+        self.queries = QueryHandlers(store, self.executor, supervised=True)
+        self.queries.live_tails = lambda: {
             n: self.jobs.secrets.mask(sh.tail) for n, sh in self.jobs.gate_shells.items()
         }
         loop = asyncio.get_running_loop()
@@ -172,11 +172,11 @@ class Supervisor:
     def context(self) -> Context:
         """For looking at the state, and not for changing it."""
         self.driver.flush()
-        self.answers.epic_status.tickets.drift = round(time.time() - self.driver.now())
+        self.queries.epic_status.tickets.drift = round(time.time() - self.driver.now())
         return Context(self.driver.state, self.world, self.driver.now())
 
     def status(self, epic: str | None) -> StatusView:
-        view = self.answers.status(self.context(), self.snapshot, epic)
+        view = self.queries.status(self.context(), self.snapshot, epic)
         view["supervisor"], view["tmux"] = {"pid": os.getpid()}, {"socket": str(self.project.tmux_socket)}
         held = (
             self.snapshot.held

@@ -152,7 +152,7 @@ def _gates(config: Config) -> Findings:
 
 
 def _trial(config: Config) -> Findings:
-    from .gate_trial import try_gates
+    from .base_gates import try_gates
 
     if config.settings.gates.check:
         yield "ok", try_gates(config)

@@ -8,16 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...engine.agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, Launch
-from ...engine.jobs import (
-    CommandResult,
-    Failed,
-    Gate,
-    Job,
-    Prepare,
-    Result,
-    RunCommand,
-    WriteStatus,
-)
+from ...engine.jobs import CommandResult, Failed, Gate, Job, Prepare, Result, RunCommand, WriteStatus
 from ...errors import Refusal
 from ...system.shortage import is_full, is_shortage
 from ...system.threads import blocking

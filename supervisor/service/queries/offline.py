@@ -37,7 +37,7 @@ def _answer_from_state(project: Project, call: str, arguments: dict[str, Any]) -
     from ...engine.context import Context
     from ...engine.scheduling.scopes import note_reopened
     from ..storage.store import Store
-    from ..storage.wanted import named_in, wanted_by
+    from ..storage.tickets_to_read import named_in, wanted_by
 
     with closing(Store(project.store)) as store:
         state = store.load()
@@ -57,11 +57,11 @@ def _answer_from_state(project: Project, call: str, arguments: dict[str, Any]) -
             }
 
         from ...system.executor import LocalExecutor
-        from .answers import Answers
+        from .query_handlers import QueryHandlers
 
         snapshot = _snapshot(project, state, wanted)
         note_reopened(cx := Context(state, snapshot.world, time.time()), fresh=True)
-        answer = getattr(Answers(store, LocalExecutor(project.tag)), call)(cx, snapshot, **arguments)
+        answer = getattr(QueryHandlers(store, LocalExecutor(project.tag)), call)(cx, snapshot, **arguments)
         return answer() if callable(answer) else answer
 
 

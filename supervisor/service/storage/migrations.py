@@ -1,5 +1,7 @@
 """Brings the records of an older store to the present format. Its events stay as they are."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import asdict, fields
 from itertools import chain
 from typing import Any
@@ -22,7 +24,7 @@ HOLDS = {
 }  # fmt: skip
 
 
-def from_format_1(sections: Sections) -> Sections:
+def from_format_1(sections: Sections, merged_events: list[Record]) -> Sections:
     """Its jobs held no settings. The engine gives them the present ones before any is done."""
     sections["shared"] = sections.pop("deck", {})
     runs = sections.get("runs", {})
@@ -30,7 +32,10 @@ def from_format_1(sections: Sections) -> Sections:
         _upgrade_run(name, run)
     ended = sorted(sections.get("past", {}).values(), key=lambda run: run["ended"] or 0)
     merged = (run for run in (*ended, *runs.values()) if run["merge_commit"])
-    sections["merges"] = {run["merge_commit"]: _last_merge(run) for run in merged}
+    merges = sections["merges"] = dict(_workflow_merges(merged_events))
+    for run in merged:
+        last = _last_merge(run)
+        merges[last["commit"]] = last | {"closes": merges.get(last["commit"], last)["closes"]}
     for name, entry in sections.get("queued", {}).items():
         _upgrade_hold(entry)
         if need := _upgrade_need(name, entry):
@@ -75,6 +80,17 @@ def _mark_notes(message: Record, run: Record) -> None:
     """Format 1 did not record which notes a message holds. In doubt, one is said twice."""
     text = f"\n\n{message['text']}\n\n"
     message["notes"] = [number for number, note in run.get("notes", {}).items() if f"\n\n{note}\n\n" in text]
+
+
+def _workflow_merges(events: list[Record]) -> Iterator[tuple[str, Record]]:
+    """A run kept only its last merge. The tickets of the others are in the words of their events."""
+    for event in events:
+        if named := re.fullmatch(r"Merged (.+) into \S+ as \w+", event["text"]):
+            commit, closes = event["commit"], named[1].split(", ")
+            yield (
+                commit,
+                {"run": event["ticket"], "commit": commit, "head": "", "files": [], "closes": closes},
+            )
 
 
 def _last_merge(run: Record) -> Record:

@@ -23,6 +23,8 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 UPSERT = "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT (section, key) DO UPDATE SET body = excluded.body"
+MERGED_EVENTS = """SELECT body FROM events
+WHERE CASE WHEN json_valid(body) THEN json_extract(body, '$.type') = 'merged' END ORDER BY seq"""
 SECTIONS = {name: get_args(kind) or (str, SharedState) for name, kind in get_type_hints(State).items()}
 CHANGED_IN_PLACE = ("shared", "scopes", "runs")
 
@@ -69,7 +71,7 @@ class Store(EventLog):
     def _decode(self, rows: Iterable[tuple[str, str, Any]]) -> State:
         state = State()
         self._saved = {section: {} for section in SECTIONS}
-        for section, key, body in _upgraded(rows) if self.format < FORMAT else rows:
+        for section, key, body in self._upgraded(rows) if self.format < FORMAT else rows:
             key, value = SECTIONS[section][0](key), _codec(section).validate_json(body)
             if self.format == FORMAT:
                 self._saved[section][key] = body if section in CHANGED_IN_PLACE else value
@@ -78,6 +80,14 @@ class Store(EventLog):
             else:
                 getattr(state, section)[key] = value
         return state
+
+    def _upgraded(self, rows: Iterable[tuple[str, str, bytes]]) -> Iterator[tuple[str, str, str]]:
+        sections: migrations.Sections = {}
+        for section, key, body in rows:
+            sections.setdefault(section, {})[key] = json.loads(body)
+        merged = [json.loads(body) for (body,) in self._rows(MERGED_EVENTS)]
+        for section, records in migrations.from_format_1(sections, merged).items():
+            yield from ((section, key, json.dumps(record)) for key, record in records.items())
 
     def is_lost(self) -> bool:
         """Whether the file was deleted or replaced. SQLite would go on writing what nobody can read."""
@@ -123,11 +133,3 @@ class Store(EventLog):
         except SQLITE_FAULTS as error:
             raise self._refusal("write to", error) from None
         self.format = FORMAT
-
-
-def _upgraded(rows: Iterable[tuple[str, str, bytes]]) -> Iterator[tuple[str, str, str]]:
-    sections: migrations.Sections = {}
-    for section, key, body in rows:
-        sections.setdefault(section, {})[key] = json.loads(body)
-    for section, records in migrations.from_format_1(sections).items():
-        yield from ((section, key, json.dumps(record)) for key, record in records.items())

@@ -74,7 +74,7 @@ def with_value(text: str, key: str, value: str | list[str]) -> str:
     spans = [(first, last) for name, first, last in _entries(text, start, end) if name == key]
     if not spans:
         indent = found[1] if (found := KEY.match(text, start)) else ""
-        return f"{text[:end]}{indent}{key}: {render_front_matter(value)}{newline}{text[end:]}"
+        return f"{text[:end]}{indent}{key}: {yaml_value(value)}{newline}{text[end:]}"
     pieces, kept = [], 0
     for first, last in spans:
         pieces += [text[kept:first], _replaced(text[first:last], value)]
@@ -82,9 +82,9 @@ def with_value(text: str, key: str, value: str | list[str]) -> str:
     return "".join([*pieces, text[kept:]])
 
 
-def render_front_matter(value: str | list[str]) -> str:
+def yaml_value(value: str | list[str]) -> str:
     if isinstance(value, list):
-        return f"[{', '.join(map(render_front_matter, value))}]"
+        return f"[{', '.join(map(yaml_value, value))}]"
     if BARE.fullmatch(value):
         return value
     return json.dumps(value, ensure_ascii=False)
@@ -93,9 +93,7 @@ def render_front_matter(value: str | list[str]) -> str:
 def document(fields: Mapping[str, str | list[str] | None], body: str) -> bytes:
     """A new file. A field that is None or empty text is left out."""
     header = [
-        f"{key}: {render_front_matter(value)}"
-        for key, value in fields.items()
-        if value is not None and value != ""
+        f"{key}: {yaml_value(value)}" for key, value in fields.items() if value is not None and value != ""
     ]
     return "\n".join(["---", *header, "---", *(["", body] if body else []), ""]).encode()
 
@@ -105,10 +103,10 @@ def _replaced(raw: str, value: str | list[str]) -> str:
     comment = COMMENT.search(raw) if "\n" not in raw and "\r" not in raw else None
     old = (raw[: comment.start()] if comment else raw).strip()
     if not old:
-        return f" {render_front_matter(value)}{raw}"
+        return f" {yaml_value(value)}{raw}"
     if old[0] in "\"'" and isinstance(value, str) and old[0] not in value and "\\" not in value:
         return raw.replace(old, f"{old[0]}{value}{old[0]}", 1)
-    return raw.replace(old, render_front_matter(value), 1)
+    return raw.replace(old, yaml_value(value), 1)
 
 
 def _bounds(text: str) -> tuple[int, int, int, str]:

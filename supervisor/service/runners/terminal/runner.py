@@ -120,9 +120,9 @@ class TerminalRunner:
         await asyncio.shield(task)
 
     async def dismiss_after(self, number: int) -> None:
-        survey = self.resources.spawn(self._survey())
-        if (await asyncio.wait([survey], timeout=TMUX_PATIENCE))[0] and not survey.exception():
-            for pane, record in survey.result().items():
+        listing = self.resources.spawn(self._our_panes())
+        if (await asyncio.wait([listing], timeout=TMUX_PATIENCE))[0] and not listing.exception():
+            for pane, record in listing.result().items():
                 if pane.launch > number:
                     await self._end([pane], [record.launch])
                     await panes.remove(self.server, pane)
@@ -143,7 +143,7 @@ class TerminalRunner:
         found = None
         with contextlib.suppress(TmuxError):
             known = [monitor.launch for monitor in self._monitors.values()]
-            found = await self._survey_to_end(None, known if kill else [])
+            found = await self._panes_to_end(None, known if kill else [])
         if kill:
             launches = {record.launch for record in (found or {}).values()} | {
                 a.launch for a in self._monitors.values()
@@ -152,7 +152,7 @@ class TerminalRunner:
         self._monitors.clear()
         await (self.server.kill() if kill or found == {} else self.server.close())
 
-    async def _survey(self, launch: LaunchId | None = None) -> dict[Pane, LaunchRecord]:
+    async def _our_panes(self, launch: LaunchId | None = None) -> dict[Pane, LaunchRecord]:
         """All our panes, or those of one ticket and role."""
         found = (
             await panes.notes(self.server, group_of(launch) if launch else None)
@@ -161,17 +161,17 @@ class TerminalRunner:
         )
         return {pane: LaunchRecord.model_validate_json(text) for pane, text in found.items()}
 
-    async def _survey_to_end(
+    async def _panes_to_end(
         self, launch: LaunchId | None, doomed: list[LaunchId]
     ) -> dict[Pane, LaunchRecord]:
         """A tmux that hangs or fails does not keep the doomed launches running."""
-        survey = self.resources.spawn(self._survey(launch))
-        if doomed and (not (await asyncio.wait([survey], timeout=TMUX_PATIENCE))[0] or survey.exception()):
+        listing = self.resources.spawn(self._our_panes(launch))
+        if doomed and (not (await asyncio.wait([listing], timeout=TMUX_PATIENCE))[0] or listing.exception()):
             await self._end([], doomed)
-        return await survey
+        return await listing
 
     async def _launch(self, job: Launch) -> Monitor:
-        launch, found = job.launch, await self._survey(job.launch)
+        launch, found = job.launch, await self._our_panes(job.launch)
         if (monitor := self._adopt(launch, found)).pane:
             return monitor
         if found or monitor.exchange.folder.exists():  # Something has run here before.
@@ -183,7 +183,7 @@ class TerminalRunner:
         return monitor
 
     async def _monitor(self, launch: LaunchId) -> Monitor:
-        return self._monitors.get(launch.number) or self._adopt(launch, await self._survey(launch))
+        return self._monitors.get(launch.number) or self._adopt(launch, await self._our_panes(launch))
 
     def _adopt(self, launch: LaunchId, found: Mapping[Pane, LaunchRecord]) -> Monitor:
         """Without a pane if it has none."""
@@ -199,7 +199,7 @@ class TerminalRunner:
     async def _adopt_wanted(self) -> None:
         while missing := self._wanted.keys() - self._monitors.keys():
             try:
-                found = await self._survey()
+                found = await self._our_panes()
             except TmuxError:
                 await asyncio.sleep(TICK)
                 continue
@@ -231,7 +231,7 @@ class TerminalRunner:
             self._sampler.drop(monitor)
         others = [m.launch for m in self._monitors.values()] + [w.launch for w in self._wanted.values()]
         is_last = all(other.number <= up_to for other in others if group_of(other) == group)
-        found = await self._survey_to_end(launch, [launch] if is_last else [])
+        found = await self._panes_to_end(launch, [launch] if is_last else [])
         over = [pane for pane in found if pane.launch <= up_to]
         # A later launch has the same marks, and has already ended whatever the earlier ones left.
         await self._end(over, [launch] if len(over) == len(found) else [])

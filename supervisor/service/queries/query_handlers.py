@@ -14,7 +14,7 @@ from .epic_status import EpicStatus
 from .plan_status import loose_name, plan_targets
 
 
-class Answers:
+class QueryHandlers:
     def __init__(self, log: EventLog, executor: Executor, *, supervised: bool = False) -> None:
         self.epic_status = EpicStatus()
         self.live_tails: Callable[[], Mapping[int, str]] = dict
