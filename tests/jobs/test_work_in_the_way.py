@@ -1,6 +1,7 @@
 """Setting up again, merging, resetting, copying and undoing lose nothing that someone wrote."""
 
 import errno
+import os
 import shutil
 from pathlib import Path
 
@@ -152,6 +153,13 @@ async def test_copied_links_to_outside_folders_lead_to_private_copies(bench, rep
     assert [await bench.gate(spoil) for _ in range(2)] == ["gate", "gate"]
     assert [path.read_text() for path in files] == ["mine\n"] * 4
     assert (await bench.hand_in()).files == () and await bench.clean() == jobs.Clear() and not bench.notes
+
+
+async def test_a_link_to_a_data_set_is_not_followed(bench, repo):
+    os.truncate(corpus := repo.write("../corpus/all", ""), 1 << 30)
+    repo.write("data/small", "").with_name("corpus").symlink_to(corpus.parent)
+    bench.configure(copy=("data",))
+    assert Path(await bench.gate("readlink data/corpus")) == corpus.parent
 
 
 @pytest.mark.parametrize("hooks", [False, True])
