@@ -7,7 +7,7 @@ BOTH = "$API_TOKEN $(cut -d= -f2 .env)"
 
 
 def test_no_secret_reaches_the_store_a_prompt_a_notice_or_a_command(repo):
-    repo.env["API_TOKEN"] = OF_ENV
+    repo.env |= {"API_TOKEN": OF_ENV, "DB_PASSWORD": "blue-horse"}  # The second is too plain to refuse.
     repo.write(".env", f"STRIPE_KEY={OF_FILE}\n")
     repo.write(".gitignore", ".env\n")
     gate = f'{{ ! test -e bad || {{ seq 3000 | tr -d "\\n"; echo "401 for {BOTH}"; false; }}; }}'
@@ -21,13 +21,16 @@ def test_no_secret_reaches_the_store_a_prompt_a_notice_or_a_command(repo):
           2) echo "died with {BOTH}"; exit 1;;
           3) touch bad;;
           4) rm bad; echo "{BOTH}" > pasted.txt;;
+          5) echo "$DB_PASSWORD" > pasted.txt;;
         esac""",
     )
     said = repo.run("--auto", expect=3).stdout + json.dumps(repo.status())
     repo.wavedeck("answer", "T-1", f"Yes, {OF_ENV}")
     said += repo.run("--auto").stdout + json.dumps(repo.events())
     assert "401 for [$API_TOKEN] [$STRIPE_KEY]" in repo.read("../prompt-T-1-implement-4")
-    assert "+[$API_TOKEN] [$STRIPE_KEY]" in repo.read("../prompt-T-1-review-1")
+    assert "pasted.txt holds [$API_TOKEN]" in repo.read("../prompt-T-1-implement-5")
+    assert OF_ENV not in repo.git("log", "--patch", "main")
+    assert "+[$DB_PASSWORD]" in repo.read("../prompt-T-1-review-1")
     assert "Is [$API_TOKEN] [$STRIPE_KEY] right?" in repo.read("../notices")
     kept = [*repo.home.glob("prompt-*"), *(repo.root / ".git/wavedeck").glob("store*"), repo.home / "notices"]
     everything = said.encode() + b"".join(path.read_bytes() for path in kept if path.exists())

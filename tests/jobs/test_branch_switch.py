@@ -40,7 +40,7 @@ def test_a_switch_under_way_is_let_finish_first(repo, away):
     with begin_switch(repo):
         try:
             with pytest.raises(GitError, match="is held"):
-                BaseBranch(Git(repo.root), "main").advance(*away, lambda name: False)
+                BaseBranch(Git(repo.root), "main").advance(*away, lambda name: False, print)
         finally:
             repo.write("../go", "")
     assert repo.git("rev-parse", "main") == away[0]
@@ -55,7 +55,7 @@ def test_a_switch_that_missed_the_move_gets_its_files(repo, away, monkeypatch):
 
     monkeypatch.setattr(BaseBranch, "_set_tip", late)
     with ThreadPoolExecutor() as pool:
-        moving = pool.submit(BaseBranch(Git(repo.root), "main").advance, *away, lambda name: False)
+        moving = pool.submit(BaseBranch(Git(repo.root), "main").advance, *away, lambda name: False, print)
         until(lambda: repo.git("rev-parse", "main") == away[1])
         repo.write("../go", "")
         assert moving.result() is None and switches[0].wait() == 0
