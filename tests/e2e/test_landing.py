@@ -268,3 +268,10 @@ def test_a_landing_cut_by_a_power_cut_is_finished_at_the_next_start(repo):
     repo.run("--auto")
     assert repo.landed() == {"T-1", "T-2"} and len(repo.steps()) == 2
     assert not repo.git("status", "--porcelain")
+
+
+def test_status_tells_of_a_revert_that_no_supervisor_has_seen(repo):
+    repo.epic({"T-1": []}).run("--auto")
+    repo.wavedeck("down")
+    repo.git("revert", "-m1", "--no-edit", repo.git("rev-list", "-1", "--merges", "main"))
+    assert "Its merge was reverted" in repo.wavedeck("status", "E-1").stdout

@@ -50,7 +50,7 @@ def _answer_from_state(project: Project, call: str, arguments: dict[str, Any]) -
             )
             if call == "epics":
                 return EpicStatus().epics(cx)
-            _apply_standing_orders(project, cx)
+            _apply_unrecorded(project, cx)
             return {
                 **EpicStatus().status(cx, arguments.get("epic"), supervised=False),
                 "seq": store.last_seq(),
@@ -65,12 +65,14 @@ def _answer_from_state(project: Project, call: str, arguments: dict[str, Any]) -
         return answer() if callable(answer) else answer
 
 
-def _apply_standing_orders(project: Project, cx: "Context") -> None:
-    """They were given by force, so the store still has the agents at work."""
+def _apply_unrecorded(project: Project, cx: "Context") -> None:
+    """What the operator did with no supervisor to record it: reverts, and orders given by force."""
     from ...engine.inputs import Order, Switch
     from ...engine.orders import apply_order, apply_switch, why_not
+    from ...engine.scheduling.operator_changes import park_reverted
     from ..api.standing_orders import is_put_down, stopped_tickets
 
+    park_reverted(cx)
     for ticket in stopped_tickets(project):
         if not why_not(cx, "stop", ticket):
             apply_order(cx, Order("stop", ticket))

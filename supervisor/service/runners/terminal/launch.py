@@ -51,7 +51,9 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
             f"There is no agent named {launch.agent}. Use one of {', '.join(sorted(resources.profiles))}."
         )
     if not exchange.worktree.is_dir():  # tmux would quietly start it in the home folder.
-        raise Refusal(f"The worktree {exchange.worktree} is missing. Retry the ticket to rebuild it.")
+        missing = Refusal(f"The worktree {exchange.worktree} is missing.")
+        missing.transient = True  # The next try rebuilds it.
+        raise missing
     instructions = report_instructions(profile, exchange.report, job.message.outputs)
     plan = _plan(resources, profile, job, exchange, instructions)
     argv = [_resolve(resources, profile, plan.argv[0]), *plan.argv[1:]]
