@@ -6,5 +6,5 @@ REVIEWS = f"{WORKTREES}/.review"
 EXCHANGE = ".wavedeck-agent"  # In each worktree: an agent's prompt, hooks and report.
 LINKED = f"{EXCHANGE}/linked"  # Copies of the files outside the checkout that copied links lead to.
 
-# The variable that tells a work folder where the operator's own environment is, to make one like it.
+# The variable that tells a worktree where the operator's own environment is, to make one like it.
 OPERATORS_VENV = "WAVEDECK_OPERATORS_VENV"

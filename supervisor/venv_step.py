@@ -1,4 +1,4 @@
-"""`wavedeck:venv`, the setup step that gives a work folder a virtual environment of its own."""
+"""`wavedeck:venv`, the setup step that gives a worktree a virtual environment of its own."""
 
 import re
 import shlex

@@ -1,4 +1,4 @@
-"""Where a work folder's commands run: agents, setup, gates, workflow commands, and git with its hooks."""
+"""Where a worktree's commands run: agents, setup, gates, workflow commands, and git with its hooks."""
 
 import itertools
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""No work folder uses the operator's environment. Nothing here reaches a package index."""
+"""No worktree uses the operator's environment. Nothing here reaches a package index."""
 
 import json
 import shutil

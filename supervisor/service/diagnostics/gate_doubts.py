@@ -15,13 +15,13 @@ PYTHON_TESTS = re.compile(r"\b(?:pytest|unittest)\b|^PYTHONPATH=\S+ (?:make|just
 
 
 def gate_doubts(config: Config) -> Iterator[str]:
-    """Ways in which a check in a work folder may lack its own dependencies, or use the operator's."""
+    """Ways in which a check in a worktree may lack its own dependencies, or use the operator's."""
     gates, root = config.settings.gates, config.root
     written = gate_setting(config, "setup")[1] if gates.setup else None
     if any(map(OLD_LINK.fullmatch, [written] if isinstance(written, str) else written or ())):
         yield (
             f"{place_of(config, 'setup')}: the `ln -sfn` that an earlier `init` wrote would share your "
-            "environment, so each work folder gets its own instead.\n"
+            "environment, so each worktree gets its own instead.\n"
             f"Change that line to setup = {_listed(gates.setup)}"
         )
     if config.written.gates.check is None or any(map(venv_folder, gates.setup)):
@@ -30,7 +30,7 @@ def gate_doubts(config: Config) -> Iterator[str]:
     if PYTHON_TESTS.search(commands) and not OWN_ENVIRONMENT.search(commands):
         if any(map(venv_folder, setup)) and PythonProject(root).declares_anything:
             yield (
-                f"{place_of(config, 'check')}: no setup gives a work folder its own Python environment. "
+                f"{place_of(config, 'check')}: no setup gives a worktree its own Python environment. "
                 "If the project is installed in yours, broken work may pass.\n"
                 f"Change that line to check = {_listed(detect_checks(root))}, "
                 f"and set setup = {_listed(setup)}"

@@ -86,7 +86,7 @@ class _Search:
             level: Literal["warning", "fault"] = "warning" if made else "fault"
             yield (
                 level,
-                f"A work folder has no {name}, no setup makes it, and `{as_written(command)}` needs it.",
+                f"A worktree has no {name}, no setup makes it, and `{as_written(command)}` needs it.",
             )
 
     @staticmethod

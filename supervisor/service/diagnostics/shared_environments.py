@@ -1,4 +1,4 @@
-"""Finds settings that lend the operator's installed packages to a work folder, so that wrong code passes."""
+"""Finds settings that lend the operator's installed packages to a worktree, so that wrong code passes."""
 
 import json
 import os

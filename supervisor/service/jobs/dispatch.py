@@ -78,7 +78,7 @@ def _lock(cx: JobContext, job: Job) -> AbstractAsyncContextManager[object]:
 
 
 def _lacks_room(cx: JobContext, job: Job) -> bool:
-    """The repository and the job's work folder may be on different disks."""
+    """The repository and the job's worktree may be on different disks."""
     folders = [cx.project.git_dir]
     with suppress(Refusal, OSError):
         if name := getattr(getattr(job, "checkout", job), "folder", None):

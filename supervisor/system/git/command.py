@@ -66,7 +66,7 @@ PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 class Git:
     def __init__(self, folder: Path, executor: "Executor | None" = None, **env: str) -> None:
-        """git in a work folder reads what an agent wrote, and so has an executor."""
+        """git in a worktree reads what an agent wrote, and so has an executor."""
         self.folder, self.executor = folder, executor
         # The ceiling keeps a command meant for a damaged worktree from reaching the checkout around it.
         self._env = {**QUIET_ENV, "GIT_CEILING_DIRECTORIES": str(folder.parent), **env}

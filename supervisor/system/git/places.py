@@ -76,7 +76,7 @@ class FolderPlace:
                 folder.chmod(0o700)
         except (PermissionError, NotADirectoryError, FileExistsError) as error:
             raise Refusal(
-                f"Cannot make {self._home} for the work folders: {error.strerror}. "
+                f"Cannot make {self._home} for the worktrees: {error.strerror}. "
                 "Put that right, or set XDG_DATA_HOME and run `wavedeck down`."
             ) from None
         if not (self._home / ".git").exists():

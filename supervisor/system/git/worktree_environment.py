@@ -1,4 +1,4 @@
-"""The variables of all that runs in a work folder."""
+"""The variables of all that runs in a worktree."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Connects a damaged, moved or copied work folder to its repository again."""
+"""Connects a damaged, moved or copied worktree to its repository again."""
 
 import os
 from collections.abc import Callable

@@ -1,1 +1,1 @@
-"""Python projects: what they declare, and the environment that each work folder gets."""
+"""Python projects: what they declare, and the environment that each worktree gets."""

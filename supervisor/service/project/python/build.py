@@ -1,4 +1,4 @@
-"""The program behind `wavedeck:venv`. It runs in a work folder, and installs what that folder's files ask."""
+"""The program behind `wavedeck:venv`. It runs in a worktree, and installs what that folder's files ask."""
 
 import os
 import shlex
@@ -133,7 +133,7 @@ def _each(option: str, values: list[str]) -> list[str]:
 if __name__ == "__main__":
     try:
         if not Path(".git").is_file():
-            raise Refusal("This replaces a virtual environment, so it runs only at the top of a work folder.")
+            raise Refusal("This replaces a virtual environment, so it runs only at the top of a worktree.")
         VenvBuilder(Path.cwd() / sys.argv[1], Project.find().root).build()
     except (Refusal, OSError) as fault:
         sys.exit(str(fault))

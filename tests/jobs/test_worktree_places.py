@@ -1,4 +1,4 @@
-"""Where work folders lie, and how they are found and mended."""
+"""Where worktrees lie, and how they are found and mended."""
 
 import json
 import os
