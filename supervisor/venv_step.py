@@ -6,6 +6,7 @@ import sys
 
 STEP = "wavedeck:venv"
 USUAL_FOLDER = ".venv"
+VIRTUALENVS = (USUAL_FOLDER, "venv", "env")
 WRITTEN = re.compile(rf"{STEP}(?: (\.?\w[\w.-]*))?")
 # Settings are shared, so they hold no path to this installation, which need not be on PATH either.
 PROGRAM = shlex.join([sys.executable, "-P", "-m", f"{__package__}.service.project.python.build"])

@@ -5,26 +5,29 @@ import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from ..ansi import strip_escapes
 from ..errors import last_lines
+from ..venv_step import VIRTUALENVS
 from .programs import signal_group
 
 TAIL_BYTES, KEPT_BYTES = 8_000, 32_000
 MAX_OUTPUT = 256 << 20
 
 
-def own_venv(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
+def own_venv(folder: Path, env: Mapping[str, str], but: Collection[tuple[Path, int]] = ()) -> dict[str, str]:
     """Activates the folder's virtual environment, so that a bare `pip install` goes there."""
-    for venv in (folder / name for name in (".venv", "venv", "env")):
-        if (venv / "pyvenv.cfg").is_file() and not venv.is_symlink():
-            return {
-                "VIRTUAL_ENV": str(venv),
-                "PATH": os.pathsep.join([f"{venv}/bin", *os.get_exec_path(env)]),
-            }
+    for venv, _ in (found for found in _venvs_in(folder) if found not in but):
+        return {"VIRTUAL_ENV": str(venv), "PATH": os.pathsep.join([f"{venv}/bin", *os.get_exec_path(env)])}
     return {}
+
+
+def _venvs_in(folder: Path) -> list[tuple[Path, int]]:
+    """Each with the time at which it was made."""
+    marks = (folder / name / "pyvenv.cfg" for name in VIRTUALENVS)
+    return [(m.parent, m.stat().st_ctime_ns) for m in marks if m.is_file() and not m.parent.is_symlink()]
 
 
 class Shell:
@@ -37,6 +40,7 @@ class Shell:
         self._loop = asyncio.get_running_loop()
         self.on_start: Callable[[int], None] = lambda group: None
         self._groups: list[int] = []
+        self._distrusted: list[tuple[Path, int]] = []
         self._tail = b""
         self._written = 0
         # Our own pipe, so that a server left in the background cannot keep a command from ending.
@@ -47,6 +51,10 @@ class Shell:
     @property
     def tail(self) -> str:
         return last_lines(strip_escapes(self._tail.decode(errors="replace")).strip(), TAIL_BYTES)
+
+    def distrust_present_venvs(self) -> None:
+        """One that came with the commit could stand in for any program of the checks."""
+        self._distrusted = _venvs_in(self._folder)
 
     async def first_failure(self, commands: Iterable[str]) -> str | None:
         for command in commands:
@@ -59,7 +67,7 @@ class Shell:
         process = await asyncio.create_subprocess_exec(
             *self._wrap(["/bin/sh", "-c", command]),
             cwd=self._folder,
-            env={**self._env, **own_venv(self._folder, self._env)},  # The last command may have made it.
+            env={**self._env, **own_venv(self._folder, self._env, self._distrusted)},
             stdin=subprocess.DEVNULL,
             stdout=self._input,
             stderr=self._input,

@@ -27,6 +27,29 @@ async def test_what_the_base_has_and_what_is_like_words_may_ship(bench):
     assert (await bench.hand_in({"fixture.txt": f"{TOKEN} blue-horse\n"})).files == ("fixture.txt",)
 
 
+async def test_one_in_a_commit_message_does_not_ship(bench):
+    await bench.hand_in({"a": ""})
+    bench.git("commit", "--amend", "-qm", f"Tested with {TOKEN}")
+    said = bench.git("log", (await bench.hand_in()).head)
+    assert "Tested with [$FORGE_TOKEN]" in said and TOKEN not in said
+
+
+async def test_one_that_the_ticket_inherited_is_not_its_fault(bench):
+    bench.repo.write("old.txt", f"{TOKEN}\n")
+    bench.repo.commit()
+    await bench.prepare()
+    bench.repo.write("old.txt", "")
+    bench.repo.commit()
+    assert (await bench.hand_in({"old.txt": f"{TOKEN}\nmore\n"})).files == ("old.txt",)
+
+
+async def test_ids_and_public_keys_may_ship(bench):
+    public = "PRICE_ID=price_1MoBy5LkdIwHu7ixZhnattbh\nSTRIPE_PUBLISHABLE_KEY=pk_test_51Hx7Qa9LmZp4Rb8Tn1\n"
+    bench.repo.write(".env", public)
+    bench.configure(copy=(".env",))
+    assert (await bench.hand_in({"docs.txt": public})).files == ("docs.txt",)
+
+
 def test_no_command_prints_one_from_a_ticket_while_no_supervisor_runs(bench):
     repo = bench.repo.epic({"T-1": []})
     repo.write("tickets/T-1.md", repo.read("tickets/T-1.md").replace("Part T-1", f"Revoke {TOKEN}"))

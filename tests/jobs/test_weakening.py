@@ -84,6 +84,7 @@ WEAKER = [
     {"tests/conftest.py": "collect_ignore = ['test_a.py']\n"},
     {"pytest.ini": ""},
     {"pytest.py": ""},
+    {".venv/bin/make": ""},
     {"vitest.config.ts": "export default {}\n"},
     {".cargo/config.toml": "[target.x]\nrunner = 'true'\n"},
 ]

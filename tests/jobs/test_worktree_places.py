@@ -162,3 +162,9 @@ async def test_a_submodules_own_work_folder_leads_back_to_its_checkout(bench, re
     add_submodule(repo)
     repo.root /= "vendor"
     assert Project.find(await bench.prepare()).root == repo.root
+
+
+async def test_a_gate_activates_no_virtual_environment_that_the_commit_brings(repo, monkeypatch):
+    repo.write("env/pyvenv.cfg", "")
+    repo.commit()
+    assert await JobBench(repo, monkeypatch).gate('echo "<$VIRTUAL_ENV>"') == "<>"

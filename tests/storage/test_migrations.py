@@ -126,5 +126,8 @@ def test_every_merge_of_a_looping_workflow_is_known_from_its_event(tmp_path):
     event = {"type": "merged", "ticket": "loop", "text": "Merged T-8, T-9 into main as abc", "commit": "abcd"}
     with closing(sqlite3.connect(tmp_path / "store")) as db, db:
         db.execute("INSERT INTO events (ticket, body) VALUES ('loop', ?)", [json.dumps(event)])
+        again = event | {"text": "Merged T-9 into main as def", "commit": "def0"}
+        db.execute("INSERT INTO events (ticket, body) VALUES ('loop', ?)", [json.dumps(again)])
     with closing(Store(tmp_path / "store")) as store:
-        assert store.load().merges["abcd"].closes == ("T-8", "T-9")
+        merges = store.load().merges
+    assert (merges["abcd"].closes, merges["def0"].closes) == (("T-8",), ("T-9",))

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from ...venv_step import STEP, USUAL_FOLDER, as_written, venv_command, venv_folder
+from ...venv_step import STEP, USUAL_FOLDER, VIRTUALENVS, as_written, venv_command, venv_folder
 from ..project.config import Config
 from ..project.detect_gates import detect_checks, detect_setup
-from ..project.python.operators_env import VIRTUALENVS, is_virtualenv
+from ..project.python.operators_env import is_virtualenv
 from .setting_lines import place_of
 from .shell_parts import parts_of
 

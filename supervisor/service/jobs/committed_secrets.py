@@ -4,16 +4,20 @@ import os
 from collections.abc import Mapping, Sequence
 
 from ...system.git.command import Git, readable
+from ...system.git.commits import fork_points
 
 MOST_NAMED = 500  # With more files than these, the whole tree is searched.
 
 
 def added_secrets(
-    git: Git, secrets: Mapping[str, str], commits: Sequence[str], files: Sequence[str], base: str
+    git: Git, secrets: Mapping[str, str], commits: Sequence[str], files: Sequence[str], beneath: Sequence[str]
 ) -> list[str]:
-    """Each as "FILE holds LABEL". What the base has committed too is public already."""
+    """Each as "FILE holds LABEL". What the commits beneath them hold is public already."""
     found = _search(git, secrets, commits, files if len(files) <= MOST_NAMED else ()) if files else []
-    public = {value for _, value in _search(git, {value: "" for _, value in found}, [base], ())}
+    if not found:
+        return []
+    inherited = [*beneath, *fork_points(git, commits[0], list(beneath))]
+    public = {value for _, value in _search(git, {value: "" for _, value in found}, inherited, ())}
     return sorted(
         {f"{readable(name)} holds {secrets[value]}" for name, value in found if value not in public}
     )

@@ -49,6 +49,7 @@ async def run_checks(
     env = {**environment_of(worktree.folder, worktree.repo.folder, env), "WAVEDECK_SLOT": str(job.slot)}
     async with worktree.executor.shell(worktree.folder, env, job.settings.timeout) as shell:
         show(shell)
+        shell.distrust_present_venvs()
         failed = await shell.first_failure([*job.settings.setup, *job.checks])
     return CommandResult(not failed, as_written(failed or ""), shell.tail, time.monotonic() - began)
 

@@ -36,7 +36,7 @@ def _hand_in(cx: JobContext, worktree: Worktree, job: HandIn) -> HandedIn | Obst
     head = worktree.git("rev-parse", "HEAD")
     start = cx.base(job).own_start(head, job.stacked)
     changed = worktree.git.changed(start, head)
-    if held := added_secrets(worktree.git, cx.secrets.unmistakable, [head], changed, beneath[0]):
+    if held := added_secrets(worktree.git, cx.secrets.unmistakable, [head], changed, beneath):
         return Obstacle(
             f"{held[0]}, a secret of the operator's. Take it out, and read it from the environment."
         )
@@ -130,12 +130,17 @@ def _leave_out_what_must_not_ship(
     history = ("log", "-z", "--no-renames", "--no-show-signature", "HEAD", "--not", *beneath)
     touched = git.run(history[0], "--format=", "--name-only", "--diff-merges=combined", *history[1:]).fields
     leaked, secrets = setup_files.made_among(worktree, touched), cx.secrets.unmistakable
-    earlier = git("rev-list", "--skip=1", "HEAD", "--not", *beneath).split() if secrets else []
-    if leaked or added_secrets(git, secrets, earlier, sorted(set(touched)), beneath[0]):
+    own = git.run(history[0], "--format=%H %B", *history[1:]).fields if secrets else []
+    earlier = [entry.partition(" ")[0] for entry in own[1:]]
+    in_message = any(secret in entry for entry in own for secret in secrets)
+    if leaked or in_message or added_secrets(git, secrets, earlier, sorted(set(touched)), beneath):
         subjects = git.run(history[0], "--format=- %s", "--reverse", *history[1:]).fields
         body = "\n".join(cx.secrets.mask(readable(subject))[:BODY_WIDTH] for subject in subjects)
         text = worded_for(
-            cx, checkout, beneath[0], replace(message, body=body, like=git("rev-parse", "HEAD"))
+            cx,
+            checkout,
+            beneath[0],
+            replace(message, body=body, like="" if in_message else git("rev-parse", "HEAD")),
         )
         if leaked:
             options = ("--quiet", "--cached", "--force", "--ignore-unmatch")

@@ -14,6 +14,7 @@ NAMES_SETTING = re.compile(
     r"|EXPIR|MAX_|^key$",
     re.I,
 )
+NAMES_PUBLIC = re.compile(r"PUBLI[CS]|ANON|SITE_?KEY|^(?:VITE|REACT_APP)_", re.I)
 NAMES_PLACE = re.compile(r"^(?:OLD)?PWD$|(?:DIR|PATH|_FILE|SOCK|HOME)$", re.I)
 PLACE = re.compile(r"\w+://|[~.]{0,2}/|[\w./-]+\.(?:json|pem|key|p8|p12)$")
 URL_LOGIN = re.compile(r"://([^/\s:]*):([^/\s]+)@")
@@ -54,6 +55,13 @@ def _is_secret(name: str, value: str) -> bool:
     if has_random_part(value):
         return "://" in value or not (PLACE.match(value) and "." in value)
     return bool(NAMES_SECRET.search(name)) and not (NAMES_SETTING.search(name) or PLACE.match(value))
+
+
+def is_surely_secret(label: str, value: str) -> bool:
+    """Ids, addresses and public keys are masked to be safe, but they belong in code."""
+    name = label.removeprefix("[$").removesuffix("]")
+    named = NAMES_SECRET.search(name) and not (NAMES_SETTING.search(name) or NAMES_PUBLIC.search(name))
+    return bool(named or URL_LOGIN.search(value) or not label.startswith("[$")) and has_random_part(value)
 
 
 def secrets_among(named: Collection[tuple[str, str]], *, in_file: bool = False) -> Iterator[tuple[str, str]]:

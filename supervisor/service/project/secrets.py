@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ...agents.states import Dialog
-from .secret_values import has_random_part, secrets_among, secrets_in_file
+from .secret_values import has_random_part, is_surely_secret, secrets_among, secrets_in_file
 
 # The fields of the engine's inputs that hold words, and not commits, paths or codes.
 WHOLE_FIELDS = frozenset({"text", "inputs", "command", "waits_for"})
@@ -66,7 +66,11 @@ class Secrets:
     @property
     def unmistakable(self) -> dict[str, str]:
         """The labels of those that no code holds by chance, by their values."""
-        return {s.value: s.label for s in self._known if s.is_random and "\n" not in s.value}
+        return {
+            s.value: s.label
+            for s in self._known
+            if is_surely_secret(s.label, s.value) and "\n" not in s.value
+        }
 
     def learn(self, env: Mapping[str, str]) -> None:
         self._add(secrets_among(sorted(env.items())))  # Sorted, so that every start gives the same labels.

@@ -1,7 +1,7 @@
 """Brings the records of an older store to the present format. Its events stay as they are."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, fields
 from itertools import chain
 from typing import Any
@@ -36,6 +36,7 @@ def from_format_1(sections: Sections, merged_events: list[Record]) -> Sections:
     for run in merged:
         last = _last_merge(run)
         merges[last["commit"]] = last | {"closes": merges.get(last["commit"], last)["closes"]}
+    _close_once(merges.values(), [event["commit"] for event in merged_events])
     for name, entry in sections.get("queued", {}).items():
         _upgrade_hold(entry)
         if need := _upgrade_need(name, entry):
@@ -91,6 +92,14 @@ def _workflow_merges(events: list[Record]) -> Iterator[tuple[str, Record]]:
                 commit,
                 {"run": event["ticket"], "commit": commit, "head": "", "files": [], "closes": closes},
             )
+
+
+def _close_once(merges: Iterable[Record], order: list[str]) -> None:
+    """A ticket that was done again belongs to its newest merge."""
+    place, taken = {commit: number for number, commit in enumerate(order)}, set[str]()
+    for merge in sorted(merges, key=lambda merge: place.get(merge["commit"], -1), reverse=True):
+        merge["closes"] = [name for name in merge["closes"] if name not in taken]
+        taken.update(merge["closes"])
 
 
 def _last_merge(run: Record) -> Record:

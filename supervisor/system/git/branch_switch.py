@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .command import Git
+from .own_locks import READERS
 
 PREVIOUS = {"-", "@{-1}"}
 BEFORE_LOCK = 3.0  # A switch has locked the index by this age, in seconds.
@@ -24,6 +25,7 @@ def may_be_switching(git: Git, branch: str) -> bool:
             if (
                 process.name() == "git"
                 and {branch, *PREVIOUS}.intersection(process.cmdline())
+                and {*READERS, "diff", "commit"}.isdisjoint(process.cmdline())
                 and Path(process.cwd()).is_relative_to(git.folder.resolve())
                 and (index_lock(git).exists() or time.time() - process.create_time() < BEFORE_LOCK)
             ):

@@ -86,9 +86,7 @@ class Copier:
         if self._root.is_relative_to(end) or self._top.is_relative_to(end):
             return None  # It leads to a folder around the checkout or the worktree.
         # A program may need the files around it, and what cannot be written is safe to share.
-        is_data = (
-            (asked_for or _is_small(end)) if end.is_dir() else end.is_file() and not os.access(end, os.X_OK)
-        )
+        is_data = _is_small(end) if end.is_dir() else end.is_file() and not os.access(end, os.X_OK)
         if self._seen.intersection(end.parents) or (is_data and os.access(end, os.W_OK)):
             return os.path.relpath(self._copy_outside(end), here)
         return text if os.path.isabs(text) else str(hop)
@@ -108,6 +106,6 @@ class Copier:
 
 
 def _is_small(folder: Path) -> bool:
-    """A link deep in a copied folder may lead to a data set, which no gate could copy each time."""
+    """A link may lead to a data set, which no gate could copy each time."""
     files = list(islice(files_under(folder), MOST_FILES + 1))
     return len(files) <= MOST_FILES and sum(file.lstat().st_size for file in files) <= MOST_BYTES

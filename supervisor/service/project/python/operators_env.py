@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ....folders import OPERATORS_VENV
+from ....venv_step import VIRTUALENVS
 from .declared import distribution_of, text_of
 
-VIRTUALENVS = (".venv", "venv", "env")
 INSTALLERS = ("pip", "setuptools", "wheel", "uv", "wavedeck")
 
 
