@@ -81,6 +81,22 @@ async def test_what_the_operator_does_after_the_cut_stays(bench, repo):
     assert (repo.read("a"), repo.read("c"), repo.read("gone")) == ("mine\n", "", "old gone\n")
 
 
+async def test_a_commit_that_overtakes_the_move_is_not_undone_in_the_index(bench, repo):
+    overtaken = "git rm -q notes.txt; git commit -qm Remove; git read-tree $new; git checkout -- a"
+    await cut_landing(bench, overtaken)
+    mend_cut_move(bench.cx.repo)
+    assert not repo.git("status", "--porcelain") and not (repo.root / "notes.txt").exists()
+
+
+async def test_a_candidate_that_has_lost_its_tree_is_built_again(bench, repo):
+    job = await bench.candidate(CHANGE)
+    assert bench.cx.repo.is_whole(job.commit)
+    tree = repo.git("rev-parse", f"{job.commit}:new")
+    (repo.root / ".git/objects" / tree[:2] / tree[2:]).unlink()
+    gate = jobs.Gate(job.commit, ("true",), ".worktrees/.gates/0", 0, False, "check")
+    assert (await bench.attempt(gate)).commit_lost
+
+
 async def test_a_git_that_is_killed_is_cleaned_up_after_at_once(bench, repo):
     job = await bench.candidate(CHANGE)
     repo.write(".git/info/attributes", "b filter=fatal\n")

@@ -95,7 +95,7 @@ async def _as_failure(cx: JobContext, job: Job, error: Exception) -> Failed:
         return Failed(reason, transient=True, shortage=True)
     if isinstance(error, Refusal):
         with suppress(Refusal, OSError):
-            if isinstance(job, Gate) and not await blocking(cx.repo.resolve, f"{job.commit}^{{commit}}"):
+            if isinstance(job, Gate) and not await blocking(cx.repo.is_whole, job.commit):
                 return Failed(f"The commit {job.commit[:7]} is no longer in the repository", commit_lost=True)
         return Failed(reason, error.transient)
     if isinstance(error, OSError):

@@ -41,7 +41,7 @@ def _pin(cx: JobContext, checkout: Checkout, commit: str) -> None:
 def lost_commit(cx: JobContext, error: GitError, *candidates: str) -> Failed:
     """Raises the error again, unless one of the candidates has been pruned."""
     for commit in () if error.shortage else candidates:
-        if not cx.repo.resolve(f"{commit}^{{tree}}"):
+        if not cx.repo.is_whole(commit):
             return Failed(f"git has pruned the candidate {commit[:7]}", commit_lost=True)
     raise error
 

@@ -119,6 +119,12 @@ class Git:
     def contains(self, commit: str, ancestor: str) -> bool:
         return self.succeeds("merge-base", "--is-ancestor", ancestor, commit)
 
+    def is_whole(self, commit: str) -> bool:
+        """`git gc` may prune a part of a commit that is being made. A partial clone lacks parts rightly."""
+        return self.succeeds(
+            "rev-list", "--objects", "--no-walk", "--quiet", "--missing=allow-promisor", commit
+        )
+
     def changed(self, old: str, new: str) -> list[str]:
         return self.run("diff-tree", "-r", "-z", "--name-only", old, new).fields
 

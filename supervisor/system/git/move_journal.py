@@ -96,7 +96,8 @@ class _Mender:
     def mend(self, claim: LockClaim) -> list[str]:
         git, move = self.git, self.move
         moved = versions(git, "diff-tree", "-r", move.old, move.new)
-        unlike_old, unlike_new = set(git.changed(move.old, "HEAD")), set(git.changed(move.new, "HEAD"))
+        since = versions(git, "diff-tree", "-r", move.old, "HEAD")
+        unlike_old, unlike_new = set(since), set(git.changed(move.new, "HEAD"))
         # For each path: how the branch has it, and how the other end of the move does.
         sides = {
             name: (new, old) if name in unlike_old else (old, new)
@@ -129,7 +130,13 @@ class _Mender:
             note_writing(git)
         for name in debris:  # First, since it makes room on a full disk.
             self._remove(name)
-        if unstage := [name for name in sides if name in staged]:
+        # `git merge` reads the index before it locks it, and so may undo there a commit of that instant.
+        stale = [
+            n
+            for n, (old, now) in since.items()
+            if staged.get(n) == (now, old) and dirty.get(n, "  ")[1] != " "
+        ]
+        if unstage := [*(name for name in sides if name in staged), *stale]:
             with claim.on(checkout_locks(git)):
                 git("reset", "--quiet", *PATHS_ON_STDIN, "HEAD", input=literally(unstage))
         self._restore([name for name in debris if not sides[name][0].absent])
