@@ -31,18 +31,18 @@ PIECE = re.compile(rf"([{''.join(RULES)}])\1*|[!-~]+(?: [!-~]+)*|\S")
 def picture(capture, size):
     width, height = size[0] * W + 2 * MARGIN, size[1] * H + 2 * MARGIN
     rows = [list(_runs(line)) for line in AnsiDecoder().decode(capture)]
-    grounds = [background for row in rows for text, _, background, _ in row for _ in text]
+    grounds = [ground for row in rows for text, _, ground, _ in row for _ in text]
     page = max(sorted(set(grounds)), key=grounds.count)
     fills, marks = [], []
     for y, row in enumerate(rows):
         x, top = MARGIN, MARGIN + y * H
-        for background, runs in groupby(row, key=lambda run: run[2]):
+        for ground, runs in groupby(row, key=lambda run: run[2]):
             start = x
-            for text, style, _, look in runs:
-                marks += _marks(text, x, top, style, look)
+            for text, ink, _, look in runs:
+                marks += _marks(text, x, top, ink, look)
                 x += cell_len(text) * W
-            if background != page:
-                fills.append(f'<path d="M{start} {top}H{x}v{H}H{start}" fill="{background}"/>')
+            if ground != page:
+                fills.append(f'<path d="M{start} {top}H{x}v{H}H{start}" fill="{ground}"/>')
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}"'
         f' height="{height}" font-family="{FONTS}" font-size="15">\n'
@@ -55,15 +55,13 @@ def picture(capture, size):
 
 def _runs(line):
     for text, style, _ in line.render(Console()):
-        style, background = AGENT_COLOURS.foreground_color, AGENT_COLOURS.background_color
+        ink, ground = AGENT_COLOURS.foreground_color, AGENT_COLOURS.background_color
         look = ""
         if style:
-            style = style.color.get_truecolor(AGENT_COLOURS) if style.color else style
-            background = (
-                style.bgcolor.get_truecolor(AGENT_COLOURS, foreground=False) if style.bgcolor else background
-            )
-            style, background = (background, style) if style.reverse else (style, background)
-            style = blend_rgb(style, background, 0.4) if style.dim else style
+            ink = style.color.get_truecolor(AGENT_COLOURS) if style.color else ink
+            ground = style.bgcolor.get_truecolor(AGENT_COLOURS, foreground=False) if style.bgcolor else ground
+            ink, ground = (ground, ink) if style.reverse else (ink, ground)
+            ink = blend_rgb(ink, ground, 0.4) if style.dim else ink
             looks = (
                 (style.bold, ' font-weight="bold"'),
                 (style.italic, ' font-style="italic"'),
@@ -71,22 +69,22 @@ def _runs(line):
                 (style.strike, ' text-decoration="line-through"'),
             )
             look = "".join(attribute for on, attribute in looks if on)
-        yield text, style.hex, background.hex, look
+        yield text, ink.hex, ground.hex, look
 
 
-def _marks(text, left, top, style, look):
+def _marks(text, left, top, ink, look):
     for found in PIECE.finditer(text):
         piece, x = found[0], left + cell_len(text[: found.start()]) * W
         length, middle = cell_len(piece) * W, top + H / 2 + 0.5
         if found[1]:
-            yield f'<path d="M{x} {middle}h{length}" stroke="{style}" {RULES[found[1]]}/>'
+            yield f'<path d="M{x} {middle}h{length}" stroke="{ink}" {RULES[found[1]]}/>'
         elif piece in CORNERS:
             path, thickness = CORNERS[piece]
-            yield f'<path d="M{x + W / 2} {middle}{path}" stroke="{style}" stroke-width="{thickness}"/>'
+            yield f'<path d="M{x + W / 2} {middle}{path}" stroke="{ink}" stroke-width="{thickness}"/>'
         else:
             place = (
                 f'x="{x}" textLength="{length}"'
                 if len(piece) > 1
                 else f'x="{x + length / 2}" text-anchor="middle"'
             )
-            yield f'<text {place} y="{top + 15}" fill="{style}"{look}>{escape(piece)}</text>'
+            yield f'<text {place} y="{top + 15}" fill="{ink}"{look}>{escape(piece)}</text>'
