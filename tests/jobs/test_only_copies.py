@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.jobs.test_work_folders import add_submodule
+from tests.jobs.test_worktree_places import add_submodule
 from tests.support.job_bench import JobBench
 from tests.support.waiting import eventually
 from wavedeck.supervisor.engine import jobs
