@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 import zlib
 from pathlib import Path
 
@@ -18,8 +19,11 @@ class ShellLedger:
         self._folder, self._prefix = folder, f"shell-{zlib.crc32(os.fsencode(owner)):x}"
 
     def add(self, leader: int, workplace: Path) -> None:
-        with contextlib.suppress(psutil.Error, OSError):  # The marks in its environment are left.
-            entry = self._folder / f"{self._prefix}-{leader}-{psutil.Process(leader).create_time()}"
+        start = time.time()  # A quick shell may be gone already, and have left something in the background.
+        with contextlib.suppress(psutil.Error):
+            start = psutil.Process(leader).create_time()
+        with contextlib.suppress(OSError):  # The marks in its environment are left.
+            entry = self._folder / f"{self._prefix}-{leader}-{start}"
             entry.write_bytes(os.fsencode(workplace.resolve()))
 
     def remove(self, leader: int | str = "*") -> None:
