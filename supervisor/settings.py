@@ -127,6 +127,7 @@ class AgentSettings(Section):
     use: Name = "claude"
     reviewer: Name | None = None
     fixer: Name | None = None
+    fallback: Name | None = None
     allow: Strings = []
 
     def for_role(self, role: str) -> str:
