@@ -1,16 +1,23 @@
 """The one exception that reaches an operator, and help with its wording."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
+
+OLDEST = {"git": "2.38", "tmux": "3.2"}
 
 
 class Refusal(Exception):
     """Something cannot be done. The message names the cause and the fix, and is shown as it is."""
 
     transient = False  # The same attempt may well work in a moment.
+
+
+class MissingProgram(Refusal):
+    def __init__(self, name: Literal["git", "tmux"]) -> None:
+        super().__init__(f"{name} is not on PATH. Install {name} {OLDEST[name]} or newer.")
 
 
 def closest(word: str, known: Iterable[str], *, most: int = 1, cutoff: float = 0.6) -> list[str]:

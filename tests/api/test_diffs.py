@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import tracemalloc
+from functools import partial
 
 import psutil
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from tests.support.repo import BIN
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.api import diffs
-from wavedeck.supervisor.service.api.diffs import read_diff
+from wavedeck.supervisor.service.api.diffs import read_diff, read_patch
 from wavedeck.supervisor.service.project.paths import Project
 
 ODD = os.fsdecode(b'say "caf\xe9" \\n\t.txt')
@@ -57,9 +58,9 @@ def project(repo):
     return Project.find(repo.root)
 
 
-@pytest.mark.parametrize("binary", [False, True])
-def test_each_kind_of_change_is_read(project, change, binary):
-    assert [file[:6] for file in read_diff(project, change, binary=binary).files()] == [
+@pytest.mark.parametrize("read", [read_diff, partial(read_patch, binary=True)])
+def test_each_kind_of_change_is_read(project, change, read):
+    assert [file[:6] for file in read(project, change).files()] == [
         ("modified", "dos", "dos", "100644", "100644", False),
         ("added", None, "empty b/file", None, "100644", False),
         ("deleted", "gone", None, "100644", None, False),
@@ -111,7 +112,7 @@ def test_the_users_settings_and_variables_change_nothing(repo, project, change, 
     for name in ("DIR", "WORK_TREE", "COMMON_DIR", "OBJECT_DIRECTORY", "INDEX_FILE", "EXTERNAL_DIFF"):
         monkeypatch.setenv(f"GIT_{name}", str(repo.home))
     monkeypatch.setenv("GIT_DIFF_OPTS", "--unified=0")
-    assert read_diff(project, change) == usual
+    assert read_diff(project, change) == read_patch(project, change) == usual
 
 
 def test_a_huge_diff_is_cut_and_leaves_no_child(repo, project, change, monkeypatch):
@@ -134,9 +135,18 @@ def test_a_patch_can_be_read_wherever_it_is_cut(project, change):
         assert all(line.old or line.new for file in files for hunk in file.hunks for line in hunk.lines())
 
 
-def test_a_missing_commit_or_a_missing_git_is_refused(repo, project, change):
+@pytest.mark.parametrize("read", [read_diff, read_patch])
+def test_a_missing_commit_or_a_missing_git_is_refused(repo, project, change, read):
     with pytest.raises(Refusal, match="bad object"):
-        read_diff(project, change | {"old": "1" * 40})
-    code = f"from {diffs.__name__} import *; read_diff(None, {change})"
-    done = subprocess.run([sys.executable, "-c", code], env={"PATH": str(repo.home)}, text=True, stderr=-1)
-    assert "Refusal: git is not on PATH" in done.stderr
+        read(project, change | {"old": "1" * 40})
+    code = f"from {diffs.__name__} import *; {read.__name__}(Project.find(), {change})"
+    env = {"PATH": str(repo.home)}
+    done = subprocess.run([sys.executable, "-c", code], cwd=repo.root, env=env, text=True, stderr=-1)
+    assert "MissingProgram: git is not on PATH" in done.stderr
+
+
+def test_a_plain_patch_does_not_wait_for_gitpython(repo, change):
+    code = f"from {diffs.__name__} import *; read_patch(Project.find(), {change}); import sys"
+    subprocess.run(
+        [sys.executable, "-c", f"{code}; sys.exit('git' in sys.modules)"], cwd=repo.root, check=True
+    )

@@ -19,11 +19,11 @@ def show_log(client: Client, out: Printer, ticket: str) -> None:
 
 
 def show_diff(client: Client, out: Printer, ticket: str) -> None:
-    from ...supervisor.service.api.diffs import read_diff
+    from ...supervisor.service.api.diffs import read_patch
 
-    diff = read_diff(client.project, change := client.change(ticket), binary=not out.is_terminal)
+    diff = read_patch(client.project, change := client.change(ticket), binary=not out.is_terminal)
     if diff.is_cut and not out.is_terminal:
-        diff = read_diff(client.project, change)  # `git apply` would take a patch cut in a binary by halves.
+        diff = read_patch(client.project, change)  # `git apply` would take a patch cut in a binary by halves.
     patch = diff.patch + f"\n{diff.cut_notice}\n".encode() * diff.is_cut
     if not patch:
         Printer(sys.stderr).text(f"{ticket} has changed nothing yet.", "dim")

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...errors import Refusal
+from ...errors import MissingProgram, Refusal
 from ...system.shortage import is_full, is_shortage
 from ..project.paths import Project
 
@@ -25,7 +25,7 @@ def start_supervisor(
     project: Project, dial: Callable[[], socket.socket | None], patience: float
 ) -> socket.socket:
     if not shutil.which("git"):
-        raise Refusal("git is not on PATH. Install git 2.38 or newer.")
+        raise MissingProgram("git")
     log, told, starts, began = project.log, 0, 0, time.monotonic()
     for _ in polls(project, patience):
         if connection := dial():

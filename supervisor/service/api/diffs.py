@@ -5,9 +5,10 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from subprocess import PIPE, Popen
 from typing import Literal, NamedTuple
 
-from ...errors import Refusal
+from ...errors import MissingProgram, Refusal
 from ..project.paths import Project
 from .views import ChangeView
 
@@ -85,33 +86,60 @@ class Diff(NamedTuple):
             yield _file(header[1], header[2], hunks)
 
 
-def read_diff(project: Project, change: ChangeView | None, *, binary: bool = False) -> Diff:
-    """With `binary` the patch holds the contents of binary files, without which `git apply` refuses it."""
+def read_diff(project: Project, change: ChangeView | None) -> Diff:
+    """To be shown by file. Only the two commits are read, and never the ticket's folder."""
     if change is None:
         return Diff("", "", b"")
     try:
         from git import Git, GitError
-    except ImportError:  # Importing it runs git.
-        raise Refusal("git is not on PATH. Install git 2.38 or newer.") from None
 
-    # A `Repo` keeps children, is not safe across threads, and holds a whole diff in memory. `Git` does not.
-    git, old, new = Git(project.root), change["old"], change["new"]
-    git.update_environment(  # GitPython cannot unset what a hook or a shell has exported.
-        **dict.fromkeys(("GIT_DIR", "GIT_COMMON_DIR"), str(project.git_dir)),
-        GIT_WORK_TREE=str(project.root),
-        GIT_OBJECT_DIRECTORY=str(project.git_dir / "objects"),
-        GIT_INDEX_FILE=str(project.git_dir / "index"),
-        GIT_DIFF_OPTS="",
-    )
-    try:
-        process = git(c=SETTINGS).diff_tree(*OPTIONS, old, new, binary=binary, as_process=True)
-        with process.proc:  # Leaving closes its pipe, which ends a git that has more to say.
-            patch = process.stdout.read(PATCH_LIMIT + 1)
-            if len(patch) <= PATCH_LIMIT:
-                process.wait()
+        # A `Repo` keeps children, is not safe across threads, and holds a whole diff in memory.
+        started = Git(project.root).execute(_command(change), env=_environment(project), as_process=True)
+    except ImportError:  # Importing it runs git.
+        raise MissingProgram("git") from None
     except GitError as error:
-        raise Refusal(f"git diff-tree failed: {getattr(error, 'stderr', '').strip() or error}") from None
-    return Diff(old, new, patch[:PATCH_LIMIT], len(patch) > PATCH_LIMIT)
+        raise Refusal(f"git diff-tree failed: {error}") from None
+    return _collect(started.proc, change)
+
+
+def read_patch(project: Project, change: ChangeView | None, *, binary: bool = False) -> Diff:
+    """To be printed as git wrote it, which takes less time than importing GitPython.
+
+    With `binary` the patch holds the contents of binary files, without which `git apply` refuses it.
+    """
+    if change is None:
+        return Diff("", "", b"")
+    command, env = _command(change, *["--binary"] * binary), os.environ | _environment(project)
+    try:
+        return _collect(Popen(command, cwd=project.root, env=env, stdout=PIPE, stderr=PIPE), change)
+    except FileNotFoundError:
+        raise MissingProgram("git") from None
+
+
+def _command(change: ChangeView, *options: str) -> list[str]:
+    settings = (word for setting in SETTINGS for word in ("-c", setting))
+    return ["git", *settings, "diff-tree", *OPTIONS, *options, change["old"], change["new"]]
+
+
+def _environment(project: Project) -> dict[str, str]:
+    """GitPython cannot unset what a hook or a shell has exported."""
+    return {
+        "GIT_DIR": str(project.git_dir),
+        "GIT_COMMON_DIR": str(project.git_dir),
+        "GIT_WORK_TREE": str(project.root),
+        "GIT_OBJECT_DIRECTORY": str(project.git_dir / "objects"),
+        "GIT_INDEX_FILE": str(project.git_dir / "index"),
+        "GIT_DIFF_OPTS": "",
+    }
+
+
+def _collect(git: Popen[bytes] | None, change: ChangeView) -> Diff:
+    assert git and git.stdout and git.stderr
+    with git:  # Leaving closes its pipe, which ends a git that has more to say.
+        patch = git.stdout.read(PATCH_LIMIT + 1)
+        if len(patch) <= PATCH_LIMIT and git.wait():
+            raise Refusal(f"git diff-tree failed: {git.stderr.read().decode(errors='replace').strip()}")
+    return Diff(change["old"], change["new"], patch[:PATCH_LIMIT], len(patch) > PATCH_LIMIT)
 
 
 def _sections(start: re.Pattern[bytes], text: bytes) -> Iterator[tuple[re.Match[bytes], bytes]]:
