@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ...agents.states import Dialog
-from .secret_values import has_random_part, is_surely_secret, secrets_among, secrets_in_file
+from ...secret_values import has_random_part, is_surely_secret, secrets_among, secrets_in_file
 
 # The fields of the engine's inputs that hold words, and not commits, paths or codes.
 WHOLE_FIELDS = frozenset({"text", "inputs", "command", "waits_for"})

@@ -47,7 +47,7 @@ def _stands_in(value: str) -> bool:
     return bool(STAND_IN.fullmatch(value)) and not has_random_part(value)
 
 
-def _is_secret(name: str, value: str) -> bool:
+def is_secret(name: str, value: str) -> bool:
     if any(user != password and not _stands_in(password) for user, password in URL_LOGIN.findall(value)):
         return True
     if NAMES_PLACE.search(name) or not HINTS_AT_SECRET.search(name):
@@ -70,7 +70,7 @@ def secrets_among(named: Collection[tuple[str, str]], *, in_file: bool = False) 
     public = {value for name, value in named if value.isalpha() and NAMES_SETTING.search(name)}
     for name, value in named:
         random = in_file and RANDOM.fullmatch(value) and has_random_part(value)
-        if len(value) <= 16 * LONGEST and (random or _is_secret(name, value)):
+        if len(value) <= 16 * LONGEST and (random or is_secret(name, value)):
             passwords = (password for _, password in URL_LOGIN.findall(value))
             lines, words = re.split(r"\r?\n|\\n", value), filter(has_random_part, value.split())
             for form in map(str.strip, (value, json.dumps(value)[1:-1], *passwords, *lines, *words)):
