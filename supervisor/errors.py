@@ -1,7 +1,7 @@
 """The one exception that reaches an operator, and help with its wording."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -16,7 +16,7 @@ class Refusal(Exception):
 
 
 class MissingProgram(Refusal):
-    def __init__(self, name: Literal["git", "tmux"]) -> None:
+    def __init__(self, name: str) -> None:
         super().__init__(f"{name} is not on PATH. Install {name} {OLDEST[name]} or newer.")
 
 

@@ -22,12 +22,13 @@ def test_only_the_commands_that_use_a_heavy_library_load_it(repo):
     repo.epic({"T-1": []})
     assert not loaded(repo, "--help") & {*HEAVY, "pydantic", "asyncio"}
     assert not loaded(repo, "plan", "E-1") & HEAVY
+    assert not loaded(repo, "doctor") & {*HEAVY, "wavedeck.supervisor.engine.state"}
     assert not loaded(repo, "report", "done", WAVEDECK_REPORT=str(repo.home / "report")) & HEAVY
 
     repo.env["PYTHONPROFILEIMPORTTIME"] = "1"  # The supervisor inherits it, and writes the trace to its log.
     repo.run(expect=3)
     assert not loaded(repo, "status") & {*HEAVY, "pydantic", "rich.console", "yaml", "asyncio"}
-    assert loaded(repo, "diff", "T-1") & HEAVY == {"git"}
+    assert not loaded(repo, "diff", "T-1") & {*HEAVY, "pydantic"}
     assert not loaded(repo, "down") & HEAVY
     assert not loaded(repo, "status") & HEAVY
     supervisor = modules_in(repo.read(".git/wavedeck/supervisor.log"))

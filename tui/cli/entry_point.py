@@ -1,5 +1,6 @@
 """The `wavedeck` command: finds the subcommand, and turns whatever ends it into an exit code."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -23,6 +24,8 @@ SECTIONS = {
 }
 MODULES = {name: module for module, names in SECTIONS.values() for name in names.split()}
 MODULES |= {"new": "new", "workflow": "workflows", "report": "agent_report", "detect": "detect"}
+# A command is mostly imports, which make many objects and hardly any garbage.
+OBJECTS_BEFORE_COLLECTION = 200_000
 
 
 class CommandGroup(click.Group):
@@ -82,6 +85,7 @@ def wavedeck(ctx: click.Context, read_only: bool) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_BEFORE_COLLECTION)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         stream = getattr(sys, name) or open(os.devnull, mode)  # noqa: SIM115 - it stands in for a closed one.
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
@@ -98,6 +102,7 @@ def main() -> None:
         if invocation.reminds:
             with suppress(Refusal, OSError):
                 invocation.err.text(invocation.client.reminder(), "yellow")
+        gc.freeze()  # Python would search all of them for cycles as it exits.
 
 
 def _explain(error: Refusal | OSError) -> str:

@@ -1,5 +1,6 @@
 """What every command has: the repository, a client, the two streams, and what it may do."""
 
+import gc
 import os
 import sys
 from functools import cached_property
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ...supervisor.service.project.config import Config
 
 DONE, FAILED, NEEDS_PERSON, INTERRUPTED = 0, 1, 3, 130
+USUAL_COLLECTION = gc.get_threshold()
 
 
 def in_pane() -> bool:
@@ -101,6 +103,7 @@ class Invocation:
             raise Refusal("The console needs a terminal. Try `wavedeck status`, or `wavedeck --help`.")
         from ..console.app import open_console
 
+        gc.set_threshold(*USUAL_COLLECTION)  # A rare collection is a long one, which a key would wait for.
         open_console(project, epic=epic, read_only=self.read_only or self._in_own_pane(), quiet=self.is_demo)
 
     def _in_own_pane(self) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...supervisor.errors import Refusal
+from ...supervisor.errors import OLDEST, MissingProgram, Refusal
 from .scenario import CHECK, PARTS, SCRIPT
 
 EPIC: str = SCRIPT["epic"]
@@ -41,7 +41,7 @@ deny_after = "{deny:g}s"
 def create_demo(folder: Path, pace: float = 1.0) -> Path:
     """Returns the repository's root. `pace` scales the stand-ins' pauses: 0.1 is ten times as quick."""
     if not shutil.which("git"):
-        raise Refusal("git is not on PATH. Install git 2.38 or newer.")
+        raise MissingProgram("git")
     root = folder / "corner-shop"
     files = {**SCRIPT["files"], ".wavedeck/config.toml": _settings(pace)}
     files[f"tickets/{EPIC}.md"] = _ticket(SCRIPT["title"], SCRIPT["body"], type="epic")
@@ -89,7 +89,7 @@ def _commit_all(root: Path) -> None:
             repo.git.add(all=True)
             repo.git.commit(message="Open the corner shop")
     except GitError as error:
-        raise Refusal(f"{error}\nThe demo needs git 2.38 or newer.") from None
+        raise Refusal(f"{error}\nThe demo needs git {OLDEST['git']} or newer.") from None
 
 
 def _settings(pace: float) -> str:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from libtmux import Server
 
-from ...errors import Refusal
+from ...errors import MissingProgram, Refusal
 from .autostart import is_listening
 from .calls import Calls
 
@@ -18,7 +18,7 @@ TMUX_PATIENCE = 3.0
 
 def private_server(socket: Path | str) -> Server:
     if not (program := shutil.which("tmux")):
-        raise Refusal("tmux is not on PATH. Install tmux 3.2 or later.")
+        raise MissingProgram("tmux")
     return Server(socket_path=socket, tmux_bin=os.path.abspath(program))
 
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from ...agents.profile import Profile
 from ...board.plan import plan_epic
-from ...errors import Refusal
+from ...errors import OLDEST, Refusal
 from ...system.git.base_branch import BaseBranch, Upstream
 from ...system.git.command import Git
 from ...trackers.script import ScriptTracker
@@ -19,7 +19,6 @@ from ..storage.recovery_advice import store_faults
 from .gate_doubts import gate_doubts
 from .missing_tools import missing_tools
 from .preconditions import (
-    OLDEST,
     PRECONDITIONS,
     Requirements,
     Version,
@@ -87,7 +86,7 @@ def _findings(subject: str, details: Findings, required: Requirements) -> Iterat
 def _version(name: str, version: Version) -> tuple[Level, str]:
     if version:
         return "ok", dotted(version)
-    return "warning", f"{name} does not tell its version. It must be {dotted(OLDEST[name])} or newer."
+    return "warning", f"{name} does not tell its version. It must be {OLDEST[name]} or newer."
 
 
 def _git(required: Requirements) -> Findings:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...errors import OLDEST, MissingProgram
 from ...settings import NO_CHECK
 from ...system.git.base_branch import BaseBranch
 from ...system.git.worktree_environment import isolated_from
@@ -16,7 +17,6 @@ from ..project.config import Config
 from ..project.python.declared import PythonProject
 from .shared_environments import sharing_faults
 
-OLDEST = {"git": (2, 38), "tmux": (3, 2)}
 VERSION = re.compile(r"\d+(?:\.\d+)+")
 VERSION_TIMEOUT = 30
 
@@ -61,11 +61,10 @@ def dotted(version: Version) -> str:
 
 
 def tool_faults(required: Requirements, name: str, version: Version = ()) -> Iterator[str]:
-    fix = f"Install {name} {dotted(OLDEST[name])} or newer."
     if not required.which(name):
-        yield f"{name} is not on PATH. {fix}"
-    elif version and version < OLDEST[name]:
-        yield f"{name} {dotted(version)} is too old. {fix}"
+        yield str(MissingProgram(name))
+    elif version and version < parse_version(OLDEST[name]):
+        yield f"{name} {dotted(version)} is too old. Install {name} {OLDEST[name]} or newer."
 
 
 def _base(required: Requirements) -> Iterator[str]:

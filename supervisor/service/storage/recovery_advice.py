@@ -8,7 +8,6 @@ from ...errors import Refusal
 from ...system.git.command import Git
 from ..project.paths import Project
 from .event_log import DamagedStore
-from .store import Store
 
 NAMED = 10
 
@@ -16,6 +15,12 @@ NAMED = 10
 def store_faults(project: Project) -> list[str]:
     """Changes nothing. Each fault comes with its remedy."""
     branches = _recorded_branches(project)  # First, since a run is stored before its worktree is made.
+    if not (branches or project.state.exists()):
+        return []
+    from .store import (
+        Store,  # It brings the whole engine, which a repository with no run yet need not wait for.
+    )
+
     try:
         with closing(Store(project.store)) as store:
             damaged, state = store.damaged_events(), store.load()

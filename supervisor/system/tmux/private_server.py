@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from ...errors import MissingProgram
 from .. import processes
 from ..background import keep_going
 from ..open_files import under_inherited_limit
@@ -57,7 +58,7 @@ class TmuxServer:
     def argv(self) -> list[str]:
         program = shutil.which("tmux", path=self.env.get("PATH")) or shutil.which("tmux")
         if not program:
-            raise TmuxError("tmux is not on PATH. Install tmux 3.2 or later.")
+            raise TmuxError(str(MissingProgram("tmux")))
         return [os.path.abspath(program), "-S", str(self.path), "-f", str(CONFIG)]
 
     def is_running(self) -> bool:
