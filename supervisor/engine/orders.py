@@ -93,7 +93,7 @@ def _why_not_unstarted(cx: Context, verb: Verb, name: str) -> str:
     return ""
 
 
-def apply_order(cx: Context, order: Order) -> None:
+def check_order(cx: Context, order: Order) -> None:
     name, run = order.ticket, cx.state.runs.get(order.ticket)
     if run and order.token and order.token != token(run):
         raise Refusal(f"{name} has changed since you looked, so nothing was done.")
@@ -102,6 +102,11 @@ def apply_order(cx: Context, order: Order) -> None:
         raise Refusal(reason + (f" It waits for: {need.command}" if need and need.verb != order.verb else ""))
     if order.verb in ("reject", "answer", "send") and not order.text.strip():
         raise Refusal(f"`{order.verb}` needs some text for the agent.")
+
+
+def apply_order(cx: Context, order: Order) -> None:
+    check_order(cx, order)
+    name, run = order.ticket, cx.state.runs.get(order.ticket)
     if run:
         sharing = cx.sharing(run.need) if run.need and order.verb == "retry" else ()
         others = [

@@ -6,17 +6,15 @@ from contextlib import suppress
 import click
 
 from ...supervisor.errors import Refusal
+from ..text import one_line
 from .invocation import Invocation
 
 Callback = Callable[..., None]
+Completions = list["click.shell_completion.CompletionItem"]
 
 
-def complete_ticket(
-    ctx: click.Context, param: click.Parameter, typed: str
-) -> list["click.shell_completion.CompletionItem"]:
+def complete_ticket(ctx: click.Context, param: click.Parameter, typed: str) -> Completions:
     from click.shell_completion import CompletionItem
-
-    from ..text import one_line
 
     try:
         invocation = Invocation()
@@ -37,9 +35,7 @@ def pairs_option(flag: str, name: str, help: str) -> Callable[[Callback], Callba
     return click.option(flag, name, metavar="NAME=VALUE", multiple=True, callback=to_dict, help=help)
 
 
-def complete_workflow(
-    ctx: click.Context, param: click.Parameter, typed: str
-) -> list["click.shell_completion.CompletionItem"]:
+def complete_workflow(ctx: click.Context, param: click.Parameter, typed: str) -> Completions:
     """Names, or else the shell's own choice of files."""
     from click.shell_completion import CompletionItem
 
@@ -63,7 +59,6 @@ def _targets(ctx: click.Context, param: click.Parameter, given: tuple[str, ...])
 
 def _open_epics(invocation: Invocation) -> str:
     from ...supervisor.board.plan import open_epics
-    from ..text import one_line
 
     try:
         return one_line(open_epics(invocation.config.tracker.read()))

@@ -59,7 +59,6 @@ def _text_and_detail(event: EventView, whole: bool) -> tuple[str, list[str]]:
     if whole or len(lines) <= DETAIL_LINES:
         return text, lines
     rest = f"… {len(lines) - DETAIL_LINES} more lines: wavedeck log {event['ticket']}"
-    return text, [rest, *lines[-DETAIL_LINES:]] if event["kind"] == "blocked" else [
-        *lines[:DETAIL_LINES],
-        rest,
-    ]
+    if event["kind"] == "blocked":
+        return text, [rest, *lines[-DETAIL_LINES:]]
+    return text, [*lines[:DETAIL_LINES], rest]

@@ -47,9 +47,8 @@ def create_demo(folder: Path, pace: float = 1.0) -> Path:
     files[f"tickets/{EPIC}.md"] = _ticket(SCRIPT["title"], SCRIPT["body"], type="epic")
     for name, part in PARTS.items():
         blockers = f"[{', '.join(part.blocked_by)}]"
-        files[f"tickets/{name}.md"] = _ticket(
-            part.title, part.body, type=part.type, epic=EPIC, blocked_by=blockers
-        )
+        ticket = _ticket(part.title, part.body, type=part.type, epic=EPIC, blocked_by=blockers)
+        files[f"tickets/{name}.md"] = ticket
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text, encoding="utf-8")
@@ -103,7 +102,5 @@ def _settings(pace: float) -> str:
 
 
 def _ticket(title: str, body: str, **fields: str) -> str:
-    lines = "".join(
-        f"{key}: {value}\n" for key, value in {"title": title, "status": "todo", **fields}.items()
-    )
-    return f"---\n{lines}---\n{body}\n"
+    lines = "".join(f"{key}: {value}\n" for key, value in fields.items())
+    return f"---\ntitle: {title}\nstatus: todo\n{lines}---\n{body}\n"

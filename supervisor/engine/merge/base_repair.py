@@ -11,9 +11,8 @@ MAX_ROUNDS = 2
 
 
 def _active_fixer(cx: Context) -> Run | None:
-    return next(
-        (run for run in cx.state.runs.values() if run.kind == "fixer" and run.stage != "closing"), None
-    )
+    fixers = (run for run in cx.state.runs.values() if run.kind == "fixer")
+    return next((run for run in fixers if run.stage != "closing"), None)
 
 
 def await_fixer(cx: Context, run: Run, fault: str) -> None:
@@ -28,9 +27,8 @@ def await_fixer(cx: Context, run: Run, fault: str) -> None:
         return
     transitions.set_stage(cx, run, "fix")
     run.fixer = fixer.id
-    transitions.hold(
-        cx, run, "base-repair", f"The checks fail on {cx.settings.base} too; waits for {fixer.id}"
-    )
+    reason = f"The checks fail on {cx.settings.base} too; waits for {fixer.id}"
+    transitions.hold(cx, run, "base-repair", reason)
 
 
 def _start_fixer(cx: Context, run: Run, fault: str) -> Run:
@@ -39,9 +37,8 @@ def _start_fixer(cx: Context, run: Run, fault: str) -> Run:
     if name in cx.state.past or name in cx.state.runs:
         name += f"-{cx.number()}"
     title = f"Repair the checks on {cx.settings.base}"
-    fixer = Run(
-        name, title, run.scope, "fixer", "fixer", cx.keep(graph), begin(graph, {"fault": fault}), cx.now
-    )
+    progress = begin(graph, {"fault": fault})
+    fixer = Run(name, title, run.scope, "fixer", "fixer", cx.keep(graph), progress, cx.now)
     cx.state.runs[name] = fixer
     cx.emit(events.Accepted(name, f"{title}, for {run.id}", fault))
     return fixer

@@ -13,6 +13,7 @@ from . import base_repair
 PASSES_KEPT = 4
 MAX_LOST = 20
 PURPOSES = {"alone": "rerun", "base": "base"}
+GATE_NAMES = {"base": "Checks on the clean base", "rerun": "Checks, run again alone,"}
 
 
 def ensure(cx: Context, run: Run, onto: str) -> Candidate:
@@ -52,19 +53,13 @@ def handle_failure(cx: Context, run: Run, candidate: Candidate) -> None:
             candidate.stage, candidate.round = "waiting", "alone"
         case "failed":
             assert candidate.failure
-            run.updates.append(Update(run.checkout))  # So that the agent can see the failure for itself.
-            transitions.finish_step(
-                cx, run, {"outcome": "fail", "feedback": prompts.describe_failure(candidate.failure)}
-            )
+            _return_to_agent(cx, run, "fail", prompts.describe_failure(candidate.failure))
         case "base-fault":
             assert candidate.failure
             base_repair.await_fixer(cx, run, prompts.describe_failure(candidate.failure))
         case "conflict":
-            run.updates.append(Update(run.checkout))
             feedback = f"The branch conflicts with {cx.settings.base} in: {', '.join(candidate.conflicts)}"
-            transitions.finish_step(
-                cx, run, {"outcome": "conflict" if run.stage == "ready" else "fail", "feedback": feedback}
-            )
+            _return_to_agent(cx, run, "conflict" if run.stage == "ready" else "fail", feedback)
         case "contained" if run.stage == "ready" and run.files:
             cx.emit(events.Note(run.id, f"The branch was merged into {cx.settings.base} by someone else"))
             finish.on_merged(cx, run, candidate, candidate.onto)
@@ -72,9 +67,13 @@ def handle_failure(cx: Context, run: Run, candidate: Candidate) -> None:
             cx.emit(events.ReportRead(run.id, "Not accepted: the branch holds no change", status="invalid"))
             transitions.send_back(cx, run, prompts.NO_CHANGE)
             if run.count("empty") > transitions.MAX_REFUSALS:
-                transitions.block(
-                    cx, run, "no-change", "The agent reports the work as done, but the branch holds no change"
-                )
+                reason = "The agent reports the work as done, but the branch holds no change"
+                transitions.block(cx, run, "no-change", reason)
+
+
+def _return_to_agent(cx: Context, run: Run, outcome: str, feedback: str) -> None:
+    run.updates.append(Update(run.checkout))  # So that the agent can see the failure for itself.
+    transitions.finish_step(cx, run, {"outcome": outcome, "feedback": feedback})
 
 
 def on_built(cx: Context, run: Run, candidate: Candidate, built: Built) -> None:
@@ -83,13 +82,9 @@ def on_built(cx: Context, run: Run, candidate: Candidate, built: Built) -> None:
     if built.outcome == "built":
         candidate.stage = "waiting"
     elif built.authored and not run.files and run.commit != run.shipped_head:
-        transitions.block(
-            cx,
-            run,
-            "unchecked-commit",
-            f"Its commit {run.commit[:7]} was put on {cx.settings.base} unchecked, and not by wavedeck. "
-            f"Look at it, then undo that or type `wavedeck set-status {run.id} done`",
-        )
+        fault = f"Its commit {run.commit[:7]} was put on {cx.settings.base} unchecked, and not by wavedeck."
+        advice = f"Look at it, then undo that or type `wavedeck set-status {run.id} done`"
+        transitions.block(cx, run, "unchecked-commit", f"{fault} {advice}")
     elif built.outcome == "conflict" or must_ship:
         candidate.stage = built.outcome
     else:
@@ -124,10 +119,8 @@ def start_gates(cx: Context) -> None:
         alone = candidate.round != "first"
         if len(running) >= (1 if alone else most) or any(other.round != "first" for other in running):
             return
-        candidate.stage, candidate.slot = (
-            "gating",
-            min(set(range(len(running) + 1)) - {other.slot for other in running}),
-        )
+        candidate.stage = "gating"
+        candidate.slot = min(set(range(len(running) + 1)) - {other.slot for other in running})
         running.append(candidate)
         if len(running) > 1:
             for other in running:
@@ -139,27 +132,20 @@ def start_gates(cx: Context) -> None:
 
 
 def on_gated(cx: Context, run: Run, candidate: Candidate, gate: Gate, result: CommandResult) -> None:
-    what = {"base": "Checks on the clean base", "rerun": "Checks, run again alone,"}.get(
-        gate.purpose, "Checks"
-    )
-    text = f"{what} {'passed' if result.passed else 'failed'} on {gate.commit[:7]}"
+    passed, commit, purpose = result.passed, gate.commit, gate.purpose
+    text = f"{GATE_NAMES.get(purpose, 'Checks')} {'passed' if passed else 'failed'} on {commit[:7]}"
+    seconds = round(result.seconds, 2)
     cx.emit(
         events.GateRan(
-            run.id,
-            text,
-            result.tail,
-            passed=result.passed,
-            commit=gate.commit,
-            purpose=gate.purpose,
-            seconds=round(result.seconds, 2),
+            run.id, text, result.tail, passed=passed, commit=commit, purpose=purpose, seconds=seconds
         )
     )
     if candidate.round == "base":
-        same_way = not result.passed and candidate.failure and result.command == candidate.failure.command
-        candidate.stage, candidate.failure = (
-            ("base-fault", result) if same_way else ("failed", candidate.failure)
-        )
-    elif result.passed:
+        if not passed and candidate.failure and result.command == candidate.failure.command:
+            candidate.stage, candidate.failure = "base-fault", result
+        else:
+            candidate.stage = "failed"
+    elif passed:
         if candidate.failure:
             run.flaky = True
             beside = ", perhaps because another gate ran beside it" if candidate.crowded else ""

@@ -31,10 +31,8 @@ def ask_to_merge(cx: Context, run: Run) -> bool:
 
 
 def ready_runs(cx: Context) -> list[Run]:
-    ready = (
-        run for run in cx.state.runs.values() if run.stage == "ready" and run.prepared and not run.blocked
-    )
-    return sorted(ready, key=lambda run: natural_key(run.id))
+    ready = (run for run in cx.state.runs.values() if run.stage == "ready" and run.prepared)
+    return sorted((run for run in ready if not run.blocked), key=lambda run: natural_key(run.id))
 
 
 def must_follow(cx: Context, run: Run) -> list[str]:
@@ -135,10 +133,8 @@ def on_landing(cx: Context, run: Run, result: Landing | Obstacle) -> None:
     assert candidate is not None
     if isinstance(result, Obstacle):
         transitions.withdraw(cx, run)
-        run.obstructed, run.need = (
-            candidate,
-            transitions.raise_need(cx, run.id, "checkout-in-the-way", result.reason),
-        )
+        run.obstructed = candidate
+        run.need = transitions.raise_need(cx, run.id, "checkout-in-the-way", result.reason)
     elif result.outcome == "landed":
         cx.shared.gated = candidate.commit
         finish.on_merged(cx, run, candidate, candidate.commit)

@@ -97,15 +97,8 @@ def _publish(cx: Context, run: Run, candidate: Candidate) -> None:
         number = run.published.request.number if run.published.request.state == "open" else None
     _remember(run, candidate.commit)
     title = f"{run.work.id}: {run.work.title}" if run.work else run.title
-    job = Publish(
-        run.checkout,
-        candidate.head,
-        candidate.commit,
-        tuple(run.remote_heads),
-        title,
-        _body(run, candidate),
-        number,
-    )
+    body, heads = _body(run, candidate), tuple(run.remote_heads)
+    job = Publish(run.checkout, candidate.head, candidate.commit, heads, title, body, number)
     run.job = cx.start(run.id, job)
 
 
@@ -125,12 +118,8 @@ def _body(run: Run, candidate: Candidate) -> str:
 def _drive_open(cx: Context, run: Run, published: Published) -> None:
     request, candidate = published.request, published.candidate
     if request.head != candidate.commit and not published.unreadable:
-        transitions.hold(
-            cx,
-            run,
-            "pr-lags",
-            f"Waits for {request.url} to show {candidate.commit[:7]}, which was pushed to it",
-        )
+        reason = f"Waits for {request.url} to show {candidate.commit[:7]}, which was pushed to it"
+        transitions.hold(cx, run, "pr-lags", reason)
         return
     run.hold = None
     if request.readiness == "conflicting" and candidate.onto != cx.shared.base:
@@ -140,20 +129,20 @@ def _drive_open(cx: Context, run: Run, published: Published) -> None:
     else:
         if run.need and run.need.kind == "held":
             run.need = None
-        if not merge_queue.ask_to_merge(cx, run):
-            return
-        if request.readiness not in ("ready", "behind") or _another_is_merging(cx, run):
-            return
-        if (candidate.onto, candidate.checks) != (cx.shared.base, cx.world.checks):
-            published.outdated, cx.changed = True, True
-        elif request.readiness == "ready" and transitions.hear_out(cx, run):
-            _stop_watching(cx, published)
-            run.job = cx.start(
-                run.id,
-                MergePullRequest(
-                    request.number, candidate.onto, candidate.commit, run.checkout, candidate.head
-                ),
-            )
+        if merge_queue.ask_to_merge(cx, run):
+            _merge_in_turn(cx, run, published)
+
+
+def _merge_in_turn(cx: Context, run: Run, published: Published) -> None:
+    request, candidate = published.request, published.candidate
+    if request.readiness not in ("ready", "behind") or _another_is_merging(cx, run):
+        return
+    if (candidate.onto, candidate.checks) != (cx.shared.base, cx.world.checks):
+        published.outdated, cx.changed = True, True
+    elif request.readiness == "ready" and transitions.hear_out(cx, run):
+        _stop_watching(cx, published)
+        job = MergePullRequest(request.number, candidate.onto, candidate.commit, run.checkout, candidate.head)
+        run.job = cx.start(run.id, job)
 
 
 def _obstacle(cx: Context, run: Run, published: Published) -> str:
@@ -229,13 +218,8 @@ def _take_changes(cx: Context, run: Run, published: Published, request: PullRequ
         run.updates.append(Update(run.checkout))
         transitions.send_back(cx, run, f"The pull request needs changes:\n\n{feedback}")
         if published.rejections % MAX_REJECTIONS == 0:
-            transitions.block(
-                cx,
-                run,
-                "pr-rejected",
-                f"Its pull request was sent back {published.rejections} times",
-                feedback,
-            )
+            reason = f"Its pull request was sent back {published.rejections} times"
+            transitions.block(cx, run, "pr-rejected", reason, feedback)
 
 
 def on_merge_tried(cx: Context, run: Run, published: Published, result: Result) -> None:
@@ -254,9 +238,8 @@ def on_merge_tried(cx: Context, run: Run, published: Published, result: Result) 
 def on_pulled(cx: Context, run: Run, published: Published, result: Result) -> None:
     if isinstance(result, Obstacle | Failed):
         if result.reason != published.trouble:
-            run.need = transitions.raise_need(
-                cx, run.id, "upstream", f"Its pull request is merged, but: {result.reason}"
-            )
+            reason = f"Its pull request is merged, but: {result.reason}"
+            run.need = transitions.raise_need(cx, run.id, "upstream", reason)
         published.trouble = result.reason
     else:
         finish.on_merged(cx, run, published.candidate, published.request.merge_commit or cx.shared.base)

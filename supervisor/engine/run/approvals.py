@@ -4,6 +4,7 @@ from typing import Literal
 
 from .. import events, milestones, prompts
 from ..context import Context
+from ..needs import Need
 from ..state import Run
 from . import transitions
 
@@ -28,17 +29,17 @@ def ask_for_approval(cx: Context, run: Run) -> None:
         transitions.open_turn(cx, run, "reviewer", prompts.decision_prompt(cx, run))
     elif not run.need:
         _reach(run, -1)
-        if run.checkpoint:
-            run.need = transitions.raise_need(
-                cx, run.id, "checkpoint", "Checkpoint", run.checkpoint, quotes=True
-            )
-        elif plan := run.working_outputs.get("plan"):
-            run.need = transitions.raise_need(cx, run.id, "plan", "Its plan waits for approval", str(plan))
-        else:
-            question = prompts.rendered(cx, run)
-            run.need = transitions.raise_need(
-                cx, run.id, "approval", "" if question else run.progress.node, question, quotes=True
-            )
+        run.need = _ask_operator(cx, run)
+
+
+def _ask_operator(cx: Context, run: Run) -> Need:
+    if run.checkpoint:
+        return transitions.raise_need(cx, run.id, "checkpoint", "Checkpoint", run.checkpoint, quotes=True)
+    if plan := run.working_outputs.get("plan"):
+        return transitions.raise_need(cx, run.id, "plan", "Its plan waits for approval", str(plan))
+    question = prompts.rendered(cx, run)
+    reason = "" if question else run.progress.node
+    return transitions.raise_need(cx, run.id, "approval", reason, question, quotes=True)
 
 
 def is_pending(cx: Context, run: Run) -> bool:
@@ -69,17 +70,8 @@ def decide(cx: Context, run: Run, passed: bool, why: str, by: Literal["operator"
         cx.add_note(run, said)
     transitions.follow_up(cx, run, prompts.GO_ON if must_be_heard else said, lasting=not must_be_heard)
     if not passed and run.count("checkpoint rejections") >= MAX_CHECKPOINT_REJECTIONS:
-        transitions.block(
-            cx,
-            run,
-            "too-many-checkpoints",
-            f"Its checkpoints were rejected {MAX_CHECKPOINT_REJECTIONS} times",
-            why,
-        )
+        reason = f"Its checkpoints were rejected {MAX_CHECKPOINT_REJECTIONS} times"
+        transitions.block(cx, run, "too-many-checkpoints", reason, why)
     elif run.count("checkpoints") >= MAX_CHECKPOINTS:
-        transitions.block(
-            cx,
-            run,
-            "too-many-checkpoints",
-            f"It has stopped at {MAX_CHECKPOINTS} checkpoints without finishing",
-        )
+        reason = f"It has stopped at {MAX_CHECKPOINTS} checkpoints without finishing"
+        transitions.block(cx, run, "too-many-checkpoints", reason)

@@ -36,11 +36,8 @@ def on_written(cx: Context, job: WriteStatus, result: Result, attempts: int) -> 
     cx.compare_board = True
     if isinstance(result, Failed):
         if result.reason != write.fault:
-            cx.emit(
-                events.Note(
-                    job.ticket, f"Could not set it to {job.status}, and will keep trying: {result.reason}"
-                )
-            )
+            text = f"Could not set it to {job.status}, and will keep trying: {result.reason}"
+            cx.emit(events.Note(job.ticket, text))
         again = cx.start(job.ticket, job, after=2 ** min(attempts, 8), attempts=attempts + 1)
         cx.state.writes[job.ticket] = StatusWrite(job.status, again, result.reason)
     elif isinstance(result, Obstacle):
@@ -83,10 +80,8 @@ def on_merged(cx: Context, run: Run, candidate: Candidate, commit: str) -> None:
     cx.compare_board = True
     if cx.world.follows_upstream and cx.settings.ship.via == "merge":
         cx.start(None, Sync())
-    if run.stage != "ready":
-        transitions.set_stage(
-            cx, run, "closing"
-        )  # A person merged its pull request while the agent was at work.
+    if run.stage != "ready":  # A person merged its pull request while the agent was at work.
+        transitions.set_stage(cx, run, "closing")
         return
     transitions.finish_step(cx, run, {"outcome": "merged", "feedback": ""})
     if run.stage not in ("halted", "closing") and cx.node(run).kind != "terminal":

@@ -32,6 +32,5 @@ def end_review(cx: Context, run: Run, feedback: str) -> None:
         return
     transitions.send_back(cx, run, f"The reviewer rejected the change:\n{feedback}")
     if run.count("required reviews") >= MAX_REJECTIONS:
-        transitions.block(
-            cx, run, "review-rejected", f"Its review was rejected {MAX_REJECTIONS} times", feedback
-        )
+        reason = f"Its review was rejected {MAX_REJECTIONS} times"
+        transitions.block(cx, run, "review-rejected", reason, feedback)

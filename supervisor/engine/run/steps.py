@@ -61,9 +61,8 @@ def _drive_stage(cx: Context, run: Run) -> None:
             run.job = cx.start(run.id, job)
         case "command":
             visit = f"{run.started} {run.commit} {run.commands}"
-            run.job = cx.start(
-                run.id, RunCommand(run.checkout, cx.node(run).command, _command_env(run), visit)
-            )
+            command = RunCommand(run.checkout, cx.node(run).command, _command_env(run), visit)
+            run.job = cx.start(run.id, command)
         case "deciding":
             approvals.ask_for_approval(cx, run)
         case "ready":
@@ -151,16 +150,12 @@ def on_updated(cx: Context, run: Run, updated: Updated) -> None:
         return
     # The very same merge is tried again at the hand-in, which shows whether the agent has finished it.
     run.updates[0] = replace(run.updates[0], commit=updated.merging)
+    named = ", ".join(updated.conflicts)
     if run.count("unfinished merges") > transitions.MAX_REFUSALS + 1:
-        transitions.block(
-            cx,
-            run,
-            "merge-abandoned",
-            f"The agent keeps abandoning the merge in {', '.join(updated.conflicts)}",
-        )
+        transitions.block(cx, run, "merge-abandoned", f"The agent keeps abandoning the merge in {named}")
         return
     files = "\n".join(f"- {name}" for name in updated.conflicts)
-    cx.emit(events.Conflicted(run.id, f"Conflict in {', '.join(updated.conflicts)}", files=updated.conflicts))
+    cx.emit(events.Conflicted(run.id, f"Conflict in {named}", files=updated.conflicts))
     cx.add_note(
         run,
         f"A merge is in progress in your worktree, with conflicts in:\n{files}\n"
@@ -206,10 +201,8 @@ def on_handed_in(cx: Context, run: Run, result: HandedIn | Obstacle) -> None:
 def on_command(cx: Context, run: Run, result: CommandResult) -> None:
     outcome = "pass" if result.passed else "fail"
     cx.emit(events.CommandRan(run.id, f"{run.progress.node}: {outcome}", result.tail, passed=result.passed))
-    run.outputs = {
-        "outcome": outcome,
-        "feedback": result.tail if result.passed else prompts.describe_failure(result),
-    }
+    feedback = result.tail if result.passed else prompts.describe_failure(result)
+    run.outputs = {"outcome": outcome, "feedback": feedback}
     transitions.set_stage(cx, run, "handing-in")
 
 

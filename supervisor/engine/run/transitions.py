@@ -145,10 +145,8 @@ def _restart_loop(cx: Context, run: Run, abandoned: bool) -> None:
     drop_notes(cx, run)
     run.working_node, run.working_outputs, run.summary, run.tally = None, {}, "", {}
     if abandoned:
-        what = re.sub(r"[^a-z0-9]+", "-", run.work.id.lower()).strip("-") if run.work else ""
-        run.set_aside = "-".join(
-            filter(None, (run.checkout.branch, "given-up", what * (run.kind == "workflow")))
-        )
+        ticket = run.work.id if run.work and run.kind == "workflow" else ""
+        run.set_aside = "-".join((run.checkout.branch, "given-up", *re.findall("[a-z0-9]+", ticket.lower())))
     else:
         run.loop_start = run.commit
     if run.kind == "workflow" and run.work:
@@ -193,9 +191,8 @@ def drop_notes(cx: Context, run: Run) -> None:
 def count_edit(cx: Context, run: Run) -> None:
     """For each new text that costs an agent a turn. `retry` carries on with the latest."""
     if run.count("new texts") > MAX_NEW_TEXTS and not run.blocked:
-        block(
-            cx, run, "keeps-changing", f"Its ticket or epic was edited again after {MAX_NEW_TEXTS} new texts"
-        )
+        reason = f"Its ticket or epic was edited again after {MAX_NEW_TEXTS} new texts"
+        block(cx, run, "keeps-changing", reason)
 
 
 def recheck(cx: Context, run: Run, why: str) -> None:

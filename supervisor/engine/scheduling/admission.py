@@ -74,12 +74,8 @@ def admit(cx: Context, cleared: str | None = None) -> None:
         if name == cleared:
             _accept(cx, ticket, entry)
         elif entry.job is None and cx.reached(entry.not_before):
-            queued[name] = replace(
-                entry,
-                job=cx.start(
-                    name, Inspect(Checkout.of(name), _was_given_up(cx, name), name not in cx.state.past)
-                ),
-            )
+            inspect = Inspect(Checkout.of(name), _was_given_up(cx, name), name not in cx.state.past)
+            queued[name] = replace(entry, job=cx.start(name, inspect))
         if name == cleared or not entry.obstacle:
             free -= 1
             starting.append(ticket)
@@ -158,13 +154,11 @@ def _hold(
     if blockers := [b for b in _open_blockers(cx, ticket) if not stacking.can_build_on(cx, b)]:
         more = f" and {len(blockers) - BLOCKERS_NAMED} more" if len(blockers) > BLOCKERS_NAMED else ""
         return "blockers", f"Waits for {', '.join(blockers[:BLOCKERS_NAMED])}{more}"
+    source = ticket.source or name
     if name in cx.world.uncommitted and not (entry.explicit or name in cx.state.scopes[entry.scope].drafts):
-        return "uncommitted", f"{ticket.source or name} is not committed. It starts once it is, or is queued"
+        return "uncommitted", f"{source} is not committed. It starts once it is, or is queued"
     if ticket.attention_required:
-        return (
-            "attention-required",
-            f"attention_required is set in {ticket.source or name}: {ticket.attention_required}",
-        )
+        return "attention-required", f"attention_required is set in {source}: {ticket.attention_required}"
     if ticket.status in ("doing", "review") and not entry.explicit:
         return "claimed", f"The tracker says that someone else has it ({ticket.status})"
     if name in under_way.runs:

@@ -52,9 +52,8 @@ def park_reverted(cx: Context) -> None:
         shared.reverted = [commit for commit in shared.reverted if commit in cx.world.reverted]
     for commit in sorted(cx.world.reverted.difference(shared.reverted)):
         merge = cx.state.merges.get(commit)
-        if merge and not (
-            merge.run in merge.closes and merge.run in cx.state.runs
-        ):  # Its own run ends first.
+        # Its own run ends first.
+        if merge and not (merge.run in merge.closes and merge.run in cx.state.runs):
             _park(cx, merge)
     for name in list(shared.parking):
         if (ticket := cx.board.tickets.get(name)) and ticket.status in ("backlog", "archived"):

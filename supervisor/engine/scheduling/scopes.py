@@ -87,9 +87,8 @@ def sync_with_board(cx: Context) -> None:
         writing = any(ticket in (name, *scope.inner) or ticket in scope.waves for ticket in cx.state.writes)
         if not (scope.left or busy or writing):
             scope.ended = cx.now
-            cx.emit(
-                events.ScopeEnded(None, f"{name} {'failed' if scope.failed else 'is finished'}", epic=name)
-            )
+            ending = "failed" if scope.failed else "is finished"
+            cx.emit(events.ScopeEnded(None, f"{name} {ending}", epic=name))
 
 
 def _close_delivered_epic(cx: Context, scope: Scope, run: Run) -> None:
@@ -115,11 +114,8 @@ def _note_board_changes(cx: Context) -> None:
     operator_changes.park_reverted(cx)
     note_reopened(cx)
     if (checks := cx.settings.gates.check) != cx.shared.checks and cx.state.runs:
-        cx.emit(
-            events.Note(
-                None, f"The settings changed, and the checks are now: {'; '.join(checks or ['none'])}"
-            )
-        )
+        listed = "; ".join(checks or ["none"])
+        cx.emit(events.Note(None, f"The settings changed, and the checks are now: {listed}"))
     cx.shared.checks = checks
     for name, entry in list(cx.state.queued.items()):
         ticket = cx.board.tickets.get(name)
@@ -160,17 +156,16 @@ def _sync_plan(cx: Context, name: str, scope: Scope, plan: Plan, outer: Ticket |
             left += _sync_inner(cx, name, scope, ticket)
             continue
         left += 1
+        parked = ticket.status == "backlog" or ticket.id in cx.shared.parking
         # A ticket in two runs belongs to the first, unless only the other is in auto mode.
         if entry := cx.state.queued.get(ticket.id):
-            owner = name if scope.auto > cx.state.scopes[entry.scope].auto else entry.scope
-            if (entry.chain, entry.scope) != (chain, owner) and owner == name:
+            is_ours = entry.scope == name or scope.auto > cx.state.scopes[entry.scope].auto
+            if is_ours and (entry.chain, entry.scope) != (chain, name):
                 cx.state.queued[ticket.id] = replace(entry, chain=chain, scope=name)
         elif run := cx.state.runs.get(ticket.id):
             if scope.auto > cx.is_auto(run):
                 run.scope, cx.changed = name, True
-        elif ticket.status != "backlog" and not (plan.errors or ticket.id in scope.withdrawn):
-            if ticket.id in cx.shared.parking:
-                continue
+        elif not (plan.errors or parked or ticket.id in scope.withdrawn):
             enqueue(cx, ticket.id, name, chain=chain)
     return left or int(bool(plan.errors))  # A ticket that cannot be read is not a finished one.
 

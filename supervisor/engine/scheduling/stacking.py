@@ -50,16 +50,11 @@ def keep_up(cx: Context, run: Run) -> bool:
     final = {blocker: _final_commit(cx, blocker) for blocker in run.stacked}
     unsettled = [blocker for blocker, commit in final.items() if commit is None]
     if abandoned := [blocker for blocker in unsettled if blocker not in cx.state.runs]:
-        transitions.block(
-            cx, run, "stack-abandoned", f"It is built on {abandoned[0]}, which ended without merging"
-        )
+        reason = f"It is built on {abandoned[0]}, which ended without merging"
+        transitions.block(cx, run, "stack-abandoned", reason)
     elif unsettled:
-        transitions.hold(
-            cx,
-            run,
-            "stack-not-ready",
-            f"Waits for {', '.join(unsettled)}, on which it is built, to be ready again",
-        )
+        reason = f"Waits for {', '.join(unsettled)}, on which it is built, to be ready again"
+        transitions.hold(cx, run, "stack-not-ready", reason)
     else:
         changed = {name: commit for name, commit in final.items() if commit and commit != run.stacked[name]}
         run.updates += [Update(run.checkout, commit, run.stacked[name]) for name, commit in changed.items()]

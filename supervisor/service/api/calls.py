@@ -39,11 +39,8 @@ def query(method: Method) -> Method:
 def is_newer(version: str, other: str) -> bool:
     def numbers(text: str) -> tuple[list[int], bool, str]:
         release, dev, preview = text.partition(".dev")
-        return (
-            [int(part) if part.isdecimal() else 0 for part in release.split(".")],
-            not dev,
-            preview.zfill(9),
-        )
+        parts = [int(part) if part.isdecimal() else 0 for part in release.split(".")]
+        return parts, not dev, preview.zfill(9)
 
     return numbers(version) > numbers(other)
 

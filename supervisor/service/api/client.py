@@ -129,16 +129,12 @@ class Client(Calls):
         raise Refusal(cause)
 
     def watch(self, epic: str | None = None, after: int | None = None) -> Watch:
-        """Raises `Disconnected` when the supervisor goes.
-
-        `ReconnectingWatch` carries on from there.
-        """
+        """Raises `Disconnected` when the supervisor goes. `ReconnectingWatch` carries on from there."""
         connection = self._connect()
         return Watch(connection, _exchange(connection, "watch", {"epic": epic, "after": after}))
 
     def is_running(self, patience: float = PATIENCE) -> bool:
-        connection = self._dial(patience)
-        if connection:
+        if connection := self._dial(patience):
             connection.close()
         return connection is not None
 

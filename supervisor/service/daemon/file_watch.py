@@ -29,24 +29,18 @@ class FileWatch:
         self.close()
         self._stop = threading.Event()
         if watched:
-            arguments = (list(watched), matters, self._stop, asyncio.get_running_loop())
-            threading.Thread(target=self._run, args=arguments, daemon=True).start()
+            self._loop = asyncio.get_running_loop()
+            threading.Thread(target=self._run, args=(list(watched), matters, self._stop), daemon=True).start()
         self._watched = watched
         return True
 
     def close(self) -> None:
         self._stop.set()
 
-    def _run(
-        self,
-        paths: list[Path],
-        matters: Callable[[str], bool],
-        stop: threading.Event,
-        loop: asyncio.AbstractEventLoop,
-    ) -> None:
+    def _run(self, paths: list[Path], matters: Callable[[str], bool], stop: threading.Event) -> None:
         def tell(call: Callable[..., None], *args: object) -> None:
             with suppress(RuntimeError):  # The loop has closed.
-                loop.call_soon_threadsafe(call, *args)
+                self._loop.call_soon_threadsafe(call, *args)
 
         try:
             for changes in watchfiles.watch(

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from ...board.draft import read_draft
+from ...board.plan import Plan
 from ...board.ticket import Status
 from ...codes import Verb
 from ...engine import orders, status
 from ...engine.agent_jobs import Answer, LaunchId
 from ...engine.context import Context
 from ...engine.inputs import Cleared, Order, RunEpic, RunWorkflow, Switch
-from ...engine.job_base import BaseJob, Checkout
+from ...engine.job_base import BaseJob, Checkout, JobSettings
 from ...engine.jobs import Clean, Failed, Obstacle, WriteStatus
 from ...errors import Refusal
 from ...system.threads import blocking
@@ -57,25 +58,21 @@ class Handlers:
     async def look_up(self, arguments: dict[str, Any], *, afresh: bool = False) -> None:
         """Reads the board again if the call names a ticket that it lacks."""
         named, snapshot = named_in(self._driver.state, arguments), self._reloader.snapshot
-        if (
-            afresh
-            or snapshot is None
-            or not all(map(snapshot.world.board.find, named - self._driver.state.runs.keys()))
-        ):
+        unstarted = named - self._driver.state.runs.keys()
+        if afresh or snapshot is None or not all(map(snapshot.world.board.find, unstarted)):
             await self._reloader.refresh(named)
 
     async def _look_quickly(self) -> None:
         """So that an edit made a moment ago shows, before the file watcher has heard of it."""
         snapshot = self._supervisor.snapshot
         if snapshot.board_paths and len(snapshot.world.board.tickets) <= QUICK_BOARD:
-            await asyncio.wait(
-                [self._supervisor.spawn("Reading the board", self._reloader.try_refresh())],
-                timeout=QUICK_LOOK,
-            )
+            reading = self._supervisor.spawn("Reading the board", self._reloader.try_refresh())
+            await asyncio.wait([reading], timeout=QUICK_LOOK)
 
-    def _job(self) -> BaseJob:
-        """For what a client asks to have done at once, and not through the engine."""
-        return BaseJob(settings=self._supervisor.snapshot.world.job_settings)
+    @property
+    def _settings(self) -> JobSettings:
+        """For the jobs that a client asks to have done at once, and not through the engine."""
+        return self._supervisor.snapshot.world.job_settings
 
     def _environment(self, given: dict[str, str] | None) -> Environment:
         present = self._reloader.environment
@@ -85,19 +82,11 @@ class Handlers:
     async def run(self, targets: list[str], auto: bool, commit: bool, env: dict[str, str] | None) -> str:
         snapshot = await self._reloader.refresh(targets, self._environment(env))
         plan = plan_targets(snapshot.world.board, targets, snapshot.world.settings)
-        if plan.errors:
-            raise Refusal("\n".join(plan.errors))
-        await blocking(preflight.check_plan, snapshot, plan)
+        await _check_plan(snapshot, plan)
         name = plan.epic or loose_name(plan)
         if commit and (files := await blocking(preflight.uncommitted, snapshot, plan)):
-            await blocking(
-                tracker_writes.commit_files,
-                self._jobs,
-                self._job(),
-                files,
-                f"Add the tickets of {name}",
-                name,
-            )
+            job, message = BaseJob(settings=self._settings), f"Add the tickets of {name}"
+            await blocking(tracker_writes.commit_files, self._jobs, job, files, message, name)
         tickets = None if plan.epic else tuple(ticket.id for ticket in plan.tickets)
         return self._driver.order(RunEpic(name, tickets, auto))
 
@@ -139,10 +128,7 @@ class Handlers:
         if verb == "stop" and name in cx.state.runs:
             return await stopping.stop_ticket(self._supervisor, Order(verb, name, text, token))
         if verb == "queue" and not orders.why_not(cx, verb, name):
-            plan = cx.world.plan(name, (name,))
-            if plan.errors:
-                raise Refusal("\n".join(plan.errors))
-            await blocking(preflight.check_plan, self._supervisor.snapshot, plan, parked_too=True)
+            await _check_plan(self._supervisor.snapshot, cx.world.plan(name, (name,)), parked_too=True)
         elif verb in ("retry", "restart"):
             await self._reloader.try_refresh()  # The operator may just have mended the settings.
         reply = self._driver.order(Order(verb, name, text, token))
@@ -160,16 +146,16 @@ class Handlers:
     async def set_status(self, ticket: str, status: Status) -> str:
         await self._reloader.refresh([ticket])
         name = ticket_name(self._supervisor.context(), ticket)
-        written = await blocking(
-            tracker_writes.write_status, self._jobs, WriteStatus(name, status, settings=self._job().settings)
-        )
+        job = WriteStatus(name, status, settings=self._settings)
+        written = await blocking(tracker_writes.write_status, self._jobs, job)
         await self._reloader.refresh()
         self._driver.flush()
         return f"{written.reason}." if isinstance(written, Obstacle) else f"Set {name} to {status}."
 
     async def create(self, draft: str) -> str:
         await self._reloader.refresh()
-        name = await blocking(tracker_writes.create_epic, self._jobs, self._job(), read_draft(draft))
+        job = BaseJob(settings=self._settings)
+        name = await blocking(tracker_writes.create_epic, self._jobs, job, read_draft(draft))
         await self._reloader.refresh([name])
         return name
 
@@ -189,11 +175,8 @@ class Handlers:
         state, lines = self._driver.state, []
         for run in [run for run in state.past.values() if run.kept]:
             async with self._jobs.ticket_locks[run.id]:
-                result = await blocking(
-                    checkouts.remove_checkout,
-                    self._jobs,
-                    Clean(run.checkout, run.shipped_head, settings=self._job().settings),
-                )
+                job = Clean(run.checkout, run.shipped_head, settings=self._settings)
+                result = await blocking(checkouts.remove_checkout, self._jobs, job)
             if isinstance(result, Obstacle):
                 lines.append(f"Kept {run.checkout.folder}: {result.reason}.")
             else:
@@ -220,6 +203,12 @@ class Handlers:
         if not (launch := _shown_launch(cx, name := ticket_name(cx, ticket))):
             raise Refusal(f"{name} has no pane now. `wavedeck log {name}` shows what has happened to it.")
         return PaneView(socket=str(self._supervisor.project.tmux_socket), launch=launch.number)
+
+
+async def _check_plan(snapshot: Snapshot, plan: Plan, *, parked_too: bool = False) -> None:
+    if plan.errors:
+        raise Refusal("\n".join(plan.errors))
+    await blocking(preflight.check_plan, snapshot, plan, parked_too=parked_too)
 
 
 def _shown_launch(cx: Context, name: str) -> LaunchId | None:

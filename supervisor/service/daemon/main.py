@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -51,7 +51,7 @@ def serve(lock: int, to_keeper: int, root: str, git_dir: str) -> int:
         return 0 if isinstance(refusal, DamagedStore) else 1
 
 
-async def _run(project: Project, tell_keeper: Any) -> int:
+async def _run(project: Project, tell_keeper: Callable[[Mapping[str, str]], None]) -> int:
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPool(max(FEWEST_THREADS, min(THREADS, file_limit() // FILES_A_THREAD))))
     loop.set_exception_handler(_crash)

@@ -29,8 +29,6 @@ class WorldMasker:
         }
         problems = tuple(replace(p, message=self._secrets.mask(p.message)) for p in world.board.problems)
         board = Board(tickets, problems)
-        self._last, self._known = (
-            (world, world if board == world.board else replace(world, board=board)),
-            known,
-        )
+        self._last = world, world if board == world.board else replace(world, board=board)
+        self._known = known
         return self._last[1]

@@ -75,6 +75,5 @@ def _reminder(cx: Context, name: str) -> str:
         command = run.needs.command if run and run.needs and not cx.shared.down else "wavedeck resume"
         return f"The workflow run {name} is unfinished. `{command}` carries on."
     left = "1 ticket is" if scope.left == 1 else f"{scope.left} tickets are"
-    return (
-        f"{name} is unfinished: {left} left. `wavedeck run {' '.join(scope.tickets or [name])}` carries on."
-    )
+    targets = " ".join(scope.tickets or [name])
+    return f"{name} is unfinished: {left} left. `wavedeck run {targets}` carries on."

@@ -6,7 +6,7 @@ import json
 import logging
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from ...errors import Refusal, explain
 from ..api.calls import QUERIES, SIGNATURES, VERSION, is_newer
-from ..api.views import TicketView
+from ..api.views import EventView, TicketView
 from .handlers import Handlers
 from .supervisor import Supervisor
 
@@ -107,22 +107,9 @@ class SocketServer:
                 tickets = {ticket["id"]: ticket for ticket in status.pop("tickets")}
                 events = [] if after is None else log.after(after, limit=-1)
                 if epic:
-                    name = status["epic"]
-                    events = [
-                        e for e in events if e["ticket"] in tickets or e["ticket"] == name
-                        or (e["ticket"] is None and e.get("epic", name) == name)
-                    ]  # fmt: skip
-                update = {
-                    "status": {
-                        key: value for key, value in status.items() if key not in sent or sent[key] != value
-                    },
-                    "tickets": [
-                        t
-                        for id, t in tickets.items()
-                        if not known or (known.get(id) is not t and known.get(id) != t)
-                    ],
-                    "events": events,
-                }
+                    events = [event for event in events if _concerns(event, status["epic"], tickets)]
+                edited = list(_changes(known or {}, tickets).values())
+                update = {"status": _changes(sent, status), "tickets": edited, "events": events}
                 if known is None or list(known) != list(tickets):
                     update["order"] = list(tickets)
                 sent, known, after = status, tickets, status["seq"]
@@ -134,6 +121,17 @@ class SocketServer:
         finally:
             hung_up.cancel()
             self._supervisor.listeners.discard(changed)
+
+
+def _concerns(event: EventView, epic: str, tickets: Container[str]) -> bool:
+    if event["ticket"] is None:
+        return bool(event.get("epic", epic) == epic)
+    return event["ticket"] == epic or event["ticket"] in tickets
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """Most values are the very same object, which is quick to see."""
+    return {key: it for key, it in new.items() if key not in old or (old[key] is not it and old[key] != it)}
 
 
 def validate_call(request: object) -> tuple[str, dict[str, Any]]:

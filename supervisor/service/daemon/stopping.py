@@ -35,7 +35,8 @@ async def stop_ticket(supervisor: Supervisor, order: Order) -> str:
     run = driver.state.runs.get(name)
     launches = [session.launch for session in run.sessions.values() if session.launch] if run else []
     if (reply := _try_order(supervisor, order)) is None:
-        _check(Context(driver.state, driver.world or World(Settings(), Board()), driver.now()), order)
+        world = driver.world or World(Settings(), Board())
+        orders.check_order(Context(driver.state, world, driver.now()), order)
         kept = leave_order(supervisor.project, name)
         supervisor.insist(name)
     # The engine's own dismissals wait their turn, which a commit hook can put off for minutes.
@@ -74,15 +75,6 @@ def _try_order(supervisor: Supervisor, order: Order | Switch) -> str | None:
     except Exception:
         log.exception("The engine could not take an order to stop")
         return None
-
-
-def _check(cx: Context, order: Order) -> None:
-    """Refuses what the engine would."""
-    run = cx.state.runs.get(order.ticket)
-    if run and order.token and order.token != orders.token(run):
-        raise Refusal(f"{run.id} has changed since you looked, so nothing was done.")
-    if reason := orders.why_not(cx, order.verb, order.ticket):
-        raise Refusal(reason)
 
 
 async def _caveat(supervisor: Supervisor, kept: bool) -> str:

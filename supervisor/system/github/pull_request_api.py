@@ -176,9 +176,8 @@ class PullRequestApi:
                 log = ""  # Expired, or closed to this token. The check's name and link still go back.
             lines = log.splitlines()
             end = max((n + 1 for n, line in enumerate(lines) if "##[error]" in line), default=len(lines))
-            self._logs[job] = last_lines(
-                printable(LOG_TIMESTAMP.sub("", "\n".join(lines[:end][-LOG_LINES:]))), LOG_LIMIT
-            )
+            tail = LOG_TIMESTAMP.sub("", "\n".join(lines[:end][-LOG_LINES:]))
+            self._logs[job] = last_lines(printable(tail), LOG_LIMIT)
         return self._logs[job]
 
 

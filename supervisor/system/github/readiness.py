@@ -53,10 +53,8 @@ def latest_checks(nodes: Iterable[Json]) -> list[CiCheck]:
             latest[name, run["event"] if run else ""] = check
         else:
             outcome = OUTCOMES.get(node["state"], "stopped")
-            check = CiCheck(
-                node["id"], node["context"], outcome, node["targetUrl"] or "", node["description"] or ""
-            )
-            latest[check.name, "status"] = check
+            url, summary = node["targetUrl"] or "", node["description"] or ""
+            latest[node["context"], "status"] = CiCheck(node["id"], node["context"], outcome, url, summary)
     return list(latest.values())
 
 

@@ -22,13 +22,16 @@ from .syntax import LinkLost, TmuxCommand, TmuxError, command_line
 
 SESSION = "wavedeck"
 RESET_SIZES = ("refresh-client", "-C", "120x40")  # Of the windows that nobody is attached to.
+SERVER_PID = ("display-message", "-p", "#{pid}")
 # A session needs a window. This one's program exits at once, and its dead pane costs nothing.
 FIRST_WINDOW = ("-s", SESSION, "true", "true")
+ENSURE_SESSION = ("if", "-F", f"#{{N/s:{SESSION}}}", "", f"new-session -d {' '.join(FIRST_WINDOW)}")
 CONFIG = Path(__file__).with_name("tmux.conf")
 PATIENCE = 5.0  # How long control mode may say nothing while a command waits.
 BATCH_PATIENCE = 20.0
 NOBODY_THERE = (errno.ENOENT, errno.ECONNREFUSED)
 CLIENT_MARK = "WAVEDECK_TMUX_CLIENT"
+UNMARK = ("set-environment", "-gu", CLIENT_MARK)
 
 log = logging.getLogger(__name__)
 C = TypeVar("C", bound=Connection)
@@ -86,7 +89,7 @@ class TmuxServer:
         pid = None
         with contextlib.suppress(TmuxError):
             if self.is_running():
-                pid = int((await self.run(("display-message", "-p", "#{pid}")))[0])
+                pid = int((await self.run(SERVER_PID))[0])
         await self.close()
         if pid:
             await processes.end_one(pid)
@@ -118,12 +121,7 @@ class TmuxServer:
             lambda: CommandConnection(RESET_SIZES), "new-session", "-A", "-f", "no-output", *FIRST_WINDOW
         )
         *_, earlier = await commands.run(
-            [
-                RESET_SIZES,
-                ("set-environment", "-gu", CLIENT_MARK),
-                ("set-environment", "-gu", "HOME"),
-                ("list-clients", "-F", "#{client_pid}"),
-            ]
+            [RESET_SIZES, UNMARK, ("set-environment", "-gu", "HOME"), ("list-clients", "-F", "#{client_pid}")]
         )
         attach = ("attach-session", "-t", f"={SESSION}", "-f", "pause-after=2,ignore-size")
         self._stream = await self._open(lambda: OutputConnection(self._wrote), *attach)
@@ -182,7 +180,7 @@ class TmuxServer:
             elif link and not self.path.exists():
                 # Its socket was deleted. Once this link closed, its agents would be out of reach.
                 with contextlib.suppress(TmuxError, TimeoutError):
-                    (pid,) = await asyncio.wait_for(link.run([("display-message", "-p", "#{pid}")]), PATIENCE)
+                    (pid,) = await asyncio.wait_for(link.run([SERVER_PID]), PATIENCE)
                     os.kill(int(pid), signal.SIGUSR1)
             elif self._in_trouble or (link and not self.stream):
                 with contextlib.suppress(TmuxError):
@@ -203,20 +201,14 @@ class TmuxServer:
     async def _send_batch(self) -> list[list[str] | TmuxError]:
         batch, self._batch = self._batch, []
         done, over = (f"{name}-{secrets.token_hex(8)}" for name in ("done", "over"))
-        script = [command_line([("set-environment", "-gu", CLIENT_MARK)])]
-        script.append(
-            command_line(
-                [("if", "-F", f"#{{N/s:{SESSION}}}", "", f"new-session -d {' '.join(FIRST_WINDOW)}")]
-            )
-        )
+        lines: list[list[TmuxCommand]] = [[UNMARK], [ENSURE_SESSION]]
         for commands in batch:
-            script.append(
-                command_line([each for command in commands for each in (command, ("display", "-p", done))])
-            )
-            script.append(command_line([("display", "-p", over)]))
+            lines.append([each for command in commands for each in (command, ("display", "-p", done))])
+            lines.append([("display", "-p", over)])
+        script = b"".join(map(command_line, lines))
         client = await self._spawn("start-server", ";", "source-file", "-", pipe=asyncio.subprocess.PIPE)
         try:
-            output, errors = await asyncio.wait_for(client.communicate(b"".join(script)), BATCH_PATIENCE)
+            output, errors = await asyncio.wait_for(client.communicate(script), BATCH_PATIENCE)
         except TimeoutError:
             output, errors = b"", b"it does not answer"
         finally:
