@@ -12,12 +12,17 @@ from ...toml_files import parse_toml
 URL = re.compile(r"""\b[a-z][a-z0-9+]{0,20}://(?:[^\s/"<>]*@)?[^\s"'<>,|]*""", re.I)
 # A login, a query, and conda's token.
 URL_CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/]*@|\?.*|(?<=[^/])/t/[^/]+(?=/)")
-LOGIN = re.compile(r"(?:^|[^a-z])auth(?!or(?!iz))|credential|_otp$|headers?$|client.?cert|certfile", re.I)
-LOGIN_IN_TEXT = re.compile(r"PRIVATE KEY|\b(?:Bearer|Basic) \S{8}|(?:^|\s)--?[\w-]*(?:password|token) \S")
-# The sandbox has a proxy of its own, and these folders are missing or read-only there.
-USELESS = re.compile(
-    r"(?<!go)(?<!no)(?<!no.)prox(?:y|ies)|(?:cache|store|tmp|temp|target|global|bin|state|logs|pkgs|envs).?(?:dir|folder)"
-    r"|(?:^|config_)(?:cache|prefix|tmp|globalconfig)$|localRepository|^GO(?:PATH|BIN|(?:MOD)?CACHE)$",
+LOGIN = re.compile(
+    r"auth(?!or(?!iz)|0)|credential|(?:username|login|otp|headers?)$|client.?cert|certfile", re.I
+)
+LOGIN_IN_TEXT = re.compile(
+    r"PRIVATE KEY|\b(?:Bearer|Basic) \S{8}|(?:^|\s)--?[\w-]*(?:password|token) \S"
+    r"|://[^/\s\[:]*:(?!\d+/)\S*@"  # A password with a slash in it.
+)
+PROXY = re.compile(r"(?:^|[._-])(?:https?|no)?proxy(?:host|port|user)?$", re.I)
+FOLDER_WRITTEN = re.compile(
+    r"(?:cache|store|tmp|temp|target|global|bin|state|logs|pkgs|envs).?(?:dir|folder)|localRepository"
+    r"|(?:^|config_)(?:cache|prefix|tmp|globalconfig)$|^GO(?:PATH|BIN|(?:MOD)?CACHE)$",
     re.I,
 )
 ENTRY = re.compile(r"""\s*(?:- +)?["']?(\S+?)["']?(?:\s*=|:\s|:$|\s|$)\s*(.*)""")
@@ -44,11 +49,13 @@ def shows_secret(name: str, value: str) -> bool:
     )
 
 
-def is_unwanted(name: str, value: str) -> bool:
-    return shows_secret(name, value) or bool("/" not in name and USELESS.search(name))
+def is_useless(name: str, value: str) -> bool:
+    """The sandbox has a proxy of its own, and the user's folders are missing or read-only there."""
+    proxy = name in ("proxies", "proxy_servers") or (value and PROXY.search(name))
+    return "/" not in name and bool(proxy or FOLDER_WRITTEN.search(name))
 
 
-def cleaned(file: str, text: str, unwanted: Unwanted = is_unwanted) -> str:
+def cleaned(file: str, text: str, unwanted: Unwanted) -> str:
     """Comments go too, since old tokens are kept in them. Raises if the text is damaged."""
     if file.endswith(".toml"):
         table = _pruned(parse_toml(text.encode(), file), unwanted)
@@ -66,7 +73,8 @@ def _cleaned_lines(text: str, unwanted: Unwanted, continued: bool) -> str:
     """INI, YAML and their kin. What is indented under a line goes with it."""
     if continued:
         text = re.sub(r"\\\n\s*", "", text).replace("\\:", ":")
-    kept, dropped_at = [], None
+    kept: list[tuple[int, str]] = []
+    dropped_at = None
     for line in text.splitlines():
         line = without_logins(re.sub(r"(?:^|\s)[#;].*", "", line)).rstrip()
         depth = len(line) - len(line.lstrip()) + line.lstrip().startswith("- ")
@@ -75,8 +83,12 @@ def _cleaned_lines(text: str, unwanted: Unwanted, continued: bool) -> str:
         name, value = ("", line.strip()) if "://" in entry[1] else (entry[1], entry[2].strip("\"'"))
         dropped_at = depth if unwanted(name, value) else None
         if dropped_at is None:
-            kept.append(f"{line}\n")
-    return "".join(kept)
+            kept.append((depth, line))
+    result, below = "", 0
+    for depth, line in reversed(kept):
+        if below > depth or not line.endswith(":"):  # A heading left with nothing under it would mean null.
+            result, below = f"{line}\n{result}", depth
+    return result
 
 
 def _pruned(value: Any, unwanted: Unwanted) -> Any:

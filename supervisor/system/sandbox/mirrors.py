@@ -12,8 +12,9 @@ from urllib.parse import urlsplit
 from xml.etree.ElementTree import ParseError
 
 from ...errors import Refusal
+from ...secret_values import secrets_in_file
 from ..files import write_atomically
-from .credentials import URL, cleaned, is_unwanted, shows_secret
+from .credentials import URL, cleaned, is_useless, shows_secret, without_logins
 from .spec import Endpoint, Mount
 from .variables import BUNDLER_LOGIN, INSTALLED, REDIRECTED, any_of, harmless, home_of
 from .watching import Watch, until_changed
@@ -92,7 +93,8 @@ def settings_mounts(env: Mapping[str, str], folder: Path) -> list[Mount]:
 
 
 def mirror_endpoints(env: Mapping[str, str]) -> tuple[Endpoint, ...]:
-    values = [harmless(name, value) or "" for name, value in env.items() if NAMES_MIRROR.match(name)]
+    names = [name for name in env if NAMES_MIRROR.match(name) and not name.startswith("WAVEDECK_")]
+    values = [harmless(name, env[name]) or "" for name in names]
     return endpoints_in("\n".join([*values, _found(env).text]))
 
 
@@ -117,9 +119,10 @@ def files_in_settings(env: Mapping[str, str]) -> tuple[str, ...]:
 def holds_credentials(file: Path, text: str) -> bool:
     if _cleaned(file.name, text) is None:
         return bool(text.strip())
-    uncommented = re.sub(r"(?s)<!--.*?-->", "", text)
-    return bool(re.search(r"://[^/\s]*@|\?\w+=|/t/", uncommented)) or (
-        cleaned(file.name, text, shows_secret) != cleaned(file.name, text, lambda *_: False)
+    return (
+        any(without_logins(url) != url for url in URL.findall(text))
+        or any(secrets_in_file(file.name, text))
+        or cleaned(file.name, text, shows_secret) != cleaned(file.name, text, lambda *_: False)
     )
 
 
@@ -169,12 +172,11 @@ def _users_files(watch: Watch, home: Path, env: Mapping[str, str]) -> Iterator[t
 
 def _cleaned(name: str, text: str) -> str | None:
     def unwanted(key: str, value: str) -> bool:
-        if name.endswith("gradle.properties"):  # Any name may be a password's there.
-            return is_unwanted(key, value) or not (
-                key.startswith(("org.gradle.", "kotlin.")) or URL.match(value)
-            )
-        # mise's `env` is the user's environment, and cargo's wrapper talks to a server outside.
-        return is_unwanted(key, value) or key in ("env", "rustc-wrapper") or bool(BUNDLER_LOGIN.match(key))
+        # In gradle's properties any name may be a password's, and mise's `env` is the user's environment.
+        gradles = key.startswith(("org.gradle.", "kotlin.")) or URL.match(value)
+        if (name.endswith("gradle.properties") and not gradles) or key == "env" or BUNDLER_LOGIN.match(key):
+            return True
+        return shows_secret(key, value) or is_useless(key, value) or key == "rustc-wrapper"
 
     try:
         return cleaned(name.replace(".cargo/config", ".toml"), text, unwanted)

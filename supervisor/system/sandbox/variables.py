@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from ...secret_values import has_random_part, secrets_among
-from .credentials import USELESS, shows_secret, without_logins
+from ...secret_values import has_random_part, is_secret, secrets_among
+from .credentials import is_useless, shows_secret, without_logins
 
 
 def any_of(wildcards: str, flags: int = 0) -> re.Pattern[str]:
@@ -19,11 +19,11 @@ CERTIFICATES = "*_CA_BUNDLE *_CA_CERTS *_CA_CERTS_FILE *SSL_CERT_FILE SSL_CERT_D
 CERTIFICATES += " *_SSL_ROOTS_FILE_PATH PIP_CERT DENO_CERT *_CAFILE CONDA_SSL_VERIFY"
 ALLOWED = any_of(
     f"""
-    PATH HOME USER LOGNAME SHELL PWD TZ TZDIR LANG LANGUAGE LC_* LOCALE_ARCHIVE CI DO_NOT_TRACK WAVEDECK_*
+    PATH HOME USER LOGNAME SHELL PWD TZ TZDIR LANG LANGUAGE LC_* LOCALE_ARCHIVE CI DO_NOT_TRACK
     TERM TERMINFO TERMINFO_DIRS COLORTERM COLORFGBG COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR* PAGER
     GIT_AUTHOR_* GIT_COMMITTER_* EMAIL GIT_CEILING_DIRECTORIES GIT_OPTIONAL_LOCKS GIT_TERMINAL_PROMPT
-    GIT_EDITOR GIT_PAGER GIT_INDEX_FILE GIT_EXEC_PATH GIT_CONFIG_NOSYSTEM GIT_LFS_SKIP_SMUDGE
-    GCM_INTERACTIVE SSH_ASKPASS_REQUIRE {CERTIFICATES} XDG_DATA_HOME
+    GIT_EDITOR GIT_PAGER GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_EXEC_PATH GIT_CONFIG_NOSYSTEM
+    GIT_LFS_SKIP_SMUDGE GCM_INTERACTIVE SSH_ASKPASS_REQUIRE {CERTIFICATES} XDG_DATA_HOME
     PYTHON* PYENV_* PIP_* PIPENV_* UV_* POETRY_* PDM_* HATCH_* TOX_* PYTEST_* VIRTUAL_ENV CONDA_* MAMBA_*
     NODE_OPTIONS NODE_PATH NODE_ENV NODE_NO_WARNINGS NVM_* FNM_* VOLTA_* NPM_CONFIG_* YARN_* PNPM_*
     COREPACK_* BUN_* DENO_* PLAYWRIGHT_DOWNLOAD_HOST CARGO_* RUSTUP_* RUST_* RUSTFLAGS RUSTDOCFLAGS
@@ -45,7 +45,8 @@ LEFT_OUT = any_of(
     """,
     re.I,
 )
-FLAGS = any_of("*_NO_CACHE *_NO_CACHE_DIR WAVEDECK_*")  # They only sound like folders.
+FLAGS = any_of("*_NO_CACHE *_NO_CACHE_DIR")  # They only sound like folders.
+JAVAS_PROXY = re.compile(r"-D[\w.]*proxy\w*=\S* ?", re.I)
 SOUND_SECRET = ("PWD", "PATH", "COREPACK_INTEGRITY_KEYS")
 BUNDLER_LOGIN = re.compile(r"BUNDLE_(?!MIRROR__|BUILD__).*__.*")  # Named after its host.
 
@@ -73,7 +74,8 @@ def home_of(env: Mapping[str, str]) -> Path:
 def passed(env: Mapping[str, str], also: Collection[str] = ()) -> dict[str, str]:
     """Names in `also`, which may have wildcards, pass whole."""
     home = home_of(env)
-    secrets = [secret for secret, _ in secrets_among(env.items()) if has_random_part(secret)]
+    # Under any other name too. A user's name, though, is all over the paths.
+    secrets = [s for s, _ in secrets_among(env.items()) if has_random_part(s) and s not in str(home)]
     kept = {
         name: clean
         for name, value in env.items()
@@ -94,10 +96,13 @@ def passed(env: Mapping[str, str], also: Collection[str] = ()) -> dict[str, str]
 @lru_cache(maxsize=1024)
 def harmless(name: str, value: str) -> str | None:
     """The value as it may go in, if it may."""
-    useless = (LEFT_OUT.match(name) or USELESS.search(name)) and not FLAGS.match(name)
+    if name.startswith("WAVEDECK_"):  # Ids look random, and inputs are any text.
+        value = re.sub(r"(?<=://)[^/\s:]*:[^/\s]*@", "", value)
+        return None if is_secret(name, value) else value
+    useless = (LEFT_OUT.match(name) or is_useless(name, value)) and not FLAGS.match(name)
     if useless or not ALLOWED.match(name) or BUNDLER_LOGIN.match(name):
         return None
-    value = without_logins(value)
+    value = JAVAS_PROXY.sub("", without_logins(value))
     return value if name in SOUND_SECRET or not shows_secret(name, value) else None
 
 
