@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Protocol
 
 from . import processes
-from .open_files import under_inherited_limit
 from .processes import Marks, Usage
-from .programs import Outcome, run_program
-from .shell import Shell
+from .programs import Outcome, folder_or_root, run_program
+from .shell import Shell, Spawner
 from .shell_ledger import ShellLedger
 from .threads import blocking, blocking_urgently
 
@@ -18,13 +17,22 @@ from .threads import blocking, blocking_urgently
 class Executor(Protocol):
     """Starts, ends and measures processes. A pid means something only to the executor whose it is."""
 
-    def command(self, argv: Sequence[str], folder: Path) -> list[str]:
-        """What a pane must run for `argv` to run in the folder."""
+    def command(
+        self, argv: Sequence[str], folder: Path, env: Mapping[str, str]
+    ) -> tuple[list[str], dict[str, str]]:
+        """What a pane must run, and with which environment, for `argv` to run in the folder. May block."""
 
     def run(
-        self, argv: Sequence[str], folder: Path, *, env: Mapping[str, str], input: bytes, timeout: float
+        self,
+        argv: Sequence[str],
+        folder: Path,
+        *,
+        env: Mapping[str, str],
+        input: bytes,
+        timeout: float,
+        online: bool = False,
     ) -> Outcome:
-        """Blocks until the program has ended."""
+        """Blocks until the program has ended. Unless it is `online`, it may have no network."""
 
     def shell(
         self, folder: Path, env: Mapping[str, str], timeout: float
@@ -59,37 +67,39 @@ class LocalExecutor:
         self._marks = {"WAVEDECK_OWNER": owner}
         self._shells = itertools.count(1)
 
-    def command(self, argv: Sequence[str], folder: Path) -> list[str]:
-        return list(argv)
+    def command(
+        self, argv: Sequence[str], folder: Path, env: Mapping[str, str]
+    ) -> tuple[list[str], dict[str, str]]:
+        return list(argv), dict(env)
 
     def run(
-        self, argv: Sequence[str], folder: Path, *, env: Mapping[str, str], input: bytes, timeout: float
+        self,
+        argv: Sequence[str],
+        folder: Path,
+        *,
+        env: Mapping[str, str],
+        input: bytes,
+        timeout: float,
+        online: bool = False,
     ) -> Outcome:
-        return run_program(self.command(argv, folder), env=env, input=input, timeout=timeout)
+        return run_program(argv, cwd=folder_or_root(folder), env=env, input=input, timeout=timeout)
+
+    def shell(
+        self, folder: Path, env: Mapping[str, str], timeout: float
+    ) -> AbstractAsyncContextManager[Shell]:
+        return self.shell_of(Spawner(folder, env), timeout)
 
     @asynccontextmanager
-    async def shell(self, folder: Path, env: Mapping[str, str], timeout: float) -> AsyncIterator[Shell]:
-        marks = {**self._marks, "WAVEDECK_SHELL": str(next(self._shells))}
-        leaders = []
-
-        def wrap(argv: list[str]) -> list[str]:
-            return under_inherited_limit(self.command(argv, folder))
-
-        def record(leader: int) -> None:
-            leaders.append(leader)
-            if self._ledger:
-                self._ledger.add(leader, folder)
-
-        shell = Shell(folder, {**env, **marks}, timeout, wrap)
-        shell.on_start = record
+    async def shell_of(self, spawner: Spawner, timeout: float) -> AsyncIterator[Shell]:
+        """Marks and records what the spawner starts, so that it is ended even if we are killed."""
+        spawner.marks = {**self._marks, "WAVEDECK_SHELL": str(next(self._shells))}
+        spawner.ledger = self._ledger
+        shell = Shell(spawner, timeout)
         try:
             yield shell
         finally:
             shell.close()
-            if self._ledger:
-                for leader in leaders:
-                    self._ledger.remove(leader)
-            await self.end((), [marks])
+            await self.end((), [spawner.marks])
 
     async def end(self, leaders: Collection[int], marks: Sequence[Marks]) -> None:
         # Waited out even if cancelled: left running, it would end the next launch, which has the same marks.

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from .open_files import file_limit
+from .sandbox.launcher import is_warden
 from .shortage import is_shortage
 from .threads import blocking_urgently
 
@@ -29,6 +31,25 @@ def family(pid: int) -> list[psutil.Process]:
         return [parent, *parent.children(recursive=True)]
     except psutil.Error:
         return []
+
+
+def _keeps_sandbox(process: psutil.Process) -> bool:
+    try:
+        return is_warden(process.cmdline())
+    except psutil.Error:
+        return False
+
+
+def _program_family(pid: int) -> list[psutil.Process]:
+    """As `family`, but from the program that was asked for, if it runs in a sandbox."""
+    found = family(pid)
+    if not found or not _keeps_sandbox(found[0]):
+        return found
+    for process in found[3:]:  # After the warden, bubblewrap and the sandbox's first process.
+        with contextlib.suppress(OSError):
+            if re.search(rb"^NSpid:.*\t2$", Path(f"/proc/{process.pid}/status").read_bytes(), re.MULTILINE):
+                return family(process.pid)
+    return []
 
 
 def _is_marked(process: psutil.Process, marks: Sequence[Marks]) -> bool:
@@ -75,8 +96,11 @@ def _is_running(process: psutil.Process) -> bool:
 
 def _stop(doomed: set[psutil.Process]) -> None:
     """Asks first, so that an agent can save its conversation."""
-    for stop in (psutil.Process.terminate, psutil.Process.kill):
-        for process in doomed:
+    # A warden passes the request on, and a second one could cut an exit hook short.
+    kept = {inner for warden in filter(_keeps_sandbox, doomed) for inner in family(warden.pid)[1:]}
+    doomed = doomed | kept
+    for stop, spared in ((psutil.Process.terminate, kept), (psutil.Process.kill, set())):
+        for process in doomed - spared:
             with contextlib.suppress(psutil.Error):
                 stop(process)
         deadline = time.monotonic() + GRACE
@@ -130,12 +154,14 @@ class Usage:
 
 
 def usage(pid: int) -> dict[int, Usage]:
-    """Of a process and its descendants, parents first."""
-    found = {}
-    for process in family(pid):
+    """Of a process and its descendants, parents first. A confined program stands in its warden's place."""
+    found, members = {}, _program_family(pid)
+    alias = {program.pid: pid for program in members[:1]}
+    for process in members:
         with contextlib.suppress(psutil.Error), process.oneshot():
             cpu, wakes = sum(process.cpu_times()[:4]), sum(process.num_ctx_switches())
-            found[process.pid] = Usage(process.ppid(), cpu, wakes)
+            parent = process.ppid()
+            found[alias.get(process.pid, process.pid)] = Usage(alias.get(parent, parent), cpu, wakes)
     return found
 
 

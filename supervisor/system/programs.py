@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
@@ -36,6 +36,11 @@ class Outcome:
         return [field for field in os.fsdecode(self.out).split("\0") if field]
 
 
+def signal_group(leader: int, number: signal.Signals) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, number)
+
+
 def run_program(
     argv: Sequence[str],
     *,
@@ -44,15 +49,28 @@ def run_program(
     env: Mapping[str, str] | None = None,
     input: bytes = b"",
     max_output: int | None = None,
+    handles: Sequence[int] = (),
+    send: Callable[[int, signal.Signals], None] = signal_group,
+    sweep: bool = False,
 ) -> Outcome:
-    """Blocks. Raises `OSError` if the program cannot be started."""
+    """Blocks. Raises `OSError` if the program cannot be started.
+
+    It inherits the `handles`, and is asked to end through `send`. `sweep` kills what it leaves in its group.
+    """
     # Files, and not pipes: if we are killed, a broken pipe would end git in the middle of a merge;
     # and a hook or a tracker may leave a server that holds the output open.
-    with _scratch_file() as stdin, _scratch_file() as out, _scratch_file() as said:
+    with scratch_file() as stdin, scratch_file() as out, scratch_file() as said:
         stdin.write(input)
         stdin.seek(0)
         process = subprocess.Popen(
-            argv, cwd=cwd, env=env, stdin=stdin, stdout=out, stderr=said, start_new_session=True
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=stdin,
+            stdout=out,
+            stderr=said,
+            pass_fds=handles,
+            start_new_session=True,
         )
         deadline, ended, late = time.monotonic() + timeout, threading.Event(), threading.Event()
 
@@ -64,7 +82,7 @@ def run_program(
                 if time.monotonic() >= deadline:
                     late.set()
                 if late.is_set() or floods():
-                    signal_group(process.pid, signal.SIGTERM)
+                    send(process.pid, signal.SIGTERM)
                     ended.wait(GRACE if late.is_set() else 0)
                     signal_group(process.pid, signal.SIGKILL)
                     return
@@ -78,7 +96,9 @@ def run_program(
             status = process.wait() if guarding else _wait_unguarded(process, timeout, late)
         finally:
             if process.returncode is None:  # Ctrl-C does not reach a session of its own.
-                signal_group(process.pid, signal.SIGTERM)
+                send(process.pid, signal.SIGTERM)
+            elif sweep:
+                signal_group(process.pid, signal.SIGKILL)
             ended.set()
             if guarding:
                 guarding.join()
@@ -101,10 +121,10 @@ def _wait_unguarded(process: "subprocess.Popen[bytes]", timeout: float, late: th
         return 1
 
 
-def signal_group(leader: int, number: signal.Signals) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, number)
+def folder_or_root(folder: Path) -> Path:
+    """Where to start a program. git, told of a folder that has gone, says so in words that are known."""
+    return folder if os.path.isdir(folder) else Path("/")
 
 
-def _scratch_file() -> IO[bytes]:
+def scratch_file() -> IO[bytes]:
     return tempfile.TemporaryFile(dir=SCRATCH)

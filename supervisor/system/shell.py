@@ -5,16 +5,20 @@ import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from ..ansi import strip_escapes
 from ..errors import last_lines
 from ..venv_step import VIRTUALENVS
+from .open_files import under_inherited_limit
 from .programs import signal_group
+from .shell_ledger import ShellLedger
 
 TAIL_BYTES, KEPT_BYTES = 8_000, 32_000
 MAX_OUTPUT = 256 << 20
+KILL_EVERY = 0.1
 
 
 def own_venv(folder: Path, env: Mapping[str, str], but: Collection[tuple[Path, int]] = ()) -> dict[str, str]:
@@ -30,16 +34,59 @@ def _venvs_in(folder: Path) -> list[tuple[Path, int]]:
     return [(m.parent, m.stat().st_ctime_ns) for m in marks if m.is_file() and not m.parent.is_symlink()]
 
 
+class Spawner:
+    """Starts a shell's commands, each in a session of its own."""
+
+    def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
+        self.folder, self._env = folder, env
+        self.marks: Mapping[str, str] = {}
+        self.ledger: ShellLedger | None = None
+        self._groups: list[int] = []
+
+    async def run(
+        self, argv: list[str], activate: Callable[[Mapping[str, str]], dict[str, str]], output: int
+    ) -> int:
+        """`activate` gives the variables to lay over an environment."""
+        return await (await self._start(argv, {**self._env, **activate(self._env)}, output)).wait()
+
+    async def _start(
+        self, argv: list[str], env: Mapping[str, str], output: int, handles: Sequence[int] = ()
+    ) -> asyncio.subprocess.Process:
+        process = await asyncio.create_subprocess_exec(
+            *under_inherited_limit(argv),
+            cwd=self.folder,
+            env={**env, **self.marks},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=handles,
+            start_new_session=True,
+        )
+        self._groups.append(process.pid)
+        if self.ledger:
+            self.ledger.add(process.pid, self.folder)
+        return process
+
+    def kill(self) -> None:
+        for group in self._groups:
+            signal_group(group, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
+        self._forget()
+
+    def _forget(self) -> None:
+        if self.ledger:
+            for group in self._groups:
+                self.ledger.remove(group)
+
+
 class Shell:
     """Runs commands in one folder. What they leave in the background lives until `close`."""
 
-    def __init__(
-        self, folder: Path, env: Mapping[str, str], timeout: float, wrap: Callable[[list[str]], list[str]]
-    ) -> None:
-        self._folder, self._env, self._timeout, self._wrap = folder, env, timeout, wrap
+    def __init__(self, spawner: Spawner, timeout: float) -> None:
+        self._spawner, self._folder, self._timeout = spawner, spawner.folder, timeout
         self._loop = asyncio.get_running_loop()
-        self.on_start: Callable[[int], None] = lambda group: None
-        self._groups: list[int] = []
         self._distrusted: list[tuple[Path, int]] = []
         self._tail = b""
         self._written = 0
@@ -64,24 +111,20 @@ class Shell:
 
     async def _run(self, command: str) -> bool:
         self._tail, self._written = b"", 0
-        process = await asyncio.create_subprocess_exec(
-            *self._wrap(["/bin/sh", "-c", command]),
-            cwd=self._folder,
-            env={**self._env, **own_venv(self._folder, self._env, self._distrusted)},
-            stdin=subprocess.DEVNULL,
-            stdout=self._input,
-            stderr=self._input,
-            start_new_session=True,
-        )
-        self._groups.append(process.pid)
-        self.on_start(process.pid)
+        activate = partial(own_venv, self._folder, but=self._distrusted)
+        running = asyncio.create_task(self._spawner.run(["/bin/sh", "-c", command], activate, self._input))
+        late = False
         try:
-            status = await asyncio.wait_for(process.wait(), self._timeout)
-            ending = f"exit status {status}"
-        except TimeoutError:
-            self._kill()
-            status = await process.wait()
-            ending = f"ended after {self._timeout:g} s, the limit set by gates.timeout"
+            # Again and again, since a command that is still starting cannot be killed.
+            while not (await asyncio.wait([running], timeout=KILL_EVERY if late else self._timeout))[0]:
+                late = True
+                self._spawner.kill()
+        finally:
+            if running.cancel():
+                await asyncio.wait([running])
+        status = running.result()
+        limit = f"ended after {self._timeout:g} s, the limit set by gates.timeout"
+        ending = limit if late else f"exit status {status}"
         self._read()
         if self._written > MAX_OUTPUT:
             status, ending = 1, f"ended after {MAX_OUTPUT >> 20} MiB of output"
@@ -95,14 +138,10 @@ class Shell:
             self._tail = (self._tail + chunk[-KEPT_BYTES:])[-KEPT_BYTES:]
             self._written += len(chunk)
         if self._written > MAX_OUTPUT:
-            self._kill()
-
-    def _kill(self) -> None:
-        for group in self._groups:
-            signal_group(group, signal.SIGKILL)
+            self._spawner.kill()
 
     def close(self) -> None:
-        self._kill()
+        self._spawner.close()
         self._loop.remove_reader(self._output)
         os.close(self._output)
         os.close(self._input)

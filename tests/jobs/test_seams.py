@@ -27,8 +27,14 @@ SETTINGS = JobSettings(base="main", setup=(say("setup"),), timeout=60)
 
 
 class Marking(LocalExecutor):
-    def command(self, argv, folder):
-        return ["env", f"WRAPPED={folder.name}", *argv]
+    def command(self, argv, folder, env):
+        return ["env", f"WRAPPED={folder.name}", *argv], dict(env)
+
+    def run(self, argv, folder, *, env, **options):
+        return super().run(argv, folder, env={**env, "WRAPPED": folder.name}, **options)
+
+    def shell(self, folder, env, timeout):
+        return super().shell(folder, {**env, "WRAPPED": folder.name}, timeout)
 
 
 @pytest.fixture

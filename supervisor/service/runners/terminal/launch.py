@@ -16,6 +16,7 @@ from ....engine.agent_jobs import Launch, LaunchId
 from ....errors import Refusal
 from ....system.git.worktree_environment import environment_of, isolated_from
 from ....system.shell import own_venv
+from ....system.threads import blocking
 from ....system.tmux import panes
 from ....system.tmux.panes import Pane
 from ...project.paths import Project
@@ -83,9 +84,10 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
     }
     label = f"{launch.ticket} · {launch.agent}" + ("" if launch.role == "ticket" else f" as {launch.role}")
     tags = panes.Tags(launch.number, group_of(launch), label, record.model_dump_json())
+    argv, env = await blocking(resources.executor.command, argv, exchange.worktree, env)
     pane = await panes.create(
         resources.server,
-        resources.executor.command(argv, exchange.worktree),
+        argv,
         exchange.worktree,
         env,
         tags,

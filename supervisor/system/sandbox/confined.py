@@ -1,0 +1,238 @@
+"""Runs a work folder's commands in a sandbox."""
+
+import asyncio
+import contextlib
+import json
+import marshal
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from ..executor import LocalExecutor
+from ..processes import Marks, Usage, family
+from ..programs import Outcome, folder_or_root, run_program, scratch_file
+from ..shell import Shell, Spawner
+from ..threads import blocking
+from .bubblewrap import bwrap_line
+from .launcher import FIRST_PROCESS, INSIDE, PLAN, TERMINAL, WARDEN
+from .reach import as_address, is_loopback, plain_host
+from .spec import Endpoint, Mount, Network, Sandbox
+
+PACKAGE = Path(__file__).parent
+PACKAGE_INSIDE = Path("/.wavedeck/sandbox")
+PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))  # Not a virtual environment's.
+BREW = Path("/home/linuxbrew/.linuxbrew")  # Its Python needs its loader and libraries.
+OF_ANOTHER_TERMINAL = (*TERMINAL, "TMUX", "TMUX_PANE", "COLUMNS", "LINES")
+
+Describe = Callable[[Mapping[str, str]], Sandbox]
+
+
+class ConfinedExecutor:
+    """`describe` is given the environment that was asked for, and may block briefly."""
+
+    def __init__(self, local: LocalExecutor, describe: Describe, refused: Callable[[Endpoint], None]) -> None:
+        self._local, self._describe, self._refused = local, describe, refused
+
+    def command(
+        self, argv: Sequence[str], folder: Path, env: Mapping[str, str]
+    ) -> tuple[list[str], dict[str, str]]:
+        sandbox = self._describe(env)
+        inside = {name: value for name, value in sandbox.env.items() if name not in OF_ANOTHER_TERMINAL}
+        hooks = []
+        if name := env.get("WAVEDECK_HOOKS"):
+            top = folder if Path(name).is_relative_to(folder) else Path(name).parent.parent
+            hooks = [str(top), *Path(name).relative_to(top).parts]
+        line, outside = _kept(replace(sandbox, env=inside), argv, folder, env, hooks=hooks)
+        return line, outside | {name: env[name] for name in TERMINAL if name in env}
+
+    def run(
+        self,
+        argv: Sequence[str],
+        folder: Path,
+        *,
+        env: Mapping[str, str],
+        input: bytes,
+        timeout: float,
+        online: bool = False,
+    ) -> Outcome:
+        sandbox, folder = self._describe(env), folder_or_root(folder)
+        if online:
+            with contextlib.closing(_Refusals(self._refused)) as log:
+                line, outside = _kept(sandbox, argv, folder, env, log=log.handle)
+                outcome = run_program(line, env=outside, input=input, timeout=timeout, handles=[log.handle])
+        else:
+            outcome = _run_offline(sandbox, argv, folder, input, timeout)
+        # bubblewrap tells of a signal as a shell does. 129 is git's status for a wrong option.
+        return replace(outcome, status=128 - outcome.status) if 129 < outcome.status < 160 else outcome
+
+    def shell(
+        self, folder: Path, env: Mapping[str, str], timeout: float
+    ) -> AbstractAsyncContextManager[Shell]:
+        return self._local.shell_of(_SandboxSpawner(folder, env, self._describe, self._refused), timeout)
+
+    async def end(self, leaders: Collection[int], marks: Sequence[Marks]) -> None:
+        await self._local.end(leaders, marks)
+
+    async def end_orphans(self) -> None:
+        await self._local.end_orphans()
+
+    def on_exit(self, pid: int, exited: Callable[[], None]) -> Callable[[], None]:
+        return self._local.on_exit(pid, exited)
+
+    async def usage(self, pid: int) -> dict[int, Usage]:
+        return await self._local.usage(pid)
+
+    async def has_open(self, pid: int, path: Path) -> bool:
+        return await self._local.has_open(pid, path)
+
+    async def shell_waits(self, pid: int) -> bool:
+        return await self._local.shell_waits(pid)
+
+
+def _run_offline(
+    sandbox: Sandbox, argv: Sequence[str], folder: Path, input: bytes, timeout: float
+) -> Outcome:
+    """With no --die-with-parent, so that git finishes even if we are killed."""
+
+    def send(bwrap: int, number: signal.Signals) -> None:
+        for process in family(bwrap)[1:]:  # Its own end would leave git no time to remove its locks.
+            with contextlib.suppress(psutil.Error):
+                process.send_signal(number)
+
+    if any("\0" in name + value for name, value in sandbox.env.items()):  # It would start another option.
+        raise ValueError("embedded null byte")
+    with scratch_file() as options:
+        options.write(
+            os.fsencode("".join(f"--setenv\0{name}\0{value}\0" for name, value in sandbox.env.items()))
+        )
+        options.seek(0)
+        handle = options.fileno()
+        line = [*bwrap_line(sandbox.mounts, folder, own_network=True), "--args", str(handle), "--", *argv]
+        return run_program(
+            line, env={}, input=input, timeout=timeout, handles=[handle], send=send, sweep=True
+        )
+
+
+def _kept(
+    sandbox: Sandbox,
+    argv: Sequence[str],
+    folder: Path,
+    asked: Mapping[str, str],
+    *,
+    hooks: Sequence[str] = (),
+    log: int | None = None,
+    orders: Sequence[int] = (),
+) -> tuple[list[str], dict[str, str]]:
+    """The warden's command line and environment. It bears the marks that were `asked` for."""
+    network = sandbox.network
+    places = _places(network)
+    plan = {
+        "reach": network.reach,
+        "endpoints": [tuple(endpoint) for endpoint in network.endpoints],
+        "proxies": dict(network.proxies),
+        "ports": [port for _, port in places if port],
+        "hooks": list(hooks),
+        "log": log,
+        "orders": list(orders),
+    }
+    mounts = [*_python_mounts(), *sandbox.mounts]
+    line = [
+        *(PYTHON, *WARDEN, str(PACKAGE.parent)),
+        *bwrap_line(mounts, folder, own_network=network.reach != "host"),
+        *("--die-with-parent", "--as-pid-1", "--", PYTHON, *FIRST_PROCESS, str(PACKAGE_INSIDE.parent)),
+        *(" ".join(f"{host}:{port}" for host, port in places), " ".join(map(str, orders)), *argv),
+    ]
+    marks = {name: value for name, value in asked.items() if name.startswith("WAVEDECK_")}
+    inside = {INSIDE + name: value for name, value in sandbox.env.items()}
+    return line, {**marks, **inside, PLAN: marshal.dumps(plan).hex()}
+
+
+def _places(network: Network) -> list[Endpoint]:
+    """Where to listen inside. The proxy comes last, so that it takes no port that is wanted."""
+    proxy = [Endpoint("127.0.0.1", 0)]
+    if network.reach == "host":
+        return (
+            proxy if any(url for name, url in network.proxies.items() if name.lower() != "no_proxy") else []
+        )
+    places = []
+    for host, port in (endpoint for endpoint in network.endpoints if is_loopback(endpoint.host)):
+        own = [host] if as_address(host := plain_host(host)) and host.startswith("127.") else []
+        places += [Endpoint(each, port) for each in ("127.0.0.1", "::1", *own)]
+    return [*dict.fromkeys(places), *proxy]
+
+
+def _python_mounts() -> list[Mount]:
+    prefixes = {Path(sys.base_prefix).resolve(), Path(sys.base_exec_prefix).resolve()}
+    needed = [Path(PYTHON), *(prefix / name for prefix in prefixes for name in {"lib", sys.platlibdir})]
+    paths = [BREW] if Path(PYTHON).is_relative_to(BREW) else needed
+    return [Mount("read", PACKAGE_INSIDE, PACKAGE), *(Mount("read", path) for path in paths)]
+
+
+class _Refusals:
+    """A file in which a warden notes them. A pipe could fill, or break."""
+
+    def __init__(self, refused: Callable[[Endpoint], None]) -> None:
+        self._refused, self._file = refused, scratch_file()
+        self._told: set[Endpoint] = set()
+        self.handle = self._file.fileno()
+
+    def tell(self) -> None:
+        for entry in map(json.loads, os.pread(self.handle, 1 << 20, 0).split(b"\n")[:-1]):
+            if (endpoint := Endpoint(entry["host"], entry["port"])) not in self._told:
+                self._told.add(endpoint)
+                self._refused(endpoint)
+
+    def close(self) -> None:
+        with self._file:
+            self.tell()
+
+
+class _SandboxSpawner(Spawner):
+    """Has the first process of one sandbox start all the commands, so that they share its ports."""
+
+    def __init__(
+        self, folder: Path, env: Mapping[str, str], describe: Describe, refused: Callable[[Endpoint], None]
+    ) -> None:
+        super().__init__(folder, env)
+        self._describe, self._log = describe, _Refusals(refused)
+        self._orders: socket.socket | None = None
+
+    async def run(
+        self, argv: list[str], activate: Callable[[Mapping[str, str]], dict[str, str]], output: int
+    ) -> int:
+        loop, orders = asyncio.get_running_loop(), self._orders or await self._open(output)
+        try:
+            with contextlib.suppress(ConnectionError, ValueError):
+                await loop.sock_sendall(orders, marshal.dumps((argv, activate(self._sandbox.env))))
+                return int(await loop.sock_recv(orders, 16))
+            # The sandbox has ended, or never started. A further command gets a new one.
+            self._orders = None
+            orders.close()
+            return await self._warden.wait() or 1
+        finally:
+            self._log.tell()
+
+    async def _open(self, output: int) -> socket.socket:
+        self._sandbox = await blocking(self._describe, {**self._env, **self.marks})
+        self._orders, far_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._orders.setblocking(False)
+        with far_end:
+            log, orders = self._log.handle, far_end.fileno()
+            line, env = await blocking(_kept, self._sandbox, (), self.folder, {}, log=log, orders=[orders])
+            self._warden = await self._start(line, env, output, [log, orders])
+        return self._orders
+
+    def close(self) -> None:
+        """The commands' groups are killed. Ending the warden then gives a daemon its time."""
+        if self._orders:
+            with self._orders, contextlib.suppress(OSError):
+                self._orders.send(marshal.dumps(None))
+        self._forget()
+        self._log.close()

@@ -1,0 +1,21 @@
+"""How the two small programs round a sandbox are started. They need only the standard library.
+
+    warden (outside: the proxy, signals) > bwrap > first_process (inside: the ports, the commands) > command
+
+Each sandbox has both, so they import next to nothing: `socket` and `signal` would double their start.
+"""
+
+# Variables travel under this prefix, so that one like LD_PRELOAD acts on nothing outside the sandbox.
+INSIDE = "INSIDE_"
+PLAN = "WAVEDECK_WARDEN"  # The variable that holds the warden's orders.
+LINE = "WAVEDECK_LINE"  # The variable that names the first process's socket to the warden.
+TERMINAL = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION")  # Whoever makes the terminal sets these.
+GRACE = 2.0
+
+_START = "import sys; sys.path.append(sys.argv[1]); from sandbox.{0} import {1}; {1}(*sys.argv[2:])"
+WARDEN = ["-ISB", "-c", _START.format("warden", "ward")]
+FIRST_PROCESS = ["-ISB", "-c", _START.format("first_process", "preside")]
+
+
+def is_warden(argv: list[str]) -> bool:
+    return argv[1:4] == WARDEN
