@@ -58,8 +58,8 @@ def trouble() -> str | None:
 def _mend() -> str:
     if any(map(os.path.exists, CONTAINER_SIGNS)):
         return (
-            "This is a container, and most forbid user namespaces. Let the container be the sandbox, or start it"
-            " with seccomp, AppArmor and systempaths unconfined (--security-opt)."
+            "This is a container, and most forbid user namespaces. Let the container be the sandbox, or"
+            " start it with seccomp, AppArmor and systempaths unconfined (--security-opt)."
         )
     if _setting(APPARMOR) == "1" and os.geteuid():
         return f"AppArmor keeps bubblewrap from making user namespaces. Allow it, once: {APPARMOR_MEND}"

@@ -30,6 +30,9 @@ PACKAGE_INSIDE = Path("/.wavedeck/sandbox")
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))  # Not a virtual environment's.
 BREW = Path("/home/linuxbrew/.linuxbrew")  # Its Python needs its loader and libraries.
 OF_ANOTHER_TERMINAL = (*TERMINAL, "TMUX", "TMUX_PANE", "COLUMNS", "LINES")
+# tmux adds its server's environment, and the warden starts in the work folder, where a relative path leads.
+NO_LIBRARIES = dict.fromkeys(("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT"), "")
+CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")  # For a proxy that speaks TLS.
 
 Describe = Callable[[Mapping[str, str]], Sandbox]
 
@@ -151,7 +154,8 @@ def _kept(
     ]
     marks = {name: value for name, value in asked.items() if name.startswith("WAVEDECK_")}
     inside = {INSIDE + name: value for name, value in sandbox.env.items()}
-    return line, {**marks, **inside, PLAN: marshal.dumps(plan).hex()}
+    trust = {name: os.environ[name] for name in CERTIFICATES if name in os.environ}
+    return line, {**NO_LIBRARIES, **trust, **marks, **inside, PLAN: marshal.dumps(plan).hex()}
 
 
 def _places(network: Network) -> list[Endpoint]:

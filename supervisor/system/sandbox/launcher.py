@@ -6,7 +6,7 @@ Each sandbox has both, so they import next to nothing: `socket` and `signal` wou
 """
 
 # Variables travel under this prefix, so that one like LD_PRELOAD acts on nothing outside the sandbox.
-INSIDE = "INSIDE_"
+INSIDE = "FOR_WAVEDECKS_SANDBOX_"
 PLAN = "WAVEDECK_WARDEN"  # The variable that holds the warden's orders.
 LINE = "WAVEDECK_LINE"  # The variable that names the first process's socket to the warden.
 TERMINAL = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION")  # Whoever makes the terminal sets these.
