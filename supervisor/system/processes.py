@@ -12,7 +12,6 @@ from pathlib import Path
 import psutil
 
 from .open_files import file_limit
-from .sandbox.launcher import is_warden
 from .shortage import is_shortage
 from .threads import blocking_urgently
 
@@ -21,6 +20,7 @@ Marks = Mapping[str, str]  # Variables that a process has in its environment.
 GRACE = 2.0
 GIT_PATIENCE = 20.0
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "fish", "csh", "tcsh", "nu"}
+WARDEN_MARK = ["-X", "wavedeck-warden"]  # The first options of the Python that keeps a sandbox.
 SWEEPS = 3  # A process can fork while it is being ended.
 
 
@@ -35,7 +35,7 @@ def family(pid: int) -> list[psutil.Process]:
 
 def _keeps_sandbox(process: psutil.Process) -> bool:
     try:
-        return is_warden(process.cmdline())
+        return process.cmdline()[1:3] == WARDEN_MARK
     except psutil.Error:
         return False
 

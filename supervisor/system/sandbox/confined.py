@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from ..executor import LocalExecutor
-from ..processes import Marks, Usage, family
+from ..processes import WARDEN_MARK, Marks, Usage, family
 from ..programs import Outcome, folder_or_root, run_program, scratch_file
 from ..shell import Shell, Spawner
 from ..threads import blocking
@@ -147,7 +147,7 @@ def _kept(
     }
     mounts = [*_python_mounts(), *sandbox.mounts]
     line = [
-        *(PYTHON, *WARDEN, str(PACKAGE.parent)),
+        *(PYTHON, *WARDEN_MARK, *WARDEN, str(PACKAGE.parent)),
         *bwrap_line(mounts, folder, own_network=network.reach != "host"),
         *("--die-with-parent", "--as-pid-1", "--", PYTHON, *FIRST_PROCESS, str(PACKAGE_INSIDE.parent)),
         *(" ".join(f"{host}:{port}" for host, port in places), " ".join(map(str, orders)), *argv),

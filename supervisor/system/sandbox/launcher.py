@@ -15,7 +15,3 @@ GRACE = 2.0
 _START = "import sys; sys.path.append(sys.argv[1]); from sandbox.{0} import {1}; {1}(*sys.argv[2:])"
 WARDEN = ["-ISB", "-c", _START.format("warden", "ward")]
 FIRST_PROCESS = ["-ISB", "-c", _START.format("first_process", "preside")]
-
-
-def is_warden(argv: list[str]) -> bool:
-    return argv[1:4] == WARDEN
