@@ -99,15 +99,20 @@ def _fill(cx: JobContext, job: BaseJob, worktree: Worktree, checkout: Checkout) 
 
 async def _set_up(cx: JobContext, job: BaseJob, worktree: Worktree, ticket: str) -> None:
     if not (job.settings.copy or job.settings.setup):
+        await blocking(setup_files.end_cut_setup, worktree)
         await blocking(setup_files.end_setup, worktree, succeeded=True)
         return
     await blocking(setup_files.begin_setup, worktree)
-    await blocking(setup_files.copy_in, worktree, job.settings.copy)
-    async with cx.shell(job, worktree, WAVEDECK_TICKET=ticket) as shell:
-        failed = await shell.first_failure(job.settings.setup)
-    await blocking(setup_files.end_setup, worktree, succeeded=not failed)
+    beat, succeeded = setup_files.heartbeat_prefix(worktree), False
+    try:
+        await blocking(setup_files.copy_in, worktree, job.settings.copy)
+        async with cx.shell(job, worktree, WAVEDECK_TICKET=ticket) as shell:
+            failed = await shell.first_failure(beat + command for command in job.settings.setup)
+        succeeded = not failed
+    finally:  # After a stop too, the work is put back.
+        await blocking(setup_files.end_setup, worktree, succeeded=succeeded)
     if failed:
-        raise Refusal(f"The setup command failed: {as_written(failed)}\n{shell.tail}")
+        raise Refusal(f"The setup command failed: {as_written(failed.removeprefix(beat))}\n{shell.tail}")
 
 
 async def prepare(cx: JobContext, job: Prepare) -> Prepared:

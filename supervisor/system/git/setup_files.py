@@ -1,19 +1,24 @@
 """Tells the files that copying and setup put in a worktree from the work that is done there."""
 
 import hashlib
+import math
 import os
+import shlex
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from ...folders import EXCHANGE
 from ..trees import changed_at, files_under, is_real_folder
-from . import checkout_artefacts, hidden_edits, salvage
+from . import caches, checkout_artefacts, hidden_edits, salvage, saved_work
 from .command import PATHS_ON_STDIN, Git, literally
 from .copied_files import Copier
 from .worktree import Worktree
 from .worktree_record import WorktreeRecord
+
+BEAT = 0.2
+BEAT_DOUBT = 0.5  # A command may have written for this long after its last beat.
 
 
 def copy_in(worktree: Worktree, patterns: Sequence[str]) -> None:
@@ -29,33 +34,75 @@ def copy_in(worktree: Worktree, patterns: Sequence[str]) -> None:
 
 
 def begin_setup(worktree: Worktree) -> None:
-    """Notes what is already changed, unless a setup that was cut short has done so."""
-    record = _record(worktree)
-    if record.before_setup is None:
-        changes = worktree.git.uncommitted(ignored=True)
-        ours = _left_by_setup(worktree, changes)
-        record.before_setup = [name for name in changes if name not in ours]
-        # `set_up_at` is about to move past whatever has been written since the last setup.
-        top, names = worktree.folder, {*changes, *record.made, *hidden_edits.edited_unseen(worktree.git)}
-        files = (path for name in names for path in files_under(top / name))
-        since = (str(path.relative_to(top)) for path in files if changed_at(path) > record.set_up_at)
-        record.written = sorted({*record.written, *since})
-        worktree.keep(record)
+    """Notes what is already changed, and saves the work among it."""
+    end_cut_setup(worktree)
+    record, changes = _record(worktree), worktree.git.uncommitted(ignored=True)
+    ours = _left_by_setup(worktree, changes)
+    record.before_setup = [name for name in changes if name not in ours]
+    # `set_up_at` is about to move past whatever has been written since the last setup.
+    top, names = worktree.folder, {*changes, *record.made, *hidden_edits.edited_unseen(worktree.git)}
+    files = (path for name in names for path in files_under(top / name))
+    since = (str(path.relative_to(top)) for path in files if changed_at(path) > record.set_up_at)
+    record.written = sorted({*record.written, *since})
+    if names or record.set_up_at:  # A new worktree holds no work.
+        work = {name: status for name, status in changes.items() if name not in ours and status != "!!"}
+        only = salvage.OnlyCopies(worktree.git, record, worktree.repo.folder).find()
+        saved_work.save_work(worktree, [*_edits(worktree.git, work), *only])
+    _heartbeat(worktree).touch()
+    worktree.keep(record)
 
 
-def end_setup(worktree: Worktree, *, succeeded: bool) -> None:
+def _edits(git: Git, changes: dict[str, str]) -> Iterator[Path]:
+    """Of a submodule, only what is uncommitted in it."""
+    submodules = git.submodules_among(changes)
+    for name, status in changes.items():
+        if name in submodules:
+            inner = Git(git.folder / name, git.executor)
+            yield from _edits(inner, inner.uncommitted())
+        elif status != "??" or not caches.is_remade(git.folder, name):
+            yield git.folder / name
+
+
+def heartbeat_prefix(worktree: Worktree) -> str:
+    """With this, a setup command's own shell tells how long it lived. It may outlive the supervisor."""
+    beat = f"echo > {shlex.quote(str(_heartbeat(worktree)))}"
+    return f"( (while {beat} && kill -0 $$; do sleep {BEAT}; done) >/dev/null 2>&1 & ); "
+
+
+def _heartbeat(worktree: Worktree) -> Path:
+    return worktree.git.own_folder() / "wavedeck-setup-beat"
+
+
+def end_cut_setup(worktree: Worktree) -> None:
+    """What was changed after a setup was killed is a person's doing."""
+    beat = _heartbeat(worktree)
+    until = beat.stat().st_mtime + BEAT_DOUBT if beat.exists() else math.inf
+    if _record(worktree).before_setup is not None:
+        end_setup(worktree, succeeded=False, until=until)
+    else:  # Its record may have been lost.
+        saved_work.put_work_back(worktree, until)
+
+
+def end_setup(worktree: Worktree, *, succeeded: bool, until: float = math.inf) -> None:
     """Ignored files are noted too, since a ticket may change what is ignored."""
+    saved_work.put_work_back(worktree, until)
     record, now = _record(worktree), time.time()
     if record.before_setup is not None:
         known = {*record.before_setup, *record.made}
         for name, status in worktree.git.uncommitted(ignored=True).items():
-            if name not in known and status in ("??", "!!"):
+            if name in known or (until < now and _is_later(worktree.folder / name, until)):
+                continue
+            if status in ("??", "!!"):
                 record.made.append(name)
-            elif name not in known:
+            else:
                 record.altered[name] = _digest(worktree, name)
-        record.set_up_at = now
+        record.set_up_at = min(now, until)
     record.set_up, record.before_setup = succeeded, None
     worktree.keep(record)
+
+
+def _is_later(path: Path, moment: float) -> bool:
+    return min(map(changed_at, files_under(path)), default=0) > moment
 
 
 def made_among(worktree: Worktree, names: Iterable[str]) -> list[str]:
