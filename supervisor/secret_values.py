@@ -11,10 +11,10 @@ NAMES_SETTING = re.compile(
     r"(?:UR[LI]|PREFIX|SUFFIX|PROVIDER|HOST|NAME|USER|EMAIL|_ID|TYPE|MODE|HEADER|ALGORITHM|BACKEND|DRIVER"
     r"|STORE|TABLE|FIELD|REGION|DOMAIN|ISSUER|AUDIENCE|SCOPE|POLICY|ENDPOINT|TTL|TIMEOUT|AGE|TIME|_MS|SECOND"
     r"|LIMIT|LENGTH|BYPASS|(?:CACHE|SORT|PARTITION|PRIMARY|FOREIGN|ROUTING|STORAGE|PROJECT)_?KEY)S?$"
-    r"|EXPIR|MAX_|^key$",
+    r"|EXPIR|(?<![A-Z])MAX_|^key$",
     re.I,
 )
-NAMES_PUBLIC = re.compile(r"PUBLI[CS]|ANON|SITE_?KEY|^(?:VITE|REACT_APP)_", re.I)
+NAMES_PUBLIC = re.compile(r"PUBLIC|PUBLISHABLE|(?<![A-Z])ANON|SITE_?KEY|^(?:VITE|REACT_APP)_", re.I)
 NAMES_PLACE = re.compile(r"^(?:OLD)?PWD$|(?:DIR|PATH|_FILE|SOCK|HOME)$", re.I)
 PLACE = re.compile(r"\w+://|[~.]{0,2}/|[\w./-]+\.(?:json|pem|key|p8|p12)$")
 URL_LOGIN = re.compile(r"://([^/\s:]*):([^/\s]+)@")
@@ -32,6 +32,8 @@ ASSIGNMENT = re.compile(
 )
 UNQUOTED_LINE = re.compile(r"""^[ \t]*(?:export +|- +)?([\w.-]{1,100})[ \t]*[:=][ \t]*([^\s"'#].*)""", re.M)
 SHORTEST, LONGEST = 8, 4096
+
+Found = tuple[str, tuple[str, bool]]  # One form of a secret: its label, and whether code must not hold it.
 
 
 def has_random_part(value: str) -> bool:
@@ -57,15 +59,15 @@ def is_secret(name: str, value: str) -> bool:
     return bool(NAMES_SECRET.search(name)) and not (NAMES_SETTING.search(name) or PLACE.match(value))
 
 
-def is_surely_secret(label: str, value: str) -> bool:
+def _is_surely_secret(name: str, value: str) -> bool:
     """Ids, addresses and public keys are masked to be safe, but they belong in code."""
-    name = label.removeprefix("[$").removesuffix("]")
-    named = NAMES_SECRET.search(name) and not (NAMES_SETTING.search(name) or NAMES_PUBLIC.search(name))
-    return bool(named or URL_LOGIN.search(value) or not label.startswith("[$")) and has_random_part(value)
+    named = NAMES_SECRET.search(name) and not NAMES_SETTING.search(name)
+    webhook = "WEBHOOK" in name.upper() and "://" in value
+    return bool(((named or webhook) and not NAMES_PUBLIC.search(name)) or URL_LOGIN.search(value))
 
 
-def secrets_among(named: Collection[tuple[str, str]], *, in_file: bool = False) -> Iterator[tuple[str, str]]:
-    """Each form in which a secret may be printed, with its label."""
+def secrets_among(named: Collection[tuple[str, str]], *, in_file: bool = False) -> Iterator[Found]:
+    """Each form in which a secret may be printed."""
     # A password that is also the name of the project or its database is all over the code.
     public = {value for name, value in named if value.isalpha() and NAMES_SETTING.search(name)}
     for name, value in named:
@@ -76,10 +78,10 @@ def secrets_among(named: Collection[tuple[str, str]], *, in_file: bool = False) 
             for form in map(str.strip, (value, json.dumps(value)[1:-1], *passwords, *lines, *words)):
                 ordinary = form in public or form.startswith("-----") or _stands_in(form)
                 if SHORTEST <= len(form) <= LONGEST and not ordinary:
-                    yield form, f"[${name}]"
+                    yield form, (f"[${name}]", _is_surely_secret(name, value))
 
 
-def secrets_in_file(file: str, text: str) -> Iterator[tuple[str, str]]:
+def secrets_in_file(file: str, text: str) -> Iterator[Found]:
     if "\0" in text:
         return
     named = [(name, re.split(r"\s[#;]", rest)[0].strip()) for name, rest in UNQUOTED_LINE.findall(text)]
@@ -91,7 +93,7 @@ def secrets_in_file(file: str, text: str) -> Iterator[tuple[str, str]]:
     for word in words if len(words) == 1 or "PRIVATE KEY-----" in text else ():
         alone = len(words) == 1 and HINTS_AT_SECRET.search(file) and "=" not in word[:-2]
         if (alone or RANDOM.fullmatch(word)) and SHORTEST <= len(word) <= LONGEST:
-            yield word, f"[{json.dumps(file)[1:-1]}]"
+            yield word, (f"[{json.dumps(file)[1:-1]}]", True)
 
 
 def _has_digit(text: str) -> bool:

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.job_bench import JobBench
+from wavedeck.supervisor.service.project.secrets import Secrets
 
 TOKEN = "ghp_9fQ2xLw7Zp4Rb8Tn1Vc6"
 
@@ -55,3 +56,23 @@ def test_no_command_prints_one_from_a_ticket_while_no_supervisor_runs(bench):
     repo.write("tickets/T-1.md", repo.read("tickets/T-1.md").replace("Part T-1", f"Revoke {TOKEN}"))
     for command in (["plan", "E-1"], ["status", "E-1", "--json"], ["plan", "E-1", "--json"]):
         assert "Revoke [$FORGE_TOKEN]" in repo.wavedeck(*command).stdout
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        {"NPM_PUBLISH_TOKEN": "{}"},
+        {"CANONICAL_API_KEY": "{}"},
+        {"MINIMAX_API_KEY": "{}"},
+        {"API_KEY": "{}", "KEY_ID": "{}"},
+        {"DATABASE_URL": "postgres://app:{}@db/shop"},
+    ],
+)
+def test_a_name_that_only_looks_harmless_does_not_let_one_ship(env):
+    (secrets := Secrets()).learn({name: value.format(TOKEN) for name, value in env.items()})
+    assert TOKEN in secrets.unmistakable
+
+
+def test_a_webhooks_address_may_not_ship():
+    (secrets := Secrets()).learn({"CHAT_WEBHOOK_URL": (address := f"https://chat.example.com/in/{TOKEN}")})
+    assert secrets.unmistakable == {address: "[$CHAT_WEBHOOK_URL]"}

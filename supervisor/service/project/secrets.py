@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ...agents.states import Dialog
-from ...secret_values import has_random_part, is_surely_secret, secrets_among, secrets_in_file
+from ...secret_values import Found, has_random_part, secrets_among, secrets_in_file
 
 # The fields of the engine's inputs that hold words, and not commits, paths or codes.
 WHOLE_FIELDS = frozenset({"text", "inputs", "command", "waits_for"})
@@ -55,6 +55,7 @@ class Secrets:
     def __init__(self) -> None:
         # Replaced whole, as a thread may learn while the loop masks. The longest comes first.
         self._known: tuple[_Secret, ...] = ()
+        self.unmistakable: dict[str, str] = {}  # The labels of those that no code holds by chance, by value.
         self._adding = threading.Lock()
         self._read: dict[Path, tuple[int, int]] = {}
         self._typed: dict[tuple[str, str], str] = {}
@@ -62,15 +63,6 @@ class Secrets:
     @property
     def count(self) -> int:
         return len(self._known)
-
-    @property
-    def unmistakable(self) -> dict[str, str]:
-        """The labels of those that no code holds by chance, by their values."""
-        return {
-            s.value: s.label
-            for s in self._known
-            if is_surely_secret(s.label, s.value) and "\n" not in s.value
-        }
 
     def learn(self, env: Mapping[str, str]) -> None:
         self._add(secrets_among(sorted(env.items())))  # Sorted, so that every start gives the same labels.
@@ -101,11 +93,16 @@ class Secrets:
                 self._add(secrets_in_file(path.name, path.read_text("utf-8-sig", "replace")))
                 self._read[path] = version
 
-    def _add(self, found: Iterable[tuple[str, str]]) -> None:
-        new = {value: _Secret(value, label) for value, label in islice(dict(found).items(), MAX_SECRETS)}
+    def _add(self, found: Iterable[Found]) -> None:
+        listed = list(found)
+        labels = dict(islice({value: label for value, (label, _) in listed}.items(), MAX_SECRETS))
+        sure = [
+            v for v, (_, surely) in listed if surely and v in labels and "\n" not in v and has_random_part(v)
+        ]
         with self._adding:
-            known = new | {secret.value: secret for secret in self._known}
+            known = {v: _Secret(v, label) for v, label in labels.items()} | {s.value: s for s in self._known}
             self._known = tuple(sorted(known.values(), key=lambda s: (-len(s.value), s.value)))
+            self.unmistakable = self.unmistakable | {value: known[value].label for value in sure}
 
     def mask(self, text: str, *, cut: bool = True) -> str:
         """Also finds a secret that is wrapped over lines and, in a text that may be cut, half of one."""
