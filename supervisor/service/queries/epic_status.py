@@ -22,6 +22,7 @@ class EpicStatus:
         names = [resolve(cx, name)] if name else _current(cx)
         views = [self._of_scope(cx, name, supervised) for name in names]
         view = views[0] if len(views) == 1 else _together(views)
+        self._show_outside_needs(cx, view)
         view["paused"], view["merge_queue"] = cx.shared.paused, list(cx.shared.merge_queue)
         if cx.shared.upstream_trouble:
             view["warnings"] = [*view["warnings"], cx.shared.upstream_trouble]
@@ -49,6 +50,16 @@ class EpicStatus:
             view["complete"] = all(closed) and not view["errors"] and not scope.failed
         return view
 
+    def _show_outside_needs(self, cx: Context, view: StatusView) -> None:
+        """One cause is one need, on the first ticket that it holds. That may be another epic's."""
+        tickets = view["tickets"]
+        shown = {ticket["id"] for ticket in tickets}
+        for place, ticket in enumerate(tickets):
+            if ticket["reason"] and (first := _first_held(cx, ticket["id"])) and first not in shown:
+                shown.add(first)
+                other = cx.board.tickets.get(first) or Ticket(first, first)
+                tickets[place] = {**ticket, "needs": self.tickets.of(cx, other, None)["needs"]}
+
     def _run(self, cx: Context, name: str, scope: Scope, plan: Plan | None, supervised: bool) -> RunView:
         runs = [run for run in _runs(cx, name) if run.started >= scope.started or not run.ended]
         spent = {kind: sum(run.spent.get(kind, 0) for run in runs) for kind in ("agents", "gates", "person")}
@@ -72,6 +83,7 @@ class EpicStatus:
         for name, scope in cx.state.scopes.items():
             if not scope.ended:
                 view = self._of_scope(cx, name, True)
+                self._show_outside_needs(cx, view)
                 total = len(view["tickets"])
                 finished = sum(t["phase"] in FINISHED for t in view["tickets"])
                 needs = sum(ticket["needs"] is not None for ticket in view["tickets"])
@@ -98,6 +110,15 @@ def resolve(cx: Context, name: str) -> str:
         return name
     plan = plan_targets(cx.board, [name] if cx.board.find(name) else name.split(","), cx.settings)
     return plan.epic or loose_name(plan)
+
+
+def _first_held(cx: Context, name: str) -> str | None:
+    """The ticket whose need speaks for this one."""
+    run, entry = cx.state.runs.get(name), cx.state.queued.get(name)
+    if entry and entry.hold and entry.hold.code == "same-cause":
+        return cx.shared.obstructed
+    need = run.needs if run else entry and entry.need
+    return next(cx.sharing(need), None) if need else None
 
 
 def _current(cx: Context) -> list[str]:

@@ -1,0 +1,37 @@
+"""One cause that holds tickets of two epics."""
+
+import pytest
+
+from tests.support.simulation import EPIC, Simulation
+from wavedeck.supervisor.engine import jobs
+from wavedeck.supervisor.engine.inputs import RunEpic
+from wavedeck.supervisor.service.queries.epic_status import EpicStatus
+
+
+class Merging(Simulation):
+    def _do_inspect(self, job):
+        return jobs.Obstacle("Mid-merge", shared=True)
+
+
+class BrokenSetup(Simulation):
+    def _do_prepare(self, job):
+        return jobs.Failed("The setup command failed")
+
+
+@pytest.mark.parametrize("kind", [Merging, BrokenSetup])
+def test_each_epic_shows_the_need_and_both_together_show_it_once(kind):
+    world = kind({"T-1": [], "T-2": []})
+    world.change("E-2", type="epic", epic=None)
+    for name in ("T-3", "T-4"):
+        world.change(name, epic="E-2")
+    world.start().tell(RunEpic("E-2", auto=True))
+    world.run(30)
+    statuses = EpicStatus()
+
+    def needs(epic):
+        tickets = statuses.status(world.context, epic, supervised=True)["tickets"]
+        return {ticket["id"]: ticket["needs"] for ticket in tickets if ticket["needs"]}
+
+    need = needs(EPIC)["T-1"]
+    assert needs("E-2") == {"T-3": need} and needs(None) == needs(EPIC) == {"T-1": need}
+    assert [epic["needs"] for epic in statuses.epics(world.context)] == [1, 1]
