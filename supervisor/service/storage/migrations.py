@@ -1,7 +1,7 @@
 """Brings the records of an older store to the present format. Its events stay as they are."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, fields
 from itertools import chain
 from typing import Any
@@ -31,12 +31,7 @@ def from_format_1(sections: Sections, merged_events: list[Record]) -> Sections:
     for name, run in (*runs.items(), *sections.get("past", {}).items()):
         _upgrade_run(name, run)
     ended = sorted(sections.get("past", {}).values(), key=lambda run: run["ended"] or 0)
-    merged = (run for run in (*ended, *runs.values()) if run["merge_commit"])
-    merges = sections["merges"] = dict(_workflow_merges(merged_events))
-    for run in merged:
-        last = _last_merge(run)
-        merges[last["commit"]] = last | {"closes": merges.get(last["commit"], last)["closes"]}
-    _close_once(merges.values(), [event["commit"] for event in merged_events])
+    sections["merges"] = _merges([*ended, *runs.values()], merged_events)
     for name, entry in sections.get("queued", {}).items():
         _upgrade_hold(entry)
         if need := _upgrade_need(name, entry):
@@ -83,23 +78,21 @@ def _mark_notes(message: Record, run: Record) -> None:
     message["notes"] = [number for number, note in run.get("notes", {}).items() if f"\n\n{note}\n\n" in text]
 
 
-def _workflow_merges(events: list[Record]) -> Iterator[tuple[str, Record]]:
+def _merges(runs: Iterable[Record], events: list[Record]) -> dict[str, Record]:
     """A run kept only its last merge. The tickets of the others are in the words of their events."""
-    for event in events:
+    merges = {run["merge_commit"]: _last_merge(run) for run in runs if run["merge_commit"]}
+    for event in events:  # Each moves to the end, which gives the order of landing.
+        merge = merges.pop(commit := event["commit"], {})
         if named := re.fullmatch(r"Merged (.+) into \S+ as \w+", event["text"]):
-            commit, closes = event["commit"], named[1].split(", ")
-            yield (
-                commit,
-                {"run": event["ticket"], "commit": commit, "head": "", "files": [], "closes": closes},
-            )
-
-
-def _close_once(merges: Iterable[Record], order: list[str]) -> None:
-    """A ticket that was done again belongs to its newest merge."""
-    place, taken = {commit: number for number, commit in enumerate(order)}, set[str]()
-    for merge in sorted(merges, key=lambda merge: place.get(merge["commit"], -1), reverse=True):
+            merge = merge or {"run": event["ticket"], "commit": commit, "head": "", "files": []}
+            merge["closes"] = named[1].split(", ")
+        if merge:
+            merges[commit] = merge
+    taken: set[str] = set()
+    for merge in reversed(merges.values()):  # A ticket that was done again belongs to its newest merge.
         merge["closes"] = [name for name in merge["closes"] if name not in taken]
         taken.update(merge["closes"])
+    return merges
 
 
 def _last_merge(run: Record) -> Record:

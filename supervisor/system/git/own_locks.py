@@ -99,13 +99,22 @@ def _is_live(lock: Path, made: float, folders: list[Path]) -> bool:
         with suppress(psutil.Error, OSError):
             if any(file.path == str(lock) for file in process.open_files()):
                 return True
+    return any(
+        began <= made + CLOCK_DOUBT and any(p.is_relative_to(f) for p in places for f in folders)
+        for _, places, began in writing_gits()
+    )
+
+
+def writing_gits() -> Iterator[tuple[list[str], list[Path], float]]:
+    """Of each git that may take a lock: its arguments, its folder and the paths it names, and its start."""
+    import psutil
+
+    for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
-            if process.name().partition("-")[0] != "git" or process.create_time() > made + CLOCK_DOUBT:
-                continue
-            words = process.cmdline()[1:]
-            named = [word.removeprefix("--git-dir=") for word in words if "/" in word]
-            named.append(process.environ().get("GIT_DIR", ""))
-            paths = [Path(os.path.realpath(Path(process.cwd(), word))) for word in ("", *named)]
-            if READERS.isdisjoint(words) and any(p.is_relative_to(f) for p in paths for f in folders):
-                return True
-    return False
+            if process.name().partition("-")[0] == "git" and READERS.isdisjoint(
+                words := process.cmdline()[1:]
+            ):
+                named = [word.removeprefix("--git-dir=") for word in words if "/" in word]
+                named.append(process.environ().get("GIT_DIR", ""))
+                places = [Path(os.path.realpath(Path(process.cwd(), word))) for word in ("", *named)]
+                yield words, places, process.create_time()
