@@ -17,7 +17,7 @@ from ..files import write_atomically
 from .credentials import URL, cleaned, is_useless, shows_secret, without_logins
 from .spec import Endpoint, Mount
 from .variables import BUNDLER_LOGIN, INSTALLED, REDIRECTED, any_of, harmless, home_of
-from .watching import Watch, until_changed
+from .watching import FilesRead, until_changed
 
 DOWNLOAD_CACHES = (
     *(".cache/pip", ".cache/uv", ".cache/pypoetry/cache", ".cache/pypoetry/artifacts", ".conda/pkgs"),
@@ -132,7 +132,7 @@ def _found(env: Mapping[str, str]) -> _Found:
     return until_changed(_read_settings, home_of(env), relevant)
 
 
-def _read_settings(watch: Watch, home: Path, variables: frozenset[tuple[str, str]]) -> _Found:
+def _read_settings(watch: FilesRead, home: Path, variables: frozenset[tuple[str, str]]) -> _Found:
     env, found = dict(variables), _Found()
     for name, path in _users_files(watch, home, env):
         if text := _cleaned(name, watch.text(path)):
@@ -157,7 +157,7 @@ def _read_settings(watch: Watch, home: Path, variables: frozenset[tuple[str, str
     return found
 
 
-def _users_files(watch: Watch, home: Path, env: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
+def _users_files(watch: FilesRead, home: Path, env: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
     for name in IN_HOME.split():
         path = home / name
         for usual, variable in MOVED.items():

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ...secret_values import secrets_in_file
+from .bubblewrap import SYSTEM
 from .mirrors import files_in_settings, holds_credentials
 from .spec import Mount
 from .variables import CERTIFICATES, any_of, harmless, home_of
-from .watching import Watch, until_changed
+from .watching import FilesRead, until_changed
 
-SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/sys", "/proc", "/dev")
-NIX_STORE = Path("/nix/store")
+PRESENT = tuple(f"{folder}/" for folder in (*SYSTEM, "/proc", "/dev"))
 # The variable that moves it, its usual place, and the parts to show. The rest stays free to be written.
 MANAGERS = (
     ("PYENV_ROOT", "~/.pyenv", "."),
@@ -59,7 +59,7 @@ SETTINGS = any_of("npmrc .npmrc pip.conf .condarc condarc .mambarc settings.xml 
 # Where people keep an environment's variables.
 VARIABLES = ("bin/activate", "bin/postactivate", "conda-meta/state", "etc/conda/activate.d/*", "vars")
 # Too large to search for credentials, and only what was downloaded.
-DOWNLOADED = ("node_modules", "site-packages", "store", "pkgs", "Cellar")
+DOWNLOADED = ("node_modules", "site-packages", "pkgs", "Cellar")
 BULK = {*DOWNLOADED, *PARTS, *PROGRAM_FOLDERS, "src", "test", "plugins", "__pycache__"}
 SEARCH_DEPTH, MOST_SEARCHED = 4, 100
 STARTS = re.compile(r"""(?:^#!|\bexec\b).*""", re.M)
@@ -77,7 +77,7 @@ def toolchain_mounts(env: Mapping[str, str], programs: Sequence[Path] = ()) -> l
 
 
 def _search(
-    watch: Watch,
+    watch: FilesRead,
     home: Path,
     variables: frozenset[tuple[str, str]],
     programs: Sequence[Path],
@@ -112,7 +112,7 @@ def _search(
 
 
 def _is_system(path: Path) -> bool:
-    return "/".join(str(path).split("/", 2)[:2]) in SYSTEM
+    return f"{path}/".startswith(PRESENT)
 
 
 def _is_program(path: Path) -> bool:
@@ -141,7 +141,7 @@ def _started_by(script: Path) -> list[str]:
 class _Search:
     """It works with real paths, and notes the links that led to them."""
 
-    def __init__(self, watch: Watch, home: Path) -> None:
+    def __init__(self, watch: FilesRead, home: Path) -> None:
         self.watch, self.home = watch, home
         self.shown: set[Path] = set()
         self.hidden: set[Path] = set()
@@ -174,7 +174,7 @@ class _Search:
         if self.watch.exists(path) and (path.is_dir() or path.is_file()):
             real = self.followed(path)
             if not (self.is_shown(real) or self.is_mixed(real) or KEY_FOLDERS.intersection(real.parts)):
-                self.shown.add(NIX_STORE if real.is_relative_to(NIX_STORE) else real)
+                self.shown.add(real)
 
     def add_folder(self, folder: Path) -> None:
         if not (entries := self.watch.entries(folder)):

@@ -18,7 +18,7 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
     return found.st_ino, found.st_ctime_ns, found.st_size
 
 
-class Watch:
+class FilesRead:
     """Reads files and folders, and remembers how they were. What cannot be read is empty."""
 
     def __init__(self) -> None:
@@ -59,7 +59,7 @@ class Watch:
 
 
 @lru_cache(maxsize=64)
-def _slot(*key: Hashable) -> list[tuple[Watch, object]]:
+def _slot(*key: Hashable) -> list[tuple[FilesRead, object]]:
     return []
 
 
@@ -69,7 +69,7 @@ def until_changed(work: Callable[..., T], *args: Hashable) -> T:
     for watch, result in slot[:]:
         if watch.is_current():
             return result  # type: ignore[return-value]
-    watch = Watch()
+    watch = FilesRead()
     fresh = work(watch, *args)
     slot[:] = [(watch, fresh)]
     return fresh
