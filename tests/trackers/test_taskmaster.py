@@ -112,3 +112,11 @@ def test_an_edit_gives_what_writing_the_whole_file_would(holder, value, indent):
         return json.dumps({"x": [0, row]}, indent=indent, ensure_ascii=False)
 
     assert json_spans.with_member(dumped(holder), ["x", 1], "b", value) == dumped(holder | {"b": value})
+
+
+def test_a_status_goes_into_the_tag_that_is_read_when_a_merge_left_two(tmp_path):
+    stale, live = json.dumps({"tasks": [task(7)]}), json.dumps({"tasks": [task(1)]})
+    tracker = tracker_of(tmp_path, {FILE: f'{{"master": {stale}, "master": {live}}}'})
+    set_status(tracker, "1", "done")
+    assert tracker.read().tickets["1"].status == "done"
+    assert stale in (tmp_path / FILE).read_text()

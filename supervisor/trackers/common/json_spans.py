@@ -29,15 +29,14 @@ def _members(text: str, start: int) -> Iterator[tuple[str | int, int]]:
 def _locate(text: str, path: Sequence[str | int]) -> int:
     at = _skip(text, 0)
     for step in path:
-        at = next(start for key, start in _members(text, at) if key == step)
+        at = dict(_members(text, at))[step]  # Of two equal keys, a reader takes the last.
     return at
 
 
 def with_member(text: str, path: Sequence[str | int], key: str, value: object) -> str:
     """Sets a key of the object at `path`."""
     holder = _locate(text, path)
-    # Of two equal keys, a reader takes the last.
-    for start in reversed([start for name, start in _members(text, holder) if name == key]):
+    if start := dict(_members(text, holder)).get(key):
         return text[:start] + _dumped(text, start, value) + text[JSON.raw_decode(text, start)[1] :]
     return _added(text, holder, f"{json.dumps(key)}: ", value)
 
