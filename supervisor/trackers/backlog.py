@@ -5,18 +5,19 @@ import re
 import time
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..board.ticket import Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
-from .common import front_matter, limits
-from .common.assembly import Found, assemble, with_mapped_status
-from .common.board_files import ParsedFiles, check_count, entries_in, errors_at, read_bytes
-from .common.protocol import NewTicket, ReadFile
+from .common import front_matter
+from .common.assembly import Found, assemble, id_of, with_mapped_status
+from .common.board_files import ParsedFiles, check_count, entries_in, errors_at, read_utf8
+from .common.protocol import Files, NewTicket, ReadFile
 from .common.statuses import MEANINGS, Vocabulary, plain_status
 from .common.ticket_files import TicketFiles, is_ticket_file
-from .common.values import Fields, Malformed, decode, flag, line, name, names, texts
+from .common.values import Fields, Malformed, decode, line, names, own_ticket, texts
 
 ROOT_CONFIG = "backlog.config.yml"
 # Where two folders hold one id, the earlier wins: Backlog.md hands an archived task's id out again.
@@ -42,9 +43,7 @@ class BacklogTracker(TicketFiles):
     def __init__(self, root: Path, settings: TrackerSettings) -> None:
         at_root = _read_config(root / ROOT_CONFIG)
         with errors_at(ROOT_CONFIG):
-            usual = (
-                ".backlog" if (root / ".backlog").is_dir() and not (root / "backlog").is_dir() else "backlog"
-            )
+            usual = next((name for name in ("backlog", ".backlog") if (root / name).is_dir()), "backlog")
             super().__init__(root, Path(settings.path or line(at_root, "backlog_directory") or usual))
         self._configured = settings.statuses
         self._config: Fields | None = None
@@ -75,7 +74,7 @@ class BacklogTracker(TicketFiles):
         seen = set()
         for found in filter(None, files):
             first = found[0]
-            key = _key((first.id if isinstance(first, Ticket) else first.ticket) or "")
+            key = _key(id_of(first))
             if key not in seen or not key or (isinstance(first, Ticket) and not self._implied(first.source)):
                 yield from found
             if isinstance(first, Ticket):
@@ -105,41 +104,24 @@ class BacklogTracker(TicketFiles):
         task = f"{self._prefix}-{given}" if parts and not parts[1] else given
         # A board that has taken a prefix of its own still has references to `task-7`.
         number = _key(parts[2]) if parts and parts[1] in (None, self._prefix, "TASK") else None
-
-        def make(status: Status) -> Ticket:
-            return Ticket(
-                id=task,
-                title=line(fields, "title"),
-                status=status,
-                type=line(fields, "type").lower(),
-                epic=name(fields, "epic"),
-                blocked_by=names(fields, "dependencies"),
-                attention_required=flag(fields, "attention_required"),
-                body=body,
-                source=source,
-                aliases=(number, f"task-{number}", f"{self._prefix}-{number}") if number else (),
-            )
-
+        aliases = (number, f"task-{number}", f"{self._prefix}-{number}") if number else ()
+        usual = own_ticket(fields, task, body, source)
+        make = partial(usual, blocked_by=names(fields, "dependencies"), aliases=aliases)
         word, implied = line(fields, "status"), self._implied(source)
         if implied is None:
             return with_mapped_status(self.vocabulary, word, make)
         said = self.vocabulary.meaning(word)
-        return [make(said if implied != "backlog" and said in ("done", "archived") else implied)]
+        return [make(status=said if implied != "backlog" and said in ("done", "archived") else implied)]
 
     def text(self, ticket: Ticket) -> str:
+        if not (content := ticket.source and self._read_file(ticket.source)):
+            return ticket.body
         with errors_at(ticket.source):
-            content = self._read_file(ticket.source) if ticket.source else None
-            fields = (
-                front_matter.parse_front_matter(decode(content), {key: key for key in POINTERS})[0]
-                if content
-                else {}
-            )
+            fields, _, _ = front_matter.parse_front_matter(decode(content), {key: key for key in POINTERS})
             lists = [f"## {POINTERS[key]}\n\n- " + "\n- ".join(texts(fields, key)) for key in fields]
         return "\n\n".join([ticket.body, *lists])
 
-    def _with_status(
-        self, ticket: Ticket, status: Status, content: bytes, read: ReadFile
-    ) -> dict[str, bytes]:
+    def _with_status(self, ticket: Ticket, status: Status, content: bytes, read: ReadFile) -> Files:
         self._follow_config()
         if not self._implied(ticket.source):
             return super()._with_status(ticket, status, content, read)
@@ -147,7 +129,7 @@ class BacklogTracker(TicketFiles):
             raise Refusal(f"{ticket.source} is not among the live tasks. Move it to the tasks folder first.")
         return {}
 
-    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
+    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, Files]:
         config = self._follow_config()
         parent = NUMBERED.fullmatch(new.epic or "")
         stem = f"{parent[2]}." if parent else ""
@@ -185,7 +167,7 @@ def _read_config(path: Path) -> Fields:
         return {}
     keys = ("statuses", "default_status", "task_prefix", "zero_padded_ids", "backlog_directory")
     with errors_at(str(path)):
-        return front_matter.parse_flat(decode(read_bytes(path, limits.TICKET_BYTES)), keys)
+        return front_matter.parse_flat(read_utf8(path), keys)
 
 
 def _statuses(config: Fields) -> dict[str, Status]:

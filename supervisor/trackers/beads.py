@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ..board.ticket import CLOSED, Board, Status, Ticket
@@ -12,8 +12,8 @@ from ..settings import TrackerSettings
 from .beads_rows import board_of
 from .common import limits
 from .common.assembly import warning
-from .common.board_files import ParsedFiles, errors_at, read_bytes
-from .common.protocol import NewTicket, ReadFile
+from .common.board_files import ParsedFiles, errors_at, read_utf8
+from .common.protocol import NewTicket, Tracker
 from .common.statuses import Vocabulary
 from .common.tracker_program import call_tracker
 from .common.values import decode
@@ -29,9 +29,8 @@ TYPES = ("bug", "feature", "task", "epic", "chore")
 REASONS: Mapping[Status, str] = {"done": "Done", "archived": "Won't do"}
 
 
-class BeadsTracker:
+class BeadsTracker(Tracker):
     kind = "beads"
-    paths: Sequence[Path] = ()
 
     def __init__(self, root: Path, settings: TrackerSettings, env: Mapping[str, str]) -> None:
         self._root, self._env = root, {**env, "NO_COLOR": "1"}
@@ -75,7 +74,7 @@ class BeadsTracker:
 
     def _load(self, path: str) -> Board:
         with errors_at(self._export):
-            return board_of(decode(read_bytes(path, limits.BOARD_BYTES)), self._export, self._vocabulary)
+            return board_of(read_utf8(path, limits.BOARD_BYTES), self._export, self._vocabulary)
 
     def _read_through_bd(self) -> Board:
         output = self._bd("export")
@@ -84,15 +83,6 @@ class BeadsTracker:
                 self._latest = output, board_of(decode(output), "bd export", self._vocabulary)
         self._failure = ""
         return self._latest[1]
-
-    def text(self, ticket: Ticket) -> str:
-        return ticket.body
-
-    def is_held(self, ticket: Ticket, read: ReadFile) -> bool:
-        return False
-
-    def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
-        return {}
 
     def set_status(self, ticket: Ticket, status: Status) -> list[str]:
         status = "doing" if status == "review" else status
@@ -108,16 +98,12 @@ class BeadsTracker:
         return []
 
     def _has(self, ticket: Ticket, status: Status) -> bool:
-        if not self._is_installed:
-            raise Refusal(self.read_only)
         now = self._read_through_bd().tickets.get(ticket.id)
         if now is None:
             raise Refusal(f"bd no longer knows {ticket.id}. Check the id.")
         return not now.is_open if status in CLOSED else now.status == status and not now.attention_required
 
     def create(self, new: NewTicket) -> tuple[str, list[str]]:
-        if not self._is_installed:
-            raise Refusal(self.read_only)
         with tempfile.NamedTemporaryFile(suffix=".md") as body:
             body.write(new.body.encode())
             body.flush()
@@ -132,5 +118,7 @@ class BeadsTracker:
         raise Refusal("`bd create` printed no id. Run `bd list` to see whether it made the ticket.")
 
     def _bd(self, *arguments: str) -> bytes:
+        if not self._is_installed:
+            raise Refusal(self.read_only)
         with self._one_writer:
             return call_tracker(self._command, arguments, self._root, self._env).checked()

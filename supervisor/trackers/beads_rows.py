@@ -9,7 +9,7 @@ from ..board.ticket import Board, Problem, Ticket
 from .common.assembly import Found, Maker, assemble, broken_row, with_mapped_status
 from .common.board_files import check_count
 from .common.statuses import Vocabulary
-from .common.values import Fields, Malformed, line, name, parse_json, records, sections
+from .common.values import Fields, Malformed, line, name, parse_object, records, sections
 
 TEXT = {"description": "", "design": "Design", "acceptance_criteria": "Acceptance criteria", "notes": "Notes"}
 GIVEN_UP = re.compile(r"won.?t ?(do|fix)|duplicate|cancel|not planned|obsolete", re.IGNORECASE)
@@ -41,9 +41,8 @@ def board_of(text: str, source: str, vocabulary: Vocabulary) -> Board:
             ticket = _ticket(rows[issue], links[issue], children, source)
             found += with_mapped_status(vocabulary, _word(rows[issue]), ticket)
         except Malformed as fault:
-            found.append(
-                broken_row(source, issue, next(iter(links[issue].get("parent-child", ())), None), fault)
-            )
+            epic = next(iter(links[issue].get("parent-child", ())), None)
+            found.append(broken_row(source, issue, epic, fault))
     elsewhere = {b for kinds in links.values() for b in kinds.get("blocks", ()) if b.startswith("external:")}
     return assemble([*found, *(Ticket(other, "In another project") for other in sorted(elsewhere))])
 
@@ -51,14 +50,12 @@ def board_of(text: str, source: str, vocabulary: Vocabulary) -> Board:
 def _row(text: str) -> Fields | None:
     if not text.strip("\ufeff \t\r"):
         return None
-    row = parse_json(text)
-    if not isinstance(row, dict):
-        raise Malformed("it is not a JSON object. Correct or remove it")
+    row = parse_object(text, "it is not a JSON object. Correct or remove it")
     if row.get("_type", "issue") != "issue" or "_schema" in row:
         return None
     if not line(row, "id"):
         raise Malformed("it has no id. Correct or remove it")
-    return row | {"id": line(row, "id")}
+    return {**row, "id": line(row, "id")}
 
 
 def _links(row: Fields) -> dict[str, list[str]]:
@@ -66,9 +63,8 @@ def _links(row: Fields) -> dict[str, list[str]]:
     links: dict[str, list[str]] = {}
     for link in records(row, "dependencies"):
         if target := line(link, "depends_on_id") or line(link, "id"):
-            links.setdefault(line(link, "type") or line(link, "dependency_type") or "blocks", []).append(
-                target
-            )
+            kind = line(link, "type") or line(link, "dependency_type") or "blocks"
+            links.setdefault(kind, []).append(target)
     if parent := name(row, "parent"):
         links.setdefault("parent-child", [parent])
     return links
@@ -96,12 +92,8 @@ def _ticket(
     row: Fields, links: Mapping[str, list[str]], children: Mapping[str, list[str]], source: str
 ) -> Maker:
     parents = tuple(dict.fromkeys(links.get("parent-child", ())))
-    awaited = [
-        child
-        for other in links.get("waits-for", ())
-        for child in children.get(other, ())
-        if child != row["id"]
-    ]
+    gated = (child for other in links.get("waits-for", ()) for child in children.get(other, ()))
+    awaited = [child for child in gated if child != row["id"]]
     unless = links.get("conditional-blocks", [])
     comments = [f"- {said}" for comment in records(row, "comments") if (said := line(comment, "text"))]
     return partial(

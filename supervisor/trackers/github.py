@@ -1,8 +1,7 @@
 """GitHub Issues: sub-issues make an epic, and "blocked by" orders it."""
 
-import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
@@ -11,7 +10,7 @@ from ..board.ticket import CLOSED, Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
 from ..system.github.gh import MORE, OWNER_AND_NAME, Gh, Json, Repository, Unavailable, github_remotes
-from .common.protocol import NewTicket, ReadFile
+from .common.protocol import NewTicket, Tracker
 from .github_issues import OWN_LABELS, IssueAddress, IssueReader, Labels
 
 NUMBER = r"(?P<number>[1-9]\d{0,8})"
@@ -33,14 +32,8 @@ COMMENTS = f"""query Comments($owner: String!, $name: String!, $number: Int!) {{
     id comments(first: 100) {{ {MORE} nodes {{ {COMMENT} }} }} }} }} }}"""
 
 
-def has_github_remote(root: Path) -> bool:
-    return bool(github_remotes(root, os.environ))
-
-
-class GitHubTracker:
+class GitHubTracker(Tracker):
     kind = "github"
-    paths: Sequence[Path] = ()
-    read_only: str | None = None
 
     def __init__(self, root: Path, settings: TrackerSettings, env: Mapping[str, str]) -> None:
         self._root, self._settings, self._env = root, settings, env
@@ -92,18 +85,9 @@ class GitHubTracker:
         found = self._gh.graphql(COMMENTS, owner=place.owner, name=place.name, number=place.number)
         if issue := (found["repository"] or {}).get("issue"):
             for comment in self._gh.every(issue["comments"], issue, "Issue", "comments", COMMENT):
-                if (
-                    comment["author"]
-                    and comment["authorAssociation"] in INSIDERS
-                    and not comment["isMinimized"]
-                ):
+                is_insider = comment["author"] and comment["authorAssociation"] in INSIDERS
+                if is_insider and not comment["isMinimized"]:
                     yield f"## Comment by {comment['author']['login']}\n\n{comment['body']}"
-
-    def is_held(self, ticket: Ticket, read: ReadFile) -> bool:
-        return False
-
-    def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
-        return {}
 
     def set_status(self, ticket: Ticket, status: Status) -> list[str]:
         path = self._known(ticket.id).path

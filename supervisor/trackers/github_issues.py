@@ -75,12 +75,9 @@ class Labels:
 
     def conflicting(self, labels: Iterable[str], status: Status) -> list[str]:
         """The labels to remove. People's own go only when a person asks for a status that they contradict."""
-        removable = (
-            self._statuses if status in ("todo", "backlog") else set(map(plain_status, OWN_LABELS.values()))
-        )
-        return [
-            label for label in labels if plain_status(label) in removable and self.status([label]) != status
-        ]
+        is_asked = status in ("todo", "backlog")
+        removable = self._statuses if is_asked else set(map(plain_status, OWN_LABELS.values()))
+        return [name for name in labels if plain_status(name) in removable and self.status([name]) != status]
 
     @staticmethod
     def closed_as(reason: str | None) -> Status:

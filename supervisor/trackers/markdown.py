@@ -14,7 +14,7 @@ from ..settings import TrackerSettings
 from .common import front_matter
 from .common.assembly import Found, assemble, warning, with_mapped_status
 from .common.board_files import check_count, entries_in
-from .common.protocol import NewTicket
+from .common.protocol import Files, NewTicket
 from .common.statuses import OWN_WORDS, Vocabulary
 from .common.ticket_files import TicketFiles, is_ticket_file
 from .common.values import Fields, line, own_ticket
@@ -67,7 +67,7 @@ class MarkdownTracker(TicketFiles):
         found = with_mapped_status(self.vocabulary, line(fields, "status") or "todo", make)
         return [*found, *_misspellings(others, fields, source)] if others else found
 
-    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
+    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, Files]:
         epic = board.tickets[new.epic] if new.epic else None
         folder = (self.root / epic.source).parent if epic and epic.source else self.location
         free = next(n for n in _next_ids(board, new.epic) if not os.path.lexists(folder / f"{n}.md"))

@@ -39,9 +39,9 @@ def detect_kind(root: Path, files: Path | None = None) -> str | None:
             return kind
     if os.path.isdir(files / "tickets") and not any((files / "tickets").glob("*.*")):
         return "markdown"
-    from .github import has_github_remote
+    from ..system.github.gh import github_remotes
 
-    return "github" if has_github_remote(root) else None
+    return "github" if github_remotes(root, os.environ) else None
 
 
 def _has_markdown_tickets(root: Path) -> bool:

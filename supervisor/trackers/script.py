@@ -4,26 +4,24 @@ import os
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from ..board.ticket import Board, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
 from .common.assembly import Found, assemble, broken_row, with_mapped_status
 from .common.board_files import check_count, errors_at
-from .common.protocol import NewTicket, ReadFile
+from .common.protocol import NewTicket, Tracker
 from .common.statuses import OWN_WORDS, Vocabulary
 from .common.tracker_program import TrackerReply, call_tracker
-from .common.values import Fields, Malformed, decode, line, own_ticket, parse_json, sections, texts
+from .common.values import Fields, Malformed, line, own_ticket, parse_json, parse_object, sections, texts
 
 UNSUPPORTED, UNKNOWN_ID = 2, 3
 NOBODY = "WAVEDECK-DOCTOR-0"
 
 
-class ScriptTracker:
+class ScriptTracker(Tracker):
     kind = "script"
-    paths: Sequence[Path] = ()
-    read_only: str | None = None
 
     def __init__(self, root: Path, settings: TrackerSettings, env: Mapping[str, str]) -> None:
         if not settings.command:
@@ -76,21 +74,13 @@ class ScriptTracker:
         try:
             if not (ticket := line(row, "id")):
                 raise Malformed("a row has no id. Add one")
-            body = sections(row, {"body": ""})
-            return with_mapped_status(
-                self._vocabulary, line(row, "status"), own_ticket(row, ticket, body, source)
-            )
+            make = own_ticket(row, ticket, sections(row, {"body": ""}), source)
+            return with_mapped_status(self._vocabulary, line(row, "status"), make)
         except Malformed as fault:
             return [broken_row(source, row.get("id"), row.get("epic"), fault)]
 
     def text(self, ticket: Ticket) -> str:
-        return sections(self._show(ticket.id) or {}, {"body": ""}) or ticket.body
-
-    def is_held(self, ticket: Ticket, read: ReadFile) -> bool:
-        return False
-
-    def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
-        return {}
+        return sections(self._show(ticket.id), {"body": ""}) or ticket.body
 
     def set_status(self, ticket: Ticket, status: Status) -> list[str]:
         if not ticket.source:
@@ -137,9 +127,8 @@ class ScriptTracker:
 
     def _try_show(self, ticket: str) -> str | None:
         answer = self._call_or_refuse("show", ticket)
-        with errors_at(answer.call):
-            if "body" not in _object(answer):
-                return f"{answer.call} prints no body, so an agent would get only the title. Add it."
+        if "body" not in _object(answer):
+            return f"{answer.call} prints no body, so an agent would get only the title. Add it."
         return None
 
     def _try_set_status(self) -> str | None:
@@ -172,25 +161,25 @@ class ScriptTracker:
             raise Refusal(f"{answer.call}: the tracker does not know that id. Check it.")
         return answer
 
-    def _dag(self, *epic: str) -> list[Fields] | None:
-        if any(name.startswith("-") for name in epic):
+    def _call_if_known(self, call: str, *ids: str) -> TrackerReply | None:
+        if any(name.startswith("-") for name in ids):
             return None  # The script would take it for an option.
-        answer = self._call("dag", *epic)
-        if answer.code in (UNSUPPORTED, UNKNOWN_ID):
+        answer = self._call(call, *ids)
+        return None if answer.code in (UNSUPPORTED, UNKNOWN_ID) else answer
+
+    def _dag(self, *epic: str) -> list[Fields] | None:
+        if not (answer := self._call_if_known("dag", *epic)):
             return None
         with errors_at(answer.call):
-            rows = _value(answer)
+            rows = parse_json(answer.text())
             if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
                 raise Malformed("it must print an array of objects, one a ticket. Correct the script")
         check_count(len(rows), answer.call)
         return rows
 
-    def _show(self, ticket: str) -> Fields | None:
-        answer = None if ticket.startswith("-") else self._call("show", ticket)
-        if answer is None or answer.code in (UNSUPPORTED, UNKNOWN_ID):
-            return None
-        with errors_at(answer.call):
-            return _object(answer)
+    def _show(self, ticket: str) -> Fields:
+        answer = self._call_if_known("show", ticket)
+        return _object(answer) if answer else {}
 
 
 def _unsupported(answer: TrackerReply, call: str) -> Refusal:
@@ -202,12 +191,6 @@ def _id(row: Fields) -> str:
     return ticket.casefold() if isinstance(ticket, str) else ""
 
 
-def _value(answer: TrackerReply) -> Any:
-    return parse_json(decode(answer.checked()))
-
-
 def _object(answer: TrackerReply) -> Fields:
-    reply = _value(answer)
-    if not isinstance(reply, dict):
-        raise Malformed("it must print one JSON object. Correct the script")
-    return reply
+    with errors_at(answer.call):
+        return parse_object(answer.text(), "it must print one JSON object. Correct the script")

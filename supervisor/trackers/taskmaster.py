@@ -14,11 +14,11 @@ from ..errors import Refusal
 from ..settings import TrackerSettings
 from .common import json_spans, limits
 from .common.assembly import Found, assemble, broken_row, status_from_children, with_mapped_status
-from .common.board_files import ParsedFiles, check_count, errors_at, read_bytes, wait_for_lock
+from .common.board_files import ParsedFiles, check_count, errors_at, read_utf8, wait_for_lock
 from .common.file_tracker import FileTracker
-from .common.protocol import NewTicket, ReadFile
+from .common.protocol import Files, NewTicket, ReadFile
 from .common.statuses import Vocabulary
-from .common.values import Fields, Malformed, decode, line, names, parse_json, sections
+from .common.values import Fields, Malformed, decode, line, names, parse_object, sections
 
 FILES = (".taskmaster/tasks/tasks.json", "tasks/tasks.json")
 WORDS: Mapping[str, Status] = {
@@ -69,20 +69,17 @@ class TaskEntry:
     def children(self) -> Iterator["TaskEntry"]:
         for index, row in enumerate(self.rows):
             if isinstance(row, dict) and (number := _number(row)):
-                yield TaskEntry(
-                    self.child_id(number), row, (*self.path, self.holds, index), self, self.prefix
-                )
+                path = (*self.path, self.holds, index)
+                yield TaskEntry(self.child_id(number), row, path, self, self.prefix)
 
 
 class TaskMasterTracker(FileTracker):
     kind = "taskmaster"
 
     def __init__(self, root: Path, settings: TrackerSettings) -> None:
-        given = [settings.path, f"{settings.path}/tasks.json", f"{settings.path}/tasks/tasks.json"]
-        places = given if settings.path else FILES
-        super().__init__(
-            root, Path(next((p for p in places if p and (root / p).is_file()), settings.path or FILES[0]))
-        )
+        given = settings.path
+        places = (given, f"{given}/tasks.json", f"{given}/tasks/tasks.json") if given else FILES
+        super().__init__(root, Path(next((p for p in places if (root / p).is_file()), places[0])))
         self._file = self.shared_file = self._source(self.location)
         self._vocabulary = Vocabulary(WORDS, settings.statuses)
         self._parsed = ParsedFiles(self._load)
@@ -98,19 +95,15 @@ class TaskMasterTracker(FileTracker):
 
     def _load(self, path: str) -> Board:
         with errors_at(self._file):
-            nodes = _nodes(decode(read_bytes(path, limits.BOARD_BYTES)))
+            nodes = _nodes(read_utf8(path, limits.BOARD_BYTES))
         check_count(len(nodes), self._file)
         known = {node.id for node in nodes}
         found = [item for node in nodes if node.parent for item in self._found(node, node.parent, known)]
-        found += [
-            broken_row(
-                self._file, None, node.id, f"{node.holds} entry {index} of {node.id} has no id. Add one"
-            )
-            for node in nodes
-            if not node.is_subtask
-            for index, row in enumerate(node.rows, 1)
-            if not _number(row)
-        ]
+        for node in (node for node in nodes if not node.is_subtask):
+            for index, row in enumerate(node.rows, 1):
+                if not _number(row):
+                    fault = f"{node.holds} entry {index} of {node.id} has no id. Add one"
+                    found.append(broken_row(self._file, None, node.id, fault))
         children = Board({item.id: item for item in found if isinstance(item, Ticket)}).children
         for tag in (node for node in nodes if not node.parent):
             name = str(tag.path[0] if tag.path else tag.id)
@@ -141,9 +134,7 @@ class TaskMasterTracker(FileTracker):
         parent = self.read().tickets.get(ticket.epic or "")
         return f"{ticket.body}\n\n{parent.body}".strip() if parent else ticket.body
 
-    def _with_status(
-        self, ticket: Ticket, status: Status, content: bytes, read: ReadFile
-    ) -> dict[str, bytes]:
+    def _with_status(self, ticket: Ticket, status: Status, content: bytes, read: ReadFile) -> Files:
         text = decode(content)
         node = next((node for node in _nodes(text) if node.id == ticket.id), None)
         word = node and self._vocabulary.change(line(node.row, "status") or "pending", status)
@@ -151,7 +142,7 @@ class TaskMasterTracker(FileTracker):
             return {}
         return {self._file: json_spans.with_member(text, node.path, "status", word).encode()}
 
-    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
+    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, Files]:
         with errors_at(self._file):
             text = decode(self._read_file(self._file) or b'{\n  "master": {\n    "tasks": []\n  }\n}')
             nodes = _nodes(text)
@@ -198,9 +189,7 @@ class TaskMasterTracker(FileTracker):
 
 def _nodes(text: str) -> list[TaskEntry]:
     """Numbers are unique only within a tag, so each tag but `master` puts its name before them."""
-    document = parse_json(text)
-    if not isinstance(document, dict):
-        raise Malformed("it must hold an object of tags, each with its tasks. Correct it")
+    document = parse_object(text, "it must hold an object of tags, each with its tasks. Correct it")
     nodes = [TaskEntry("master", document, (), None, "")] if isinstance(document.get("tasks"), list) else []
     tags = {name: tag for name, tag in document.items() if isinstance(tag, dict) and "tasks" in tag}
     if nodes and "master" in tags:

@@ -15,13 +15,13 @@ from pathlib import Path
 from ..board.ticket import Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
-from .common import front_matter, limits
-from .common.assembly import Found, assemble, with_mapped_status
-from .common.board_files import ParsedFiles, check_count, entries_in, errors_at, read_bytes, wait_for_lock
+from .common import front_matter
+from .common.assembly import Found, assemble, id_of, with_mapped_status
+from .common.board_files import ParsedFiles, check_count, entries_in, errors_at, read_utf8, wait_for_lock
 from .common.file_tracker import FileTracker
-from .common.protocol import NewTicket, ReadFile
+from .common.protocol import Files, NewTicket, ReadFile
 from .common.statuses import Vocabulary, plain_status
-from .common.values import Malformed, decode, flag, line, names, parse_json, records
+from .common.values import Malformed, decode, line, names, own_ticket, parse_object, records
 
 TICKET_WORDS: Mapping[str, Status] = {
     "planning": "backlog",
@@ -36,15 +36,13 @@ OBJECTIVE_WORDS: Mapping[str, Status] = {
     "archived": "archived",
 }
 KEYS = {key: key for key in ("title", "state", "attention_required", "linked_tickets")}
-OBJECTIVE_HEADINGS = (
-    "Goal",
-    "Motivation / background",
-    "Strategy / design direction",
-    "Success criteria / exit conditions",
-    "Decision context",
+OBJECTIVE_BODY = (
+    "## Goal\n\n{}\n\n## Motivation / background\n\n## Strategy / design direction\n\n"
+    "## Success criteria / exit conditions\n\n## Decision context"
 )
 EVENT = re.compile(r"^<!-- event: (\w+).*-->[ \t]*$", re.MULTILINE)
-ROUTINE_EVENTS = ("create", "state_changed")
+ROUTINE = ("create", "state_changed")  # Events that tell an agent nothing.
+NO_RELATIONS = "it must hold an object with a list of relations. Correct it"
 CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 
 Item = tuple[list[Found], tuple[str, ...]]  # With an objective's tickets.
@@ -74,20 +72,17 @@ class YoiTracker(FileTracker):
         check_count(len(tickets), self._source(self._tickets))
         items = self._items.get([f"{folder}/item.md" for folder in (*tickets, *objectives)])
         relations = self._relations.get([f"{folder}/artifacts/relations.json" for folder in tickets])
+        everything: list[Found] = []
         epics: dict[str, list[str]] = {}
         for found, linked in items:
+            everything += found
             for ticket in linked:
                 epics.setdefault(ticket, []).extend(item.id for item in found if isinstance(item, Ticket))
+        everything += (waits for waits in relations if isinstance(waits, Problem))
         blockers: dict[str, dict[str, None]] = {}
         for ticket, blocker in chain.from_iterable(waits for waits in relations if isinstance(waits, list)):
             blockers.setdefault(ticket, {})[blocker] = None
-        everything = [
-            *chain.from_iterable(f for f, _ in items),
-            *(r for r in relations if isinstance(r, Problem)),
-        ]
-        present = {
-            (item.id if isinstance(item, Ticket) else item.ticket or "").upper() for item in everything
-        }
+        present = {id_of(item).upper() for item in everything}
         for ticket in sorted(epics.keys() - present):
             message = f"The objective {epics[ticket][0]} links to {ticket}, which is missing. Unlink it."
             everything.append(Problem(message, ticket, epic_known=True))
@@ -102,19 +97,9 @@ class YoiTracker(FileTracker):
     def _load_item(self, path: str) -> Item:
         source, ticket = self._source(path), path.split("/")[-2]
         try:
-            fields, _, body = front_matter.parse_front_matter(
-                decode(read_bytes(path, limits.TICKET_BYTES)), KEYS
-            )
+            fields, _, body = front_matter.parse_front_matter(read_utf8(path), KEYS)
             is_objective = self._is_objective(source)
-            make = partial(
-                Ticket,
-                id=ticket,
-                title=line(fields, "title"),
-                type="epic" if is_objective else "",
-                attention_required=flag(fields, "attention_required"),
-                body=body,
-                source=source,
-            )
+            make = partial(own_ticket(fields, ticket, body, source), type="epic" if is_objective else "")
             linked = tuple(map(str.upper, names(fields, "linked_tickets"))) if is_objective else ()
             return with_mapped_status(self._words(source), line(fields, "state"), make), linked
         except Malformed as fault:
@@ -124,9 +109,7 @@ class YoiTracker(FileTracker):
         """Only one direction of a relation is stored, on either ticket."""
         ticket, waits = path.split("/")[-3].upper(), []
         try:
-            document = parse_json(decode(read_bytes(path, limits.TICKET_BYTES)))
-            if not isinstance(document, dict):
-                raise Malformed("it must hold an object with a list of relations. Correct it")
+            document = parse_object(read_utf8(path), NO_RELATIONS)
             for relation in records(document, "relations"):
                 kind, target = line(relation, "kind").lower(), line(relation, "target").upper()
                 if target and kind in ("depends_on", "blocks"):
@@ -139,15 +122,11 @@ class YoiTracker(FileTracker):
         """Decisions in the thread often change what the item asks for."""
         thread = (self._read_file(_beside(ticket.source, "thread.md")) or b"").decode("utf-8-sig", "replace")
         _, *parts = EVENT.split(thread.replace("\r\n", "\n"))
-        events = zip(parts[::2], parts[1::2], strict=True)
-        said = [
-            text.strip().removesuffix("---").strip() for kind, text in events if kind not in ROUTINE_EVENTS
-        ]
+        events = (text for kind, text in zip(parts[::2], parts[1::2], strict=True) if kind not in ROUTINE)
+        said = [text.strip().removesuffix("---").strip() for text in events]
         return "\n\n".join([ticket.body, *(["# Thread, oldest first", *said] if said else [])])
 
-    def _with_status(
-        self, ticket: Ticket, status: Status, content: bytes, read: ReadFile
-    ) -> dict[str, bytes]:
+    def _with_status(self, ticket: Ticket, status: Status, content: bytes, read: ReadFile) -> Files:
         text = decode(content)
         old = line(front_matter.parse_front_matter(text, KEYS)[0], "state")
         if not (word := self._words(ticket.source).change(old, status)):
@@ -161,29 +140,21 @@ class YoiTracker(FileTracker):
             )
         return files
 
-    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
+    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, Files]:
         is_objective = new.type == "epic"
         if new.epic and (is_objective or not self._is_objective(board.tickets[new.epic].source)):
             raise Refusal("In yoi only an objective can be an epic, and it holds only tickets. Choose one.")
         home = self._objectives if is_objective else self._tickets
-        candidates = map(_record_id, count(time.time_ns() // 1_000_000))
-        made = next(
-            name for name in candidates if name not in board.tickets and not os.path.lexists(home / name)
-        )
+        ids = map(_record_id, count(time.time_ns() // 1_000_000))
+        made = next(name for name in ids if name not in board.tickets and not os.path.lexists(home / name))
         item = self._source(home / made / "item.md")
-        fields: dict[str, front_matter.Value] = {
-            "title": new.title,
-            "state": self._words(item).spelling("todo"),
-        }
-        fields |= {"created_at": _now(), "updated_at": _now()}
+        state = self._words(item).spelling("todo")
+        fields = {"title": new.title, "state": state, "created_at": _now(), "updated_at": _now()}
         if is_objective:
-            body = "\n\n".join(
-                [f"## {OBJECTIVE_HEADINGS[0]}", new.body, *(f"## {h}" for h in OBJECTIVE_HEADINGS[1:])]
-            )
-            return made, {item: front_matter.document(fields | {"linked_tickets": []}, body)}
-        files = {
-            _beside(item, "thread.md"): _with_event(b"", "create", "", "Created", "Created by wavedeck.")
-        }
+            body = OBJECTIVE_BODY.format(new.body)
+            return made, {item: front_matter.document({**fields, "linked_tickets": []}, body)}
+        thread = _with_event(b"", "create", "", "Created", "Created by wavedeck.")
+        files = {_beside(item, "thread.md"): thread}
         if new.blocked_by:
             files[_beside(item, "artifacts/relations.json")] = _relations(made, new.blocked_by)
         files[item] = front_matter.document(fields, new.body)
@@ -210,9 +181,10 @@ class YoiTracker(FileTracker):
 def _linked(
     item: Found, epics: Mapping[str, list[str]], blockers: Mapping[str, Collection[str]]
 ) -> list[Found]:
+    name = id_of(item).upper()
+    above, before = epics.get(name, []), tuple(blockers.get(name, ()))
     if isinstance(item, Problem):
-        return [replace(item, epic=epic) for epic in epics.get((item.ticket or "").upper(), ())] or [item]
-    above, before = epics.get(item.id.upper(), []), tuple(blockers.get(item.id.upper(), ()))
+        return [replace(item, epic=epic) for epic in above] or [item]
     if not (above or before):
         return [item]
     return [replace(item, epic=above[0] if above else None, other_epics=tuple(above[1:]), blocked_by=before)]

@@ -10,7 +10,8 @@ from wavedeck.supervisor.board.validation import SAFE_ID
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.settings import Settings, TrackerSettings
 from wavedeck.supervisor.trackers.common.protocol import NewTicket
-from wavedeck.supervisor.trackers.github import GitHubTracker, has_github_remote
+from wavedeck.supervisor.trackers.github import GitHubTracker
+from wavedeck.supervisor.trackers.registry import detect_kind
 
 
 def tracker(github, **settings):
@@ -168,9 +169,9 @@ def test_the_repository_comes_from_the_settings_or_a_remote(github):
     assert tracker(github, repo=f"{HOST}/acme/plans").read(["1"]).find("1").title == "Planned"
     with pytest.raises(Refusal, match="no repository acme/gone that you may see"):
         tracker(github, repo="acme/gone").read(["1"])
-    assert has_github_remote(github.repo.root)
+    assert detect_kind(github.repo.root) == "github"
     github.repo.git("remote", "remove", "origin")
-    assert not has_github_remote(github.repo.root)
+    assert detect_kind(github.repo.root) is None
     with pytest.raises(Refusal, match="No remote is on GitHub"):
         tracker(github).read(["1"])
 

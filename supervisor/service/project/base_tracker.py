@@ -8,14 +8,14 @@ from ...errors import Refusal
 from ...settings import TrackerSettings
 from ...system.git.command import Git
 from ...trackers.common.file_tracker import FileTracker
-from ...trackers.common.protocol import NewTicket, ReadFile, Tracker
+from ...trackers.common.protocol import Files, NewTicket, ReadFile, Tracker
 from ...trackers.registry import TELLING_FILES, choose_kind, open_tracker
 from .base_copy import BaseCopy
 
 EVERY_DEPTH = 4096
 
 
-class BaseTracker:
+class BaseTracker(Tracker):
     def __init__(self, reader: Tracker, writer: Tracker, copy: BaseCopy) -> None:
         self.kind, self.reader = reader.kind, reader
         self._writer, self._copy = writer, copy  # The copy's folder lasts as long as it is held.
@@ -44,7 +44,7 @@ class BaseTracker:
     def is_held(self, ticket: Ticket, read: ReadFile) -> bool:
         return self.reader.is_held(ticket, read)
 
-    def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
+    def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> Files:
         return self.reader.rewrite(ticket, status, read)
 
     def set_status(self, ticket: Ticket, status: Status) -> list[str]:

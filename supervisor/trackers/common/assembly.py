@@ -15,6 +15,11 @@ Found = Ticket | Problem
 Maker = Callable[..., Ticket]  # A ticket that lacks only its `status`.
 
 
+def id_of(item: Found) -> str:
+    """Empty for a problem that names no ticket."""
+    return item.id if isinstance(item, Ticket) else item.ticket or ""
+
+
 def with_mapped_status(vocabulary: Vocabulary, word: str, make: Maker) -> list[Found]:
     """A ticket whose status is unknown is parked, and is an error for its epic."""
     status = vocabulary.meaning(word)
@@ -107,9 +112,8 @@ def _add_missing_epics(tickets: dict[str, Ticket], broken: set[str | None]) -> I
     families = Board(tickets).children
     known = {name.casefold(): name for name in tickets if name in families or tickets[name].type == "epic"}
     for name in (name for name in families if name not in tickets):
-        tickets[name] = Ticket(
-            name, name, "backlog" if name in broken else status_from_children(families[name]), "epic"
-        )
+        status = "backlog" if name in broken else status_from_children(families[name])
+        tickets[name] = Ticket(name, name, status, "epic")
         child = next((child for child in families[name] if child.is_open), None)
         if child and name not in broken:
             message = f"{child.id} ({child.source}) names the epic {name}, which has no ticket."

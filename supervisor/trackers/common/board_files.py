@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 
 from ...errors import Refusal
 from . import limits
-from .values import Malformed
+from .values import Malformed, decode
 
 T = TypeVar("T")
 
@@ -35,6 +35,10 @@ def read_bytes(path: str | Path, limit: int) -> bytes:
             return file.readall()
     except OSError as error:
         raise Malformed(f"it cannot be read ({error.strerror}). Repair or remove it") from None
+
+
+def read_utf8(path: str | Path, limit: int = limits.TICKET_BYTES) -> str:
+    return decode(read_bytes(path, limit))
 
 
 @contextmanager

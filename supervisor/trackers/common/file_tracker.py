@@ -1,8 +1,8 @@
 """What the trackers that are files have in common."""
 
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -11,15 +11,13 @@ from ...errors import Refusal
 from ...system.files import write_atomically
 from . import limits
 from .board_files import errors_at, read_bytes
-from .protocol import NewTicket, ReadFile
+from .protocol import Files, NewTicket, ReadFile, Tracker
 from .values import line
 
 
-class FileTracker(ABC):
+class FileTracker(Tracker):
     """A subclass says which bytes a change makes. This class puts them on the disk."""
 
-    kind: str
-    read_only: str | None = None
     shared_file: str | None = None  # If the whole board is one file.
 
     def __init__(self, root: Path, location: Path) -> None:
@@ -32,30 +30,22 @@ class FileTracker(ABC):
         return [self.location] if self.location.is_relative_to(self.root) else []
 
     @abstractmethod
-    def read(self, wanted: Collection[str] = ()) -> Board: ...
-
-    @abstractmethod
-    def _with_status(
-        self, ticket: Ticket, status: Status, content: bytes, read: ReadFile
-    ) -> dict[str, bytes]:
+    def _with_status(self, ticket: Ticket, status: Status, content: bytes, read: ReadFile) -> Files:
         """The files that change with the status, given the content of the ticket's own."""
 
     @abstractmethod
-    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, dict[str, bytes]]:
+    def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, Files]:
         """The new ticket's id, and the files that add it to the board."""
 
     def _locked(self) -> AbstractContextManager[None]:
         """Keeps the tracker's own program from writing meanwhile."""
         return nullcontext()
 
-    def text(self, ticket: Ticket) -> str:
-        return ticket.body
-
     def is_held(self, ticket: Ticket, read: ReadFile) -> bool:
         content = read(ticket.source) if ticket.source and not os.path.isabs(ticket.source) else None
         return content is not None and (not self.shared_file or ticket.id in self.ids_in(content))
 
-    def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
+    def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> Files:
         return {} if os.path.isabs(ticket.source) else self._changes(ticket, status, read)
 
     def set_status(self, ticket: Ticket, status: Status) -> list[str]:
@@ -79,12 +69,11 @@ class FileTracker(ABC):
             epic = _find_ticket(board, new.epic).id if new.epic else None
             blockers = tuple(_find_ticket(board, name).id for name in new.blocked_by)
             title = line({"title": new.title}, "title")
-            name, files = self._new_ticket_files(
-                NewTicket(title, new.type, new.body.strip(), epic, blockers), board
-            )
+            checked = NewTicket(title, new.type, new.body.strip(), epic, blockers)
+            name, files = self._new_ticket_files(checked, board)
             return name, self._write(files)
 
-    def _changes(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
+    def _changes(self, ticket: Ticket, status: Status, read: ReadFile) -> Files:
         content = read(ticket.source) if ticket.source else None
         with errors_at(ticket.source):
             return {} if content is None else self._with_status(ticket, status, content, read)
@@ -98,7 +87,7 @@ class FileTracker(ABC):
             path = self.root / source
             return read_bytes(path, limits.BOARD_BYTES) if path.exists() else None
 
-    def _write(self, files: dict[str, bytes]) -> list[str]:
+    def _write(self, files: Files) -> list[str]:
         for source, content in files.items():
             with errors_at(source):
                 path = (self.root / source).resolve()  # A ticket file may be a link, and stays one.

@@ -8,6 +8,7 @@ from typing import Protocol
 from ...board.ticket import Board, Status, Ticket
 
 ReadFile = Callable[[str], bytes | None]
+Files = dict[str, bytes]  # By their paths from the repository's root.
 
 
 @dataclass(frozen=True)
@@ -20,30 +21,34 @@ class NewTicket:
 
 
 class Tracker(Protocol):
+    """The defaults suit a board that no commit holds."""
+
     kind: str
 
     @property
     def paths(self) -> Sequence[Path]:
         """The files and folders that are the board and may be committed. Empty if it lives elsewhere."""
+        return ()
 
     @property
     def read_only(self) -> str | None:
         """Why statuses cannot be written and what to install, or None if they can."""
+        return None
 
     def read(self, wanted: Collection[str] = ()) -> Board:
         """The wanted tickets, their descendants and their blockers; the whole board if that is cheap."""
 
     def text(self, ticket: Ticket) -> str:
         """All that an agent needs to do the ticket, acceptance criteria included."""
+        return ticket.body
 
     def is_held(self, ticket: Ticket, read: ReadFile) -> bool:
         """Whether a commit has the ticket, given a way to read its files."""
+        return False
 
-    def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> dict[str, bytes]:
-        """The files that would change with the status, given a way to read them from a commit.
-
-        Paths are relative to the repository's root. Empty if nothing changes or the files are absent.
-        """
+    def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> Files:
+        """Those of a commit's files that would change with the status, given a way to read them."""
+        return {}
 
     def set_status(self, ticket: Ticket, status: Status) -> list[str]:
         """Writes the status, and returns the repository paths that changed. Repeating it changes nothing."""

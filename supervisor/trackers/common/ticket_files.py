@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ...board.ticket import Problem, Status, Ticket
-from . import front_matter, limits
+from . import front_matter
 from .assembly import Found, warning
-from .board_files import ParsedFiles, open_nonblocking, read_bytes
+from .board_files import ParsedFiles, open_nonblocking, read_utf8
 from .file_tracker import FileTracker
-from .protocol import ReadFile
+from .protocol import Files, ReadFile
 from .statuses import Vocabulary
 from .values import Malformed, decode, line, name
 
@@ -48,7 +48,7 @@ class TicketFiles(FileTracker):
 
     def _load(self, path: str) -> list[Found]:
         try:
-            return self._parse(decode(read_bytes(path, limits.TICKET_BYTES)), self._source(path), _stem(path))
+            return self._parse(read_utf8(path), self._source(path), _stem(path))
         except Malformed as fault:
             return [self._salvage(path, str(fault))]
 
@@ -78,9 +78,7 @@ class TicketFiles(FileTracker):
         mentions = any(key in header.lower() for key, field in self.keys.items() if field == "epic")
         return Problem(message, ticket, epic_known=bool(closing) and not mentions)
 
-    def _with_status(
-        self, ticket: Ticket, status: Status, content: bytes, read: ReadFile
-    ) -> dict[str, bytes]:
+    def _with_status(self, ticket: Ticket, status: Status, content: bytes, read: ReadFile) -> Files:
         text = decode(content)
         fields, _, _ = front_matter.parse_front_matter(text, {"status": "status"})
         word = self.vocabulary.change(line(fields, "status") or "todo", status)

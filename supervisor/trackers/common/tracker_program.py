@@ -8,7 +8,7 @@ from pathlib import Path
 from ...errors import Refusal
 from ...system.programs import run_program
 from . import limits
-from .values import printable_line
+from .values import decode, printable_line
 
 COMPLAINT_LENGTH = 400
 
@@ -27,6 +27,9 @@ class TrackerReply:
                 f"{self.call} failed with exit code {self.code}: {cause}. Run it by hand to see more."
             )
         return self.output
+
+    def text(self) -> str:
+        return decode(self.checked())
 
 
 def call_tracker(

@@ -39,6 +39,12 @@ def parse_json(text: str) -> Any:
         raise Malformed("its JSON is nested too deeply. Flatten it") from None
 
 
+def parse_object(text: str, otherwise: str) -> Fields:
+    if not isinstance(found := parse_json(text), dict):
+        raise Malformed(otherwise)
+    return found
+
+
 def printable_line(text: str) -> str:
     return " ".join(CONTROLS.sub(" ", COLOURS.sub(" ", text)).split())
 
