@@ -19,6 +19,19 @@ def reachable(starts: Iterable[T], following: Callable[[T], Iterable[T]]) -> lis
     return found
 
 
+def postorder(starts: Iterable[str], edges: Edges, without: Iterable[str] = ()) -> list[str]:
+    """The starts and all that they lead to, each after what a depth-first walk reaches through it."""
+    finished, seen, stack = [], set(without), [("", iter(starts))]
+    while stack:
+        target = next((target for target in stack[-1][1] if target not in seen), None)
+        if target is None:
+            finished.append(stack.pop()[0])
+        else:
+            seen.add(target)
+            stack.append((target, iter(edges[target])))
+    return finished[:-1]  # The last only stood for the starts.
+
+
 def reverse(edges: Edges) -> dict[str, list[str]]:
     reversed_edges: dict[str, list[str]] = {name: [] for name in edges}
     for name, targets in edges.items():
@@ -44,18 +57,7 @@ def depths(edges: Edges) -> dict[str, int]:
 
 def cyclic_components(edges: Edges) -> list[set[str]]:
     """The strongly connected components that hold a cycle (Kosaraju's algorithm)."""
-    acyclic = depths(edges)
-    finished, seen = [], set(acyclic)
-    for start in (name for name in edges if name not in seen):
-        seen.add(start)
-        stack = [(start, iter(edges[start]))]
-        while stack:
-            target = next((target for target in stack[-1][1] if target not in seen), None)
-            if target is None:
-                finished.append(stack.pop()[0])
-            else:
-                seen.add(target)
-                stack.append((target, iter(edges[target])))
+    finished = postorder(edges, edges, without=depths(edges))
     dependants = reverse(edges) if finished else {}
     unplaced, groups = set(finished), []
     for start in (name for name in reversed(finished) if name in unplaced):

@@ -1,9 +1,10 @@
 """A run's way through its graph: which edge it follows, and where its caps stop it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from ..digraph import postorder
 from ..errors import Refusal
 from . import conditions
 from .faults import quote, suggest
@@ -45,9 +46,7 @@ def begin(graph: Graph, inputs: Mapping[str, str]) -> Progress:
 
 def asks_what_remains(graph: Graph) -> bool:
     """If so, its input `epic` must name one."""
-    return any(
-        it.name == "remaining" for edge in graph.edges for it in conditions.comparisons(edge.condition)
-    )
+    return "remaining" in _tested(graph.edges)
 
 
 def advance(
@@ -56,12 +55,15 @@ def advance(
     """Takes the current node's outputs and follows an edge. A halted run stays at its node."""
     node = graph.nodes[progress.node]
     _record(node, progress, outputs)
-    values = {"remaining": remaining, **_values(progress)}
+    values = {name: it.id if isinstance(it, Work) else it for name, it in progress.outputs.items()}
+    values |= {f"inputs.{name}": value for name, value in progress.inputs.items()}
+    values.setdefault("remaining", remaining)
     leaving = [edge for edge in graph.edges if edge.source == node.name]
     holding = [edge for edge in leaving if _holds(edge, values, progress.budgets)]
     if not holding:
-        return Halted(f"No edge out of {node.name} holds{_decisive(leaving, values)}")
-    edge = max(holding, key=lambda edge: (edge.weight, bool(edge.condition)))
+        said = " and ".join(f"{name} is {quote(values.get(name, ''))}" for name in _tested(leaving))
+        return Halted(f"No edge out of {node.name} holds" + (f" when {said}" if said else ""))
+    edge = max(holding, key=lambda edge: edge.rank)
     target = graph.nodes[edge.target]
     if reason := _unsafe(node, edge, target, progress) or _spent(graph, edge, target, progress):
         return Halted(reason)
@@ -113,16 +115,9 @@ def _direct_path(progress: Progress) -> list[str]:
 def _reading_order(graph: Graph) -> list[Node]:
     """Each node comes before those that it leads on to; branches keep the order of the file."""
     ahead: dict[str, list[str]] = {name: [] for name in graph.nodes}
-    for edge in graph.edges:
+    for edge in reversed(graph.edges):
         ahead[edge.source].append(edge.target)
-    finished, seen, stack = [], {graph.entry}, [graph.entry]
-    while stack:
-        if not ahead[stack[-1]]:
-            finished.append(graph.nodes[stack.pop()])
-        elif (name := ahead[stack[-1]].pop()) not in seen:
-            seen.add(name)
-            stack.append(name)
-    return finished[::-1]
+    return [graph.nodes[name] for name in reversed(postorder([graph.entry], ahead))]
 
 
 def _record(node: Node, progress: Progress, outputs: Mapping[str, str | Work]) -> None:
@@ -145,13 +140,6 @@ def _drop_remarks(progress: Progress) -> None:
     progress.pending = []
 
 
-def _values(progress: Progress) -> dict[str, str]:
-    outputs = {
-        name: value.id if isinstance(value, Work) else value for name, value in progress.outputs.items()
-    }
-    return outputs | {f"inputs.{name}": value for name, value in progress.inputs.items()}
-
-
 def _holds(edge: Edge, values: dict[str, str], budgets: dict[str, int]) -> bool:
     if edge.repair_budget and edge.repair_round != "reset":
         last_round = budgets.get(edge.repair_budget, 0) + 1 >= edge.repair_limit
@@ -160,10 +148,8 @@ def _holds(edge: Edge, values: dict[str, str], budgets: dict[str, int]) -> bool:
     return conditions.holds(edge.condition, lambda test: test.accepts(values.get(test.name, "")))
 
 
-def _decisive(leaving: list[Edge], values: dict[str, str]) -> str:
-    names = dict.fromkeys(test.name for edge in leaving for test in conditions.comparisons(edge.condition))
-    said = " and ".join(f"{name} is {quote(values.get(name, ''))}" for name in names)
-    return f" when {said}" if said else ""
+def _tested(edges: Iterable[Edge]) -> list[str]:
+    return list(dict.fromkeys(test.name for edge in edges for test in conditions.comparisons(edge.condition)))
 
 
 def _unsafe(node: Node, edge: Edge, target: Node, progress: Progress) -> str:

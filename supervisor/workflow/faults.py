@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from ..errors import Refusal, closest
 
@@ -17,34 +17,26 @@ class Place(NamedTuple):
         return Place(self.path, self.line + lines)
 
 
-class InvalidGraph(Refusal):
-    def __init__(self, faults: list[str]) -> None:
-        super().__init__("\n".join(faults))
-        self.faults = faults
+class FaultAtLine(Refusal):
+    """In a text whose file only the catcher knows."""
+
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(message)
+        self.line = line
 
 
 class Faults:
     def __init__(self) -> None:
-        self._found: dict[tuple[Place, str], None] = {}
+        self.found: dict[tuple[Place, str], None] = {}
 
     def add(self, place: Place, message: str) -> None:
-        self._found[place, message] = None
-        if len(self._found) > MAX_FAULTS:
-            raise InvalidGraph([*self._lines(), f"{place.path}:{place.line}: too many faults to go on"])
+        self.found[place, message] = None
+        if len(self.found) > MAX_FAULTS:
+            raise Refusal(f"{self.refusal()}\n{place.path}:{place.line}: too many faults to go on")
 
-    def stop(self, place: Place, message: str) -> NoReturn:
-        self.add(place, message)
-        raise self.refusal()
-
-    def __bool__(self) -> bool:
-        return bool(self._found)
-
-    def refusal(self) -> InvalidGraph:
-        return InvalidGraph(self._lines())
-
-    def _lines(self) -> list[str]:
-        in_order = sorted(self._found, key=lambda fault: fault[0])
-        return [f"{place.path}:{place.line}: {message}" for place, message in in_order]
+    def refusal(self) -> Refusal:
+        in_order = sorted(self.found, key=lambda fault: fault[0])
+        return Refusal("\n".join(f"{place.path}:{place.line}: {message}" for place, message in in_order))
 
 
 def quote(text: str) -> str:

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 NodeKind = Literal["agent", "check", "command", "approve", "ship", "terminal"]
 Role = Literal["ticket", "reviewer", "fixer"]
+OutputKind = Literal["text", "choice", "work"]
+RepairRound = Literal["retry", "exhausted", "reset"]
 Remaining = Literal["ready", "waiting", "none", "unknown"]  # The unfinished tickets of the input `epic`.
 
 
@@ -14,7 +16,7 @@ class Frozen(BaseModel):
 
 
 class Output(Frozen):
-    kind: Literal["text", "choice", "work"]
+    kind: OutputKind
     choices: tuple[str, ...] = ()
     open: bool = False  # A choice with an edge for any value besides those named.
     optional: bool = False
@@ -46,10 +48,15 @@ class Edge(Frozen):
     weight: int = 0
     loop_restart: bool = False
     repair_budget: str | None = None
-    repair_round: Literal["retry", "exhausted", "reset"] | None = None
+    repair_round: RepairRound | None = None
     repair_limit: int = 5
     resets: tuple[str, ...] = ()  # Budgets cleared by the import exits that were joined to this edge.
     gives_up: bool = False  # It leaves an imported graph by a failed terminal.
+
+    @property
+    def rank(self) -> tuple[int, bool]:
+        """Of the edges that hold, the one with the highest is followed."""
+        return self.weight, bool(self.condition)
 
 
 class Graph(Frozen):

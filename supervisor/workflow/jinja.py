@@ -11,6 +11,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from ..errors import Refusal
+from .faults import FaultAtLine
 
 MAX_PROMPT = 4_000_000
 ALLOWANCE = 40_000_000  # In characters handled; each operation also costs OPERATION.
@@ -25,12 +26,6 @@ SYNTAX = (
     *(nodes.Output, nodes.TemplateData, nodes.If, nodes.For, nodes.CondExpr, nodes.Test, nodes.Keyword),
     *(nodes.Const, nodes.Neg, nodes.Slice, nodes.Compare, nodes.Operand, nodes.And, nodes.Or, nodes.Not),
 )
-
-
-class BadTemplate(Refusal):
-    def __init__(self, line: int, message: str) -> None:
-        super().__init__(message)
-        self.line = line
 
 
 class Use(NamedTuple):
@@ -154,26 +149,20 @@ def _through(name: str, node: nodes.Node) -> nodes.Filter:
 
 
 def _parse(source: str) -> nodes.Template:
-    sandbox = _sandbox()
-    tree = sandbox.parse(source)
+    tree = _sandbox().parse(source)
     for node in tree.find_all(nodes.Node):
-        is_literal = isinstance(node, nodes.List) and all(
-            isinstance(item, nodes.Const) for item in node.items
-        )
+        is_literal = isinstance(node, nodes.List) and all(isinstance(it, nodes.Const) for it in node.items)
         if not (isinstance(node, SYNTAX) or is_literal):
-            raise BadTemplate(
-                node.lineno or 1,
-                "use only values, if, for and filters: no calls, arithmetic, set, macros or includes",
-            )
+            advice = "use only values, if, for and filters: no calls, arithmetic, set, macros or includes"
+            raise FaultAtLine(node.lineno or 1, advice)
         if isinstance(node, nodes.Filter | nodes.Test):
-            kind, known = (
-                ("test", sandbox.tests) if isinstance(node, nodes.Test) else ("filter", sandbox.filters)
-            )
+            kind = "test" if isinstance(node, nodes.Test) else "filter"
+            known = _sandbox().tests if kind == "test" else _sandbox().filters
             if node.name not in known or node.name.startswith("_"):
                 names = ", ".join(sorted(name for name in known if not name.startswith("_")))
-                raise BadTemplate(node.lineno, f"prompts have no {kind} {node.name!r}; they have {names}")
+                raise FaultAtLine(node.lineno, f"prompts have no {kind} {node.name!r}; they have {names}")
         if isinstance(node, nodes.Getattr) and node.attr.startswith("__"):
-            raise BadTemplate(node.lineno, f"a prompt may not read {node.attr}")
+            raise FaultAtLine(node.lineno, f"a prompt may not read {node.attr}")
     return tree
 
 
@@ -184,6 +173,6 @@ def _compile(source: str) -> Template:
         return _sandbox().from_string(tree.set_environment(_sandbox()))
     except TemplateSyntaxError as error:
         advice = "put text that only looks like a template between {% raw %} and {% endraw %}"
-        raise BadTemplate(error.lineno, f"{str(error.message).rstrip('.')}; {advice}") from None
+        raise FaultAtLine(error.lineno, f"{str(error.message).rstrip('.')}; {advice}") from None
     except (RecursionError, SyntaxError, MemoryError, ValueError):  # The limits of Python's own compiler.
-        raise BadTemplate(1, "the template is too involved to compile; simplify it") from None
+        raise FaultAtLine(1, "the template is too involved to compile; simplify it") from None

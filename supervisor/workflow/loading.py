@@ -3,10 +3,8 @@
 from pathlib import Path
 
 from ..errors import Refusal
-from .faults import Faults, InvalidGraph, Place, quote, suggest
+from .faults import Faults, Place, quote, suggest
 from .graph import Graph
-
-__all__ = ["BUILTIN", "InvalidGraph", "copy_builtin", "find_workflow", "load_graph"]
 
 BUILTIN = Path(__file__).parent / "builtin"
 
@@ -50,7 +48,7 @@ def _pick(name: str, paths: dict[str, Path], what: str) -> Path:
 
 
 def _load(path: Path) -> tuple[Graph, list[Path]]:
-    from .compile import budgets, choices, elements, flattening, names  # These bring in lark and jinja2.
+    from .compile import budgets, choices, flattening, names  # These bring in lark and jinja2.
 
     faults = Faults()
     loader = flattening.Loader(faults)
@@ -58,7 +56,7 @@ def _load(path: Path) -> tuple[Graph, list[Path]]:
     if flat is None:
         raise faults.refusal()
     inputs: list[str] = []
-    for name in elements.limited_items(flat.reader, "inputs"):
+    for name in flat.reader.items("inputs"):
         if flat.reader.is_name("inputs", name, inputs):
             inputs.append(name)
     max_visits = flat.reader.number("max_visits")
@@ -68,7 +66,7 @@ def _load(path: Path) -> tuple[Graph, list[Path]]:
         for step in flat.steps:
             choices.infer_choices(step, flat.links)
     names.NameChecker(flat.steps, flat.links, inputs, faults).check(flat.complete)
-    if faults or flat.entry is None:
+    if faults.found or flat.entry is None:
         raise faults.refusal()
     graph = Graph(
         name=path.stem,

@@ -18,15 +18,13 @@ def to_mermaid(graph: Graph) -> str:
     # Names are numbered, since Mermaid reserves words such as `end`.
     ids = {name: f"n{number}" for number, name in enumerate(graph.nodes, 1)}
     lines = [f"start(( )) --> {ids[graph.entry]}"]
-    lines += [
-        ids[name] + SHAPES[node.kind].format(_label(_of_node(node))) for name, node in graph.nodes.items()
-    ]
+    for name, node in graph.nodes.items():
+        lines.append(ids[name] + SHAPES[node.kind].format(_label(_of_node(node))))
     for edge in graph.edges:
         arrow = "-.->" if edge.loop_restart else "-->"
-        label = _label(_of_edge(edge))
-        lines.append(
-            f"{ids[edge.source]} {arrow}" + (f'|"{label}"|' if label else "") + f" {ids[edge.target]}"
-        )
+        if label := _label(_of_edge(edge)):
+            arrow += f'|"{label}"|'
+        lines.append(f"{ids[edge.source]} {arrow} {ids[edge.target]}")
     return "\n  ".join(["flowchart TD", *lines])
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from wavedeck.supervisor.workflow.loading import InvalidGraph, load_graph
+from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.workflow.loading import load_graph
 
 POLISH = """digraph polish {
   graph [version="1", entry="draft", inputs="topic"]
@@ -37,8 +38,8 @@ def load(tmp_path):
 @pytest.fixture
 def faults(load, tmp_path):
     def faults(text, files=None):
-        with pytest.raises(InvalidGraph) as refusal:
+        with pytest.raises(Refusal) as refusal:
             load(text, files)
-        return [fault.replace(f"{tmp_path}/", "") for fault in refusal.value.faults]
+        return str(refusal.value).replace(f"{tmp_path}/", "").split("\n")
 
     return faults

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.workflow.advance import VISITS_A_RUN, Moved, advance, begin, outline
-from wavedeck.supervisor.workflow.loading import InvalidGraph
 from wavedeck.supervisor.workflow.mermaid import to_mermaid
 from wavedeck.supervisor.workflow.prompting import render_prompt
 
@@ -92,9 +91,8 @@ def test_every_valid_graph_ends_within_its_caps(load, text, picks):
 def test_any_file_gives_a_graph_or_located_faults(load, text):
     try:
         graph = load(text, {"inner.dot": INNER})
-    except InvalidGraph as refusal:
-        assert refusal.faults
-        for fault in refusal.faults:
+    except Refusal as refusal:
+        for fault in str(refusal).split("\n"):
             file, line = re.fullmatch(r".*/(main|inner)\.dot:(\d+): .+", fault).groups()
             assert 1 <= int(line) <= len((text if file == "main" else INNER).splitlines()) + 1
     else:

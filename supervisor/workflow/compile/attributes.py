@@ -11,6 +11,7 @@ from .dot import Attributes
 Word = TypeVar("Word", bound=str)
 
 MAX_COUNT = 10_000
+MAX_NAMES = 50
 STEP = {"type", "max_visits"}
 TAKEN = {
     "the graph": {"version", "description", "entry", "inputs", "max_visits"},
@@ -52,19 +53,15 @@ class AttributeReader:
     faults: Faults
 
     def restrict(self, part: str) -> None:
-        for name, value in self.attributes.items():
-            if name in TAKEN[part] or name in DRAWING:
-                continue
+        for name in [name for name in self.attributes if name not in TAKEN[part] and name not in DRAWING]:
             owners = [owner for owner, names in TAKEN.items() if name in names]
             if not owners:
                 hint = suggest(name, TAKEN[part]) or suggest(name, DRAWING)
                 hint = hint or f"; {part} takes {', '.join(sorted(TAKEN[part]))}"
                 self.fault(name, f"unknown attribute {quote(name)}{hint}")
-            elif not value.inherited:
+            elif not self.attributes[name].inherited:
                 self.fault(name, f"{quote(name)} does not apply to {part}; it belongs on {either(owners)}")
-        self.attributes = {
-            name: value for name, value in self.attributes.items() if name in TAKEN[part] or name in DRAWING
-        }
+            del self.attributes[name]
 
     def place(self, name: str) -> Place:
         return self.attributes[name].place if name in self.attributes else self.start
@@ -108,7 +105,10 @@ class AttributeReader:
         return None
 
     def items(self, name: str) -> list[str]:
-        return [item.strip() for item in self.text(name).split(",") if item.strip()]
+        items = [item.strip() for item in self.text(name).split(",") if item.strip()]
+        if len(items) > MAX_NAMES:
+            self.fault(name, f"there are more than the limit of {MAX_NAMES} {name}")
+        return items[:MAX_NAMES]
 
     def is_name(self, attribute: str, name: str, taken: Collection[str]) -> bool:
         """Inputs and outputs become names in templates, and variables for commands."""

@@ -17,25 +17,23 @@ def infer_choices(step: Step, links: list[Link]) -> None:
             # A choice may also be made here and acted on later.
             testing = leaving if _values(name, leaving) else _testing_later(name, links)
             outputs[name] = output.model_copy(update=_choice(step, name, testing))
-    endings = _endings(outputs, leaving)
-    for name, output in outputs.items():
-        if output.kind == "work":
-            outputs[name] = output.model_copy(update={"spared_by": endings})
+    if works := [name for name, output in outputs.items() if output.kind == "work"]:
+        spared = {"spared_by": _endings(outputs, leaving)}
+        outputs |= {name: outputs[name].model_copy(update=spared) for name in works}
     step.change(outputs=outputs)
 
 
+def _tests(name: str, link: Link) -> list[str]:
+    """The values that the link's condition compares the name with."""
+    return [test.value for test in conditions.comparisons(link.edge.condition) if test.name == name]
+
+
 def _values(name: str, links: list[Link]) -> tuple[str, ...]:
-    tests = (test for link in links for test in conditions.comparisons(link.edge.condition))
-    return tuple(dict.fromkeys(test.value for test in tests if test.name == name and test.value))
+    return tuple(dict.fromkeys(value for link in links for value in _tests(name, link) if value))
 
 
 def _testing_later(name: str, links: list[Link]) -> list[Link]:
-    sources = {
-        link.source
-        for link in links
-        for test in conditions.comparisons(link.edge.condition)
-        if test.name == name and name not in link.source.node.outputs
-    }
+    sources = {link.source for link in links if name not in link.source.node.outputs and _tests(name, link)}
     return [link for link in links if link.source in sources]
 
 
@@ -45,12 +43,10 @@ def _choice(step: Step, name: str, links: list[Link]) -> dict[str, object]:
     if is_verdict and set(values) <= set(VERDICTS):
         return {"choices": VERDICTS}
     if not values:
-        step.reader.fault(
-            "outputs", f"the choice {quote(name)} has no values; test it in an edge's condition"
-        )
-    for_others = [
-        link.edge.condition for link in links if conditions.may_hold(link.edge.condition, name, None)
-    ]
+        advice = "test it in an edge's condition"
+        step.reader.fault("outputs", f"the choice {quote(name)} has no values; {advice}")
+    written = (link.edge.condition for link in links)
+    for_others = [condition for condition in written if conditions.may_hold(condition, name, None)]
     is_open = any(
         len(values) == 1 or not any(conditions.may_hold(condition, name, value) for value in values)
         for condition in for_others
@@ -62,19 +58,13 @@ def _choice(step: Step, name: str, links: list[Link]) -> dict[str, object]:
 
 def _endings(outputs: dict[str, Output], leaving: list[Link]) -> tuple[tuple[str, str], ...]:
     """The choices that can only lead to a terminal or a ship node."""
+    ending = [link.edge for link in leaving if link.target.node.kind in ENDS]
     going_on = [link.edge for link in leaving if link.target.node.kind not in ENDS]
 
     def ends(name: str, value: str) -> bool:
-        sure = [
-            (link.edge.weight, bool(link.edge.condition))
-            for link in leaving
-            if link.target.node.kind in ENDS and conditions.must_hold(link.edge.condition, name, value)
-        ]
+        sure = [edge.rank for edge in ending if conditions.must_hold(edge.condition, name, value)]
         rivals = (edge for edge in going_on if conditions.may_hold(edge.condition, name, value))
-        return all(sure and (edge.weight, bool(edge.condition)) < max(sure) for edge in rivals)
+        return all(sure and edge.rank < max(sure) for edge in rivals)
 
-    if not going_on or not any(output.kind == "work" for output in outputs.values()):
-        return ()
-    return tuple(
-        (name, value) for name, output in outputs.items() for value in output.choices if ends(name, value)
-    )
+    choices = ((name, value) for name, output in outputs.items() for value in output.choices)
+    return tuple(choice for choice in choices if ends(*choice)) if going_on else ()

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
-from ..faults import Faults, Place, either, quote
+from ..faults import FaultAtLine, Faults, Place, either, quote
 
 MAX_NODES = 500
 MAX_EDGES = 2000
@@ -35,6 +35,11 @@ class DotValue(NamedTuple):
 Attributes = dict[str, DotValue]
 
 
+def is_declared(attributes: Attributes) -> bool:
+    """A node that an edge merely mentions has only the defaults."""
+    return not all(value.inherited for value in attributes.values())
+
+
 @dataclass
 class DotNode:
     name: str
@@ -58,18 +63,13 @@ class Document:
     edges: list[DotEdge] = field(default_factory=list)
 
 
-class MalformedDot(Exception):
-    def __init__(self, line: int, message: str) -> None:
-        self.line, self.message = line, message
-
-
 def parse_dot(text: str, path: Path, faults: Faults) -> Document | None:
     try:
         _, block = _tree(text).children
         reader = _Reader(Document(Place(path, block.meta.line)), faults)
         reader.block(block, {"NODE": {}, "EDGE": {}}, depth=0)
-    except MalformedDot as fault:
-        faults.add(Place(path, fault.line), fault.message)
+    except FaultAtLine as fault:
+        faults.add(Place(path, fault.line), str(fault))
         return None
     return reader.document
 
@@ -86,12 +86,12 @@ def _tree(text: str) -> Tree[Any]:
         hints = (hint for start, hint in HINTS.items() if text.startswith(start, error.pos_in_stream))
         hint = next(hints, 'a name or value with such characters needs "quotes"')
         message = f"unexpected {quote(error.char)} at column {error.column}; {hint}"
-        raise MalformedDot(error.line, message) from None
+        raise FaultAtLine(error.line, message) from None
     except UnexpectedToken as error:
         token = error.token
         found = WORDS["$END"] if token.type == "$END" else f"{quote(str(token))} at column {token.column}"
         expected = either(sorted({_spelling(name) for name in error.expected}))
-        raise MalformedDot(token.line or 1, f"expected {expected}, but found {found}") from None
+        raise FaultAtLine(token.line or 1, f"expected {expected}, but found {found}") from None
 
 
 def _spelling(terminal: str) -> str:
@@ -119,7 +119,7 @@ class _Reader:
     def block(self, block: Tree[Any], outer: dict[str, Attributes], depth: int) -> list[str]:
         """Returns the nodes that the block names."""
         if depth > MAX_NESTING:
-            raise MalformedDot(block.meta.line, f"subgraphs nest deeper than the limit of {MAX_NESTING}")
+            raise FaultAtLine(block.meta.line, f"subgraphs nest deeper than the limit of {MAX_NESTING}")
         defaults = {kind: dict(attributes) for kind, attributes in outer.items()}
         # A subgraph's own attributes only say how to draw it.
         own = {} if depth else self.document.attributes
@@ -149,12 +149,12 @@ class _Reader:
         self.assign(given, settings)
         if len(ends) == 1:
             for node in (self.document.nodes[name] for name in groups[0] if given):
-                if all(value.inherited for value in node.attributes.values()):
+                if not is_declared(node.attributes):
                     node.place = self.place(ends[0])  # Its declaration, rather than an earlier mention.
                 self.assign(node.attributes, settings)
         for end, (sources, targets) in zip(ends, pairwise(groups), strict=False):
             if len(self.document.edges) + len(sources) * len(targets) > MAX_EDGES:
-                raise MalformedDot(end.meta.line, f"the graph has more than the limit of {MAX_EDGES} edges")
+                raise FaultAtLine(end.meta.line, f"the graph has more than the limit of {MAX_EDGES} edges")
             for source, target in product(sources, targets):
                 self.document.edges.append(DotEdge(source, target, self.place(end), defaults["EDGE"] | given))
         return [name for group in groups for name in group]
@@ -163,7 +163,7 @@ class _Reader:
         name = _text(mention.children[0])
         if name not in self.document.nodes:
             if len(self.document.nodes) == MAX_NODES:
-                raise MalformedDot(
+                raise FaultAtLine(
                     mention.meta.line, f"the graph has more than the limit of {MAX_NODES} nodes"
                 )
             self.document.nodes[name] = DotNode(name, self.place(mention), dict(defaults))
@@ -174,10 +174,8 @@ class _Reader:
             name, text = map(_text, setting.children)
             earlier = attributes.get(name)
             if earlier and not earlier.inherited and earlier.text != text:
-                self.faults.add(
-                    self.place(setting),
-                    f"{quote(name)} is already set, on line {earlier.place.line}; keep one",
-                )
+                message = f"{quote(name)} is already set, on line {earlier.place.line}; keep one"
+                self.faults.add(self.place(setting), message)
             attributes[name] = DotValue(text, self.place(setting.children[1]), inherited)
             if len(attributes) > MAX_ATTRIBUTES:
-                raise MalformedDot(setting.meta.line, f"more than the limit of {MAX_ATTRIBUTES} attributes")
+                raise FaultAtLine(setting.meta.line, f"more than the limit of {MAX_ATTRIBUTES} attributes")

@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from ...errors import Refusal
 from .. import conditions
 from ..faults import Faults, Place, quote, suggest
-from ..graph import Edge, Node, NodeKind, Output, Role
+from ..graph import Edge, Node, NodeKind, Output, OutputKind, RepairRound, Role
 from .attributes import AttributeReader
-from .dot import DotEdge, DotNode
+from .dot import DotEdge, DotNode, is_declared
 
 MAX_FILE_BYTES = 256 * 1024
 MAX_NAME = 64
-MAX_NAMES = 50
 RESERVED = ("inputs", "true", "false", "none", "loop", "self")
 TYPES: dict[NodeKind, str] = {
     "agent": "an agent node",
@@ -22,8 +21,7 @@ TYPES: dict[NodeKind, str] = {
     "approve": "an approve node",
     "ship": "a ship node",
 }
-KINDS: tuple[Literal["text", "choice", "work"], ...] = ("text", "choice", "work")
-ROUNDS: tuple[Literal["retry", "exhausted", "reset"], ...] = ("retry", "exhausted", "reset")
+KINDS: tuple[OutputKind, ...] = get_args(OutputKind)
 
 
 @dataclass(eq=False)
@@ -35,6 +33,10 @@ class Step:
 
     def change(self, **fields: Any) -> None:
         self.node = self.node.model_copy(update=fields)
+
+    def fault(self, message: str) -> None:
+        """Of the node as a whole, and not of one attribute."""
+        self.reader.fault("", message)
 
 
 @dataclass(eq=False)
@@ -71,9 +73,7 @@ def build_step(dot: DotNode, others: list[str], faults: Faults) -> Step:
     reader = AttributeReader(dot.attributes, dot.place, faults)
     step = Step(Node(name=dot.name, kind="agent"), reader, dot.place)
     if not (0 < len(dot.name) <= MAX_NAME and dot.name.isprintable()):
-        faults.add(
-            dot.place, f"{quote(dot.name)} cannot name a node; use 1 to {MAX_NAME} printable characters"
-        )
+        step.fault(f"{quote(dot.name)} cannot name a node; use 1 to {MAX_NAME} printable characters")
     if reader.text("import"):
         reader.restrict("an import node")
     elif reader.text("shape").lower() == "msquare":
@@ -105,42 +105,33 @@ def _fill(step: Step, others: list[str]) -> None:
         reader.fault("command", f'{quote(name)} has no command; add command="…"')
     if kind == "agent" and not (reader.text("prompt") or reader.text("prompt_file")):
         advice = 'give it a prompt, a prompt_file, a type, an import or shape="Msquare"'
-        if all(value.inherited for value in reader.attributes.values()):
-            reader.fault("", f"the node {quote(name)} is never declared{suggest(name, others, advice)}")
+        if not is_declared(reader.attributes):
+            step.fault(f"the node {quote(name)} is never declared{suggest(name, others, advice)}")
         else:
             reader.fault("prompt", f"{quote(name)} has no prompt; {advice}")
 
 
 def _prompt(step: Step) -> str:
     reader = step.reader
-    if not reader.text("prompt_file"):
+    if not (file := reader.text("prompt_file")):
         step.prompt_place = reader.place("prompt")
         return reader.prose("prompt")
     if reader.text("prompt"):
         reader.fault("prompt_file", f"{quote(step.node.name)} has both prompt and prompt_file; keep one")
-    path = reader.start.path.parent / reader.text("prompt_file")
+    path = reader.start.path.parent / file
     step.prompt_place = Place(path, 1)
     try:
         if not (text := read_text(path)).strip():
             raise Refusal("it is empty")
     except Refusal as cause:
-        reader.fault(
-            "prompt_file", f"cannot use the prompt_file {quote(reader.text('prompt_file'))}: {cause}"
-        )
+        reader.fault("prompt_file", f"cannot use the prompt_file {quote(file)}: {cause}")
         return ""
     return text
 
 
-def limited_items(reader: AttributeReader, attribute: str) -> list[str]:
-    items = reader.items(attribute)
-    if len(items) > MAX_NAMES:
-        reader.fault(attribute, f"there are more than the limit of {MAX_NAMES} {attribute}")
-    return items[:MAX_NAMES]
-
-
 def _outputs(reader: AttributeReader, role: Role) -> dict[str, Output]:
     outputs: dict[str, Output] = {}
-    for item in limited_items(reader, "outputs"):
+    for item in reader.items("outputs"):
         name, _, written = (part.strip() for part in item.partition(":"))
         kind = next((kind for kind in KINDS if kind == written.removesuffix("?")), None)
         if kind is None:
@@ -168,7 +159,7 @@ def build_link(dot: DotEdge, steps: dict[str, Step], faults: Faults) -> Link:
     except Refusal as cause:
         reader.fault("condition", str(cause))
         condition = ""
-    budget, round = reader.text("repair_budget"), reader.word("repair_round", ROUNDS)
+    budget, round = reader.text("repair_budget"), reader.word("repair_round", get_args(RepairRound))
     if budget and not reader.text("repair_round"):
         reader.fault("repair_budget", "incomplete budget: add repair_round, as retry, exhausted or reset")
     for name in ("repair_round", "repair_limit"):

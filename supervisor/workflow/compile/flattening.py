@@ -35,9 +35,8 @@ class Loader:
         try:
             text = read_text(path)
         except Refusal as cause:
-            self.faults.add(
-                asked_at, f"cannot {f'import {quote(path.name)}' if chain else 'read it'}: {cause}"
-            )
+            deed = f"import {quote(path.name)}" if chain else "read it"
+            self.faults.add(asked_at, f"cannot {deed}: {cause}")
             return None
         self.files.append(path)
         document = dot.parse_dot(text, path, self.faults)
@@ -58,17 +57,14 @@ class Loader:
         self.edges += len(document.edges)
         if self.nodes > dot.MAX_NODES or self.edges > dot.MAX_EDGES:
             limits = f"{dot.MAX_NODES} nodes and {dot.MAX_EDGES} edges"
-            self.faults.stop(place, f"with its imports, the workflow is over the limit of {limits}")
+            self.faults.add(place, f"with its imports, the workflow is over the limit of {limits}")
+            raise self.faults.refusal()
 
     def _build(self, document: dot.Document) -> FlatGraph:
         reader = AttributeReader(document.attributes, document.place, self.faults)
         reader.restrict("the graph")
         reader.word("version", ("1",))
-        declared = [
-            name
-            for name, node in document.nodes.items()
-            if not all(value.inherited for value in node.attributes.values())
-        ]
+        declared = [name for name, node in document.nodes.items() if dot.is_declared(node.attributes)]
         steps = {name: build_step(node, declared, self.faults) for name, node in document.nodes.items()}
         links = [build_link(edge, steps, self.faults) for edge in document.edges]
         self.files += [step.prompt_place.path for step in steps.values()]
@@ -116,9 +112,8 @@ def _bind(step: Step, exits: dict[str, Step], leaving: list[Link]) -> dict[Step,
         if not wanted:
             link.reader.fault("", f"an edge out of the import {name} needs an exit: {known}")
         elif wanted not in exits:
-            link.reader.fault(
-                "exit", f"{name} has no exit {quote(wanted)}{suggest(wanted, exits, f'use {known}')}"
-            )
+            advice = suggest(wanted, exits, f"use {known}")
+            link.reader.fault("exit", f"{name} has no exit {quote(wanted)}{advice}")
         elif first := bound.get(exits[wanted]):
             line = first.reader.start.line
             link.reader.fault("exit", f"the exit {quote(wanted)} of {name} is bound twice; see line {line}")
@@ -128,9 +123,7 @@ def _bind(step: Step, exits: dict[str, Step], leaving: list[Link]) -> dict[Step,
             link.reader.fault("repair_round", "an exit has one edge, so it can only reset a budget")
     for wanted, terminal in exits.items():
         if terminal not in bound:
-            step.reader.fault(
-                "", f"the exit {quote(wanted)} of {name} is unbound; add an edge with that exit"
-            )
+            step.fault(f"the exit {quote(wanted)} of {name} is unbound; add an edge with that exit")
     return bound
 
 
@@ -155,9 +148,7 @@ def name_steps(flat: FlatGraph) -> None:
     seen: set[str] = set()
     for step in flat.steps:
         if step.node.name in seen:
-            step.reader.fault(
-                "", f"with imports in place, two nodes are named {quote(step.node.name)}; rename one"
-            )
+            step.fault(f"with imports in place, two nodes are named {quote(step.node.name)}; rename one")
         seen.add(step.node.name)
     for link in flat.links:
         link.change(source=link.source.node.name, target=link.target.node.name)

@@ -6,7 +6,7 @@ from typing import get_args
 
 from ...digraph import reachable
 from .. import conditions, jinja
-from ..faults import Faults, Place, either, quote, suggest
+from ..faults import FaultAtLine, Faults, Place, either, quote, suggest
 from ..graph import Node, Output, Remaining, Work
 from ..prompting import GIVEN
 from .elements import Link, Step
@@ -47,7 +47,7 @@ class NameChecker:
         prompt = f"the prompt of {quote(step.node.name)}"
         try:
             uses = jinja.uses(step.node.prompt)
-        except jinja.BadTemplate as fault:
+        except FaultAtLine as fault:
             self.faults.add(_in_prompt(step, fault.line), f"in {prompt}: {fault}")
             return
         for name, field, line in uses:

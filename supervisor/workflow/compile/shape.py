@@ -22,11 +22,9 @@ def check_shape(graph: AttributeReader, steps: dict[str, Step], links: list[Link
         graph.fault("", 'there is no way to a terminal; add one, such as done [shape="Msquare"]')
     for name, step in steps.items():
         if step not in reached:
-            step.reader.fault(
-                "", f"{quote(name)} is unreachable from the entry; add an edge to it or remove it"
-            )
+            step.fault(f"{quote(name)} is unreachable from the entry; add an edge to it or remove it")
         if terminals and step not in ending:
-            step.reader.fault("", f"{quote(name)} has no way to a terminal; add an edge that leads to one")
+            step.fault(f"{quote(name)} has no way to a terminal; add an edge that leads to one")
     for link in links:
         source = quote(link.source.node.name)
         if link.source in terminals:
