@@ -73,7 +73,7 @@ class BaseCopy:
 
     def ignores(self, path: str) -> bool:
         """By the base's rules."""
-        self.bring(str(folder / ".gitignore") for folder in PurePosixPath(path).parents)
+        self.bring(f"{folder}/.gitignore" for folder in _folders_above(path))
         git = Git(self.folder, GIT_DIR=str(self._repo.own_folder()), GIT_WORK_TREE=str(self.folder))
         return git.succeeds("check-ignore", "--quiet", "--no-index", "--", path)
 
@@ -84,19 +84,16 @@ class BaseCopy:
             (self.folder / name).unlink(missing_ok=True)
             del self._held[name]
             with suppress(OSError):
-                for folder in PurePosixPath(name).parents[:-1]:
+                for folder in _folders_above(name)[:-1]:
                     (self.folder / folder).rmdir()
         due = {name: entry for name, entry in wanted.items() if self._held.get(name) != entry}
         targets = [self._put(name, due[name], content) for name, content in self._contents(due)]
         self.bring(filter(None, targets))
 
-    def _pathspecs(self, paths: set[str]) -> list[str]:
-        return sorted(f":(literal){path}" for path in paths)
-
     def _committed(self) -> dict[str, _Entry]:
         key = self.source.commit, frozenset(self._paths), self._depth
         if self._listed[0] != key:
-            only = [] if self._depth or "." in self._paths else self._pathspecs(self._paths)
+            only = [] if self._depth or "." in self._paths else _pathspecs(self._paths)
             entries = {}
             for line in self._repo.run("ls-tree", "-r", "-z", "-l", self.source.commit, "--", *only).fields:
                 facts, name = line.split("\t", 1)
@@ -112,14 +109,11 @@ class BaseCopy:
         return any(_is_under(name, path) for path in self._paths)
 
     def _untracked(self, committed: dict[str, _Entry]) -> Iterator[tuple[str, _Entry]]:
-        folders = {str(folder) for name in committed for folder in PurePosixPath(name).parents}
-        folders |= {str(folder) for path in self._paths for folder in PurePosixPath(path).parents}
-        for name in self._others("--", *self._pathspecs(self._paths)) if self._paths else ():
+        folders = {folder for name in (*committed, *self._paths) for folder in _folders_above(name)}
+        for name in self._others("--", *_pathspecs(self._paths)) if self._paths else ():
             with suppress(OSError):
                 found = (self._repo.folder / name).lstat()
-                if name not in folders and not any(
-                    str(up) in committed for up in PurePosixPath(name).parents
-                ):
+                if name not in folders and committed.keys().isdisjoint(_folders_above(name)):
                     version = f"{found.st_ctime_ns} {found.st_ino}"
                     mode = LINK if stat.S_ISLNK(found.st_mode) else ""
                     is_folder = stat.S_ISDIR(found.st_mode)  # A repository of its own.
@@ -134,12 +128,10 @@ class BaseCopy:
 
     def _others(self, *options: str) -> list[str]:
         """While git writes another branch's files, they too look untracked."""
-        names = self._repo.run("ls-files", "-z", "--others", *options).fields
+        listing = ("ls-files", "-z", "--others")
+        names = self._repo.run(*listing, *options).fields
         if locked := self.source.checkout.locked:
-            ignored = self._repo.run(
-                "ls-files", "-z", "--others", "--ignored", "--exclude-standard", *options
-            )
-            safe = set(ignored.fields)
+            safe = set(self._repo.run(*listing, "--ignored", "--exclude-standard", *options).fields)
             names = [name for name in names if name in safe or written_at(self._repo.folder / name) < locked]
         return [name.removesuffix("/") for name in names]
 
@@ -149,9 +141,7 @@ class BaseCopy:
             return
         checkout, now = self.source.checkout, float("inf")
         left = now if checkout.branch == self.source.base else switched_at(self._repo)
-        edited = self._repo.run(
-            "diff-files", "-z", "--no-renames", "--", *self._pathspecs(self._boards)
-        ).fields
+        edited = self._repo.run("diff-files", "-z", "--no-renames", "--", *_pathspecs(self._boards)).fields
         for facts, name in zip(edited[::2], edited[1::2], strict=True):
             _, mode, blob, _, how = facts.split()
             if how == "M" and mode != LINK and name in committed and committed[name].version == blob:
@@ -185,9 +175,8 @@ class BaseCopy:
             start = out.index(b"\n", end + 1) + 1
             content = out[start : (end := start + entries[name].size)]
             if content.startswith(ENCRYPTED):
-                content = self._repo.attempt(
-                    "cat-file", "--filters", f"--path={name}", entries[name].version
-                ).out
+                blob = entries[name].version
+                content = self._repo.attempt("cat-file", "--filters", f"--path={name}", blob).out
             yield name, content
 
     def _put(self, name: str, entry: _Entry, content: bytes) -> str | None:
@@ -210,6 +199,15 @@ class BaseCopy:
                 os.truncate(path, entry.size)  # It takes no room, and its reader names the limit.
         self._held[name] = entry
         return None if self._depth else needed
+
+
+def _pathspecs(paths: set[str]) -> list[str]:
+    return sorted(f":(literal){path}" for path in paths)
+
+
+def _folders_above(path: str) -> list[str]:
+    """Nearest first, down to `.`."""
+    return [str(folder) for folder in PurePosixPath(path).parents]
 
 
 def _is_inside(path: str) -> bool:

@@ -41,7 +41,7 @@ def find_source(project: Project, pinned: str) -> BaseSource:
     if not base:
         base = _usual(project, repo, checkout.branch)
         if not (checkout.at_rest and checkout.branch == base):
-            base = _named_in(repo, f"refs/heads/{base}") or base
+            base = _named(_committed_config(repo, base) or "") or base
     if checkout.at_rest and checkout.branch == base:
         return BaseSource(base, checkout)
     return BaseSource(base, checkout, repo.tip(base) or "")  # Nothing starts while the base is missing.
@@ -65,16 +65,16 @@ def _named_here(project: Project, repo: Git, checkout: CheckoutState) -> str:
     if checkout.at_rest:
         return _named(text_if_there(project.config))
     if branch := checkout.branch or branch_left(repo):
-        committed = repo.read(f"refs/heads/{branch}", CONFIG)
-        if committed is not None:
-            return _named(committed.decode(errors="replace"))
-    elif repo.read(f"refs/heads/{_usual(project, repo, None)}", CONFIG) is not None:
+        if (committed := _committed_config(repo, branch)) is not None:
+            return _named(committed)
+    elif _committed_config(repo, _usual(project, repo, None)) is not None:
         return ""
     return _named(text_if_there(project.config))
 
 
-def _named_in(repo: Git, commit: str) -> str:
-    return _named((repo.read(commit, CONFIG) or b"").decode(errors="replace"))
+def _committed_config(repo: Git, branch: str) -> str | None:
+    content = repo.read(f"refs/heads/{branch}", CONFIG)
+    return None if content is None else content.decode(errors="replace")
 
 
 def _named(settings: str) -> str:

@@ -87,9 +87,9 @@ def _task(root: Path) -> _Task | None:
 
 def _own_venv(root: Path) -> str | None:
     """The folder for a Python environment, if the tests need one made."""
-    project, name = PythonProject(root), virtualenv_name(root)
+    project, name = PythonProject(root), virtualenv_name(root) or USUAL_FOLDER
     if not (task := _task(root)):
-        return (name or USUAL_FOLDER) if project.test_module else None
+        return name if project.test_module else None
     if task.prerequisites and VENV_RULE.search(task.recipes):
         return None
     if named := VENV_IN_RECIPE.search(task.recipes):
@@ -97,7 +97,7 @@ def _own_venv(root: Path) -> str | None:
     # A C project may keep Python for its docs or bindings, and need none for its tests.
     runs_python = re.search(r"pytest|unittest|python|\btox\b|\bnox\b", task.recipes, re.IGNORECASE)
     is_python = project.test_module or (runs_python and project.declares_anything)
-    return (name or USUAL_FOLDER) if is_python else None
+    return name if is_python else None
 
 
 def _node_check(root: Path) -> str | None:

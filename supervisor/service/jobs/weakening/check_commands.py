@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
+from itertools import product
 
 from .compared_trees import ComparedTrees, TreeSide
 from .lost_tests import TEST_NAMED, language_of
@@ -21,6 +22,7 @@ WRAPPERS = {
     *("nice", "command", "xargs", "uv", "poetry", "pipenv", "pdm", "bundle", "run", "npx", "cross-env"),
 }
 SETTINGS_FLAGS = {"--config", "--config-file", "--rcfile", "--require", "--import"}
+SETTINGS_FILE = re.compile(r"\.(ini|toml|cfg|json|ya?ml|[cm]?[jt]s)$")
 PACKAGE_RUNNERS = {"npm", "pnpm", "yarn", "bun", "turbo", "lerna", "nx", "npm-run-all", "run-s", "run-p"}
 EVERY_PACKAGE = re.compile(r"turbo|lerna|nx|-r|--recursive|-ws?|(--)?workspaces?(=.*)?|--filter.*|-F")
 INSTALL_SCRIPTS = ("install", "prepare")
@@ -35,6 +37,9 @@ TASK_FILES = {
 }
 PYTHON_RUNNERS = ("pytest", "_pytest", "pluggy", "unittest")
 PROGRAM = re.compile(r"\.(py|[cm]?[jt]s|rb|pl|php)$")
+CALL = re.compile(r"\b(?:run|call|check_\w+|system|Popen|exec\w*|spawn\w*)\(([^\n]*)")
+IMPORT = re.compile(r"(?:from|import|require\() ?['\"]?(?:\./)?([\w.-]+)")
+TOOLING = re.compile(r"\.?(scripts?|tools|ci|hack|dev)")
 
 
 def changed_commands(trees: ComparedTrees, commands: Sequence[str]) -> Iterator[str]:
@@ -56,9 +61,8 @@ def _is_ordinary(trees: ComparedTrees, file: str, part: str, old: str | None, ne
     if new is None:
         return False
     if part:
-        return all(map(_is_longer_list, old.split("\n"), new.split("\n"))) and old.count("\n") == new.count(
-            "\n"
-        )
+        olds, news = old.split("\n"), new.split("\n")
+        return len(olds) == len(news) and all(map(_is_longer_list, olds, news))
     if language_of(file) or TEST_NAMED.search(file):  # A test file that is run by name, and gains tests.
         added = _additions(trees.before.lines(file), trees.after.lines(file))
         return added is not None and not re.search(r"(?i)exit|quit|\bset \+e|\btrap\b", "\n".join(added))
@@ -137,10 +141,8 @@ class _Reach:
             self._waiting.append((" ".join(arguments[1:]), folder, home))
         elif INTERPRETER.fullmatch(program) and "--test" not in arguments:
             scripts += [word for word in arguments if self._find(word, folder, home, "")][:1]
-        elif "-c" in flags and program != "grep":
-            scripts += (
-                [flags["-c"]] if re.search(r"\.(ini|toml|cfg|json|ya?ml|[cm]?[jt]s)$", flags["-c"]) else []
-            )
+        elif program != "grep" and SETTINGS_FILE.search(flags.get("-c", "")):
+            scripts.append(flags["-c"])
         if {"pytest", "unittest"}.intersection([program, *arguments]):
             for runner in PYTHON_RUNNERS:
                 self._module(runner, folder)
@@ -154,12 +156,8 @@ class _Reach:
 
     def _module(self, name: str, folder: str) -> None:
         """Python looks in the folder before it looks among what is installed."""
-        path = name.replace(".", "/")
-        for file in (
-            f"{path}.py",
-            f"{path}/__main__.py",
-            *[f"{path}/__init__.py"] * (name in PYTHON_RUNNERS),
-        ):
+        for ending in (".py", "/__main__.py", *["/__init__.py"] * (name in PYTHON_RUNNERS)):
+            file = name.replace(".", "/") + ending
             self._script(self._find(file, folder, posixpath.join(folder, "src")), folder)
 
     def _script(self, file: str | None, folder: str) -> None:
@@ -169,17 +167,13 @@ class _Reach:
         if not PROGRAM.search(file) and not re.match(r"#!.*(python|node|ruby|perl)", text):
             self._waiting.append((text, folder, home))
         elif not language_of(file):  # What a test runs or imports is the code under test.
-            for call in re.findall(r"\b(?:run|call|check_\w+|system|Popen|exec\w*|spawn\w*)\(([^\n]*)", text):
-                self._waiting.append(
-                    (re.sub(r"[\[\],]", " ", call.replace("sys.executable", "python")), folder, home)
-                )
-            is_tooling = re.fullmatch(r"\.?(scripts?|tools|ci|hack|dev)", home.partition("/")[0])
-            for module in (
-                re.findall(r"(?:from|import|require\() ?['\"]?(?:\./)?([\w.-]+)", text) if is_tooling else ()
-            ):
-                for ending in ("", ".py", ".js", ".ts"):
-                    if len(self.facts) < STEPS // 20:
-                        self._script(self._find(module + ending, home), folder)
+            for call in CALL.findall(text):
+                command = re.sub(r"[\[\],]", " ", call.replace("sys.executable", "python"))
+                self._waiting.append((command, folder, home))
+            modules = IMPORT.findall(text) if TOOLING.fullmatch(home.partition("/")[0]) else []
+            for module, ending in product(modules, ("", ".py", ".js", ".ts")):
+                if len(self.facts) < STEPS // 20:
+                    self._script(self._find(module + ending, home), folder)
 
     def _make(self, program: str, arguments: list[str], folder: str, named: str | None) -> None:
         files = (self._find(name, folder) for name in ([named] if named else RECIPE_FILES[program]))
@@ -188,9 +182,8 @@ class _Reach:
         if file not in self._recipes:
             self._recipes[file], reading = Recipes(just=program == "just"), [file]
             for each in reading:
-                included = (
-                    self._find(name, folder) for name in self._recipes[file].read(self.tree.lines(each))
-                )
+                names = self._recipes[file].read(self.tree.lines(each))
+                included = (self._find(name, folder) for name in names)
                 reading += [name for name in included if name and name not in reading][: 50 - len(reading)]
         recipes, used = self._recipes[file], set[str]()
         self._note(file, "directives", "\n".join(recipes.directives))

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from .compared_trees import ComparedTrees, TreeSide
 
@@ -103,7 +104,7 @@ def language_of(name: str) -> Language | None:
 
 
 def lost_tests(trees: ComparedTrees) -> Iterator[str]:
-    files = list(filter(language_of, trees.changed))
+    files = {name: language for name in trees.changed if (language := language_of(name))}
     trees.load(blob for name in files for blob in trees.changed[name])
     before, after = _read(trees.before, files), _read(trees.after, files)
     removed, emptied = _compare([test for test in before.tests if test.file not in trees.unread], after.tests)
@@ -114,7 +115,7 @@ def lost_tests(trees: ComparedTrees) -> Iterator[str]:
         yield from (f"{verb} {file}: {', '.join(names)}" for file, names in by_file.items())
     known = {test.file for test in before.tests}
     for name, (_, new) in trees.changed.items():
-        is_test = TEST_NAMED.search(name) or (language_of(name) and re.search(r"(^|/)test_|[._]test\.", name))
+        is_test = TEST_NAMED.search(name) or (name in files and re.search(r"(^|/)test_|[._]test\.", name))
         moved_to = trees.renamed.get(name, "")
         if is_test and not (new or name in known or language_of(moved_to) or TEST_NAMED.search(moved_to)):
             yield f"Removes the test file {name}"
@@ -123,9 +124,8 @@ def lost_tests(trees: ComparedTrees) -> Iterator[str]:
             yield f"Moves {name} to {moved_to}, where it may not be run"
     kept_rows = sum(after.rows.values(), Counter[str]())
     for file in dict.fromkeys(test.file for test in after.tests):
-        if (fewer := before.rows[file].total() - after.rows[file].total()) > 0 and before.rows[
-            file
-        ] - kept_rows:
+        fewer = before.rows[file].total() - after.rows[file].total()
+        if fewer > 0 and before.rows[file] - kept_rows:
             yield f"Removes rows from a table of cases in {file}: {fewer}"
     moved_away = sum((before.skips[file] - after.skips[file] for file in files), Counter[str]())
     for file in files:
@@ -144,11 +144,9 @@ def _may_be_out_of_reach(trees: ComparedTrees, name: str, moved_to: str) -> bool
     return not name.endswith((".py", ".rs", ".go")) and not any(map(language_of, others))
 
 
-def _read(side: TreeSide, files: list[str]) -> _Suite:
+def _read(side: TreeSide, files: dict[str, Language]) -> _Suite:
     suite = _Suite()
-    for file in files:
-        language = language_of(file)
-        assert language
+    for file, language in files.items():
         starts, skips = re.compile(language.test), re.compile(language.skip)
         python = file.endswith(".py")
         lines = list(_code(side.lines(file), python=python))
@@ -208,12 +206,13 @@ def _compare(before: list[FoundTest], after: list[FoundTest]) -> tuple[list[Foun
     """The tests that have no successor, and those whose successor asserts nothing."""
     emptied: list[FoundTest] = []
     for facts in (("file", "name", "words"), ("file", "name"), ("name",), ("words",)):
+        key = attrgetter(*facts)
         successors = defaultdict(list)
         for test in after:
-            successors[tuple(getattr(test, fact) for fact in facts)].append(test)
+            successors[key(test)].append(test)
         unmatched = []
         for test in before:
-            if not (same := successors[tuple(getattr(test, fact) for fact in facts)]):
+            if not (same := successors[key(test)]):
                 unmatched.append(test)
             elif not same.pop().asserts and test.asserts:
                 emptied.append(test)

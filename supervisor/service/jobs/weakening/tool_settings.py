@@ -5,7 +5,6 @@ import json
 import re
 import tomllib
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from .compared_trees import ComparedTrees
 
@@ -46,7 +45,7 @@ def _package(text: str) -> Parts:
 
 
 def _cargo(text: str) -> Parts:
-    whole: dict[str, Any] = tomllib.loads(text)
+    whole = tomllib.loads(text)
     workspace = whole.get("workspace", {})
     return {
         "lints": [lints for lints in (whole.get("lints"), workspace.get("lints")) if lints],

@@ -114,12 +114,12 @@ class VenvBuilder:
         return str(config)
 
     def _install(self, *arguments: str, **env: str) -> None:
-        if arguments and self._uv:
-            self._run(self._uv, "pip", "install", "--quiet", "--python", self._python, *arguments, **env)
-        elif arguments:
-            self._run(
-                self._python, "-I", "-m", "pip", "install", "--quiet", "--no-compile", *arguments, **env
-            )
+        if self._uv:
+            pip = [self._uv, "pip", "install", "--quiet", "--python", self._python]
+        else:
+            pip = [self._python, "-I", "-m", "pip", "install", "--quiet", "--no-compile"]
+        if arguments:
+            self._run(*pip, *arguments, **env)
 
     def _run(self, *command: str, **env: str) -> None:
         if subprocess.call(command, env=self._env | env):

@@ -15,6 +15,7 @@ FOR_TESTS = ("test", "tests", "testing", "dev", "devel", "develop", "development
 REQUIREMENT_FILES = ("*requirements*.txt", "requirements/*.txt", "test*/requirements*.txt")
 # Other words in a file's name, such as docs or prod, mark it as not for tests.
 REQUIREMENT_WORDS = {"requirements", "base", "common", "main", "txt", *FOR_TESTS}
+NEEDS_PYTEST = re.compile(r"^def test|\bpytest\b", re.MULTILINE)
 
 
 def text_of(path: Path) -> str:
@@ -99,16 +100,12 @@ class PythonProject:
         legacy = text_of(self.root / "setup.py") + text_of(self.root / "setup.cfg")
         named = [name for name in FOR_TESTS if re.search(rf"""["']{name}["']\s*:|\s{name}\s*=""", legacy)]
         dynamic = self._at("tool", "setuptools", "dynamic", "optional-dependencies") or ()
-        return [
-            *(named if "extras_require" in legacy else ()),
-            *(name for name in FOR_TESTS if name in dynamic),
-            *(
-                name
-                for name, needs in self._lists("project", "optional-dependencies").items()
-                if _is_for_tests(name, needs)
-                or (needs and all(distribution_of(n) in installed for n in needs))
-            ),
-        ]
+        extras = named if "extras_require" in legacy else []
+        extras += (name for name in FOR_TESTS if name in dynamic)
+        for name, needs in self._lists("project", "optional-dependencies").items():
+            if _is_for_tests(name, needs) or (needs and all(distribution_of(n) in installed for n in needs)):
+                extras.append(name)
+        return extras
 
     def dependencies(self, extras: Collection[str]) -> list[str]:
         optional = (self._strings("project", "optional-dependencies", name) for name in extras)
@@ -152,9 +149,8 @@ class PythonProject:
         """The module that runs the tests, with its arguments."""
         root = self.root
         folders = [root, root / "tests", root / "test"]
-        tests = sorted(
-            t for folder in folders for name in ("test_*.py", "*_test.py") for t in folder.glob(name)
-        )
+        patterns = ("test_*.py", "*_test.py")
+        tests = sorted(test for folder in folders for name in patterns for test in folder.glob(name))
         configured = (root / "pytest.ini").is_file() or any((f / "conftest.py").is_file() for f in folders)
         mentions = ("pyproject.toml", "setup.cfg", "tox.ini", *self.requirement_files)
         if configured or any("pytest" in text_of(root / name) for name in mentions):
@@ -162,10 +158,7 @@ class PythonProject:
         if not tests:
             return None
         # unittest would pass while it skips plain functions, so it is chosen only when there are none.
-        if any(
-            re.search(r"^def test|\bpytest\b", text_of(t), re.MULTILINE) or t.name[:5] != "test_"
-            for t in tests
-        ):
+        if any(NEEDS_PYTEST.search(text_of(test)) or not test.name.startswith("test_") for test in tests):
             return "pytest"
         folder = tests[0].parent
         if folder == root or (folder / "__init__.py").is_file():

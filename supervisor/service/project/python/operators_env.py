@@ -10,6 +10,7 @@ from ....venv_step import VIRTUALENVS
 from .declared import distribution_of, text_of
 
 INSTALLERS = ("pip", "setuptools", "wheel", "uv", "wavedeck")
+NAMING_VARIABLES = (OPERATORS_VENV, "UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV")
 
 
 def is_virtualenv(folder: Path) -> bool:
@@ -24,11 +25,7 @@ class OperatorsEnv:
     def __init__(self, root: Path, env: Mapping[str, str]) -> None:
         self._path = env.get("PATH")
         inside = [root / name for name in VIRTUALENVS] + [cfg.parent for cfg in root.glob("*/pyvenv.cfg")]
-        active = [
-            root / env[name]
-            for name in (OPERATORS_VENV, "UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV")
-            if env.get(name)
-        ]
+        active = [root / env[name] for name in NAMING_VARIABLES if env.get(name)]
         self.folder = next(filter(is_virtualenv, [*inside, *active]), None)
         self._config = text_of(self.folder / "pyvenv.cfg") if self.folder else ""
 
