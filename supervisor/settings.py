@@ -196,6 +196,11 @@ class Settings(Section):
     console: ConsoleSettings = Field(default_factory=ConsoleSettings)
     keys: dict[str, str] = {}
 
+    @property
+    def awaits_operator(self) -> bool:
+        """A dialog waits even with no console open: the operator is sent word, or has said for how long."""
+        return bool(self.notify.command) or "deny_after" in self.watch.model_fields_set
+
 
 def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     """Tables merge key by key; any other value replaces the one beneath it."""

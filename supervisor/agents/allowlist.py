@@ -4,13 +4,16 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from .reading_commands import ShellPlace
+
 # Only this much of the shell's language is understood: no expansion, substitution, subshell or redirection
 # to a file. What a part will run is then what it says.
 TOKEN = re.compile(
     r"""[ \t]*(?:
         (?P<harmless>(?:[12]?>&[12]|[12&]?>[ ]?/dev/null|<[ ]?/dev/null)(?=[\s;&|]|\Z))
       | (?P<separator>&&|\|\||[;|\n])
-      | (?P<word>(?:[\w@%+=:,./*?^~-] | '[^']*' | "[^"$`\\!]*")+)(?![<>])
+      | (?P<word>(?:[\w@%+=:,./*?^~-] | '[^']*'
+          | "(?:[^"$`\\!] | \\[\w|.()\[\]{}<>*+?/] | \$(?="))*")+)(?![<>])
     )""",
     re.VERBOSE,
 )
@@ -19,6 +22,17 @@ LONGEST_COMMAND = 100_000
 BINDS = re.compile(r"(?<!\|)\|(?!\|)|\b(?:cd|pushd)\b(?! +(?![^;&\n]*\.\.)['\"]?[\w.])")
 # With this option, a git command that reads will write any file.
 DENIED = tuple(f"git {verb} *--output*" for verb in ("diff", "log", "show", "blame"))
+
+# With any of these, a `cd` may not have happened by the time of the parts after it.
+MAY_SKIP = re.compile(r"\|\||[;\n]|\|\s*cd\b|\bcd\b[^&|]*\|")
+_VARIABLE = r"(?:-D)?(?!SHELL|MAKE)[A-Za-z_][\w.]*="
+BUILD_OPTIONS = re.compile(
+    rf"(?: (?:{_VARIABLE}[\w=:,./-]*|'{_VARIABLE}[\w =:,./-]*'|-[jksqvB]\d*|--tests [\w.*]+|--info|--quiet))*"
+)
+
+
+class WithOptions(str):
+    """Its final ` *` stands for variables and harmless options, since any other word would be a target."""
 
 
 class Exact(str):
@@ -48,33 +62,46 @@ def simple_patterns(patterns: Sequence[str]) -> list[str]:
     for pattern in patterns:
         parts = split_command(pattern) or []
         apart = len(parts) > 1 and not BINDS.search(pattern)
-        simple += map(type(pattern), map(_joined, parts) if apart else [pattern.strip()])
+        simple += map(type(pattern), map(joined_words, parts) if apart else [pattern.strip()])
     return list({(type(pattern), pattern): pattern for pattern in simple if pattern}.values())
 
 
-def is_allowed(command: str, patterns: Sequence[str]) -> bool:
-    """In a pattern `*` stands for any text, and a final ` *` also for no arguments at all."""
+def is_allowed(command: str, patterns: Sequence[str], place: ShellPlace | None = None) -> bool:
+    return uncovered_parts(command, patterns, place) == []
+
+
+def uncovered_parts(
+    command: str, patterns: Sequence[str], place: ShellPlace | None = None
+) -> list[list[str]] | None:
+    """The parts that no pattern covers, and that do more than read in `place`. None if none could cover it.
+
+    In a pattern `*` stands for any text, and a final ` *` also for no arguments at all.
+    """
     if len(command) > LONGEST_COMMAND:
-        return False
+        return None
     if command.strip() and command.strip() in (pattern.strip() for pattern in patterns):
-        return True
-    parts = list(map(_joined, split_command(command) or []))
+        return []
+    split = split_command(command) or []
+    parts = list(map(joined_words, split))
     if not parts or any(_matches(part, denied) for part in parts for denied in DENIED):
-        return False
+        return None
     wanted = [
-        [type(pattern)(_joined(part)) for part in split_command(pattern) or []]
+        [type(pattern)(joined_words(part)) for part in split_command(pattern) or []]
         for pattern in simple_patterns(patterns)
     ]
-    # The places in the command up to which every part is covered.
-    covered = {0}
-    for start in range(len(parts)):
-        for run in wanted if start in covered else []:
-            if all(map(_matches, parts[start : start + len(run)], run)):
-                covered.add(start + len(run))
-    return len(parts) in covered
+    covered: set[int] = set()
+    surely = not MAY_SKIP.search(command.strip())
+    for start, words in enumerate(split):
+        for run in wanted:
+            if start + len(run) <= len(parts) and all(map(_matches, parts[start : start + len(run)], run)):
+                covered.update(range(start, start + len(run)))
+        if place and start not in covered and place.only_reads(words):
+            covered.add(start)
+        place = place and place.after(words, surely=surely)
+    return [words for index, words in enumerate(split) if index not in covered]
 
 
-def _joined(words: list[str]) -> str:
+def joined_words(words: list[str]) -> str:
     return " ".join(
         word if re.fullmatch(r"[\w@%+=:,./*?^~-]+", word) else shlex.quote(word) for word in words
     )
@@ -83,6 +110,8 @@ def _joined(words: list[str]) -> str:
 def _matches(part: str, pattern: str) -> bool:
     if "*" not in pattern or isinstance(pattern, Exact):
         return part == pattern
+    if isinstance(pattern, WithOptions):
+        return part.startswith(pattern[:-2]) and bool(BUILD_OPTIONS.fullmatch(part, len(pattern) - 2))
     first, *middle, last = pattern.split("*")
     if part == pattern.removesuffix(" *"):
         return True

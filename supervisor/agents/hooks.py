@@ -2,11 +2,10 @@
 
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from .allowlist import LONGEST_COMMAND, is_allowed
+from .allowlist import LONGEST_COMMAND
 from .screen.dialogs import FRAME, fingerprint
 from .states import Dialog
 
@@ -41,6 +40,7 @@ class HookEvent:
     action: str = ""  # Equal for two calls of one tool with the same input.
     result: str = ""  # Equal for two calls that gave the same output.
     failed: bool = False
+    folder: str = ""  # Where a command would run.
 
 
 def parse_hook(line: str | bytes) -> HookEvent | None:
@@ -62,6 +62,7 @@ def parse_hook(line: str | bytes) -> HookEvent | None:
         fingerprint(repr((tool, command or given))) if tool else "",
         fingerprint(TIMINGS.sub("", repr(result))) if kind == "tool-end" else "",
         failed=name.endswith("Failure"),
+        folder=str(given.get("workdir") or payload.get("cwd") or "") if command else "",
     )
 
 
@@ -120,8 +121,8 @@ class HookLog:
         self._requests.clear()
         self._dialog_of.clear()
 
-    def pending_command(self, dialog: Dialog) -> str | None:
-        """The whole text of the command that the dialog asks to run, if there can be no doubt of it."""
+    def pending_request(self, dialog: Dialog) -> HookEvent | None:
+        """The request for the command that the dialog asks to run, if there can be no doubt of it."""
         # A request belongs to the first dialog that showed it: no hook says that one was approved.
         waiting = [
             request
@@ -134,8 +135,4 @@ class HookLog:
         if whole[:SHOWN_AT_LEAST] not in shown and whole[-SHOWN_AT_LEAST:] not in shown:
             return None
         self._dialog_of[waiting[0].action] = dialog.fingerprint
-        return command
-
-    def allows(self, dialog: Dialog, patterns: Sequence[str]) -> bool:
-        command = self.pending_command(dialog)
-        return command is not None and is_allowed(command, patterns)
+        return waiting[0]

@@ -106,6 +106,7 @@ class Profile(Section):
     resume: list[str]
     author: list[str]
     reviewer: list[str]
+    reviewer_may_ask: bool
     prompt_arguments: list[str]
     prompt_on_resume: bool
     conversation_from_hooks: bool

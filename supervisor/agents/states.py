@@ -26,6 +26,16 @@ class Dialog:
 
 
 @dataclass(frozen=True, slots=True)
+class Unallowed:
+    """What can be done about a permission dialog that no rule approves."""
+
+    instead: str = ""  # What the agent may run unasked.
+    patterns: tuple[str, ...] = ()  # These would allow it.
+    why_none: str = ""  # Why no patterns would.
+    final: bool = False  # Nobody is to be asked.
+
+
+@dataclass(frozen=True, slots=True)
 class AgentStatus:
     """All that is known of a launch just now. `Health` judges the first five, and a runner adds the rest."""
 
@@ -36,6 +46,7 @@ class AgentStatus:
     retry_in: float | None = None  # Seconds until a usage limit resets, from when it was first seen.
     screen: str = ""  # Plain text; for a dead pane, its last output.
     allowed: bool = False  # The dialog asks to run a command that is known whole and that `allow` covers.
+    unallowed: Unallowed = Unallowed()
     conversation: str | None = None
     progressed: bool = False  # This launch has changed the worktree.
     attended: bool = False  # A person is typing in the pane.

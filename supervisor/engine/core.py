@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from . import events, orders, results, status
-from .agent import recovery, reports, sessions
+from .agent import permissions, recovery, reports, sessions
 from .agent_jobs import AgentSeen, Reported, Watched
 from .context import Context
 from .inputs import (
@@ -32,6 +32,7 @@ def step(state: State, world: World, told: Input, now: float) -> Context:
     state.shared.branch = world.settings.base or state.shared.branch
     was_down = state.shared.down
     _take(cx, told)
+    permissions.note_operator(cx, told)
     if (was_down and not state.shared.down) or told == WorldChanged(fresh=True):
         cx.renew_settings()
     while cx.changed and not state.shared.down:

@@ -54,6 +54,11 @@ class UpstreamSeen:
 
 
 @dataclass(frozen=True)
+class OperatorSeen:
+    present: bool  # A console has opened, or else the last one has closed.
+
+
+@dataclass(frozen=True)
 class Cleared:
     """`clean` removed what a finished run had kept."""
 
@@ -81,5 +86,5 @@ class Tick:
 
 Input = (
     RunEpic | RunWorkflow | Order | Switch | Finished | AgentSeen | Reported
-    | BaseSeen | UpstreamSeen | Cleared | Noted | WorldChanged | Tick
+    | BaseSeen | UpstreamSeen | OperatorSeen | Cleared | Noted | WorldChanged | Tick
 )  # fmt: skip

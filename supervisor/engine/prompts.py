@@ -35,10 +35,6 @@ NUDGE = "You have not reported this step. If it is finished, report now; if not,
 CARRY_ON = "You were interrupted. Look at the state of the worktree, and carry on with the step."
 GO_ON = "Carry on with the step."
 REPORT_AGAIN = "Take that into account, then report again."
-DENIED = (
-    "That request was denied, as nobody was here to approve it. "
-    "Find another way, or report that you are blocked."
-)
 NO_CHANGE = (
     "The branch holds no change, so there is nothing to ship. Do the work, or report that you are blocked."
 )

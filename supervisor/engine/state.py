@@ -292,6 +292,8 @@ class SharedState:
     obstructed: str = ""  # The queued ticket whose inspection found an obstacle that holds them all.
     reverted: list[str] = field(default_factory=list)  # Merges that the operator took out.
     parking: list[str] = field(default_factory=list)  # Their tickets, until the board shows them parked.
+    alone_since: float | None = 0  # None while a person has a console open, or can type into a headless run.
+    unanswered: bool = False  # A dialog has timed out, and the operator has done nothing since.
     merge_queue: list[str] = field(default_factory=list)
     limits: dict[str, float] = field(default_factory=dict)  # Agent to the time that its usage limit ends.
 

@@ -5,8 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.shared import SHARED, needs_shared
+from wavedeck.supervisor.agents.allowlist import is_allowed
 from wavedeck.supervisor.agents.hooks import HookLog, parse_hook
 from wavedeck.supervisor.agents.states import Dialog
+
+
+def allows(log, dialog, patterns):
+    request = log.pending_request(dialog)
+    return bool(request and is_allowed(request.command, patterns))
 
 
 def line(event, command=None, tool="Bash", **more):
@@ -38,8 +44,8 @@ def test_the_newest_conversation_wins_unless_it_could_be_an_option():
 
 def test_the_whole_command_decides_though_the_screen_is_cut_off():
     shown = "npm run " + "x" * 80
-    assert log_of(line("PermissionRequest", shown + " more")).allows(asking(shown), ["npm run *"])
-    assert not log_of(line("PermissionRequest", shown + "; rm -rf .")).allows(asking(shown), ["npm run *"])
+    assert allows(log_of(line("PermissionRequest", shown + " more")), asking(shown), ["npm run *"])
+    assert not allows(log_of(line("PermissionRequest", shown + "; rm -rf .")), asking(shown), ["npm run *"])
 
 
 @pytest.mark.parametrize(
@@ -55,14 +61,14 @@ def test_the_whole_command_decides_though_the_screen_is_cut_off():
     ],
 )
 def test_nothing_is_allowed_while_there_is_doubt(lines):
-    assert not log_of(*lines).allows(asking("npm test"), ["npm *"])
+    assert not allows(log_of(*lines), asking("npm test"), ["npm *"])
 
 
 def test_a_request_is_good_for_one_dialog():
     log = log_of(line("PermissionRequest", "npm test"))
-    assert log.allows(asking("npm test"), ["npm test"])
-    assert log.allows(asking("npm test"), ["npm test"])
-    assert not log.allows(asking("npm test; rm -rf ."), ["npm test"])
+    assert allows(log, asking("npm test"), ["npm test"])
+    assert allows(log, asking("npm test"), ["npm test"])
+    assert not allows(log, asking("npm test; rm -rf ."), ["npm test"])
 
 
 def test_two_failures_that_differ_only_in_timing_are_the_same():
@@ -83,7 +89,7 @@ NAMES = st.sampled_from(["session_id", "tool_name", "tool_input", "error", "hook
 @given(st.dictionaries(NAMES, JSON), st.binary(max_size=20))
 def test_odd_lines_name_no_command(fields, junk):
     odd = json.dumps({"hook_event_name": "PermissionRequest"} | fields).encode()
-    assert log_of(junk, b"\n", odd, b"\n").pending_command(asking("x")) is None
+    assert log_of(junk, b"\n", odd, b"\n").pending_request(asking("x")) is None
 
 
 @needs_shared

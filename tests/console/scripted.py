@@ -204,6 +204,9 @@ class ScriptedClient:
         self.orders.append((verb, name, text))
         return f"Did {verb} {name}."
 
+    def approve_always(self, name, token=None):
+        return self.act("approve", name, "--always", token)
+
     def why_not(self, verb, name):
         return f"{name} cannot {verb}."
 

@@ -14,6 +14,15 @@ async def test_it_opens_on_what_holds_up_the_most_work_and_one_key_clears_it(con
         await you.sees("✓ Did approve T-3.")
 
 
+async def test_allowing_a_command_for_good_shows_it_and_asks_first(console):
+    async with console() as you:
+        await you.sees("npm install left-pad")
+        await you.press("A")
+        await you.sees("Approve T-3, and allow such commands from now on?")
+        await you.press("y")
+        await you.has_ordered(("approve", "T-3", "--always"))
+
+
 async def test_n_visits_every_need_in_order_of_what_it_holds_up(console):
     async with console() as you:
         visited = []

@@ -141,6 +141,30 @@ def test_in_auto_mode_allowed_commands_are_approved_and_others_denied_in_time(sh
     assert [event["by"] for event in repo.events("decision")][:2] == ["rule", "timeout"]
 
 
+def test_always_reaches_the_running_agent_and_with_nobody_there_the_rest_is_denied_with_advice(shop):
+    turn = """
+    if agent.turns == 1:
+        for command in ("sudo ls", "npm install left-pad", "ls && npm install is-odd", "pip install x"):
+            agent.permission(command)
+    else:
+        agent.finish()
+    """
+    repo = shop(turn)
+    repo.run(expect=3)
+    assert "no safe pattern" in repo.wavedeck("approve", "T-1", "--always", expect=1).stderr
+    repo.wavedeck("approve", "T-1")
+    until(lambda: "left-pad" in (repo.row("T-1")["needs"] or {}).get("reason", ""))
+    said = repo.wavedeck("approve", "T-1", "--always").stdout
+    assert "`npm install *`" in said and ".git/wavedeck/allowed-commands" in said
+    until(lambda: "pip install" in (repo.row("T-1")["needs"] or {}).get("reason", ""))
+
+    done = repo.run("--auto")
+    assert "`npm install *`" in done.stderr and "denied at once" in done.stderr
+    assert 'allow = ["pip install *"]' in done.stdout
+    assert log(repo, "chose") == ["Yes", "Yes", "Yes", None] and "`npm install *`" in log(repo, "message")[1]
+    assert "do not push" in log(repo, "message")[0]
+
+
 def test_the_operator_approves_rejects_and_answers(shop):
     turn = """
     if agent.turns == 1:

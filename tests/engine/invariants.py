@@ -111,6 +111,10 @@ class Checked(Simulation):
     def check_stored_form(self):
         assert STATE.validate_json(STATE.dump_json(self.state)) == self.state, "it survives its stored form"
 
+    def _is_deserted(self):
+        shared = self.state.shared
+        return shared.unanswered or not (shared.alone_since is None or self.world.settings.awaits_operator)
+
     def _check_new_job(self, job):
         if isinstance(job, jobs.Land | jobs.MergePullRequest):
             self._decided_under[job.commit] = self.world.checks
@@ -122,7 +126,9 @@ class Checked(Simulation):
             chosen = ordered and (job.launch, job.fingerprint) in self._shown_now
             by_rule = (job.choice, job.fingerprint) == ("approve", "allowed")
             overdue = self.now >= session.since + self.world.settings.watch.deny_after
-            denied = job.choice == "reject" and overdue and self.state.scopes[EPIC].auto
+            denied = (
+                job.choice == "reject" and (overdue or self._is_deserted()) and self.state.scopes[EPIC].auto
+            )
             assert chosen or ((by_rule or denied) and not session.status.attended), "no key is pressed blind"
             return
         if isinstance(job, Deliver):
@@ -158,7 +164,9 @@ class Checked(Simulation):
                 prompted = sessions.has_turn(run, session) and not any(m.opens_step for m in session.outbox)
                 assert prompted or not session.report_due, "a report is due only once its prompt is given"
                 if session.dialog and not (session.job or run.blocked or self.state.shared.down):
-                    assert session.need and session.need.kind == "dialog", "a dialog is shown"
+                    doomed = session.dialog.kind == "permission" and self.state.scopes[run.scope].auto
+                    shown = session.need and session.need.kind == "dialog"
+                    assert shown or (doomed and self._is_deserted()), "a dialog is shown"
         live = [agent.launch for agent in self.agents.values() if not agent.exited]
         assert len({(launch.ticket, launch.role) for launch in live}) == len(live), "one agent for a role"
         for launch in set(live) - watched:

@@ -27,7 +27,7 @@ def test_an_endless_line_and_endless_requests_take_little_memory():
     tracemalloc.stop()
     assert peak < 16 * MIB and log.skipped == 1
     assert [event.command for event in log.feed(b"x\n" + request("ls"))] == ["ls"]
-    assert log.pending_command(Dialog("permission", "ls")) == "ls"
+    assert log.pending_request(Dialog("permission", "ls")).command == "ls"
 
 
 async def test_endless_events_make_an_agent_stuck(rig):

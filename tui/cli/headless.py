@@ -23,7 +23,7 @@ class Headless:
         self.invocation, self.name, self.as_json, self.aside = invocation, name, as_json, aside
         self.out = invocation.err if as_json or aside else invocation.out
         self.bell = invocation.config.written.notify.bell
-        self.listening = has_keyboard()
+        self.listening = invocation.client.has_operator = has_keyboard()
         self.status: StatusView | None = None
         self._shown_needs: object = None
         self._inbox: queue.Queue[StatusUpdate | str | Exception] = queue.Queue(maxsize=64)

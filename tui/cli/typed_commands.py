@@ -15,8 +15,10 @@ from .output import Printer
 from .ticket_output import show_diff, show_log, show_screen
 
 QUIT = ("q", "quit", "exit")
+ALWAYS = "--always"
 HELP = (
     ("approve ID", "a plan, a checkpoint or an agent's dialog"),
+    ("approve ID --always", "and allow such commands from now on"),
     ("reject ID: why", "send it back, or deny the dialog"),
     ("answer ID: text", "answer its question"),
     ("send ID: text", "message its agent"),
@@ -74,15 +76,20 @@ def _run_typed(
     elif verb == "status":
         tables.show_status(out, client.status(name))
     elif verb in VIEWS or verb in get_args(Verb):
+        if verb == "approve" and ticket == ALWAYS:
+            ticket, text = text, ticket
         if not ticket:
             raise Refusal(f"Say which ticket: {verb} ID")
         if verb not in VIEWS:
             # The token ties the decision to what was on the screen when it was typed.
             shown = (t for t in (status["tickets"] if status else ()) if t["id"].lower() == ticket.lower())
             row = next(shown, None)
-            return client.act(
-                cast(Verb, verb), row["id"] if row else ticket, text, row["token"] if row else None
-            )
+            ticket, token = (row["id"], row["token"]) if row else (ticket, None)
+            if verb == "approve" and text == ALWAYS:
+                return client.approve_always(ticket, token)
+            if verb == "approve" and text.startswith("--"):
+                raise Refusal(f"`approve` has no option {text}. Did you mean {ALWAYS}?")
+            return client.act(cast(Verb, verb), ticket, text, token)
         VIEWS[verb](client, out, ticket)
     elif verb:
         raise Refusal(f"There is no command {verb!r} here. Type `help`.")

@@ -25,7 +25,9 @@ from .state.navigation import move
 def open_console(
     project: Project, epic: str | None = None, read_only: bool = False, quiet: bool = False
 ) -> None:
-    app = Console(open_client(project), Config(project).written, epic, read_only)
+    client = open_client(project)
+    client.has_operator = not read_only
+    app = Console(client, Config(project).written, epic, read_only)
     gc.freeze()
     app.run()
     if app.return_code:

@@ -16,6 +16,7 @@ from .modals import LineInput, Prompt, Question
 from .state.actions import ACTIONS, Action
 
 Orders = list[tuple[Verb, TicketView]]
+ALWAYS = ", and allow such commands from now on"
 PROMPTS: dict[Verb, tuple[str, str]] = {
     "reject": ("Reject {}", "Why? The agent reads this"),
     "answer": ("Answer {}", "Your answer"),
@@ -34,12 +35,13 @@ async def give(app: BaseApp, action: Action) -> None:
         app.later(_explain(app, action, targets[0]))
         return
     verb, first = orders[0]
+    always = action.name == "always"
     who = first["id"] if len(orders) == 1 else count(len(orders), "ticket")
 
     def send(text: str = "") -> None:
         state.marked -= {ticket["id"] for ticket in targets}
         app.expect_change(targets)
-        app.later(_send(app, orders, text))
+        app.later(_send(app, orders, text, always=always))
 
     if verb in PROMPTS:
         title, placeholder = PROMPTS[verb]
@@ -56,10 +58,10 @@ async def give(app: BaseApp, action: Action) -> None:
                 app.say("Nothing was sent, as there was no text.", "attention")
 
         await app.ask(Prompt(app.theme_styles, title.format(who), "send", field), typed)
-    elif state.marked or verb in CONSEQUENCES or (verb == "approve" and not app.has_shown_need()):
+    elif always or state.marked or verb in CONSEQUENCES or (verb == "approve" and not app.has_shown_need()):
         body = partial(order_body, orders, len(targets) - len(orders))
         names = " or ".join(dict.fromkeys(verb for verb, _ in orders)).capitalize()
-        question = Question(app.theme_styles, f"{names} {who}?", body, {"y": "yes"})
+        question = Question(app.theme_styles, f"{names} {who}{ALWAYS * always}?", body, {"y": "yes"})
         await app.ask(question, lambda answer: send() if answer else None)
     else:
         send()
@@ -75,12 +77,15 @@ async def _explain(app: BaseApp, action: Action, ticket: TicketView) -> None:
     app.say(why, "attention")
 
 
-async def _send(app: BaseApp, orders: Orders, text: str) -> None:
+async def _send(app: BaseApp, orders: Orders, text: str, *, always: bool) -> None:
     replies, refusals = [], []
     for verb, ticket in orders:
         app.say(f"… {verb} {ticket['id']}", "muted")
         try:
-            replies.append(await off_thread(app.client.act, verb, ticket["id"], text, ticket["token"]))
+            if always:
+                replies.append(await off_thread(app.client.approve_always, ticket["id"], ticket["token"]))
+            else:
+                replies.append(await off_thread(app.client.act, verb, ticket["id"], text, ticket["token"]))
             app.record("decision", replies[-1])
         except Refusal as refusal:
             refusals.append(str(refusal))
@@ -90,7 +95,7 @@ async def _send(app: BaseApp, orders: Orders, text: str) -> None:
         app.say(f"✗ {' '.join(refusals[:3])}{done}", "error")
     else:
         app.drafts = {}
-        app.say(
-            f"✓ {replies[0] if len(replies) == 1 else 'Done for ' + count(len(replies), 'ticket') + '.'}",
-            "success",
+        said = (
+            " ".join(replies) if always or len(replies) == 1 else f"Done for {count(len(replies), 'ticket')}."
         )
+        app.say(f"✓ {said}", "success")

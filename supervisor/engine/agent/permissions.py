@@ -1,13 +1,16 @@
 """An agent's own dialogs: approved by rule, shown to the operator, or denied when nobody comes."""
 
+import json
 from dataclasses import replace
 from typing import Literal
 
 from ...agents.states import Dialog
 from ...codes import NeedCode
-from .. import events, prompts
+from ...errors import Refusal
+from .. import events
 from ..agent_jobs import Answer
 from ..context import Context
+from ..inputs import Input, OperatorSeen, Order, RunEpic, RunWorkflow, Switch
 from ..run import transitions
 from ..state import Run, Session
 from . import sessions
@@ -21,6 +24,16 @@ ASKS = {
     "login": "needs a login",
     "setup": "asks about its set-up",
 }
+HOOK_GRACE = 1.5  # The hook that names an allowed command can come after its dialog.
+CONSOLE_GRACE = 5.0  # For a console to open when a run starts, or to connect again.
+QUICK_DENIALS = 40  # For one ticket. An agent that asks on and on is then slowed by `deny_after`.
+
+
+def note_operator(cx: Context, told: Input) -> None:
+    if isinstance(told, OperatorSeen):
+        cx.shared.alone_since = None if told.present else cx.now
+    if isinstance(told, Order | Switch | RunEpic | RunWorkflow) or told == OperatorSeen(present=True):
+        cx.shared.unanswered = False
 
 
 def handle_dialog(cx: Context, run: Run, session: Session, dialog: Dialog) -> None:
@@ -28,16 +41,69 @@ def handle_dialog(cx: Context, run: Run, session: Session, dialog: Dialog) -> No
         cx.emit(events.Decided(run.id, f"Allowed by rule: {dialog.asks or dialog.text}", by="rule"))
         answer_dialog(cx, run, session, "approve")
         return
+    code, asks = CODES.get(dialog.kind, "dialog"), f"{session.agent} {ASKS[dialog.kind]}"
+    if why := _why_nobody_is_asked(cx, run, session):
+        alone = max(cx.shared.alone_since or 0, cx.state.scopes[run.scope].started)
+        if cx.reached(max(session.since + HOOK_GRACE, alone + CONSOLE_GRACE, session.not_before)):
+            run.count("quick denials")
+            _deny(cx, run, session, f"Denied at once, as {why}. {asks}: {dialog.asks or dialog.text}")
+        return
     if not session.need:
-        code, asks = CODES.get(dialog.kind, "dialog"), f"{session.agent} {ASKS[dialog.kind]}"
         lead = f"{asks}: {dialog.asks}" if dialog.asks else asks
         session.need = transitions.raise_need(
             cx, run.id, code, lead, dialog.text, quotes=not dialog.asks, options=dialog.options
         )
     deadline = max(session.since + cx.settings.watch.deny_after, session.not_before)
     if will_be_denied(cx, run, session) and not session.status.attended and cx.reached(deadline):
-        cx.emit(events.Decided(run.id, "Denied, as nobody answered in time", dialog.text, by="timeout"))
-        answer_dialog(cx, run, session, "reject", denial=prompts.DENIED)
+        cx.shared.unanswered = True
+        _deny(cx, run, session, "Denied, as nobody answered in time")
+
+
+def _why_nobody_is_asked(cx: Context, run: Run, session: Session) -> str:
+    """Empty if the dialog is to wait for a person."""
+    assert session.dialog
+    keys_failed = session.not_before > cx.now + CONSOLE_GRACE
+    if session.status.attended or keys_failed or run.tally.get("quick denials", 0) >= QUICK_DENIALS:
+        return ""
+    if session.status.unallowed.final and session.dialog.kind == "permission":
+        return "a reviewer runs only what is allowed"
+    if not will_be_denied(cx, run, session):
+        return ""
+    if cx.shared.unanswered:
+        return "an earlier dialog went unanswered"
+    return "" if cx.shared.alone_since is None or cx.settings.awaits_operator else "no console is open"
+
+
+def _deny(cx: Context, run: Run, session: Session, text: str) -> None:
+    assert session.dialog
+    unallowed = session.status.unallowed
+    cx.emit(events.Decided(run.id, text, session.dialog.text, by="rule" if unallowed.final else "timeout"))
+    if unallowed.patterns:
+        line = json.dumps([*cx.settings.agent.allow, *unallowed.patterns], ensure_ascii=False)
+        cx.emit(events.Note(run.id, f"To allow it, set under [agent]: allow = {line}"))
+    elif unallowed.why_none:
+        cx.emit(events.Note(run.id, f"No rule is suggested for it: {unallowed.why_none}"))
+    advice = unallowed.instead and (
+        f"You may edit files, and run these, where * is any arguments: {unallowed.instead}. "
+        "Write them plainly, with no variable, substitution, loop, here-document or redirection to a file. "
+    )
+    denial = (
+        f"That request was denied, as nobody was here to approve it. {advice}"
+        "Do not ask for it again: find another way, or report that you are blocked."
+    )
+    answer_dialog(cx, run, session, "reject", denial=denial)
+
+
+def patterns_to_keep(run: Run, session: Session | None) -> tuple[str, ...]:
+    """For `approve --always`."""
+    once = f"Nothing was done. `wavedeck approve {run.id}` approves it this once."
+    if not (session and session.dialog and session.dialog.kind == "permission") or run.need:
+        raise Refusal(
+            f"--always is for a command that an agent asks to run, and {run.id} asks for none. {once}"
+        )
+    if not (unallowed := session.status.unallowed).patterns:
+        raise Refusal(f"There is no safe pattern for this: {unallowed.why_none or 'it is allowed'}. {once}")
+    return unallowed.patterns
 
 
 def will_be_denied(cx: Context, run: Run, session: Session) -> bool:

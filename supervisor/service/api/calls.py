@@ -56,8 +56,13 @@ class Calls:
         """Returns the supervisor's version. If that is the older one it leaves, and its agents work on."""
 
     @remote
-    def watch(self, epic: str | None = None, after: int | None = None) -> Iterable[StatusUpdate]:
-        """The status now and at each change, with the events since `after` (by default, from now on)."""
+    def watch(
+        self, epic: str | None = None, after: int | None = None, operator: bool = False
+    ) -> Iterable[StatusUpdate]:
+        """The status now and at each change, with the events since `after` (by default, from now on).
+
+        An `operator` is a person who can answer a dialog.
+        """
 
     @query
     def status(self, epic: str | None = None) -> StatusView: ...
@@ -100,6 +105,10 @@ class Calls:
     @remote
     def act(self, verb: Verb, ticket: str, text: str = "", token: str | None = None) -> str:
         """Refuses, saying why, if the verb does not apply or the ticket's `token` has changed."""
+
+    @remote
+    def approve_always(self, ticket: str, token: str | None = None) -> str:
+        """Approves a dialog, and allows such commands from now on. Or refuses, and does neither."""
 
     @remote
     def why_not(self, verb: Verb, ticket: str) -> str:

@@ -59,6 +59,7 @@ class Client(Calls):
     def __init__(self, project: Project, offline: Callable[[Project, str, dict[str, Any]], Any]) -> None:
         """`offline` answers the queries while no supervisor is running."""
         self.project = project
+        self.has_operator = False  # A person who can answer a dialog sees what it watches.
         self._offline = offline
 
     def send(self, call: str, arguments: dict[str, Any]) -> Any:
@@ -128,10 +129,15 @@ class Client(Calls):
             return f"{cause}\n{ended}"
         raise Refusal(cause)
 
-    def watch(self, epic: str | None = None, after: int | None = None) -> Watch:
+    def watch(self, epic: str | None = None, after: int | None = None, operator: bool = False) -> Watch:
         """Raises `Disconnected` when the supervisor goes. `ReconnectingWatch` carries on from there."""
         connection = self._connect()
-        return Watch(connection, _exchange(connection, "watch", {"epic": epic, "after": after}))
+        arguments = {
+            "epic": epic,
+            "after": after,
+            **({"operator": True} if operator or self.has_operator else {}),
+        }
+        return Watch(connection, _exchange(connection, "watch", arguments))
 
     def is_running(self, patience: float = PATIENCE) -> bool:
         if connection := self._dial(patience):

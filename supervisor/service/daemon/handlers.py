@@ -12,9 +12,10 @@ from ...board.plan import Plan
 from ...board.ticket import Status
 from ...codes import Verb
 from ...engine import orders, status
+from ...engine.agent import permissions
 from ...engine.agent_jobs import Answer, LaunchId
 from ...engine.context import Context
-from ...engine.inputs import Cleared, Order, RunEpic, RunWorkflow, Switch
+from ...engine.inputs import Cleared, Noted, Order, RunEpic, RunWorkflow, Switch
 from ...engine.job_base import BaseJob, Checkout, JobSettings
 from ...engine.jobs import Clean, Failed, Obstacle, WriteStatus
 from ...errors import Refusal
@@ -23,6 +24,7 @@ from ..api.views import PaneView
 from ..diagnostics import preflight
 from ..jobs import checkouts, gates, tracker_writes
 from ..project.environment import Environment
+from ..project.granted_commands import always_file, keep_always
 from ..queries.plan_status import loose_name, plan_targets
 from ..queries.ticket_detail import ticket_name
 from ..storage.snapshot import Snapshot
@@ -138,6 +140,21 @@ class Handlers:
             if pressing and isinstance(result := await self._driver.result_of(number), Failed):
                 raise Refusal(result.reason)
         return reply
+
+    async def approve_always(self, ticket: str, token: str | None) -> str:
+        await self.look_up({"ticket": ticket})
+        cx, project = self._supervisor.context(), self._supervisor.project
+        run = cx.state.runs.get(name := ticket_name(cx, ticket))
+        if not run or orders.why_not(cx, "approve", name) or token not in (None, orders.token(run)):
+            return await self.act("approve", name, "", token)  # Which refuses, and says why.
+        keep_always(project, patterns := permissions.patterns_to_keep(run, orders.asking(run)))
+        listed = " and ".join(f"`{pattern}`" for pattern in patterns)
+        kept = f"Agents may now run {listed} unasked. To undo that, edit {always_file(project)}"
+        self._driver.tell(Noted(name, kept))
+        try:
+            return f"{await self.act('approve', name, '', orders.token(run))} {kept}"
+        except Refusal as refusal:
+            raise Refusal(f"{refusal} {kept}") from None
 
     async def why_not(self, verb: Verb, ticket: str) -> str:
         cx = self._supervisor.context()

@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
+from ...engine.inputs import OperatorSeen
 from ...errors import Refusal, explain
 from ..api.calls import QUERIES, SIGNATURES, VERSION, is_newer
 from ..api.views import EventView, TicketView
@@ -32,6 +33,9 @@ class SocketServer:
         self._supervisor = supervisor
         self._handlers = Handlers(supervisor)
         self._path = supervisor.project.socket
+        self._operators: set[asyncio.Event] = set()
+        if supervisor.driver.state.shared.alone_since is None:  # The last supervisor's console.
+            supervisor.driver.tell(OperatorSeen(present=False))
 
     async def listen(self) -> None:
         self._server = await asyncio.start_unix_server(self._serve, self._path, limit=CALL_LIMIT)
@@ -91,12 +95,15 @@ class SocketServer:
             await send({"refused": f"wavedeck met a fault of its own: {error!r}. See {log}."})
 
     async def _watch(
-        self, reader: asyncio.StreamReader, send: Send, epic: str | None, after: int | None
+        self, reader: asyncio.StreamReader, send: Send, epic: str | None, after: int | None, operator: bool
     ) -> None:
         await self._handlers.look_up({"epic": epic})
         changed, log = asyncio.Event(), self._supervisor.driver.store
         hung_up = asyncio.create_task(_await_hang_up(reader, changed))
         self._supervisor.listeners.add(changed)
+        if operator:
+            self._operators.add(changed)
+            self._supervisor.driver.tell(OperatorSeen(present=True))
         sent: dict[str, Any] = {}
         known: dict[str, TicketView] | None = None
         try:
@@ -121,6 +128,9 @@ class SocketServer:
         finally:
             hung_up.cancel()
             self._supervisor.listeners.discard(changed)
+            self._operators.discard(changed)
+            if operator and not self._operators:
+                self._supervisor.driver.tell(OperatorSeen(present=False))
 
 
 def _concerns(event: EventView, epic: str, tickets: Container[str]) -> bool:

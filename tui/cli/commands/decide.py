@@ -9,6 +9,10 @@ from ....supervisor.codes import Verb
 from ..arguments import ticket_argument
 from ..invocation import Invocation, pass_invocation
 
+token_option = click.option(
+    "--token", help="Refuse unless this is still the ticket's `token` in status --json."
+)
+
 
 def _verb(verb: Verb, help: str, text: str | None = None) -> click.Command:
     """`text` names the words that follow the id, if the verb takes any."""
@@ -19,14 +23,24 @@ def _verb(verb: Verb, help: str, text: str | None = None) -> click.Command:
 
     if text:
         act = click.argument("words", metavar=text, nargs=-1, required=True)(act)
-    token = click.option("--token", help="Refuse unless this is still the ticket's `token` in status --json.")
     # Words for an agent may well start with a dash.
     settings = {"ignore_unknown_options": True, "help_option_names": ["--help"]} if text else {}
     command = click.command(verb, help=help, context_settings=settings)
-    return command(ticket_argument(token(act)))
+    return command(ticket_argument(token_option(act)))
 
 
-approve = _verb("approve", "Approve a ticket's plan, checkpoint or dialog.")
+@click.command()
+@ticket_argument
+@token_option
+@click.option("--always", is_flag=True, help="Also allow such commands from now on, in this repository.")
+@pass_invocation
+def approve(invocation: Invocation, ticket: str, token: str | None, always: bool) -> None:
+    """Approve a ticket's plan, checkpoint or dialog."""
+    client, ticket = invocation.operator(), ticket.removesuffix(":")
+    reply = client.approve_always(ticket, token) if always else client.act("approve", ticket, "", token)
+    invocation.out.text(reply)
+
+
 reject = _verb("reject", "Send a ticket back, or deny its dialog, with a reason.", "REASON")
 answer = _verb("answer", "Answer a ticket's question.", "TEXT")
 merge = _verb("merge", "Let a ticket that passed its checks ship.")

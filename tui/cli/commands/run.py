@@ -6,7 +6,7 @@ import click
 
 from ....supervisor.errors import Refusal
 from ....supervisor.service.api.views import StatusView
-from ...text import count
+from ...text import count, duration
 from .. import tables
 from ..arguments import Callback, targets_argument, yes_option
 from ..invocation import Invocation, pass_invocation
@@ -51,6 +51,8 @@ def run(invocation: Invocation, /, targets: tuple[str, ...], yes: bool, auto: bo
     if status["errors"]:
         raise Refusal("Nothing was started. Correct the tickets, and run again.")
     out.line()
+    if auto:
+        say_what_will_be_denied(invocation)
     if uncommitted:
         invocation.err.text("These ticket files are not committed, so agents would not see them:", "yellow")
         invocation.err.text("\n".join(uncommitted), indent="  ")
@@ -65,6 +67,23 @@ def _doubt_the_gates(invocation: Invocation) -> None:
 
     for doubt in gate_doubts(invocation.config):
         invocation.err.remark([("warning: ", "yellow")], doubt)
+
+
+def say_what_will_be_denied(invocation: Invocation) -> None:
+    """For an auto run whose agents are not confined, and so must ask."""
+    from ....supervisor.agents.command_patterns import describe_allowed
+    from ....supervisor.service.project.granted_commands import chosen_patterns
+
+    settings = invocation.config.settings
+    allowed = describe_allowed(chosen_patterns(invocation.project, settings))
+    wait = f"after {duration(settings.watch.deny_after)}"
+    when = wait if settings.awaits_operator else f"at once if nobody is watching, and otherwise {wait}"
+    invocation.err.remark(
+        [("note: ", "cyan")],
+        f"Agents may edit, commit, and run the gates, {allowed}.\n"
+        f"Whatever else they ask for, such as an install or a script, is denied {when}. "
+        "To allow more, list it in `allow` under [agent], or use `wavedeck approve ID --always`.",
+    )
 
 
 def _question(status: StatusView, under_way: bool, auto: bool, uncommitted: int) -> str | None:

@@ -24,6 +24,7 @@ GROUPS = {
     "Decide": (
         Action("next", "n", "Go to the next ticket that needs you"),
         Action("approve", "a", "Approve its dialog, plan or checkpoint", ("approve",)),
+        Action("always", "A", "Approve, and allow such commands from now on", ("approve",)),
         Action("reject", "x", "Reject it, with a reason", ("reject",)),
         Action("answer", "i", "Answer or message its agent", ("answer", "send")),
         Action("merge", "m", "Let it merge", ("merge",)),

@@ -6,13 +6,12 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from ....agents.allowlist import is_allowed
 from ....agents.health import Health
-from ....agents.hooks import MAX_LINE_BYTES, HookLog
+from ....agents.hooks import MAX_LINE_BYTES, HookEvent, HookLog
 from ....agents.profile import ROOT, Profile
 from ....agents.screen.reading import Reading, plain_screen, read_screen
 from ....agents.screen.usage_limits import seconds_left
-from ....agents.states import AgentStatus, Dialog, Screen
+from ....agents.states import AgentStatus, Dialog, Screen, Unallowed
 from ....engine.agent_jobs import AgentSeen
 from ....engine.inputs import Noted
 from ....system.git.command import Git
@@ -49,7 +48,9 @@ class Monitor:
         self.reading: Reading | None = None
         self.read_since = 0.0  # When it came to show the state or the dialog that it shows.
         self.told: AgentStatus | None = None
-        self._last_command = ""
+        self._last_started: HookEvent | None = None
+        self._judged: object = None
+        self._verdict: Unallowed | None = None
         self._behind = False  # Some of what the hooks wrote is still unread.
         self._changed_at = record.began
         self._probing: asyncio.Task[None] | None = None
@@ -96,7 +97,7 @@ class Monitor:
         while not (self._behind or self.hooks.flood) and (added := self.exchange.new_hooks()):
             for event in self.hooks.feed(added):
                 self.health.heard(event, self.resources.clock())
-                self._last_command = (event.kind == "tool-start" and event.command) or ""
+                self._last_started = event if event.kind == "tool-start" else None
             self._behind = len(added) == HOOK_BYTES_AT_ONCE and time.monotonic() > until
         if self.hooks.skipped and not skipped:
             note = f"A line from the agent's hooks is over the limit of {MAX_LINE_BYTES >> 20} MiB"
@@ -118,9 +119,9 @@ class Monitor:
         if status.state == "stuck" and not self.reading and not (self.told and self.told.state == "stuck"):
             screen = await self._last_output()
         routine = bool(self.reading and self.reading.routine)
-        dialog = status.dialog
-        allowed = dialog and (routine or self._allows(dialog))
-        self._tell(status, screen=screen, allowed=bool(allowed), attended=self.attended)
+        unallowed = (None if routine else self._judge(status.dialog)) if status.dialog else Unallowed()
+        status = replace(status, allowed=not unallowed, unallowed=unallowed or Unallowed())
+        self._tell(status, screen=screen, attended=self.attended)
 
     async def report_exit(self, status: int | None, *, lost: bool) -> None:
         """Tells of its last report, and then of its end."""
@@ -172,13 +173,17 @@ class Monitor:
         self.unprompted = False
         self.exchange.discard(self.exchange.first_message)
 
-    def _allows(self, dialog: Dialog) -> bool:
-        return not self._behind and self.hooks.allows(dialog, self.resources.allowed(self.launch.role))
+    def _judge(self, dialog: Dialog) -> Unallowed | None:
+        request = None if self._behind else self.hooks.pending_request(dialog)
+        # A dialog that waits is looked at on every tick.
+        if (facts := (dialog.fingerprint, request, self.resources.rules_stamp)) != self._judged:
+            self._judged = facts
+            self._verdict = self.resources.judge(self.launch, self.exchange.worktree, request)
+        return self._verdict
 
     def _awaits_hook(self) -> bool:
-        return bool(self._last_command) and is_allowed(
-            self._last_command, self.resources.allowed(self.launch.role)
-        )
+        started = self._last_started
+        return bool(started and not self.resources.judge(self.launch, self.exchange.worktree, started))
 
     def _status(self, now: float) -> AgentStatus:
         if self.hooks.flood:

@@ -4,18 +4,26 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Coroutine, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
-from ....agents.allowlist import Exact
+from ....agents.allowlist import uncovered_parts
 from ....agents.command_line import allowed_commands
+from ....agents.command_patterns import describe_allowed, pattern_for
+from ....agents.hooks import HookEvent
 from ....agents.profile import Profile
-from ....engine.agent_jobs import AgentSeen, Reported
+from ....agents.reading_commands import ShellPlace
+from ....agents.states import Unallowed
+from ....engine.agent_jobs import AgentSeen, LaunchId, Reported
 from ....engine.inputs import Noted
+from ....errors import Refusal
 from ....settings import Settings
 from ....system.executor import Executor
 from ....system.tmux.private_server import TmuxServer
 from ....system.tmux.syntax import TmuxError
+from ...project.checkout_state import written_at
+from ...project.granted_commands import always_file, chosen_patterns, granted_patterns
 from ...project.paths import Project
 
 ASLEEP_AFTER = 10.0
@@ -40,6 +48,21 @@ class WakingClock:
         return now - self._slept
 
 
+def _judge(
+    role: str, granted: list[str], wavedeck: str, worktree: Path, request: HookEvent | None
+) -> Unallowed | None:
+    if not (request and request.command):
+        return Unallowed(why_none="no hook of the agent has named a command that the dialog asks to run")
+    place = None if "\0" in request.folder else ShellPlace.at(worktree, request.folder)
+    parts = uncovered_parts(request.command, allowed_commands(role, granted, wavedeck), place)
+    if parts is None:
+        return Unallowed(why_none="it has a variable, a substitution, a subshell, or output to a file")
+    try:
+        return Unallowed(patterns=tuple(dict.fromkeys(map(pattern_for, parts)))) if parts else None
+    except Refusal as why:
+        return Unallowed(why_none=str(why))
+
+
 @dataclass
 class Resources:
     project: Project
@@ -55,12 +78,23 @@ class Resources:
 
     @property
     def granted(self) -> list[str]:
-        """The commands that the settings let every agent run."""
-        gates = self.settings.gates
-        return [*map(Exact, [*gates.setup, *(gates.check or [])]), *self.settings.agent.allow]
+        """The commands that every agent may run. Read afresh, so that a change reaches running agents."""
+        return granted_patterns(self.project, self.settings)
 
-    def allowed(self, role: str) -> list[str]:
-        return allowed_commands(role, self.granted, self.wavedeck)
+    @property
+    def rules_stamp(self) -> object:
+        """Changes whenever the operator changes what is granted."""
+        return self.settings, written_at(always_file(self.project))
+
+    def judge(self, launch: LaunchId, worktree: Path, request: HookEvent | None) -> Unallowed | None:
+        """None if the request is for a command that needs no approval."""
+        profile = self.profiles.get(launch.agent)
+        final = launch.role == "reviewer" and bool(profile and not profile.reviewer_may_ask)
+        verdict = _judge(launch.role, self.granted, self.wavedeck, worktree, request)
+        if verdict is None:
+            return None
+        instead = describe_allowed(chosen_patterns(self.project, self.settings))
+        return replace(verdict, instead=instead, final=final)
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
