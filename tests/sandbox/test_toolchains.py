@@ -1,9 +1,16 @@
 import socket
+import venv
 from pathlib import Path
 
 import pytest
 
+from wavedeck.supervisor.system.executor import LocalExecutor
+from wavedeck.supervisor.system.sandbox.availability import trouble
+from wavedeck.supervisor.system.sandbox.confined import ConfinedExecutor
+from wavedeck.supervisor.system.sandbox.mirrors import home_files
+from wavedeck.supervisor.system.sandbox.spec import Mount, Sandbox
 from wavedeck.supervisor.system.sandbox.toolchains import toolchain_mounts
+from wavedeck.supervisor.system.sandbox.variables import passed
 
 
 class Home:
@@ -144,3 +151,27 @@ def test_the_search_is_repeated_only_when_a_tool_is_installed(home):
     home.program("tools/new")
     home.link(".local/bin/new", "tools/new")
     assert home.shows(home.mounts(path), "tools/new")
+
+
+def test_a_linked_tool_runs_in_a_real_sandbox_where_no_token_can_be_read(home, scratch):
+    if reason := trouble():
+        pytest.skip(reason)
+    venv.create(home.folder / "tools/greet", symlinks=True)
+    home.program("tools/greet/bin/greet", text=f"#!{home.folder}/tools/greet/bin/python\nprint('hello')\n")
+    home.link(".local/bin/greet", "tools/greet/bin/greet")
+    holders = (".ssh/id_rsa", ".local/bin/notes", "tools/greet/credentials", ".npmrc")
+    home.write(*holders, text="fund=false\n_authToken=hush\n")
+    env = {"HOME": str(home.folder), "PATH": f"{home.folder}/.local/bin:/usr/bin:/bin", "NPM_TOKEN": "hush"}
+    private = Home(scratch / "private")
+    for name, text in home_files(env).items():
+        private.write(name, text=text)
+    sandbox = Sandbox([Mount("write", home.folder, private.folder), *toolchain_mounts(env)], passed(env))
+
+    def said(executor):
+        script = f"greet; cat {' '.join(holders)}; env"
+        return executor.run(["sh", "-c", f"cd; {script}"], home.folder, env=env, input=b"", timeout=30).text
+
+    local = LocalExecutor("test")
+    assert said(local).count("hush") == len(holders) + 1
+    inside = said(ConfinedExecutor(local, lambda _: sandbox, print))
+    assert inside.startswith("hello\nfund=false\n") and "hush" not in inside
