@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo test lint tools test-agents chaos bench screenshots lock
+.PHONY: demo test lint tools sandbox test-agents chaos bench screenshots lock
 
 demo: tools
 	@$(BIN)/wavedeck demo
 
-test: lint tools
+test: lint tools sandbox
 	@sh .ci/install-tool gh
 	$(BIN)/pytest -n 3 -q
 
@@ -17,13 +17,13 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-agents: tools
+test-agents: tools sandbox
 	$(BIN)/pytest tests/real_agents
 
 chaos: tools
 	$(BIN)/python -m tests.chaos
 
-bench: tools
+bench: tools sandbox
 	$(BIN)/python -m tests.bench
 
 screenshots: tools
@@ -31,6 +31,10 @@ screenshots: tools
 
 tools: $(READY)
 	@sh .ci/install-tool tmux
+
+# Where it cannot be had, the tests that need it are skipped, and say why.
+sandbox:
+	@[ "$$(uname)" != Linux ] || sh .ci/install-tool bwrap bubblewrap || true
 
 lock: $(READY)
 	$(BIN)/pip install --quiet uv

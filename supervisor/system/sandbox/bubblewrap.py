@@ -98,7 +98,8 @@ def _placed(mounts: Sequence[Mount]) -> list[Mount]:
         if under and under.source:
             steps = path.relative_to(under.path).parts
             point = under.source.joinpath(*steps)
-            if under.mode == "write":
+            # To hide what is in the user's own folder, nothing there may be made or removed.
+            if under.mode == "write" and (mode != "hide" or under.source != under.path):
                 _make_point(under.source, steps, is_folder)
                 # Mount points cannot be renamed, so no link can be put on the way while another starts.
                 for way in (Path(*steps[:depth]) for depth in range(1, len(steps))):

@@ -27,8 +27,10 @@ def ward(*bwrap: str) -> None:
     endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
     # bubblewrap inherits this mask: were it to die of one, it would take the command with it at once.
     signal.pthread_sigmask(signal.SIG_BLOCK, endings)
+    in_front = _has_terminal()
     # From the main thread, since --die-with-parent follows the thread.
-    child = os.posix_spawn(bwrap[0], bwrap, {**env, LINE: str(far_end.fileno())})
+    if not (child := os.fork()):
+        os.execve(bwrap[0], bwrap, {**env, LINE: str(far_end.fileno())})
     far_end.close()
     for handle in plan["orders"]:
         os.close(handle)
@@ -39,7 +41,19 @@ def ward(*bwrap: str) -> None:
     _thread.start_new_thread(_pass_on, (endings, line))
     _thread.start_new_thread(_await_callers, (listeners, plan))
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    os._exit(status if status >= 0 else 128 - status)
+    try:
+        if in_front:  # The command took the terminal, and whoever started us may want it back.
+            signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+            os.tcsetpgrp(0, os.getpgrp())
+    finally:
+        os._exit(status if status >= 0 else 128 - status)
+
+
+def _has_terminal() -> bool:
+    try:
+        return os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:
+        return False
 
 
 def _pass_on(endings: tuple[int, ...], line: _socket.socket) -> None:
