@@ -14,6 +14,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from ..errors import Refusal
 from .allowlist import DENIED, Exact, WithOptions, simple_patterns
 from .profile import Profile
+from .reading_commands import reading_regexes
 from .report import done_example
 from .screen.keystrokes import safe_message
 
@@ -78,6 +79,7 @@ def plan_launch(
             and not isinstance(pattern, WithOptions)
         ],
         "denied": DENIED,
+        "reading": reading_regexes(),
     }
     filled = {"prompt": argument, "prompt_file": str(prompt_file)}
     argv = [PLACEHOLDER.sub(lambda found: filled[found[1]], word) for word in profile.command]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 MOST_MATCHES = 2000
-NEVER = r"(?!)"
+NEVER = r"\b\B"
 # Each program, with the options by which it writes, runs something, or follows links wherever they lead.
 # A long option may be cut short, so its first letters are enough.
 READERS = {
@@ -52,6 +52,21 @@ TRACKER_READS = (
     *(f"task-master {verb} *" for verb in ("list", "show", "next")),
 )
 GITHUB_READS = ("gh issue view *", "gh issue list *")
+
+
+def reading_regexes() -> dict[str, str]:
+    """For an agent with no hooks: how a reading command starts in a JSON string, and the exceptions to that.
+
+    They cannot look at the files, so whatever might name a path outside or hide an option is an exception.
+    Gemini CLI takes no lookahead, and ends each argument with a NUL.
+    """
+    doubtful = r"[~$`{<]|\.\.|[ /]\.[*?\[]|>[^&/]|>/[^d]|[^\w*.>]/| -\w+/| -\w*['\\]| \\\\"
+    options = {name: READERS[name] for name in sorted(READERS.keys() - {"sed", "uniq", "jq", "git"})}
+    starts = {f'{name}[ "]': (name, given.replace("$", r"\b")) for name, given in options.items()}
+    starts |= {r"cd \w": ("cd", NEVER), r"sed -n '?\d[\d,]*p'? \w": ("sed -n", "-")}
+    return {
+        start: rf"{name}[^\x00]*(?:{doubtful}|[ '\x22](?:{given}))" for start, (name, given) in starts.items()
+    }
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """What a check grants, what counts as reading, and what `approve --always` may keep."""
 
+import json
+import re
 import shlex
 
 import pytest
 
 from wavedeck.supervisor.agents.allowlist import is_allowed
 from wavedeck.supervisor.agents.command_patterns import check_patterns, pattern_for
-from wavedeck.supervisor.agents.reading_commands import ShellPlace
+from wavedeck.supervisor.agents.reading_commands import ShellPlace, reading_regexes
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.project.granted_commands import granted_patterns
 from wavedeck.supervisor.service.project.paths import Project
@@ -109,6 +111,19 @@ def test_only_reading_within_the_work_folder_is_allowed(scratch):
     assert [command for command in reads + others if is_allowed(command, [], ShellPlace.at(work))] == reads
     assert not is_allowed("ls", [], ShellPlace.at(work, str(scratch)))
     assert not is_allowed("cd .. && ls", ["cd *"], ShellPlace.at(work))
+
+
+def test_an_agent_without_hooks_is_given_rules_for_plain_reading():
+    def fits(command):
+        texts = (json.dumps(part.strip())[1:] + "\0" for part in re.split(r"[;&|]+ ", command))
+        return all(
+            any(re.match(a, text) and not re.match(b, text) for a, b in reading_regexes().items())
+            for text in texts
+        )
+
+    plain = ["ls", "grep -rn 'a b' src/x | head -5", "find . -name '*.py'", "sed -n '1,9p' a.txt", "cd src"]
+    others = [command for command in DOES_MORE.strip().split("\n") if not command.startswith("cat l")]
+    assert list(filter(fits, plain + others)) == plain
 
 
 @pytest.mark.parametrize(

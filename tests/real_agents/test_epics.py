@@ -120,7 +120,7 @@ def test_codex_rejects_the_work_of_claude_once(repo, model):
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_a_ticket_lands_through_an_approval_a_denial_and_a_kill(agent, repo, model):
-    set_up(repo, {"T-1": []}, f'use = "{agent}"')
+    set_up(repo, {"T-1": []}, f'use = "{agent}"', settings='[watch]\ndeny_after = "10m"')
     before = files_on_main(repo)
     make = "python3 -c \"open('{}', 'w')\"".format
     part = model.script(

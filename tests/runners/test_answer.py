@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.waiting import eventually
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.project.granted_commands import keep_always
 from wavedeck.supervisor.service.runners.terminal import answer
 
 TRUST = 'agent.menu(" Trust this folder?", ["No, exit", "Yes, I trust this folder"], numbered=False)'
@@ -146,3 +147,11 @@ async def test_allow_rules_need_the_whole_command_from_a_hook(rig, command, hook
     rig.configure(settings='agent.allow = ["npm run *"]\ngates.check = ["make check"]')
     _, seen = await asking(rig, boot=f"agent.hooks = {hooks}", turn=f"agent.permission({command!r})")
     assert seen.allowed == allowed
+
+
+async def test_a_pattern_that_is_kept_reaches_a_dialog_that_already_waits(rig):
+    launch, seen = await asking(rig, turn="agent.permission('npm install left-pad')")
+    seen = await rig.seen(launch, "prompt", lambda seen: seen.unallowed.patterns)
+    assert not seen.allowed
+    keep_always(rig.runner.resources.project, seen.unallowed.patterns)
+    await rig.seen(launch, "prompt", lambda seen: seen.allowed)
