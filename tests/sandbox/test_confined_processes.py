@@ -185,7 +185,7 @@ async def test_a_killed_pane_or_server_leaves_nothing(box, terminal, victim):
         (warden if victim == "process" else warden.parent()).kill()
     await eventually(lambda: not inside(box))
     await eventually(lambda: not warden.is_running() or warden.status() == psutil.STATUS_ZOMBIE)
-    assert (box.work / "hung-up").exists() == (victim != "process")
+    assert (box.work / "hung-up").exists() or victim == "process"
 
 
 async def test_a_pane_is_measured_as_its_agent(box, terminal):

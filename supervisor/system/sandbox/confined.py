@@ -21,9 +21,11 @@ from ..programs import Outcome, folder_or_root, run_program, scratch_file
 from ..shell import Shell, Spawner
 from ..threads import blocking
 from .bubblewrap import bwrap_line
-from .launcher import FIRST_PROCESS, INSIDE, PLAN, TERMINAL, WARDEN
+from .first_process import preside
+from .launcher import INSIDE, PLAN, TERMINAL
 from .reach import as_address, is_loopback, plain_host
 from .spec import Endpoint, Mount, Network, Sandbox
+from .warden import ward
 
 PACKAGE = Path(__file__).parent
 PACKAGE_INSIDE = Path("/.wavedeck/sandbox")
@@ -147,15 +149,22 @@ def _kept(
     }
     mounts = [*_python_mounts(), *sandbox.mounts]
     line = [
-        *(PYTHON, *WARDEN_MARK, *WARDEN, str(PACKAGE.parent)),
+        *(PYTHON, *WARDEN_MARK, *_calling(ward, PACKAGE)),
         *bwrap_line(mounts, folder, own_network=network.reach != "host"),
-        *("--die-with-parent", "--as-pid-1", "--", PYTHON, *FIRST_PROCESS, str(PACKAGE_INSIDE.parent)),
+        *("--die-with-parent", "--as-pid-1", "--", PYTHON, *_calling(preside, PACKAGE_INSIDE)),
         *(" ".join(f"{host}:{port}" for host, port in places), " ".join(map(str, orders)), *argv),
     ]
     marks = {name: value for name, value in asked.items() if name.startswith("WAVEDECK_")}
     inside = {INSIDE + name: value for name, value in sandbox.env.items()}
     trust = {name: os.environ[name] for name in CERTIFICATES if name in os.environ}
     return line, {**NO_LIBRARIES, **trust, **marks, **inside, PLAN: marshal.dumps(plan).hex()}
+
+
+def _calling(main: Callable[..., None], package: Path) -> list[str]:
+    """Python's options for it. Imported, and not run as a script, its module is compiled only once."""
+    module, name = main.__module__.rpartition(".")[2], main.__name__
+    code = f"import sys; sys.path.append(sys.argv[1]); from {package.name}.{module} import {name}"
+    return ["-ISc", f"{code}; {name}(*sys.argv[2:])", str(package.parent)]
 
 
 def _places(network: Network) -> list[Endpoint]:

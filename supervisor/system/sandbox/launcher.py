@@ -1,4 +1,4 @@
-"""How the two small programs round a sandbox are started. They need only the standard library.
+"""What the two small programs round a sandbox share. They need only the standard library.
 
     warden (outside: the proxy, signals) > bwrap > first_process (inside: the ports, the commands) > command
 
@@ -11,7 +11,3 @@ PLAN = "WAVEDECK_WARDEN"  # The variable that holds the warden's orders.
 LINE = "WAVEDECK_LINE"  # The variable that names the first process's socket to the warden.
 TERMINAL = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION")  # Whoever makes the terminal sets these.
 GRACE = 2.0
-
-_START = "import sys; sys.path.append(sys.argv[1]); from sandbox.{0} import {1}; {1}(*sys.argv[2:])"
-WARDEN = ["-ISB", "-c", _START.format("warden", "ward")]
-FIRST_PROCESS = ["-ISB", "-c", _START.format("first_process", "preside")]
