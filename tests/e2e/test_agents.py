@@ -8,6 +8,7 @@ import textwrap
 import psutil
 import pytest
 
+from tests.cli.terminal import Terminal
 from tests.support import fake_agent
 from tests.support.waiting import until
 
@@ -163,6 +164,25 @@ def test_always_reaches_the_running_agent_and_with_nobody_there_the_rest_is_deni
     assert 'allow = ["pip install *"]' in done.stdout
     assert log(repo, "chose") == ["Yes", "Yes", "Yes", None] and "`npm install *`" in log(repo, "message")[1]
     assert "do not push" in log(repo, "message")[0]
+
+
+def test_in_auto_mode_a_dialog_waits_only_while_a_person_can_type(shop):
+    turn = """
+    if agent.turns == 1:
+        agent.permission("npm run build")
+        agent.permission("pip install x")
+    else:
+        agent.finish()
+    """
+    repo = shop(turn)
+    with Terminal(repo, "run", "E-1", "--headless", "--yes", "--auto") as terminal:
+        terminal.expect("wavedeck approve T-1")
+        terminal.type("approve T-1 --always\n")
+        terminal.expect("allowed-commands")
+        until(lambda: len(repo.events("need")) == 2)
+    repo.await_phase("T-1", "merged")
+    assert log(repo, "chose") == ["Yes", None]
+    assert "npm run build *\n" in repo.read(".git/wavedeck/allowed-commands")
 
 
 def test_the_operator_approves_rejects_and_answers(shop):
