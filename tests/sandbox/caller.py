@@ -9,7 +9,10 @@ import sys
 def start(place, *parts):
     place = place or ("127.0.0.1", int(os.environ["HTTPS_PROXY"].rpartition(":")[2]))
     try:
-        server = socket.create_connection(place, 20)
+        if isinstance(place, str):
+            (server := socket.socket(socket.AF_UNIX)).connect(place)
+        else:
+            server = socket.create_connection(place, 20)
     except OSError:
         return None
     heard = b""

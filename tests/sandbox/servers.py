@@ -47,6 +47,7 @@ if __name__ == "__main__":
         threading.Thread(
             target=serve, args=(socket.create_server(("", place), backlog=512, **both), how)
         ).start()
+    threading.Thread(target=serve, args=(socket.create_server("\0web", family=socket.AF_UNIX), web)).start()
     print("ready", flush=True)
     sys.stdin.read()
     os._exit(0)

@@ -47,6 +47,13 @@ def test_a_program_gets_its_input_folder_and_only_the_described_environment(box,
 
 
 @either
+def test_a_process_outside_cannot_be_signalled(box, online):
+    with subprocess.Popen(["cat"], stdin=-1) as outsider:
+        assert box.sh(f"kill {outsider.pid}", online=online).status and outsider.poll() is None
+        assert not box.sh(f"kill {outsider.pid}", confined=False).status and outsider.wait()
+
+
+@either
 def test_a_late_program_may_clean_up_and_nothing_is_left(box, online):
     assert not box.sh(DAEMON, online=online).status
     outcome = box.sh(f"trap 'sleep 0.1; touch clean; exit' TERM; {DAEMON} {WAIT}", timeout=1, online=online)

@@ -120,6 +120,18 @@ def test_public_reaches_public_addresses_and_nothing_else(box, call):
     assert set(call(*map(direct, good + bad))) == {"no connection"}
 
 
+def test_abstract_sockets_are_out_of_reach(box, call):
+    box.network, abstract = Network("public"), ("\0web", "hello\r\n\r\n")
+    assert outcomes(call(abstract, free=True)) == ["near"] and call(abstract) == ["no connection"]
+
+
+def test_on_the_hosts_network_the_proxy_serves_only_its_own_user(enter):
+    pair = "s = socket.create_server(('127.0.0.1', 0)); c = socket.create_connection(s.getsockname())"
+    ask = "a = s.accept()[0]; print(_is_ours(a)); os.getuid = lambda: 1234; print(_is_ours(a))"
+    code = f"import os, socket; from {confined.__package__}.proxy import _is_ours; {pair}; {ask}"
+    assert subprocess.check_output([*enter, sys.executable, "-c", code]).split() == [b"True", b"False"]
+
+
 def test_a_refusal_names_the_setting_that_allows_it(box, call):
     box.network = Network("public")
     host, port = (answer.partition("\r\n")[0] for answer in call(tunnel(PRIVATE), get("localhost")))
