@@ -82,6 +82,37 @@ def _glob(pattern: str) -> str:
     return pattern
 
 
+def _use(value: object) -> object:
+    if value != "auto" and not isinstance(value, bool):
+        raise ValueError('write "auto", true or false')
+    return value
+
+
+def _hosts(value: object) -> object:
+    if value in ("public", "none", "host"):
+        return value
+    if not isinstance(value, list | tuple):
+        raise ValueError('write "public", "none", "host", or a list of names such as ["example.com"]')
+    for name in value:
+        if not re.fullmatch(
+            r"(\*\.)?[\w-]+(\.[\w-]+)*|[\da-f]*:[\da-f]*:[\da-f:.]*", str(name), re.IGNORECASE
+        ):
+            raise ValueError(f'{name!r} is no host name. Write one as "example.com" or "*.example.com"')
+    return tuple(str(name).lower() for name in value)
+
+
+def _shown_path(path: str) -> str:
+    if not path.strip("/") or "\0" in path or re.match(r"~[^/]", path):
+        raise ValueError('name a file or a folder, such as "~/.sdkman" or "/opt/data"')
+    return path
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[\w*.-]+", name):
+        raise ValueError('give only the name of a variable, such as "DATABASE_URL" or "AWS_*"')
+    return name
+
+
 Duration = Annotated[float, BeforeValidator(_seconds)]
 Name = Annotated[str, AfterValidator(_short)]
 OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
@@ -170,6 +201,21 @@ class WatchSettings(Section):
     restarts: Annotated[int, within(0, MAX_RESTARTS)] = 2
 
 
+class SandboxSettings(Section):
+    use: Annotated[Literal["auto"] | bool, BeforeValidator(_use)] = "auto"
+    network: Annotated[Literal["public", "none", "host"] | tuple[str, ...], BeforeValidator(_hosts)] = (
+        "public"
+    )
+    ports: tuple[Annotated[int, within(1, 65535)], ...] = ()
+    read: Annotated[tuple[Annotated[Name, AfterValidator(_shown_path)], ...], OneOrMany] = ()
+    write: Annotated[tuple[Annotated[Name, AfterValidator(_shown_path)], ...], OneOrMany] = ()
+    env: Annotated[tuple[Annotated[str, AfterValidator(_variable)], ...], OneOrMany] = ()
+
+    @property
+    def reaches_public(self) -> bool:
+        return self.network == "public" or (isinstance(self.network, tuple) and "public" in self.network)
+
+
 class NotifySettings(Section):
     bell: bool = True
     command: Strings = []
@@ -191,6 +237,7 @@ class Settings(Section):
     agents: dict[str, dict[str, Any]] = Field(default={}, max_length=MAX_PROFILES)
     gates: GateSettings = Field(default_factory=GateSettings)
     ship: ShipSettings = Field(default_factory=ShipSettings)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     watch: WatchSettings = Field(default_factory=WatchSettings)
     notify: NotifySettings = Field(default_factory=NotifySettings)
     console: ConsoleSettings = Field(default_factory=ConsoleSettings)

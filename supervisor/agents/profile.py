@@ -95,6 +95,10 @@ class KeyRules(Section):
     focus_tool: list[str]
 
 
+class SandboxRules(Section):
+    program: str
+
+
 class Profile(Section):
     name: str
     command: Annotated[list[str], OneOrMany]
@@ -116,6 +120,7 @@ class Profile(Section):
     files: dict[Name, str]
     transcript: Name
     last_answer: Lowest
+    sandbox: SandboxRules
     screen: ScreenRules
     dialog: DialogRules
     keys: KeyRules

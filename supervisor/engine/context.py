@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from ..workflow.graph import Graph, Node
+from .agent_jobs import Launch
 from .events import Event
 from .jobs import Job, Land, MergePullRequest
 from .needs import SHARED, Need
@@ -38,16 +39,28 @@ class Context:
         return self.shared.numbers
 
     def start(self, ticket: str | None, job: Job, after: float = 0, attempts: int = 0) -> int:
-        number, job = self.number(), replace(job, settings=self.world.job_settings)
+        number, job = self.number(), self.with_settings(ticket, job)
         self.state.jobs[number] = PendingJob(ticket, job, self.now + after if after else 0, attempts)
         return number
+
+    def with_settings(self, ticket: str | None, job: Job) -> Job:
+        """A run's confinement changes only when no agent of it is at work in its folder."""
+        settings = self.world.job_settings
+        if run := self.state.runs.get(ticket or ""):
+            author = job.launch.agent if isinstance(job, Launch) and job.launch.role == "ticket" else None
+            if author or not any(session.alive for session in run.sessions.values()):
+                agents = self.world.agents_of(self.graph(run), author or run.agent)
+                run.confined = self.world.confines(
+                    agents, began_confined=run.confined if run.prepared else None
+                )
+            if run.confined != settings.confined:
+                settings = replace(settings, confined=run.confined)
+        return replace(job, settings=settings)
 
     def renew_settings(self) -> None:
         """After a start or `down` no job is running, and the operator may have mended them."""
         for number, pending in self.state.jobs.items():
-            self.state.jobs[number] = replace(
-                pending, job=replace(pending.job, settings=self.world.job_settings)
-            )
+            self.state.jobs[number] = replace(pending, job=self.with_settings(pending.ticket, pending.job))
 
     def sharing(self, need: Need) -> Iterator[str]:
         """The tickets that stand still for the same cause. The first one's need speaks for them all."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..folders import WORKTREES
-from ..settings import Settings
+from ..settings import SandboxSettings, Settings
 
 
 @dataclass(frozen=True)
@@ -20,18 +20,20 @@ class JobSettings:
     timeout: float = 0
     parallel: bool = True
     checks: tuple[str, ...] = ()  # To know them by. A gate runs its own.
+    sandbox: SandboxSettings = field(default_factory=SandboxSettings)
+    confined: bool = False
 
     @classmethod
-    def of(cls, settings: Settings) -> "JobSettings":
+    def of(cls, settings: Settings, *, confined: bool = False) -> "JobSettings":
         ship, gates = settings.ship, settings.gates
         shipping = (settings.base or "", ship.via, ship.method, settings.tracker.repo)
         setup = (tuple(gates.setup), tuple(gates.copied), gates.timeout, gates.parallel)
-        return cls(*shipping, *setup, tuple(gates.check or ()))
+        return cls(*shipping, *setup, tuple(gates.check or ()), settings.sandbox, confined)
 
 
 @dataclass(frozen=True)
 class BaseJob:
-    settings: JobSettings = field(default=JobSettings(), kw_only=True)  # Filled in by `Context.start`.
+    settings: JobSettings = field(default_factory=JobSettings, kw_only=True)  # Filled in by `Context.start`.
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Routes each finished job to the part of the engine that asked for it."""
 
-from dataclasses import replace
-
 from ..board.pull_request import PullRequest
 from . import events, prompts
 from .agent import permissions, sessions
@@ -89,7 +87,7 @@ def _repeat(cx: Context, number: int, pending: PendingJob, failed: Failed) -> No
             )
     elif not pending.attempts:
         cx.emit(events.Note(pending.ticket, f"Will try again: {failed.reason}"))
-    job = replace(pending.job, settings=cx.world.job_settings)
+    job = cx.with_settings(pending.ticket, pending.job)
     shortages = pending.shortages + failed.shortage
     cx.state.jobs[number] = PendingJob(pending.ticket, job, cx.now + pause, pending.attempts + 1, shortages)
 

@@ -144,6 +144,7 @@ class Run:
 
     stage: Stage = "entering"
     prepared: bool = False
+    confined: bool = False
     job: int | None = None
     need: Need | None = None
     hold: Hold | None = None

@@ -1,6 +1,6 @@
 """What the engine reads but does not own: the settings, the board and the templates."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -23,6 +23,8 @@ class World:
     follows_upstream: bool = False
     uncommitted: frozenset[str] = frozenset()  # Tickets of a board in git that the base does not have.
     reverted: frozenset[str] = frozenset()  # Merge commits that the base has been rid of.
+    can_confine: bool = False  # A sandbox can start.
+    known_agents: frozenset[str] = frozenset()  # Those whose programs are known to work in one.
     _plans: dict[object, Plan] = field(default_factory=dict, init=False, compare=False)
 
     def plan(self, name: str, tickets: tuple[str, ...] | None = None) -> Plan:
@@ -35,9 +37,17 @@ class World:
             )
         return self._plans[name, tickets]
 
+    def confines(self, agents: Iterable[str], *, began_confined: bool | None = None) -> bool:
+        """Under "auto" a run goes on as it began, so that a broken sandbox stops it and does not free it."""
+        if (use := self.settings.sandbox.use) != "auto":
+            return use
+        able = self.can_confine if began_confined is None else began_confined
+        return able and self.known_agents.issuperset(agents)
+
     @cached_property
     def job_settings(self) -> JobSettings:
-        return JobSettings.of(self.settings)
+        """For a job that belongs to no run."""
+        return JobSettings.of(self.settings, confined=self.confines([self.settings.agent.use]))
 
     @cached_property
     def checks(self) -> tuple[str, ...] | None:
@@ -48,6 +58,16 @@ class World:
         if isinstance(found, str):
             raise Refusal(found)
         return found
+
+    def agents_of(self, graph: Graph, author: str | None) -> list[str]:
+        """`author` is the agent that a ticket names, if any."""
+        return [
+            node.agent
+            or (author if node.role == "ticket" else None)
+            or self.settings.agent.for_role(node.role)
+            for node in graph.nodes.values()
+            if node.kind == "agent"
+        ]
 
     def template_name(self, ticket: Ticket) -> str:
         return ticket.template or self.settings.template or template_for(ticket.type)

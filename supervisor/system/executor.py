@@ -8,7 +8,7 @@ from typing import Protocol
 
 from . import processes
 from .processes import Marks, Usage
-from .programs import Outcome, folder_or_root, run_program
+from .programs import Outcome, Stdin, folder_or_root, run_program
 from .shell import Shell, Spawner
 from .shell_ledger import ShellLedger
 from .threads import blocking, blocking_urgently
@@ -28,7 +28,7 @@ class Executor(Protocol):
         folder: Path,
         *,
         env: Mapping[str, str],
-        input: bytes,
+        input: Stdin,
         timeout: float,
         online: bool = False,
     ) -> Outcome:
@@ -78,7 +78,7 @@ class LocalExecutor:
         folder: Path,
         *,
         env: Mapping[str, str],
-        input: bytes,
+        input: Stdin,
         timeout: float,
         online: bool = False,
     ) -> Outcome:

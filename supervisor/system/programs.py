@@ -19,6 +19,8 @@ SCRATCH = Path("/tmp")  # A login's own TMPDIR may go while the supervisor lives
 GRACE = 2.0  # For a program that is asked to end, so that git can remove its locks.
 MEASURE_EVERY = 0.01
 
+Stdin = bytes | IO[bytes]
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -47,7 +49,7 @@ def run_program(
     timeout: float,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
-    input: bytes = b"",
+    input: Stdin = b"",
     max_output: int | None = None,
     handles: Sequence[int] = (),
     send: Callable[[int, signal.Signals], None] = signal_group,
@@ -60,13 +62,13 @@ def run_program(
     # Files, and not pipes: if we are killed, a broken pipe would end git in the middle of a merge;
     # and a hook or a tracker may leave a server that holds the output open.
     with scratch_file() as stdin, scratch_file() as out, scratch_file() as said:
-        stdin.write(input)
+        stdin.write(input if isinstance(input, bytes) else b"")
         stdin.seek(0)
         process = subprocess.Popen(
             argv,
             cwd=cwd,
             env=env,
-            stdin=stdin,
+            stdin=stdin if isinstance(input, bytes) else input,
             stdout=out,
             stderr=said,
             pass_fds=handles,

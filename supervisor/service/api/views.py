@@ -64,6 +64,7 @@ class TicketView(TypedDict):
     commit: str | None  # The commit handed in; once merged, the commit on the base.
     pr: str | None  # Its URL.
     flaky: bool
+    confined: bool | None  # None until it has started.
     can: list[Verb]
     token: str  # Changes with the dialog, commit or launch. Pass it to `act` to pin a decision to them.
 

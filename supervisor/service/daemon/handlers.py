@@ -23,6 +23,7 @@ from ...system.threads import blocking
 from ..api.views import PaneView
 from ..diagnostics import preflight
 from ..jobs import checkouts, gates, tracker_writes
+from ..jobs.job_context import JobContext
 from ..project.environment import Environment
 from ..project.granted_commands import always_file, keep_always
 from ..queries.plan_status import loose_name, plan_targets
@@ -40,7 +41,12 @@ QUICK_LOOK = 0.05
 class Handlers:
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
-        self._driver, self._reloader, self._jobs = supervisor.driver, supervisor.reloader, supervisor.jobs
+        self._driver, self._reloader = supervisor.driver, supervisor.reloader
+
+    @property
+    def _jobs(self) -> JobContext:
+        snapshot, shared = self._reloader.snapshot, self._supervisor.jobs
+        return shared.under(snapshot.world.job_settings) if snapshot else shared
 
     async def answer(self, query: str, arguments: dict[str, Any]) -> Any:
         if query == "events":

@@ -13,12 +13,13 @@ from ...engine.agent_jobs import Watched
 from ...engine.context import Context
 from ...engine.events import NeedRaised
 from ...engine.inputs import Order, Switch, WorldChanged
+from ...engine.job_base import JobSettings
 from ...engine.jobs import Clean, Job, Result
 from ...engine.world import World
 from ...errors import Refusal
 from ...system import processes
 from ...system.background import keep_going
-from ...system.executor import Executor, LocalExecutor
+from ...system.executor import LocalExecutor
 from ...system.threads import blocking, blocking_urgently
 from ..api import remains, standing_orders
 from ..api.views import EventView, StatusView
@@ -57,7 +58,7 @@ class Supervisor:
         self.driver = Driver(
             store, self._run_job, lambda told: self.jobs.secrets.mask_texts(told), self._on_stored
         )
-        self.executor: Executor = LocalExecutor(project.tag, project.state)
+        self.executor = LocalExecutor(project.tag, project.state)
         self.runner: AgentRunner = TerminalRunner(project, self.executor, self.driver.tell)
         self.jobs = JobContext(project, self.executor, self.runner, self.driver.tell)
         self.jobs.secrets.learn(os.environ)
@@ -96,7 +97,7 @@ class Supervisor:
         if self.driver.state.jobs or not self.driver.state.shared.numbers:
             await blocking(processes.await_git, self._git_marks)
         with suppress(Refusal, OSError):  # The next move tries again, and says why it cannot.
-            await blocking(mend_base, self.jobs)
+            await blocking(mend_base, self.jobs.under(JobSettings(confined=True)))  # No hook runs.
         self._tell_keeper(self.reloader.environment.values)
         await self.reloader.try_refresh()
         self.driver.flush()

@@ -14,6 +14,7 @@ from ...system.git.worktree import Worktree
 from ..jobs.gates import TRIAL, run_checks
 from ..project.config import Config
 from ..project.environment import Environment
+from ..project.sandboxing import confinement_for
 from ..project.secrets import Secrets
 
 SLOT = 99  # Above any that a running supervisor is likely to use.
@@ -25,7 +26,7 @@ def try_gates(config: Config) -> str:
     repo, settings, name = Git(config.project.root), config.settings, f"{TRIAL}{os.getpid()}"
     base, checks = BaseBranch.find(repo, settings.base), tuple(settings.gates.check or ())
     job = Gate(base.tip(), checks, f"{GATES}/{name}", SLOT, True, "base", settings=JobSettings.of(settings))
-    worktree = Worktree(repo, job.folder, LocalExecutor(name))
+    worktree = Worktree(repo, job.folder, confinement_for(config.project, LocalExecutor(name), job.settings))
     try:
         result = asyncio.run(run_checks(job, worktree, Environment(os.environ).values))
     finally:

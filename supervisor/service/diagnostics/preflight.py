@@ -53,14 +53,8 @@ def check_graph(snapshot: Snapshot, graph: Graph) -> None:
 def _check_preconditions(snapshot: Snapshot, uses: list[tuple[Graph, str | None]]) -> None:
     """Each graph comes with the agent that a ticket names as its author, if any."""
     _check_settings_are_on_base(snapshot)
-    chosen = snapshot.world.settings.agent
     kinds = {node.kind for graph, _ in uses for node in graph.nodes.values()}
-    agents = dict.fromkeys(
-        node.agent or (author if node.role == "ticket" else None) or chosen.for_role(node.role)
-        for graph, author in uses
-        for node in graph.nodes.values()
-        if node.kind == "agent"
-    )
+    agents = dict.fromkeys(agent for use in uses for agent in snapshot.world.agents_of(*use))
     required = Requirements(
         snapshot.config,
         lambda: snapshot.base,

@@ -1,6 +1,7 @@
 """A run's branch and worktree, from the look before it starts to the cleaning after it ends."""
 
 import uuid
+from contextlib import suppress
 from dataclasses import replace
 
 from ...engine.agent_jobs import Dismiss, Launch, Launched
@@ -95,6 +96,7 @@ def _fill(cx: JobContext, job: BaseJob, worktree: Worktree, checkout: Checkout) 
         if not worktree.git.succeeds("merge", "--quiet", "--ff", "--no-verify", "-m", message, commit):
             worktree.git.attempt("merge", "--abort")
         worktree.update_submodules()
+        worktree.sync(checkout.branch)
 
 
 async def _set_up(cx: JobContext, job: BaseJob, worktree: Worktree, ticket: str) -> None:
@@ -124,7 +126,7 @@ async def prepare(cx: JobContext, job: Prepare) -> Prepared:
 
 async def launch_in_checkout(cx: JobContext, job: Launch) -> Launched:
     if job.reads:
-        reading = await blocking(_lay_out_review, cx, job, job.reads)
+        reading = await blocking(_lay_out_review, cx, job, job.reads) + await _set_up_review(cx, job)
         job = replace(job, message=replace(job.message, text=job.message.text + cx.secrets.mask(reading)))
     else:
         await ready_worktree(cx, job)
@@ -141,10 +143,30 @@ def _lay_out_review(cx: JobContext, job: Launch, change: Change) -> str:
     return f"\n\nYour folder holds commit {change.head[:12]}. Its change:\n\n{patch}" if patch else ""
 
 
+async def _set_up_review(cx: JobContext, job: Launch) -> str:
+    """So that the reviewer can run the tests. Returns what it must know if it cannot."""
+    worktree = cx.worktree(job.launch.folder)
+    await blocking(setup_files.copy_in, worktree, job.settings.copy)
+    if not job.settings.setup:
+        return ""
+    async with cx.shell(job, worktree, {"WAVEDECK_TICKET": job.checkout.ticket}) as shell:
+        failed = await shell.first_failure(job.settings.setup)
+    return (
+        f"\n\nIn your folder, the setup command `{as_written(failed)}` failed:\n{shell.tail}"
+        if failed
+        else ""
+    )
+
+
 async def dismiss(cx: JobContext, job: Dismiss) -> Clear:
     await cx.runner.dismiss(job)
     if job.launch.role == "reviewer":
         await blocking(cx.worktree(job.launch.folder).discard)
+    elif job.settings.confined:
+        with suppress(
+            GitError, OSError
+        ):  # So that the operator sees its commits. Every later job does it too.
+            await blocking(cx.worktree(job.launch.folder).sync, Checkout.of(job.launch.ticket).branch)
     return Clear()
 
 
@@ -154,10 +176,13 @@ async def run_command(cx: JobContext, job: RunCommand) -> CommandResult:
     visit = CommandVisit(worktree, job.visit or uuid.uuid4().hex)  # An earlier version's job names none.
     await blocking(visit.begin)
     try:
-        async with cx.shell(job, worktree, **env, WAVEDECK_TICKET=job.checkout.ticket) as shell:
+        async with cx.shell(
+            job, worktree, env | {"WAVEDECK_TICKET": job.checkout.ticket}, visit.access
+        ) as shell:
             failed = await shell.first_failure([visit.timed(job.command)])
     finally:
         visit.end()
+    await blocking(worktree.sync, job.checkout.branch)
     return CommandResult(not failed, job.command if failed else "", shell.tail)
 
 
@@ -169,6 +194,7 @@ async def clean_checkout(cx: JobContext, job: Clean) -> Clear | Obstacle:
 
 def remove_checkout(cx: JobContext, job: Clean) -> Clear | Obstacle:
     worktree, branch = cx.worktree(job.checkout.folder), job.checkout.branch
+    worktree.sync(branch)
     tip = cx.repo.tip(branch)
     if reason := _why_it_stays(cx, job, worktree, tip):
         if worktree.exists():
@@ -200,7 +226,7 @@ def _why_it_stays(cx: JobContext, job: Clean, worktree: Worktree, tip: str | Non
         return None
     if unsaved := setup_files.unsaved_work(worktree):
         return f"it has uncommitted changes, as in {readable(unsaved[0])}"
-    if record and (worktree.git.own_folder() / "locked").exists():
+    if record and (worktree.entry / "locked").exists():
         return f"it is locked. Run: git worktree unlock {worktree.folder}"
     return None
 

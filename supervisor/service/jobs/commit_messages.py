@@ -15,4 +15,4 @@ def work_message(cx: JobContext, checkout: Checkout, subject: str) -> CommitMess
 
 def worded_for(cx: JobContext, checkout: Checkout, base: str, message: CommitMessage) -> str:
     worktree = cx.worktree(checkout.folder)
-    return worded(cx.repo, base, message, [worktree.git] if worktree.exists() else [])
+    return worded(cx.repo, base, message, [worktree.git] if worktree.exists() else [], cx.checkout_for_hooks)

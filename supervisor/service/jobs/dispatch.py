@@ -105,7 +105,7 @@ async def _as_failure(cx: JobContext, job: Job, error: Exception) -> Failed:
 
 
 async def run_job(cx: JobContext, job: Job) -> Result:
-    function = JOB_FUNCTIONS[job.do]
+    cx, function = cx.under(job.settings), JOB_FUNCTIONS[job.do]
     result: Result
     try:
         async with _lock(cx, job):

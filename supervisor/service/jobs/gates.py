@@ -9,6 +9,7 @@ from ...folders import GATES
 from ...system.git import places, setup_files
 from ...system.git.worktree import Worktree
 from ...system.git.worktree_environment import environment_of
+from ...system.sandbox.confinement import download_caches
 from ...system.shell import Shell
 from ...system.threads import blocking
 from ...system.trees import names_in
@@ -47,7 +48,8 @@ async def run_checks(
     await blocking(worktree.reset_to, job.commit)
     await blocking(setup_files.copy_in, worktree, job.settings.copy)
     env = {**environment_of(worktree.folder, worktree.repo.folder, env), "WAVEDECK_SLOT": str(job.slot)}
-    async with worktree.executor.shell(worktree.folder, env, job.settings.timeout) as shell:
+    executor = worktree.executor(download_caches(worktree.confinement, env))
+    async with executor.shell(worktree.folder, env, job.settings.timeout) as shell:
         show(shell)
         shell.distrust_present_venvs()
         failed = await shell.first_failure([*job.settings.setup, *job.checks])

@@ -8,7 +8,8 @@ from ...engine.jobs import HandedIn, HandIn, Obstacle, Update, Updated
 from ...errors import Refusal
 from ...system.git import commits, setup_files
 from ...system.git.command import PATHS_ON_STDIN, Git, GitError, literally, readable
-from ...system.git.messages import CommitMessage, MessageRefused, first_accepted, has_message_hook, wordings
+from ...system.git.messages import CommitMessage, MessageRefused, first_accepted, wordings
+from ...system.git.signing import sign_branch
 from ...system.git.worktree import Worktree
 from ...system.threads import blocking
 from . import upstream
@@ -33,6 +34,7 @@ def _hand_in(cx: JobContext, worktree: Worktree, job: HandIn) -> HandedIn | Obst
     if fault := _commit(worktree, job.checkout, message, beneath[0]):
         return Obstacle(fault)
     _leave_out_what_must_not_ship(cx, job.checkout, beneath, message)
+    _bring_out(cx, worktree, job.checkout.branch, beneath)
     head = worktree.git("rev-parse", "HEAD")
     start = cx.base(job).own_start(head, job.stacked)
     changed = worktree.git.changed(start, head)
@@ -45,6 +47,12 @@ def _hand_in(cx: JobContext, worktree: Worktree, job: HandIn) -> HandedIn | Obst
     weakens = weakenings(cx.repo, start, head, commands) if files else ()
     guarded = _guarded(cx, files, job.work)
     return HandedIn(head, tuple(files[:FILES_KEPT]), guarded, cx.tickets.text(job.work), weakens)
+
+
+def _bring_out(cx: JobContext, worktree: Worktree, branch: str, beneath: list[str]) -> None:
+    worktree.sync(branch)
+    if cx.confinement.on and sign_branch(cx.repo, branch, beneath):
+        worktree.sync(branch)
 
 
 def _commit(worktree: Worktree, checkout: Checkout, message: CommitMessage, base: str) -> str | None:
@@ -62,7 +70,7 @@ def _commit(worktree: Worktree, checkout: Checkout, message: CommitMessage, base
     if nested := [name for name in changes if name.endswith("/") and name not in ours]:
         return f"{readable(nested[0])} is a git repository of its own. Remove it, or its .git folder."
     for name in git.submodules_among(changes.keys() - ours):
-        if Git(worktree.folder / name, git.executor).uncommitted():
+        if git.at(worktree.folder / name).uncommitted():
             return f"The submodule {readable(name)} has changes, which cannot ship from here. Undo them."
     if work := [name for name, status in changes.items() if name not in ours and status[1] != " "]:
         git.stage(work)
@@ -91,7 +99,7 @@ def _commit_staged(worktree: Worktree, message: CommitMessage, base: str) -> Non
     try:
         commit(likeliest)
     except GitError as error:
-        if error.transient or not has_message_hook(git):
+        if error.transient or not git.has_hook("commit-msg"):
             raise
         accepted, _ = first_accepted(git, wordings(worktree.repo, base, message))
         if accepted == likeliest:
@@ -104,9 +112,7 @@ def _with_local_commits(git: Git, base: str) -> list[str]:
         return []
     moved = git.submodules_among(git.run("diff-index", "--cached", "-z", "--name-only", base).fields)
     return [
-        n
-        for n in moved
-        if Git(git.folder / n, git.executor)("rev-list", "-1", "HEAD", "--not", "--remotes", "--tags")
+        n for n in moved if git.at(git.folder / n)("rev-list", "-1", "HEAD", "--not", "--remotes", "--tags")
     ]
 
 
@@ -140,7 +146,7 @@ def _leave_out_what_must_not_ship(
             cx,
             checkout,
             beneath[0],
-            replace(message, body=body, like="" if in_message else git("rev-parse", "HEAD")),
+            replace(message, body=body, like="" if in_message else worktree.export(git("rev-parse", "HEAD"))),
         )
         if leaked:
             options = ("--quiet", "--cached", "--force", "--ignore-unmatch")
@@ -180,6 +186,7 @@ def _update(cx: JobContext, worktree: Worktree, job: Update) -> Updated:
             raise Refusal(fault)
         if not commits.has_taken_in(git, wanted, job.replaces):
             _merge(cx, job, wanted, base)
+        worktree.sync(job.checkout.branch)
     return Updated(wanted, _conflicts(git))
 
 

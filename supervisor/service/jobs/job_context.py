@@ -6,20 +6,24 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 from ...board.ticket import Board, Ticket
 from ...engine.inputs import BaseSeen, Input, Noted
-from ...engine.job_base import BaseJob
+from ...engine.job_base import BaseJob, JobSettings
 from ...errors import Refusal
-from ...system.executor import Executor
+from ...system.executor import LocalExecutor
 from ...system.git.base_branch import BaseBranch
 from ...system.git.command import WRITING, Git
 from ...system.git.worktree import Worktree
 from ...system.git.worktree_environment import environment_of
+from ...system.sandbox.confinement import NO_MORE, Access, Confinement
 from ...system.shell import Shell
 from ...trackers.common.protocol import Tracker
 from ..project.environment import Environment
 from ..project.paths import Project
+from ..project.sandboxing import checkout_in_sandbox, confinement_for
 from ..project.secrets import Secrets
 from ..runners.agent_runner import AgentRunner
 
@@ -56,9 +60,10 @@ class JobContext:
     # Set before any job runs, and replaced as things change.
     tickets: Tickets
     environment: Environment
+    _settings = JobSettings()
 
     def __init__(
-        self, project: Project, executor: Executor, runner: AgentRunner, tell: Callable[[Input], None]
+        self, project: Project, executor: LocalExecutor, runner: AgentRunner, tell: Callable[[Input], None]
     ) -> None:
         self.project, self.executor, self.runner = project, executor, runner
         self.repo = Git(project.root)
@@ -70,6 +75,17 @@ class JobContext:
         self.gate_shells: dict[int, Shell] = {}
         self._tell = tell
         self._loop = asyncio.get_running_loop()
+
+    def under(self, settings: JobSettings) -> "JobContext":
+        return _OneJobsContext(self, settings)
+
+    @cached_property
+    def confinement(self) -> Confinement:
+        return confinement_for(self.project, self.executor, self._settings)
+
+    @property
+    def checkout_for_hooks(self) -> Git | None:
+        return checkout_in_sandbox(self.project, self.confinement) if self._settings.confined else None
 
     def tell(self, told: Input) -> None:
         """May be called from any thread."""
@@ -87,8 +103,20 @@ class JobContext:
 
     def worktree(self, folder: str) -> Worktree:
         ticket = folder.rpartition("/")[2]
-        return Worktree(self.repo, folder, self.executor, lambda text: self.tell(Noted(ticket, text)))
+        return Worktree(self.repo, folder, self.confinement, lambda text: self.tell(Noted(ticket, text)))
 
-    def shell(self, job: BaseJob, worktree: Worktree, **extra: str) -> AbstractAsyncContextManager[Shell]:
-        env = environment_of(worktree.folder, self.project.root, self.environment.values) | extra
-        return self.executor.shell(worktree.folder, env, job.settings.timeout)
+    def shell(
+        self, job: BaseJob, worktree: Worktree, env: dict[str, str], access: Access = NO_MORE
+    ) -> AbstractAsyncContextManager[Shell]:
+        env = environment_of(worktree.folder, self.project.root, self.environment.values) | env
+        return worktree.executor(access).shell(worktree.folder, env, job.settings.timeout)
+
+
+class _OneJobsContext(JobContext):
+    def __init__(self, shared: JobContext, settings: JobSettings) -> None:
+        self._shared, self._settings = shared, settings
+        # Any hook may run a file that a ticket has changed.
+        self.repo = shared.repo.without_hooks() if settings.confined else shared.repo
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._shared, name)

@@ -35,7 +35,8 @@ def build(cx: JobContext, job: Build) -> Built | Obstacle | Failed:
 def _pin(cx: JobContext, checkout: Checkout, commit: str) -> None:
     """The ref goes when the worktree does. It is its log that `git gc` in another checkout honours."""
     if (worktree := cx.worktree(checkout.folder)).exists():
-        worktree.git.attempt("update-ref", "--create-reflog", "refs/worktree/wavedeck-candidate", commit)
+        entry = cx.repo.at(worktree.entry, GIT_DIR=str(worktree.entry))
+        entry.attempt("update-ref", "--create-reflog", "refs/worktree/wavedeck-candidate", commit)
 
 
 def lost_commit(cx: JobContext, error: GitError, *candidates: str) -> Failed:
@@ -116,9 +117,10 @@ def tree_with_status(
 
 def has_moved_on(cx: JobContext, checkout: Checkout, head: str) -> bool:
     """Whether the branch or its folder holds anything but what was handed in."""
+    (worktree := cx.worktree(checkout.folder)).sync(checkout.branch)
     if cx.repo.tip(checkout.branch) not in (head, None):
         return True
-    if not (worktree := cx.worktree(checkout.folder)).exists():
+    if not worktree.exists():
         return False
     git = worktree.git
     if (at := git.resolve("HEAD")) and at != head and not git.contains(head, at):

@@ -1,15 +1,17 @@
 """Pushes a ticket's branch, and opens, reads and merges its pull request."""
 
 from functools import lru_cache
+from pathlib import Path
 
 from ...board.pull_request import PullRequest
 from ...engine.job_base import BaseJob
 from ...engine.jobs import Failed, Landing, MergePullRequest, Obstacle, Publish, ReadPullRequest
 from ...errors import Refusal
-from ...system.git.command import GitError
+from ...system.git.command import TIMEOUT, GitError
 from ...system.git.messages import MessageRefused
 from ...system.github.gh import Unavailable
 from ...system.github.pull_request_api import PullRequestApi
+from ...system.trees import names_in
 from ..project.environment import Environment
 from . import upstream
 from .commit_messages import worded_for, work_message
@@ -18,12 +20,14 @@ from .land import has_moved_on, lost_commit
 
 
 @lru_cache(maxsize=1)
-def _api_for(cx: JobContext, environment: Environment, remote: str, repo: str | None) -> PullRequestApi:
-    return PullRequestApi(cx.project.root, environment.values, remote, repo)
+def _api_for(root: Path, environment: Environment, remote: str, repo: str | None) -> PullRequestApi:
+    return PullRequestApi(root, environment.values, remote, repo)
 
 
 def _api(cx: JobContext, job: BaseJob) -> PullRequestApi:
-    return _api_for(cx, cx.environment, cx.base(job).required_upstream().remote, job.settings.repo)
+    return _api_for(
+        cx.project.root, cx.environment, cx.base(job).required_upstream().remote, job.settings.repo
+    )
 
 
 def publish(cx: JobContext, job: Publish) -> PullRequest | Landing | Obstacle | Failed:
@@ -77,11 +81,27 @@ def _push(cx: JobContext, remote: str, job: Publish) -> None:
             f"{remote} already has a branch {branch}, with other commits. Rename or delete it there."
         )
     only_this = ("--no-follow-tags", "--recurse-submodules=no", f"--force-with-lease={ref}:{tip}")
+    if job.settings.confined:
+        _do_as_pre_push_would(
+            cx, remote, job, f"{job.commit} {job.commit} {ref} {tip or '0' * len(job.commit)}\n"
+        )
     try:
         cx.repo("push", "--quiet", *only_this, "--", remote, f"{job.commit}:{ref}")
     except GitError as error:
         error.transient |= _remote_tip(cx, remote, ref) != tip
         raise
+
+
+def _do_as_pre_push_would(cx: JobContext, remote: str, job: Publish, update: str) -> None:
+    """The hook runs in the ticket's sandbox. Sending large files takes the user's login, so is done here."""
+    if (worktree := cx.worktree(job.checkout.folder)).exists() and worktree.git.has_hook("pre-push"):
+        git = worktree.git.at(GIT_LFS_SKIP_PUSH="1")
+        hook = [str(git.hook_path("pre-push")), remote, git("remote", "get-url", "--push", "--", remote)]
+        argv = ["sh", "-c", 'cd "$0" && exec "$@"', str(git.folder), *hook]
+        if (outcome := git.execute(argv, update.encode(), TIMEOUT, online=True)).status:
+            raise git.failure("push", outcome)
+    if names_in(cx.project.git_dir / "lfs/objects"):
+        cx.repo("lfs", "push", "--", remote, job.commit)
 
 
 def _remote_tip(cx: JobContext, remote: str, ref: str) -> str:

@@ -19,7 +19,7 @@ def set_aside(cx: JobContext, job: SetAside) -> WasSetAside:
     worktree.make_usable(branch)
     git = worktree.git
     # Until the reset is over, this note tells a repeat that the files are a mix of two commits.
-    note = git.own_folder() / "wavedeck-set-aside.json"
+    note = worktree.entry / "wavedeck-set-aside.json"
     last = json.loads(note.read_bytes()) if note.exists() else {}
     kept: str = last["kept"] if last.get("asked") == job.branch and cx.repo.tip(last["kept"]) else ""
 
@@ -31,7 +31,7 @@ def set_aside(cx: JobContext, job: SetAside) -> WasSetAside:
     if kept and last["resetting"]:
         _add_to(worktree, kept, target, job)
     elif work := _commit_everything(worktree, target, job):
-        kept = _name(cx.repo, job.branch, work)
+        kept = _name(cx.repo, job.branch, worktree.export(work))
         remember(resetting=True)
     _reset(worktree, branch, target)
     if kept and setup_files.unsaved_work(worktree):  # What only the work's own .gitignore hid.
@@ -79,11 +79,14 @@ def _name(repo: Git, wanted: str, work: str) -> str:
 def _add_to(worktree: Worktree, kept: str, target: str, job: SetAside) -> None:
     """Keeps the files too that are neither as that branch has them, nor as the target does."""
     git, ref, tree = worktree.git, f"refs/heads/{kept}", setup_files.tree_of_work(worktree)
-    if new := set(git.changed(ref, tree)).intersection(git.changed(target, tree)):
-        git("read-tree", ref)
+    tip = worktree.repo("rev-parse", ref)
+    if new := set(git.changed(tip, tree)).intersection(git.changed(target, tree)):
+        git("read-tree", tip)
         git.stage([name for name in new if (worktree.folder / name).exists()])
-        if git.changed(ref, both := git("write-tree")):
-            git("update-ref", "-m", "wavedeck", ref, _unfinished(git, both, [ref], job))
+        if git.changed(tip, both := git("write-tree")):
+            worktree.repo(
+                "update-ref", "-m", "wavedeck", ref, worktree.export(_unfinished(git, both, [tip], job))
+            )
 
 
 def _reset(worktree: Worktree, branch: str, target: str) -> None:
@@ -96,3 +99,4 @@ def _reset(worktree: Worktree, branch: str, target: str) -> None:
     git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
     git("reset", "--quiet", "--hard", target)
     worktree.update_submodules()
+    worktree.sync(branch)

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tempfile
 from collections.abc import Iterable
 
 from ...board.draft import Draft
@@ -12,7 +11,7 @@ from ...engine.jobs import Clear, Landing, Obstacle, WriteStatus
 from ...errors import Refusal
 from ...system.files import write_atomically
 from ...system.git import commits
-from ...system.git.command import PATHS_ON_STDIN, WRITING, Git, literally
+from ...system.git.command import PATHS_ON_STDIN, WRITING, literally
 from ...system.git.messages import CommitMessage, MessageRefused, worded
 from ...trackers.common.protocol import NewTicket
 from .job_context import JobContext
@@ -58,7 +57,8 @@ def _commit_status(cx: JobContext, job: WriteStatus, ticket: Ticket) -> bool:
     if tree == before:
         with WRITING:  # Another ticket's move is no edit.
             return bool(held) and (ticket.status == status or not cx.repo.uncommitted(*cx.tickets.paths))
-    message = worded(cx.repo, tip, CommitMessage.routine(f"Set {ticket.id} to {status}", ticket.id))
+    plain = CommitMessage.routine(f"Set {ticket.id} to {status}", ticket.id)
+    message = worded(cx.repo, tip, plain, checkout=cx.checkout_for_hooks)
     moved = advance_base(cx, job, tip, commits.commit_tree(cx.repo, tree, [tip], message))
     if isinstance(moved, Obstacle) and moved.shared:
         raise Refusal(moved.reason)
@@ -99,9 +99,9 @@ def _require_base(cx: JobContext, job: BaseJob, file: str) -> None:
 
 def _commit_with_hooks(cx: JobContext, tip: str, files: list[str], message: CommitMessage) -> str | None:
     """On no branch, and from an index of its own, so that no lock is held while the hooks run."""
-    own = cx.repo.own_folder().resolve()
-    with tempfile.TemporaryDirectory(dir=own) as scratch:
-        git = Git(cx.repo.folder, GIT_INDEX_FILE=shutil.copy2(own / "index", f"{scratch}/index"))
+    own = cx.repo.own_folder()
+    with cx.repo.scratch() as scratch:
+        git = cx.repo.at(GIT_INDEX_FILE=shutil.copy2(own / "index", f"{scratch}/index"))
         git("read-tree", "--reset", tip)
         git.stage(files)
         git("hook", "run", "--ignore-missing", "pre-commit")
@@ -113,7 +113,9 @@ def _commit_with_hooks(cx: JobContext, tip: str, files: list[str], message: Comm
             tree = git("write-tree")
         if set(changed).isdisjoint(files):
             return None
-        return commits.commit_tree(git, tree, [tip], worded(git, tip, message))
+        return commits.commit_tree(
+            git, tree, [tip], worded(git, tip, message, checkout=cx.checkout_for_hooks)
+        )
 
 
 def create_epic(cx: JobContext, job: BaseJob, draft: Draft) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -160,6 +161,28 @@ class Config:
         from ...agents.profile import load_profiles
 
         return load_profiles(self.written.agents, self.project.user_folder)
+
+    @cached_property
+    def known_agents(self) -> frozenset[str]:
+        """Those whose programs are known to work in a sandbox."""
+        return frozenset(n for n, p in self.profiles.items() if p.program and p.program == p.sandbox.program)
+
+    @cached_property
+    def sandbox_trouble(self) -> str | None:
+        """Why a sandbox cannot start, with the mend."""
+        from ...system.sandbox.availability import trouble
+
+        return trouble()
+
+    @property
+    def can_confine(self) -> bool:
+        """Under "auto". Trying a sandbox takes time, so it is not done where no agent would get one."""
+        programs = (
+            self.project.root / p if "/" in p else p
+            for p in (self.profiles[n].command[0] for n in self.known_agents)
+        )
+        installed = any(shutil.which(program, path=self.env.get("PATH")) for program in programs)
+        return self.written.sandbox.use == "auto" and installed and not self.sandbox_trouble
 
     def template(self, name: str) -> "Graph":
         from ...workflow.loading import find_workflow, load_graph

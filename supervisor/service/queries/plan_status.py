@@ -51,6 +51,7 @@ def ticket_view(ticket: Ticket, settings: Settings, wave: int | None) -> TicketV
         "commit": None,
         "pr": None,
         "flaky": False,
+        "confined": None,
         "can": ["queue"] if ticket.is_open else [],
         "token": "",
     }

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from ...engine.context import Context
-from ...system.executor import Executor
+from ...system.executor import LocalExecutor
 from ..api.views import ChangeView, DetailView, EpicView, Preview, StatusView
 from ..diagnostics import preflight
 from ..storage.event_log import EventLog
@@ -15,7 +15,7 @@ from .plan_status import loose_name, plan_targets
 
 
 class QueryHandlers:
-    def __init__(self, log: EventLog, executor: Executor, *, supervised: bool = False) -> None:
+    def __init__(self, log: EventLog, executor: LocalExecutor, *, supervised: bool = False) -> None:
         self.epic_status = EpicStatus()
         self.live_tails: Callable[[], Mapping[int, str]] = dict
         self._log, self._executor = log, executor

@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 
 from ...engine.context import Context
+from ...engine.job_base import JobSettings
 from ...engine.jobs import Gate
 from ...engine.state import Run
 from ...errors import Refusal
-from ...system.executor import Executor
+from ...system.executor import LocalExecutor
 from ...system.git import commits, setup_files
 from ...system.git.worktree import Worktree
 from ...workflow.advance import outline
 from ...workflow.graph import Progress
 from ..api.views import ChangeView, DetailView, GateView, StepView
 from ..project.config import Config
+from ..project.sandboxing import confinement_for
 from ..storage.event_log import EventLog
 from ..storage.snapshot import Snapshot
 
@@ -78,7 +80,7 @@ def _steps(cx: Context, config: Config, name: str, run: Run | None) -> list[Step
     return [StepView(name=step, kind=kind, state="ahead", visits=0) for step, kind, _, _ in steps]
 
 
-def own_change(snapshot: Snapshot, executor: Executor, name: str, run: Run | None) -> ChangeView | None:
+def own_change(snapshot: Snapshot, executor: LocalExecutor, name: str, run: Run | None) -> ChangeView | None:
     """This includes what an agent or a person has done in its folder, but not handed in yet."""
     if run is None:
         raise Refusal(f"{name} has not started, so it has no change yet.")
@@ -86,14 +88,17 @@ def own_change(snapshot: Snapshot, executor: Executor, name: str, run: Run | Non
     if run.stage == "closing" and run.merge_commit and run.shipped_head:
         start = commits.own_start(repo, run.shipped_head, [f"{run.merge_commit}^", *stacked])
         return ChangeView(old=start, new=run.shipped_head)
+    settings = JobSettings.of(snapshot.world.settings)
+    worktree = Worktree(
+        repo, run.checkout.folder, confinement_for(snapshot.config.project, executor, settings)
+    )
+    worktree.sync(run.checkout.branch)
     head = repo.tip(run.checkout.branch) or run.commit
     if not head:
         return None
-    worktree = Worktree(repo, run.checkout.folder, executor)
     if run.stage != "closing" and worktree.record() and setup_files.unsaved_work(worktree):
         merging = worktree.git.resolve("MERGE_HEAD")
         parents = [head, merging] if merging else [head]
-        head = commits.commit_tree(
-            repo, setup_files.tree_of_work(worktree), parents, "Snapshot", lasting=False
-        )
+        tree = setup_files.tree_of_work(worktree)
+        head = worktree.export(commits.commit_tree(worktree.git, tree, parents, "Snapshot", lasting=False))
     return ChangeView(old=snapshot.base.own_start(head, stacked), new=head)

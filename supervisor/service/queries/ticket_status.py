@@ -67,7 +67,7 @@ class TicketViews:
             run.failure or (run.hold and run.hold.reason) or (run.kept and f"Kept, since {run.kept}") or None
         )
         view["commit"] = (run.merge_commit if run.stage == "closing" else run.files and run.commit) or None
-        view["pr"], view["flaky"] = run.pr, run.flaky
+        view["pr"], view["flaky"], view["confined"] = run.pr, run.flaky, run.confined
         if not run.ended or run.kept:
             view["branch"], view["worktree"] = run.checkout.branch, run.checkout.folder
         if run.stage == "closing":

@@ -1,6 +1,5 @@
 """The folder in a worktree through which an agent is given its prompt and gives its report."""
 
-import contextlib
 import json
 import os
 import stat
@@ -11,9 +10,9 @@ from ...agents.report import MAX_REPORT_BYTES
 from ...engine.agent_jobs import LaunchId
 from ...errors import Refusal
 from ...folders import EXCHANGE
-from ...system.files import write_atomically
 from ...system.git.places import locate
-from ...system.trees import delete_tree, is_real_folder
+from ...system.guarded_files import folder_below, read_below, remove_below, write_below
+from ...system.trees import is_real_folder
 
 HOOK_BYTES_AT_ONCE = 1 << 20
 HOOK_BACKLOG = 16 << 20  # Of more than this, only the newest is read.
@@ -40,20 +39,13 @@ class Exchange:
     def write(self, path: Path, text: str) -> None:
         """Whole or not at all, and never through a link that an agent has left."""
         try:
-            for folder in (self.folder, path.parent):
-                if not is_real_folder(folder):
-                    folder.unlink(missing_ok=True)
-                    folder.mkdir(exist_ok=True)
-            if is_real_folder(path):
-                delete_tree(path)
-            write_atomically(path, text.encode(errors="replace"))
+            write_below(self.worktree, Path(os.path.normpath(path)), text.encode(errors="replace"))
         except OSError as error:
             raise Refusal(f"Cannot write {path}: {error.strerror}. Put that right and retry.") from None
 
     def discard(self, *paths: Path) -> None:
-        if is_real_folder(self.folder):
-            for path in paths:
-                delete_tree(path)
+        for path in paths:
+            remove_below(self.worktree, path)
 
     def new_hooks(self) -> bytes:
         """Comes to an end, however fast the file grows."""
@@ -65,7 +57,7 @@ class Exchange:
             return b""
         start = max(self._hooks_read, size - HOOK_BACKLOG)
         cut = b"\n" * (start > self._hooks_read)
-        added = _read(self.hooks, HOOK_BYTES_AT_ONCE, start)
+        added = read_below(self.worktree, self.hooks, HOOK_BYTES_AT_ONCE, start)
         self._hooks_read = start + len(added)
         self._hooks_unbroken += len(added)
         return cut + added
@@ -73,7 +65,8 @@ class Exchange:
     def take_report(self) -> None:
         if is_real_folder(self.taken):
             self.discard(self.taken)
-        self.report.replace(self.taken)
+        with folder_below(self.worktree, Path(EXCHANGE)) as folder:
+            os.replace(self.report.name, self.taken.name, src_dir_fd=folder, dst_dir_fd=folder)
 
 
 def regular_file(path: Path) -> os.stat_result | None:
@@ -85,21 +78,11 @@ def regular_file(path: Path) -> os.stat_result | None:
     return found if stat.S_ISREG(found.st_mode) and not path.parent.is_symlink() else None
 
 
-def _read(path: Path, most: int, offset: int = 0) -> bytes:
-    """The file may have been swapped since it was looked at."""
-    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-    with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
-        opened.callback(os.close, folder := os.open(path.parent, flags | os.O_DIRECTORY))
-        opened.callback(os.close, file := os.open(path.name, flags, dir_fd=folder))
-        if stat.S_ISREG(os.fstat(file).st_mode):
-            return os.pread(file, most, offset)
-    return b""
-
-
 def read_end(path: Path) -> str:
     """The whole of a file that is within the limit of a report, and more than the limit of any other."""
     size, most = found.st_size if (found := regular_file(path)) else 0, MAX_REPORT_BYTES + 8
-    return _read(path, most, max(0, size - most)).decode("utf-8-sig", errors="replace") if size else ""
+    end = read_below(path.parent.parent, path, most, max(0, size - most)) if size else b""
+    return end.decode("utf-8-sig", errors="replace")
 
 
 def is_whole(report: str) -> bool:

@@ -184,6 +184,7 @@ class _Reading:
         if tip and in_git:
             uncommitted = earlier.world.uncommitted if earlier and same else missing_from(config, board, tip)
             board = without_pending_reverts(config, board, tip, request.landings.merged, reverted)
+        starts_work = bool(request.templates or (self.earlier and self.earlier.world.templates))
         world = World(
             config.settings.model_copy(update={"base": base.name}),
             board,
@@ -192,13 +193,14 @@ class _Reading:
             follows_upstream=base.upstream is not None,
             uncommitted=uncommitted,
             reverted=reverted,
+            known_agents=config.known_agents,
+            can_confine=starts_work and config.can_confine,
         )
-        if not (request.templates or (self.earlier and self.earlier.world.templates)):
+        if not starts_work:
             return world
         names = {world.template_name(ticket) for ticket in board.tickets.values() if ticket.is_open}
-        return replace(
-            world, templates={name: _template_or_fault(config, name) for name in (*names, "fixer")}
-        )
+        templates = {name: _template_or_fault(config, name) for name in (*names, "fixer")}
+        return replace(world, templates=templates)
 
 
 def _template_or_fault(config: Config, name: str) -> Graph | str:

@@ -86,7 +86,7 @@ class BaseBranch:
 
     def checkout(self) -> Git | None:
         holding = (path for path, branch in self.repo.worktrees().items() if branch == self.name)
-        return next((Git(path) for path in holding if path.exists()), None)
+        return next((self.repo.at(path) for path in holding if path.exists()), None)
 
     def unsafe(self) -> str | None:
         """A rebase detaches HEAD, so every checkout that might be on the base is asked."""

@@ -50,4 +50,4 @@ def hide_artefacts(git: Git) -> None:
     if names := [name for name, status in git.uncommitted().items() if status == " M" and name in found]:
         git("checkout-index", "--force", "-u", "-z", "--stdin", input=os.fsencode("\0".join(names)))
         time.sleep(1 - time.time() % 1 + TICK)  # git doubts a file of the same second as the index.
-        os.utime(git.own_folder() / "index")
+        os.utime(git.own_folder() / "index", follow_symlinks=False)

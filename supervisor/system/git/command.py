@@ -1,16 +1,18 @@
 """Runs git. Calls block, never prompt, and read every path as a path."""
 
+import copy
 import os
+import tempfile
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from ...errors import Refusal, last_lines
-from ..programs import Outcome, run_program
+from ..programs import Outcome, Stdin, run_program
 from ..shortage import is_full, tells_of_shortage
+from ..trees import delete_tree
 
 if TYPE_CHECKING:
     from ..executor import Executor
@@ -67,16 +69,34 @@ PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 class Git:
     def __init__(self, folder: Path, executor: "Executor | None" = None, **env: str) -> None:
         """git in a worktree reads what an agent wrote, and so has an executor."""
-        self.folder, self.executor = folder, executor
+        self.executor = executor
+        self._options: tuple[str, ...] = ("-c", "submodule.recurse=false")
+        self._place(folder, env)
+
+    def _place(self, folder: Path, env: dict[str, str]) -> None:
+        self.folder = folder
         # The ceiling keeps a command meant for a damaged worktree from reaching the checkout around it.
         self._env = {**QUIET_ENV, "GIT_CEILING_DIRECTORIES": str(folder.parent), **env}
 
-    def attempt(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
-        command = ["git", "-C", str(self.folder), "-c", "submodule.recurse=false", *args]
-        run = partial(self.executor.run, folder=self.folder) if self.executor else run_program
-        return run(command, env={**os.environ, **self._env}, input=input, timeout=timeout)
+    def at(self, folder: Path | None = None, **env: str) -> Self:
+        """For another folder or index, under the same confinement."""
+        (other := copy.copy(self))._place(folder or self.folder, env)
+        return other
 
-    def run(self, *args: str, input: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
+    def without_hooks(self) -> Self:
+        (other := copy.copy(self))._options += ("-c", f"core.hooksPath={os.devnull}")
+        return other
+
+    def execute(self, argv: list[str], input: Stdin, timeout: float, *, online: bool = False) -> Outcome:
+        env = {**os.environ, **self._env}
+        if self.executor:
+            return self.executor.run(argv, self.folder, env=env, input=input, timeout=timeout)
+        return run_program(argv, env=env, input=input, timeout=timeout)
+
+    def attempt(self, *args: str, input: Stdin = b"", timeout: float = TIMEOUT) -> Outcome:
+        return self.execute(["git", "-C", str(self.folder), *self._options, *args], input, timeout)
+
+    def run(self, *args: str, input: Stdin = b"", timeout: float = TIMEOUT) -> Outcome:
         outcome = self.attempt(*args, input=input, timeout=timeout)
         if outcome.status:
             raise self.failure(args[0], outcome)
@@ -160,6 +180,24 @@ class Git:
         if marker.is_dir():
             return marker
         return self.folder / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+
+    def scratch_root(self) -> Path:
+        return self.own_folder().resolve()
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder for files that git is to read or write."""
+        folder = Path(tempfile.mkdtemp(dir=self.scratch_root()))
+        try:
+            yield folder
+        finally:
+            delete_tree(folder)
+
+    def hook_path(self, name: str) -> Path:
+        return self.folder / self("rev-parse", "--git-path", f"hooks/{name}")
+
+    def has_hook(self, name: str) -> bool:
+        return os.access(self.hook_path(name), os.X_OK)
 
     def common_folder(self) -> Path:
         """Where git keeps what all the checkouts share."""

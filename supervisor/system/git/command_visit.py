@@ -8,6 +8,8 @@ from pathlib import Path
 
 from ...folders import EXCHANGE
 from ..files import write_atomically
+from ..sandbox.confinement import Access
+from ..sandbox.spec import Mount
 from ..trees import changed_at, copy_tree, delete_tree, files_under
 from . import caches, hidden_edits, salvage, setup_files
 from .command import PATHS_ON_STDIN, literally
@@ -34,16 +36,21 @@ class CommandVisit:
 
     def __init__(self, worktree: Worktree, visit: str) -> None:
         self._worktree, self._git, self._visit = worktree, worktree.git, visit
-        self._folder = self._git.own_folder() / "wavedeck-command"
+        self._folder = worktree.entry / "wavedeck-command"
         self._start, self._files = self._folder / "start.json", self._folder / "files"
-        self._beat, self._ended = self._folder / "beat", self._folder / "ended"
+        self._beat, self._ended = self._git.scratch_root() / "wavedeck-beat", self._folder / "ended"
 
     def begin(self) -> None:
         if start := self._earlier_attempt():
             self._undo(start)
         delete_tree(self._folder)
         self._folder.mkdir(exist_ok=True)
+        delete_tree(self._beat)
         self._save()
+
+    @property
+    def access(self) -> Access:
+        return Access((Mount("write", self._beat.parent),))
 
     def timed(self, command: str) -> str:
         """The command's own shell tells how long it lived, since it may outlive the supervisor."""

@@ -50,7 +50,7 @@ class Copier:
 
     def _copy_one(self, name: Path, *, asked_for: bool) -> None:
         source, target = self._root / name, self._top / name
-        if not Path(os.path.realpath(target.parent)).is_relative_to(self._top):
+        if not self._is_inside(target.parent):
             return
         if os.path.lexists(target):
             self.present.append(str(name))
@@ -62,10 +62,15 @@ class Copier:
         self._write(source, target, asked_for=asked_for)
         self.copies.append(str(name))
 
+    def _is_inside(self, path: Path) -> bool:
+        """The commit's links may lead anywhere."""
+        return Path(os.path.realpath(path)).is_relative_to(self._top)
+
     def _write(self, source: Path, target: Path, *, asked_for: bool) -> None:
         if not source.is_symlink():
             draft = target.with_name(DRAFT)  # Half a file would pass for a whole one ever after.
             try:
+                draft.unlink(missing_ok=True)  # The commit may have a link of that name.
                 shutil.copy2(source, draft)
                 draft.replace(target)
             finally:
@@ -94,12 +99,12 @@ class Copier:
     def _copy_outside(self, end: Path) -> Path:
         """Such as a `.env` or a `node_modules` that several checkouts share, and that setup writes to."""
         private = self._top / LINKED / end.relative_to(end.anchor)
-        if self._seen.isdisjoint((end, *end.parents)):
+        if self._seen.isdisjoint((end, *end.parents)) and self._is_inside(private):
             self._seen.add(end)
             (private if end.is_dir() else private.parent).mkdir(parents=True, exist_ok=True)
             for source in files_under(end):
                 target = private / source.relative_to(end)
-                if source.name != ".git" and not os.path.lexists(target):
+                if source.name != ".git" and not os.path.lexists(target) and self._is_inside(target):
                     target.parent.mkdir(parents=True, exist_ok=True)
                     self._write(source, target, asked_for=False)
         return private

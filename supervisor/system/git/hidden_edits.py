@@ -1,7 +1,6 @@
 """Edits that `git status` does not show, as their files are marked skip-worktree or assume-unchanged."""
 
 import os
-import tempfile
 
 from .command import Git
 
@@ -21,8 +20,8 @@ def edited_unseen(git: Git) -> list[str]:
     present = [entry for entry in _marked(git) if os.path.lexists(git.folder / entry.partition("\t")[2])]
     if not present:
         return []
-    with tempfile.TemporaryDirectory(dir=git.own_folder()) as scratch:
-        unmarked = Git(git.folder, git.executor, GIT_INDEX_FILE=f"{scratch}/index")
+    with git.scratch() as scratch:
+        unmarked = git.at(GIT_INDEX_FILE=f"{scratch}/index")
         entries = os.fsencode("".join(f"{entry}\0" for entry in present))
         unmarked("-c", "core.ignoreStat=false", "update-index", "-z", "--index-info", input=entries)
         return unmarked.run("ls-files", "--modified", "-z").fields

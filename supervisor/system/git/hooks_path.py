@@ -4,17 +4,19 @@ import os
 from pathlib import Path
 
 from . import worktree_entries
+from .command import Git
 from .copied_files import Copier
 from .worktree import Worktree
 from .worktree_environment import OWN_CONFIG
 
 
 def provide_hooks(worktree: Worktree) -> None:
-    root, config = worktree.repo.folder, worktree.git.own_folder() / OWN_CONFIG
-    path = Path(os.path.normpath(worktree.repo.attempt("config", "--type=path", "core.hooksPath").text))
+    root, config = worktree.repo.folder, worktree.entry / OWN_CONFIG
+    users = Git(root)  # The worktree's repository may have its hooks turned off.
+    path = Path(os.path.normpath(users.attempt("config", "--type=path", "core.hooksPath").text))
     leads_out = not path.is_absolute() and not (root / path).resolve().is_relative_to(root.resolve())
     if leads_out or path.parts[:1] in ((".git",), ("..",)):
-        worktree_entries.configure_file(worktree.git, config, "core.hooksPath", str((root / path).resolve()))
+        worktree_entries.configure_file(users, config, "core.hooksPath", str((root / path).resolve()))
         return
     config.unlink(missing_ok=True)
     if path.is_absolute() or not path.parts or not (record := worktree.record()):

@@ -1,8 +1,6 @@
 """Words wavedeck's own commits as the repository's history and its commit-msg hook want them."""
 
-import os
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ...errors import Refusal, last_lines
+from ..guarded_files import read_below, write_below
 from .command import Git, GitError, readable
 
 KINDS = ("feat", "fix", "chore", "docs", "refactor", "test", "perf", "build", "ci", "style", "revert")
@@ -23,6 +22,7 @@ KIND_OF_TYPE = {
 }
 CONVENTIONAL = re.compile(rf"(?P<kind>{'|'.join(KINDS)})(?:\((?P<scope>[^)]+)\))?(?P<breaks>!?): +")
 HISTORY = 30
+LONGEST = 1 << 20  # Of a message that a hook has written.
 WIDTH, NARROW = 72, 50
 
 
@@ -110,17 +110,13 @@ def _fitted(start: str, summary: str, end: str = "", width: int = WIDTH) -> str:
     return f"{start}{text.rstrip(' .,;:!?…。') or 'update'}{end}"
 
 
-def has_message_hook(git: Git) -> bool:
-    return os.access(git.folder / git("rev-parse", "--git-path", "hooks/commit-msg"), os.X_OK)
-
-
 def first_accepted(git: Git, texts: Iterator[str]) -> tuple[str, str]:
     """The first wording that the hooks take: as it was offered, and as they left it."""
     refusals: list[str] = []
     for text in texts:
-        with tempfile.TemporaryDirectory(dir=git.own_folder().resolve()) as scratch:
-            file = Path(scratch, "COMMIT_EDITMSG")
-            file.write_bytes(f"{text}\n".replace("\0", "").encode())
+        with git.scratch() as scratch:
+            file = scratch / "COMMIT_EDITMSG"
+            write_below(scratch.parent, file, f"{text}\n".replace("\0", "").encode())
             try:
                 git("hook", "run", "--ignore-missing", "prepare-commit-msg", "--", str(file), "message")
                 git("hook", "run", "commit-msg", "--", str(file))
@@ -129,19 +125,26 @@ def first_accepted(git: Git, texts: Iterator[str]) -> tuple[str, str]:
                     raise
                 refusals.append(f"To `{text.partition(chr(10))[0]}` it said:\n{last_lines(error.said, 1000)}")
                 continue
-            return text, file.read_bytes().decode(errors="replace").strip() or text
+            return text, read_below(scratch.parent, file, LONGEST).decode(errors="replace").strip() or text
     raise MessageRefused(
         f"The repository's commit-msg hook refused all {len(refusals)} wordings of wavedeck's commit. "
         "Mend the hook, or let it take one of them.\n" + "\n".join(refusals[:2])
     )
 
 
-def worded(repo: Git, base: str, message: CommitMessage, places: Sequence[Git] = ()) -> str:
-    """For a commit that git runs no hook on. A hook may need a ticket's branch, or the checkout's tools."""
+def worded(
+    repo: Git, base: str, message: CommitMessage, places: Sequence[Git] = (), checkout: Git | None = None
+) -> str:
+    """For a commit that git runs no hook on. A hook may need a ticket's branch, or the checkout's tools.
+
+    `checkout` is the main checkout in a sandbox, where hooks are not to run unconfined.
+    """
     refusal = None
-    for git in filter(has_message_hook, [*places, repo]):
+    for git in (git for git in [*places, checkout or repo] if git.has_hook("commit-msg")):
         try:
-            return first_accepted(git, wordings(repo, base, message))[1]
+            offered, left = first_accepted(git, wordings(repo, base, message))
+            # Agents read messages, and a hook that a ticket changed could put the checkout's secrets in one.
+            return offered if git is checkout else left
         except MessageRefused as refused:
             refusal = refused
     if refusal:

@@ -73,7 +73,7 @@ def mend_cut_move(repo: Git) -> list[str]:
         if not journal.exists():
             return []
         move, began = BaseMove(**json.loads(journal.read_bytes())), journal.stat().st_mtime
-        git, mended = Git((repo.folder / move.folder).resolve()), []
+        git, mended = repo.at((repo.folder / move.folder).resolve()), []
         if (git.folder / ".git").exists() and _still_has(git, move):
             if git.unfinished_operation():
                 return []  # The index is the operator's for now.

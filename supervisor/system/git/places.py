@@ -21,7 +21,7 @@ from . import worktree_entries
 from .command import Git
 
 NOTES = "wavedeck-folders"
-TRASH = ".removed"
+TRASH, SANDBOXES = ".removed", ".sandboxes"
 # git stops at a `.git` file that leads nowhere, even if a tool has dropped GIT_CEILING_DIRECTORIES.
 BARRIER = b"gitdir: this-folder-is-in-no-repository\n"
 
@@ -59,6 +59,11 @@ class FolderPlace:
     def _home(self) -> Path:
         """Holds all of one repository's folders."""
         return self.path.parents[len(PurePosixPath(self.name).parts) - 2]
+
+    @property
+    def private(self) -> Path:
+        """Holds its sandbox's home and /tmp."""
+        return self.outside()._home / SANDBOXES / self.note.stem
 
     def outside(self) -> "FolderPlace":
         return replace(self, path=_new_path(self.root, self.common, self.name)) if self.is_inside else self
@@ -121,7 +126,8 @@ class FolderPlace:
         if self.is_linked():
             self.link.unlink()
         self.note.unlink(missing_ok=True)
-        remove_if_empty(self._home / TRASH, self.path.parent, self.note.parent)
+        delete_tree(self.private)
+        remove_if_empty(self.private.parent, self._home / TRASH, self.path.parent, self.note.parent)
         remove_if_empty(self.link.parent, self.root / WORKTREES)
         if not self.is_inside and names_in(self._home) in ([], [".git"]):
             (self._home / ".git").unlink(missing_ok=True)

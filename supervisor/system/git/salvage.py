@@ -14,6 +14,7 @@ from .worktree_record import WorktreeRecord
 
 KEPT = "wavedeck-kept"
 NAMED = 8
+MOST_KEPT = 100  # Branches, for one worktree.
 LEFT_DETACHED = re.compile(r"^checkout: moving from ([0-9a-f]{40,64}) to ", re.MULTILINE)
 NO_AUTHORING = ("clone", "checkout", "fetch", "reset", "branch", "remote")
 
@@ -72,7 +73,7 @@ class OnlyCopies:
 
     def __init__(self, git: Git, record: WorktreeRecord, checkout: Path) -> None:
         self._git, self._top, self._checkout = git, git.folder, checkout
-        self._setup, self._entry = SetupOutput(git.folder, record), git.own_folder().resolve()
+        self._setup, self._entry = SetupOutput(git.folder, record), worktree_entries.entry_of(git.folder)
 
     def find(self) -> list[Path]:
         repositories = list(self._repositories())  # First, since it opens up unreadable folders.
@@ -80,7 +81,7 @@ class OnlyCopies:
         self._nested = set(repositories) - set(submodules)
         found = [path for path in self._nested if self._is_precious(path)]
         for folder in (self._top, *submodules):
-            git = Git(folder, self._git.executor)
+            git = self._git.at(folder)
             found += [*self._untracked(git), *self._setup.unseen_work(git)]
         found += self._written(self._top / LINKED)
         whole = set(found)
@@ -97,7 +98,7 @@ class OnlyCopies:
 
     def _is_submodule(self, path: Path) -> bool:
         store = worktree_entries.entry_of(path)
-        return bool(store and store.is_relative_to(self._entry) and (store / "HEAD").exists())
+        return bool(store and self._entry and store.is_relative_to(self._entry) and (store / "HEAD").exists())
 
     def _is_precious(self, repository: Path) -> bool:
         if all(map(self._setup.holds, files_under(repository))):
@@ -105,7 +106,7 @@ class OnlyCopies:
         name = repository.relative_to(self._top)
         if not any(caches.is_remade(self._top, str(folder)) for folder in name.parents[:-1]):
             return True
-        git = Git(repository, self._git.executor)  # Package managers clone into their caches.
+        git = self._git.at(repository)  # Package managers clone into their caches.
         status = git.attempt("status", "--porcelain")
         return not status.status and bool(status.out or has_own_commits(git))
 
@@ -140,12 +141,14 @@ class OnlyCopies:
 
 
 def keep_files(git: Git, paths: Sequence[Path], kept: Path) -> list[str]:
-    names = [str(path.relative_to(git.folder)) for path in paths]
+    # git lists what an agent's index names, even behind a link.
+    top = git.folder.resolve()
+    names = [str(path.relative_to(git.folder)) for path in paths if path.parent.resolve().is_relative_to(top)]
     for name in names:
         moved = move_tree(git.folder / name, _unobstructed(kept, name))
         entry = worktree_entries.entry_of(moved) if is_real_folder(moved) else None
         if entry and worktree_entries.folder_of(entry) == git.folder.resolve() / name:  # A linked worktree.
-            worktree_entries.connect(entry, Git(moved, git.executor))
+            worktree_entries.connect(entry, git.at(moved))
     return names
 
 
@@ -183,23 +186,25 @@ def keep_submodule_commits(git: Git, entry: Path, common: Path, ticket: str) -> 
     """Returns a bare repository for each submodule that has commits of its own."""
     moved = []
     for store in submodule_stores(entry):
-        if has_own_commits(Git(store, git.executor, GIT_DIR=str(store), GIT_WORK_TREE=str(store))):
-            moved.append(bare := move_tree(store, kept_folder(common, ticket) / f"{store.name}.git"))
-            worktree_entries.configure_file(git, bare / "config", "--unset", "core.worktree")
-            worktree_entries.configure_file(git, bare / "config", "core.bare", "true")
-            worktree_entries.configure_file(git, bare / "config", "gc.reflogExpireUnreachable", "never")
+        if has_own_commits(git.at(store, GIT_DIR=str(store), GIT_WORK_TREE=str(store))):
+            worktree_entries.configure_file(git, store / "config", "--unset", "core.worktree")
+            worktree_entries.configure_file(git, store / "config", "core.bare", "true")
+            worktree_entries.configure_file(git, store / "config", "gc.reflogExpireUnreachable", "never")
+            moved.append(move_tree(store, kept_folder(common, ticket) / f"{store.name}.git"))
     return moved
 
 
-def keep_detached_commits(repo: Git, entry: Path, ticket: str) -> list[str]:
-    """Gives a branch to what was committed on no branch, which only this worktree's HEAD remembers."""
-    own = Git(entry, GIT_DIR=str(entry))
-    moves = own.attempt("log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD", "--").text
-    tips = LEFT_DETACHED.findall(moves)
-    if "refs/heads/.invalid" in (head := (entry / "HEAD").read_text(errors="replace")) or "ref:" not in head:
-        tips.insert(0, own.resolve("HEAD"))  # With reftable the file does not tell.
+def detached_tips(git: Git) -> list[str]:
+    """What was committed on no branch, which only this worktree's HEAD remembers."""
+    moves = git.attempt("log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD", "--").text
+    head = None if git.current_branch() else git.resolve("HEAD")
+    return [*filter(None, [head]), *LEFT_DETACHED.findall(moves)]
+
+
+def keep_unreachable(repo: Git, ticket: str, tips: Sequence[str]) -> list[str]:
+    """Gives a branch to each that has none."""
     branches = []
-    for tip in filter(None, dict.fromkeys(tips)):
+    for tip in dict.fromkeys(tips):
         if repo.attempt("rev-list", "-1", tip, "--not", "--branches", "--tags", "--remotes").out:
             branches.append(keep_on_branch(repo, ticket, tip))
     return branches

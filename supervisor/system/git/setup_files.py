@@ -140,8 +140,8 @@ def unsaved_work(worktree: Worktree) -> list[str]:
 
 def tree_of_work(worktree: Worktree) -> str:
     """The tree of the work as it stands, made without touching the agent's index."""
-    with tempfile.TemporaryDirectory(dir=worktree.git.own_folder()) as scratch:
-        git = Git(worktree.folder, worktree.executor, GIT_INDEX_FILE=f"{scratch}/index")
+    with worktree.git.scratch() as scratch:
+        git = worktree.git.at(GIT_INDEX_FILE=f"{scratch}/index")
         git("read-tree", "HEAD")
         git.stage(unsaved_work(worktree))
         return git("write-tree")
@@ -199,7 +199,7 @@ def _record(worktree: Worktree) -> WorktreeRecord:
 def _digest(worktree: Worktree, name: str) -> str:
     path = worktree.folder / name
     if (path / ".git").exists():
-        submodule = Git(path, worktree.executor)
+        submodule = worktree.git.at(path)
         state = submodule.run("status", "--porcelain=2", "--branch").out + submodule.run("diff", "HEAD").out
         return hashlib.sha256(state).hexdigest()
     if not path.is_file():

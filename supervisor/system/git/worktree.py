@@ -8,9 +8,14 @@ from pathlib import Path
 from ...errors import Refusal
 from ...folders import EXCHANGE, WORKTREES
 from ..executor import Executor
-from ..trees import delete_tree, is_real_folder, move_tree, remove_if_empty
+from ..sandbox.confinement import NO_MORE, Access, Confinement
+from ..sandbox.spec import Mount
+from ..trees import delete_tree, is_real_folder, move_tree, names_in, remove_if_empty
 from . import hidden_edits, places, salvage, worktree_entries, worktree_locks
 from .command import WRITING, Git, GitError
+from .confined_git import GIT_VARIABLES, ConfinedGit
+from .lent_config import LentConfig, config_text
+from .private_git import PrivateGit
 from .worktree_entries import RECORD
 from .worktree_environment import variables_for
 from .worktree_locks import changing_shared_files
@@ -22,10 +27,14 @@ IGNORED = (f"/{WORKTREES}/", f"/{EXCHANGE}/")
 
 class Worktree:
     def __init__(
-        self, repo: Git, folder: str, executor: Executor, tell: Callable[[str], None] = lambda text: None
+        self,
+        repo: Git,
+        folder: str,
+        confinement: Confinement,
+        tell: Callable[[str], None] = lambda text: None,
     ) -> None:
         """`folder` is the engine's name for it. `tell` hears of whatever is kept or mended."""
-        self.repo, self.executor, self.tell = repo, executor, tell
+        self.repo, self.confinement, self.tell = repo, confinement, tell
         self.place = places.locate(repo.folder, folder)
         self._common, self.spare = self.place.common, self.place.note.with_suffix(".record")
 
@@ -34,8 +43,52 @@ class Worktree:
         return self.place.path
 
     @property
+    def entry(self) -> Path:
+        """In the repository's `.git/worktrees`. No sandbox can write it."""
+        return Git(self.folder).own_folder().resolve()
+
+    def _private_git(self) -> PrivateGit | None:
+        """One that has been made is used, whatever the settings now say, until `make_usable` ends it."""
+        connected = worktree_entries.is_connected(self._common, self.folder)
+        entries = [self.entry] if connected else filter(worktree_entries.is_complete, self.entries())
+        for entry in entries:
+            private = PrivateGit(self.repo, entry, self.confinement.base)
+            if connected and self.confinement.on and not private.exists():
+                private.create()
+            if private.exists():
+                return private
+        return None
+
+    def executor(self, access: Access = NO_MORE) -> Executor:
+        """For all that runs in the folder."""
+        return self._executor(self._private_git(), access)
+
+    def _executor(self, private: PrivateGit | None, access: Access) -> Executor:
+        if not (private or self.confinement.on):
+            return self.confinement.local
+        mounts = (Mount("write", self.folder), *(private.mounts(self.folder) if private else ()))
+        return self.confinement.executor(self.place.private, Access(mounts) + access, self.tell)
+
+    @property
     def git(self) -> Git:
-        return Git(self.folder, self.executor, **variables_for(self.folder, os.environ))
+        if not ((private := self._private_git()) or self.confinement.on):
+            return Git(self.folder, self.confinement.local, **variables_for(self.folder, os.environ))
+        scratch = private.scratch if private else self.place.private / "scratch"
+        executor = self._executor(private, Access((Mount("write", scratch),), variables=GIT_VARIABLES))
+        return ConfinedGit(
+            self.folder, executor, self.repo.folder, scratch, private.outside if private else Path
+        )
+
+    def sync(self, branch: str) -> None:
+        """Afterwards the repository and a confined worktree agree about the branch."""
+        if self.exists() and (private := self._private_git()):
+            private.sync(self.git, branch)
+
+    def export(self, commit: str) -> str:
+        """Makes sure that the repository has a commit that was made here."""
+        if private := self._private_git():
+            private.export(self.git, commit)
+        return commit
 
     def exists(self) -> bool:
         """Mends one that has lost its `.git` file, or whose repository has been moved or copied."""
@@ -47,7 +100,7 @@ class Worktree:
     def record(self) -> WorktreeRecord | None:
         if not self.exists():
             return None
-        own = self.git.own_folder()
+        own = self.entry
         if record := WorktreeRecord.read(own / RECORD) or WorktreeRecord.read(self.spare):
             return record
         made_by_us = (own / RECORD).exists() or self.place.is_claimed
@@ -57,7 +110,7 @@ class Worktree:
         if record.filled and not self.place.is_scratch:
             self.spare.parent.mkdir(exist_ok=True)
             record.write(self.spare, durable=True)
-        record.write(self.git.own_folder() / RECORD)
+        record.write(self.entry / RECORD)
 
     def kept_folder(self) -> Path:
         return salvage.kept_folder(self._common, self.folder.name)
@@ -73,7 +126,7 @@ class Worktree:
                 return
             except GitError:  # As after half a clone of a submodule.
                 self._clear_away(record)
-        elif self.exists() and (self.git.own_folder() / "index").exists():
+        elif self.exists() and (self.entry / "index").exists():
             self.keep(WorktreeRecord(filled=True))
             return
         worktree_locks.clear_branch_lock(self.repo, branch)
@@ -87,6 +140,8 @@ class Worktree:
         self.make_usable()
         self.git("checkout", "--quiet", "--force")
         self.update_submodules("--force")
+        if private := self._private_git():
+            private.outer("read-tree", "HEAD")
         self.keep(WorktreeRecord(filled=True))
 
     def reset_to(self, commit: str) -> None:
@@ -95,7 +150,7 @@ class Worktree:
             self.discard()
             self.place = self.place.outside()
         used_before = self.record()
-        if used_before and hidden_edits.hides_any(self.git):  # A checkout would pass over those files.
+        if used_before and self._cannot_be_reset():
             self.discard()
         try:
             self._reset_to(commit)
@@ -105,30 +160,65 @@ class Worktree:
             self.discard()
             self._reset_to(commit)
 
+    def _cannot_be_reset(self) -> bool:
+        was_confined = PrivateGit(self.repo, self.entry, "").exists()
+        if was_confined or self.confinement.on:  # What ran here could write its submodules' git folders.
+            return was_confined != self.confinement.on or bool(names_in(self.entry / "modules"))
+        return hidden_edits.hides_any(self.git)  # A checkout would pass over those files.
+
     def _reset_to(self, commit: str) -> None:
         if not self.record():
             self._add(commit, "--detach")
+        elif private := self._private_git():  # Nothing that ran here is left, in git or in the home folder.
+            private.outer("update-ref", "--no-deref", "HEAD", commit)
+            private.delete()
+            delete_tree(self.place.private)
         self.make_usable()
-        self.git("checkout", "--quiet", "--force", "--detach", commit)
+        private = self._private_git()
+        git = self.git.without_hooks() if private else self.git
+        git("checkout", "--quiet", "--force", "--detach", commit)
+        if private:
+            private.save_index()
         self.git("clean", "--quiet", "-ffdx")
         if self.update_submodules("--force"):
             self.git("submodule", "--quiet", "foreach", "--recursive", "git clean -qffdx")
 
     def make_usable(self, branch: str | None = None) -> None:
         """Puts right what a kill, a power cut or `git clean` in the main checkout may have left."""
-        own = self.git.own_folder()
+        private, own = self._private_git(), self.git.own_folder()
         self.drop_stale_locks(branch)
-        if (keys := self._common / "git-crypt").is_dir():
+        if private:
+            private.lend(config := LentConfig.of(self.repo))
+            self.confinement.furnish(self.place.private, config_text(config.shared))
+        if private and not self.confinement.on:
+            self._end_confinement(private, branch)
+            private, own = None, self.entry
+        if not private and (keys := self._common / "git-crypt").is_dir():
             # It looks in the worktree's own git folder. Through a link, locking would delete the user's key.
             shutil.copytree(keys, own / keys.name, dirs_exist_ok=True, copy_function=_copy_anew)
         if branch and not ((own / "index").exists() and (own / "index").stat().st_size):
             (own / "index").unlink(missing_ok=True)
             self.git("read-tree", "HEAD")
+        if branch and private:
+            private.sync(self.git, branch)
         self.place.put_link()
+
+    def _end_confinement(self, private: PrivateGit, branch: str | None) -> None:
+        """The operator has turned the sandbox off, perhaps as it cannot start."""
+        git = Git(self.folder, self.confinement.local, GIT_DIR=str(private.folder)).without_hooks()
+        if branch:
+            private.sync(git, branch)
+        self._tell_kept(private.keep_side_work(git, self.folder.name))
+        private.hand_back()
+
+    def _tell_kept(self, branches: list[str]) -> None:
+        for branch in branches:
+            self.tell(f"Kept commits that were on no branch of the repository, as the branch {branch}")
 
     def drop_stale_locks(self, branch: str | None = None) -> None:
         """An agent or a gate that is ended in the middle of a git command leaves its locks."""
-        worktree_locks.clear_own_locks(self.git)
+        for folder in {self.entry, self.git.own_folder()}:
+            worktree_locks.clear_own_locks(self.git, folder)
         if branch:
             worktree_locks.clear_branch_lock(self.repo, branch)
 
@@ -152,7 +242,7 @@ class Worktree:
 
     def see_everything(self) -> None:
         """git copies the main checkout's sparseness, but a gate must see the whole commit."""
-        (self.git.own_folder() / "info/sparse-checkout").unlink(missing_ok=True)
+        (self.entry / "info/sparse-checkout").unlink(missing_ok=True)
 
     def _ignore_our_folders(self) -> None:
         exclude = self._common / "info/exclude"
@@ -188,8 +278,14 @@ class Worktree:
             record = WorktreeRecord.read(entry / RECORD) or WorktreeRecord(filled=(entry / "index").exists())
             if record.filled and not self.place.is_scratch and worktree_entries.is_complete(entry):
                 name = self.folder.name
-                for branch in salvage.keep_detached_commits(self.repo, entry, name):
-                    self.tell(f"Kept commits that were made on no branch, as the branch {branch}")
+                private = PrivateGit(self.repo, entry, self.confinement.base)
+                self._tell_kept(
+                    salvage.keep_unreachable(self.repo, name, salvage.detached_tips(private.outer))
+                )
+                if private.exists():
+                    git = self.git.at(entry, GIT_DIR=str(entry))
+                    private.sync(git, name.lower())
+                    self._tell_kept(private.keep_side_work(git, name))
                 for store in salvage.keep_submodule_commits(self.git, entry, self._common, name):
                     self.tell(
                         f"Kept a submodule's unpushed commits in {store}. See `git log --all --reflog` there"

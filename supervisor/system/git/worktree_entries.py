@@ -71,7 +71,7 @@ def _connect_submodules(store: Path, git: Git, within: str = "") -> None:
     """A submodule and its git folder name each other by relative paths, which a move breaks."""
     for name, path in submodules_in(git, within).items():
         inner, folder = store / "modules" / name, git.folder / path
-        if (inner / "HEAD").is_file() and (folder / ".git").is_file():
+        if (inner / "HEAD").is_file() and is_real_folder(folder) and (folder / ".git").is_file():
             write_atomically(folder / ".git", os.fsencode(f"gitdir: {inner}\n"))
             configure_file(git, inner / "config", "core.worktree", str(folder))
             _connect_submodules(inner, git, path)
@@ -94,6 +94,4 @@ def submodules_in(git: Git, within: str = "") -> dict[str, str]:
 
 def configure_file(git: Git, file: Path, *args: str) -> str:
     """Works even where the repository around the file is broken."""
-    return (
-        Git(file.parent, git.executor, GIT_DIR=os.devnull).attempt("config", "--file", str(file), *args).text
-    )
+    return git.at(file.parent, GIT_DIR=os.devnull).attempt("config", "--file", str(file), *args).text

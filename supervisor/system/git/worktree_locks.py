@@ -23,9 +23,8 @@ def clear_branch_lock(repo: Git, branch: str) -> None:
     remove_if_stale(repo.common_folder() / f"refs/heads/{branch}.lock", repo)
 
 
-def clear_own_locks(git: Git) -> None:
-    """Those of one worktree and its submodules."""
-    entry = git.own_folder()
+def clear_own_locks(git: Git, entry: Path) -> None:
+    """Those in a git folder of one worktree, and its submodules'."""
     for folder, inner, files in os.walk(entry):
         at_top = folder == str(entry)
         inner[:] = [name for name in inner if (name in FOLDERS_WITH_LOCKS if at_top else name != "objects")]

@@ -92,7 +92,7 @@ def _register_again(worktree: Mendable) -> bool:
         delete_tree(entry)
     delete_tree(stand_in)
     if made := worktree.repo.succeeds("worktree", "add", "--quiet", "--no-checkout", str(stand_in), branch):
-        Git(stand_in)("read-tree", "HEAD")
+        worktree.repo.at(stand_in)("read-tree", "HEAD")
         worktree_entries.connect(Git(stand_in).own_folder().resolve(), worktree.git)
         worktree.see_everything()
         worktree.keep(record)

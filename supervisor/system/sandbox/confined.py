@@ -17,7 +17,7 @@ import psutil
 
 from ..executor import LocalExecutor
 from ..processes import WARDEN_MARK, Marks, Usage, family
-from ..programs import Outcome, folder_or_root, run_program, scratch_file
+from ..programs import Outcome, Stdin, folder_or_root, run_program, scratch_file
 from ..shell import Shell, Spawner
 from ..threads import blocking
 from .bubblewrap import bwrap_line
@@ -63,7 +63,7 @@ class ConfinedExecutor:
         folder: Path,
         *,
         env: Mapping[str, str],
-        input: bytes,
+        input: Stdin,
         timeout: float,
         online: bool = False,
     ) -> Outcome:
@@ -102,7 +102,7 @@ class ConfinedExecutor:
 
 
 def _run_offline(
-    sandbox: Sandbox, argv: Sequence[str], folder: Path, input: bytes, timeout: float
+    sandbox: Sandbox, argv: Sequence[str], folder: Path, input: Stdin, timeout: float
 ) -> Outcome:
     """With no --die-with-parent, so that git finishes even if we are killed."""
 

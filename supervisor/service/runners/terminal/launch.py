@@ -6,6 +6,7 @@ import shutil
 import sysconfig
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -21,6 +22,7 @@ from ....system.tmux import panes
 from ....system.tmux.panes import Pane
 from ...project.paths import Project
 from ...storage.migrations import upgrade_launch
+from ..agent_sandbox import agent_access, can_resume
 from ..exchange import Exchange
 from .resources import Resources
 
@@ -55,6 +57,9 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
         missing = Refusal(f"The worktree {exchange.worktree} is missing.")
         missing.transient = True  # The next try rebuilds it.
         raise missing
+    worktree = resources.worktree(launch, job.settings)
+    if not can_resume(worktree, launch.role):
+        job = replace(job, conversation=None)
     instructions = report_instructions(profile, exchange.report, job.message.outputs)
     plan = _plan(resources, profile, job, exchange, instructions)
     argv = [_resolve(resources, profile, plan.argv[0]), *plan.argv[1:]]
@@ -84,7 +89,8 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
     }
     label = f"{launch.ticket} · {launch.agent}" + ("" if launch.role == "ticket" else f" as {launch.role}")
     tags = panes.Tags(launch.number, group_of(launch), label, record.model_dump_json())
-    argv, env = await blocking(resources.executor.command, argv, exchange.worktree, env)
+    executor = await blocking(worktree.executor, agent_access(worktree, profile, argv[0], plan.env))
+    argv, env = await blocking(executor.command, argv, exchange.worktree, env)
     pane = await panes.create(
         resources.server,
         argv,

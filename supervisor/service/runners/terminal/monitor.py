@@ -14,7 +14,7 @@ from ....agents.screen.usage_limits import seconds_left
 from ....agents.states import AgentStatus, Dialog, Screen, Unallowed
 from ....engine.agent_jobs import AgentSeen
 from ....engine.inputs import Noted
-from ....system.git.command import Git
+from ....engine.job_base import JobSettings
 from ....system.threads import blocking
 from ....system.tmux import panes
 from ....system.tmux.panes import Pane
@@ -227,7 +227,7 @@ class Monitor:
 
     async def _check_worktree(self) -> bool:
         before = self._changed_at
-        git = Git(self.exchange.worktree, self.resources.executor)
+        git = self.resources.worktree(self.record.launch, JobSettings.of(self.resources.settings)).git
         self._changed_at = max(before, await blocking(activity.last_change, git))
         return self._changed_at > before
 

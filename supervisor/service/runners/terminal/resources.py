@@ -17,14 +17,18 @@ from ....agents.reading_commands import ShellPlace
 from ....agents.states import Unallowed
 from ....engine.agent_jobs import AgentSeen, LaunchId, Reported
 from ....engine.inputs import Noted
+from ....engine.job_base import JobSettings
 from ....errors import Refusal
 from ....settings import Settings
-from ....system.executor import Executor
+from ....system.executor import LocalExecutor
+from ....system.git.command import Git
+from ....system.git.worktree import Worktree
 from ....system.tmux.private_server import TmuxServer
 from ....system.tmux.syntax import TmuxError
 from ...project.checkout_state import written_at
 from ...project.granted_commands import always_file, chosen_patterns, granted_patterns
 from ...project.paths import Project
+from ...project.sandboxing import confinement_for
 
 ASLEEP_AFTER = 10.0
 
@@ -67,7 +71,7 @@ def _judge(
 class Resources:
     project: Project
     server: TmuxServer
-    executor: Executor
+    executor: LocalExecutor
     tell: Callable[[AgentSeen | Reported | Noted], None]
     settings: Settings = field(default_factory=Settings)
     profiles: Mapping[str, Profile] = field(default_factory=dict)
@@ -95,6 +99,11 @@ class Resources:
             return None
         instead = describe_allowed(chosen_patterns(self.project, self.settings))
         return replace(verdict, instead=instead, final=final)
+
+    def worktree(self, launch: LaunchId, settings: JobSettings) -> Worktree:
+        return Worktree(
+            Git(self.project.root), launch.folder, confinement_for(self.project, self.executor, settings)
+        )
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)

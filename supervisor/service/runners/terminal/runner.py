@@ -25,7 +25,7 @@ from ....engine.agent_jobs import (
 from ....engine.inputs import Noted
 from ....settings import Settings
 from ....system.background import keep_going
-from ....system.executor import Executor
+from ....system.executor import LocalExecutor
 from ....system.tmux import panes
 from ....system.tmux.panes import Pane
 from ....system.tmux.private_server import TmuxServer
@@ -48,7 +48,7 @@ T = TypeVar("T")
 
 class TerminalRunner:
     def __init__(
-        self, project: Project, executor: Executor, tell: Callable[[AgentSeen | Reported | Noted], None]
+        self, project: Project, executor: LocalExecutor, tell: Callable[[AgentSeen | Reported | Noted], None]
     ) -> None:
         self.server = TmuxServer(project.tmux_socket, lambda pane, output: self._sampler.wrote(pane, output))
         self.resources = Resources(project, self.server, executor, tell)

@@ -1,0 +1,66 @@
+"""The part of the user's git configuration that a sandbox is given: no credential, and no signing."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from .command import Git
+
+Setting = tuple[str, str]
+
+LENT = re.compile(
+    r"(user|author|committer)\.(name|email)|commit\.cleanup|init\.defaultbranch|lfs\.(url|fetch\w+)"
+    r"|core\.(?!bare|worktree|repositoryformat|sparse|sshcommand|askpass|gitproxy|fsmonitor|editor|pager).*"
+    r"|remote\..*\.(url|fetch|promisor|partialclonefilter)|submodule\..*\.(url|active|update|ignore)"
+    r"|(alias|apply|diff|filter|hooks?|i18n|merge|protocol|pull|rebase|rerere)\..*|submodule\.active"
+)
+FORMAT = ("extensions.objectformat", "extensions.partialclone")
+CREDENTIALS = re.compile(r"(?<=://)[^/@\s]*@")
+# Without the user's ssh keys, what is public on these can still be had.
+FORGES = ("github.com", "gitlab.com", "bitbucket.org", "codeberg.org")
+OVER_HTTPS = [
+    (f"url.https://{host}/.insteadof", start)
+    for host in FORGES
+    for start in (f"git@{host}:", f"ssh://git@{host}/")
+]
+
+
+@dataclass(frozen=True)
+class LentConfig:
+    shared: list[Setting]  # By all of the user's repositories.
+    local: list[Setting]
+    format: list[Setting]
+    signs: bool
+
+    @classmethod
+    def of(cls, git: Git) -> "LentConfig":
+        fields = git.run("config", "--list", "--show-scope", "-z").fields
+        shared, local, format, signs = list(OVER_HTTPS), list[Setting](), [], False
+        for scope, field in zip(fields[::2], fields[1::2], strict=True):
+            key, has_value, value = field.partition("\n")
+            setting = key, CREDENTIALS.sub("", value) if has_value else "true"
+            if key in FORMAT:
+                format.append(setting)
+            elif key == "commit.gpgsign":
+                signs = setting[1].lower() in ("true", "yes", "on", "1")
+            elif LENT.fullmatch(key) and (scope, key, value) != ("command", "core.hookspath", os.devnull):
+                (local if scope in ("local", "worktree") else shared).append(setting)
+        return cls(shared, local, format, signs)
+
+    def path(self, key: str) -> Path | None:
+        value = dict([*self.shared, *self.local]).get(key)
+        return Path(os.path.expanduser(value)) if value else None
+
+
+def config_text(settings: Iterable[Setting]) -> bytes:
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", r"\n") + '"'
+
+    lines = []
+    for key, value in settings:
+        group, _, name = key.rpartition(".")
+        section, has_more, more = group.partition(".")
+        lines.append(f"[{section}{f' {quoted(more)}' if has_more else ''}]\n\t{name} = {quoted(value)}\n")
+    return os.fsencode("".join(lines))

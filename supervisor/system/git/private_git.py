@@ -1,0 +1,280 @@
+"""A confined worktree's own git folder. It borrows the repository's objects, and only commits come out.
+
+In the sandbox it lies in the place of the worktree's entry. A person outside sees the entry itself, and so
+never the agent's configuration; `sync` keeps the branch the same in both.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..files import write_atomically
+from ..guarded_files import open_below
+from ..sandbox.seeding import seed
+from ..sandbox.spec import Mount
+from ..trees import delete_tree, files_under, move_tree, names_in
+from . import commits, salvage
+from .command import Git
+from .lent_config import LentConfig, Setting, config_text
+
+FOLDER, SCRATCH, LENT_REFS, SEEDED = (
+    "wavedeck-git",
+    "wavedeck-scratch",
+    "wavedeck-refs.json",
+    "wavedeck-seeded.json",
+)
+LENT_CONFIG, ALTERNATES = "lent.config", "objects/info/alternates"
+LENT_FILES = ("hooks", "info/exclude", "info/attributes", "shallow", "git-crypt")
+UNDER_WAY = ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
+
+
+class PrivateGit:
+    def __init__(self, repo: Git, entry: Path, base: str) -> None:
+        self._repo, self._entry, self._base = repo, entry, base
+        self._common = repo.common_folder()
+        self.folder, self.scratch = entry / FOLDER, entry / SCRATCH
+        # Its work tree is not the worktree, in which git could come upon a filter of the ticket's.
+        self.outer = repo.without_hooks().at(entry, GIT_DIR=str(entry), GIT_WORK_TREE=str(entry))
+
+    def exists(self) -> bool:
+        return self.folder.is_dir()
+
+    def outside(self, path: Path) -> Path:
+        """Where a path of the sandbox really is."""
+        covered = path.is_relative_to(self._entry) and not path.is_relative_to(self._entry / "modules")
+        return self.folder / path.relative_to(self._entry) if covered else path
+
+    def mounts(self, worktree: Path) -> tuple[Mount, ...]:
+        stores = [self._common, *salvage.submodule_stores(self._repo.own_folder())]
+        borrowed = (path for store in stores for path in (*_object_folders(store), store / "lfs/objects"))
+        return (
+            *(Mount("read", path) for path in borrowed),
+            Mount("write", self._entry, self.folder),
+            Mount("write", self._entry / "modules"),
+            Mount("read", worktree / ".git"),
+        )
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """A command with no supervisor may be showing the diff."""
+        folder = os.open(self._entry, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(folder)
+
+    def create(self) -> None:
+        """As the entry is now, with any merge that is under way there."""
+        with self._locked():
+            if self.exists():
+                return
+            branch, config = self.outer.current_branch(), LentConfig.of(self._repo)
+            head = f"ref: refs/heads/{branch}" if branch else self.outer("rev-parse", "HEAD")
+            draft, refs = self.folder.with_suffix(".draft"), self._lendable(branch)
+            delete_tree(draft)
+            _borrow(self._common, draft, head, refs, config.format, LENT_CONFIG)
+            for name in names_in(self._entry):
+                if name == "index" or name.startswith("sharedindex."):
+                    shutil.copy2(self._entry / name, draft / name)
+                elif name in UNDER_WAY:
+                    move_tree(self._entry / name, draft / name)
+            (self._entry / SEEDED).unlink(missing_ok=True)
+            self._note_lent(refs)
+            self._lend(draft, config)
+            self._lend_submodules()
+            draft.rename(self.folder)
+
+    def lend(self, config: LentConfig) -> None:
+        """The user may have changed a setting or a hook."""
+        with self._locked():
+            self._lend(self.folder, config)
+
+    def _lend(self, folder: Path, config: LentConfig) -> None:
+        # What these name outside the commit is not there in the sandbox, so it is lent as the repository's.
+        hooks = config.path("core.hookspath")
+        settings = [each for each in config.local if each[0] != "core.hookspath"]
+        sources = {name: self._common / name for name in LENT_FILES}
+        if hooks and _is_in_commits(self._repo.folder, hooks):
+            settings.append(("core.hookspath", str(hooks)))
+        elif hooks:
+            sources["hooks"] = self._repo.folder / hooks
+            settings.append(("core.hookspath", str(self._entry / "hooks")))
+        files = {LENT_CONFIG: config_text(settings), ALTERNATES: _alternates(self._common)}
+        for name, source in sources.items():
+            for path in files_under(source := source.resolve()):
+                usable = name != "hooks" or (os.access(path, os.X_OK) or path.suffix == ".sh")
+                if usable and path.is_file() and path.suffix != ".sample":
+                    files[str(name / path.relative_to(source))] = path.read_bytes()
+        users = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
+        for key, default, name in (
+            ("core.excludesfile", "ignore", "info/exclude"),
+            ("core.attributesfile", "attributes", "info/attributes"),
+        ):
+            if (path := self._repo.folder / (config.path(key) or users / default)).is_file():
+                files[name] = path.read_bytes() + b"\n" + files.get(name, b"")
+        seed(folder, files, self._entry / SEEDED, 0o700)
+
+    def _lend_submodules(self) -> None:
+        """Cloning one may take the user's keys, so each borrows from the checkout's own."""
+        modules, theirs = self._entry / "modules", self._repo.own_folder() / "modules"
+        stores = [] if names_in(modules) else salvage.submodule_stores(theirs.parent)
+        modules.mkdir(exist_ok=True)
+        for store in reversed(stores):
+            git = self._repo.at(store, GIT_DIR=str(store), GIT_WORK_TREE=str(store))
+            refs, config = _refs(git, "refs/remotes", "refs/tags"), LentConfig.of(git)
+            if head := git.resolve("HEAD"):
+                refs["refs/remotes/checkout/HEAD"] = head
+                _borrow(store, modules / store.relative_to(theirs), head, refs, config.format + config.local)
+
+    def _lendable(self, branch: str | None) -> dict[str, str]:
+        """Other tickets' branches are left out."""
+        heads = (f"refs/heads/{name}" for name in (self._base, branch) if name)
+        return _refs(self._repo, *heads, "refs/remotes", "refs/tags")
+
+    def _lent(self) -> dict[str, str]:
+        try:
+            return dict(json.loads((self._entry / LENT_REFS).read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return {}
+
+    def _note_lent(self, refs: Mapping[str, str]) -> None:
+        write_atomically(self._entry / LENT_REFS, json.dumps(refs).encode())
+
+    def sync(self, git: Git, branch: str) -> None:
+        """Brings out the agent's commits, and takes in a person's, with the base's new place."""
+        with self._locked():
+            ref, lent, wanted = f"refs/heads/{branch}", self._lent(), self._lendable(branch)
+            inner, outer = git.resolve(f"{ref}^{{commit}}"), wanted.get(ref)
+            if inner and inner != outer and not (outer and inner == lent.get(ref)):
+                self.export(git, inner)
+                tip = inner if outer in (None, lent.get(ref)) else self._joined(inner, str(outer), branch)
+                why = git.attempt("log", "-1", "--walk-reflogs", "--format=%gs", ref, "--").text[:200]
+                if self.outer.current_branch() == branch:
+                    self.outer("read-tree", "--reset", tip)
+                self.outer("update-ref", "-m", why or "wavedeck", ref, tip, outer or "")
+                wanted[ref] = tip
+            has = {**lent, ref: inner}
+            moves = [
+                f"update {name} {commit}\n" for name, commit in wanted.items() if has.get(name) != commit
+            ]
+            if gone := [f"delete {name}\n" for name in lent.keys() - wanted.keys() - {ref}]:
+                git.attempt("update-ref", "--no-deref", "--stdin", input=os.fsencode("".join(gone)))
+            if ref in wanted and wanted[ref] != inner and git.current_branch() == branch:
+                git("read-tree", "--reset", wanted[ref])
+            if moves:
+                git(
+                    "update-ref", "-m", "wavedeck", "--no-deref", "--stdin", input=os.fsencode("".join(moves))
+                )
+            if wanted != lent:
+                self._note_lent(wanted)
+
+    def _joined(self, inner: str, outer: str, branch: str) -> str:
+        """Both have committed. They shared the files, so the next commit puts right what this one lacks."""
+        if self._repo.contains(inner, outer):
+            return inner
+        if self._repo.contains(outer, inner):
+            return outer
+        tree, conflicts = commits.merge_trees(self._repo, inner, outer)
+        tree = f"{inner}^{{tree}}" if conflicts else tree
+        return commits.commit_tree(
+            self._repo, tree, (inner, outer), f"Merge the commits made by hand on {branch}"
+        )
+
+    def export(self, git: Git, commit: str) -> None:
+        """Copies what the repository lacks of a commit into it. Each object is checked on the way."""
+        known = "".join(f"^{each}\n" for name, each in self._lent().items() if name.startswith("refs/heads/"))
+        with git.scratch() as scratch:
+            options = ("--quiet", "--revs", "--local", "--non-empty", "--window=0", str(scratch / "new"))
+            if (made := git.attempt("pack-objects", *options, input=f"{commit}\n{known}".encode())).status:
+                git("pack-objects", *options, input=f"{commit}\n".encode())  # The base was rewritten.
+            for name in names_in(scratch) if made.out or made.status else ():
+                if name.endswith(".pack") and (pack := open_below(self.scratch, scratch / name)):
+                    with pack:
+                        self._repo.run("unpack-objects", "-q", "--strict", input=pack)
+        self._export_large_files()
+
+    def _export_large_files(self) -> None:
+        for path in files_under(self.folder / "lfs/objects"):
+            target = self._common / "lfs/objects" / path.name[:2] / path.name[2:4] / path.name
+            if len(path.name) == 64 and path.name.isalnum() and not target.exists():
+                if not (file := open_below(self.folder, path)):
+                    continue
+                draft = self._entry / "wavedeck-large-file"
+                with file, draft.open("w+b") as copy:
+                    shutil.copyfileobj(file, copy)
+                    copy.seek(0)
+                    if hashlib.file_digest(copy, "sha256").hexdigest() == path.name:
+                        target.parent.mkdir(parents=True, exist_ok=True)
+                        draft.replace(target)
+
+    def keep_side_work(self, git: Git, ticket: str) -> list[str]:
+        """Gives a branch to each stash, and to what was committed on another branch or on none."""
+        stashes = git.attempt("log", "--walk-reflogs", "--format=%H", "refs/stash", "--").text.split()
+        own = _refs(git, "refs/heads").items() - self._lent().items()
+        tips = [*(commit for _, commit in own), *stashes, *salvage.detached_tips(git)][: salvage.MOST_KEPT]
+        for tip in tips:
+            self.export(git, tip)
+        return salvage.keep_unreachable(self._repo, ticket, tips)
+
+    def save_index(self) -> None:
+        """Only just after a checkout, when nothing of the commit's has yet run."""
+        shutil.copy2(self.folder / "index", self._entry / "index", follow_symlinks=False)
+
+    def hand_back(self) -> None:
+        """To the entry, with any merge that is under way."""
+        for name in ("index", *UNDER_WAY):
+            if (self.folder / name).exists() and not (self.folder / name).is_symlink():
+                (self.folder / name).replace(self._entry / name)
+        self.delete()
+
+    def delete(self) -> None:
+        delete_tree(trash := self.folder.with_suffix(".removed"))
+        self.folder.rename(trash)  # At a stroke, so that half of one is never used.
+        delete_tree(trash)
+
+
+def _refs(git: Git, *patterns: str) -> dict[str, str]:
+    listed = git.attempt("for-each-ref", "--format=%(refname) %(objectname)", *patterns).text
+    return dict(line.partition(" ")[::2] for line in listed.splitlines())
+
+
+def _borrow(
+    source: Path, folder: Path, head: str, refs: Mapping[str, str], config: list[Setting], *includes: str
+) -> None:
+    """Makes a git folder with the objects of another. `git init` and its settings would take six commands."""
+    core = [("core.repositoryformatversion", "1"), ("core.bare", "false"), ("core.logallrefupdates", "true")]
+    for name in ("objects/info", "refs/heads", "refs/tags", "hooks"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    (folder / ALTERNATES).write_bytes(_alternates(source))
+    (folder / "packed-refs").write_bytes(os.fsencode("".join(f"{refs[name]} {name}\n" for name in refs)))
+    (folder / "config").write_bytes(
+        config_text([*(("include.path", name) for name in includes), *core, *config])
+    )
+    if (source / "shallow").exists():
+        shutil.copy(source / "shallow", folder / "shallow")
+    (folder / "HEAD").write_bytes(os.fsencode(f"{head}\n"))
+
+
+def _alternates(source: Path) -> bytes:
+    return os.fsencode(f"{source.resolve()}/objects\n")
+
+
+def _object_folders(store: Path) -> list[Path]:
+    """A clone made with --reference borrows from others in turn."""
+    folders = [store.resolve() / "objects"]
+    for folder in folders:
+        if (listing := folder / "info/alternates").exists():
+            lines = (line for line in os.fsdecode(listing.read_bytes()).splitlines() if line[:1] not in "#")
+            folders += {Path(os.path.normpath(folder / line)) for line in lines}.difference(folders)
+    return folders
+
+
+def _is_in_commits(root: Path, hooks: Path) -> bool:
+    stays = (root / hooks).resolve().is_relative_to(root.resolve())
+    return not hooks.is_absolute() and stays and hooks.parts[:1] not in ((".git",), ("..",))
