@@ -19,7 +19,7 @@ from ..sandbox.seeding import seed
 from ..sandbox.spec import Mount
 from ..trees import delete_tree, files_under, move_tree, names_in
 from . import commits, salvage
-from .command import Git
+from .command import TIMEOUT, Git
 from .lent_config import LentConfig, Setting, config_text
 
 FOLDER, SCRATCH, LENT_REFS, SEEDED = (
@@ -190,13 +190,15 @@ class PrivateGit:
         """Copies what the repository lacks of a commit into it. Each object is checked on the way."""
         known = "".join(f"^{each}\n" for name, each in self._lent().items() if name.startswith("refs/heads/"))
         with git.scratch() as scratch:
-            options = ("--quiet", "--revs", "--local", "--non-empty", "--window=0", str(scratch / "new"))
-            if (made := git.attempt("pack-objects", *options, input=f"{commit}\n{known}".encode())).status:
-                git("pack-objects", *options, input=f"{commit}\n".encode())  # The base was rewritten.
-            for name in names_in(scratch) if made.out or made.status else ():
-                if name.endswith(".pack") and (pack := open_below(self.scratch, scratch / name)):
-                    with pack:
-                        self._repo.run("unpack-objects", "-q", "--strict", input=pack)
+            packing = ("git", "-C", str(git.folder), "pack-objects", "-q", "--revs", "--local", "--stdout")
+            to_file = ["sh", "-c", 'exec "$@" > "$0"', str(scratch / "pack"), *packing]
+            for wanted in (f"{commit}\n{known}", f"{commit}\n"):  # What was lent may since have been pruned.
+                if not (made := git.execute(to_file, wanted.encode(), TIMEOUT)).status:
+                    break
+            if made.status or not (pack := open_below(scratch.parent, scratch / "pack")):
+                raise git.failure("pack-objects", made)
+            with pack:
+                self._repo.run("unpack-objects", "-q", "--strict", input=pack)
         self._export_large_files()
 
     def _export_large_files(self) -> None:
