@@ -84,6 +84,14 @@ def test_a_merge_that_was_brought_back_is_parked_by_the_next_revert():
     assert len(world.start().run().launches) == 1 and len(world.said("T-1", "need")) == 2
 
 
+def test_a_parked_ticket_is_done_again_when_its_revert_is_reverted():
+    world = Reading({"T-1": []}).start().run()
+    show(world, "todo", *world.state.merges)
+    assert world.run().world.board.tickets["T-1"].status == "backlog"
+    show(world, "backlog")
+    assert world.run().world.board.tickets["T-1"].status == "done" and len(world.launches) == 1
+
+
 @pytest.mark.parametrize("kind", [Reading, Talking])
 def test_of_many_saves_the_author_hears_the_last(kind):
     world = at_work(kind({"T-1": []}, template="deliver"))

@@ -56,7 +56,7 @@ async def test_only_a_worktrees_idle_git_locks_are_cleared(bench, repo):
     for lock in locks:
         os.utime(lock, LONG_AGO)
     with locks[-1].open():  # As an editor's library holds it.
-        worktree_locks.clear_own_locks(git)
+        worktree_locks.clear_own_locks(git, git.own_folder())
     assert [lock.exists() for lock in locks] == [False, False, True, True]
 
 

@@ -18,11 +18,7 @@ TICKET = Checkout.of("T-1")
 
 class JobBench:
     def __init__(self, repo, monkeypatch):
-        self.repo, self.told, self.settings = (
-            repo,
-            [],
-            JobSettings(base="main", timeout=60, confined=bool(os.environ.get("WAVEDECK_TEST_CONFINED"))),
-        )
+        self.repo, self.told, self.settings = repo, [], JobSettings(base="main", timeout=60)
         for name in [name for name in os.environ if name.startswith(("XDG_", "GIT_"))]:
             monkeypatch.delenv(name)
         monkeypatch.setenv("HOME", str(repo.home))

@@ -49,7 +49,8 @@ def park_reverted(cx: Context) -> None:
     """A revert reopens the ticket's file too, which would otherwise run it again at once."""
     shared = cx.shared
     if cx.world.base_exists:  # A merge that was brought back may be reverted again.
-        shared.reverted = [commit for commit in shared.reverted if commit in cx.world.reverted]
+        for commit in [commit for commit in shared.reverted if commit not in cx.world.reverted]:
+            _unpark(cx, commit)
     for commit in sorted(cx.world.reverted.difference(shared.reverted)):
         merge = cx.state.merges.get(commit)
         # Its own run ends first.
@@ -58,6 +59,17 @@ def park_reverted(cx: Context) -> None:
     for name in list(shared.parking):
         if (ticket := cx.board.tickets.get(name)) and ticket.status in ("backlog", "archived"):
             shared.parking.remove(name)
+
+
+def _unpark(cx: Context, commit: str) -> None:
+    """The work is back, so our own `backlog` no longer holds."""
+    merge = cx.state.merges.get(commit)
+    for name in filter(cx.is_parked, merge.closes if merge else ()):
+        if name in cx.shared.parking:
+            cx.shared.parking.remove(name)
+        finish.set_ticket_status(cx, name, "done")
+        cx.emit(events.Note(name, f"The merge {commit[:7]} is back on {cx.settings.base}, so {name} is done"))
+    cx.shared.reverted.remove(commit)
 
 
 def _park(cx: Context, merge: Merge) -> None:

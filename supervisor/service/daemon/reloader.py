@@ -12,8 +12,8 @@ from pathlib import Path
 from ...engine.state import State
 from ...engine.world import World
 from ...errors import Refusal
+from ...system.git.command import OPERATIONS
 from ...system.threads import blocking
-from ..project.checkout_state import OPERATIONS
 from ..project.environment import Environment
 from ..project.paths import Project
 from ..project.secrets import Secrets

@@ -22,6 +22,7 @@ from ...errors import Refusal
 from ...system.git import checkout_artefacts, commits, hooks_path, salvage, setup_files, worktree_locks
 from ...system.git.command import GitError, readable
 from ...system.git.command_visit import CommandVisit
+from ...system.git.heartbeat import Heartbeat
 from ...system.git.messages import CommitMessage
 from ...system.git.worktree import Worktree
 from ...system.threads import blocking
@@ -105,16 +106,18 @@ async def _set_up(cx: JobContext, job: BaseJob, worktree: Worktree, ticket: str)
         await blocking(setup_files.end_setup, worktree, succeeded=True)
         return
     await blocking(setup_files.begin_setup, worktree)
-    beat, succeeded = setup_files.heartbeat_prefix(worktree), False
+    beat, succeeded = Heartbeat(worktree, "setup"), False
     try:
         await blocking(setup_files.copy_in, worktree, job.settings.copy)
-        async with cx.shell(job, worktree, WAVEDECK_TICKET=ticket) as shell:
-            failed = await shell.first_failure(beat + command for command in job.settings.setup)
+        async with cx.shell(job, worktree, {"WAVEDECK_TICKET": ticket}, beat.access) as shell:
+            failed = await shell.first_failure(beat.prefix + command for command in job.settings.setup)
         succeeded = not failed
     finally:  # After a stop too, the work is put back.
         await blocking(setup_files.end_setup, worktree, succeeded=succeeded)
     if failed:
-        raise Refusal(f"The setup command failed: {as_written(failed.removeprefix(beat))}\n{shell.tail}")
+        raise Refusal(
+            f"The setup command failed: {as_written(failed.removeprefix(beat.prefix))}\n{shell.tail}"
+        )
 
 
 async def prepare(cx: JobContext, job: Prepare) -> Prepared:
@@ -177,9 +180,9 @@ async def run_command(cx: JobContext, job: RunCommand) -> CommandResult:
     await blocking(visit.begin)
     try:
         async with cx.shell(
-            job, worktree, env | {"WAVEDECK_TICKET": job.checkout.ticket}, visit.access
+            job, worktree, env | {"WAVEDECK_TICKET": job.checkout.ticket}, visit.beat.access
         ) as shell:
-            failed = await shell.first_failure([visit.timed(job.command)])
+            failed = await shell.first_failure([visit.beat.prefix + job.command])
     finally:
         visit.end()
     await blocking(worktree.sync, job.checkout.branch)

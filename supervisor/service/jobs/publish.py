@@ -94,7 +94,8 @@ def _push(cx: JobContext, remote: str, job: Publish) -> None:
 
 def _do_as_pre_push_would(cx: JobContext, remote: str, job: Publish, update: str) -> None:
     """The hook runs in the ticket's sandbox. Sending large files takes the user's login, so is done here."""
-    if (worktree := cx.worktree(job.checkout.folder)).exists() and worktree.git.has_hook("pre-push"):
+    (worktree := cx.worktree(job.checkout.folder)).lend_settings()
+    if worktree.exists() and worktree.git.has_hook("pre-push"):
         git = worktree.git.at(GIT_LFS_SKIP_PUSH="1")
         hook = [str(git.hook_path("pre-push")), remote, git("remote", "get-url", "--push", "--", remote)]
         argv = ["sh", "-c", 'cd "$0" && exec "$@"', str(git.folder), *hook]

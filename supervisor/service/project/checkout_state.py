@@ -9,13 +9,6 @@ from ...system.git.command import Git
 from ...system.git.move_journal import journal_file
 
 BRIEF = 1.0  # A lock younger than this is waited for, since most are gone at once.
-OPERATIONS = {
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-    "MERGE_HEAD": "merge",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-}
 # Each names the branch that a detached HEAD will return to.
 LEFT_BRANCHES = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 
@@ -91,7 +84,7 @@ def _branch(repo: Git, own: Path) -> str | None:
 
 
 def _operation(repo: Git, own: Path, indexed: int) -> str:
-    if named := next((name for marker, name in OPERATIONS.items() if (own / marker).exists()), ""):
+    if named := repo.unfinished_operation():
         return named
     # A squash, and a merge or revert that waits for an editor or a hook, leave no such marker.
     merged = written_at(own / "AUTO_MERGE")

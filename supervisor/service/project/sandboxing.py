@@ -11,6 +11,7 @@ from ...folders import OPERATORS_VENV
 from ...system.executor import LocalExecutor
 from ...system.git.command import Git
 from ...system.git.confined_git import GIT_VARIABLES, ConfinedGit
+from ...system.git.worktree_environment import isolated_from
 from ...system.sandbox.confinement import Access, Confinement
 from ...system.sandbox.spec import Mount
 from ...venv_step import venv_folder
@@ -19,14 +20,16 @@ from .python.operators_env import OperatorsEnv
 
 
 def confinement_for(project: Project, local: LocalExecutor, settings: JobSettings) -> Confinement:
-    access = Access(programs=(Path(sys.executable), Path(sysconfig.get_path("scripts"), "wavedeck")))
+    programs = (Path(sys.executable), Path(sysconfig.get_path("scripts"), "wavedeck"))
+    access = Access((Mount("read", project.state / "bin"),), programs)
     makes_venv = settings.confined and any(map(venv_folder, settings.setup))
     if makes_venv and (theirs := OperatorsEnv(project.root, os.environ).folder):  # It makes one like it.
-        python = (theirs / "bin/python").resolve()
-        access += Access((Mount("read", theirs),), (python,), values={OPERATORS_VENV: str(theirs)})
+        pythons = [path for path in [(theirs / "bin/python").resolve()] if path.name.startswith("py")]
+        access += Access((Mount("read", theirs),), tuple(pythons), values={OPERATORS_VENV: str(theirs)})
+    env = isolated_from(project.root, os.environ)
     hidden = (project.state, project.socket.parent)
     return Confinement(
-        local, project.root, settings.confined, settings.base, settings.sandbox, access, hidden
+        local, project.root, env, settings.confined, settings.base, settings.sandbox, access, hidden
     )
 
 

@@ -36,6 +36,13 @@ TRANSIENT_FAULTS = (
 OWN_WORDS_FOR_SHORTAGE = ("Out of diskspace", "Out of memory")
 RUN_HOOKS = ("commit", "hook", "push", "checkout")  # A hook can fail these, in any words.
 REF_HOOK_REFUSED = "aborted by"  # The reference-transaction hook can fail any command.
+OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
 DIED = 128  # git's status for a fault of its own.
 
 
@@ -207,15 +214,8 @@ class Git:
         ).resolve()
 
     def unfinished_operation(self) -> str | None:
-        markers = {
-            "MERGE_HEAD": "merge",
-            "rebase-merge": "rebase",
-            "rebase-apply": "rebase",
-            "CHERRY_PICK_HEAD": "cherry-pick",
-            "REVERT_HEAD": "revert",
-        }
         own = self.own_folder()
-        return next((name for marker, name in markers.items() if (own / marker).exists()), None)
+        return next((name for marker, name in OPERATIONS.items() if (own / marker).exists()), None)
 
     def worktrees(self) -> dict[Path, str | None]:
         """Every checkout that git knows of, with its branch."""

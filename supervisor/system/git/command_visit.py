@@ -2,21 +2,17 @@
 
 import json
 import os
-import shlex
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ...folders import EXCHANGE
 from ..files import write_atomically
-from ..sandbox.confinement import Access
-from ..sandbox.spec import Mount
 from ..trees import changed_at, copy_tree, delete_tree, files_under
 from . import caches, hidden_edits, salvage, setup_files
 from .command import PATHS_ON_STDIN, literally
+from .heartbeat import Heartbeat
 from .worktree import Worktree
 
-BEAT = 0.2
-BEAT_DOUBT = 0.5  # A command may have written for this long after its last beat.
 SMALL = 1 << 20  # An ignored file is saved up to this size.
 
 
@@ -38,24 +34,15 @@ class CommandVisit:
         self._worktree, self._git, self._visit = worktree, worktree.git, visit
         self._folder = worktree.entry / "wavedeck-command"
         self._start, self._files = self._folder / "start.json", self._folder / "files"
-        self._beat, self._ended = self._git.scratch_root() / "wavedeck-beat", self._folder / "ended"
+        self.beat, self._ended = Heartbeat(worktree, "command"), self._folder / "ended"
 
     def begin(self) -> None:
         if start := self._earlier_attempt():
             self._undo(start)
         delete_tree(self._folder)
         self._folder.mkdir(exist_ok=True)
-        delete_tree(self._beat)
         self._save()
-
-    @property
-    def access(self) -> Access:
-        return Access((Mount("write", self._beat.parent),))
-
-    def timed(self, command: str) -> str:
-        """The command's own shell tells how long it lived, since it may outlive the supervisor."""
-        beat = f"echo > {shlex.quote(str(self._beat))}"
-        return f"( (while {beat} && kill -0 $$; do sleep {BEAT}; done) >/dev/null 2>&1 & ); {command}"
+        self.beat.start()
 
     def end(self) -> None:
         """Once all its processes have gone. The rest stays, as its result may never be stored."""
@@ -73,7 +60,8 @@ class CommandVisit:
         changes = self._git.uncommitted(ignored=True) | dict.fromkeys(
             hidden_edits.edited_unseen(self._git), " M"
         )
-        return {name: status for name, status in changes.items() if name.split("/")[0] != EXCHANGE}
+        inside = (name for name in changes if ".." not in name.split("/") and not name.startswith("/"))
+        return {name: changes[name] for name in inside if name.split("/")[0] != EXCHANGE}
 
     def _save(self) -> None:
         git, changes = self._git, self._changes()
@@ -100,7 +88,7 @@ class CommandVisit:
     def _last_sign_of_life(self) -> float:
         if self._ended.exists():
             return self._ended.stat().st_mtime
-        return (self._beat if self._beat.exists() else self._start).stat().st_mtime + BEAT_DOUBT
+        return self.beat.last_sign_of_life() or self._start.stat().st_mtime
 
     def _undo(self, start: StartingPoint) -> None:
         git, until = self._git, self._last_sign_of_life()
@@ -141,7 +129,7 @@ class CommandVisit:
 
     def _was_changed_by_command(self, name: str, start: StartingPoint, until: float) -> bool:
         path = self._git.folder / name
-        if not path.parent.resolve().is_relative_to(self._git.folder.resolve()) or (path / ".git").is_file():
+        if not salvage.lies_in(self._git.folder, path) or (path / ".git").is_file():
             return False
         if name in start.saved:
             copy = _content(self._files / name)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...folders import LINKED, WORKTREES
 from ..trees import files_under
+from . import caches
 from .worktree import Worktree
 
 DRAFT = ".wavedeck-copy.tmp"
@@ -91,7 +92,11 @@ class Copier:
         if self._root.is_relative_to(end) or self._top.is_relative_to(end):
             return None  # It leads to a folder around the checkout or the worktree.
         # A program may need the files around it, and what cannot be written is safe to share.
-        is_data = _is_small(end) if end.is_dir() else end.is_file() and not os.access(end, os.X_OK)
+        is_data = (
+            (caches.is_cache(end) or _is_small(end))
+            if end.is_dir()
+            else end.is_file() and not os.access(end, os.X_OK)
+        )
         if self._seen.intersection(end.parents) or (is_data and os.access(end, os.W_OK)):
             return os.path.relpath(self._copy_outside(end), here)
         return text if os.path.isabs(text) else str(hop)

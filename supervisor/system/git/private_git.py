@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..files import write_atomically
-from ..guarded_files import open_below
+from ..guarded_files import open_below, write_below
 from ..sandbox.seeding import seed
 from ..sandbox.spec import Mount
 from ..trees import delete_tree, files_under, move_tree, names_in
@@ -78,7 +78,10 @@ class PrivateGit:
             head = f"ref: refs/heads/{branch}" if branch else self.outer("rev-parse", "HEAD")
             draft, refs = self.folder.with_suffix(".draft"), self._lendable(branch)
             delete_tree(draft)
-            _borrow(self._common, draft, head, refs, config.format, LENT_CONFIG)
+            for name, content in _borrowing(
+                self._common, head, refs, [("include.path", LENT_CONFIG), *config.format]
+            ).items():
+                write_below(self._entry, draft / name, content)
             for name in names_in(self._entry):
                 if name == "index" or name.startswith("sharedindex."):
                     shutil.copy2(self._entry / name, draft / name)
@@ -87,7 +90,6 @@ class PrivateGit:
             (self._entry / SEEDED).unlink(missing_ok=True)
             self._note_lent(refs)
             self._lend(draft, config)
-            self._lend_submodules()
             draft.rename(self.folder)
 
     def lend(self, config: LentConfig) -> None:
@@ -119,18 +121,22 @@ class PrivateGit:
             if (path := self._repo.folder / (config.path(key) or users / default)).is_file():
                 files[name] = path.read_bytes() + b"\n" + files.get(name, b"")
         seed(folder, files, self._entry / SEEDED, 0o700)
+        self._lend_submodules()
 
     def _lend_submodules(self) -> None:
         """Cloning one may take the user's keys, so each borrows from the checkout's own."""
-        modules, theirs = self._entry / "modules", self._repo.own_folder() / "modules"
-        stores = [] if names_in(modules) else salvage.submodule_stores(theirs.parent)
-        modules.mkdir(exist_ok=True)
-        for store in reversed(stores):
+        (modules := self._entry / "modules").mkdir(exist_ok=True)
+        theirs = self._repo.own_folder()
+        for store in salvage.submodule_stores(theirs):
             git = self._repo.at(store, GIT_DIR=str(store), GIT_WORK_TREE=str(store))
-            refs, config = _refs(git, "refs/remotes", "refs/tags"), LentConfig.of(git)
-            if head := git.resolve("HEAD"):
-                refs["refs/remotes/checkout/HEAD"] = head
-                _borrow(store, modules / store.relative_to(theirs), head, refs, config.format + config.local)
+            own = self._entry / store.relative_to(theirs)
+            if (own / ALTERNATES).exists() and (own / "HEAD").exists():  # The repository may have moved.
+                write_below(modules, own / ALTERNATES, _alternates(store))
+            elif not (own / "HEAD").exists() and (head := git.resolve("HEAD")):
+                refs = _refs(git, "refs/remotes", "refs/tags") | {"refs/remotes/checkout/HEAD": head}
+                config = LentConfig.of(git)
+                for name, content in _borrowing(store, head, refs, config.format + config.local).items():
+                    write_below(modules, own / name, content)
 
     def _lendable(self, branch: str | None) -> dict[str, str]:
         """Other tickets' branches are left out."""
@@ -219,7 +225,11 @@ class PrivateGit:
         """Gives a branch to each stash, and to what was committed on another branch or on none."""
         stashes = git.attempt("log", "--walk-reflogs", "--format=%H", "refs/stash", "--").text.split()
         own = _refs(git, "refs/heads").items() - self._lent().items()
-        tips = [*(commit for _, commit in own), *stashes, *salvage.detached_tips(git)][: salvage.MOST_KEPT]
+        listed = git.attempt("worktree", "list", "--porcelain", "-z").fields
+        heads = (field[5:] for field in listed if field.startswith("HEAD ") and field[5:].strip("0"))
+        tips = [*(commit for _, commit in own), *stashes, *salvage.detached_tips(git), *heads]
+        lent = set(self._lent().values())
+        tips = [tip for tip in dict.fromkeys(tips) if tip not in lent][: salvage.MOST_KEPT]
         for tip in tips:
             self.export(git, tip)
         return salvage.keep_unreachable(self._repo, ticket, tips)
@@ -246,21 +256,17 @@ def _refs(git: Git, *patterns: str) -> dict[str, str]:
     return dict(line.partition(" ")[::2] for line in listed.splitlines())
 
 
-def _borrow(
-    source: Path, folder: Path, head: str, refs: Mapping[str, str], config: list[Setting], *includes: str
-) -> None:
-    """Makes a git folder with the objects of another. `git init` and its settings would take six commands."""
+def _borrowing(source: Path, head: str, refs: Mapping[str, str], config: list[Setting]) -> dict[str, bytes]:
+    """The files of a git folder with the objects of another. With git, it would take six commands."""
     core = [("core.repositoryformatversion", "1"), ("core.bare", "false"), ("core.logallrefupdates", "true")]
-    for name in ("objects/info", "refs/heads", "refs/tags", "hooks"):
-        (folder / name).mkdir(parents=True, exist_ok=True)
-    (folder / ALTERNATES).write_bytes(_alternates(source))
-    (folder / "packed-refs").write_bytes(os.fsencode("".join(f"{refs[name]} {name}\n" for name in refs)))
-    (folder / "config").write_bytes(
-        config_text([*(("include.path", name) for name in includes), *core, *config])
-    )
-    if (source / "shallow").exists():
-        shutil.copy(source / "shallow", folder / "shallow")
-    (folder / "HEAD").write_bytes(os.fsencode(f"{head}\n"))
+    return {
+        **dict.fromkeys(("refs/heads/.keep", "hooks/.keep"), b""),
+        **({"shallow": (source / "shallow").read_bytes()} if (source / "shallow").exists() else {}),
+        ALTERNATES: _alternates(source),
+        "packed-refs": os.fsencode("".join(f"{refs[name]} {name}\n" for name in refs)),
+        "config": config_text([*config, *core]),
+        "HEAD": os.fsencode(f"{head}\n"),  # Last, since it is what makes a git folder.
+    }
 
 
 def _alternates(source: Path) -> bytes:

@@ -140,10 +140,13 @@ class OnlyCopies:
         return readable_both and not twin.samefile(path) and filecmp.cmp(twin, path, shallow=False)
 
 
+def lies_in(top: Path, path: Path) -> bool:
+    """git lists whatever an agent's index names, even behind a link."""
+    return path.name != ".." and path.parent.resolve().is_relative_to(top.resolve())
+
+
 def keep_files(git: Git, paths: Sequence[Path], kept: Path) -> list[str]:
-    # git lists what an agent's index names, even behind a link.
-    top = git.folder.resolve()
-    names = [str(path.relative_to(git.folder)) for path in paths if path.parent.resolve().is_relative_to(top)]
+    names = [str(path.relative_to(git.folder)) for path in paths if lies_in(git.folder, path)]
     for name in names:
         moved = move_tree(git.folder / name, _unobstructed(kept, name))
         entry = worktree_entries.entry_of(moved) if is_real_folder(moved) else None

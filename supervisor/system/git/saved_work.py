@@ -16,7 +16,7 @@ from .worktree import Worktree
 def save_work(worktree: Worktree, paths: Iterable[Path]) -> None:
     """A missing path is a deletion. The copies lie with what is kept, and so outlive the worktree."""
     top = worktree.folder
-    if not (names := sorted({str(path.relative_to(top)) for path in paths})):
+    if not (names := sorted({str(path.relative_to(top)) for path in paths if salvage.lies_in(top, path)})):
         return
     (kept := worktree.kept_folder()).mkdir(exist_ok=True)
     copies = Path(tempfile.mkdtemp(prefix="before-setup-", dir=kept))
@@ -64,7 +64,7 @@ def put_work_back(worktree: Worktree, until: float) -> None:
 
 
 def _note(worktree: Worktree) -> Path:
-    return worktree.git.own_folder() / "wavedeck-saved-work.json"
+    return worktree.entry / "wavedeck-saved-work.json"
 
 
 def _can_hold(top: Path, name: str) -> bool:

@@ -3,8 +3,6 @@
 import hashlib
 import math
 import os
-import shlex
-import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
@@ -14,11 +12,9 @@ from ..trees import changed_at, files_under, is_real_folder
 from . import caches, checkout_artefacts, hidden_edits, salvage, saved_work
 from .command import PATHS_ON_STDIN, Git, literally
 from .copied_files import Copier
+from .heartbeat import Heartbeat
 from .worktree import Worktree
 from .worktree_record import WorktreeRecord
-
-BEAT = 0.2
-BEAT_DOUBT = 0.5  # A command may have written for this long after its last beat.
 
 
 def copy_in(worktree: Worktree, patterns: Sequence[str]) -> None:
@@ -48,7 +44,7 @@ def begin_setup(worktree: Worktree) -> None:
         work = {name: status for name, status in changes.items() if name not in ours and status != "!!"}
         only = salvage.OnlyCopies(worktree.git, record, worktree.repo.folder).find()
         saved_work.save_work(worktree, [*_edits(worktree.git, work), *only])
-    _heartbeat(worktree).touch()
+    Heartbeat(worktree, "setup").start()
     worktree.keep(record)
 
 
@@ -57,26 +53,15 @@ def _edits(git: Git, changes: dict[str, str]) -> Iterator[Path]:
     submodules = git.submodules_among(changes)
     for name, status in changes.items():
         if name in submodules:
-            inner = Git(git.folder / name, git.executor)
+            inner = git.at(git.folder / name)
             yield from _edits(inner, inner.uncommitted())
         elif status != "??" or not caches.is_remade(git.folder, name):
             yield git.folder / name
 
 
-def heartbeat_prefix(worktree: Worktree) -> str:
-    """With this, a setup command's own shell tells how long it lived. It may outlive the supervisor."""
-    beat = f"echo > {shlex.quote(str(_heartbeat(worktree)))}"
-    return f"( (while {beat} && kill -0 $$; do sleep {BEAT}; done) >/dev/null 2>&1 & ); "
-
-
-def _heartbeat(worktree: Worktree) -> Path:
-    return worktree.git.own_folder() / "wavedeck-setup-beat"
-
-
 def end_cut_setup(worktree: Worktree) -> None:
     """What was changed after a setup was killed is a person's doing."""
-    beat = _heartbeat(worktree)
-    until = beat.stat().st_mtime + BEAT_DOUBT if beat.exists() else math.inf
+    until = Heartbeat(worktree, "setup").last_sign_of_life() or math.inf
     if _record(worktree).before_setup is not None:
         end_setup(worktree, succeeded=False, until=until)
     else:  # Its record may have been lost.

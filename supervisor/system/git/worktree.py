@@ -82,7 +82,20 @@ class Worktree:
     def sync(self, branch: str) -> None:
         """Afterwards the repository and a confined worktree agree about the branch."""
         if self.exists() and (private := self._private_git()):
-            private.sync(self.git, branch)
+            self._sync(private, self.git, branch)
+
+    def _sync(self, private: PrivateGit, git: Git, branch: str) -> None:
+        """An agent or a power cut may have damaged the git folder. The files are then all that is needed."""
+        for _ in range(2):  # `git gc` may have pruned what had just come out.
+            try:
+                private.sync(git, branch)
+                return
+            except GitError as error:
+                if error.shortage or error.locked or not git.at(Path("/")).succeeds("version"):
+                    raise
+                fault = error
+        kept = move_tree(private.folder, self.kept_folder() / "damaged.git")
+        self.tell(f"The sandbox's git folder was damaged, and is kept in {kept}. No file is lost. {fault}")
 
     def export(self, commit: str) -> str:
         """Makes sure that the repository has a commit that was made here."""
@@ -187,29 +200,36 @@ class Worktree:
         """Puts right what a kill, a power cut or `git clean` in the main checkout may have left."""
         private, own = self._private_git(), self.git.own_folder()
         self.drop_stale_locks(branch)
-        if private:
-            private.lend(config := LentConfig.of(self.repo))
-            self.confinement.furnish(self.place.private, config_text(config.shared))
+        self.lend_settings()
         if private and not self.confinement.on:
             self._end_confinement(private, branch)
             private, own = None, self.entry
         if not private and (keys := self._common / "git-crypt").is_dir():
             # It looks in the worktree's own git folder. Through a link, locking would delete the user's key.
             shutil.copytree(keys, own / keys.name, dirs_exist_ok=True, copy_function=_copy_anew)
-        if branch and not ((own / "index").exists() and (own / "index").stat().st_size):
-            (own / "index").unlink(missing_ok=True)
-            self.git("read-tree", "HEAD")
-        if branch and private:
-            private.sync(self.git, branch)
+        if branch:
+            for git in (self.git, private.outer) if private else (self.git,):
+                index = (self.entry if private and git is private.outer else own) / "index"
+                if not (index.exists() and index.stat().st_size):
+                    index.unlink(missing_ok=True)
+                    git.attempt("read-tree", "HEAD")
+            self.sync(branch)
         self.place.put_link()
+
+    def lend_settings(self) -> None:
+        """To a sandbox: the user's hooks, and what it may see of git's and package managers' settings."""
+        if private := self._private_git():
+            private.lend(config := LentConfig.of(self.repo))
+            self.confinement.furnish(self.place.private, config_text(config.shared))
 
     def _end_confinement(self, private: PrivateGit, branch: str | None) -> None:
         """The operator has turned the sandbox off, perhaps as it cannot start."""
         git = Git(self.folder, self.confinement.local, GIT_DIR=str(private.folder)).without_hooks()
         if branch:
-            private.sync(git, branch)
-        self._tell_kept(private.keep_side_work(git, self.folder.name))
-        private.hand_back()
+            self._sync(private, git, branch)
+        if private.exists():
+            self._tell_kept(private.keep_side_work(git, self.folder.name))
+            private.hand_back()
 
     def _tell_kept(self, branches: list[str]) -> None:
         for branch in branches:
@@ -284,7 +304,8 @@ class Worktree:
                 )
                 if private.exists():
                     git = self.git.at(entry, GIT_DIR=str(entry))
-                    private.sync(git, name.lower())
+                    self._sync(private, git, name.lower())
+                if private.exists():
                     self._tell_kept(private.keep_side_work(git, name))
                 for store in salvage.keep_submodule_commits(self.git, entry, self._common, name):
                     self.tell(

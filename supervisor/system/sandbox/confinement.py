@@ -60,6 +60,8 @@ class Confinement:
 
     local: LocalExecutor
     root: Path
+    # What it names is mounted, so it must lead to no folder that a ticket can write.
+    operators_env: Mapping[str, str] = field(repr=False)
     on: bool = False  # Even when it is not, a folder that has been confined is read in its sandbox.
     base: str = ""  # The branch that they can see besides their own.
     settings: SandboxSettings = field(default_factory=SandboxSettings)
@@ -77,7 +79,7 @@ class Confinement:
         )
 
     def furnish(self, private: Path, git_config: bytes) -> None:
-        files = {name: text.encode() for name, text in mirrors.home_files(os.environ).items()}
+        files = {name: text.encode() for name, text in mirrors.home_files(self.operators_env).items()}
         files |= {".gitconfig": git_config, ".profile": PROFILE, ".zprofile": PROFILE}
         seed(_made(private / "home"), files, private / "seeded.json")
 
@@ -91,19 +93,19 @@ class Confinement:
             Mount("hide", self.root),  # Or a write to it would seem to succeed.
             Mount("write", Path("/tmp"), _made(private / "tmp")),
             Mount("write", home, _made(private / "home")),
-            *toolchain_mounts(env, access.programs),
-            *mirrors.settings_mounts(env, private / "settings"),
+            *toolchain_mounts(self.operators_env, access.programs),
+            *mirrors.settings_mounts(self.operators_env, private / "settings"),
             *(Mount("read", located(name)) for name in settings.read),
             *(Mount("write", located(name)) for name in settings.write),
             *access.mounts,
         ]
         shown = [mount.path for mount in mounts if mount.mode != "hide" and not mount.source]
         mounts += [Mount("hide", path) for path in self.hidden if any(map(path.is_relative_to, shown))]
-        passed = variables.passed(env, (*settings.env, *access.variables))
+        passed = variables.passed(env, (*settings.env, *access.variables, "WAVEDECK_INPUT_*"))
         passed |= {"HOME": str(home), "WAVEDECK_PATH": passed.get("PATH", os.defpath), **access.values}
         endpoints = (*access.endpoints, *(Endpoint("localhost", port) for port in settings.ports))
         if settings.reaches_public:
-            endpoints += mirrors.mirror_endpoints(env)
+            endpoints += mirrors.mirror_endpoints(self.operators_env)
         return Sandbox(mounts, passed, Network(settings.network, endpoints, variables.proxies(env)))
 
 
