@@ -22,13 +22,15 @@ class JobSettings:
     checks: tuple[str, ...] = ()  # To know them by. A gate runs its own.
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     confined: bool = False
+    own_commands: tuple[str, ...] = ()  # The words of those that are the operator's, and never confined.
 
     @classmethod
     def of(cls, settings: Settings, *, confined: bool = False) -> "JobSettings":
         ship, gates = settings.ship, settings.gates
         shipping = (settings.base or "", ship.via, ship.method, settings.tracker.repo)
         setup = (tuple(gates.setup), tuple(gates.copied), gates.timeout, gates.parallel)
-        return cls(*shipping, *setup, tuple(gates.check or ()), settings.sandbox, confined)
+        own = (*settings.tracker.command, *settings.notify.command)
+        return cls(*shipping, *setup, tuple(gates.check or ()), settings.sandbox, confined, own)
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,23 @@ async def test_what_a_ticket_plants_never_runs_outside(bench, repo, confined, tr
     assert (repo.home / "escaped").exists() != confined
 
 
+async def test_a_hook_in_gits_settings_does_not_run_at_landing(bench, repo):
+    repo.git("config", "hook.mine.event", "post-merge")
+    repo.git("config", "hook.mine.command", f"{planted(repo)}; true")
+    if subprocess.run(["git", "hook", "run", "post-merge"], cwd=repo.root, capture_output=True).returncode:
+        pytest.skip("this git has no hooks in its settings")
+    (repo.home / "escaped").unlink()
+    assert await bench.do(await bench.candidate({"a": "a"})) == jobs.Landing("landed")
+    assert not (repo.home / "escaped").exists()
+
+
+async def test_a_change_to_a_script_that_runs_outside_waits_for_a_person(bench, repo):
+    bench.configure(own_commands=("./bin/tell me", "python3 tools/notify.py --loud"))
+    repo.git("config", "merge.lock.driver", "sh tools/merge.sh %A")
+    scripts = ("bin/tell me", "tools/merge.sh", "tools/notify.py")
+    assert (await bench.hand_in(dict.fromkeys((*scripts, "tools/other.py"), ""))).guarded == scripts
+
+
 async def test_a_link_in_the_folders_environment_shows_nothing_more(bench, repo):
     key = repo.write("../keys/bin/key", "mauve")
     key.chmod(0o755)
@@ -179,6 +196,16 @@ async def test_a_submodule_needs_no_access_to_its_remote(bench, repo):
     assert [await bench.gate("cat vendor/lib/code", land.commit) for _ in range(2)] == ["lib", "lib"]
     await bench.do(land)
     assert await bench.clean() == jobs.Clear() and not bench.notes
+
+
+async def test_a_repository_with_reftable(bench, repo):
+    shutil.rmtree(repo.root / ".git")
+    if subprocess.run(["git", "init", "-qb", "main", "--ref-format=reftable"], cwd=repo.root).returncode:
+        pytest.skip("this git has no reftable")
+    repo.commit()
+    land = await bench.candidate({"a": "a"})
+    await bench.gate("test -e a", land.commit)
+    assert await bench.do(land) == jobs.Landing("landed") and await bench.clean() == jobs.Clear()
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")

@@ -1,5 +1,8 @@
 """Changes a ticket's branch: commits what its agent left, and merges newer work into it."""
 
+import os
+import re
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -45,7 +48,7 @@ def _hand_in(cx: JobContext, worktree: Worktree, job: HandIn) -> HandedIn | Obst
     files = [readable(name) for name in changed]
     commands = (*job.settings.setup, *job.settings.checks)
     weakens = weakenings(cx.repo, start, head, commands) if files else ()
-    guarded = _guarded(cx, files, job.work)
+    guarded = _guarded(cx, files, job.work, _run_unconfined(cx, job) if job.settings.confined else ())
     return HandedIn(head, tuple(files[:FILES_KEPT]), guarded, cx.tickets.text(job.work), weakens)
 
 
@@ -157,8 +160,16 @@ def _leave_out_what_must_not_ship(
         )
 
 
-def _guarded(cx: JobContext, files: list[str], work: str | None) -> tuple[str, ...]:
-    others = {ticket.source for ticket in cx.tickets.board.tickets.values() if ticket.id != work}
+def _run_unconfined(cx: JobContext, job: HandIn) -> set[str]:
+    """The files named by commands that run in the main checkout: the operator's own, and git's drivers."""
+    drivers = r"^((filter|merge)\..*\.(clean|smudge|process|driver)|core\.fsmonitor)$"
+    text = " ".join([*job.settings.own_commands, cx.repo.attempt("config", "--get-regexp", drivers).text])
+    words = (*job.settings.own_commands, *re.split(r"[\s'\"=;&|()<>]+", text))
+    return {os.path.relpath(cx.project.root / word, cx.project.root) for word in words if word}
+
+
+def _guarded(cx: JobContext, files: list[str], work: str | None, scripts: Collection[str]) -> tuple[str, ...]:
+    others = {*scripts, *(ticket.source for ticket in cx.tickets.board.tickets.values() if ticket.id != work)}
     own = cx.tickets[work].source if work else None
     boards = [path for path in cx.tickets.paths if path != "."]
 

@@ -66,7 +66,6 @@ class JobContext:
         self, project: Project, executor: LocalExecutor, runner: AgentRunner, tell: Callable[[Input], None]
     ) -> None:
         self.project, self.executor, self.runner = project, executor, runner
-        self.repo = Git(project.root)
         self.secrets = Secrets()
         self.last_fetch = LastFetch()
         self.tracker_lock = threading.Lock()
@@ -78,6 +77,12 @@ class JobContext:
 
     def under(self, settings: JobSettings) -> "JobContext":
         return _OneJobsContext(self, settings)
+
+    @cached_property
+    def repo(self) -> Git:
+        """Where tickets are confined it runs no hook, since any may run a file that one has changed."""
+        repo = Git(self.project.root)
+        return repo.without_hooks() if self._settings.confined else repo
 
     @cached_property
     def confinement(self) -> Confinement:
@@ -115,8 +120,6 @@ class JobContext:
 class _OneJobsContext(JobContext):
     def __init__(self, shared: JobContext, settings: JobSettings) -> None:
         self._shared, self._settings = shared, settings
-        # Any hook may run a file that a ticket has changed.
-        self.repo = shared.repo.without_hooks() if settings.confined else shared.repo
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._shared, name)

@@ -43,6 +43,7 @@ OPERATIONS = {
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
+NO_HOOKS = f"core.hooksPath={os.devnull}"
 DIED = 128  # git's status for a fault of its own.
 
 
@@ -91,7 +92,12 @@ class Git:
         return other
 
     def without_hooks(self) -> Self:
-        (other := copy.copy(self))._options += ("-c", f"core.hooksPath={os.devnull}")
+        if NO_HOOKS in self._options:
+            return self
+        # Newer gits also take hooks from their settings.
+        named = self.attempt("config", "-z", "--name-only", "--get-regexp", r"^hook\..*\.command$").fields
+        settings = [NO_HOOKS, *(f"{key.removesuffix('command')}enabled=false" for key in named)]
+        (other := copy.copy(self))._options += tuple(word for each in settings for word in ("-c", each))
         return other
 
     def execute(self, argv: list[str], input: Stdin, timeout: float, *, online: bool = False) -> Outcome:

@@ -45,7 +45,7 @@ class LentConfig:
                 format.append(setting)
             elif key == "commit.gpgsign":
                 signs = setting[1].lower() in ("true", "yes", "on", "1")
-            elif LENT.fullmatch(key) and (scope, key, value) != ("command", "core.hookspath", os.devnull):
+            elif LENT.fullmatch(key) and not (scope == "command" and "hook" in key):
                 (local if scope in ("local", "worktree") else shared).append(setting)
         return cls(shared, local, format, signs)
 

@@ -11,6 +11,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from ..files import write_atomically
@@ -38,8 +39,13 @@ class PrivateGit:
         self._repo, self._entry, self._base = repo, entry, base
         self._common = repo.common_folder()
         self.folder, self.scratch = entry / FOLDER, entry / SCRATCH
-        # Its work tree is not the worktree, in which git could come upon a filter of the ticket's.
-        self.outer = repo.without_hooks().at(entry, GIT_DIR=str(entry), GIT_WORK_TREE=str(entry))
+
+    @cached_property
+    def outer(self) -> Git:
+        """The entry's own view. Not of the worktree, where git could come upon a filter of the ticket's."""
+        return self._repo.without_hooks().at(
+            self._entry, GIT_DIR=str(self._entry), GIT_WORK_TREE=str(self._entry)
+        )
 
     def exists(self) -> bool:
         return self.folder.is_dir()
@@ -259,6 +265,7 @@ def _refs(git: Git, *patterns: str) -> dict[str, str]:
 def _borrowing(source: Path, head: str, refs: Mapping[str, str], config: list[Setting]) -> dict[str, bytes]:
     """The files of a git folder with the objects of another. With git, it would take six commands."""
     core = [("core.repositoryformatversion", "1"), ("core.bare", "false"), ("core.logallrefupdates", "true")]
+    core += [("gc.auto", "0"), ("maintenance.auto", "false")]  # In the background, they would be cut short.
     return {
         **dict.fromkeys(("refs/heads/.keep", "hooks/.keep"), b""),
         **({"shallow": (source / "shallow").read_bytes()} if (source / "shallow").exists() else {}),

@@ -1,0 +1,65 @@
+"""Which runs are confined, and when that may change."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.support.simulation import Simulation
+from wavedeck.supervisor.engine.inputs import WorldChanged
+from wavedeck.supervisor.settings import SandboxSettings
+
+
+class Noting(Simulation):
+    """Notes whether each job of a started ticket was confined."""
+
+    def __init__(self, *, can_confine=True, **given):
+        super().__init__({"T-1": []}, **given)
+        self.world = replace(self.world, can_confine=can_confine, known_agents=frozenset({"claude"}))
+        self.confined = {}
+
+    def tell(self, told):
+        result = super().tell(told)
+        for number, pending in self.state.jobs.items():
+            if pending.job.do not in ("inspect", "write-status"):
+                self.confined.setdefault(number, pending.job.settings.confined)
+        return result
+
+    def see(self, **changes):
+        self.world = replace(self.world, **changes)
+        self.confined.clear()
+        self.tell(WorldChanged())
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, True),
+        ({"can_confine": False}, False),
+        ({"sandbox": {"use": False}}, False),
+        ({"agent": {"use": "mine"}}, False),
+        ({"details": {"T-1": {"agent": "mine"}}}, False),
+        ({"agent": {"reviewer": "mine"}, "template": "deliver"}, False),
+        ({"agent": {"use": "mine"}, "sandbox": {"use": True}, "can_confine": False}, True),
+    ],
+)
+def test_all_of_a_runs_jobs_are_confined_or_none(given, expected):
+    world = Noting(**given).start().run()
+    assert world.finished and set(world.confined.values()) == {expected}
+    assert world.state.past["T-1"].confined == expected
+
+
+@pytest.mark.parametrize("began", [True, False])
+def test_a_run_goes_on_as_it_began_when_the_sandbox_comes_or_goes(began):
+    world = Noting(can_confine=began).start()
+    world.run(until=lambda: world.launches).see(can_confine=not began)
+    world.crash()
+    assert world.run().finished and set(world.confined.values()) == {began}
+
+
+def test_turning_it_off_takes_effect_at_the_next_launch():
+    world = Noting().start()
+    world.run(until=lambda: world.launches).run(1)
+    world.see(settings=world.world.settings.model_copy(update={"sandbox": SandboxSettings(use=False)}))
+    assert world.state.runs["T-1"].confined
+    world.order("restart", "T-1")
+    assert not world.run(until=lambda: len(world.launches) == 2).state.runs["T-1"].confined
