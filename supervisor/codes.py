@@ -9,6 +9,7 @@ Verb = Literal["queue", "approve", "reject", "answer", "merge", "retry", "restar
 HoldCode = Literal[
     "blockers", "has-run", "overlap", "usage-limit", "no-free-agent",
     "base-repair", "stack-not-ready", "ship-order", "wave-unfinished", "pr-lags", "same-cause", "shortage",
+    "outage",
 ]  # fmt: skip
 
 # What a person is asked for. The kind says how it is shown, and the code what caused it.

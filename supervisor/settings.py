@@ -161,6 +161,10 @@ class AgentSettings(Section):
     fallback: Name | None = None
     allow: Strings = []
 
+    @property
+    def named(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (self.use, self.reviewer, self.fixer, self.fallback))))
+
     def for_role(self, role: str) -> str:
         return {"reviewer": self.reviewer, "fixer": self.fixer}.get(role) or self.use
 

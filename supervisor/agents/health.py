@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from dataclasses import replace
 
 from ..settings import WatchSettings
 from .hooks import HookEvent
@@ -67,6 +68,8 @@ class Health:
             reading.dialog,
             reading.question,
             retry_in or reading.retry_in,
+            reading.outage,
+            reading.retrying,
         )
 
     def output(self, now: float) -> None:
@@ -87,7 +90,12 @@ class Health:
         self._advance(now)
 
     def progressed(self, now: float) -> None:
-        """The worktree changed, a tool process is at work, or the agent was given a message."""
+        """The worktree changed, or a tool process is at work."""
+        self._advance(now)
+
+    def prompted(self, now: float) -> None:
+        """A limit that shows from now on is a new notice, even if no work is seen in between."""
+        self._shown = replace(self._shown, retry_in=None)
         self._advance(now)
 
     def status(self, now: float) -> AgentStatus:

@@ -41,6 +41,8 @@ class HookEvent:
     result: str = ""  # Equal for two calls that gave the same output.
     failed: bool = False
     folder: str = ""  # Where a command would run.
+    source: str = ""  # Why a session has started, if that is said.
+    leaves_jobs: bool = False  # The turn has ended with something running in the background.
 
 
 def parse_hook(line: str | bytes) -> HookEvent | None:
@@ -55,15 +57,43 @@ def parse_hook(line: str | bytes) -> HookEvent | None:
     command = given.get("command") if tool == "Bash" and isinstance(given, dict) else None
     command = command if isinstance(command, str) and len(command) <= LONGEST_COMMAND else None
     result = payload.get("error") or payload.get("tool_response")
+    # A subagent's dialogs show in its parent's pane, but its turns and its failures are its own.
+    if (subagent := payload.get("agent_id")) and kind in ("session", "turn-start", "turn-end"):
+        return None
     return HookEvent(
         kind,
-        session if isinstance(session, str) and CONVERSATION.fullmatch(session) else None,
+        session if isinstance(session, str) and CONVERSATION.fullmatch(session) and not subagent else None,
         command,
         fingerprint(repr((tool, command or given))) if tool else "",
         fingerprint(TIMINGS.sub("", repr(result))) if kind == "tool-end" else "",
-        failed=name.endswith("Failure"),
+        failed=name.endswith("Failure") and not subagent,
+        source=str(payload.get("source") or "")[:20],
+        leaves_jobs=bool(payload.get("background_tasks")),
         folder=str(given.get("workdir") or payload.get("cwd") or "") if command else "",
     )
+
+
+class Speakers:
+    """Tells the agent's own events from those of an agent that it runs, which inherits the hooks' file."""
+
+    def __init__(self) -> None:
+        self._is_own: dict[str, bool] = {}
+        self._busy = False  # In a turn, or over a background job.
+        self._tools = 0
+
+    def is_own(self, event: HookEvent) -> bool:
+        name = event.conversation
+        if name and name not in self._is_own:
+            renamed = event.kind == "session" and not event.source and not self._tools
+            free = not (self._is_own and (self._busy or self._tools))
+            self._is_own[name] = free or renamed or event.source in ("clear", "compact")
+        if name and not self._is_own[name]:
+            return False
+        if event.kind in ("turn-start", "turn-end"):
+            self._busy, self._tools = event.kind == "turn-start" or event.leaves_jobs, 0
+        elif event.kind in ("tool-start", "tool-end"):
+            self._tools = max(self._tools + (1 if event.kind == "tool-start" else -1), 0)
+        return True
 
 
 class HookLog:
@@ -74,6 +104,7 @@ class HookLog:
         self.turns = 0  # Messages that the agent has taken.
         self.skipped = 0  # Lines that were over the limit.
         self.flood = ""  # The limit that the whole file has passed, after which nothing in it is believed.
+        self._speakers = Speakers()
         self._bytes = self._lines = 0
         self._torn: bytes | None = b""  # None within a line that is being skipped.
         self._requests: dict[str, HookEvent] = {}
@@ -89,7 +120,9 @@ class HookLog:
         if self.flood:
             self._forget_requests()
             return []
-        events = [event for event in map(parse_hook, self._whole_lines(appended)) if event]
+        events = list(
+            filter(self._speakers.is_own, filter(None, map(parse_hook, self._whole_lines(appended))))
+        )
         for event in events:
             self.conversation = event.conversation or self.conversation
             self.turns += event.kind == "turn-start"

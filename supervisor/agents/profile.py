@@ -57,10 +57,13 @@ class ScreenRules(Section):
     busy_status: Pattern
     busy_title: Pattern
     retrying: Words
+    tool_output: Pattern
     failed: Pattern
+    parting: Words
     unpaid: Words
     limit: Words
     login: Words
+    outage: Words
     turn_end: Lines
     at_rest: Pattern
     side_panel: Pattern

@@ -37,13 +37,16 @@ class Unallowed:
 
 @dataclass(frozen=True, slots=True)
 class AgentStatus:
-    """All that is known of a launch just now. `Health` judges the first five, and a runner adds the rest."""
+    """All that is known of a launch just now. `Health` judges the first few, and a runner adds the rest."""
 
     state: AgentState
     detail: str = ""  # Why it is stuck, silent, limited or in error, in a few words.
     dialog: Dialog | None = None
     question: str = ""  # It is idle, and its last words ask the operator something.
     retry_in: float | None = None  # Seconds until a usage limit resets, from when it was first seen.
+    outage: bool = False  # It is in error, or gone, because its provider is overloaded or out of reach.
+    retrying: bool = False  # It is trying a failed request again by itself.
+    background: bool = False  # It is working only through a job that it left running, and can take a message.
     screen: str = ""  # Plain text; for a dead pane, its last output.
     allowed: bool = False  # The dialog asks to run a command that is known whole and that `allow` covers.
     unallowed: Unallowed = Unallowed()

@@ -19,6 +19,7 @@ class Context:
     state: State
     world: World
     now: float
+    slept: float = 0  # How far the wall clock is ahead of `now`, which stands still while the machine sleeps.
     events: list[Event] = field(default_factory=list)
     reply: str = ""  # For the operator who gave an order.
     wake: float | None = None  # When the engine next wants a tick.
@@ -29,6 +30,10 @@ class Context:
         self.settings = self.world.settings
         self.board = self.world.board
         self.shared = self.state.shared
+
+    @property
+    def wall(self) -> float:
+        return self.now + self.slept
 
     def emit(self, event: Event) -> None:
         self.events.append(event)

@@ -26,9 +26,9 @@ from .state import State
 from .world import World
 
 
-def step(state: State, world: World, told: Input, now: float) -> Context:
+def step(state: State, world: World, told: Input, now: float, slept: float = 0) -> Context:
     """Changes the state in place. An order that does not apply is a `Refusal`, and changes nothing."""
-    cx = Context(state, world, now)
+    cx = Context(state, world, now, slept)
     state.shared.branch = world.settings.base or state.shared.branch
     was_down = state.shared.down
     _take(cx, told)

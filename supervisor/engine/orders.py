@@ -8,7 +8,7 @@ from typing import get_args
 from ..codes import Verb
 from ..errors import Refusal
 from . import events, prompts
-from .agent import permissions, sessions
+from .agent import allowances, permissions, recovery, sessions
 from .context import Context
 from .inputs import Order, Switch
 from .merge import merge_queue
@@ -68,7 +68,9 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
             return f"{name} is not ready to merge: it is at {run.progress.node}."
         case "merge" if merge_queue.may_ship(cx, run) and kind != "held":
             return f"{name} is already allowed to ship."
-        case "retry" if not run.blocked and not (run.need and kind == "held"):
+        case "retry" if (
+            not run.blocked and not (run.need and kind == "held") and not allowances.waits_for_provider(run)
+        ):
             return f"{name} is not blocked."
         case "restart" if run.stage != "turn" or (run.need and not run.blocked):
             return f"{name} has no agent at work."
@@ -82,7 +84,9 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
 def _why_not_unstarted(cx: Context, verb: Verb, name: str) -> str:
     ticket = cx.board.tickets.get(name)
     if name in cx.state.queued and verb in ("stop", "queue", "retry"):
-        return "" if verb == "stop" or cx.state.queued[name].need else f"{name} is already queued."
+        entry = cx.state.queued[name]
+        applies = verb == "stop" or entry.need or (verb == "retry" and allowances.waits_for_provider(entry))
+        return "" if applies else f"{name} is already queued."
     if ticket is None or cx.is_closed(name):
         return f"{name} is finished." if ticket or name in cx.state.past else f"There is no ticket {name}."
     if verb != "queue":
@@ -119,6 +123,11 @@ def apply_order(cx: Context, order: Order) -> None:
                 scope.withdrawn.append(name)
         scopes.dequeue(cx, name, "stopped by the operator")
         cx.reply = f"{name} is no longer queued."
+    elif name in cx.state.queued and allowances.waits_for_provider(cx.state.queued[name]):
+        allowances.lift_limit(
+            cx, cx.board.tickets[name].agent or cx.settings.agent.use, f"{name} was retried"
+        )
+        cx.reply = f"Retrying {name}."
     else:
         _queue(cx, name)
     if cx.shared.down:
@@ -218,8 +227,14 @@ def _try_shipping_again(cx: Context, run: Run) -> None:
 
 def _retry(cx: Context, run: Run, text: str) -> str:
     cx.emit(events.Decided(run.id, "Retried by the operator", by="operator"))
+    if run.turn and run.stage == "turn":
+        allowances.lift_limit(cx, run.turn.agent, f"{run.id} was retried")
     if not run.blocked:
-        _try_shipping_again(cx, run)
+        if run.need:
+            _try_shipping_again(cx, run)
+        for session in list(run.sessions.values()):
+            if session.status.outage and sessions.has_turn(run, session) and sessions.at_work(run):
+                recovery.try_provider(cx, run, session)
         return f"Retrying {run.id}."
     run.tally, run.prepared, run.fixer = {}, False, None
     for session in run.sessions.values():
@@ -280,6 +295,8 @@ def apply_switch(cx: Context, order: Switch) -> None:
     else:
         cx.shared.paused = order.to == "pause"
         cx.shared.down &= cx.shared.paused
+        for agent in [] if cx.shared.paused else list(cx.shared.limits):
+            allowances.lift_limit(cx, agent, "the operator resumed")
     cx.reply = {
         "pause": "Paused. Agents at work go on, and no new ticket starts.",
         "resume": "Resumed.",

@@ -55,6 +55,20 @@ def step_prompt(cx: Context, run: Run) -> Message:
     return Message("\n\n".join(parts), opens_step=True, outputs=describe_outputs(node), notes=notes)
 
 
+def taking_over(run: Run) -> str:
+    """For a conversation that replaces another in the middle of a ticket."""
+    known = {
+        "Its last report": run.summary,
+        "The files that it has handed in": ", ".join(run.files[:FILES_NAMED]),
+        **{f"Its {name}": str(value) for name, value in run.working_outputs.items()},
+    }
+    lead = (
+        "An earlier conversation worked on this, and could not go on. All that it did is already in the "
+        "worktree: read `git status`, `git diff` and `git log` first, and carry on from there."
+    )
+    return "\n".join([lead, *(f"{what}: {text}" for what, text in known.items() if text)])
+
+
 def joined(first: Message, *others: Message) -> Message:
     text = "\n\n".join(message.text for message in (first, *others) if message.text)
     return replace(first, text=text, notes=tuple(n for message in (first, *others) for n in message.notes))

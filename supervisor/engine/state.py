@@ -47,6 +47,7 @@ class Turn:
     prompt: Message  # Grows by all that the agent hears, so that it can start a new conversation at any time.
     note: str = ""  # All that an agent that already has the prompt needs to be told.
     given: bool = False  # It holds one of the `max_agents` places.
+    aside: bool = False  # It was given, but lends its place out while it waits for a usage limit.
     epic_digest: str = ""  # Of the epics whose text the agent has been given.
 
 
@@ -75,6 +76,8 @@ class Session:
 
     nudged: bool = False
     restarts: int = 0  # In a row, with no progress.
+    outages: int = 0  # Tries in a row that found the provider out.
+    woke: float = 0  # When it last began to work, by the wall clock.
     resumed: bool = False
     came_up: bool = False
 
@@ -297,6 +300,7 @@ class SharedState:
     unanswered: bool = False  # A dialog has timed out, and the operator has done nothing since.
     merge_queue: list[str] = field(default_factory=list)
     limits: dict[str, float] = field(default_factory=dict)  # Agent to the time that its usage limit ends.
+    limits_met: dict[str, float] = field(default_factory=dict)  # And to the time that it last said so.
 
 
 @dataclass

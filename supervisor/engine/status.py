@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ..board.plan import Plan
-from .agent import permissions, sessions
+from .agent import allowances, permissions, sessions
 from .context import Context
 from .merge import pull_requests
 from .state import Run, Session, Spending
@@ -55,7 +55,7 @@ def record_time(cx: Context, run: Run) -> None:
     elif run.needs:
         spending = "person"
     elif run.stage == "turn" and sessions.at_work(run):
-        spending = "agents"
+        spending = None if allowances.waits_for_provider(run) else "agents"
     elif run.candidate or run.stage == "command":
         spending = "gates"
     if spending != run.spending:
@@ -76,7 +76,7 @@ def _moves_by_itself(cx: Context, run: Run) -> bool:
             run.job or run.candidate or run.id in cx.shared.merge_queue or pull_requests.is_current(run)
         )
     if run.turn and sessions.wants_place(run):
-        return sessions.is_limited(cx, run.turn.agent)
+        return allowances.is_limited(cx, allowances.agent_for(cx, run, run.turn))
     return not run.needs
 
 

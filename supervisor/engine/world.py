@@ -1,7 +1,8 @@
 """What the engine reads but does not own: the settings, the board and the templates."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 
 from ..board.plan import Plan, plan_epic, plan_tickets
@@ -11,6 +12,10 @@ from ..settings import Settings
 from ..workflow.graph import Graph
 from ..workflow.templates import template_for
 from .job_base import JobSettings
+
+
+def _in_utc(when: float) -> datetime:
+    return datetime.fromtimestamp(when, UTC)
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class World:
     reverted: frozenset[str] = frozenset()  # Merge commits that the base has been rid of.
     can_confine: bool = False  # A sandbox can start.
     known_agents: frozenset[str] = frozenset()  # Those whose programs are known to work in one.
+    local_time: Callable[[float], datetime] = _in_utc  # As the operator's clock shows a time.
     _plans: dict[object, Plan] = field(default_factory=dict, init=False, compare=False)
 
     def plan(self, name: str, tickets: tuple[str, ...] | None = None) -> Plan:
@@ -61,13 +67,14 @@ class World:
 
     def agents_of(self, graph: Graph, author: str | None) -> list[str]:
         """`author` is the agent that a ticket names, if any."""
-        return [
+        agents = [
             node.agent
             or (author if node.role == "ticket" else None)
             or self.settings.agent.for_role(node.role)
             for node in graph.nodes.values()
             if node.kind == "agent"
         ]
+        return [*agents, fallback] if agents and (fallback := self.settings.agent.fallback) else agents
 
     def template_name(self, ticket: Ticket) -> str:
         return ticket.template or self.settings.template or template_for(ticket.type)

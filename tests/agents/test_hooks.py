@@ -42,6 +42,34 @@ def test_the_newest_conversation_wins_unless_it_could_be_an_option():
     assert log_of(*(line("SessionStart", session_id=name) for name in names)).conversation == "new"
 
 
+@pytest.mark.parametrize(
+    "parent",
+    [
+        line("PreToolUse", "claude -p hi", session_id="own"),
+        line("Stop", session_id="own", background_tasks=[{}]),
+    ],
+)
+def test_a_nested_agent_is_not_taken_for_its_parent(parent):
+    log = log_of(line("UserPromptSubmit", session_id="own"), parent)
+    names = ("SessionStart", "UserPromptSubmit", "Stop")
+    assert log.feed(b"".join(line(name, session_id="nested", source="startup") for name in names)) == []
+    log.feed(line("Stop", session_id="own") + line("PermissionRequest", "ls", session_id="nested"))
+    assert (log.conversation, log.turns, log.pending_request(asking("ls"))) == ("own", 1, None)
+
+
+def test_a_cleared_conversation_is_followed_even_in_a_turn():
+    started = line("UserPromptSubmit", session_id="own")
+    assert log_of(started, line("SessionStart", session_id="new", source="clear")).conversation == "new"
+
+
+def test_of_a_subagent_only_its_tools_are_heard():
+    log, child = log_of(line("UserPromptSubmit", session_id="own")), {"session_id": "sub", "agent_id": "a"}
+    lines = line("PostToolUseFailure", "make", **child) + line("PermissionRequest", "ls", **child)
+    events = log.feed(lines + line("Stop", **child))
+    assert [(event.kind, event.failed) for event in events] == [("tool-end", False), ("request", False)]
+    assert (log.conversation, log.pending_request(asking("ls")).command) == ("own", "ls")
+
+
 def test_the_whole_command_decides_though_the_screen_is_cut_off():
     shown = "npm run " + "x" * 80
     assert allows(log_of(line("PermissionRequest", shown + " more")), asking(shown), ["npm run *"])
@@ -95,7 +123,8 @@ def test_odd_lines_name_no_command(fields, junk):
 @needs_shared
 @pytest.mark.parametrize("agent", ["claude", "codex"])
 def test_real_payloads(agent):
-    events = HookLog().feed((SHARED / f"data/hooks/{agent}--hook-payloads.jsonl").read_bytes())
+    lines = (SHARED / f"data/hooks/{agent}--hook-payloads.jsonl").read_bytes().splitlines()
+    events = list(filter(None, map(parse_hook, lines)))
     assert len({event.kind for event in events}) == 6
     assert all(event.conversation for event in events)
     assert len([event for event in events if event.kind == "request" and event.command]) == 1

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.shared import needs_shared
-from wavedeck.supervisor.agents.screen.reading import hints_at_dialog, plain_screen, read_screen
+from wavedeck.supervisor.agents.screen.reading import hints_at_dialog, plain_screen, read_parting, read_screen
 from wavedeck.supervisor.agents.screen.usage_limits import seconds_left
 from wavedeck.supervisor.agents.states import Screen
 
@@ -166,6 +166,17 @@ def test_masking_hides_spinners_and_clocks_but_not_words():
         ("try again at 2:30 PM.", 1859),
         ("resets 3pm (UTC)", 7259),
         ("resets at 15:00.", 3659),
+        ("resets 4am (UTC)", 15 * 3600 + 59),
+        ("resets Jan 7, 10:09pm", 3 * 86400 + 8 * 3600 + 599),
+        ("resets Jan 5 at 8am (America/New_York)", 86400 + 59),
+        ("try again at Jan 5th, 2027 2:00 PM.", 86400 + 59),
+        ("regain access on 2027-01-05 at 13:00 UTC.", 86400 + 59),
+        ("Access resets at 6:00 AM PST.", 3659),
+        ("resets at 4:30 PM GMT+2", 5459),
+        ("resets Wed 2pm", 2 * 86400 + 59),
+        ("resets Jan 6", 34 * 3600 + 59),
+        ("resets Jan 3, 2pm", None),
+        ("resets Feb 31, 2pm", None),
         ("again 3 times", None),
         ("resets 1pm", None),
         ("resets 3pm (Mars/Base)", None),
@@ -176,6 +187,54 @@ def test_the_end_of_a_limit(words, seconds):
     assert (
         seconds_left(words, lambda: datetime(2027, 1, 4, 14, tzinfo=timezone(timedelta(hours=1)))) == seconds
     )
+
+
+@pytest.mark.parametrize(
+    ("agent", "words", "state", "outage"),
+    [
+        ("claude", "∷ API Error: 529 Overloaded", "error", True),
+        ("claude", "❯ Go\n  ⎿  API Error: Unable to connect to API (ENOTFOUND)", "error", True),
+        ("claude", "∷ Request timed out", "error", True),
+        ("claude", "∷ API Error: 400 timeout must be a number", "error", False),
+        ("claude", "∷ Context limit reached · /compact to continue", "error", False),
+        ("claude", "❯ Go\n  ⎿  You're out of usage credits", "limited", False),
+        ("claude", "● Bash(claude -p hi)\n  ⎿  API Error: 429 usage limit reached", "idle", False),
+        ("claude", "● It said: You've hit your limit · resets 4am", "idle", False),
+        ("generic", "● Bash(gh pr list)\n  ⎿  API Error: 429 rate limit", "idle", False),
+        ("generic", "⠏ Adding a rate limit (3s · esc to cancel)", "working", False),
+        ("generic", "✕ [API Error: exception TypeError: fetch failed sending request]", "error", True),
+    ],
+)
+def test_only_an_agents_own_notice_is_a_limit_or_an_outage(agent, words, state, outage):
+    reading = read(boxed(words), agent)
+    assert (reading.state, reading.outage) == (state, outage)
+
+
+@needs_shared
+def test_every_reference_failure_of_a_provider_is_an_outage():
+    for agent in AGENTS:
+        for capture in reference(agent):
+            reading = read_screen(PROFILES[agent], screen_of(capture))
+            is_out = reading.state == "error" and not reading.dialog and reading.rule != "dead pane"
+            assert reading.outage == is_out, (agent, capture["file"])
+
+
+@pytest.mark.parametrize(
+    ("output", "failed", "state", "outage"),
+    [
+        ("Working\nAPI Error: Connection error.\n\n", True, "gone", True),
+        ("ERROR: stream disconnected before completion", True, "gone", True),
+        ("litellm.InternalServerError: the provider is\noverloaded", False, "gone", True),
+        ("Error: 503 from the shop's own server, so I gave up", False, "gone", False),
+        ("E   ConnectionRefusedError: [Errno 111] Connection refused", True, "gone", False),
+        ("You've hit your limit", True, "limited", False),
+        ("FAILED test_gh.py - rate limit exceeded, retry in 2h", True, "gone", False),
+        ("error: Disk quota exceeded", True, "gone", False),
+    ],
+)
+def test_the_last_words_of_a_program_that_has_exited(output, failed, state, outage):
+    status = read_parting(PROFILES["generic"].screen, output, failed=failed)
+    assert (status.state, status.outage) == (state, outage)
 
 
 PIECES = [

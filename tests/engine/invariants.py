@@ -4,8 +4,10 @@ from tests.support.simulation import EPIC, STATE, Simulation
 from wavedeck.supervisor.engine import jobs
 from wavedeck.supervisor.engine.agent import sessions
 from wavedeck.supervisor.engine.agent_jobs import AgentSeen, Answer, Answered, Deliver, Launch, Reported
-from wavedeck.supervisor.engine.inputs import Finished, Order
+from wavedeck.supervisor.engine.inputs import Finished, Order, Switch, Tick
 
+HOUR = 3600
+LAG = 11  # At most, until the engine hears that an agent has taken a message.
 STORED_EVERY = 50  # Steps. The round trip costs as much as many of them.
 
 
@@ -27,7 +29,7 @@ class Checked(Simulation):
         self.unheard = {}  # Each text from the operator, with its ticket and whether it is for a reviewer.
         self._last_job = 0
         self._decided_under = {}  # The commit of each landing, with the checks that were set then.
-        self._known_limit = 0
+        self._known_limit = self._limit_seen = 0
         self._woken_by_hand = set()
         self._denials = {}
         self._messages = {}
@@ -41,6 +43,8 @@ class Checked(Simulation):
 
     def tell(self, told):
         self.told = told
+        if told == Switch("resume"):
+            self._known_limit = 0
         if isinstance(told, Order):
             return self._tell_order(told)
         if isinstance(told, AgentSeen):
@@ -50,7 +54,25 @@ class Checked(Simulation):
             assert self._prompted[launch] == self._entry(launch.ticket), "a report answers the present step"
         elif isinstance(told, Finished) and told.job in self._denials and told.result == Answered():
             self.unheard |= self._denials.pop(told.job)
-        return super().tell(told)
+        if (agent := self.agents.get(getattr(told, "launch", None))) and agent.reported:
+            self._known_limit *= agent.woke + LAG < self._limit_seen  # It has worked since.
+        out = {
+            (run.id, s.role): s.restarts
+            for run in self.state.runs.values()
+            for s in run.sessions.values()
+            if s.status.outage
+        }
+        step = super().tell(told)
+        for (ticket, role), restarts in out.items() if isinstance(told, Tick) else ():
+            run = self.state.runs[ticket]
+            assert role not in run.sessions or run.sessions[role].restarts == restarts, (
+                "an outage spends no restart"
+            )
+        return step
+
+    def sleep(self, seconds):
+        super().sleep(seconds)
+        self._known_limit -= seconds
 
     def _tell_order(self, order):
         run = self.state.runs.get(order.ticket)
@@ -58,6 +80,10 @@ class Checked(Simulation):
         asking = [s for s in run.sessions.values() if s.need and s.need.kind != "held"] if run else []
         asker = run.turn if run and run.need and run.need.kind == "question" else next(iter(asking), None)
         before = self.state.shared.numbers
+        if order.verb == "retry" or (order.verb == "restart" and run and run.blocked):
+            self._known_limit = 0
+        if run and run.turn and run.turn.aside and order.verb == "restart":
+            self._woken_by_hand.add(run.id)
         step = super().tell(order)
         if run and order.verb in ("send", "answer", "reject"):
             new = {n: p.job for n, p in self.state.jobs.items() if n > before}
@@ -74,8 +100,16 @@ class Checked(Simulation):
     def _note_status(self, seen):
         agent = self.agents[seen.launch]
         if seen.status.state == "limited" and agent.retry_in and self.now < self.limit_ends:
-            self._known_limit = max(self._known_limit, min(self.limit_ends, self.now + agent.retry_in))
-        if seen.status.attended and seen.status.state == "working":
+            run = self.state.runs[agent.launch.ticket]
+            known = run.sessions[agent.launch.role]
+            if known.launch == agent.launch and (known.state, known.status.retry_in) != (
+                "limited",
+                agent.retry_in,
+            ):
+                self._limit_seen = self.now
+                self._known_limit = min(self.limit_ends, self.now + min(agent.retry_in, HOUR))
+        turn = self.state.runs[agent.launch.ticket].turn
+        if seen.status.state in ("working", "prompt") and (seen.status.attended or (turn and turn.aside)):
             self._woken_by_hand.add(agent.launch.ticket)
 
     def _entry(self, ticket):
@@ -135,10 +169,14 @@ class Checked(Simulation):
             assert self._messages.setdefault(job.number, job.message) == job.message, (
                 "one number, one message"
             )
-            assert session.state in ("idle", "error", "limited"), "a message goes to an agent at rest"
+            rests = session.status.background or session.state in ("idle", "error", "limited")
+            assert rests, "a message goes to an agent at rest"
             assert not (session.dialog or session.status.attended), "a message goes to a free input box"
             assert session.status.exit_status is None, "a message goes to a live agent"
-        if not (ordered and self.told.verb == "restart"):
+        if (
+            not (ordered and self.told.verb == "restart")
+            and job.launch.agent == self.world.settings.agent.use
+        ):
             assert self.now >= self._known_limit - 1e-6, "no work starts at a usage limit"
 
     def _check_jobs(self):

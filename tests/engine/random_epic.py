@@ -13,8 +13,10 @@ from wavedeck.supervisor.errors import Refusal
 
 HOUR = 3600
 CHECKS = (["test"], ["test"], ["test", "lint"], [], None)
-ONE_PROCESS_MISHAPS = ("limit and exit", "stuck", "exit", "lose pane")
+ONE_PROCESS_MISHAPS = ("limit and exit", "stuck", "exit", "lose pane", "outage")
 MISHAPS = (*ONE_PROCESS_MISHAPS, *DIALOGS, "allowed", "idle", "idle", "ask", "limit", "error", "silent")
+MISHAPS += ("retrying", "full", "background")
+FLAGS = ("attended", "pane_lost", "outage", "retrying", "background")
 # A lasting failure of these would leave an agent running, which the engine can only say.
 ENDS_AGENTS = ("dismiss", "clean")
 
@@ -23,6 +25,7 @@ def random_settings(dice):
     return {
         "schedule": dice.choice(["flow", "flow", "waves", "serial"]),
         "template": dice.choice(["chore", "feature"]),
+        "agent": {"fallback": dice.choice([None, "codex"])},
         "stack": dice.random() < 0.5,
         "max_agents": dice.choice([1, 2, 4]),
         "gates": {"check": ["test"], "parallel": dice.random() < 0.5},
@@ -71,7 +74,7 @@ class RandomEpic(Checked):
         elif isinstance(told, AgentSeen):
             seen = told.status
             self.reached.add(f"{'exit' if seen.exit_status else 'agent'}: {seen.state}")
-            self.reached.update(f"agent: {flag}" for flag in ("attended", "pane_lost") if getattr(seen, flag))
+            self.reached.update(f"agent: {flag}" for flag in FLAGS if getattr(seen, flag))
         step = super().tell(told)
         for event in step.events:
             said = (getattr(event, name, None) for name in ("code", "by", "step"))
@@ -99,7 +102,10 @@ class RandomEpic(Checked):
         return self.dice.lognormvariate(3.5, 1)
 
     def limit_time(self):
-        return self.dice.uniform(30, 600)
+        return self.dice.uniform(30, 600) if self.dice.random() < 0.95 else 1.2 * HOUR
+
+    def outage_time(self):
+        return self.dice.uniform(5, 100)
 
     def failure(self, job):
         if not self.unlucky(0.15):
@@ -132,6 +138,8 @@ class RandomEpic(Checked):
         return random.Random(f"{launch.ticket} {launch.role}").random() < self.interactive
 
     def comes_up(self, job):
+        if job.launch.agent == "codex":
+            self.reached.add(f"fallback: {job.launch.role}")
         if job.conversation:
             self.reached.add("seen: conversation resumed")
         return not self.unlucky(0.3)
@@ -170,6 +178,7 @@ class RandomEpic(Checked):
             self._move_base,
             self._get_in_the_way,
             self._edit_ticket,
+            lambda: self.sleep(self.dice.uniform(10, 500)),
         ]
         kinds += [self._order_anything] * 5 + [self._order_late, self._disturb_agent] * 3
         if self.world.settings.ship.via == "pr":
@@ -331,7 +340,7 @@ class RandomEpic(Checked):
         self.trouble = 0
         self.start(self.auto)
         for _ in range(150):
-            self.run(2 * HOUR, until=lambda: not status.is_moving(self.context, EPIC))
+            self.run(4 * HOUR, until=lambda: not status.is_moving(self.context, EPIC))
             if self.finished:
                 break
             assert not status.is_moving(self.context, EPIC), "a run at rest says so"

@@ -13,14 +13,16 @@ from tests.engine.random_epic import RandomEpic
 BATCH = 50
 USUAL = 350
 SITUATIONS = {
-    "agent": "starting, working, idle, prompt, error, silent, stuck, limited, attended, pane_lost",
+    "agent": "starting, working, idle, prompt, error, silent, stuck, limited, attended, pane_lost, "
+    "outage, retrying, background",
     "answer": "Answered, Failed",
     "blocked": "agent-blocked, agent-failed, base-broken, job-failed, no-check, pr-closed, stopped",
     "decision": "operator, reviewer, rule, timeout",
     "deliver": "sent, later, failed",
     "exit": "gone, limited",
     "failure": "transient, lasting",
-    "held": "usage-limit, ship-order, stack-not-ready, wave-unfinished",
+    "fallback": "ticket, reviewer",
+    "held": "usage-limit, outage, ship-order, stack-not-ready, wave-unfinished",
     "land": "landed, base-moved, branch-moved, Obstacle",
     "merge-pr": "PullRequest, base-moved, Obstacle",
     "need": "dialog, dialog-question, login, question, undeliverable, checkpoint, merge, pr-waits, upstream",

@@ -125,6 +125,22 @@ async def test_a_long_test_run_is_not_stuck_until_it_is_over(rig, wait):
     await rig.seen(launch, "stuck" if wait == "spin" else "silent")
 
 
+async def test_an_agent_may_rest_over_a_working_job_until_the_step_timeout(rig):
+    rig.configure(settings='watch.step_timeout = "2s"')
+    launch = await rig.start(
+        turn=f"import subprocess; subprocess.Popen([{sys.executable!r}, '-c', '{BURN}'])"
+    )
+    await rig.seen(launch, "working", lambda seen: seen.background)
+    await rig.seen(launch, "idle")
+
+
+async def test_an_agent_over_a_sleeping_server_is_idle(rig):
+    launch = await rig.start(turn="import subprocess; subprocess.Popen(['sleep', '600'])")
+    await rig.seen(launch, "idle")
+    await rig.ticks(3)
+    assert not any(seen.background for seen in rig.sights(launch))
+
+
 async def test_an_agent_that_silently_edits_files_is_not_silent(rig):
     rig.configure(settings='watch.silent_after = "2s"')
     turn = """

@@ -62,6 +62,12 @@ class Simulation(Driver, Repository, Forge, Agents, Runner):
         else:
             self.base = self.commit(self.base, by=who)
 
+    def sleep(self, seconds):
+        """The machine does: the wall clock goes on, and no timer does."""
+        self.slept += seconds
+        self.limit_ends -= seconds
+        self.outage_ends -= seconds
+
     def crash(self):
         """The state goes through its stored form, and every unfinished job is done again."""
         self.state = STATE.validate_json(STATE.dump_json(self.state))
@@ -71,7 +77,7 @@ class Simulation(Driver, Repository, Forge, Agents, Runner):
 
     @property
     def context(self):
-        return Context(self.state, self.world, self.now)
+        return Context(self.state, self.world, self.now, self.slept)
 
     @property
     def finished(self):

@@ -12,7 +12,7 @@ from functools import cache
 
 from ...ansi import strip_escapes
 from ..profile import NEVER, Profile, ScreenRules
-from ..states import AgentState, Dialog, Screen
+from ..states import AgentState, AgentStatus, Dialog, Screen
 from . import menus
 from .dialogs import (
     ENDS_YES_NO,
@@ -39,6 +39,7 @@ FILE_NAME = re.compile(r"(?<!\S)\S+\.[a-z]{1,4}\b(?![.\w])")
 LIST_AT_END = re.compile(r"(?<=\?)(?:\n+ *\d[.)] .*){2,}\Z")
 TAIL = 2500  # Characters of transcript in which the last entry is looked for.
 DETAIL = 200
+PARTING_LINES = 3
 LONGEST_TITLE = 256  # tmux keeps up to a megabyte of one.
 USUAL_FOOTER = 4
 SHORTEST_PAGE = 5
@@ -58,6 +59,8 @@ class Reading:
     question: str = ""  # It is idle, and its last words ask something.
     detail: str = ""
     retry_in: float | None = None
+    outage: bool = False
+    retrying: bool = False
     text: str = field(default="", repr=False)  # The whole screen, plain.
     transcript: str = field(default="", repr=False)
     noise: re.Pattern[str] = field(default=re.compile(NEVER), repr=False)
@@ -91,6 +94,21 @@ def read_screen(profile: Profile, screen: Screen, clock: Callable[[], datetime] 
         reading.retry_in = seconds_left(reading.detail, clock)
     reading.text, reading.noise, reading.detail = shown, profile.screen.noise, reading.detail[:DETAIL]
     return reading
+
+
+def read_parting(rules: ScreenRules, output: str, *, failed: bool) -> AgentStatus:
+    """Why a program has exited with no report, if its own last words blame its provider."""
+    ending = "\n".join([line for line in output[-TAIL:].split("\n") if line][-PARTING_LINES:])
+    notice = rules.parting.search(ending)
+    if notice and (failed or notice.groupdict().get("certain")):
+        fault = _fault(rules, ending[notice.start() :], "screen.parting")
+        if fault.state == "limited" and not fault.dialog:
+            return AgentStatus(
+                "limited", fault.detail[:DETAIL], retry_in=seconds_left(fault.detail, datetime.now)
+            )
+        if fault.outage:
+            return AgentStatus("gone", fault.detail[:DETAIL], outage=True)
+    return AgentStatus("gone")
 
 
 def hints_at_dialog(profile: Profile, output: bytes) -> bool:
@@ -188,7 +206,9 @@ def _with_box(profile: Profile, screen: Screen, text: str, box: re.Match[str]) -
     elif rules.busy_title.search(screen.title[:LONGEST_TITLE]):
         reading = Reading("working", "screen.busy_title")
     # Over a bare sign, nothing need set one entry off from the next.
-    elif failure := rules.failed.search(entry) or (None if framed else rules.failed.search(last)):
+    elif failure := rules.failed.search(rules.tool_output.sub("", entry)) or (
+        None if framed else rules.failed.search(last)
+    ):
         reading = _fault(rules, failure.string[failure.start() :], "screen.failed")
     elif framed and rules.busy_status.search(last + footer):
         reading = _busy(rules, last + footer, "screen.busy_status")
@@ -222,7 +242,10 @@ def _without_box(profile: Profile, screen: Screen, text: str) -> Reading:
     ending = tail.rsplit("\n", 6)[1:]
     reading = Reading("working", "no input box")
     if rules.retrying.search("\n".join(ending[-2:])):
-        reading = _fault(rules, entry if rules.failed.search(entry) else "\n".join(ending), "screen.retrying")
+        failure = rules.failed.search(entry)
+        reading = _fault(rules, entry if failure else "\n".join(ending), "screen.retrying")
+        reading.retrying = True
+        reading.outage &= bool(failure)  # With no box, these may be the words of any command.
     reading.transcript = tail
     return reading
 
@@ -250,7 +273,7 @@ def _draft(rules: ScreenRules, screen: Screen, text: str, box: re.Match[str]) ->
 
 def _busy(rules: ScreenRules, status: str, rule: str) -> Reading:
     if rules.retrying.search(status):
-        return _fault(rules, status, "screen.retrying")
+        return replace(_fault(rules, status, "screen.retrying"), retrying=True)
     return Reading("working", rule)
 
 
@@ -263,6 +286,8 @@ def _fault(rules: ScreenRules, message: str, rule: str) -> Reading:
         return Reading("limited", f"{rule}, screen.limit", detail=detail)
     if rules.login.search(cause):
         return Reading("error", f"{rule}, screen.login", _for_a_person(detail), detail=detail)
+    if rules.outage.search(cause):
+        return Reading("error", f"{rule}, screen.outage", detail=detail, outage=True)
     return Reading("error", rule, detail=detail)
 
 

@@ -3,17 +3,28 @@
 from .. import events, milestones, prompts
 from ..agent_jobs import Message
 from ..context import Context
+from ..events import headline
 from ..run import transitions
-from ..state import Run, Session
-from . import permissions, sessions
+from ..state import Run, Session, Turn
+from . import allowances, permissions, sessions
 
 FIRST_BACKOFF = 1.0
 MAX_BACKOFF = 60.0
 RESTARTS_WITH_PROGRESS = 10  # An agent that changes a file and dies each time must not go on for ever.
 FREE_RELAUNCHES = 20
+FIRST_OUTAGE_PAUSE = 5.0
+LONGEST_OUTAGE_PAUSE = 300.0
+OUTAGES_TO_REPLACE = 20  # Over an hour of them. A provider can also choke on one conversation alone.
+BRIEF_RETRY = 60
+WAITS = ("usage-limit", "outage", "no-free-agent")
 
 
 def supervise(cx: Context, run: Run, session: Session) -> None:
+    allowances.note_work(cx, session)
+    turn = run.turn if sessions.has_turn(run, session) else None
+    if turn and session.state in ("starting", "working", "prompt"):
+        turn.aside = False
+        run.hold = None if run.hold and run.hold.code in WAITS else run.hold
     if session.job or run.blocked:
         return
     if session.state == "prompt" and session.dialog:
@@ -21,20 +32,22 @@ def supervise(cx: Context, run: Run, session: Session) -> None:
         return
     if session.outbox and session.alive:
         sessions.deliver_next(cx, run, session)
-    if (
-        sessions.has_turn(run, session)
-        and not session.job
-        and not (session.status.attended and session.alive)
-    ):
-        _supervise_turn(cx, run, session)
+    if turn and not (turn.aside or session.job or (session.status.attended and session.alive)):
+        _supervise_turn(cx, run, turn, session)
 
 
-def _supervise_turn(cx: Context, run: Run, session: Session) -> None:
+def _supervise_turn(cx: Context, run: Run, turn: Turn, session: Session) -> None:
     watch, state = cx.settings.watch, session.state
     # A nudge or a restart would only meet the limit, and be counted against the agent.
     asks = state == "idle" and session.status.question and not session.outbox
-    if state not in ("starting", "working") and not asks and sessions.is_limited(cx, session.agent):
-        transitions.hold(cx, run, "usage-limit", f"Waits for the usage limit of {session.agent} to end")
+    if state not in ("starting", "working") and not asks and allowances.is_limited(cx, session.agent):
+        transitions.hold(cx, run, "usage-limit", f"Waits for {allowances.describe_limit(cx, session.agent)}")
+        # One that is about to go on by itself would then be one agent too many.
+        turn.aside = not (session.status.retrying and (session.status.retry_in or 0) < BRIEF_RETRY)
+        cx.changed |= turn.aside
+        return
+    if session.status.outage:
+        _wait_out(cx, run, session)
         return
     run.hold = None
     if state == "gone" and (session.status.pane_lost or session.launch is None):
@@ -47,7 +60,7 @@ def _supervise_turn(cx: Context, run: Run, session: Session) -> None:
         overdue = (
             state != "idle" and not session.report_due and cx.reached(session.posted + watch.stuck_after)
         )
-        if overdue and not sessions.is_limited(cx, session.agent):
+        if overdue and not allowances.is_limited(cx, session.agent):
             _restart(cx, run, session, "is not free to take its next prompt")
     elif asks:
         session.need = session.need or transitions.raise_need(
@@ -81,12 +94,52 @@ def _record(cx: Context, run: Run, session: Session, step: int, text: str) -> No
 
 
 def _resume_after_limit(cx: Context, run: Run, session: Session) -> None:
-    if not session.interactive or session.status.exit_status is not None:
-        cx.emit(events.Note(run.id, "The usage limit should be over; starting again"))
+    if not (session.outbox and session.alive and session.interactive):
+        over = "may have been lifted" if allowances.is_spent(cx, session.agent) else "should be over"
+        cx.emit(events.Note(run.id, f"The usage limit {over}; resuming"))
+        _carry_on(cx, run, session)
+
+
+def _wait_out(cx: Context, run: Run, session: Session) -> None:
+    watch, status = cx.settings.watch, session.status
+    if session.outbox and session.alive and not status.retrying:
+        return  # That message is the next try.
+    pause = min(
+        min(FIRST_OUTAGE_PAUSE, watch.nudge_after) * 2 ** min(session.outages, 20), LONGEST_OUTAGE_PAUSE
+    )
+    due = session.since + (max(pause, watch.stuck_after) if status.retrying else pause)
+    if cx.reached(due):
+        try_provider(cx, run, session)
+        return
+    clock = cx.world.local_time(due + cx.slept).strftime("%H:%M:%S")
+    then = "which it keeps trying" if status.retrying else f"and tries again at {clock}"
+    transitions.hold(
+        cx, run, "outage", headline(f"Waits for the provider of {session.agent}, {then}", status.detail)
+    )
+
+
+def try_provider(cx: Context, run: Run, session: Session) -> None:
+    """An outage is not the agent's fault, so no restart is spent."""
+    session.outages, cx.changed = session.outages + 1, True
+    if session.outages == OUTAGES_TO_REPLACE and session.conversation:
+        _start_afresh(cx, run, session, "Its conversation has failed at every try")
+    elif session.status.retrying:
+        sessions.launch_agent(cx, run, session, prompts.CARRY_ON)
+    else:
+        _carry_on(cx, run, session)
+
+
+def _carry_on(cx: Context, run: Run, session: Session) -> None:
+    if not (session.interactive and session.alive):
         sessions.launch_agent(cx, run, session, prompts.CARRY_ON)
     elif not session.outbox:
-        cx.emit(events.Note(run.id, "The usage limit should be over; resuming"))
         sessions.queue_message(cx, session, Message(prompts.CARRY_ON, nudge=True))
+
+
+def _start_afresh(cx: Context, run: Run, session: Session, why: str) -> None:
+    _record(cx, run, session, 2, f"{why}; starting a new one")
+    sessions.forget_conversation(run, session)
+    sessions.launch_agent(cx, run, session, "")
 
 
 def _relaunch(cx: Context, run: Run, session: Session, why: str) -> None:
@@ -112,13 +165,16 @@ def _restart(cx: Context, run: Run, session: Session, trouble: str) -> None:
         _record(cx, run, session, 2, f"Restarting the agent ({session.restarts} of {limit})")
         sessions.launch_agent(cx, run, session, prompts.CARRY_ON)
     elif session.resumed and not session.came_up:
-        _record(cx, run, session, 2, "Its conversation cannot be resumed; starting a new one")
-        sessions.launch_agent(cx, run, session, "", resume=False)
+        _start_afresh(cx, run, session, "Its conversation cannot be resumed")
+    elif session.resumed and session.state == "error":
+        _start_afresh(cx, run, session, "Its conversation fails at every turn")
     else:
         last = session.status
         status = "none, it was still running" if last.exit_status is None else last.exit_status
         report = f"Command: {session.command}\nExit status: {status}\nLast output:\n{last.screen.strip()}"
         milestones.reach_step(run, milestones.UNSTICKING, 3)
+        if session.conversation and (session.resumed or session.state == "error"):
+            sessions.forget_conversation(run, session)  # Or `retry` would only do the same again.
         transitions.end_agent(cx, run, session)  # Even a dead agent may have left processes behind.
         transitions.block(
             cx, run, "agent-failed", f"The agent {trouble}, and restarting did not help", report

@@ -8,13 +8,15 @@ from ..context import Context
 from ..events import headline
 from ..run import approvals, required_review, transitions
 from ..state import Run, Session
-from . import sessions
+from . import allowances, sessions
 
 
 def on_reported(cx: Context, run: Run, session: Session, text: str) -> None:
     if not session.report_due or run.turn is None:
         return
     session.report_due, session.nudged, session.restarts, session.need = False, False, 0, None
+    session.outages = 0
+    allowances.note_work(cx, session, reported=True)
     sessions.drop_nudges(cx, session)
     milestones.end_milestone(cx, run, milestones.UNSTICKING, "the agent reported")
     try:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ...agents.states import AgentStatus
+from ...agents.states import AgentState, AgentStatus
 from ...folders import REVIEWS
 from ...workflow.graph import Role
 from .. import events, prompts
@@ -11,11 +11,11 @@ from ..context import Context
 from ..job_base import Change
 from ..needs import Hold
 from ..run import transitions
-from ..state import Run, Session
+from ..state import Run, Session, Turn
+from . import allowances
 
 DELIVERY_RETRY = 1.0
 MAX_HELPFUL_NUDGES = 10
-LIMIT_WAIT = 5 * 60  # When the screen does not say how long a usage limit lasts.
 
 
 def at_work(run: Run) -> bool:
@@ -23,24 +23,22 @@ def at_work(run: Run) -> bool:
     if run.blocked or run.stage == "closing":
         return False
     if run.stage == "turn":
-        return bool(run.turn and run.turn.given)
+        return bool(run.turn and run.turn.given and not run.turn.aside)
     return not run.progress.history and run.stage == "entering"
 
 
 def wants_place(run: Run) -> bool:
-    return run.stage == "turn" and run.prepared and not run.need and bool(run.turn and not run.turn.given)
+    return run.stage == "turn" and run.prepared and not run.need and not at_work(run) and bool(run.turn)
 
 
 def has_turn(run: Run, session: Session) -> bool:
     return run.stage == "turn" and bool(run.turn and run.turn.given and run.turn.role == session.role)
 
 
-def is_limited(cx: Context, agent: str) -> bool:
-    return not cx.reached(cx.shared.limits.get(agent, 0))
-
-
 def is_at_rest(session: Session) -> bool:
-    return session.state in ("idle", "error", "limited")
+    if session.state == "error":
+        return not (session.status.outage and session.status.retrying)
+    return session.state in ("idle", "limited") or session.status.background
 
 
 def give_turns(cx: Context) -> None:
@@ -48,25 +46,40 @@ def give_turns(cx: Context) -> None:
     waiting = [(run, run.turn) for run in cx.state.runs.values() if run.turn and wants_place(run)]
     free = cx.settings.max_agents - sum(map(at_work, cx.state.runs.values())) if waiting else 0
     for run, turn in sorted(waiting, key=lambda pair: pair[1].role == "ticket"):
-        if is_limited(cx, turn.agent):
-            transitions.hold(cx, run, "usage-limit", f"Waits for the usage limit of {turn.agent} to end")
+        agent = allowances.agent_for(cx, run, turn)
+        if allowances.is_limited(cx, agent):
+            transitions.hold(cx, run, "usage-limit", f"Waits for {allowances.describe_limit(cx, agent)}")
         elif free <= 0:
             run.hold = Hold("no-free-agent", "Waits for a free agent")
         else:
             free -= 1
-            turn.given, run.hold = True, None
-            session = _session_for(cx, run, turn.role, turn.agent)
-            session.nudged = False
-            if news := news_of_epic(cx, run):
-                turn.prompt = prompts.joined(turn.prompt, Message(news))
-                turn.note = turn.note and f"{news}\n\n{turn.note}"
-            if session.alive and session.interactive:
-                notes = _notes_for(run, session, session.outbox)
-                message = _led_by(notes, turn.note) if turn.note else prompts.with_notes(turn.prompt, notes)
-                queue_message(cx, session, message)
-            else:
-                launch_agent(cx, run, session, turn.note)
-            cx.changed = True
+            if agent != turn.agent:
+                _stand_in(cx, run, turn, agent)
+            turn.aside, run.hold, cx.changed = False, None, True
+            if not turn.given:
+                _give(cx, run, turn)
+
+
+def _stand_in(cx: Context, run: Run, turn: Turn, agent: str) -> None:
+    cx.emit(events.Note(run.id, f"{agent} stands in during {allowances.describe_limit(cx, turn.agent)}"))
+    turn.agent, turn.given, turn.note = agent, False, ""
+    if turn.role == "ticket":
+        run.agent = agent  # For its later steps too, so that it keeps its conversation.
+
+
+def _give(cx: Context, run: Run, turn: Turn) -> None:
+    turn.given = True
+    session = _session_for(cx, run, turn.role, turn.agent)
+    session.nudged = False
+    if news := news_of_epic(cx, run):
+        turn.prompt = prompts.joined(turn.prompt, Message(news))
+        turn.note = turn.note and f"{news}\n\n{turn.note}"
+    if session.alive and session.interactive:
+        notes = _notes_for(run, session, session.outbox)
+        message = _led_by(notes, turn.note) if turn.note else prompts.with_notes(turn.prompt, notes)
+        queue_message(cx, session, message)
+    else:
+        launch_agent(cx, run, session, turn.note)
 
 
 def news_of_epic(cx: Context, run: Run) -> str:
@@ -120,7 +133,18 @@ def _session_for(cx: Context, run: Run, role: Role, agent: str) -> Session:
     return run.sessions.setdefault(role, Session(role, agent))
 
 
-def launch_agent(cx: Context, run: Run, session: Session, note: str, *, resume: bool = True) -> None:
+def forget_conversation(run: Run, session: Session) -> None:
+    """The next launch begins a new one, and is told what the old one did."""
+    session.conversation = None
+    if (
+        run.turn
+        and session.role != "reviewer"
+        and (done := prompts.taking_over(run)) not in run.turn.prompt.text
+    ):
+        run.turn.prompt = prompts.joined(run.turn.prompt, Message(done))
+
+
+def launch_agent(cx: Context, run: Run, session: Session, note: str) -> None:
     """Starts the agent on the run's turn. With no note, a resumed conversation gets the whole prompt."""
     assert run.turn is not None
     cx.cancel(session.job)
@@ -131,17 +155,19 @@ def launch_agent(cx: Context, run: Run, session: Session, note: str, *, resume: 
         resumed_with = prompts.joined(Message(""), *unsent, _led_by(_notes_for(run, session, unsent), note))
     folder = f"{REVIEWS}/{run.id}" if reviews else run.checkout.folder
     launch = LaunchId(cx.number(), run.id, session.role, session.agent, folder)
-    conversation = session.conversation if resume else None
+    conversation = session.conversation
     reads = Change(run.commit, tuple(run.stacked.values())) if reviews else None
     job = Launch(launch, run.checkout, run.progress.node, prompt, conversation, resumed_with.text, reads)
     run.sessions[session.role] = Session(
         session.role,
         session.agent,
         launch,
-        conversation=session.conversation,
+        conversation=conversation,
         job=cx.start(run.id, job),
         since=cx.now,
         restarts=session.restarts,
+        outages=session.outages,
+        woke=cx.wall,
         resumed=conversation is not None,
     )
 
@@ -197,7 +223,8 @@ def queue_note(cx: Context, run: Run, session: Session, number: int) -> None:
 def deliver_next(cx: Context, run: Run, session: Session) -> None:
     """Sends the next message if the agent is at rest. A dialog may open under an agent that is working."""
     free = is_at_rest(session) and not session.status.attended
-    if session.launch and free and not is_limited(cx, session.agent) and cx.reached(session.not_before):
+    waits = allowances.is_limited(cx, session.agent) or (has_turn(run, session) and not at_work(run))
+    if session.launch and free and not waits and cx.reached(session.not_before):
         session.job = cx.start(run.id, Deliver(session.launch, session.message_number, session.outbox[0]))
 
 
@@ -213,7 +240,7 @@ def on_delivered(cx: Context, run: Run, session: Session, job: Deliver, delivere
         assume_working(cx, run, session)
     elif delivered.outcome == "failed" and session.alive and not session.dialog:
         detail, session.need = f"it did not take a message ({delivered.reason})", None
-        _set_status(cx, run, session, replace(session.status, state="stuck", detail=detail))
+        _set_status(cx, run, session, _assumed(session, "stuck", detail))
     elif wanted:
         session.not_before = cx.now + DELIVERY_RETRY
         overdue = cx.now - session.posted > cx.settings.watch.nudge_after
@@ -224,8 +251,13 @@ def on_delivered(cx: Context, run: Run, session: Session, job: Deliver, delivere
 
 def assume_working(cx: Context, run: Run, session: Session) -> None:
     if session.state != "gone":
-        working = replace(session.status, state="working", detail="", dialog=None, question="", allowed=False)
-        _set_status(cx, run, session, working)
+        _set_status(cx, run, session, _assumed(session, "working"))
+
+
+def _assumed(session: Session, state: AgentState, detail: str = "") -> AgentStatus:
+    """Its status in another state, without what was true only of the old one."""
+    status = replace(session.status, state=state, detail=detail, dialog=None, question="", allowed=False)
+    return replace(status, outage=False, retrying=False, background=False)
 
 
 def on_seen(cx: Context, run: Run, session: Session, seen: AgentStatus) -> None:
@@ -236,10 +268,12 @@ def on_seen(cx: Context, run: Run, session: Session, seen: AgentStatus) -> None:
     worked_on = session.state == "working" and cx.now - session.since > cx.settings.watch.nudge_after
     if session.nudged and worked_on and seen.state == "idle" and seen.progressed:
         session.nudged = run.count("helpful nudges") > MAX_HELPFUL_NUDGES
+    if worked_on and not seen.background:
+        session.outages = 0
     woke = session.state == "idle" and seen.state == "working"
     # A limit that is only told again, as when a person attaches, does not start anew.
     if seen.state == "limited" and (session.state, session.status.retry_in) != ("limited", seen.retry_in):
-        _note_limit(cx, session.agent, seen.retry_in)
+        allowances.note_limit(cx, session.agent, seen.retry_in)
     _set_status(cx, run, session, seen)
     session.conversation = seen.conversation or session.conversation
     session.came_up |= seen.state in ("working", "idle", "prompt")
@@ -250,18 +284,19 @@ def on_seen(cx: Context, run: Run, session: Session, seen: AgentStatus) -> None:
         run.need, run.turn.given, session.report_due = None, True, True
 
 
-def _note_limit(cx: Context, agent: str, retry_in: float | None) -> None:
-    if retry_in or not is_limited(cx, agent):
-        cx.shared.limits[agent] = max(cx.shared.limits.get(agent, 0), cx.now + (retry_in or LIMIT_WAIT))
-
-
 def _set_status(cx: Context, run: Run, session: Session, seen: AgentStatus) -> None:
     other_dialog = seen.dialog and (
         not session.dialog or seen.dialog.fingerprint != session.dialog.fingerprint
     )
-    before, session.status = session.state, seen
-    if seen.state == before and not other_dialog:
+    before, session.status = session.status, seen
+    if (seen.state, seen.outage, seen.retrying) == (
+        before.state,
+        before.outage,
+        before.retrying,
+    ) and not other_dialog:
         return
+    if seen.state == "working" and before.state in ("idle", "error", "limited") and not seen.background:
+        session.woke = cx.wall
     session.since, session.need = cx.now, None
     if seen.state == "gone" and not session.interactive and not has_turn(run, session):
         return  # A one-process agent is meant to exit after its report.

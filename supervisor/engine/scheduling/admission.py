@@ -11,7 +11,7 @@ from ...errors import Refusal
 from ...workflow.advance import begin
 from ...workflow.graph import Work
 from .. import events, prompts
-from ..agent import sessions
+from ..agent import allowances, sessions
 from ..context import Context
 from ..job_base import Checkout
 from ..jobs import Failed, Inspect, Obstacle, Result
@@ -95,7 +95,7 @@ def _was_given_up(cx: Context, name: str) -> bool:
 def _claims_place(cx: Context, run: Run) -> bool:
     """A run that is under way comes before a new one, also in the instant between two of its steps."""
     if run.turn and sessions.wants_place(run):
-        return not sessions.is_limited(cx, run.turn.agent)
+        return not allowances.is_limited(cx, allowances.agent_for(cx, run, run.turn))
     return run.stage == "entering" and not run.blocked and cx.node(run).kind == "agent"
 
 
@@ -166,8 +166,8 @@ def _hold(
     for other in under_way.tickets if ticket.conflicts_with else under_way.particular:
         if other.id not in ticket.blocked_by and (why := overlap(ticket, other)):
             return "overlap", f"Cannot run beside {other.id}: {why}"
-    if sessions.is_limited(cx, agent := ticket.agent or cx.settings.agent.use):
-        return "usage-limit", f"The usage limit of {agent} is reached"
+    if cx.shared.limits and allowances.is_limited(cx, agent := allowances.new_author(cx, ticket.agent)):
+        return "usage-limit", f"Waits for {allowances.describe_limit(cx, agent)}"
     return None
 
 

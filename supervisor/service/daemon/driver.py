@@ -56,6 +56,9 @@ class Driver:
         """Like the wall clock, but it neither jumps nor runs while the machine sleeps."""
         return self._epoch + time.monotonic()
 
+    def slept(self) -> int:
+        return round(time.time() - self.now())
+
     def set_world(self, world: World) -> None:
         self.world = world
         self._loop.call_soon(self.flush)
@@ -140,7 +143,7 @@ class Driver:
         self._restore()
         self._dirty = True
         try:
-            steps = [core.step(self.state, self.world, told, self.now()) for told in batch]
+            steps = [core.step(self.state, self.world, told, self.now(), self.slept()) for told in batch]
             events = [self._as_view(event) for step in steps for event in step.events]
             if trial:
                 return steps

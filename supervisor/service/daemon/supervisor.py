@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import time
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import Any
@@ -173,8 +172,8 @@ class Supervisor:
     def context(self) -> Context:
         """For looking at the state, and not for changing it."""
         self.driver.flush()
-        self.queries.epic_status.tickets.drift = round(time.time() - self.driver.now())
-        return Context(self.driver.state, self.world, self.driver.now())
+        self.queries.epic_status.tickets.drift = slept = self.driver.slept()
+        return Context(self.driver.state, self.world, self.driver.now(), slept)
 
     def status(self, epic: str | None) -> StatusView:
         view = self.queries.status(self.context(), self.snapshot, epic)

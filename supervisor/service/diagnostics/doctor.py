@@ -48,7 +48,7 @@ def examine(
     required = Requirements(
         config,
         base=cache(lambda: BaseBranch.find(Git(project.root), config.settings.base)),
-        agents=lambda: dict.fromkeys(map(config.settings.agent.for_role, ("ticket", "reviewer", "fixer"))),
+        agents=lambda: config.settings.agent.named,
     )
     first = {"git": _git(required), "tmux": _tmux(required), "settings": _settings(config)}
     then = {

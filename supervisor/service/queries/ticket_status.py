@@ -3,7 +3,7 @@
 from ...board.ticket import Ticket
 from ...digraph import reachable, reverse
 from ...engine import orders, status
-from ...engine.agent import sessions
+from ...engine.agent import allowances, sessions
 from ...engine.context import Context
 from ...engine.needs import Need
 from ...engine.state import Run
@@ -75,7 +75,7 @@ class TicketViews:
         view["step"], view["token"] = run.progress.node, orders.token(run)
         view["agent"] = self._agent(run)
         self._show_need(cx, view, run.needs)
-        if run.milestones:
+        if run.milestones and not allowances.waits_for_provider(run):  # It would be shown instead of why.
             milestone = run.milestones[-1]
             view["moment"] = {
                 "name": milestone.name,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -194,6 +195,7 @@ class _Reading:
             uncommitted=uncommitted,
             reverted=reverted,
             known_agents=config.known_agents,
+            local_time=datetime.fromtimestamp,
             can_confine=starts_work and config.can_confine,
         )
         if not starts_work:

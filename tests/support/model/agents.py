@@ -29,6 +29,10 @@ class Agent:
     dialog: Dialog | None = None
     question: str = ""
     retry_in: float | None = None
+    outage: bool = False
+    retrying: bool = False
+    background: bool = False
+    woke: float = 0
     draft: bool = False  # Something lies in its input box.
     attended: bool = False
     progressed: bool = False
@@ -44,7 +48,9 @@ class Agents:
     def __init__(self):
         super().__init__()
         self.agents = {}  # By launch number, until the pane is closed.
-        self.limit_ends = 0
+        self.limit_ends = 0  # For every agent but the fallback.
+        self.outage_ends = 0
+        self.full = set()  # Conversations in which every turn fails.
 
     # What a subclass may change.
 
@@ -66,27 +72,37 @@ class Agents:
     def limit_time(self):
         return 1800
 
+    def outage_time(self):
+        return 1800
+
     # What an agent does.
 
     def agent(self, ticket, role="ticket"):
         live = (a for a in self.agents.values() if not a.exited)
         return next((a for a in live if (a.launch.ticket, a.launch.role) == (ticket, role)), None)
 
-    def become(self, agent, state, dialog=None, question="", retry_in=None):
+    def become(self, agent, state, dialog=None, question="", retry_in=None, **flags):
         agent.state, agent.dialog, agent.question, agent.retry_in = state, dialog, question, retry_in
+        vars(agent).update({"outage": False, "retrying": False, "background": False} | flags)
         agent.changes += 1
         self._notice(agent)
 
+    def _refusal(self, agent):
+        """How the provider ends any work just now, if it does."""
+        if self.now < self.limit_ends and agent.launch.agent != self.world.settings.agent.fallback:
+            return "limit"
+        return "outage" if self.now < self.outage_ends else "error" if agent.conversation in self.full else ""
+
     def start_working(self, agent):
+        agent.woke = self.now
         self.become(agent, "working")
-        brief = agent.reported or self.now < self.limit_ends
+        brief = agent.reported or self._refusal(agent)
         takes = 2 if brief else self.work_time(agent.launch.ticket, agent.launch.role, agent.step)
         self.at(takes, self._end_stretch, agent, agent.changes)
 
     def _end_stretch(self, agent, changes):
         if agent.changes == changes and not agent.exited:
-            limited = self.now < self.limit_ends and not agent.reported
-            self.move(agent, "limit" if limited else self.next_move(agent))
+            self.move(agent, (not agent.reported and self._refusal(agent)) or self.next_move(agent))
 
     def move(self, agent, move):
         match move:
@@ -94,6 +110,22 @@ class Agents:
                 self._write_report(agent)
             case "ask":
                 self.become(agent, "idle", question="Which one?")
+            case "outage" | "retrying":
+                if self.now >= self.outage_ends:
+                    self.outage_ends = self.now + self.outage_time()
+                if not agent.interactive:
+                    agent.exited, agent.exit_status = True, 1
+                self.become(
+                    agent, "gone" if agent.exited else "error", outage=True, retrying=move == "retrying"
+                )
+            case "full":
+                self.full.add(agent.conversation)
+                self.become(agent, "error")
+            case "background":
+                self.become(agent, "working", background=True)
+                self.at(100, self._end_stretch, agent, agent.changes)
+            case "limit" | "limit and exit" if agent.launch.agent == self.world.settings.agent.fallback:
+                self._exit(agent, 1)
             case "limit" | "limit and exit":
                 if self.now >= self.limit_ends:
                     self.limit_ends = self.now + self.limit_time()

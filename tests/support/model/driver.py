@@ -36,6 +36,7 @@ class Driver:
     def __init__(self, world):
         super().__init__()
         self.world, self.state, self.now = world, State(), 1.0
+        self.slept = 0  # By this much the wall clock is ahead.
         self.events = []
         self.tasks = {}
         self.numbers = itertools.count(1)
@@ -82,7 +83,7 @@ class Driver:
         raise AssertionError("the engine never comes to rest")
 
     def tell(self, told):
-        step = core.step(self.state, self.world, told, self.now)
+        step = core.step(self.state, self.world, told, self.now, self.slept)
         self.events += step.events
         self._wake = step.wake
         self._match_tasks()

@@ -80,6 +80,9 @@ class Runner:
             dialog=agent.dialog,
             question=agent.question,
             retry_in=agent.retry_in,
+            outage=agent.outage,
+            retrying=agent.retrying,
+            background=agent.background,
             allowed=bool(agent.dialog and agent.dialog.fingerprint == "allowed"),
             conversation=agent.conversation,
             progressed=agent.progressed,
@@ -135,7 +138,8 @@ class Runner:
         marked, outcome = self._message_marks.get(number, (None, None))
         if marked == job.number:
             return outcome
-        if agent.attended or agent.draft or agent.state not in ("idle", "error", "limited"):
+        rests = agent.background or agent.state in ("idle", "error", "limited")
+        if agent.attended or agent.draft or not rests:
             return Delivered("later", "the input box is not free")
         if message.opens_step:
             agent.report, agent.step = None, self.state.runs[job.launch.ticket].progress.node

@@ -9,6 +9,7 @@ from ....system.git.command import Git, GitError
 from ....system.processes import Usage
 
 AT_WORK = 0.01  # Of one core. Servers that an agent keeps on standby stay below it.
+JOB_AT_WORK = 0.04  # Under an agent at rest. A server that polls its files stays below it.
 LEAST_CPU = 0.03  # Three ticks of the kernel's count.
 
 
@@ -24,7 +25,9 @@ def last_change(git: Git) -> float:
     return max(times)
 
 
-async def tools_work(executor: Executor, pid: int, seconds: float, *, animated: bool) -> bool:
+async def tools_work(
+    executor: Executor, pid: int, seconds: float, *, animated: bool, share: float = AT_WORK
+) -> bool:
     """Whether, over the next while, any process under the agent computes."""
     before = await executor.usage(pid)
     await asyncio.sleep(seconds)
@@ -36,7 +39,7 @@ async def tools_work(executor: Executor, pid: int, seconds: float, *, animated: 
         if now.parent in tools:
             tools.add(child)
             used += now.cpu - (before[child].cpu if child in before else 0)
-    return used >= max(AT_WORK * seconds, LEAST_CPU)
+    return used >= max(share * seconds, LEAST_CPU)
 
 
 def _drawer(before: dict[int, Usage], after: dict[int, Usage]) -> int | None:

@@ -2,15 +2,14 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 from ....agents.health import Health
 from ....agents.hooks import MAX_LINE_BYTES, HookEvent, HookLog
 from ....agents.profile import ROOT, Profile
-from ....agents.screen.reading import Reading, plain_screen, read_screen
-from ....agents.screen.usage_limits import seconds_left
+from ....agents.screen.reading import Reading, plain_screen, read_parting, read_screen
 from ....agents.states import AgentStatus, Dialog, Screen, Unallowed
 from ....engine.agent_jobs import AgentSeen
 from ....engine.inputs import Noted
@@ -29,6 +28,7 @@ DIALOG_HOLDS, STATE_HOLDS = 0.008, 0.08
 FLICKERS = 5  # A screen that differs this often in a row is taken as it is.
 HOOK_LAG = 1.0  # A dialog can be drawn before the hook that names its command has run.
 HEARING = 0.1  # Seconds for which one agent's hooks may keep the loop from all else.
+LONGEST_JOB_LOOK = 10.0
 TROUBLED = ("silent", "stuck")
 
 
@@ -39,6 +39,7 @@ class Monitor:
         self.reports = ReportFile(resources, record.launch.number, self.exchange)
         self.hooks = HookLog()
         self.followed = False
+        self.look_soon: Callable[[], None] = lambda: None
         self.attended = False
         self.gone = False
         self.answered = False  # By this supervisor.
@@ -57,6 +58,10 @@ class Monitor:
         self._inactive = False  # The last probe found no activity.
         self._excused_since: float | None = None
         self._idle_checked = False
+        self._seeking_job: asyncio.Task[None] | None = None
+        self._job_works = False  # The agent is at rest, and something that it started computes.
+        self._job_seen = 0.0
+        self._job_seconds = 0.0  # For how long that has been so in this step.
         self.reset_health()
 
     def reset_health(self) -> None:
@@ -87,6 +92,7 @@ class Monitor:
         now = self.resources.clock()
         if _gist(reading) != _gist(self.reading):
             self.read_since, self._idle_checked, self._excused_since = now, False, None
+            self._job_works = False
         self.capture, self.reading = capture, reading
         self.health.output(now)
         self.health.saw(reading, now)
@@ -113,6 +119,7 @@ class Monitor:
         status = self._status(now)
         if self.reports.awaited:
             await self._seek_report(status, now)
+        status = self._with_background(status, now)
         if status.dialog and now - self.read_since < HOOK_LAG and self._awaits_hook():
             return
         screen = self.reading.text if self.reading else ""
@@ -132,10 +139,8 @@ class Monitor:
             await self._check_worktree()
         output = "" if lost else await self._last_output()
         last = self.reading.text if self.reading else ""
-        # A program that gives up on a usage limit says, as it exits, when to come back.
-        parting = " ".join(output.split("\n")[-3:]) if status and self.reports.awaited else ""
-        limit = seconds_left(parting, datetime.now) if self.profile.screen.limit.search(parting) else None
-        ended = AgentStatus("limited" if limit else "gone", retry_in=limit)
+        parting = output if self.reports.awaited else ""
+        ended = read_parting(self.profile.screen, parting, failed=bool(status))
         self._tell(ended, screen=output or last, exit_status=status, pane_lost=lost)
         self.gone = True
 
@@ -197,6 +202,36 @@ class Monitor:
             if status.state == "idle" and now - self.read_since < self.resources.settings.watch.nudge_after:
                 return AgentStatus("starting")
         return AgentStatus("working") if status.state in TROUBLED and not self._inactive else status
+
+    def _with_background(self, status: AgentStatus, now: float) -> AgentStatus:
+        """An agent that owes a report may rest while a job of its own works, for `step_timeout` in all."""
+        watch = self.resources.settings.watch
+        if not self.reports.awaited:
+            self._job_seconds = 0
+        rests = status.state == "idle" and not status.question and self.reports.awaited
+        if not rests or self._job_seconds >= watch.step_timeout:
+            return status
+        if not self._seeking_job or self._seeking_job.done():
+            # The first look is short, so that its answer comes before a nudge would.
+            span = min(max(now - self.read_since, 0.5), watch.nudge_after / 3, LONGEST_JOB_LOOK)
+            self._seeking_job = self.resources.spawn(self._seek_job(span))
+        return (
+            AgentStatus("working", "waits for a background job", background=True)
+            if self._job_works
+            else status
+        )
+
+    async def _seek_job(self, span: float) -> None:
+        assert self.pane
+        began, executor = self.resources.clock(), self.resources.executor
+        works = await activity.tools_work(
+            executor, self.pane.pid, span, animated=False, share=activity.JOB_AT_WORK
+        )
+        if works:
+            self._job_seconds += self.resources.clock() - (self._job_seen if self._job_works else began)
+        self._job_works, self._job_seen = works, self.resources.clock()
+        if works and self.told and self.told.state == "idle":
+            self.look_soon()
 
     def _plan_probe(self, now: float) -> None:
         """Only a probe that finds no activity makes an agent silent or stuck, so one starts early."""

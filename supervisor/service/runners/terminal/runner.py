@@ -261,7 +261,8 @@ class TerminalRunner:
             monitor.told, monitor.gone = None, False
             self._sampler.look_soon(monitor)
 
-        monitor.health.progressed(self.resources.clock())
+        monitor.health.prompted(self.resources.clock())
+        monitor.capture = None
         self.resources.spawn(soon())
 
 

@@ -60,7 +60,7 @@ class Sampler:
         self._ticking: asyncio.Task[None] | None = None
 
     def add(self, monitor: Monitor) -> None:
-        monitor.followed = True
+        monitor.followed, monitor.look_soon = True, lambda: self.look_soon(monitor)
         sampled = self._by_launch[monitor.launch.number] = SampledPane(
             monitor, ended=not monitor.pane or monitor.pane.dead
         )
