@@ -30,6 +30,13 @@ SETTINGS = """\
 {check}
 # copy = [".env"]  # Untracked files that a worktree needs.
 
+[sandbox]  # Confines agents and gates, on Linux. `run` names the line that a check needs.
+# use = "auto"  # true: refuse to run without it. false: never.
+# network = "public"  # Or "none", "host", or a list of host names.
+# ports = [5432]  # Ports of this machine that they may reach.
+# read = ["~/.sdkman"]  # More paths to read; `write` likewise.
+# env = ["DATABASE_URL"]  # More variables to pass in.
+
 [ship]
 # via = "pr"  # Open pull requests, instead of merging locally.
 """

@@ -22,6 +22,7 @@ PHASE_TONES = {
     "done": "green",
 }
 RUN_STATES = {"moving": "running", "stalled": "waits for you", "down": "stopped"}
+CONFINED = {True: ["confined"], False: ["not confined"], "partly": ["partly confined"], None: []}
 LISTED = 12
 
 
@@ -53,7 +54,8 @@ def show_status(out: Printer, status: StatusView, *, needs: bool = True) -> None
         facts.append(RUN_STATES.get(run["state"], run["state"]))
         facts += ["auto"] if run["auto"] else []
         facts += [estimate(status)] if estimate(status) else []
-    _heading(out, status, [*facts, "paused"] if status["paused"] else facts)
+    facts += ["paused"] if status["paused"] else []
+    _heading(out, status, facts + CONFINED[run["confined"] if run else None])
     held, now = _held(status), time.time()
     rows = [
         (wave, (t["id"], "bold"), t["title"], _phase(out, t), _agent(t, now), _doing(t, held))
@@ -83,7 +85,7 @@ def show_results(out: Printer, status: StatusView) -> None:
     facts = [f"{number} {phase}" for phase, number in Counter(t["phase"] for t in tickets).items()]
     if run and run["ended"]:
         facts.append(f"took {duration(run['ended'] - run['started'])}")
-    _heading(out, status, facts)
+    _heading(out, status, facts + CONFINED[run["confined"] if run else None])
     rows = [((t["id"], "bold"), t["title"], _phase(out, t), *_outcome(t)) for t in tickets]
     out.table(("ticket", "title", "result", "commit", "pull request", "note"), rows, squeeze=(1, 5))
     if run:

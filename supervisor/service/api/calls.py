@@ -7,7 +7,17 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from ...codes import Status, Verb
-from .views import ChangeView, DetailView, EpicView, EventView, PaneView, Preview, StatusUpdate, StatusView
+from .views import (
+    ChangeView,
+    DetailView,
+    EpicView,
+    EventView,
+    PaneView,
+    Preview,
+    SandboxView,
+    StatusUpdate,
+    StatusView,
+)
 
 VERSION = "0.2.0.dev0"
 
@@ -86,6 +96,10 @@ class Calls:
     def preview(self, targets: Sequence[str], env: dict[str, str] | None = None) -> Preview:
         """Refuses if `run` would for any cause but the plan's own errors, which are in the status."""
 
+    @query
+    def preview_workflow(self, path: str, env: dict[str, str] | None = None) -> SandboxView:
+        """Refuses if `workflow` would."""
+
     @remote
     def run(
         self,
@@ -94,7 +108,10 @@ class Calls:
         commit: bool = False,
         env: dict[str, str] | None = None,
     ) -> str:
-        """Queues an epic or some tickets, and returns the name under which to watch them."""
+        """Queues an epic or some tickets, and returns the name under which to watch them.
+
+        Like `workflow`, it first tries the gates in the sandbox, unless that has been done.
+        """
 
     @remote
     def workflow(

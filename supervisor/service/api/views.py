@@ -1,5 +1,6 @@
 """The JSON that clients get from the supervisor. Cheap to import."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from ...codes import NeedCode, NeedKind, Verb
@@ -9,6 +10,7 @@ Phase = Literal[
     "pr-open", "merged", "no-ship", "done", "archived", "backlog",
 ]  # fmt: skip
 FINISHED: tuple[Phase, ...] = ("merged", "done", "archived", "no-ship")
+Confined = bool | Literal["partly"] | None  # Of several tickets. None if there is none to speak of.
 
 # Every event has `seq`, `time`, `ticket` (or null), `type` and `text`, one readable line.
 # Some add `detail`, longer text such as a screen or a log's tail, and fields of their own.
@@ -91,6 +93,7 @@ class RunView(TypedDict):
     ended: float | None
     seconds_left: float | None
     spent: TimeSpent
+    confined: Confined  # Of the tickets that have started.
 
 
 class StatusView(TypedDict):
@@ -122,11 +125,20 @@ class EpicView(TypedDict):
     running: bool
 
 
+class SandboxView(TypedDict):
+    """How work that is about to start will be confined."""
+
+    confined: Confined
+    note: str  # That, and why not, in a line for the operator. It may be empty.
+    tries_gates: bool  # They must pass in the sandbox first.
+
+
 class Preview(TypedDict):
     """What `run` would do."""
 
     status: StatusView
     uncommitted: list[str]  # Ticket files that `run` must commit first.
+    sandbox: SandboxView
 
 
 class StepView(TypedDict):
@@ -166,3 +178,8 @@ class PaneView(TypedDict):
 class StatusUpdate(NamedTuple):
     status: StatusView  # Whole. A ticket that has not changed is the same object as in the last update.
     events: list[EventView]
+
+
+def confined_overall(each: Iterable[Confined]) -> Confined:
+    found = set(each) - {None}
+    return "partly" if len(found) > 1 else next(iter(found), None)

@@ -20,8 +20,9 @@ from ...engine.job_base import BaseJob, Checkout, JobSettings
 from ...engine.jobs import Clean, Failed, Obstacle, WriteStatus
 from ...errors import Refusal
 from ...system.threads import blocking
-from ..api.views import PaneView
+from ..api.views import PaneView, SandboxView
 from ..diagnostics import preflight
+from ..diagnostics.sandbox_outlook import require_sandbox
 from ..jobs import checkouts, gates, tracker_writes
 from ..jobs.job_context import JobContext
 from ..project.environment import Environment
@@ -42,6 +43,7 @@ class Handlers:
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
         self._driver, self._reloader = supervisor.driver, supervisor.reloader
+        self._trying = asyncio.Lock()
 
     @property
     def _jobs(self) -> JobContext:
@@ -56,7 +58,7 @@ class Handlers:
             await self._look_quickly()
             return self._supervisor.status(arguments["epic"])
         snapshot, world = self._supervisor.snapshot, self._supervisor.world
-        if query == "preview":
+        if query in ("preview", "preview_workflow"):
             snapshot = await self._reloader.peek(self._environment(arguments["env"]))
             world = snapshot.world
         cx = replace(self._supervisor.context(), world=world)
@@ -87,10 +89,39 @@ class Handlers:
         environment = Environment(given or present.values)
         return present if environment.values == present.values else environment
 
+    async def _check_plan(self, snapshot: Snapshot, plan: Plan, *, parked_too: bool = False) -> SandboxView:
+        if plan.errors:
+            raise Refusal("\n".join(plan.errors))
+        began = preflight.begun(self._driver.state)
+        return await blocking(preflight.check_plan, snapshot, plan, began, parked_too=parked_too)
+
+    async def _try_gates(self, snapshot: Snapshot, sandbox: SandboxView) -> None:
+        """For the console. A command has done it already, where Ctrl-C can reach it."""
+        if not sandbox["tries_gates"]:
+            return
+        from ..diagnostics.sandbox_trial import try_before_run
+
+        def say(text: str) -> None:
+            self._driver.tell(Noted(None, text))
+
+        async with self._trying:
+            # As a job, it is given time to tidy up when the supervisor leaves.
+            trial = asyncio.create_task(try_before_run(snapshot.config, say, self._jobs.executor), name="job")
+            leaving = asyncio.create_task(self._supervisor.leaving.wait())
+            await asyncio.wait([trial, leaving], return_when=asyncio.FIRST_COMPLETED)
+            leaving.cancel()
+            if trial.cancel():
+                raise Refusal("The supervisor was stopped while it tried the gates, so nothing was started.")
+        try:
+            trial.result()
+        except Refusal as refusal:  # It is too long for the console's one line.
+            self._driver.tell(Noted(None, *str(refusal).split("\n", 1)))
+            raise
+
     async def run(self, targets: list[str], auto: bool, commit: bool, env: dict[str, str] | None) -> str:
         snapshot = await self._reloader.refresh(targets, self._environment(env))
         plan = plan_targets(snapshot.world.board, targets, snapshot.world.settings)
-        await _check_plan(snapshot, plan)
+        await self._try_gates(snapshot, await self._check_plan(snapshot, plan))
         name = plan.epic or loose_name(plan)
         if commit and (files := await blocking(preflight.uncommitted, snapshot, plan)):
             job, message = BaseJob(settings=self._settings), f"Add the tickets of {name}"
@@ -106,7 +137,7 @@ class Handlers:
         named = [inputs["epic"]] if "epic" in inputs else []
         snapshot = await self._reloader.refresh(named, self._environment(env))
         graph = await blocking(load_graph, Path(path))
-        await blocking(preflight.check_graph, snapshot, graph)
+        await self._try_gates(snapshot, await blocking(preflight.check_graph, snapshot, graph))
         name = await blocking(self._unused_name, snapshot, graph.name)
         stored = inputs, self._jobs.secrets.mask_texts(inputs, field="inputs")  # Once they were not masked.
         for run in self._driver.state.runs.values():
@@ -136,7 +167,7 @@ class Handlers:
         if verb == "stop" and name in cx.state.runs:
             return await stopping.stop_ticket(self._supervisor, Order(verb, name, text, token))
         if verb == "queue" and not orders.why_not(cx, verb, name):
-            await _check_plan(self._supervisor.snapshot, cx.world.plan(name, (name,)), parked_too=True)
+            await self._check_plan(self._supervisor.snapshot, cx.world.plan(name, (name,)), parked_too=True)
         elif verb in ("retry", "restart"):
             await self._reloader.try_refresh()  # The operator may just have mended the settings.
         reply = self._driver.order(Order(verb, name, text, token))
@@ -188,6 +219,9 @@ class Handlers:
 
     async def resume(self) -> str:
         await self.look_up({})
+        if any(preflight.begun(self._driver.state).values()):
+            await self._reloader.try_refresh()  # The operator may just have turned it off.
+            await blocking(require_sandbox, self._supervisor.snapshot.config, began_confined=True)
         return self._driver.order(Switch("resume"))
 
     async def down(self) -> str:
@@ -226,12 +260,6 @@ class Handlers:
         if not (launch := _shown_launch(cx, name := ticket_name(cx, ticket))):
             raise Refusal(f"{name} has no pane now. `wavedeck log {name}` shows what has happened to it.")
         return PaneView(socket=str(self._supervisor.project.tmux_socket), launch=launch.number)
-
-
-async def _check_plan(snapshot: Snapshot, plan: Plan, *, parked_too: bool = False) -> None:
-    if plan.errors:
-        raise Refusal("\n".join(plan.errors))
-    await blocking(preflight.check_plan, snapshot, plan, parked_too=parked_too)
 
 
 def _shown_launch(cx: Context, name: str) -> LaunchId | None:

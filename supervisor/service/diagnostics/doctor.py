@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 
 from ...agents.profile import Profile
 from ...board.plan import plan_epic
+from ...board.ticket import Board
+from ...engine.world import World
 from ...errors import OLDEST, Refusal
 from ...system.git.base_branch import BaseBranch, Upstream
 from ...system.git.command import Git
@@ -27,6 +29,7 @@ from .preconditions import (
     program_version,
     tool_faults,
 )
+from .sandbox_outlook import sandbox_doubts, which_confined, why_unconfined
 
 LISTED = 10
 
@@ -41,7 +44,11 @@ class Finding(NamedTuple):
 
 
 def examine(
-    project: Project, others: Mapping[str, Callable[[Config], Findings]], *, run_gates: bool = False
+    project: Project,
+    others: Mapping[str, Callable[[Config], Findings]],
+    *,
+    run_gates: bool = False,
+    say: Callable[[str], None] = lambda progress: None,
 ) -> Iterator[Finding]:
     """What depends on git or on the settings is left out when those are at fault."""
     config = Config(project)
@@ -55,11 +62,12 @@ def examine(
         "base": _base(required),
         "checks": _gates(config),
         "agent": _agents(required),
+        "sandbox": _sandbox(required),
         "workflows": _workflows(config),
         "tracker": _tracker(config),
         "shipping": _shipping(required),
         **{subject: check(config) for subject, check in others.items()},
-        **({"gates": _trial(config)} if run_gates else {}),
+        **({"gates": _trial(required, say)} if run_gates else {}),
     }
     found = [finding for subject in first for finding in _findings(subject, first[subject], required)]
     yield from found
@@ -150,11 +158,43 @@ def _gates(config: Config) -> Findings:
     yield from (("warning", doubt) for doubt in gate_doubts(config))
 
 
-def _trial(config: Config) -> Findings:
-    from .base_gates import try_gates
+def _is_confined(required: Requirements) -> bool:
+    config = required.config
+    world = World(config.settings, Board(), known_agents=config.known_agents)
+    return which_confined(config, world, [(list(required.agents()), None)])[0]
 
-    if config.settings.gates.check:
-        yield "ok", try_gates(config)
+
+def _sandbox(required: Requirements) -> Findings:
+    config, agents = required.config, required.agents()
+    if not (use := config.settings.sandbox.use):
+        yield "ok", "off, as use = false. Agents run with all your rights."
+        return
+    if why := config.sandbox_trouble:
+        level: Level = "warning" if config.known_agents.issuperset(agents) else "ok"
+        yield ("fault", why) if use is True else (level, f"Agents are not confined. {why}")
+    elif _is_confined(required):
+        yield "ok", "bubblewrap works, so agents and gates are confined"
+    elif not config.known_agents.issuperset(agents):
+        yield "ok", f"bubblewrap works, but agents are not confined: {why_unconfined(config, agents)}"
+    else:
+        yield "ok", "bubblewrap works"  # No agent is installed, which has been said.
+    yield from (("warning", doubt) for doubt in sandbox_doubts(config))
+
+
+def _trial(required: Requirements, say: Callable[[str], None]) -> Findings:
+    from .base_gates import BaseGates, in_foreground
+    from .sandbox_trial import SandboxTrial
+
+    async def outside() -> str:
+        async with gates:
+            return gates.judged(await gates.run(gates.settings))
+
+    if (config := required.config).settings.gates.check:
+        gates = BaseGates(config)
+        if _is_confined(required) and not config.sandbox_trouble:
+            yield "ok", gates.judged(in_foreground(SandboxTrial(gates, say).run()), " in the sandbox")
+        else:
+            yield "ok", in_foreground(outside())
 
 
 def _agents(required: Requirements) -> Findings:

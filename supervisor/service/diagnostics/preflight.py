@@ -1,12 +1,17 @@
 """Checks a plan or a graph before `run` or `workflow` is taken. Each fault is refused with its fix."""
 
+from collections.abc import Mapping
+
 from ...board.plan import Plan
 from ...board.ticket import Board, Ticket
 from ...digraph import reachable
+from ...engine.state import State
 from ...errors import Refusal
 from ...workflow.graph import Graph
+from ..api.views import SandboxView
 from ..storage.snapshot import Snapshot
 from .preconditions import PRECONDITIONS, Requirements
+from .sandbox_outlook import NOTHING_STARTS, require_sandbox, sandbox_view, which_confined
 
 
 def _descendants(board: Board, plan: Plan) -> list[Ticket]:
@@ -14,26 +19,36 @@ def _descendants(board: Board, plan: Plan) -> list[Ticket]:
     return [board.tickets[name] for name in names]
 
 
-def check_plan(snapshot: Snapshot, plan: Plan, *, parked_too: bool = False) -> None:
+def begun(state: State) -> dict[str, bool]:
+    """Whether each run that is under way is confined."""
+    return {name: run.confined for name, run in state.runs.items() if run.prepared}
+
+
+def check_plan(
+    snapshot: Snapshot, plan: Plan, began: Mapping[str, bool], *, parked_too: bool = False
+) -> SandboxView:
     world = snapshot.world
     tickets = _descendants(world.board, plan)
     to_do = (t for t in tickets if t.is_open and (parked_too or t.status != "backlog"))
-    uses = {(world.template_name(t), t.agent): t for t in to_do if t.id not in world.board.children}
+    uses = {
+        (world.template_name(t), t.agent, began.get(t.id)): t
+        for t in to_do
+        if t.id not in world.board.children
+    }
     if uses and (why := snapshot.config.tracker.read_only):
         raise Refusal(why)
     for inner in (t for t in tickets if t.is_open and t.id in world.board.children):
         if errors := world.plan(inner.id).errors:
             raise Refusal("\n".join(errors))
     graphs = []
-    for (template, agent), ticket in uses.items():
+    for (template, agent, confined), ticket in uses.items():
         try:
-            graphs.append((snapshot.config.template(template), agent))
+            graphs.append((snapshot.config.template(template), agent, confined))
         except Refusal as fault:
             raise Refusal(
                 f"{ticket.source or ticket.id}: {fault}" if ticket.template else str(fault)
             ) from None
-    if graphs:
-        _check_preconditions(snapshot, graphs)
+    return _check_preconditions(snapshot, graphs) if graphs else NOTHING_STARTS
 
 
 def _check_settings_are_on_base(snapshot: Snapshot) -> None:
@@ -46,25 +61,32 @@ def _check_settings_are_on_base(snapshot: Snapshot) -> None:
         )
 
 
-def check_graph(snapshot: Snapshot, graph: Graph) -> None:
-    _check_preconditions(snapshot, [(graph, None)])
+def check_graph(snapshot: Snapshot, graph: Graph) -> SandboxView:
+    return _check_preconditions(snapshot, [(graph, None, None)])
 
 
-def _check_preconditions(snapshot: Snapshot, uses: list[tuple[Graph, str | None]]) -> None:
-    """Each graph comes with the agent that a ticket names as its author, if any."""
+def _check_preconditions(
+    snapshot: Snapshot, uses: list[tuple[Graph, str | None, bool | None]]
+) -> SandboxView:
+    """Each graph comes with the agent that a ticket names as its author, and how its run began, if at all."""
     _check_settings_are_on_base(snapshot)
-    kinds = {node.kind for graph, _ in uses for node in graph.nodes.values()}
-    agents = dict.fromkeys(agent for use in uses for agent in snapshot.world.agents_of(*use))
+    config, kinds = snapshot.config, [{node.kind for node in graph.nodes.values()} for graph, *_ in uses]
+    gated = [bool(each & {"check", "ship"}) for each in kinds]
+    crews = [(snapshot.world.agents_of(graph, author), began) for graph, author, began in uses]
+    agents = dict.fromkeys(agent for crew, _ in crews for agent in crew)
     required = Requirements(
-        snapshot.config,
+        config,
         lambda: snapshot.base,
         agents.keys,
-        checks=bool(kinds & {"check", "ship"}),
-        ships="ship" in kinds,
+        checks=any(gated),
+        ships=any("ship" in each for each in kinds),
     )
     for precondition in PRECONDITIONS.values():
         for fault in precondition(required):
             raise Refusal(fault)
+    require_sandbox(config, began_confined=any(began for _, began in crews))
+    confined = which_confined(config, snapshot.world, crews)
+    return sandbox_view(config, crews, confined, gated)
 
 
 def uncommitted(snapshot: Snapshot, plan: Plan) -> list[str]:

@@ -9,7 +9,7 @@ from ...engine import status
 from ...engine.context import Context
 from ...engine.state import Run, Scope
 from ...errors import Refusal
-from ..api.views import FINISHED, EpicView, RunView, StatusView, TimeSpent
+from ..api.views import FINISHED, EpicView, RunView, StatusView, TimeSpent, confined_overall
 from .plan_status import epic_view, loose_name, plan_targets, status_view
 from .ticket_status import TicketViews
 
@@ -71,6 +71,7 @@ class EpicStatus:
             "ended": scope.ended and round(scope.ended + drift, 3),
             "seconds_left": status.estimate_remaining(cx, runs, plan) if plan and not scope.ended else None,
             "spent": TimeSpent(agents=spent["agents"], gates=spent["gates"], person=spent["person"]),
+            "confined": confined_overall(run.confined for run in runs),
         }
         if scope.ended:
             view["state"] = "failed" if scope.failed else "finished"
@@ -170,5 +171,6 @@ def _together(views: list[StatusView]) -> StatusView:
             "auto": all(run["auto"] for run in runs),
             "started": min(run["started"] for run in runs),
             "seconds_left": None,
+            "confined": confined_overall(run["confined"] for run in runs),
         }
     return whole

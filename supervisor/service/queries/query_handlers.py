@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 
 from ...engine.context import Context
 from ...system.executor import LocalExecutor
-from ..api.views import ChangeView, DetailView, EpicView, Preview, StatusView
+from ..api.views import ChangeView, DetailView, EpicView, Preview, SandboxView, StatusView
 from ..diagnostics import preflight
+from ..diagnostics.sandbox_outlook import NOTHING_STARTS
 from ..storage.event_log import EventLog
 from ..storage.snapshot import Snapshot
 from . import ticket_detail
@@ -45,10 +47,21 @@ class QueryHandlers:
     ) -> Callable[[], Preview]:
         plan = plan_targets(cx.board, targets, cx.settings)
         status = self.status(cx, snapshot, plan.epic or loose_name(plan))
+        began = preflight.begun(cx.state)
 
         def checked() -> Preview:
-            if not plan.errors:
-                preflight.check_plan(snapshot, plan)
-            return {"status": status, "uncommitted": preflight.uncommitted(snapshot, plan)}
+            sandbox = NOTHING_STARTS if plan.errors else preflight.check_plan(snapshot, plan, began)
+            return {
+                "status": status,
+                "uncommitted": preflight.uncommitted(snapshot, plan),
+                "sandbox": sandbox,
+            }
 
         return checked
+
+    def preview_workflow(
+        self, cx: Context, snapshot: Snapshot, path: str, env: object
+    ) -> Callable[[], SandboxView]:
+        from ...workflow.loading import load_graph
+
+        return lambda: preflight.check_graph(snapshot, load_graph(Path(path)))

@@ -5,7 +5,7 @@ import sys
 import click
 
 from ....supervisor.errors import Refusal
-from ....supervisor.service.api.views import StatusView
+from ....supervisor.service.api.views import SandboxView, StatusView
 from ...text import count, duration
 from .. import tables
 from ..arguments import Callback, targets_argument, yes_option
@@ -51,13 +51,13 @@ def run(invocation: Invocation, /, targets: tuple[str, ...], yes: bool, auto: bo
     if status["errors"]:
         raise Refusal("Nothing was started. Correct the tickets, and run again.")
     out.line()
-    if auto:
-        say_what_will_be_denied(invocation)
+    say_how_confined(invocation, preview["sandbox"], auto=auto)
     if uncommitted:
         invocation.err.text("These ticket files are not committed, so agents would not see them:", "yellow")
         invocation.err.text("\n".join(uncommitted), indent="  ")
     if not yes and (question := _question(status, under_way, auto, len(uncommitted))):
         invocation.confirm(question)
+    try_gates_inside(invocation, preview["sandbox"])
     name = client.run(targets, auto=auto, commit=bool(uncommitted))
     follow(invocation, name, status["seq"], **how)
 
@@ -67,6 +67,22 @@ def _doubt_the_gates(invocation: Invocation) -> None:
 
     for doubt in gate_doubts(invocation.config):
         invocation.err.remark([("warning: ", "yellow")], doubt)
+
+
+def say_how_confined(invocation: Invocation, sandbox: SandboxView, *, auto: bool) -> None:
+    if sandbox["note"]:
+        invocation.err.remark([("note: ", "cyan")], sandbox["note"])
+    if auto and sandbox["confined"] in (False, "partly"):
+        say_what_will_be_denied(invocation)
+
+
+def try_gates_inside(invocation: Invocation, sandbox: SandboxView) -> None:
+    """Here, and not in the supervisor, so that it shows its progress and ends with the command."""
+    if sandbox["tries_gates"]:
+        from ....supervisor.service.diagnostics.base_gates import in_foreground
+        from ....supervisor.service.diagnostics.sandbox_trial import try_before_run
+
+        in_foreground(try_before_run(invocation.config, lambda text: invocation.err.text(text, "dim")))
 
 
 def say_what_will_be_denied(invocation: Invocation) -> None:

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -107,7 +108,8 @@ def doctor(invocation: Invocation, gates: bool, as_json: bool) -> None:
     from ....supervisor.service.diagnostics.doctor import examine
 
     out, findings = invocation.out, []
-    for finding in examine(invocation.project, {"console": _console}, run_gates=gates):
+    say = partial(invocation.err.text, tone="dim")
+    for finding in examine(invocation.project, {"console": _console}, run_gates=gates, say=say):
         findings.append(finding)
         if not as_json:
             glyph, tone = FINDING_LOOKS[finding.level]

@@ -10,7 +10,7 @@ from ....supervisor.errors import Refusal
 from ...text import count
 from ..arguments import complete_workflow, pairs_option
 from ..invocation import Invocation, pass_invocation
-from .run import follow, run_options
+from .run import follow, run_options, say_how_confined, try_gates_inside
 
 if TYPE_CHECKING:
     from ....supervisor.workflow.graph import Graph
@@ -87,8 +87,11 @@ def workflow(
     client = invocation.operator()
     path, graph = _find_graph(invocation, file)
     _check_inputs(invocation, graph, inputs)
+    sandbox = client.preview_workflow(str(path.resolve()))
+    say_how_confined(invocation, sandbox, auto=auto)
     if not yes:
         invocation.err.line((graph.name, "bold"), "  ", graph.description)
         invocation.confirm(f"Run its {count(len(graph.nodes), 'node')}{' in auto mode' if auto else ''}?")
+    try_gates_inside(invocation, sandbox)
     after = client.status()["seq"]
     follow(invocation, client.workflow(str(path.resolve()), inputs, auto=auto), after, **how)
