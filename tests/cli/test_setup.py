@@ -33,6 +33,7 @@ def test_init_writes_what_it_detects_and_never_overwrites(repo):
         "tracker": {"kind": "markdown"},
         "agent": {"use": "codex"},
         "gates": {"setup": ["npm ci"], "check": ["npm test"]},
+        "sandbox": {},
         "ship": {},
     }
     assert findings(repo, expect=0) == []

@@ -24,7 +24,6 @@ RECIPES = "Makefile justfile package.json pyproject.toml tox.ini conftest.py tes
 PATH = re.compile(r"(?<![\w.~}-])(?:~|\$HOME|\$\{HOME\})?/[\w.@+/-]+")
 QUOTED_PATH = re.compile(r"""["'‘](/[^"'’\n]+)""")
 MOST_READ, MOST_PLACES = 200_000, 400
-LOWEST_PORT = 1024  # A sandbox has no right to open a lower one.
 
 
 class Grant(NamedTuple):
@@ -216,7 +215,7 @@ def _listening_ports() -> list[str]:
         words = (bytes.fromhex(address[at : at + 8])[::-1] for at in range(0, len(address), 8))
         if state == "0A" and is_loopback(str(ip_address(b"".join(words)))):
             ports.add(int(port, 16))
-    return [str(port) for port in sorted(ports) if port >= LOWEST_PORT]
+    return [str(port) for port in sorted(ports)]
 
 
 def _listening_sockets() -> list[Path]:

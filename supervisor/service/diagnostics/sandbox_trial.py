@@ -10,6 +10,7 @@ from ...engine.jobs import CommandResult
 from ...errors import Refusal
 from ...system.executor import LocalExecutor
 from ...system.files import write_atomically
+from ...system.sandbox.availability import trouble
 from ...system.threads import blocking
 from ..project.config import Config
 from .base_gates import BaseGates
@@ -26,7 +27,6 @@ async def try_before_run(config: Config, say: Say, executor: LocalExecutor | Non
     """Refuses only what is the sandbox's fault. A base that fails outside too is the fixer's business."""
     trial = SandboxTrial(await blocking(BaseGates, config, executor), say)
     if not await blocking(trial.is_settled):
-        say("Trying the gates in the sandbox, before any agent starts…")
         result = await trial.run()
         say("They pass there." if result.passed else "They fail outside it too, so it is not to blame.")
 
@@ -52,9 +52,12 @@ class SandboxTrial:
 
     async def run(self) -> CommandResult:
         """A pass inside, or a failure outside. What fails only inside is refused, and never remembered."""
+        self._say("Trying the gates in the sandbox…")
         self._note.unlink(missing_ok=True)
         async with self._gates:
             if not (result := await self._inside(())).passed:
+                if why := await blocking(trouble):  # It has broken since the supervisor looked.
+                    raise Refusal(why)
                 self._say("They fail there. Trying them outside it…")
                 failure, began = result, time.time() - 1  # A file's clock is coarser.
                 if (result := await self._gates.run(self._gates.settings)).passed:
