@@ -95,7 +95,7 @@ def status(tickets, state="moving", **fields):
     run = {
         "state": state, "auto": False, "started": time.time() - 900, "seconds_left": 480,
         "ended": time.time() if state in ("finished", "failed") else None,
-        "spent": {"agents": 600, "gates": 90, "person": 300},
+        "spent": {"agents": 600, "gates": 90, "person": 300}, "confined": None,
     }  # fmt: skip
     return {
         "epic": "E-1", "title": "Open the shop", "tickets": tickets, "waves": [], "next": [], "backlog": [],

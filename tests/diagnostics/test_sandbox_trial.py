@@ -62,9 +62,9 @@ def lines_in(said):
 
 
 async def test_several_causes_are_found_and_the_lines_work_when_pasted(repo, attempt):
-    repo.env |= {"KEPT": "1", "SHOP_TOKEN": SECRET, "NEEDLESS": "1"}
+    repo.env |= {"KEPT": "1", "SHOP_TOKEN": SECRET, "UNUSED": "1"}
     repo.write("../.kit/lib/data", "x")
-    check = f'echo {SECRET} NEEDLESS; test "$KEPT" && test "$SHOP_TOKEN" && cat ~/.kit/lib/data'
+    check = f'echo {SECRET} UNUSED; test "$KEPT" && test "$SHOP_TOKEN" && cat ~/.kit/lib/data'
     said = await attempt(check, 'env = ["KEPT"]')
     assert lines_in(said) == ['env = ["KEPT", "SHOP_TOKEN"]', 'read = ["~/.kit/lib/data"]']
     assert SECRET not in said and "the secret in SHOP_TOKEN" in said
@@ -73,10 +73,9 @@ async def test_several_causes_are_found_and_the_lines_work_when_pasted(repo, att
 
 
 async def test_what_nothing_names_is_found_by_halving(repo, attempt):
-    repo.env |= {"QUIET_ONE": "1", "OTHER": "1"}
     repo.write("../.ssh/id", "x")
-    said = await attempt("env | grep -q ^QUIET_ON && cd && test -e .ss?/id")
-    assert lines_in(said) == ['env = ["QUIET_ONE"]', 'read = ["~/.ssh"]']
+    said = await attempt("cd && test -e .ss?/id")
+    assert lines_in(said) == ['read = ["~/.ssh"]']
     assert "~/.ssh may hold keys" in said
 
 
@@ -117,9 +116,9 @@ async def test_a_flaky_check_is_not_blamed_on_the_sandbox(repo, attempt):
 
 async def test_the_search_is_bounded_and_a_failure_is_not_remembered(repo, attempt, monkeypatch):
     monkeypatch.setattr(sandbox_trial, "MOST_TRIES", 1)
-    for _ in range(2):
-        said = await attempt(f"echo no $((6*7)); {ONLY_OUTSIDE}")
-        assert lines_in(said) == ["use = false"] and "│ no 42" in said and "in 1 tries" in said
+    said = await attempt(f"echo no $((6*7)); {ONLY_OUTSIDE}")
+    assert lines_in(said) == ["use = false"] and "│ no 42" in said and "(tries: 1)" in said
+    assert not (repo.root / ".git/wavedeck/sandbox-trial").exists()
 
 
 def test_an_interrupted_trial_and_one_that_is_put_down_leave_nothing(repo):

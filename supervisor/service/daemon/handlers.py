@@ -137,7 +137,8 @@ class Handlers:
         named = [inputs["epic"]] if "epic" in inputs else []
         snapshot = await self._reloader.refresh(named, self._environment(env))
         graph = await blocking(load_graph, Path(path))
-        await self._try_gates(snapshot, await blocking(preflight.check_graph, snapshot, graph))
+        began = preflight.begun(self._driver.state)
+        await self._try_gates(snapshot, await blocking(preflight.check_graph, snapshot, graph, began))
         name = await blocking(self._unused_name, snapshot, graph.name)
         stored = inputs, self._jobs.secrets.mask_texts(inputs, field="inputs")  # Once they were not masked.
         for run in self._driver.state.runs.values():

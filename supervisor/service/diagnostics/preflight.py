@@ -48,7 +48,7 @@ def check_plan(
             raise Refusal(
                 f"{ticket.source or ticket.id}: {fault}" if ticket.template else str(fault)
             ) from None
-    return _check_preconditions(snapshot, graphs) if graphs else NOTHING_STARTS
+    return _check_preconditions(snapshot, graphs, began) if graphs else NOTHING_STARTS
 
 
 def _check_settings_are_on_base(snapshot: Snapshot) -> None:
@@ -61,18 +61,18 @@ def _check_settings_are_on_base(snapshot: Snapshot) -> None:
         )
 
 
-def check_graph(snapshot: Snapshot, graph: Graph) -> SandboxView:
-    return _check_preconditions(snapshot, [(graph, None, None)])
+def check_graph(snapshot: Snapshot, graph: Graph, began: Mapping[str, bool]) -> SandboxView:
+    return _check_preconditions(snapshot, [(graph, None, None)], began)
 
 
 def _check_preconditions(
-    snapshot: Snapshot, uses: list[tuple[Graph, str | None, bool | None]]
+    snapshot: Snapshot, uses: list[tuple[Graph, str | None, bool | None]], began: Mapping[str, bool]
 ) -> SandboxView:
     """Each graph comes with the agent that a ticket names as its author, and how its run began, if at all."""
     _check_settings_are_on_base(snapshot)
     config, kinds = snapshot.config, [{node.kind for node in graph.nodes.values()} for graph, *_ in uses]
     gated = [bool(each & {"check", "ship"}) for each in kinds]
-    crews = [(snapshot.world.agents_of(graph, author), began) for graph, author, began in uses]
+    crews = [(snapshot.world.agents_of(graph, author), confined) for graph, author, confined in uses]
     agents = dict.fromkeys(agent for crew, _ in crews for agent in crew)
     required = Requirements(
         config,
@@ -84,7 +84,7 @@ def _check_preconditions(
     for precondition in PRECONDITIONS.values():
         for fault in precondition(required):
             raise Refusal(fault)
-    require_sandbox(config, began_confined=any(began for _, began in crews))
+    require_sandbox(config, began_confined=any(began.values()))  # What was put down goes on too.
     confined = which_confined(config, snapshot.world, crews)
     return sandbox_view(config, crews, confined, gated)
 

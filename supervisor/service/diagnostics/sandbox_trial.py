@@ -104,7 +104,7 @@ class SandboxTrial:
             advice += filter(None, map(suspects.exposure, needed))
         else:
             advice = [
-                f"No setting that allows it was found in {min(self._tries, MOST_TRIES)} tries. Mend the "
+                f"No setting that allows it was found (tries: {min(self._tries, MOST_TRIES)}). Mend the "
                 "command, or allow what it needs with `env`, `read`, `write`, `ports` or `network`.",
                 "To run agents unconfined instead, under [sandbox] in .wavedeck/config.toml, set:",
                 "  use = false",

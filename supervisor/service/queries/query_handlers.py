@@ -64,4 +64,5 @@ class QueryHandlers:
     ) -> Callable[[], SandboxView]:
         from ...workflow.loading import load_graph
 
-        return lambda: preflight.check_graph(snapshot, load_graph(Path(path)))
+        began = preflight.begun(cx.state)
+        return lambda: preflight.check_graph(snapshot, load_graph(Path(path)), began)
