@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ValidationError, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
 
 from ..errors import Refusal, explain
-from ..settings import MAX_PROFILES, Name, OneOrMany, Section, overlay, within
+from ..settings import MAX_PROFILES, Name, OneOrMany, Section, Strings, overlay, within
 from ..toml_files import read_toml
 from .states import PromptKind
 
@@ -98,8 +98,48 @@ class KeyRules(Section):
     focus_tool: list[str]
 
 
-class SandboxRules(Section):
+def _below_home(name: str) -> str:
+    if PurePath(name).is_absolute() or ".." in PurePath(name).parts or not PurePath(name).parts:
+        raise ValueError("must be a path from the home folder, as in .config/agent")
+    return name
+
+
+FromHome = Annotated[str, AfterValidator(_below_home)]
+
+
+class Vendor(Section):
+    keys: Strings = Field(default_factory=list)
+    env: Strings = Field(default_factory=list)
+    hosts: Strings = Field(default_factory=list)
+    when: str = ""
+    folder: str = ""
+
+
+class SandboxRules(Vendor):
     program: str
+    uses: Strings
+    vendors: dict[str, Vendor]
+    urls: Strings
+    names_variables: Strings
+    key_helpers: Strings
+    needs_no_key: bool
+    quiet_hosts: Strings
+    set: dict[str, str]
+    folders: dict[FromHome, str]
+    settings: Annotated[list[FromHome], OneOrMany]
+    checkout: dict[str, FromHome]
+    env_files: Annotated[list[FromHome], OneOrMany]
+    drop: Strings
+    commands: Strings
+    home: dict[FromHome, str]
+    login: list[str]
+    login_files: list[FromHome]
+
+    @model_validator(mode="after")
+    def _knows_its_vendors(self) -> "SandboxRules":
+        if unknown := [name for name in self.uses if name not in self.vendors]:
+            raise ValueError(f"uses: {unknown[0]!r} is not one of {', '.join(self.vendors)}")
+        return self
 
 
 class Profile(Section):

@@ -1,22 +1,76 @@
 """What an agent is given in its sandbox that a gate is not."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from platformdirs import user_state_path
+
+from ...agents.command_line import render_template
 from ...agents.profile import Profile
+from ...settings import overlay
 from ...system.git.worktree import Worktree
 from ...system.sandbox.confinement import Access
+from ...system.sandbox.seeding import seed
+from ...system.sandbox.spec import Mount
+from .agent_settings import TABLES, AgentSetup, parse_table, table_text
 
 
-def agent_access(worktree: Worktree, profile: Profile, program: str, values: Mapping[str, str]) -> Access:
+def login_folder(profile: Profile) -> Path:
+    """One for each program, since profiles that are like one another have one login."""
+    return user_state_path("wavedeck") / "logins" / (profile.sandbox.program or profile.name)
+
+
+def is_signed_in(profile: Profile) -> bool:
+    return any(
+        (path := login_folder(profile) / name).is_file() and path.stat().st_size > len("{}\n")
+        for name in profile.sandbox.login_files[:1]
+    )
+
+
+def agent_access(
+    profile: Profile, setup: AgentSetup, private: Path, folder: Path, program: str, values: Mapping[str, str]
+) -> Access:
+    """Its own folders are not in the home that setup and other agents share, as they may hold its key."""
+    rules, home, own = profile.sandbox, setup.home, private / "agents" / profile.name
+    signed_in = is_signed_in(profile)
+    known = {"env": setup.variables, "folder": str(folder), "home": str(home), "signed_in": signed_in}
+    tables, files = dict(setup.tables), dict(setup.files)
+    for name, template in rules.home.items():
+        if text := render_template(profile, template, known).strip():
+            if name.endswith(TABLES):
+                tables[name] = overlay(
+                    tables.get(name, {}), parse_table(name, text, f"{profile.name}: {name}")
+                )
+            else:
+                files[name] = text.encode()
+    files |= {name: table_text(name, table).encode() for name, table in tables.items()}
+    for name in ("", *rules.folders):
+        (own / name).mkdir(mode=0o700, parents=True, exist_ok=True)
+    seed(own, files, own.with_name(f"{own.name}.seeded"), 0o700)
+
+    mounts = [Mount("read", home / name, own / name) for name in files if not _is_within(name, profile)]
+    mounts += [*(Mount("write", home / name, own / name) for name in rules.folders), *setup.mounts]
+    if signed_in:
+        mounts += login_mounts(profile, home)
     # As in `["python3", "/opt/agent.py"]`.
-    scripts = (Path(word) for word in profile.command[1:] if word.startswith("/") and Path(word).is_file())
-    return Access(programs=(Path(program), *scripts), values=values)
+    scripts = (Path(word) for word in profile.command[1:] if word.startswith("/") and os.path.isfile(word))
+    fixed = {name: render_template(profile, text, known) for name, text in rules.set.items()}
+    passed = {**setup.variables, **fixed, **values}
+    return Access(tuple(mounts), (Path(program), *scripts), values=passed, endpoints=setup.endpoints)
 
 
-def can_resume(worktree: Worktree, role: str) -> bool:
+def login_mounts(profile: Profile, home: Path) -> list[Mount]:
+    return [Mount("write", home / name, login_folder(profile) / name) for name in profile.sandbox.login_files]
+
+
+def _is_within(name: str, profile: Profile) -> bool:
+    return any(map(Path(name).is_relative_to, profile.sandbox.folders))
+
+
+def can_resume(worktree: Worktree, role: str, confined: bool) -> bool:
     """A conversation is kept in the home folder that it began with. Notes which one this launch has."""
-    mark, confined = worktree.place.private / f"{role}-was-here", worktree.confinement.on
+    mark = worktree.place.private / f"{role}-was-here"
     same = mark.exists() == confined
     if confined:
         mark.parent.mkdir(parents=True, exist_ok=True)

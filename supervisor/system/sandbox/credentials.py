@@ -59,7 +59,7 @@ def cleaned(file: str, text: str, unwanted: Unwanted) -> str:
     """Comments go too, since old tokens are kept in them. Raises if the text is damaged."""
     if file.endswith(".toml"):
         table = _pruned(parse_toml(text.encode(), file), unwanted)
-        return "".join(f"{_as_toml(key)} = {_as_toml(value)}\n" for key, value in table.items())
+        return "".join(f"{as_toml(key)} = {as_toml(value)}\n" for key, value in table.items())
     if file.endswith(".xml"):
         return _cleaned_xml(text, unwanted)
     if file.endswith((".gradle", ".kts")):
@@ -102,11 +102,11 @@ def _pruned(value: Any, unwanted: Unwanted) -> Any:
     return text(value) or value
 
 
-def _as_toml(value: object) -> str:
+def as_toml(value: object) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_as_toml(key)} = {_as_toml(inner)}" for key, inner in value.items()) + "}"
+        return "{" + ", ".join(f"{as_toml(key)} = {as_toml(inner)}" for key, inner in value.items()) + "}"
     if isinstance(value, list):
-        return "[" + ", ".join(map(_as_toml, value)) + "]"
+        return "[" + ", ".join(map(as_toml, value)) + "]"
     return json.dumps(value, ensure_ascii=False, default=str)
 
 

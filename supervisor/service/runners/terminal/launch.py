@@ -16,6 +16,8 @@ from ....agents.profile import Profile
 from ....engine.agent_jobs import Launch, LaunchId
 from ....errors import Refusal
 from ....system.git.worktree_environment import environment_of, isolated_from
+from ....system.sandbox.confined import ConfinedExecutor
+from ....system.sandbox.confinement import NO_MORE
 from ....system.shell import own_venv
 from ....system.threads import blocking
 from ....system.tmux import panes
@@ -23,6 +25,7 @@ from ....system.tmux.panes import Pane
 from ...project.paths import Project
 from ...storage.migrations import upgrade_launch
 from ..agent_sandbox import agent_access, can_resume
+from ..agent_settings import AgentSetup
 from ..exchange import Exchange
 from .resources import Resources
 
@@ -36,6 +39,7 @@ class LaunchRecord(BaseModel):
     command: str = ""
     conversation: str | None = None
     interactive: bool = True
+    confined: bool = False
     began: float = 0  # By the clock of the files in its worktree.
     began_monotonic: float = 0
 
@@ -58,10 +62,12 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
         missing.transient = True  # The next try rebuilds it.
         raise missing
     worktree = resources.worktree(launch, job.settings)
-    if not can_resume(worktree, launch.role):
+    # The executor decides, and not a setting, so that no agent has its prompts off outside a sandbox.
+    confined = isinstance(await blocking(worktree.executor), ConfinedExecutor)
+    if not can_resume(worktree, launch.role, confined):
         job = replace(job, conversation=None)
-    instructions = report_instructions(profile, exchange.report, job.message.outputs)
-    plan = _plan(resources, profile, job, exchange, instructions)
+    instructions = report_instructions(profile, exchange.report, job.message.outputs, confined)
+    plan = _plan(resources, profile, job, exchange, instructions, confined)
     argv = [_resolve(resources, profile, plan.argv[0]), *plan.argv[1:]]
 
     exchange.discard(exchange.report, exchange.taken, exchange.hooks, exchange.first_message)
@@ -74,6 +80,7 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
         command=shlex.join("<prompt>" if ending in word else word for word in argv),
         conversation=plan.conversation,
         interactive=profile.interactive,
+        confined=confined,
         began=exchange.prompt.stat().st_mtime,
         began_monotonic=time.monotonic(),
     )
@@ -89,7 +96,14 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
     }
     label = f"{launch.ticket} · {launch.agent}" + ("" if launch.role == "ticket" else f" as {launch.role}")
     tags = panes.Tags(launch.number, group_of(launch), label, record.model_dump_json())
-    executor = await blocking(worktree.executor, agent_access(worktree, profile, argv[0], plan.env))
+    access = NO_MORE
+    if confined:
+        setup = await blocking(AgentSetup, profile, resources.env, resources.project.root)
+        access = await blocking(
+            agent_access, profile, setup, worktree.place.private, exchange.worktree, argv[0], plan.env
+        )
+    executor = await blocking(worktree.executor, access)
+    assert isinstance(executor, ConfinedExecutor) or not confined
     argv, env = await blocking(executor.command, argv, exchange.worktree, env)
     pane = await panes.create(
         resources.server,
@@ -103,7 +117,7 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
 
 
 def _plan(
-    resources: Resources, profile: Profile, job: Launch, exchange: Exchange, instructions: str
+    resources: Resources, profile: Profile, job: Launch, exchange: Exchange, instructions: str, confined: bool
 ) -> LaunchPlan:
     def plan(text: str, conversation: str | None) -> LaunchPlan:
         return plan_launch(
@@ -116,6 +130,7 @@ def _plan(
             conversation=conversation,
             allowed=resources.granted,
             wavedeck=resources.wavedeck,
+            confined=confined,
         )
 
     whole, note = job.message.text, job.resumed_with
