@@ -95,6 +95,12 @@ class Handlers:
         began = preflight.begun(self._driver.state)
         return await blocking(preflight.check_plan, snapshot, plan, began, parked_too=parked_too)
 
+    async def _require_sandbox(self, *names: str) -> None:
+        """If one of these runs is confined."""
+        if any(map(preflight.begun(self._driver.state).get, names)):
+            await self._reloader.try_refresh()  # The operator may just have turned it off.
+            await blocking(require_sandbox, self._supervisor.snapshot.config, began_confined=True)
+
     async def _try_gates(self, snapshot: Snapshot, sandbox: SandboxView) -> None:
         """For the console. A command has done it already, where Ctrl-C can reach it."""
         if not sandbox["tries_gates"]:
@@ -171,6 +177,7 @@ class Handlers:
             await self._check_plan(self._supervisor.snapshot, cx.world.plan(name, (name,)), parked_too=True)
         elif verb in ("retry", "restart"):
             await self._reloader.try_refresh()  # The operator may just have mended the settings.
+            await self._require_sandbox(name)
         reply = self._driver.order(Order(verb, name, text, token))
         self._jobs.secrets.keep_typed(name, text)
         for number, pending in list(self._driver.state.jobs.items()):
@@ -220,9 +227,7 @@ class Handlers:
 
     async def resume(self) -> str:
         await self.look_up({})
-        if any(preflight.begun(self._driver.state).values()):
-            await self._reloader.try_refresh()  # The operator may just have turned it off.
-            await blocking(require_sandbox, self._supervisor.snapshot.config, began_confined=True)
+        await self._require_sandbox(*self._driver.state.runs)
         return self._driver.order(Switch("resume"))
 
     async def down(self) -> str:

@@ -21,7 +21,7 @@ def _descendants(board: Board, plan: Plan) -> list[Ticket]:
 
 def begun(state: State) -> dict[str, bool]:
     """Whether each run that is under way is confined."""
-    return {name: run.confined for name, run in state.runs.items() if run.prepared}
+    return {name: run.confined for name, run in state.runs.items() if run.prepared or run.confined}
 
 
 def check_plan(

@@ -31,7 +31,10 @@ def require_sandbox(config: Config, *, began_confined: bool) -> None:
     from ...system.sandbox.availability import trouble
 
     use = config.written.sandbox.use
-    if (use is True or (use and began_confined)) and (why := trouble()):
+    if not (use is True or (use and began_confined)):
+        return
+    config.sandbox_trouble = why = trouble()
+    if why:
         cause = "use = true is set under [sandbox]" if use is True else "Work under way began in the sandbox"
         raise Refusal(
             f"{cause}, so nothing runs without it. {why}\n"
