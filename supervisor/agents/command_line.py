@@ -49,6 +49,7 @@ def plan_launch(
     conversation: str | None,
     allowed: Sequence[str],
     wavedeck: str,
+    model: str | None = None,
     confined: bool = False,
 ) -> LaunchPlan:
     """With a `conversation`, `prompt` is what it is told on resuming, and the prompt file is left alone."""
@@ -56,6 +57,7 @@ def plan_launch(
         raise Refusal(
             f'The agent {profile.name} has no command. Set command = ["…"] under [agents.{profile.name}].'
         )
+    check_model(profile, model)
     prompt_file = exchange / (MESSAGE_FILE if conversation else PROMPT_FILE)
     told = message_for(profile, prompt, prompt_file)
     argument = (
@@ -72,6 +74,7 @@ def plan_launch(
         "prompt_file": str(prompt_file),
         "conversation": conversation,
         "role": role,
+        "model": model,
         "confined": confined,
         "folder": str(folder),
         "exchange": str(exchange),
@@ -94,6 +97,7 @@ def plan_launch(
         templates = [
             *(profile.resume if resuming else profile.start),
             *profile.arguments,
+            *(profile.model_arguments if model else []),
             *(profile.reviewer if role == "reviewer" else profile.author),
             *(profile.prompt_arguments if as_argument else []),
         ]
@@ -107,6 +111,19 @@ def plan_launch(
         conversation,
         paste=told if profile.interactive and not whole and not as_argument else "",
     )
+
+
+def check_model(profile: Profile, model: str | None) -> None:
+    if model is None:
+        return
+    if not re.fullmatch(r"[^\s-]\S{0,299}", model) or not model.isprintable():
+        raise Refusal(f"{model[:80]!r} is no model's name. Give one word, as {profile.name} spells it.")
+    cannot = f"The agent {profile.name} cannot be given the model {model}"
+    if any(map(PLACEHOLDER.search, profile.command)):
+        raise Refusal(f"{cannot}: its `command` is the whole command line. Name the model there instead.")
+    if not profile.model_arguments:
+        flag = 'model_arguments = ["--model", "{{ model }}"]'
+        raise Refusal(f"{cannot}: no flag is known for that. Set {flag} under [agents.{profile.name}].")
 
 
 def _staging_folders(folder: Path, git_dir: Path) -> list[str]:

@@ -149,6 +149,7 @@ class Profile(Section):
     tried_on: str
     version_arguments: list[str]
     arguments: list[str]
+    model_arguments: list[str]
     start: list[str]
     resume: list[str]
     author: list[str]

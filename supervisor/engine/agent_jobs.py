@@ -44,6 +44,7 @@ class Launch(BaseJob):
     conversation: str | None = None  # To resume; it is then told `resumed_with` instead of the whole prompt.
     resumed_with: str = ""
     reads: Change | None = None  # A reviewer gets a worktree of its own, of the change that it is to read.
+    model: str | None = None
     do: Literal["launch"] = "launch"
 
 

@@ -34,7 +34,7 @@ class Pane:
             [*server, *words], env=self.repo.env, text=True, input=input, capture_output=True
         ).stdout
 
-    def launch(self, prompt, role="ticket", conversation=None, allowed=()):
+    def launch(self, prompt, role="ticket", conversation=None, allowed=(), model=None):
         plan = plan_launch(
             self.profile,
             role=role,
@@ -45,6 +45,7 @@ class Pane:
             conversation=conversation,
             allowed=allowed,
             wavedeck="wavedeck",
+            model=model,
         )
         for path, text in plan.files.items():
             path.parent.mkdir(exist_ok=True)

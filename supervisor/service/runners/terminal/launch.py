@@ -130,6 +130,7 @@ def _plan(
             conversation=conversation,
             allowed=resources.granted,
             wavedeck=resources.wavedeck,
+            model=job.model,
             confined=confined,
         )
 
