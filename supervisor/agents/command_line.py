@@ -101,9 +101,9 @@ def plan_launch(
             *(profile.reviewer if role == "reviewer" else profile.author),
             *(profile.prompt_arguments if as_argument else []),
         ]
-        argv += [word for text in templates if (word := render_template(profile, text, values)) or not text]
-    env = {name: render_template(profile, template, values) for name, template in profile.env.items()}
-    files = {exchange / name: render_template(profile, text, values) for name, text in profile.files.items()}
+        argv += [word for text in templates if (word := fill_template(profile, text, values)) or not text]
+    env = {name: fill_template(profile, template, values) for name, template in profile.env.items()}
+    files = {exchange / name: fill_template(profile, text, values) for name, text in profile.files.items()}
     return LaunchPlan(
         argv,
         {"WAVEDECK_HOOKS": str(exchange / HOOKS_FILE), **env},
@@ -198,7 +198,7 @@ def _json_regex(pattern: str) -> str:
     return anything.join(map(re.escape, pieces)) + ending
 
 
-def render_template(profile: Profile, template: str, values: Mapping[str, object]) -> str:
+def fill_template(profile: Profile, template: str, values: Mapping[str, object]) -> str:
     if "{{" not in template and "{%" not in template:
         return template
     environment = SandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)

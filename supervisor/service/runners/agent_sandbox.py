@@ -6,7 +6,7 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
-from ...agents.command_line import render_template
+from ...agents.command_line import fill_template
 from ...agents.profile import Profile
 from ...settings import overlay
 from ...system.git.worktree import Worktree
@@ -37,7 +37,7 @@ def agent_access(
     known = {"env": setup.variables, "folder": str(folder), "home": str(home), "signed_in": signed_in}
     tables, files = dict(setup.tables), dict(setup.files)
     for name, template in rules.home.items():
-        if text := render_template(profile, template, known).strip():
+        if text := fill_template(profile, template, known).strip():
             if name.endswith(TABLES):
                 tables[name] = overlay(
                     tables.get(name, {}), parse_table(name, text, f"{profile.name}: {name}")
@@ -55,7 +55,7 @@ def agent_access(
         mounts += login_mounts(profile, home)
     # As in `["python3", "/opt/agent.py"]`.
     scripts = (Path(word) for word in profile.command[1:] if word.startswith("/") and os.path.isfile(word))
-    fixed = {name: render_template(profile, text, known) for name, text in rules.set.items()}
+    fixed = {name: fill_template(profile, text, known) for name, text in rules.set.items()}
     passed = {**setup.variables, **fixed, **values}
     return Access(tuple(mounts), (Path(program), *scripts), values=passed, endpoints=setup.endpoints)
 
