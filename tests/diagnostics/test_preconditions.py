@@ -48,6 +48,7 @@ def test_run_refuses_without_an_identity_and_doctor_lists_the_rest(repo):
 
 def test_run_asks_no_agent_for_its_version(repo):
     only_on_path(repo, claude=': > "$HOME/asked"')
+    repo.env["ANTHROPIC_API_KEY"] = "dummy"
     repo.epic({"T-1": []}).write(".wavedeck/config.toml", "gates.check = []")
     assert "--yes" in repo.wavedeck("run", "E-1", expect=1).stderr  # It got as far as asking.
     assert not (repo.home / "asked").exists()

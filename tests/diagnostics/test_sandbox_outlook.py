@@ -89,3 +89,14 @@ def test_status_shows_a_confined_run(repo):
     assert repo.status()["run"]["confined"] is True
     assert "· confined" in repo.wavedeck("status", "E-1").stdout
     assert confined_overall([True, None, False]) == "partly"
+
+
+def test_only_a_confined_agent_needs_a_key_of_its_own(project, monkeypatch):
+    keys = '[agents.script.sandbox]\nprogram = "agent"\nkeys = ["SHOP_API_KEY"]'
+    open_client(project(f"use = false\n{keys}", known=False)).preview(["E-1"])
+    made = project(keys, known=False)
+    with pytest.raises(Refusal, match="SHOP_API_KEY"):
+        open_client(made).preview(["E-1"])
+    assert [level for level, text in said_by_doctor(made) if "SHOP_API_KEY" in text] == ["fault"]
+    monkeypatch.setenv("SHOP_API_KEY", "dummy")
+    assert open_client(made).preview(["E-1"])["sandbox"]["confined"]

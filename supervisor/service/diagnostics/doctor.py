@@ -29,7 +29,7 @@ from .preconditions import (
     program_version,
     tool_faults,
 )
-from .sandbox_outlook import sandbox_doubts, which_confined, why_unconfined
+from .sandbox_outlook import login_faults, sandbox_doubts, which_confined, why_unconfined
 
 LISTED = 10
 
@@ -174,6 +174,7 @@ def _sandbox(required: Requirements) -> Findings:
         yield ("fault", why) if use is True else (level, f"Agents are not confined. {why}")
     elif _is_confined(required):
         yield "ok", "bubblewrap works, so agents and gates are confined"
+        yield from (("fault", fault) for fault in login_faults(config, agents))
     elif not config.known_agents.issuperset(agents):
         yield "ok", f"bubblewrap works, but agents are not confined: {why_unconfined(config, agents)}"
     else:

@@ -11,7 +11,7 @@ from ...workflow.graph import Graph
 from ..api.views import SandboxView
 from ..storage.snapshot import Snapshot
 from .preconditions import PRECONDITIONS, Requirements
-from .sandbox_outlook import NOTHING_STARTS, require_sandbox, sandbox_view, which_confined
+from .sandbox_outlook import NOTHING_STARTS, login_faults, require_sandbox, sandbox_view, which_confined
 
 
 def _descendants(board: Board, plan: Plan) -> list[Ticket]:
@@ -86,6 +86,9 @@ def _check_preconditions(
             raise Refusal(fault)
     require_sandbox(config, began_confined=any(began.values()))  # What was put down goes on too.
     confined = which_confined(config, snapshot.world, crews)
+    inside = (agent for (crew, _), on in zip(crews, confined, strict=True) if on for agent in crew)
+    for fault in login_faults(config, inside):
+        raise Refusal(fault)
     return sandbox_view(config, crews, confined, gated)
 
 

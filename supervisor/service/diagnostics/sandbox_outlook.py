@@ -42,6 +42,14 @@ def require_sandbox(config: Config, *, began_confined: bool) -> None:
         )
 
 
+def login_faults(config: Config, agents: Iterable[str]) -> Iterator[str]:
+    """Of agents that will be confined."""
+    for agent in dict.fromkeys(agents):
+        from .agent_credentials import credential_faults  # Only now, as it is slow to import.
+
+        yield from credential_faults(config, agent)
+
+
 def why_unconfined(config: Config, agents: Iterable[str]) -> str:
     """Under "auto"."""
     if own := sorted(set(agents) - config.known_agents):
