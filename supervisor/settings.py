@@ -193,6 +193,8 @@ class ShipSettings(Section):
     via: Literal["merge", "pr"] = "merge"
     depth: Annotated[int, within(1, 64)] = 4
     method: Literal["merge", "squash", "rebase"] | None = None
+    branch: Name | None = None
+    message: str | None = None
     poll: Duration = 20
 
 

@@ -23,6 +23,7 @@ class JobSettings:
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     confined: bool = False
     own_commands: tuple[str, ...] = ()  # The words of those that are the operator's, and never confined.
+    message: str | None = None  # The template.
 
     @classmethod
     def of(cls, settings: Settings, *, confined: bool = False) -> "JobSettings":
@@ -30,7 +31,7 @@ class JobSettings:
         shipping = (settings.base or "", ship.via, ship.method, settings.tracker.repo)
         setup = (tuple(gates.setup), tuple(gates.copied), gates.timeout, gates.parallel)
         own = (*settings.tracker.command, *settings.notify.command)
-        return cls(*shipping, *setup, tuple(gates.check or ()), settings.sandbox, confined, own)
+        return cls(*shipping, *setup, tuple(gates.check or ()), settings.sandbox, confined, own, ship.message)
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ class Checkout:
     folder: str
 
     @classmethod
-    def of(cls, ticket: str) -> "Checkout":
-        return cls(ticket, ticket.lower(), f"{WORKTREES}/{ticket}")
+    def of(cls, ticket: str, branch: str = "") -> "Checkout":
+        return cls(ticket, branch or ticket.lower(), f"{WORKTREES}/{ticket}")
 
 
 @dataclass(frozen=True)

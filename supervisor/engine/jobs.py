@@ -30,6 +30,13 @@ class Clear:
 
 
 @dataclass(frozen=True)
+class Adopted:
+    """Nothing is in the way, and the ticket already has a worktree, on this branch."""
+
+    branch: str
+
+
+@dataclass(frozen=True)
 class Obstacle:
     reason: str
     shared: bool = False  # It lies in the repository, and would hold any other ticket too.
@@ -79,6 +86,7 @@ class Update(BaseJob):
     commit: str | None = None
     replaces: str | None = None  # An earlier version of that commit, whose changes are to go.
     fetch: bool = False
+    shipped: dict[str, str] = field(default_factory=dict)  # As a build's `landed_as`.
     do: Literal["update"] = "update"
 
 
@@ -123,6 +131,7 @@ class Build(BaseJob):
     closes: tuple[str, ...]
     message: str
     shipped: tuple[str, ...] = ()  # Commits beneath `head` that have landed, perhaps squashed or rebased.
+    landed_as: dict[str, str] = field(default_factory=dict)  # Those on the base, and their commits there.
     do: Literal["build"] = "build"
 
 
@@ -195,7 +204,13 @@ class Pull(BaseJob):
     """Syncs until the base holds a commit that was merged on the remote."""
 
     commit: str
+    pushed: str = ""  # The candidate that it merged.
     do: Literal["pull"] = "pull"
+
+
+@dataclass(frozen=True)
+class Pulled:
+    onto: str  # Where the base was before the merge.
 
 
 @dataclass(frozen=True)
@@ -261,5 +276,5 @@ Job = Annotated[
 ]  # fmt: skip
 Result = (
     Clear | Obstacle | Prepared | Launched | Delivered | Answered | HandedIn | Updated
-    | Built | CommandResult | Landing | WasSetAside | PullRequest | Failed
+    | Built | CommandResult | Landing | WasSetAside | Adopted | Pulled | PullRequest | Failed
 )  # fmt: skip

@@ -37,6 +37,8 @@ def reach_step(run: Run, name: str, step: int) -> None:
 def end_milestone(cx: Context, run: Run, name: str, outcome: str) -> None:
     if milestone := find(run, name):
         run.milestones.remove(milestone)
+        if name == MERGING and STEPS[name][-1] not in milestone.taken and outcome != "merged":
+            return  # A check or a review has said no, in its own record, before any merge was in prospect.
         steps = milestone.steps[: milestone.current + 1]
         cx.emit(events.MilestoneEnded(run.id, f"{name}: {outcome}", name=name, steps=steps, outcome=outcome))
 

@@ -8,6 +8,7 @@ from .context import Context
 from .events import headline
 from .inputs import Finished
 from .jobs import (
+    Adopted,
     Build,
     Built,
     Clean,
@@ -35,7 +36,7 @@ from .jobs import (
     WriteStatus,
 )
 from .merge import candidates, merge_queue, pull_requests
-from .run import finish, steps, transitions
+from .run import branches, finish, steps, transitions
 from .scheduling import admission
 from .state import Candidate, PendingJob, Published, Run, Session
 
@@ -56,6 +57,8 @@ def on_finished(cx: Context, finished: Finished) -> None:
     elif isinstance(result, Failed) and _is_worth_repeating(pending, result):
         _repeat(cx, number, pending, result)
     elif isinstance(job, Inspect):
+        branch = result.branch if isinstance(result, Adopted) else job.checkout.branch
+        branches.note_inspected(cx, job.checkout.ticket, branch)
         admission.on_inspected(cx, job.checkout.ticket, result)
     elif isinstance(job, Dismiss | Sync):
         if isinstance(result, Failed):

@@ -144,6 +144,7 @@ class Run:
     started: float
     work: Work | None = None  # The ticket that shipping closes.
     agent: str | None = None
+    branch: str = ""  # Empty for its id in lower case.
 
     stage: Stage = "entering"
     prepared: bool = False
@@ -167,6 +168,7 @@ class Run:
     commands: int = 0  # How many command nodes it has entered.
     checkpoint: str = ""
     summary: str = ""
+    summary_step: str = ""  # The node that it is of.
     commit: str = ""
     files: tuple[str, ...] = ()
     guarded: tuple[str, ...] = ()
@@ -189,6 +191,7 @@ class Run:
 
     shipped_head: str | None = None
     merge_commit: str | None = None
+    merged_onto: str = ""  # Where the base was before that, if it is known.
     pr: str | None = None
     failure: str = ""
     given_up: bool = False  # Its ticket was closed under it.
@@ -200,7 +203,7 @@ class Run:
 
     @property
     def checkout(self) -> Checkout:
-        return Checkout.of(self.id)
+        return Checkout.of(self.id, self.branch)
 
     @property
     def blocked(self) -> bool:
@@ -230,6 +233,7 @@ class Merge:
     head: str  # Of its branch.
     files: tuple[str, ...]  # That its branch changed; empty if unknown.
     closes: tuple[str, ...]
+    onto: str = ""  # Where the base was before, if it is known. `commit` itself if a person merged it.
 
 
 @dataclass(frozen=True)
@@ -244,6 +248,7 @@ class Queued:
     job: int | None = None
     startable: bool = False  # Only its turn holds it back.
     obstacle: str = ""  # What the last inspection found.
+    branch: str = ""  # The one that it was about.
     not_before: float = 0
 
 

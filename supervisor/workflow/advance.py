@@ -94,12 +94,19 @@ def rewind(graph: Graph, progress: Progress, node: str, feedback: str, *, refill
 def outline(graph: Graph, progress: Progress) -> list[tuple[str, NodeKind, StepState, int]]:
     """The steps in reading order. Those that a loop has undone are ahead again."""
     states: dict[str, StepState] = dict.fromkeys(_direct_path(progress), "done")
-    states[progress.node] = "current"
+    states[stopped_at(graph, progress) or progress.node] = "current"
     return [
         (node.name, node.kind, states.get(node.name, "ahead"), progress.visits.get(node.name, 0))
         for node in _reading_order(graph)
         if node.kind != "terminal"
     ]
+
+
+def stopped_at(graph: Graph, progress: Progress) -> str | None:
+    """The step whose outcome led to a failed ending."""
+    node = graph.nodes[progress.node]
+    has_failed = node.kind == "terminal" and node.outcome == "failed" and progress.history
+    return progress.history[-1] if has_failed else None
 
 
 def _direct_path(progress: Progress) -> list[str]:

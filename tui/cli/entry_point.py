@@ -24,6 +24,8 @@ SECTIONS = {
 }
 MODULES = {name: module for module, names in SECTIONS.values() for name in names.split()}
 MODULES |= {"new": "new", "workflow": "workflows", "report": "agent_report", "detect": "detect"}
+# Those after which the operator wants to know what is left. None is the console.
+REMINDING = (None, "status", "plan", "down")
 # A command is mostly imports, which make many objects and hardly any garbage.
 OBJECTS_BEFORE_COLLECTION = 200_000
 
@@ -57,7 +59,7 @@ class CommandGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except click.UsageError:
+        except (click.UsageError, click.exceptions.Exit):  # The second ends `--help`.
             ctx.obj.reminds = False
             raise
         except KeyboardInterrupt:
@@ -79,7 +81,7 @@ def wavedeck(ctx: click.Context, read_only: bool) -> None:
     """Lands an epic's tickets with coding agents. With no command, opens the console."""
     invocation: Invocation = ctx.obj
     invocation.read_only = read_only
-    invocation.reminds = ctx.invoked_subcommand not in ("completion", "demo", "detect") and not in_pane()
+    invocation.reminds = ctx.invoked_subcommand in REMINDING and not in_pane()
     if ctx.invoked_subcommand is None:
         invocation.open_console()
 

@@ -5,8 +5,7 @@ from ...errors import Refusal
 from ...workflow.outputs import check_outputs
 from .. import events, milestones, prompts
 from ..context import Context
-from ..events import headline
-from ..run import approvals, required_review, transitions
+from ..run import approvals, required_review, steps, transitions
 from ..state import Run, Session
 from . import allowances, sessions
 
@@ -50,7 +49,7 @@ def _take(cx: Context, run: Run, session: Session, report: Report) -> None:
         run.outputs = check_outputs(
             cx.node(run), report.outputs, lambda name: prompts.find_work(cx, run, name)
         )
-        run.summary = headline(report.summary) or run.summary
+        steps.note_summary(run, report.summary)
         said = "\n\n".join(f"{name}: {value}" for name, value in run.outputs.items())
         text = f"{run.progress.node} done" + (f": {report.summary}" if report.summary else "")
         cx.emit(events.ReportRead(run.id, text, said, status="done"))

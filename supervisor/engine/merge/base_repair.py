@@ -1,10 +1,11 @@
 """The fixer: one agent that repairs a base on which the checks fail, for every ticket that meets it."""
 
+from ...board.ticket import Ticket
 from ...errors import Refusal
 from ...workflow.advance import begin
 from .. import events
 from ..context import Context
-from ..run import transitions
+from ..run import branches, transitions
 from ..state import Run
 
 MAX_ROUNDS = 2
@@ -38,7 +39,8 @@ def _start_fixer(cx: Context, run: Run, fault: str) -> Run:
         name += f"-{cx.number()}"
     title = f"Repair the checks on {cx.settings.base}"
     progress = begin(graph, {"fault": fault})
-    fixer = Run(name, title, run.scope, "fixer", "fixer", cx.keep(graph), progress, cx.now)
+    branch = branches.new_checkout(cx, Ticket(name, title, type="fix")).branch
+    fixer = Run(name, title, run.scope, "fixer", "fixer", cx.keep(graph), progress, cx.now, branch=branch)
     cx.state.runs[name] = fixer
     cx.emit(events.Accepted(name, f"{title}, for {run.id}", fault))
     return fixer

@@ -28,8 +28,12 @@ def ensure(cx: Context, run: Run, onto: str) -> Candidate:
     transitions.drop_candidate(cx, run)
     run.candidate = Candidate(*wanted)
     subject = f"{run.work.id}: {run.work.title}" if run.work else run.title
-    shipped = tuple(commit for name, commit in run.stacked.items() if name in cx.state.closed)
-    build = Build(run.checkout, onto, run.commit, run.candidate.closes, f"Merge {subject}", shipped)
+    landed = finish.landed_beneath(cx, run)
+    # In the queue, its blockers are ahead of it, and so in `onto`.
+    shipped = tuple(
+        {**landed, **dict.fromkeys(run.stacked.values() if run.id in cx.shared.merge_queue else ())}
+    )
+    build = Build(run.checkout, onto, run.commit, run.candidate.closes, f"Merge {subject}", shipped, landed)
     run.candidate.job = cx.start(run.id, build)
     return run.candidate
 
@@ -62,7 +66,7 @@ def handle_failure(cx: Context, run: Run, candidate: Candidate) -> None:
             _return_to_agent(cx, run, "conflict" if run.stage == "ready" else "fail", feedback)
         case "contained" if run.stage == "ready" and run.files:
             cx.emit(events.Note(run.id, f"The branch was merged into {cx.settings.base} by someone else"))
-            finish.on_merged(cx, run, candidate, candidate.onto)
+            finish.on_merged(cx, run, candidate, candidate.onto, candidate.onto)
         case "empty" | "contained":
             cx.emit(events.ReportRead(run.id, "Not accepted: the branch holds no change", status="invalid"))
             transitions.send_back(cx, run, prompts.NO_CHANGE)

@@ -137,7 +137,7 @@ def on_landing(cx: Context, run: Run, result: Landing | Obstacle) -> None:
         run.need = transitions.raise_need(cx, run.id, "checkout-in-the-way", result.reason)
     elif result.outcome == "landed":
         cx.shared.gated = candidate.commit
-        finish.on_merged(cx, run, candidate, candidate.commit)
+        finish.on_merged(cx, run, candidate, candidate.commit, candidate.onto)
     elif result.outcome == "branch-moved":
         transitions.recheck_edits(cx, run)
     else:

@@ -14,6 +14,7 @@ from ..jobs import (
     Obstacle,
     Publish,
     Pull,
+    Pulled,
     ReadPullRequest,
     Result,
     Sync,
@@ -43,7 +44,7 @@ def drive_pull_requests(cx: Context) -> None:
         if not published.job and not (run.job and run.stage == "ready"):
             request = published.request
             if request.state == "merged":
-                pull = Pull(request.merge_commit or request.head)
+                pull = Pull(request.merge_commit or request.head, request.head)
                 published.job = cx.start(run.id, pull, after=poll if published.trouble else 0)
             else:  # A closed one too: a person may reopen it and merge it.
                 published.job = cx.start(run.id, ReadPullRequest(request.number), after=pause)
@@ -242,4 +243,7 @@ def on_pulled(cx: Context, run: Run, published: Published, result: Result) -> No
             run.need = transitions.raise_need(cx, run.id, "upstream", reason)
         published.trouble = result.reason
     else:
-        finish.on_merged(cx, run, published.candidate, published.request.merge_commit or cx.shared.base)
+        commit = published.request.merge_commit or cx.shared.base
+        finish.on_merged(
+            cx, run, published.candidate, commit, result.onto if isinstance(result, Pulled) else ""
+        )

@@ -25,6 +25,16 @@ def closed_by(cx: Context, run: Run) -> tuple[str, ...]:
     return tuple(tickets)
 
 
+def landed_beneath(cx: Context, run: Run) -> dict[str, str]:
+    """The commits of its branch that have shipped, each with the commit that the base has for it."""
+    landed = {run.shipped_head: run.merge_commit or ""} if run.shipped_head else {}
+    for name, commit in run.stacked.items():
+        if name in cx.state.closed:
+            blocker = cx.state.runs.get(name) or cx.state.past.get(name)
+            landed[commit] = (blocker and blocker.merge_commit) or ""
+    return landed
+
+
 def set_ticket_status(cx: Context, ticket: str, status: Status) -> None:
     if earlier := cx.state.writes.get(ticket):
         cx.cancel(earlier.job)
@@ -62,11 +72,11 @@ def _record(cx: Context, merge: Merge) -> None:
     cx.state.merges[merge.commit] = merge
 
 
-def on_merged(cx: Context, run: Run, candidate: Candidate, commit: str) -> None:
+def on_merged(cx: Context, run: Run, candidate: Candidate, commit: str, onto: str) -> None:
     cx.cancel(run.published.job if run.published else None)
     run.shipped_head, run.merge_commit, run.delivered, run.published = candidate.head, commit, [], None
-    run.loop_start = candidate.head
-    _record(cx, Merge(run.id, commit, candidate.head, run.files, candidate.closes))
+    run.loop_start, run.merged_onto = candidate.head, onto
+    _record(cx, Merge(run.id, commit, candidate.head, run.files, candidate.closes, onto))
     what = f" {', '.join(candidate.closes)}" if run.kind == "workflow" and candidate.closes else ""
     text = f"Merged{what} into {cx.settings.base} as {commit[:7]}"
     cx.emit(events.Merged(run.id, text, commit=commit, pr=run.pr))

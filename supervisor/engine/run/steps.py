@@ -10,6 +10,7 @@ from ...workflow.graph import Graph, Node, Work
 from .. import events, milestones, prompts
 from ..agent_jobs import Dismiss
 from ..context import Context
+from ..events import headline
 from ..jobs import (
     CommandResult,
     HandedIn,
@@ -39,6 +40,9 @@ def drive_run(cx: Context, run: Run) -> None:
         if not any(isinstance(p.job, Dismiss) and p.ticket == run.id for p in cx.state.jobs.values()):
             run.job = cx.start(run.id, SetAside(run.checkout, run.set_aside, run.loop_start))
     elif run.updates and run.stage in ("entering", "rechecking"):
+        update = run.updates[0]
+        shipped = update.shipped if update.commit else finish.landed_beneath(cx, run)
+        run.updates[0] = replace(update, shipped=shipped)
         run.job = cx.start(run.id, run.updates[0])
     else:
         try:
@@ -123,6 +127,16 @@ def _command_env(run: Run) -> dict[str, str]:
 def _chosen_work(run: Run) -> Work | None:
     chosen = (value for value in run.outputs.values() if isinstance(value, Work))
     return next(chosen, None) if run.kind == "workflow" else None
+
+
+def note_summary(run: Run, summary: str) -> None:
+    """A later round at a step tells only of what it mended, and resolving a conflict is no new work."""
+    if not summary or (run.summary and run.tally.get("unfinished merges")):
+        return
+    if run.summary_step != run.progress.node:
+        run.summary, run.summary_step = "", run.progress.node
+    if summary not in run.summary:
+        run.summary = headline(" Then: ".join(filter(None, (run.summary, summary))))
 
 
 def on_prepared(cx: Context, run: Run, prepared: Prepared) -> None:

@@ -16,7 +16,7 @@ from ..context import Context
 from ..job_base import Checkout
 from ..jobs import Failed, Inspect, Obstacle, Result
 from ..needs import NEEDS, Hold
-from ..run import finish, transitions
+from ..run import branches, finish, transitions
 from ..state import Queued, Run
 from . import stacking
 
@@ -74,11 +74,22 @@ def admit(cx: Context, cleared: str | None = None) -> None:
         if name == cleared:
             _accept(cx, ticket, entry)
         elif entry.job is None and cx.reached(entry.not_before):
-            inspect = Inspect(Checkout.of(name), _was_given_up(cx, name), name not in cx.state.past)
-            queued[name] = replace(entry, job=cx.start(name, inspect))
+            _inspect(cx, name)
         if name == cleared or not entry.obstacle:
             free -= 1
             starting.append(ticket)
+
+
+def _inspect(cx: Context, name: str) -> None:
+    resuming = _was_given_up(cx, name)
+    try:
+        inspect = Inspect(
+            branches.checkout_to_inspect(cx, name, resuming), resuming, name not in cx.state.past
+        )
+    except Refusal as fault:
+        _note_obstacle(cx, name, str(fault))
+    else:
+        cx.state.queued[name] = replace(cx.state.queued[name], job=cx.start(name, inspect))
 
 
 def _shared_obstacle(cx: Context, under_way: UnderWay) -> tuple[str, str]:
@@ -195,6 +206,7 @@ def _note_obstacle(cx: Context, name: str, obstacle: str) -> None:
 def _accept(cx: Context, ticket: Ticket, entry: Queued) -> None:
     template = cx.world.template_name(ticket)
     try:
+        branches.require_free(cx, Checkout.of(ticket.id, entry.branch))
         graph = cx.world.template(template)
         known = {"ticket": ticket.id, "epic": ticket.epic or ""}
         progress = begin(graph, {name: known[name] for name in graph.inputs if name in known})
@@ -209,7 +221,9 @@ def _accept(cx: Context, ticket: Ticket, entry: Queued) -> None:
     beneath = _open_blockers(cx, ticket)
     stacking.stack(cx, run, beneath)
     del cx.state.queued[ticket.id]
-    cx.state.past.pop(ticket.id, None)
+    run.branch = entry.branch
+    if past := cx.state.past.pop(ticket.id, None):
+        run.remote_heads = past.remote_heads  # The branch of its last pull request may still be there.
     finish.forget_merges(cx, {ticket.id})
     cx.state.runs[ticket.id] = run
     on_top = f", on top of {', '.join(beneath)}" if beneath else ""

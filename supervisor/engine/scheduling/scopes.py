@@ -9,7 +9,7 @@ from ...workflow.advance import begin
 from .. import events
 from ..context import Context
 from ..inputs import RunEpic, RunWorkflow
-from ..run import finish, transitions
+from ..run import branches, finish, transitions
 from ..state import Queued, Run, Scope
 from . import operator_changes
 
@@ -50,6 +50,7 @@ def run_workflow(cx: Context, order: RunWorkflow) -> None:
         progress = begin(graph, order.inputs)
         title = graph.description or graph.name
         run = Run(order.name, title, order.name, "workflow", graph.name, cx.keep(graph), progress, cx.now)
+        run.branch = branches.new_checkout(cx, Ticket(run.id, graph.name)).branch
         cx.state.runs[run.id] = run
         cx.emit(events.Accepted(run.id, f"Accepted as {graph.name}", branch=run.checkout.branch))
     open_scope(cx, order.name, (), order.auto)

@@ -146,6 +146,7 @@ class StepView(TypedDict):
     kind: str
     state: Literal["done", "current", "ahead"]
     visits: int
+    failed: bool  # The workflow could not get past it. It is then the current one.
 
 
 class GateView(TypedDict):

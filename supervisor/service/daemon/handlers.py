@@ -9,15 +9,16 @@ from typing import Any
 
 from ...board.draft import read_draft
 from ...board.plan import Plan
-from ...board.ticket import Status
+from ...board.ticket import Status, Ticket
 from ...codes import Verb
 from ...engine import orders, status
 from ...engine.agent import permissions
 from ...engine.agent_jobs import Answer, LaunchId
 from ...engine.context import Context
 from ...engine.inputs import Cleared, Noted, Order, RunEpic, RunWorkflow, Switch
-from ...engine.job_base import BaseJob, Checkout, JobSettings
+from ...engine.job_base import BaseJob, JobSettings
 from ...engine.jobs import Clean, Failed, Obstacle, WriteStatus
+from ...engine.run.branches import new_checkout
 from ...errors import Refusal
 from ...system.threads import blocking
 from ..api.views import PaneView, SandboxView
@@ -162,7 +163,8 @@ class Handlers:
         stem = "-".join(re.findall("[a-z0-9]+", graph.lower()))[:40] or "workflow"
         names = (f"{stem}-{number}" for number in count(1))
         free = (n for n in names if n not in self._driver.state.scopes and not snapshot.world.board.find(n))
-        return next(name for name in free if not checkouts.collision(self._jobs, Checkout.of(name)))
+        cx = self._supervisor.context()
+        return checkouts.first_unused(self._jobs, (new_checkout(cx, Ticket(n, graph)) for n in free)).ticket
 
     async def act(self, verb: Verb, ticket: str, text: str, token: str | None) -> str:
         if verb == "stop" and (started := stopping.started_ticket(self._supervisor, ticket)):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...engine.ship_names import EXAMPLE, branch_name, commit_text
 from ...errors import OLDEST, MissingProgram
 from ...settings import NO_CHECK
 from ...system.git.base_branch import BaseBranch
@@ -108,6 +109,11 @@ def _agents(required: Requirements) -> Iterator[str]:
 
 
 def _shipping(required: Requirements) -> Iterator[str]:
+    ship = required.config.settings.ship
+    if ship.branch is not None:
+        branch_name(ship.branch, EXAMPLE, required.base().name)
+    if ship.message is not None:
+        commit_text(ship.message, EXAMPLE, "feat")
     if required.ships and required.config.settings.ship.via == "pr":
         if not required.which("gh"):
             yield 'gh is not on PATH. Install GitHub\'s gh, or set via = "merge" under [ship].'

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from ...board.plan import Plan
 from ...board.ticket import Board, Ticket
 from ...digraph import reachable
+from ...engine.ship_names import branch_name
 from ...engine.state import State
 from ...errors import Refusal
 from ...workflow.graph import Graph
@@ -40,6 +41,9 @@ def check_plan(
     for inner in (t for t in tickets if t.is_open and t.id in world.board.children):
         if errors := world.plan(inner.id).errors:
             raise Refusal("\n".join(errors))
+    _check_branches(
+        snapshot, [t for t in tickets if t.is_open and t.id not in world.board.children and t.id not in began]
+    )
     graphs = []
     for (template, agent, confined), ticket in uses.items():
         try:
@@ -49,6 +53,16 @@ def check_plan(
                 f"{ticket.source or ticket.id}: {fault}" if ticket.template else str(fault)
             ) from None
     return _check_preconditions(snapshot, graphs, began) if graphs else NOTHING_STARTS
+
+
+def _check_branches(snapshot: Snapshot, tickets: list[Ticket]) -> None:
+    template, taken = snapshot.world.settings.ship.branch, dict[str, str]()
+    for ticket in tickets if template is not None else ():
+        name = branch_name(template, ticket, snapshot.base.name)
+        if (other := taken.setdefault(name.casefold(), ticket.id)) != ticket.id:
+            raise Refusal(
+                f"{other} and {ticket.id} would share the branch {name}. Put {{{{ id }}}} in ship.branch."
+            )
 
 
 def _check_settings_are_on_base(snapshot: Snapshot) -> None:

@@ -1,12 +1,16 @@
 """A run's branch and worktree, from the look before it starts to the cleaning after it ends."""
 
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
+from pathlib import PurePosixPath
 
 from ...engine.agent_jobs import Dismiss, Launch, Launched
 from ...engine.job_base import BaseJob, Change, Checkout
 from ...engine.jobs import (
+    Adopted,
     Clean,
     Clear,
     CommandResult,
@@ -33,9 +37,10 @@ from .commit_messages import worded_for
 from .job_context import JobContext
 
 REVIEW_DIFF_LIMIT = 100_000
+NAMES_TRIED = 200
 
 
-def inspect(cx: JobContext, job: Inspect) -> Clear | Obstacle:
+def inspect(cx: JobContext, job: Inspect) -> Clear | Adopted | Obstacle:
     base = cx.base(job)
     try:
         cx.see_base(job)
@@ -46,18 +51,37 @@ def inspect(cx: JobContext, job: Inspect) -> Clear | Obstacle:
     if reason := base.unsafe():
         return Obstacle(reason, shared=True)
     # A worktree of wavedeck's own making with no run is one whose store was lost, and is taken up.
-    ours = job.resuming or (job.adopts and cx.worktree(job.checkout.folder).record())
-    if not ours and (reason := collision(cx, job.checkout)):
+    worktree = cx.worktree(job.checkout.folder)
+    record = worktree.record() if job.adopts else None
+    if not (job.resuming or record) and (reason := collision(cx, job.checkout)):
         return Obstacle(reason)
     trouble = upstream.follow_upstream(cx, job, lately_will_do=True)
-    return Obstacle(trouble, shared=True) if trouble and job.settings.via == "pr" else Clear()
+    if trouble and job.settings.via == "pr":
+        return Obstacle(trouble, shared=True)
+    began_on = record.branch_in(worktree.folder) if record else job.checkout.branch
+    return Adopted(began_on) if began_on != job.checkout.branch and cx.repo.tip(began_on) else Clear()
+
+
+def first_unused(cx: JobContext, offered: Iterable[Checkout]) -> Checkout:
+    """A teammate's run, or one whose store was lost, may have left its branch on the remote."""
+    pushed = {
+        ref.partition("/")[2]
+        for ref in cx.repo("for-each-ref", "--format=%(refname:lstrip=2)", "refs/remotes").split()
+    }
+    reason = None
+    for checkout in islice(offered, NAMES_TRIED):
+        if checkout.branch not in pushed and not (reason := collision(cx, checkout)):
+            return checkout
+    raise Refusal(
+        reason or "The remote has a branch of every name that was tried. Delete those that are merged."
+    )
 
 
 def collision(cx: JobContext, checkout: Checkout) -> str | None:
     place = cx.worktree(checkout.folder).place
-    if branch := cx.repo(
-        "for-each-ref", "--count=1", "--format=%(refname:short)", f"refs/heads/{checkout.branch}"
-    ):
+    below = cx.repo("for-each-ref", "--count=1", "--format=%(refname:short)", f"refs/heads/{checkout.branch}")
+    above = map(str, PurePosixPath(checkout.branch).parents[:-1])
+    if branch := below or next(filter(cx.repo.tip, above), None):
         return f"A branch named {branch} already exists. Rename it (git branch -m), or delete it."
     link = place.link
     leads_nowhere = link.is_symlink() and not link.exists() and link.readlink().name == link.name
@@ -169,7 +193,9 @@ async def dismiss(cx: JobContext, job: Dismiss) -> Clear:
         with suppress(
             GitError, OSError
         ):  # So that the operator sees its commits. Every later job does it too.
-            await blocking(cx.worktree(job.launch.folder).sync, Checkout.of(job.launch.ticket).branch)
+            worktree = cx.worktree(job.launch.folder)
+            if record := await blocking(worktree.record):
+                await blocking(worktree.sync, record.branch_in(worktree.folder))
     return Clear()
 
 

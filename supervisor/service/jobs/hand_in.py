@@ -190,7 +190,7 @@ def _update(cx: JobContext, worktree: Worktree, job: Update) -> Updated:
         upstream.fetch_branch(cx, job, job.checkout.branch)
     wanted = job.commit or base
     if not _conflicts(git):
-        unfinished = work_message(cx, job.checkout, f"{job.checkout.ticket}: work in progress")
+        unfinished = work_message(cx, job.checkout, f"{job.checkout.ticket}: work in progress", whole=False)
         if fault := _commit(worktree, job.checkout, unfinished, base):
             if marked := _with_conflict_markers(git, base):  # As a merge that was cut short leaves them.
                 return Updated(wanted, tuple(map(readable, marked)))
@@ -211,6 +211,8 @@ def _merge(cx: JobContext, job: Update, commit: str, base: str) -> None:
 
     if job.replaces:
         commit = commits.superseding(git, commit, job.replaces, word)
+    if job.shipped:
+        commit = commits.sharing(git, commit, "HEAD", job.shipped, word)
     message = f"Bring {branch} up to date"
     if not git.contains(commit, "HEAD"):  # A fast-forward makes no commit.
         message = word(message)

@@ -92,6 +92,10 @@ class JobContext:
     def checkout_for_hooks(self) -> Git | None:
         return checkout_in_sandbox(self.project, self.confinement) if self._settings.confined else None
 
+    @property
+    def message_template(self) -> str | None:
+        return self._settings.message
+
     def tell(self, told: Input) -> None:
         """May be called from any thread."""
         self._loop.call_soon_threadsafe(self._tell, told)

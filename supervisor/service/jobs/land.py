@@ -8,8 +8,8 @@ from ...board.ticket import Status, Ticket
 from ...engine.inputs import Noted
 from ...engine.job_base import BaseJob, Checkout
 from ...engine.jobs import Build, Built, Clear, Failed, Land, Landing, Obstacle, Probe
-from ...system.git import commits, setup_files
-from ...system.git.command import WRITING, GitError, readable
+from ...system.git import commits, linear_history, setup_files
+from ...system.git.command import WRITING, Git, GitError, readable
 from ...system.git.messages import CommitMessage, MessageRefused
 from ...system.git.move_journal import mend_cut_move
 from ...system.git.salvage import some_of
@@ -61,9 +61,9 @@ def _build(cx: JobContext, job: Build) -> Built | Obstacle:
         )
     # What was squashed or rebased into the base must still count as shared history.
     rewritten = [commit for commit in job.shipped if not repo.contains(job.onto, commit)]
-    ours = job.onto
-    for commit in rewritten:
-        ours = commits.superseding(repo, ours, commit)
+    ours = commits.sharing(
+        repo, job.onto, job.head, {each: job.landed_as.get(each, "") for each in rewritten}
+    )
     tree, conflicts = commits.merge_trees(repo, ours, job.head)
     if conflicts:
         return Built("conflict", conflicts=tuple(map(readable, conflicts)))
@@ -72,11 +72,23 @@ def _build(cx: JobContext, job: Build) -> Built | Obstacle:
         return Built("empty", job.onto)
     final, closed = tree_with_status(cx, tree, closes, "done")
     work = replace(work_message(cx, job.checkout, job.message.removeprefix("Merge ")), like=job.head)
+    work = replace(work, only_chosen=bool(work.chosen))
 
-    def commit_of(tree: str, parents: Iterable[str], message: CommitMessage) -> str:
-        return commits.commit_tree(repo, tree, parents, worded_for(cx, job.checkout, tip, message))
+    def commit_of(tree: str, parents: Iterable[str], message: CommitMessage, git: Git = repo) -> str:
+        return commits.commit_tree(git, tree, parents, worded_for(cx, job.checkout, tip, message))
 
     closing = CommitMessage.routine(f"Set {', '.join(closed)} to done", work.ticket, job.head)
+    if job.settings.via == "merge" and job.settings.method in ("squash", "rebase"):
+        own_commits = linear_history.own_commits(repo, job.head, [job.onto, *job.shipped])
+        # Commits that apply only together with a conflict's resolution are squashed.
+        if job.settings.method == "rebase" and (
+            last := linear_history.replay(repo, own_commits, job.onto, tree, final)
+        ):
+            return Built("built", last, closed)
+        author, trailers = linear_history.credit(repo, own_commits)
+        return Built(
+            "built", commit_of(final, [job.onto], replace(work, trailers=tuple(trailers)), author), closed
+        )
     if job.settings.via == "merge":
         # The status has a commit of its own beneath the merge, or `git pull --rebase` would undo it.
         own = repo("rev-parse", f"{job.head}^{{tree}}")
@@ -84,7 +96,7 @@ def _build(cx: JobContext, job: Build) -> Built | Obstacle:
         side = job.head if marked == own else commit_of(marked, [job.head], closing)
         # It has no type, or a changelog made from the history would list the work twice.
         merging = CommitMessage.routine(job.message, work.ticket, job.head)
-        return Built("built", commit_of(final, (job.onto, side), merging), closed)
+        return Built("built", commit_of(final, (job.onto, side), work if work.chosen else merging), closed)
     if rewritten:
         commit = commit_of(tree, [job.onto], work)
     elif repo.contains(job.head, job.onto):

@@ -5,9 +5,10 @@ from pathlib import PurePosixPath
 
 from ...engine.inputs import UpstreamSeen
 from ...engine.job_base import BaseJob
-from ...engine.jobs import Clear, Obstacle, Pull, Sync
+from ...engine.jobs import Clear, Obstacle, Pull, Pulled, Sync
 from ...system.git.base_branch import Upstream
 from ...system.git.command import WRITING, GitError
+from ...system.git.linear_history import landed_on
 from ...system.git.own_locks import remove_if_stale
 from .job_context import JobContext
 from .land import advance_base, mend_base
@@ -83,10 +84,10 @@ def sync(cx: JobContext, job: Sync) -> Clear:
     return Clear()
 
 
-def pull(cx: JobContext, job: Pull) -> Clear | Obstacle:
+def pull(cx: JobContext, job: Pull) -> Pulled | Obstacle:
     trouble = follow_upstream(cx, job)
     if cx.repo.contains(cx.see_base(job), job.commit):
-        return Clear()
+        return Pulled(landed_on(cx.repo, job.commit, job.pushed))
     lagging = f"{cx.base(job).required_upstream()} does not hold {job.commit[:7]} yet"
     return Obstacle(trouble or lagging, shared=bool(trouble))
 

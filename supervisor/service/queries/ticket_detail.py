@@ -9,6 +9,7 @@ from ...engine.state import Run
 from ...errors import Refusal
 from ...system.executor import LocalExecutor
 from ...system.git import commits, setup_files
+from ...system.git.changes import existing_commits
 from ...system.git.worktree import Worktree
 from ...workflow.advance import outline
 from ...workflow.graph import Progress
@@ -69,15 +70,19 @@ def detail(
 def _steps(cx: Context, config: Config, name: str, run: Run | None) -> list[StepView]:
     if run:
         steps = outline(cx.graph(run), run.progress)
+        failed = run.stage == "halted" or bool(run.failure)
         return [
-            StepView(name=step, kind=kind, state=state, visits=visits) for step, kind, state, visits in steps
+            StepView(name=step, kind=kind, state=state, visits=visits, failed=failed and state == "current")
+            for step, kind, state, visits in steps
         ]
     try:
         graph = config.template(cx.world.template_name(cx.board.tickets[name]))
     except (Refusal, KeyError):
         return []  # `run` says what is wrong with the template.
     steps = outline(graph, Progress(node=graph.entry))
-    return [StepView(name=step, kind=kind, state="ahead", visits=0) for step, kind, _, _ in steps]
+    return [
+        StepView(name=step, kind=kind, state="ahead", visits=0, failed=False) for step, kind, _, _ in steps
+    ]
 
 
 def own_change(snapshot: Snapshot, executor: LocalExecutor, name: str, run: Run | None) -> ChangeView | None:
@@ -86,7 +91,11 @@ def own_change(snapshot: Snapshot, executor: LocalExecutor, name: str, run: Run 
         raise Refusal(f"{name} has not started, so it has no change yet.")
     repo, stacked = snapshot.repo, list(run.stacked.values())
     if run.stage == "closing" and run.merge_commit and run.shipped_head:
-        start = commits.own_start(repo, run.shipped_head, [f"{run.merge_commit}^", *stacked])
+        before = run.merged_onto if run.merged_onto not in ("", run.merge_commit) else f"{run.merge_commit}^"
+        if len(existing_commits(repo, heads := {run.shipped_head, *stacked})) < len(heads):
+            # After a squash or a rebase nothing holds the branch's own commits, and git has pruned them.
+            return ChangeView(old=repo("rev-parse", before), new=run.merge_commit)
+        start = commits.own_start(repo, run.shipped_head, [before, *stacked])
         return ChangeView(old=start, new=run.shipped_head)
     settings = JobSettings.of(snapshot.world.settings)
     worktree = Worktree(

@@ -209,7 +209,9 @@ class HistoryReview:
         asked = "\n".join(missing & there).encode()
         for change in changes_of(self._git, "--no-walk", "--stdin", input=asked) if asked else ():
             merge, whole = self._merges[change.new], change
-            if not change.is_merge and merge.head in there and set(merge.files) - change.edits.keys():
+            if merge.onto not in ("", change.old, change.new):  # A rebase.
+                whole = change_between(self._git, merge.onto, merge.commit)
+            elif not change.is_merge and merge.head in there and set(merge.files) - change.edits.keys():
                 # A pull request that was rebased is known by the last of its commits.
                 start = self._git.attempt("merge-base", merge.commit, merge.head).text
                 whole = change_between(self._git, start, merge.head) if start else change

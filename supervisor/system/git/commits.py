@@ -68,6 +68,19 @@ def superseding(git: Git, new: str, old: str, word: Callable[[str], str] = str) 
     return commit_tree(git, f"{new}^{{tree}}", (new, old), word(f"Replace {old[:7]} with {new[:7]}"))
 
 
+def sharing(
+    git: Git, base: str, head: str, shipped: Mapping[str, str], word: Callable[[str], str] = str
+) -> str:
+    """`base`, made to share with a branch the commits of it that were squashed or rebased into it.
+
+    Each comes with the base's commit for it. Once the branch has that, they share enough.
+    """
+    for commit, landed in shipped.items():
+        if not (landed and git.contains(head, landed)):
+            base = superseding(git, base, commit, word)
+    return base
+
+
 def has_taken_in(git: Git, new: str, old: str | None) -> bool:
     """Whether HEAD has merged `new` in place of `old`, which may have been built on it."""
     if not git.contains("HEAD", new):

@@ -37,7 +37,10 @@ class CommitMessage:
     ticket: str = ""
     type: str = ""  # The ticket's, if the commit holds its work.
     body: str = ""
+    trailers: tuple[str, ...] = ()
     like: str = ""  # A commit whose message is borrowed if no other passes.
+    chosen: str = ""  # The operator's own wording, which comes first.
+    only_chosen: bool = False
 
     @classmethod
     def routine(cls, plain: str, ticket: str = "", like: str = "") -> "CommitMessage":
@@ -49,11 +52,18 @@ def wordings(repo: Git, base: str, message: CommitMessage) -> Iterator[str]:
     conventional, usual_scope = _convention(repo.folder, base)
     typed, plain = _typed(message, usual_scope), _plain(message)
     forms = [*typed, *plain] if conventional else [plain[0], *typed, *plain]
-    texts = list(dict.fromkeys("\n\n".join(filter(None, [s, message.body, foot])) for s, foot in forms))
-    yield from texts
+    if message.chosen:
+        forms = [(message.chosen, ""), *([] if message.only_chosen else forms)]
+    forms = list(dict.fromkeys(forms))
+
+    def text(subject: str, *footers: str) -> str:
+        foot = "\n".join(filter(None, (*message.trailers, *footers)))  # git reads only the last paragraph.
+        return "\n\n".join(filter(None, [subject, message.body, foot]))
+
+    yield from (text(*form) for form in forms)
     signer = repo.attempt("var", "GIT_COMMITTER_IDENT").text.rsplit(" ", 2)[0]
-    yield from (f"{text}\n\nSigned-off-by: {readable(signer)}" for text in texts[:2])
-    if message.like:
+    yield from (text(*form, f"Signed-off-by: {readable(signer)}") for form in forms[:2])
+    if message.like and not message.only_chosen:
         theirs = readable(repo("log", "-1", "--no-show-signature", "--format=%B", message.like, "--"))
         subject, _, rest = re.sub(r"(?m)^Change-Id: .*", "", theirs).partition("\n")
         yield "\n\n".join(filter(None, [subject, _fitted("", message.plain), rest.strip()]))
@@ -128,7 +138,8 @@ def first_accepted(git: Git, texts: Iterator[str]) -> tuple[str, str]:
             return text, read_below(scratch.parent, file, LONGEST).decode(errors="replace").strip() or text
     raise MessageRefused(
         f"The repository's commit-msg hook refused all {len(refusals)} wordings of wavedeck's commit. "
-        "Mend the hook, or let it take one of them.\n" + "\n".join(refusals[:2])
+        "Mend the hook, or let it take one of them, or set ship.message to a wording that it takes.\n"
+        + "\n".join(refusals[:2])
     )
 
 

@@ -135,27 +135,27 @@ class Worktree:
             return
         if record:
             try:
-                self._fill()
+                self._fill(branch)
                 return
             except GitError:  # As after half a clone of a submodule.
                 self._clear_away(record)
         elif self.exists() and (self.entry / "index").exists():
-            self.keep(WorktreeRecord(filled=True))
+            self.keep(WorktreeRecord(filled=True, branch=branch))
             return
         worktree_locks.clear_branch_lock(self.repo, branch)
         if self.repo.tip(branch):
-            self._add(branch)
+            self._add(branch, branch=branch)
         else:
-            self._add(start, "--no-track", "-b", branch)
-        self._fill()
+            self._add(start, "--no-track", "-b", branch, branch=branch)
+        self._fill(branch)
 
-    def _fill(self) -> None:
+    def _fill(self, branch: str) -> None:
         self.make_usable()
         self.git("checkout", "--quiet", "--force")
         self.update_submodules("--force")
         if private := self._private_git():
             private.outer("read-tree", "HEAD")
-        self.keep(WorktreeRecord(filled=True))
+        self.keep(WorktreeRecord(filled=True, branch=branch))
 
     def reset_to(self, commit: str) -> None:
         """For a scratch checkout: leaves exactly the commit's files."""
@@ -249,7 +249,7 @@ class Worktree:
             self.git("submodule", "--quiet", "update", "--init", "--recursive", *options)
         return has_some
 
-    def _add(self, start: str, *options: str) -> None:
+    def _add(self, start: str, *options: str, branch: str = "") -> None:
         with changing_shared_files(self.repo):
             self._ignore_our_folders()
             self._move_remains()
@@ -257,7 +257,7 @@ class Worktree:
             self.place = self.place.outside().claim()
             self.repo("worktree", "add", "--quiet", "--no-checkout", *options, str(self.folder), start)
             self.see_everything()
-            self.keep(WorktreeRecord())
+            self.keep(WorktreeRecord(branch=branch))
         self.place.empty_trash()
 
     def see_everything(self) -> None:
@@ -295,7 +295,8 @@ class Worktree:
     def _forget(self) -> None:
         """Drops git's entry for this one worktree, once its folder has gone."""
         for entry in self.entries():
-            record = WorktreeRecord.read(entry / RECORD) or WorktreeRecord(filled=(entry / "index").exists())
+            record = WorktreeRecord.read(entry / RECORD) or WorktreeRecord.read(self.spare)
+            record = record or WorktreeRecord(filled=(entry / "index").exists())
             if record.filled and not self.place.is_scratch and worktree_entries.is_complete(entry):
                 name = self.folder.name
                 private = PrivateGit(self.repo, entry, self.confinement.base)
@@ -304,7 +305,7 @@ class Worktree:
                 )
                 if private.exists():
                     git = self.git.at(entry, GIT_DIR=str(entry))
-                    self._sync(private, git, name.lower())
+                    self._sync(private, git, record.branch_in(self.folder))
                 if private.exists():
                     self._tell_kept(private.keep_side_work(git, name))
                 for store in salvage.keep_submodule_commits(self.git, entry, self._common, name):

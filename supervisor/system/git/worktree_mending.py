@@ -81,11 +81,9 @@ def _copy_from(worktree: Mendable, original: Path, entry: Path) -> None:
 
 def _register_again(worktree: Mendable) -> bool:
     """After `git worktree prune`, which forgets a worktree that has lost its `.git` file."""
-    branch, stand_in = (
-        worktree.folder.name.lower(),
-        worktree.folder.parent / ".mending" / worktree.folder.name,
-    )
+    stand_in = worktree.folder.parent / ".mending" / worktree.folder.name
     record = WorktreeRecord.read(worktree.spare)
+    branch = record.branch_in(worktree.folder) if record else ""
     if not record or not worktree.repo.tip(branch) or (worktree.folder / ".gitmodules").exists():
         return False
     for entry in [*worktree.entries(), *worktree_entries.entries_for(worktree.place.common, [stand_in])]:

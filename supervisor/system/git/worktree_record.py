@@ -18,6 +18,10 @@ class WorktreeRecord:
     made: list[str] = field(default_factory=list)  # What was copied or set up. A folder ends in a slash.
     altered: dict[str, str] = field(default_factory=dict)  # Tracked files that setup changed, by digest.
     written: list[str] = field(default_factory=list)  # Changed between two setups, and so never setup's.
+    branch: str = ""  # Earlier versions kept none, and named it after the folder.
+
+    def branch_in(self, folder: Path) -> str:
+        return self.branch or folder.name.lower()
 
     @classmethod
     def read(cls, path: Path) -> "WorktreeRecord | None":

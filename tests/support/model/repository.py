@@ -90,6 +90,8 @@ class Repository:
             return jobs.Built("conflict", conflicts=("shared.txt",))
         if head <= onto:
             return jobs.Built("empty", job.onto)
+        if (job.settings.via, job.settings.method) == ("merge", "squash"):
+            return jobs.Built("built", self.commit(job.onto, squashed=job.head), job.closes)
         return jobs.Built("built", self.commit(job.onto, job.head), job.closes)
 
     def _begin_gate(self, job):

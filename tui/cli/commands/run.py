@@ -59,6 +59,8 @@ def run(invocation: Invocation, /, targets: tuple[str, ...], yes: bool, auto: bo
         invocation.confirm(question)
     try_gates_inside(invocation, preview["sandbox"])
     name = client.run(targets, auto=auto, commit=bool(uncommitted))
+    if uncommitted:
+        invocation.err.text(f"Committed {count(len(uncommitted), 'ticket file')}: {', '.join(uncommitted)}")
     follow(invocation, name, status["seq"], **how)
 
 
