@@ -56,7 +56,7 @@ class Context:
             if author or not any(session.alive for session in run.sessions.values()):
                 agents = self.world.agents_of(self.graph(run), author or run.agent)
                 run.confined = self.world.confines(
-                    agents, began_confined=run.confined if run.prepared else None
+                    agents, began_confined=run.confined if run.prepared or run.confined else None
                 )
             if run.confined != settings.confined:
                 settings = replace(settings, confined=run.confined)

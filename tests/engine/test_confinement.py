@@ -56,6 +56,14 @@ def test_a_run_goes_on_as_it_began_when_the_sandbox_comes_or_goes(began):
     assert world.run().finished and set(world.confined.values()) == {began}
 
 
+def test_a_retry_does_not_free_a_run_whose_sandbox_has_broken():
+    world = Noting().start()
+    world.run(until=lambda: world.launches).order("stop", "T-1")
+    world.run().see(can_confine=False)
+    world.order("retry", "T-1")
+    assert world.run().finished and set(world.confined.values()) == {True}
+
+
 def test_turning_it_off_takes_effect_at_the_next_launch():
     world = Noting().start()
     world.run(until=lambda: world.launches).run(1)

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.job_bench import TICKET, JobBench
 from wavedeck.supervisor.engine import jobs
+from wavedeck.supervisor.settings import SandboxSettings
+from wavedeck.supervisor.system.sandbox import bubblewrap
 
 from .box import need_sandbox
 
@@ -86,6 +88,20 @@ async def test_a_change_to_a_script_that_runs_outside_waits_for_a_person(bench, 
     repo.git("config", "merge.lock.driver", "sh tools/merge.sh %A")
     scripts = ("bin/tell me", "tools/merge.sh", "tools/notify.py")
     assert (await bench.hand_in(dict.fromkeys((*scripts, "tools/other.py"), ""))).guarded == scripts
+
+
+async def test_a_folder_that_the_settings_allow_is_left_as_it_is(bench, repo):
+    repo.write("../.cache/real/wheel", "mine")
+    (repo.home / ".cache/pip").symlink_to("real")
+    bench.configure(sandbox=SandboxSettings(write=("~/.cache",)))
+    assert await bench.gate("cat ~/.cache/pip/wheel") == "mine" and (repo.home / ".cache/pip").is_symlink()
+
+
+async def test_a_sandbox_that_breaks_is_blamed_and_not_the_commit(bench, repo, monkeypatch):
+    await bench.prepare()
+    monkeypatch.setattr(bubblewrap, "ISOLATION", (*bubblewrap.ISOLATION, "--no-such-option"))
+    assert "The sandbox cannot start" in (await bench.attempt(jobs.RunCommand(TICKET, "true"))).reason
+    assert "damaged" not in bench.notes
 
 
 async def test_a_link_in_the_folders_environment_shows_nothing_more(bench, repo):

@@ -10,6 +10,7 @@ from typing import Any
 from ...engine.agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, Launch
 from ...engine.jobs import CommandResult, Failed, Gate, Job, Prepare, Result, RunCommand, WriteStatus
 from ...errors import Refusal
+from ...system.sandbox.availability import trouble
 from ...system.shortage import is_full, is_shortage
 from ...system.threads import blocking
 from . import checkouts, gates, hand_in, land, publish, set_aside, tracker_writes, upstream
@@ -120,4 +121,8 @@ async def run_job(cx: JobContext, job: Job) -> Result:
     failed_gate = isinstance(job, Gate) and isinstance(result, CommandResult) and not result.passed
     if failed_gate and _lacks_room(cx, job):  # Then the commit is not to blame.
         result = Failed("The checks failed while the disk was full", transient=True, shortage=True)
+    failed = isinstance(result, Failed) or (isinstance(result, CommandResult) and not result.passed)
+    suspect = failed and job.settings.confined and not getattr(result, "shortage", False)
+    if suspect and (why := await blocking(trouble)):  # Then neither the agent nor the commit is to blame.
+        result = Failed(why)
     return result

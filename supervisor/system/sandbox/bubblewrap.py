@@ -98,8 +98,12 @@ def _placed(mounts: Sequence[Mount]) -> list[Mount]:
         if under and under.source:
             steps = path.relative_to(under.path).parts
             point = under.source.joinpath(*steps)
-            # To hide what is in the user's own folder, nothing there may be made or removed.
-            if under.mode == "write" and (mode != "hide" or under.source != under.path):
+            # In the user's own folder, nothing may be made or removed.
+            in_private = under.source != under.path
+            if under.mode == "write" and (
+                in_private
+                or (mode != "hide" and _is_sound(point, [under.source]) and point.is_dir() == is_folder)
+            ):
                 _make_point(under.source, steps, is_folder)
                 # Mount points cannot be renamed, so no link can be put on the way while another starts.
                 for way in (Path(*steps[:depth]) for depth in range(1, len(steps))):

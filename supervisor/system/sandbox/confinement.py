@@ -83,20 +83,23 @@ class Confinement:
         files |= {".gitconfig": git_config, ".profile": PROFILE, ".zprofile": PROFILE}
         seed(_made(private / "home"), files, private / "seeded.json")
 
-    def _sandbox(self, private: Path, access: Access, env: Mapping[str, str]) -> Sandbox:
-        settings, home = self.settings, variables.home_of(env)
-
+    def allowed_paths(self, home: Path) -> list[Mount]:
         def located(name: str) -> Path:
             return Path(os.path.normpath(home / name[2:] if name[:2] in ("~", "~/") else self.root / name))
 
+        readable = (Mount("read", located(name)) for name in self.settings.read)
+        return [*readable, *(Mount("write", located(name)) for name in self.settings.write)]
+
+    def _sandbox(self, private: Path, access: Access, env: Mapping[str, str]) -> Sandbox:
+        settings, home = self.settings, variables.home_of(env)
         mounts = [
             Mount("hide", self.root),  # Or a write to it would seem to succeed.
+            Mount("hide", Path("/etc/environment")),
             Mount("write", Path("/tmp"), _made(private / "tmp")),
             Mount("write", home, _made(private / "home")),
             *toolchain_mounts(self.operators_env, access.programs),
             *mirrors.settings_mounts(self.operators_env, private / "settings"),
-            *(Mount("read", located(name)) for name in settings.read),
-            *(Mount("write", located(name)) for name in settings.write),
+            *self.allowed_paths(home),
             *access.mounts,
         ]
         shown = [mount.path for mount in mounts if mount.mode != "hide" and not mount.source]
@@ -115,10 +118,12 @@ def download_caches(confinement: Confinement, env: Mapping[str, str]) -> Access:
         return NO_MORE
     home, name = variables.home_of(env), hashlib.sha256(os.fsencode(confinement.root)).hexdigest()[:16]
     caches = Path(env.get("XDG_CACHE_HOME") or home / ".cache", "wavedeck", name)
+    allowed = [mount.path for mount in confinement.allowed_paths(home)]
     return Access(
         tuple(
             Mount("write", home / each, _made(caches / each.replace("/", "-")))
             for each in mirrors.DOWNLOAD_CACHES
+            if not any(map((home / each).is_relative_to, allowed))
         )
     )
 
