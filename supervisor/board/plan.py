@@ -103,7 +103,7 @@ def _plan(
         title=epic.title if epic else "",
         tickets=tickets,
         waves=waves,
-        next=list(waves[0]) if waves else [],
+        next=sorted(waves[0], key=board.rank) if waves else [],
         held={name: [b for b in blockers[name] if b in holding] for name in blockers if name in holding},
         backlog=[ticket.id for ticket in tickets if ticket.status == "backlog"],
         errors=_capped(*(problem.message for problem in ours), *find_faults(board, tickets, pattern)),

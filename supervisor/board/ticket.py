@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..codes import Status as Status
+from .priorities import MEDIUM, priority_name
 
 CLOSED: frozenset[Status] = frozenset({"done", "archived"})
 
@@ -27,6 +28,8 @@ class Ticket:
     source: str = ""  # The file, relative to the repository's root, or the URL.
     aliases: tuple[str, ...] = ()  # Other names that people call it by, such as an issue's number.
     other_epics: tuple[str, ...] = ()  # Some trackers let several epics share a ticket.
+    priority: int | None = None  # A rank. With none, it has its epic's.
+    model: str | None = None
 
     @property
     def epics(self) -> tuple[str, ...]:
@@ -60,6 +63,39 @@ class Board:
             for epic in ticket.epics:
                 children.setdefault(epic, []).append(ticket)
         return children
+
+    @cached_property
+    def ranks(self) -> Mapping[str, int]:
+        """Of the open tickets, unless all are medium. A blocker has at least that of what it holds up."""
+        tickets = self.tickets
+        if all(ticket.priority in (None, MEDIUM) for ticket in tickets.values()):
+            return {}
+        own = {name: self._own_rank(ticket) for name, ticket in tickets.items() if ticket.is_open}
+        raised: dict[str, int] = {}
+        for name in sorted(own, key=own.__getitem__):  # So a blocker is met first from the most urgent.
+            waits = [] if tickets[name].status == "backlog" else self.awaited_by(tickets[name])
+            for blocker in waits:
+                if blocker in own and blocker not in raised:
+                    raised[blocker] = min(own[blocker], own[name])
+                    waits += self.awaited_by(tickets[blocker])
+                    waits += (child.id for child in self.children.get(blocker, ()))
+        return own | raised
+
+    def _own_rank(self, ticket: Ticket) -> int:
+        while ticket.priority is None and ticket.epic and ticket.epic in self.tickets:
+            ticket = self.tickets[ticket.epic]
+        return MEDIUM if ticket.priority is None else ticket.priority
+
+    def awaited_by(self, ticket: Ticket) -> list[str]:
+        """Its blockers, and those of the inner epic that it is in."""
+        epic = self.tickets.get(ticket.epic or "")
+        return [*ticket.blocked_by, *(epic.blocked_by if epic and epic.epic else ())]
+
+    def rank(self, name: str) -> int:
+        return self.ranks.get(name, MEDIUM)
+
+    def priority(self, name: str) -> str:
+        return priority_name(self.rank(name))
 
     @cached_property
     def _by_alias(self) -> Mapping[str, Ticket]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from ..board.priorities import MEDIUM, rank_of
 from ..board.ticket import Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
@@ -27,7 +28,9 @@ FOLDERS: Mapping[str, Status | None] = {
     "drafts": "backlog",
     "archive/tasks": "archived",
 }
-KEYS = {key: key for key in ("id", "title", "status", "type", "dependencies", "attention_required")}
+KEYS = {
+    key: key for key in ("id", "title", "status", "type", "dependencies", "attention_required", "priority")
+}
 KEYS["parent_task_id"] = "epic"
 POINTERS = {"references": "References", "documentation": "Documentation"}
 TYPES = ("bug", "feature", "enhancement", "task", "chore", "docs", "spike")
@@ -54,6 +57,7 @@ class BacklogTracker(TicketFiles):
         if config != self._config:
             with errors_at(self._source(path)):
                 self.vocabulary = Vocabulary(_statuses(config), self._configured)
+                self._ranks = _ranks(config)
                 self._prefix = (line(config, "task_prefix") or "task").upper()
             self._config, self._files = config, ParsedFiles(self._load)
         return config
@@ -107,6 +111,8 @@ class BacklogTracker(TicketFiles):
         aliases = (number, f"task-{number}", f"{self._prefix}-{number}") if number else ()
         usual = own_ticket(fields, task, body, source)
         make = partial(usual, blocked_by=names(fields, "dependencies"), aliases=aliases)
+        if (rank := self._ranks.get(str(fields.get("priority")).casefold())) is not None:
+            make = partial(make, priority=rank)
         word, implied = line(fields, "status"), self._implied(source)
         if implied is None:
             return with_mapped_status(self.vocabulary, word, make)
@@ -165,9 +171,19 @@ def _key(task: str) -> str:
 def _read_config(path: Path) -> Fields:
     if not os.path.exists(path):
         return {}
-    keys = ("statuses", "default_status", "task_prefix", "zero_padded_ids", "backlog_directory")
+    keys = ("statuses", "default_status", "task_prefix", "zero_padded_ids", "backlog_directory", "priorities")
     with errors_at(str(path)):
         return front_matter.parse_flat(read_utf8(path), keys)
+
+
+def _ranks(config: Fields) -> dict[str, int]:
+    """A board's own priorities, which it lists from the highest down, are spread around medium."""
+    listed = [word.casefold() for word in texts(config, "priorities")]
+    known = [rank for rank in map(rank_of, listed) if rank is not None]
+    if len(known) == len(listed) and known == sorted(known):
+        return {}
+    middle = listed.index("medium") if "medium" in listed else (len(listed) - 1) // 2
+    return {word: max(MEDIUM + place - middle, 0) for place, word in enumerate(listed)}
 
 
 def _statuses(config: Fields) -> dict[str, Status]:

@@ -9,7 +9,7 @@ from ..board.ticket import Board, Problem, Ticket
 from .common.assembly import Found, Maker, assemble, broken_row, with_mapped_status
 from .common.board_files import check_count
 from .common.statuses import Vocabulary
-from .common.values import Fields, Malformed, line, name, parse_object, records, sections
+from .common.values import Fields, Malformed, line, name, parse_object, priority, records, sections
 
 TEXT = {"description": "", "design": "Design", "acceptance_criteria": "Acceptance criteria", "notes": "Notes"}
 GIVEN_UP = re.compile(r"won.?t ?(do|fix)|duplicate|cancel|not planned|obsolete", re.IGNORECASE)
@@ -101,6 +101,7 @@ def _ticket(
         id=row["id"],
         title=line(row, "title"),
         type=line(row, "issue_type"),
+        priority=priority(row),
         epic=parents[0] if parents else None,
         other_epics=parents[1:],
         blocked_by=tuple(dict.fromkeys([*links.get("blocks", ()), *unless, *awaited])),

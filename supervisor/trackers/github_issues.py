@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..board.priorities import rank_of
 from ..board.ticket import CLOSED, Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..system.github.gh import MORE, Gh, Json, Repository
@@ -18,6 +19,10 @@ OWN_LABELS: dict[Status, str] = {
 TYPES = {"enhancement": "feature", "documentation": "docs"} | {
     name: name for name in ("bug", "feature", "chore", "docs", "task", "spike", "epic")
 }
+PRIORITY_LABEL = re.compile(
+    r"\W*(?:(?:priority|prio|p(?=-))\W+(\w+)|(\w+)\W+prio(?:rity)?$|(p\d)\b|(urgent|critical)$)",
+    re.IGNORECASE,
+)
 # Batches stay far below GitHub's limit of 500,000 nodes a query.
 ISSUES_AT_ONCE = 100
 PARENTS_AT_ONCE = 10
@@ -87,6 +92,13 @@ class Labels:
     def type(labels: Iterable[str]) -> str:
         words = (re.sub(r"^(type|kind)\W+", "", label.casefold()) for label in labels)
         return next((TYPES[word] for word in words if word in TYPES), "")
+
+    @staticmethod
+    def priority(labels: Iterable[str]) -> int | None:
+        """A bare `low` or `2` may be about anything."""
+        matches = filter(None, map(PRIORITY_LABEL.match, labels))
+        ranks = (rank_of(match[match.lastindex or 0]) for match in matches)
+        return min((rank for rank in ranks if rank is not None), default=None)
 
 
 class IssueReader:
@@ -176,6 +188,7 @@ class IssueReader:
             brief,
             status=brief.status if brief.status in CLOSED else self._labels.status(labels),
             type=issue["issueType"]["name"].lower() if issue["issueType"] else self._labels.type(labels),
+            priority=self._labels.priority(labels),
             epic=epic,
             blocked_by=tuple(blockers),
             body=issue["body"].replace("\r\n", "\n"),

@@ -12,15 +12,15 @@ from ..board.ticket import Board
 from ..errors import closest
 from ..settings import TrackerSettings
 from .common import front_matter
-from .common.assembly import Found, assemble, warning, with_mapped_status
+from .common.assembly import Found, assemble, unknown_priority, warning, with_mapped_status
 from .common.board_files import check_count, entries_in
 from .common.protocol import Files, NewTicket
 from .common.statuses import OWN_WORDS, Vocabulary
 from .common.ticket_files import TicketFiles, is_ticket_file
 from .common.values import Fields, line, own_ticket
 
-SCHEDULING = ("status", "epic", "blocked_by", "conflicts_with", "scope", "attention_required")
-KEYS = {key: key for key in ("id", "title", "type", "agent", "template", *SCHEDULING)}
+SCHEDULING = ("status", "epic", "blocked_by", "conflicts_with", "scope", "attention_required", "priority")
+KEYS = {key: key for key in ("id", "title", "type", "agent", "model", "template", *SCHEDULING)}
 KEYS |= {"depends_on": "blocked_by", "dependencies": "blocked_by"}
 # Other trackers' words. They are not read, since a board may mean something else by them.
 SYNONYMS = dict.fromkeys(("parent", "parent_id", "epic_id", "part_of"), "epic")
@@ -65,6 +65,7 @@ class MarkdownTracker(TicketFiles):
             fields["title"] = heading[1]
         make = own_ticket(fields, line(fields, "id") or stem, body, source)
         found = with_mapped_status(self.vocabulary, line(fields, "status") or "todo", make)
+        found += unknown_priority(fields, found[0])
         return [*found, *_misspellings(others, fields, source)] if others else found
 
     def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, Files]:

@@ -9,7 +9,7 @@ from typing import Literal
 from ..board.ticket import Board, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
-from .common.assembly import Found, assemble, broken_row, with_mapped_status
+from .common.assembly import Found, assemble, broken_row, unknown_priority, with_mapped_status
 from .common.board_files import check_count, errors_at
 from .common.protocol import NewTicket, Tracker
 from .common.statuses import OWN_WORDS, Vocabulary
@@ -75,7 +75,8 @@ class ScriptTracker(Tracker):
             if not (ticket := line(row, "id")):
                 raise Malformed("a row has no id. Add one")
             make = own_ticket(row, ticket, sections(row, {"body": ""}), source)
-            return with_mapped_status(self._vocabulary, line(row, "status"), make)
+            found = with_mapped_status(self._vocabulary, line(row, "status"), make)
+            return found + unknown_priority(row, found[0])
         except Malformed as fault:
             return [broken_row(source, row.get("id"), row.get("epic"), fault)]
 

@@ -18,7 +18,7 @@ from .common.board_files import ParsedFiles, check_count, errors_at, read_utf8, 
 from .common.file_tracker import FileTracker
 from .common.protocol import Files, NewTicket, ReadFile
 from .common.statuses import Vocabulary
-from .common.values import Fields, Malformed, decode, line, names, parse_object, sections
+from .common.values import Fields, Malformed, decode, line, names, parse_object, priority, sections
 
 FILES = (".taskmaster/tasks/tasks.json", "tasks/tasks.json")
 WORDS: Mapping[str, Status] = {
@@ -122,6 +122,7 @@ class TaskMasterTracker(FileTracker):
                 title=line(node.row, "title"),
                 epic=parent.id,
                 blocked_by=_blockers(node, parent, known),
+                priority=priority(node.row),
                 body=body,
                 source=self._file,
             )

@@ -35,7 +35,7 @@ OBJECTIVE_WORDS: Mapping[str, Status] = {
     "done": "done",
     "archived": "archived",
 }
-KEYS = {key: key for key in ("title", "state", "attention_required", "linked_tickets")}
+KEYS = {key: key for key in ("title", "state", "attention_required", "linked_tickets", "priority")}
 OBJECTIVE_BODY = (
     "## Goal\n\n{}\n\n## Motivation / background\n\n## Strategy / design direction\n\n"
     "## Success criteria / exit conditions\n\n## Decision context"

@@ -53,6 +53,7 @@ class Part:
 class Model:
     def __init__(self):
         self.parts = defaultdict(Part)
+        self.asked_for = []  # The model that each request names, and its body.
         self.closing = threading.Event()
         self.hanging = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
@@ -96,6 +97,7 @@ class Handler(BaseHTTPRequestHandler):
             self.send_json(200, {"input_tokens": 1, "totalTokens": 1})
             return
         request = json.dumps(body, ensure_ascii=False)
+        model.asked_for.append((body.get("model") or self.path, request))
         reply = (
             model.reply_to(request, body.get("model") != AIDER_MODEL)
             if dialect.is_turn()

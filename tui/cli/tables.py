@@ -38,10 +38,10 @@ def show_plan(out: Printer, status: StatusView) -> None:
     _heading(out, status, facts)
     held = _held(status)
     rows = [
-        (wave, (t["id"], "bold"), t["title"], (t["template"], "dim"), _plan_note(t, held))
+        (wave, (t["id"], "bold"), t["title"], _priority(t), (t["template"], "dim"), _plan_note(t, held))
         for wave, t in _by_wave(tickets)
     ]
-    out.table(("wave", "ticket", "title", "template", "after"), rows, squeeze=(2, 4))
+    out.table(("wave", "ticket", "title", "priority", "template", "after"), rows, squeeze=(2, 5))
     paths = {"Next": _listed(status["next"], ", "), "Critical path": _listed(status["critical_path"], " → ")}
     if any(paths.values()):
         out.lines([(), *(((f"{name}: ", "dim"), path) for name, path in paths.items() if path)])
@@ -58,10 +58,10 @@ def show_status(out: Printer, status: StatusView, *, needs: bool = True) -> None
     _heading(out, status, facts + CONFINED[run["confined"] if run else None])
     held, now = _held(status), time.time()
     rows = [
-        (wave, (t["id"], "bold"), t["title"], _phase(out, t), _agent(t, now), _doing(t, held))
+        (wave, (t["id"], "bold"), t["title"], _priority(t), _phase(out, t), _agent(t, now), _doing(t, held))
         for wave, t in _by_wave(tickets)
     ]
-    out.table(("wave", "ticket", "title", "phase", "agent", "now"), rows, squeeze=(2, 5))
+    out.table(("wave", "ticket", "title", "priority", "phase", "agent", "now"), rows, squeeze=(2, 6))
     if needs and any(ticket["needs"] for ticket in tickets):
         out.line()
         show_needs(out, status)
@@ -130,6 +130,11 @@ def _plan_note(ticket: TicketView, held: dict[str, list[str]]) -> Toned:
     if ticket["phase"] in (*FINISHED, "backlog"):
         return f"({ticket['phase']})", "dim"
     return _listed(ticket["blocked_by"], ", ")
+
+
+def _priority(ticket: TicketView) -> Toned:
+    name = ticket["priority"]
+    return "" if name == "medium" else (name, "yellow" if name in ("next", "urgent", "high") else "dim")
 
 
 def _phase(out: Printer, ticket: TicketView) -> Toned:

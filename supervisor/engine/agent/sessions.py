@@ -45,7 +45,7 @@ def give_turns(cx: Context) -> None:
     """Hands free places to the runs that wait for one: reviews first, since they end a longer wait."""
     waiting = [(run, run.turn) for run in cx.state.runs.values() if run.turn and wants_place(run)]
     free = cx.settings.max_agents - sum(map(at_work, cx.state.runs.values())) if waiting else 0
-    for run, turn in sorted(waiting, key=lambda pair: pair[1].role == "ticket"):
+    for run, turn in sorted(waiting, key=lambda pair: (pair[1].role == "ticket", cx.board.rank(pair[0].id))):
         agent = allowances.agent_for(cx, run, turn)
         if allowances.is_limited(cx, agent):
             transitions.hold(cx, run, "usage-limit", f"Waits for {allowances.describe_limit(cx, agent)}")

@@ -121,17 +121,18 @@ def _wave(cx: Context, name: str) -> int:
     return cx.state.scopes[entry.scope].waves.get(name, 0)
 
 
-def _rank(cx: Context, name: str) -> tuple[int, object]:
-    """Under `flow`, the longest remaining chain goes first."""
+def _rank(cx: Context, name: str) -> tuple[object, ...]:
+    """The most urgent goes first and then, under `flow`, the longest remaining chain."""
     first = -cx.state.queued[name].chain if cx.settings.schedule == "flow" else _wave(cx, name)
-    return first, natural_key(name)
+    return cx.board.rank(name), first, natural_key(name)
 
 
 def _open_waves(cx: Context, startable: list[str]) -> dict[str, int]:
     """For each scope, the latest wave that may start."""
     entries = [(cx.state.queued[name], name) for name in startable]
-    unfinished = [(entry.scope, name) for entry, name in entries if not entry.obstacle]
+    unfinished = []
     if cx.settings.schedule == "waves":
+        unfinished += [(entry.scope, name) for entry, name in entries if not entry.obstacle]
         unfinished += [
             (run.scope, run.id)
             for run in cx.state.runs.values()

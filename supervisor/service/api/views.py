@@ -55,6 +55,7 @@ class TicketView(TypedDict):
     blocked_by: list[str]
     wave: int | None
     template: str
+    priority: str  # With what it takes from the tickets that it holds up. `next` after `queue --next`.
     phase: Phase
     reason: str | None  # Why it is not moving, where that needs no person; or why its run failed.
     step: str | None

@@ -15,8 +15,11 @@ from ..project.paths import Project
 
 def plan_view(project: Project, targets: Sequence[str]) -> StatusView:
     config = Config(project)
-    plan = plan_targets(masked_for_client(config, config.read_board(targets)), targets, config.written)
-    tickets = [ticket_view(t, config.written, plan.wave_of.get(t.id)) for t in plan.tickets]
+    board = masked_for_client(config, config.read_board(targets))
+    plan = plan_targets(board, targets, config.written)
+    tickets = [
+        ticket_view(t, config.written, plan.wave_of.get(t.id), board.priority(t.id)) for t in plan.tickets
+    ]
     return status_view(plan.epic or loose_name(plan), plan, tickets)
 
 
@@ -32,7 +35,7 @@ def loose_name(plan: Plan) -> str:
     return ",".join(ticket.id for ticket in plan.tickets)
 
 
-def ticket_view(ticket: Ticket, settings: Settings, wave: int | None) -> TicketView:
+def ticket_view(ticket: Ticket, settings: Settings, wave: int | None, priority: str = "medium") -> TicketView:
     return {
         "id": ticket.id,
         "title": ticket.title,
@@ -40,6 +43,7 @@ def ticket_view(ticket: Ticket, settings: Settings, wave: int | None) -> TicketV
         "blocked_by": list(ticket.blocked_by),
         "wave": wave,
         "template": ticket.template or settings.template or template_for(ticket.type),
+        "priority": priority,
         "phase": "todo" if ticket.status in ("doing", "review") else cast(Phase, ticket.status),
         "reason": None,
         "step": None,

@@ -36,6 +36,7 @@ class TicketViews:
             state.past.get(name),
             name in state.closed,
             cx.is_parked(name),
+            cx.board.rank(name),
         )
         known = self._resting.get(name)
         if known is None or known[0] != facts or getattr(facts[2], "need", None):
@@ -44,7 +45,7 @@ class TicketViews:
 
     def _build(self, cx: Context, ticket: Ticket, wave: int | None) -> TicketView:
         state, name = cx.state, ticket.id
-        view = ticket_view(ticket, cx.settings, wave)
+        view = ticket_view(ticket, cx.settings, wave, cx.board.priority(name))
         past, closed = state.past.get(name), cx.is_closed(name)
         if name in state.closed:
             view["status"] = view["phase"] = "done"

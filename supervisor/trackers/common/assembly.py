@@ -8,6 +8,7 @@ from ...board.ticket import Board, Problem, Status, Ticket
 from ...digraph import depths
 from . import limits
 from .statuses import Vocabulary
+from .values import Fields
 
 ID_IN_TEXT = re.compile(r"\w+(?:[.-]\w+)*")
 
@@ -34,6 +35,15 @@ def with_mapped_status(vocabulary: Vocabulary, word: str, make: Maker) -> list[F
     if reason := vocabulary.attention(word):
         return [replace(ticket, attention_required=ticket.attention_required or reason)]
     return [ticket]
+
+
+def unknown_priority(fields: Fields, ticket: Found) -> list[Found]:
+    if isinstance(ticket, Problem) or ticket.priority is not None or not ticket.is_open:
+        return []
+    if not (word := fields.get("priority")):
+        return []
+    fault = f"the priority {str(word)[:60]!r} is not read. Write urgent, high, medium, low, or 0 to 4"
+    return [warning(f"{ticket.id} ({ticket.source}): {fault}.")]
 
 
 def warning(message: str) -> Problem:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from ...ansi import COLOURS, CONTROLS
+from ...board.priorities import rank_of
 from ...board.ticket import Ticket
 from . import limits
 
@@ -105,6 +106,12 @@ def sections(fields: Fields, headings: Mapping[str, str]) -> str:
     return "\n\n".join(parts).encode(errors="replace").decode()
 
 
+def priority(fields: Fields) -> int | None:
+    """One that is not understood stops nothing."""
+    value = fields.get("priority")
+    return rank_of(value.strip()) if isinstance(value, str) else None
+
+
 def own_ticket(fields: Fields, ticket: str, body: str, source: str) -> partial[Ticket]:
     """All but the status, from fields that have wavedeck's own names."""
     return partial(
@@ -119,6 +126,8 @@ def own_ticket(fields: Fields, ticket: str, body: str, source: str) -> partial[T
         attention_required=flag(fields, "attention_required"),
         agent=name(fields, "agent"),
         template=name(fields, "template"),
+        priority=priority(fields),
+        model=name(fields, "model"),
         body=body,
         source=source,
     )
