@@ -22,7 +22,7 @@ LOOKS = {
     "moment": EventLook("·", "dim", "ready"),
     "handed-in": EventLook(GLYPHS["ready"], "", "text"),
     "need": EventLook(GLYPHS["waiting"], "bold yellow", "attention"),
-    **dict.fromkeys(("decision", "message"), EventLook("»", "blue", "accent")),
+    **dict.fromkeys(("decision", "message", "comment"), EventLook("»", "blue", "accent")),
     "conflict": EventLook(GLYPHS["fix"], "magenta", "error"),
     "flaky": EventLook("≈", "yellow", "attention"),
     "unstick": EventLook(GLYPHS["stuck"], "yellow", "attention"),

@@ -3,7 +3,7 @@
 import json
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 
 from ..errors import Refusal, explain
 
@@ -19,6 +19,13 @@ class Report(BaseModel):
     question: str = ""
     reason: str = ""
     summary: str = ""
+    undone: str = ""
+
+    @field_validator("undone", mode="before")
+    @classmethod
+    def _as_text(cls, given: object) -> str:
+        """It is only for people to read, so no form of it is worth another turn."""
+        return "; ".join(map(str, given)) or "nothing" if isinstance(given, list) else str(given or "")
 
     @model_validator(mode="after")
     def _says_why(self) -> Self:
@@ -39,7 +46,7 @@ def parse_report(text: str) -> Report:
 
 def done_example(outputs: dict[str, str]) -> str:
     """The report that ends a step, given a description of each output that the step declares."""
-    report = (
-        {"status": "done", "outputs": outputs} if outputs else {"status": "done", "summary": "<one line>"}
-    )
+    account = {"summary": "<what you did, in a line or two>", "undone": "<what you left undone, or nothing>"}
+    report = {"status": "done", **({"outputs": outputs} if outputs else {})}
+    report |= {} if "verdict" in outputs else account
     return json.dumps(report, ensure_ascii=False)

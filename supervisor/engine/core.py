@@ -9,6 +9,8 @@ from .context import Context
 from .inputs import (
     BaseSeen,
     Cleared,
+    Commented,
+    CommentEdited,
     Finished,
     Input,
     Noted,
@@ -20,7 +22,7 @@ from .inputs import (
     WorldChanged,
 )
 from .merge import base_repair, candidates, merge_queue, pull_requests
-from .run import steps
+from .run import line_comments, steps
 from .scheduling import admission, scopes
 from .state import State
 from .world import World
@@ -59,6 +61,10 @@ def _take(cx: Context, told: Input) -> None:
         case Switch():
             orders.apply_switch(cx, told)
             cx.compare_board = True
+        case Commented():
+            line_comments.add_comment(cx, told)
+        case CommentEdited():
+            line_comments.change_comment(cx, told)
         case Finished():
             results.on_finished(cx, told)
         case AgentSeen() | Reported():
@@ -72,7 +78,7 @@ def _take(cx: Context, told: Input) -> None:
             cx.state.past[told.ticket] = replace(cx.state.past[told.ticket], kept="")
             cx.emit(events.Note(told.ticket, "Removed its worktree and branch"))
         case Noted():
-            cx.emit(events.Note(told.ticket, told.text, told.detail))
+            cx.emit(events.Note(told.ticket, told.text, told.detail, host=told.host))
         case WorldChanged():
             scopes.note_reopened(cx, fresh=told.fresh)
             cx.compare_board = True

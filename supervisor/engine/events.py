@@ -95,8 +95,13 @@ class AgentRestarted(Event, type="restart"):
 class MessageSent(Event, type="message"): ...
 
 
+class CommentChanged(Event, type="comment"): ...
+
+
 class ReportRead(Event, type="report"):
     status: Literal["done", "checkpoint", "invalid"]
+    summary: str = ""
+    undone: str = ""
     verdict: str = ""
     commit: str = ""
 
@@ -131,6 +136,7 @@ class NeedRaised(Event, type="need"):
 
 class Decided(Event, type="decision"):
     by: Literal["operator", "reviewer", "rule", "timeout"]
+    act: Literal["denied", "rejected", "retried", ""] = ""
     passed: bool | None = None
     commit: str = ""
 
@@ -161,4 +167,5 @@ class NotShipped(Event, type="no-ship"): ...
 
 
 class Note(Event, type="note"):
+    host: str = ""  # That the sandbox refused.
     epic: str = ""

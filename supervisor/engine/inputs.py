@@ -7,6 +7,7 @@ from ..codes import Verb
 from ..workflow.graph import Graph
 from .agent_jobs import AgentSeen, Reported
 from .jobs import Result
+from .state import LineComment
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,19 @@ class Order:
     ticket: str
     text: str = ""
     token: str | None = None
+
+
+@dataclass(frozen=True)
+class Commented:
+    ticket: str
+    comment: LineComment
+
+
+@dataclass(frozen=True)
+class CommentEdited:
+    ticket: str
+    number: int | None  # None deletes them all,
+    text: str = ""  # and no text deletes the one.
 
 
 @dataclass(frozen=True)
@@ -72,6 +86,7 @@ class Noted:
     ticket: str | None
     text: str
     detail: str = ""
+    host: str = ""  # That the sandbox refused.
 
 
 @dataclass(frozen=True)
@@ -87,4 +102,5 @@ class Tick:
 Input = (
     RunEpic | RunWorkflow | Order | Switch | Finished | AgentSeen | Reported
     | BaseSeen | UpstreamSeen | OperatorSeen | Cleared | Noted | WorldChanged | Tick
+    | Commented | CommentEdited
 )  # fmt: skip

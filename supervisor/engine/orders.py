@@ -12,7 +12,7 @@ from .agent import allowances, permissions, recovery, sessions
 from .context import Context
 from .inputs import Order, Switch
 from .merge import merge_queue
-from .run import approvals, finish, transitions
+from .run import approvals, finish, line_comments, transitions
 from .scheduling import scopes
 from .state import Run, Session
 
@@ -104,7 +104,11 @@ def check_order(cx: Context, order: Order) -> None:
     if reason := why_not(cx, order.verb, name):
         need = run.needs if run and order.verb != "send" else None
         raise Refusal(reason + (f" It waits for: {need.command}" if need and need.verb != order.verb else ""))
-    if order.verb in ("reject", "answer", "send") and not order.text.strip():
+    on_work = run is not None and not ((session := asking(run)) and session.dialog and not run.need)
+    if run and on_work and order.verb in ("approve", "merge"):
+        line_comments.refuse_unsent(run)
+    comments_say_why = run and on_work and run.comments and order.verb == "reject"
+    if order.verb in ("reject", "answer", "send") and not (order.text.strip() or comments_say_why):
         raise Refusal(f"`{order.verb}` needs some text for the agent.")
 
 
@@ -161,14 +165,18 @@ def _approve(cx: Context, run: Run, text: str) -> str:
 def _reject(cx: Context, run: Run, text: str) -> str:
     session = asking(run)
     if run.stage == "deciding" and not run.blocked:
-        approvals.decide(cx, run, False, text, by="operator")
+        approvals.decide(cx, run, False, line_comments.with_comments(cx, run, text), by="operator")
         return f"Sent {run.id} back."
-    cx.emit(events.Decided(run.id, f"Rejected by the operator: {text}", by="operator"))
     if session and session.dialog and not run.need:
+        cx.emit(events.Decided(run.id, f"Rejected by the operator: {text}", by="operator", act="denied"))
         permissions.answer_dialog(
             cx, run, session, "reject", denial=f"The operator denied that request: {text}"
         )
         return f"Denied the request of {run.id}."
+    text = line_comments.with_comments(cx, run, text)
+    cx.emit(
+        events.Decided(run.id, "Rejected by the operator", text, quotes=True, by="operator", act="rejected")
+    )
     run.tally, run.fixer = {}, None
     feedback = f"The operator sent this back: {text}"
     cx.add_note(run, feedback)
@@ -226,7 +234,7 @@ def _try_shipping_again(cx: Context, run: Run) -> None:
 
 
 def _retry(cx: Context, run: Run, text: str) -> str:
-    cx.emit(events.Decided(run.id, "Retried by the operator", by="operator"))
+    cx.emit(events.Decided(run.id, "Retried by the operator", by="operator", act="retried"))
     if run.turn and run.stage == "turn":
         allowances.lift_limit(cx, run.turn.agent, f"{run.id} was retried")
     if not run.blocked:

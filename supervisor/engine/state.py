@@ -132,6 +132,37 @@ class Published:
     rejections: int = 0
 
 
+@dataclass(frozen=True)
+class LineComment:
+    path: str
+    first: int
+    last: int
+    removed: bool  # Its numbers are those of the file before the change.
+    commit: str  # The one that was looked at.
+    lines: str
+    text: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{'-' * self.removed}{self.first}" + f"-{self.last}" * (self.last > self.first)
+
+    def told(self, commit: str) -> str:
+        """For an agent whose work is at the commit."""
+        old = " (numbered as before your change, which removed or replaced it)" * self.removed
+        moved = " (numbered as it was then; it may have moved)" * (self.commit != commit and not old)
+        quoted = "".join(f"> {line}\n" for line in self.lines.split("\n"))
+        return f"{self.place}{old}{moved}\n{quoted}{self.text}"
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """The operator's latest."""
+
+    commit: str
+    time: float  # By the wall clock.
+    comments: dict[int, LineComment]
+
+
 @dataclass
 class Run:
     id: str
@@ -158,6 +189,8 @@ class Run:
     sessions: dict[Role, Session] = field(default_factory=dict)
     # What the author must hear, by number. Each stays until a launch or a delivery has carried it.
     notes: dict[int, str] = field(default_factory=dict)
+    comments: dict[int, LineComment] = field(default_factory=dict)  # Not sent yet.
+    rejection: Rejection | None = None
     edit_note: int | None = None  # The latest that gave the ticket's new text.
     updates: list[Update] = field(default_factory=list)
     stacked: dict[str, str] = field(default_factory=dict)  # Blocker to the commit of it that is built on.

@@ -18,12 +18,13 @@ from .output import Printer
 SECTIONS = {
     "Get started": ("setup", "demo init doctor completion"),
     "Run": ("run", "run new workflow pause resume down clean"),
-    "Look": ("inspect", "plan status log diff screen attach events"),
-    "Decide": ("decide", "approve reject answer merge retry restart stop send queue set-status"),
+    "Look": ("inspect", "plan status summary log diff screen attach events"),
+    "Decide": ("decide", "approve comment reject answer merge retry restart stop send queue set-status"),
     "Workflows and agents": ("workflows", "validate template report detect"),
 }
 MODULES = {name: module for module, names in SECTIONS.values() for name in names.split()}
 MODULES |= {"new": "new", "workflow": "workflows", "report": "agent_report", "detect": "detect"}
+MODULES |= {"comment": "comments"}
 # Those after which the operator wants to know what is left. None is the console.
 REMINDING = (None, "status", "plan", "down")
 # A command is mostly imports, which make many objects and hardly any garbage.

@@ -10,6 +10,7 @@ import click
 
 from ...supervisor.errors import Refusal
 from ...supervisor.service.api.client import Client
+from ...supervisor.service.api.looks import note_visit
 from ...supervisor.service.api.views import StatusView
 from ...supervisor.service.project.paths import Project
 from ...supervisor.service.queries.offline import open_client
@@ -76,7 +77,13 @@ class Invocation:
             )
         if self.read_only:
             raise Refusal("That would change something, and --read-only is set.")
+        self.note_presence()
         return self.client
+
+    def note_presence(self) -> None:
+        """A script's commands are no sign that anyone has looked."""
+        if has_keyboard() and not in_pane():
+            note_visit(self.project)
 
     def show_faults(self, status: StatusView) -> None:
         """A warning is given once a command. An error is repeated, since it is why nothing moves."""

@@ -4,8 +4,10 @@ import sys
 
 from ...supervisor.errors import Refusal
 from ...supervisor.service.api.client import Client
-from ..text import plain
+from ...supervisor.service.api.views import CommentView
+from ..text import one_line, plain
 from .event_lines import event_rows
+from .invocation import in_pane
 from .output import Printer
 
 DIFF_TONES = {"+++": "bold", "---": "bold", "diff ": "bold", "@@": "cyan", "+": "green", "-": "red"}
@@ -18,15 +20,40 @@ def show_log(client: Client, out: Printer, ticket: str) -> None:
         Printer(sys.stderr).text(f"Nothing has happened to {ticket} yet.", "dim")
 
 
-def show_diff(client: Client, out: Printer, ticket: str) -> None:
-    from ...supervisor.service.api.diffs import read_patch
+def show_comments(client: Client, out: Printer, ticket: str) -> None:
+    review, err = client.review(ticket), Printer(sys.stderr)
+    _list_comments(out, review["comments"])
+    sends = f"`wavedeck reject {ticket}` sends them."
+    err.text(sends if review["comments"] else f"{ticket} has no comments waiting to be sent.", "dim")
 
-    diff = read_patch(client.project, change := client.change(ticket), binary=not out.is_terminal)
+
+def _list_comments(out: Printer, comments: list[CommentView]) -> None:
+    for comment in comments:
+        out.line((f"{comment['number']:>2}  ", "bold"), (one_line(comment["place"]), "cyan"))
+        out.lines(("    ", (f"│ {line}", "dim")) for line in comment["lines"].split("\n"))
+        out.remark(["    "], comment["text"])
+
+
+def show_diff(client: Client, out: Printer, ticket: str, *, since_review: bool = False) -> None:
+    from ...supervisor.service.api.diffs import read_patch
+    from ...supervisor.service.api.looks import note_look
+
+    review, err = client.review(ticket), Printer(sys.stderr)
+    since = review["since"] if since_review else None
+    if since:
+        seen = f"{'sent back' if since['rejected'] else 'looked at'} {since['seen'][:7]}"
+        err.text(f"Since you {seen}, less what came in from the base.", "dim")
+        _list_comments(err, review["sent"])
+    elif since_review:
+        err.text(f"You have not looked at {ticket} before, so this is the whole change.", "dim")
+    if not in_pane():
+        note_look(client.project, review["ticket"], review["change"])
+    diff = read_patch(client.project, change := since or review["change"], binary=not out.is_terminal)
     if diff.is_cut and not out.is_terminal:
         diff = read_patch(client.project, change)  # `git apply` would take a patch cut in a binary by halves.
     patch = diff.patch + f"\n{diff.cut_notice}\n".encode() * diff.is_cut
     if not patch:
-        Printer(sys.stderr).text(f"{ticket} has changed nothing yet.", "dim")
+        err.text(f"{ticket} has changed nothing {'since' if since else 'yet'}.", "dim")
     elif out.is_terminal:
         out.lines([(line, _diff_tone(line))] for line in plain(patch.decode(errors="replace")).splitlines())
     else:

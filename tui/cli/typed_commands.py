@@ -1,6 +1,7 @@
 """The commands that a person types into a headless run."""
 
 import os
+import re
 import select
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +13,8 @@ from ...supervisor.service.api.views import StatusView
 from . import tables
 from .invocation import Invocation
 from .output import Printer
-from .ticket_output import show_diff, show_log, show_screen
+from .summary_output import show_summary
+from .ticket_output import show_comments, show_diff, show_log, show_screen
 
 QUIT = ("q", "quit", "exit")
 ALWAYS = "--always"
@@ -20,16 +22,21 @@ HELP = (
     ("approve ID", "a plan, a checkpoint or an agent's dialog"),
     ("approve ID --always", "and allow such commands from now on"),
     ("reject ID: why", "send it back, or deny the dialog"),
+    ("comment ID PATH:LINE text", "keep a comment, for `reject ID` to send"),
+    ("comment ID", "list them; also --edit N text, --delete N, --clear"),
     ("answer ID: text", "answer its question"),
     ("send ID: text", "message its agent"),
     ("merge ID", "let it ship"),
     ("retry ID, restart ID", "resume a blocked run; relaunch its agent"),
     ("stop ID, queue ID", "stop its agent; let it start"),
     ("log ID, diff ID, screen ID", "look at it"),
-    ("status, pause, resume, down", "the whole run"),
+    ("status, summary, pause, resume, down", "the whole run"),
     ("quit", "leave; the run goes on"),
 )
-VIEWS = {"log": show_log, "diff": show_diff, "screen": show_screen}
+TYPED = re.compile(r"""('[^']*'|"[^"]*"|.+?:-?\d+(?:-\d+)?):?\s+(.+)""")
+TYPED_CHANGE = re.compile(r"--clear|--delete\s+(\d{1,9})|--edit\s+(\d{1,9}):?\s+(.+)")
+QUOTED = re.compile(r"""(['"])((?:(?!\1).)*)\1""")
+VIEWS = {"log": show_log, "diff": show_diff, "screen": show_screen, "comment": show_comments}
 
 
 def lines(until: int) -> Iterator[str]:
@@ -75,6 +82,12 @@ def _run_typed(
         out.table((), [((command, "cyan"), meaning) for command, meaning in HELP])
     elif verb == "status":
         tables.show_status(out, client.status(name))
+    elif verb == "summary":
+        show_summary(out, client.summary(ticket or name))
+    elif verb == "comment" and ticket:
+        return _comment(invocation, out, ticket, text)
+    elif verb == "diff" and text == "--since-review":
+        show_diff(client, out, ticket, since_review=True)
     elif verb in VIEWS or verb in get_args(Verb):
         if verb == "approve" and ticket == ALWAYS:
             ticket, text = text, ticket
@@ -94,3 +107,22 @@ def _run_typed(
     elif verb:
         raise Refusal(f"There is no command {verb!r} here. Type `help`.")
     return ""
+
+
+def _comment(invocation: Invocation, out: Printer, ticket: str, text: str) -> str:
+    """No shell has split the words, so a path may hold spaces with or without quotes."""
+    client = invocation.client
+    if not text:
+        show_comments(client, out, ticket)
+        return ""
+    if change := TYPED_CHANGE.fullmatch(text):
+        if change[2]:
+            return client.edit_comment(ticket, int(change[2]), _unquoted(change[3]))
+        return client.delete_comment(ticket, int(change[1]) if change[1] else None)
+    if new := TYPED.fullmatch(text):
+        return client.comment(ticket, _unquoted(new[1]), _unquoted(new[2]))
+    raise Refusal("Write comment ID PATH:LINE text, or after the ID: --edit N text, --delete N or --clear.")
+
+
+def _unquoted(text: str) -> str:
+    return quoted[2] if (quoted := QUOTED.fullmatch(text)) else text

@@ -77,7 +77,8 @@ def _why_nobody_is_asked(cx: Context, run: Run, session: Session) -> str:
 def _deny(cx: Context, run: Run, session: Session, text: str) -> None:
     assert session.dialog
     unallowed = session.status.unallowed
-    cx.emit(events.Decided(run.id, text, session.dialog.text, by="rule" if unallowed.final else "timeout"))
+    by: Literal["rule", "timeout"] = "rule" if unallowed.final else "timeout"
+    cx.emit(events.Decided(run.id, text, session.dialog.text, by=by, act="denied"))
     if unallowed.patterns:
         line = json.dumps([*cx.settings.agent.allow, *unallowed.patterns], ensure_ascii=False)
         cx.emit(events.Note(run.id, f"To allow it, set under [agent]: allow = {line}"))

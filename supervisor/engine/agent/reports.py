@@ -9,6 +9,8 @@ from ..run import approvals, required_review, steps, transitions
 from ..state import Run, Session
 from . import allowances, sessions
 
+ACCOUNT_LIMIT = 2_000
+
 
 def on_reported(cx: Context, run: Run, session: Session, text: str) -> None:
     if not session.report_due or run.turn is None:
@@ -52,7 +54,8 @@ def _take(cx: Context, run: Run, session: Session, report: Report) -> None:
         steps.note_summary(run, report.summary)
         said = "\n\n".join(f"{name}: {value}" for name, value in run.outputs.items())
         text = f"{run.progress.node} done" + (f": {report.summary}" if report.summary else "")
-        cx.emit(events.ReportRead(run.id, text, said, status="done"))
+        did, undone = report.summary[:ACCOUNT_LIMIT], report.undone[:ACCOUNT_LIMIT]
+        cx.emit(events.ReportRead(run.id, text, said, status="done", summary=did, undone=undone))
         transitions.set_stage(cx, run, "handing-in")
 
 

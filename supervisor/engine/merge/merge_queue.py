@@ -13,7 +13,7 @@ PROBE_EVERY = 2.0
 
 
 def may_ship(cx: Context, run: Run) -> bool:
-    return run.allowed == run.commit or (cx.is_auto(run) and not run.guarded)
+    return not run.comments and (run.allowed == run.commit or (cx.is_auto(run) and not run.guarded))
 
 
 def ask_to_merge(cx: Context, run: Run) -> bool:
@@ -26,6 +26,8 @@ def ask_to_merge(cx: Context, run: Run) -> bool:
         reason = f"Pull request {run.pr} waits to be merged" if run.published else "Ready to merge"
         if run.guarded:
             reason += f", but it changes {', '.join(run.guarded)}, which a person must look at"
+        elif run.comments:
+            reason += ", but for your comments, which `reject` sends"
         run.need = transitions.raise_need(cx, run.id, "merge", reason, run.summary)
     return False
 

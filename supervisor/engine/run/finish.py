@@ -109,6 +109,8 @@ def clean_up(cx: Context, run: Run) -> None:
     run.sessions, run.turn, run.published = {}, None, None
     milestones.end_milestones(cx, run, "ended")
     transitions.drop_notes(cx, run)
+    if unsent := "\n\n".join(comment.told(run.commit) for comment in run.comments.values()):
+        cx.emit(events.Note(run.id, "Its work ended before these comments were sent", unsent))
     run.job = cx.start(run.id, Clean(run.checkout, run.shipped_head, launches))
 
 

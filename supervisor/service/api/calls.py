@@ -14,9 +14,11 @@ from .views import (
     EventView,
     PaneView,
     Preview,
+    ReviewView,
     SandboxView,
     StatusUpdate,
     StatusView,
+    SummaryView,
 )
 
 VERSION = "0.2.0.dev0"
@@ -89,6 +91,14 @@ class Calls:
         """The two commits between which the ticket's own change lies; None before it has a branch."""
 
     @query
+    def review(self, ticket: str) -> ReviewView:
+        """The change, what is new in it, and the comments. `looks.note_look` says that it was shown."""
+
+    @query
+    def summary(self, epic: str | None = None, since: float | None = None) -> SummaryView:
+        """With no epic, the recent runs. With a time, only the tickets that have moved since."""
+
+    @query
     def events(self, after: int) -> list[EventView]:
         """The next page of the log."""
 
@@ -126,6 +136,20 @@ class Calls:
     @remote
     def approve_always(self, ticket: str, token: str | None = None) -> str:
         """Approves a dialog, and allows such commands from now on. Or refuses, and does neither."""
+
+    @remote
+    def comment(self, ticket: str, place: str, text: str, shown: dict[str, str] | None = None) -> str:
+        """Keeps a comment for `reject` to send.
+
+        `place` lies between the `old` and `new` of `shown`, or else in the present change.
+        """
+
+    @remote
+    def edit_comment(self, ticket: str, number: int, text: str) -> str: ...
+
+    @remote
+    def delete_comment(self, ticket: str, number: int | None = None) -> str:
+        """With no number, all that have not been sent."""
 
     @remote
     def why_not(self, verb: Verb, ticket: str) -> str:

@@ -172,6 +172,89 @@ class ChangeView(TypedDict):
     new: str
 
 
+class SinceView(ChangeView):
+    """What is new since the last look, less what came in from the base. `old` is a tree."""
+
+    seen: str  # The commit that was looked at,
+    time: float
+    rejected: bool  # or else sent back.
+    conflicts: list[str]  # Files that clashed with the base. In `old` they have conflict markers.
+
+
+class CommentView(TypedDict):
+    number: int
+    place: str  # PATH:3, PATH:3-7, or PATH:-3 for a removed line.
+    path: str
+    first: int
+    last: int
+    removed: bool  # Its numbers are the old side's.
+    commit: str
+    lines: str  # As they were in that commit.
+    text: str
+
+
+class ReviewView(TypedDict):
+    ticket: str
+    change: ChangeView | None
+    since: SinceView | None  # None if nothing of it has been looked at or sent back.
+    comments: list[CommentView]  # Not sent yet.
+    sent: list[CommentView]  # With the last `reject`.
+
+
+class SizeView(TypedDict):
+    files: int
+    added: int
+    removed: int
+
+
+class FindingView(TypedDict):
+    by: str  # "reviewer" or "operator".
+    passed: bool
+    findings: str
+
+
+class TicketStory(TypedDict):
+    """Of a long list, it has the first and the latest."""
+
+    id: str
+    title: str
+    phase: Phase
+    reason: str | None
+    commit: str | None
+    pr: str | None
+    did: list[str]  # In its agents' words, as is `undone`.
+    undone: list[str]
+    size: SizeView | None
+    reviews: list[FindingView]
+    denied: list[str]
+    refused_hosts: list[str]
+    flaky: list[str]
+    counts: dict[str, int]  # Any of failed_checks, conflicts, retries, restarts, denials and flaky.
+    spent: TimeSpent
+
+
+class DecisionView(TypedDict):
+    ticket: str | None
+    cause: str
+    command: str
+    holds_up: int
+
+
+class RunHeading(TypedDict):
+    epic: str
+    title: str
+    run: RunView | None
+
+
+class SummaryView(TypedDict):
+    repository: str
+    since: float | None
+    runs: list[RunHeading]
+    tickets: list[TicketStory]
+    not_started: list[str]
+    decisions: list[DecisionView]  # First those that hold up most.
+
+
 class PaneView(TypedDict):
     socket: str  # Of the tmux server.
     launch: int  # The pane has it as its option `@launch`.

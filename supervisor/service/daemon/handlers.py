@@ -32,7 +32,7 @@ from ..queries.plan_status import loose_name, plan_targets
 from ..queries.ticket_detail import ticket_name
 from ..storage.snapshot import Snapshot
 from ..storage.tickets_to_read import named_in
-from . import stopping
+from . import commenting, stopping
 from .supervisor import Supervisor
 
 ANSWERING = ("approve", "reject", "answer")
@@ -202,6 +202,16 @@ class Handlers:
             return f"{await self.act('approve', name, '', orders.token(run))} {kept}"
         except Refusal as refusal:
             raise Refusal(f"{refusal} {kept}") from None
+
+    async def comment(self, ticket: str, place: str, text: str, shown: dict[str, str] | None) -> str:
+        await self.look_up({"ticket": ticket})
+        return await commenting.keep_comment(self._supervisor, ticket, place, text, shown)
+
+    async def edit_comment(self, ticket: str, number: int, text: str) -> str:
+        return commenting.reword_comment(self._supervisor, ticket, number, text)
+
+    async def delete_comment(self, ticket: str, number: int | None) -> str:
+        return commenting.reword_comment(self._supervisor, ticket, number, None)
 
     async def why_not(self, verb: Verb, ticket: str) -> str:
         cx = self._supervisor.context()

@@ -112,7 +112,12 @@ class JobContext:
 
     def worktree(self, folder: str) -> Worktree:
         ticket = folder.rpartition("/")[2]
-        return Worktree(self.repo, folder, self.confinement, lambda text: self.tell(Noted(ticket, text)))
+        return Worktree(
+            self.repo,
+            folder,
+            self.confinement,
+            lambda text: self.tell(Noted(ticket, text, host=getattr(text, "host", ""))),
+        )
 
     def shell(
         self, job: BaseJob, worktree: Worktree, env: dict[str, str], access: Access = NO_MORE

@@ -6,7 +6,16 @@ from pathlib import Path
 
 from ...engine.context import Context
 from ...system.executor import LocalExecutor
-from ..api.views import ChangeView, DetailView, EpicView, Preview, SandboxView, StatusView
+from ..api.views import (
+    ChangeView,
+    DetailView,
+    EpicView,
+    Preview,
+    ReviewView,
+    SandboxView,
+    StatusView,
+    SummaryView,
+)
 from ..diagnostics import preflight
 from ..diagnostics.sandbox_outlook import NOTHING_STARTS
 from ..storage.event_log import EventLog
@@ -14,6 +23,8 @@ from ..storage.snapshot import Snapshot
 from . import ticket_detail
 from .epic_status import EpicStatus
 from .plan_status import loose_name, plan_targets
+from .review_round import review_view
+from .story import tell_story
 
 
 class QueryHandlers:
@@ -41,6 +52,16 @@ class QueryHandlers:
         return partial(
             ticket_detail.own_change, snapshot, self._executor, name, ticket_detail.find_run(cx, name)
         )
+
+    def review(self, cx: Context, snapshot: Snapshot, ticket: str) -> Callable[[], ReviewView]:
+        change = self.change(cx, snapshot, ticket)
+        run = ticket_detail.find_run(cx, ticket_detail.ticket_name(cx, ticket))
+        return lambda: review_view(snapshot, change(), run)
+
+    def summary(
+        self, cx: Context, snapshot: Snapshot, epic: str | None = None, since: float | None = None
+    ) -> Callable[[], SummaryView]:
+        return tell_story(cx, snapshot, partial(self.status, cx, snapshot), epic, since)
 
     def preview(
         self, cx: Context, snapshot: Snapshot, targets: list[str], env: object

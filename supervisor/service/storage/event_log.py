@@ -96,6 +96,16 @@ class EventLog:
     def latest(self, ticket: str, limit: int) -> list[EventView]:
         return self._events("ticket = ? ORDER BY seq DESC LIMIT ?", ticket, limit)[::-1]
 
+    def latest_time(self, ticket: str) -> float:
+        return max((event["time"] for event in self.latest(ticket, 1)), default=0)
+
+    def of_ticket(self, ticket: str, condition: str) -> list[EventView]:
+        """Those that meet a condition on their `type` and `body`. SQLite sifts far faster than Python."""
+        sifted = f"SELECT {condition} FROM (SELECT json_extract(body, '$.type') AS type)"
+        return self._events(
+            f"ticket = ? AND CASE WHEN json_valid(body) THEN ({sifted}) END ORDER BY seq", ticket
+        )
+
     def _events(self, which: str, *values: object) -> list[EventView]:
         """No decision rests on the log, so a damaged event stops nothing."""
         rows = self._rows(f"SELECT seq, CAST(body AS BLOB) FROM events WHERE {which}", *values)

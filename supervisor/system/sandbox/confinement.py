@@ -42,9 +42,17 @@ class Access:
 NO_MORE = Access()
 
 
-def refusal_notice(endpoint: Endpoint, settings: SandboxSettings) -> str:
-    line = line_allowing(endpoint, settings)
-    return f"The sandbox refused {endpoint.host}:{endpoint.port}. To allow it, set under [sandbox]: {line}"
+class RefusalNotice(str):
+    """Words for the operator, which also say to a program what was refused."""
+
+    host: str
+
+
+def refusal_notice(endpoint: Endpoint, settings: SandboxSettings) -> RefusalNotice:
+    host, line = f"{endpoint.host}:{endpoint.port}", line_allowing(endpoint, settings)
+    notice = RefusalNotice(f"The sandbox refused {host}. To allow it, set under [sandbox]: {line}")
+    notice.host = host
+    return notice
 
 
 def line_allowing(endpoint: Endpoint, settings: SandboxSettings) -> str:

@@ -17,8 +17,9 @@ from ..invocation import Invocation, pass_invocation
 @click.command()
 @click.argument("words", metavar="done|ask|blocked|checkpoint [TEXT]", nargs=-1)
 @pairs_option("--output", "outputs", "An output of the step.")
+@click.option("--undone", default="", metavar="TEXT", help="What you left undone.")
 @pass_invocation
-def report(invocation: Invocation, words: tuple[str, ...], outputs: dict[str, str]) -> None:
+def report(invocation: Invocation, words: tuple[str, ...], outputs: dict[str, str], undone: str) -> None:
     """For agents: end the step with a report.
 
     TEXT is the summary, question or reason. A whole report in JSON may be given instead, as the one
@@ -36,7 +37,7 @@ def report(invocation: Invocation, words: tuple[str, ...], outputs: dict[str, st
     elif words[0].lstrip().startswith("{"):
         text = " ".join(words)
     else:
-        given: dict[str, Any] = {"status": words[0], "outputs": outputs}
+        given: dict[str, Any] = {"status": words[0], "outputs": outputs, "undone": undone}
         text = json.dumps({**given, REQUIRED_TEXT.get(words[0], "summary"): " ".join(words[1:])})
     try:
         checked = parse_report(text)

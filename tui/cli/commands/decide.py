@@ -22,7 +22,7 @@ def _verb(verb: Verb, help: str, text: str | None = None) -> click.Command:
         invocation.out.text(invocation.operator().act(verb, ticket.removesuffix(":"), " ".join(words), token))
 
     if text:
-        act = click.argument("words", metavar=text, nargs=-1, required=True)(act)
+        act = click.argument("words", metavar=text, nargs=-1, required=text[0] != "[")(act)
     # Words for an agent may well start with a dash.
     settings = {"ignore_unknown_options": True, "help_option_names": ["--help"]} if text else {}
     command = click.command(verb, help=help, context_settings=settings)
@@ -41,7 +41,9 @@ def approve(invocation: Invocation, ticket: str, token: str | None, always: bool
     invocation.out.text(reply)
 
 
-reject = _verb("reject", "Send a ticket back, or deny its dialog, with a reason.", "REASON")
+reject = _verb(
+    "reject", "Send a ticket back with a reason and your comments, or deny its dialog.", "[REASON]"
+)
 answer = _verb("answer", "Answer a ticket's question.", "TEXT")
 merge = _verb("merge", "Let a ticket that passed its checks ship.")
 retry = _verb("retry", "Resume a blocked ticket.")

@@ -51,6 +51,28 @@ def status(invocation: Invocation, epic: str | None, as_json: bool) -> None:
     sys.exit(FAILED if view["errors"] else 0)
 
 
+@click.command()
+@click.argument("epic", required=False, shell_complete=complete_ticket)
+@click.option("--markdown", is_flag=True, help="Print Markdown.")
+@json_option
+@pass_invocation
+def summary(invocation: Invocation, epic: str | None, markdown: bool, as_json: bool) -> None:
+    """Tell what happened to each ticket, and what needs you."""
+    from ...summary_page import summary_markdown
+    from ..summary_output import show_summary
+
+    if markdown and as_json:
+        raise click.UsageError("Give --markdown or --json, not both.")
+    view = invocation.client.summary(epic)
+    if as_json:
+        invocation.out.json(view)
+    elif markdown:
+        invocation.out.text(summary_markdown(view))
+    else:
+        show_summary(invocation.out, view)
+        invocation.note_presence()
+
+
 def _show_epics(invocation: Invocation) -> None:
     epics = invocation.client.epics()
     rows = [((epic["id"], "bold"), epic["title"], f"{epic['finished']} of {epic['total']}") for epic in epics]
@@ -101,10 +123,15 @@ def log(invocation: Invocation, ticket: str, as_json: bool) -> None:
 
 @click.command()
 @ticket_argument
+@click.option("--since-review", is_flag=True, help="Only what is new since you last looked or rejected it.")
+@click.option("--json", "as_json", is_flag=True, help="Print the commits and the comments, as JSON.")
 @pass_invocation
-def diff(invocation: Invocation, ticket: str) -> None:
+def diff(invocation: Invocation, ticket: str, since_review: bool, as_json: bool) -> None:
     """Print a ticket's change."""
-    show_diff(invocation.client, invocation.out, ticket)
+    if as_json:
+        invocation.out.json(invocation.client.review(ticket))
+    else:
+        show_diff(invocation.client, invocation.out, ticket, since_review=since_review)
 
 
 @click.command()

@@ -1,0 +1,61 @@
+import json
+import os
+import sqlite3
+from contextlib import closing
+
+from tests.storage.test_migrations import restore
+from wavedeck.supervisor.service.api.looks import long_absence, note_visit
+from wavedeck.supervisor.service.project.paths import Project
+from wavedeck.supervisor.service.queries.offline import open_client
+from wavedeck.tui.summary_page import story_entries, summary_markdown
+
+
+def test_the_morning_page_tells_of_each_ticket_and_then_what_to_decide(repo):
+    done = {"status": "done", "summary": "Added *two* [lines]", "undone": ["The docs"]}
+    repo.script("T-1", f"printf 'a\\nb\\n' > T-1.out; report '{json.dumps(done)}'")
+    repo.script("T-2", """report '{"status":"blocked","reason":"No key"}'""")
+    repo.epic({"T-1": [], "T-2": [], "T-3": ["T-2"]}).run("--auto", expect=3)
+    client = open_client(project := Project.find(repo.root))
+    client.act("retry", "T-2")
+    repo.await_phase("T-2", "blocked")
+    page = repo.wavedeck("summary").stdout
+    for told in ("Added *two* [lines]", "Undone   The docs", "1 file, +2 −0", "1 retry", "Not started: T-3"):
+        assert told in page.partition("Needs you")[0]
+    assert "No key (holds up 1)\n       wavedeck retry T-2" in page
+    client.down()
+
+    events = [
+        {"type": "note", "text": "", "host": "db.example:5432"},
+        {"type": "decision", "text": "No: rm -rf x", "by": "timeout", "act": "denied"},
+        {"type": "decision", "text": "Allowed by rule: ls", "by": "rule"},
+        {"type": "report", "text": "", "status": "done", "verdict": "reject", "detail": "No test"},
+        {"type": "flaky", "text": "make failed, then passed"},
+    ]
+    with closing(sqlite3.connect(project.store)) as db, db:
+        for seq, event in enumerate(events, 1000):
+            body = json.dumps({"seq": seq, "time": 9e9, "ticket": "T-1", **event})
+            db.execute("INSERT INTO events VALUES (?, 'T-1', ?)", (seq, body))
+        db.execute("INSERT INTO events VALUES (999, 'T-1', '{damaged')")
+    view = json.loads(repo.wavedeck("summary", "E-1", "--json").stdout)
+    entries = dict(story_entries(view["tickets"][0]))
+    assert (entries["Refused"], entries["Trouble"]) == ("db.example:5432", "1 denial")
+    assert (entries["Review"], entries["Flaky"]) == ("Sent back by the reviewer: No test", events[-1]["text"])
+    assert r"Added \*two\* \[lines\]" in summary_markdown(view) and "`wavedeck resume`" in summary_markdown(
+        view
+    )
+    assert [it["id"] for it in client.summary(None, 8e9)["tickets"]] == ["T-1"] and not client.is_running()
+
+    note_visit(project)
+    assert long_absence(project) is None
+    os.utime(project.state / "visited", (1000, 1000))
+    assert long_absence(project) == 1000
+
+
+def test_a_store_of_the_released_version_is_summed_up(repo):
+    repo.epic({"T-1": []})
+    (state := repo.root / ".git/wavedeck").mkdir()
+    restore(state, "format-1")
+    (state / "store").rename(state / "store.sqlite")
+    view = json.loads(repo.wavedeck("summary", "--json").stdout)
+    (state / "store.sqlite").unlink()
+    assert view["tickets"] and view["decisions"] and summary_markdown(view)
