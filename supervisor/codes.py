@@ -23,7 +23,7 @@ NeedCode = Literal[
     "stopped", "agent-blocked", "agent-failed", "report-refused", "too-many-checkpoints", "workflow-failed",
     "bad-workflow", "job-failed", "no-check", "no-change", "merge-abandoned", "unchecked-commit",
     "base-broken", "stack-abandoned", "pr-closed", "pr-rejected", "review-rejected", "keeps-changing",
-    "blocker-reverted",
+    "blocker-reverted", "revert-stuck",
     # From a store of format 1, which kept no cause.
     "held", "blocked",
 ]  # fmt: skip

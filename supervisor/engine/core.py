@@ -8,6 +8,7 @@ from .agent_jobs import AgentSeen, Reported, Watched
 from .context import Context
 from .inputs import (
     BaseSeen,
+    CarryOn,
     Cleared,
     Commented,
     CommentEdited,
@@ -16,14 +17,16 @@ from .inputs import (
     Noted,
     Order,
     RunEpic,
+    RunRevert,
+    RunTask,
     RunWorkflow,
     Switch,
     UpstreamSeen,
     WorldChanged,
 )
-from .merge import base_repair, candidates, merge_queue, pull_requests
+from .merge import base_repair, candidates, merge_queue, pull_requests, reverting
 from .run import line_comments, steps
-from .scheduling import admission, scopes
+from .scheduling import admission, scopes, tasks
 from .state import State
 from .world import World
 
@@ -56,6 +59,12 @@ def _take(cx: Context, told: Input) -> None:
             scopes.run_epic(cx, told)
         case RunWorkflow():
             scopes.run_workflow(cx, told)
+        case RunTask():
+            tasks.run_task(cx, told)
+        case RunRevert():
+            reverting.run_revert(cx, told)
+        case CarryOn():
+            tasks.carry_on(cx, told)
         case Order():
             orders.apply_order(cx, told)
         case Switch():

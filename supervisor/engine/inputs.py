@@ -6,6 +6,7 @@ from typing import Literal
 from ..codes import Verb
 from ..workflow.graph import Graph
 from .agent_jobs import AgentSeen, Reported
+from .job_base import Checkout
 from .jobs import Result
 from .state import LineComment
 
@@ -22,6 +23,31 @@ class RunWorkflow:
     name: str
     graph: Graph
     inputs: dict[str, str]
+    auto: bool = False
+
+
+@dataclass(frozen=True)
+class RunTask:
+    checkout: Checkout
+    text: str
+    graph: Graph
+    agent: str | None = None
+    auto: bool = False
+
+
+@dataclass(frozen=True)
+class RunRevert:
+    checkout: Checkout
+    ticket: str
+    graph: Graph
+    token: str | None = None
+
+
+@dataclass(frozen=True)
+class CarryOn:
+    """`run`, for an unfinished run that is a scope of its own."""
+
+    name: str
     auto: bool = False
 
 
@@ -100,7 +126,8 @@ class Tick:
 
 
 Input = (
-    RunEpic | RunWorkflow | Order | Switch | Finished | AgentSeen | Reported
+    RunTask | RunRevert | CarryOn
+    | RunEpic | RunWorkflow | Order | Switch | Finished | AgentSeen | Reported
     | BaseSeen | UpstreamSeen | OperatorSeen | Cleared | Noted | WorldChanged | Tick
     | Commented | CommentEdited
 )  # fmt: skip

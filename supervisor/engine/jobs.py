@@ -43,12 +43,29 @@ class Obstacle:
 
 
 @dataclass(frozen=True)
+class Undo:
+    """The merge that a revert takes out."""
+
+    commit: str
+    onto: str  # Where the base was before it, if that is known.
+    head: str
+    parks: tuple[str, ...]  # Its tickets.
+    subject: str
+
+    @property
+    def body(self) -> str:
+        """In git's words, by which other tools know a revert too."""
+        return f"This reverts commit {self.commit}."
+
+
+@dataclass(frozen=True)
 class Prepare(BaseJob):
     """Makes the branch and worktree, copies files, runs the setup commands and reads the ticket."""
 
     checkout: Checkout
     work: str | None
     beneath: tuple[str, ...] = ()  # Commits of the blockers that a new branch is stacked on.
+    undo: Undo | None = None  # A new branch starts with that revert.
     do: Literal["prepare"] = "prepare"
 
 
@@ -132,6 +149,7 @@ class Build(BaseJob):
     message: str
     shipped: tuple[str, ...] = ()  # Commits beneath `head` that have landed, perhaps squashed or rebased.
     landed_as: dict[str, str] = field(default_factory=dict)  # Those on the base, and their commits there.
+    undo: Undo | None = None  # Then the tickets are parked instead.
     do: Literal["build"] = "build"
 
 

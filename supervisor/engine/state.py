@@ -9,7 +9,7 @@ from ..board.ticket import Status
 from ..workflow.graph import Graph, Progress, Role, Work
 from .agent_jobs import LaunchId, Message
 from .job_base import Checkout
-from .jobs import CommandResult, Job, Update
+from .jobs import CommandResult, Job, Undo, Update
 from .needs import Hold, Need
 
 Stage = Literal[
@@ -168,14 +168,16 @@ class Run:
     id: str
     title: str
     scope: str
-    kind: Literal["ticket", "workflow", "fixer"]
+    kind: Literal["ticket", "workflow", "fixer", "task", "revert"]
     template: str
     graph: str  # A key of `State.graphs`.
     progress: Progress
     started: float
-    work: Work | None = None  # The ticket that shipping closes.
+    work: Work | None = None  # The ticket that shipping closes, or a stand-in for one.
     agent: str | None = None
     branch: str = ""  # Empty for its id in lower case.
+    undo: Undo | None = None  # Of a revert.
+    agentless: bool = False  # The operator is asked before any agent works on it.
 
     stage: Stage = "entering"
     prepared: bool = False
@@ -239,6 +241,15 @@ class Run:
         return Checkout.of(self.id, self.branch)
 
     @property
+    def ticket(self) -> str | None:
+        """The one on the board that it is at work on."""
+        return self.work.id if self.work and self.kind in ("ticket", "workflow") else None
+
+    @property
+    def subject(self) -> str:
+        return f"{self.work.id}: {self.work.title}" if self.work and not self.undo else self.title
+
+    @property
     def blocked(self) -> bool:
         return self.need is not None and self.need.kind == "blocked"
 
@@ -267,6 +278,7 @@ class Merge:
     files: tuple[str, ...]  # That its branch changed; empty if unknown.
     closes: tuple[str, ...]
     onto: str = ""  # Where the base was before, if it is known. `commit` itself if a person merged it.
+    undone_by: str = ""  # The commit with which `revert` took it out.
 
 
 @dataclass(frozen=True)
@@ -333,6 +345,8 @@ class SharedState:
     down: bool = False
     obstructed: str = ""  # The queued ticket whose inspection found an obstacle that holds them all.
     reverted: list[str] = field(default_factory=list)  # Merges that the operator took out.
+    # Each merge that `revert` was asked to take out, and the run for that, until the base is read without it.
+    reverts: dict[str, str] = field(default_factory=dict)
     parking: list[str] = field(default_factory=list)  # Their tickets, until the board shows them parked.
     alone_since: float | None = 0  # None while a person has a console open, or can type into a headless run.
     unanswered: bool = False  # A dialog has timed out, and the operator has done nothing since.

@@ -23,6 +23,7 @@ STEPS = {
     "fixer": "repair check ship",
     "epic": "select implement check review ship",
     "draft": "draft",
+    "revert": "check ship mend",
 }
 DOCS = Path(__file__).parents[2] / "docs/workflows.md"
 

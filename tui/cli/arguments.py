@@ -26,6 +26,15 @@ def complete_ticket(ctx: click.Context, param: click.Parameter, typed: str) -> C
     return [CompletionItem(one_line(name), help=one_line(titles[name])) for name in names]
 
 
+def complete_agent(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    try:
+        return [
+            name for name, it in Invocation().config.profiles.items() if it.command and name.startswith(typed)
+        ]
+    except Refusal:
+        return []
+
+
 def pairs_option(flag: str, name: str, help: str) -> Callable[[Callback], Callback]:
     def to_dict(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
         if any("=" not in pair for pair in pairs):

@@ -17,12 +17,16 @@ from .output import Printer
 # The sections of the help, each with the module that holds most of its commands.
 SECTIONS = {
     "Get started": ("setup", "demo init doctor completion"),
-    "Run": ("run", "run new workflow pause resume down clean"),
+    "Run": ("run", "run do new workflow pause resume down clean"),
     "Look": ("inspect", "plan status summary log diff screen attach events"),
-    "Decide": ("decide", "approve comment reject answer merge retry restart stop send queue set-status"),
+    "Decide": (
+        "decide",
+        "approve comment reject answer merge retry restart stop send queue revert set-status",
+    ),
     "Workflows and agents": ("workflows", "validate template report detect"),
 }
 MODULES = {name: module for module, names in SECTIONS.values() for name in names.split()}
+MODULES |= {"do": "one_off", "revert": "one_off"}
 MODULES |= {"new": "new", "workflow": "workflows", "report": "agent_report", "detect": "detect"}
 MODULES |= {"comment": "comments"}
 # Those after which the operator wants to know what is left. None is the console.

@@ -4,7 +4,7 @@ import sys
 
 from ...supervisor.errors import Refusal
 from ...supervisor.service.api.client import Client
-from ...supervisor.service.api.views import CommentView
+from ...supervisor.service.api.views import CommentView, RevertPreview
 from ..text import one_line, plain
 from .event_lines import event_rows
 from .invocation import in_pane
@@ -72,3 +72,18 @@ def show_screen(client: Client, out: Printer, ticket: str) -> None:
     out.text(text := "\n".join(screens.values()).rstrip())
     if not text:
         Printer(sys.stderr).text(f"The screen of {ticket}'s agent is blank.", "dim")
+
+
+def show_revert(out: Printer, preview: RevertPreview) -> None:
+    out.line((preview["subject"], "bold"), f"  takes out {preview['commit'][:7]}")
+    if others := [name for name in preview["parks"] if name != preview["id"]]:
+        out.text(f"That merge also holds {', '.join(others)}, which go out with it.", "yellow")
+    if merged := preview["merged_dependants"]:
+        out.text("These merged tickets are built on it, and stay:", "yellow")
+        out.text("\n".join(f"{name}  {title}" for name, title in merged.items()), indent="  ")
+    if running := preview["running_dependants"]:
+        out.text(f"Under way on top of it: {', '.join(running)}.", "yellow")
+    if conflicts := preview["conflicts"]:
+        out.text(
+            f"It conflicts with later work in {', '.join(conflicts)}, so it will stop for you.", "yellow"
+        )

@@ -14,7 +14,7 @@ from . import tables
 from .invocation import Invocation
 from .output import Printer
 from .summary_output import show_summary
-from .ticket_output import show_comments, show_diff, show_log, show_screen
+from .ticket_output import show_comments, show_diff, show_log, show_revert, show_screen
 
 QUIT = ("q", "quit", "exit")
 ALWAYS = "--always"
@@ -29,6 +29,8 @@ HELP = (
     ("merge ID", "let it ship"),
     ("retry ID, restart ID", "resume a blocked run; relaunch its agent"),
     ("stop ID, queue ID", "stop its agent; let it start"),
+    ("do TEXT", "start a task that has no ticket"),
+    ("revert ID, revert ID --yes", "see what taking its merge out means; do that"),
     ("log ID, diff ID, screen ID", "look at it"),
     ("status, summary, pause, resume, down", "the whole run"),
     ("quit", "leave; the run goes on"),
@@ -60,9 +62,36 @@ def parse_typed(line: str) -> tuple[str, str, str]:
 
 def run_typed(invocation: Invocation, line: str, name: str, status: StatusView | None, out: Printer) -> None:
     try:
-        invocation.err.text(_run_typed(invocation, name, status, out, *parse_typed(line)), "green")
+        verb, _, rest = line.strip().removeprefix("wavedeck ").strip().partition(" ")
+        if verb.lower() in ("do", "revert"):
+            reply = _start_typed(invocation, verb.lower(), rest.strip(), status, out)
+        else:
+            reply = _run_typed(invocation, name, status, out, *parse_typed(line))
+        invocation.err.text(reply, "green")
     except Refusal as refusal:
         invocation.err.text(str(refusal), "red")
+
+
+def _start_typed(
+    invocation: Invocation, verb: str, text: str, status: StatusView | None, out: Printer
+) -> str:
+    """A task is in auto mode if the run that it is typed into is."""
+    client, words = invocation.client, text.split()
+    if verb == "do":
+        auto = bool(status and status["run"] and status["run"]["auto"])
+        name = client.do(parse_typed(f"do _ {text}")[2], auto)
+    else:
+        named = [word for word in words if word not in ("--yes", "-y")]
+        if len(named) != 1:
+            raise Refusal("Say which ticket: revert ID")
+        shown = (
+            t["token"] for t in (status["tickets"] if status else ()) if t["id"].lower() == named[0].lower()
+        )
+        show_revert(out, preview := client.preview_revert(named[0], next(shown, None)))
+        if named == words:
+            return f"To go ahead, type `revert {preview['id']} --yes`."
+        name = client.revert(preview["id"], preview["token"])
+    return f"Started {name}. `log {name}` shows how it goes."
 
 
 def _run_typed(

@@ -27,13 +27,21 @@ def ensure(cx: Context, run: Run, onto: str) -> Candidate:
             return candidate
     transitions.drop_candidate(cx, run)
     run.candidate = Candidate(*wanted)
-    subject = f"{run.work.id}: {run.work.title}" if run.work else run.title
     landed = finish.landed_beneath(cx, run)
     # In the queue, its blockers are ahead of it, and so in `onto`.
     shipped = tuple(
         {**landed, **dict.fromkeys(run.stacked.values() if run.id in cx.shared.merge_queue else ())}
     )
-    build = Build(run.checkout, onto, run.commit, run.candidate.closes, f"Merge {subject}", shipped, landed)
+    build = Build(
+        run.checkout,
+        onto,
+        run.commit,
+        run.candidate.closes,
+        f"Merge {run.subject}",
+        shipped,
+        landed,
+        run.undo,
+    )
     run.candidate.job = cx.start(run.id, build)
     return run.candidate
 

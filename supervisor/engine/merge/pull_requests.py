@@ -97,9 +97,8 @@ def _publish(cx: Context, run: Run, candidate: Candidate) -> None:
         _stop_watching(cx, run.published)
         number = run.published.request.number if run.published.request.state == "open" else None
     _remember(run, candidate.commit)
-    title = f"{run.work.id}: {run.work.title}" if run.work else run.title
     body, heads = _body(run, candidate), tuple(run.remote_heads)
-    job = Publish(run.checkout, candidate.head, candidate.commit, heads, title, body, number)
+    job = Publish(run.checkout, candidate.head, candidate.commit, heads, run.subject, body, number)
     run.job = cx.start(run.id, job)
 
 

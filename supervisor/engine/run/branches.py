@@ -11,7 +11,10 @@ from ..ship_names import branch_name, names_clash
 
 def new_checkout(cx: Context, ticket: Ticket) -> Checkout:
     """A run with no ticket has a stand-in for one, whose title need not be its own. Its id is."""
-    branch = branch_name(cx.settings.ship.branch, ticket, cx.settings.base or "")
+    template = cx.settings.ship.branch
+    if template is None and ticket.type == "task" and ticket.id not in cx.board.tickets:
+        template = "{{ id }}-{{ slug }}"  # A teammate's tasks have the same ids.
+    branch = branch_name(template, ticket, cx.settings.base or "")
     if ticket.id not in cx.board.tickets and ticket.id.lower() not in branch.lower():
         branch += f"-{ticket.id}"
     return require_free(cx, Checkout.of(ticket.id, branch))

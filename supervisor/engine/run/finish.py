@@ -5,13 +5,15 @@ from dataclasses import replace
 from ...board.ticket import Status
 from .. import events, milestones, prompts
 from ..context import Context
-from ..jobs import Clean, Failed, Obstacle, Result, Sync, Update, WriteStatus
+from ..jobs import Clean, Failed, Obstacle, Result, Sync, Undo, Update, WriteStatus
 from ..state import Candidate, Merge, Run, StatusWrite
 from . import transitions
 
 
 def closed_by(cx: Context, run: Run) -> tuple[str, ...]:
-    """The tickets that the run's merge finishes."""
+    """The tickets that the run's merge finishes, or that its revert parks."""
+    if run.kind in ("task", "revert"):
+        return tuple(name for name in (run.undo.parks if run.undo else ()) if name in cx.board.tickets)
     tickets = [work.id for work in (*run.delivered, run.work) if work]
     if cx.settings.ship.via == "pr" and run.kind == "ticket":
         # The base is never pushed, so an epic's own status has to ride in its last pull request.
@@ -72,21 +74,64 @@ def _record(cx: Context, merge: Merge) -> None:
     cx.state.merges[merge.commit] = merge
 
 
+def park_ticket(cx: Context, name: str, *, is_written: bool = False) -> bool:
+    """For one whose merge is off the base. Returns whether it is a ticket that can be parked."""
+    ticket, run = cx.board.tickets.get(name), cx.state.runs.get(name)
+    if not ticket or name in cx.board.children or (run and run.stage != "closing"):
+        return False
+    cx.state.closed.pop(name, None)
+    if entry := cx.state.queued.pop(name, None):
+        cx.cancel(entry.job)
+    if ticket.status not in ("backlog", "archived") and name not in cx.shared.parking:
+        cx.shared.parking.append(name)
+        if not is_written:
+            set_ticket_status(cx, name, "backlog")
+    return True
+
+
+def block_dependants(cx: Context, name: str) -> None:
+    """They were built on work that is gone, so whether they ship is the operator's to say."""
+    for run in list(cx.state.runs.values()):
+        ticket = cx.board.tickets.get(run.work.id) if run.work else None
+        is_done = run.stage == "closing" or run.pr_is_merged or cx.is_shipping(run)
+        if ticket and name in ticket.blocked_by and not (is_done or run.blocked):
+            transitions.block(cx, run, "blocker-reverted", f"Its blocker {name} was reverted")
+
+
+def _note_undone(cx: Context, undo: Undo, commit: str, written: tuple[str, ...]) -> None:
+    """It is the operator's own act, so it raises no need."""
+    merge = cx.state.merges.get(undo.commit)
+    if merge is None or merge.commit in cx.shared.reverted:
+        return
+    cx.state.merges[merge.commit] = replace(merge, undone_by=commit)
+    cx.shared.reverted.append(merge.commit)
+    parked = [name for name in merge.closes if park_ticket(cx, name, is_written=name in written)]
+    is_task = (past := cx.state.past.get(merge.run)) and past.kind == "task"
+    for name in parked or [merge.run]:
+        again = f", and parked. `wavedeck queue {name}` starts it afresh" if parked or is_task else ""
+        cx.emit(events.Note(name, f"{name} is reverted by {commit[:7]}{again}"))
+        block_dependants(cx, name)
+
+
 def on_merged(cx: Context, run: Run, candidate: Candidate, commit: str, onto: str) -> None:
     cx.cancel(run.published.job if run.published else None)
     run.shipped_head, run.merge_commit, run.delivered, run.published = candidate.head, commit, [], None
     run.loop_start, run.merged_onto = candidate.head, onto
-    _record(cx, Merge(run.id, commit, candidate.head, run.files, candidate.closes, onto))
     what = f" {', '.join(candidate.closes)}" if run.kind == "workflow" and candidate.closes else ""
     text = f"Merged{what} into {cx.settings.base} as {commit[:7]}"
     cx.emit(events.Merged(run.id, text, commit=commit, pr=run.pr))
     milestones.end_milestone(cx, run, milestones.MERGING, "merged")
     if run.work and prompts.is_edited(cx, run):
         cx.emit(events.Note(run.id, f"{run.work.id} was edited as it landed. No agent saw the new text"))
-    for ticket in candidate.closes:
-        cx.state.closed[ticket] = False
-        if ticket not in candidate.closed or candidate.stage == "contained":
-            set_ticket_status(cx, ticket, "done")
+    written = () if candidate.stage == "contained" else candidate.closed
+    if run.undo:
+        _note_undone(cx, run.undo, commit, written)
+    else:
+        _record(cx, Merge(run.id, commit, candidate.head, run.files, candidate.closes, onto))
+        for ticket in candidate.closes:
+            cx.state.closed[ticket] = False
+            if ticket not in written:
+                set_ticket_status(cx, ticket, "done")
     cx.compare_board = True
     if cx.world.follows_upstream and cx.settings.ship.via == "merge":
         cx.start(None, Sync())
@@ -123,6 +168,7 @@ def on_cleaned(cx: Context, run: Run, result: Result) -> None:
     elif not run.merge_commit:
         cx.emit(events.NotShipped(run.id, "Ended without shipping"))
     run.ended, run.passed, run.working_outputs, run.outputs = cx.now, [], {}, {}
-    run.work = run.work.model_copy(update={"text": ""}) if run.work else None
+    if run.work and run.kind != "task":  # A task's text is nowhere else.
+        run.work = run.work.model_copy(update={"text": ""})
     cx.state.past[run.id] = cx.state.runs.pop(run.id)
     cx.compare_board = True

@@ -35,7 +35,7 @@ def drive_run(cx: Context, run: Run) -> None:
         return
     elif not run.prepared:
         beneath = () if run.commit else tuple(run.stacked.values())
-        run.job = cx.start(run.id, Prepare(run.checkout, run.work.id if run.work else None, beneath))
+        run.job = cx.start(run.id, Prepare(run.checkout, run.ticket, beneath, run.undo))
     elif run.set_aside:
         if not any(isinstance(p.job, Dismiss) and p.ticket == run.id for p in cx.state.jobs.values()):
             run.job = cx.start(run.id, SetAside(run.checkout, run.set_aside, run.loop_start))
@@ -59,9 +59,9 @@ def _drive_stage(cx: Context, run: Run) -> None:
             run.outputs = dict(run.working_outputs)
             transitions.set_stage(cx, run, "handing-in")
         case "handing-in":
-            work = _chosen_work(run) or run.work
-            message = f"{work.id}: {work.title}" if work else run.title
-            job = HandIn(run.checkout, message, work.id if work else None, tuple(run.stacked.values()))
+            work = _chosen_work(run)
+            message = f"{work.id}: {work.title}" if work else run.subject
+            job = HandIn(run.checkout, message, work.id if work else run.ticket, tuple(run.stacked.values()))
             run.job = cx.start(run.id, job)
         case "command":
             visit = f"{run.started} {run.commit} {run.commands}"
@@ -85,6 +85,9 @@ def _enter(cx: Context, run: Run, node: Node) -> None:
     if node.kind == "ship" and required_review.is_due(run):
         required_review.begin_review(cx, run)
         return
+    if node.is_author and run.agentless:
+        _ask_for_agent(cx, run)
+        return
     cx.emit(events.StepEntered(run.id, node.name, step=node.name))
     match node.kind:
         case "agent":
@@ -101,6 +104,14 @@ def _enter(cx: Context, run: Run, node: Node) -> None:
         case "ship":
             milestones.reach_step(run, milestones.MERGING, 2)
             transitions.set_stage(cx, run, "ready")
+
+
+def _ask_for_agent(cx: Context, run: Run) -> None:
+    run.agentless, run.allowed = False, None
+    fault = "has a conflict" if run.tally.get("unfinished merges") else "cannot land as it is"
+    advice = f"`wavedeck retry {run.id}` has an agent mend it in {run.checkout.folder}"
+    feedback = str(run.progress.outputs.get("feedback", ""))
+    transitions.block(cx, run, "revert-stuck", f"The revert {fault}. {advice}", feedback, quotes=True)
 
 
 def _begin_turn(cx: Context, run: Run, node: Node) -> None:
@@ -141,10 +152,12 @@ def note_summary(run: Run, summary: str) -> None:
 
 def on_prepared(cx: Context, run: Run, prepared: Prepared) -> None:
     run.prepared = True
+    if run.undo and not run.commit:
+        run.allowed = prepared.head  # To ask for the revert was to let it ship.
     run.commit = run.commit or prepared.head
     if prepared.head != run.commit and run.stage in ("checking", "ready"):
         transitions.recheck(cx, run, "The branch has changed")
-    if run.work:
+    if run.work and run.ticket:
         run.work = run.work.model_copy(update={"text": prepared.text})
 
 

@@ -48,10 +48,13 @@ def _tell_author(cx: Context, run: Run, note: int) -> None:
 def park_reverted(cx: Context) -> None:
     """A revert reopens the ticket's file too, which would otherwise run it again at once."""
     shared = cx.shared
+    for commit, name in list(shared.reverts.items()):
+        _follow_revert(cx, commit, cx.state.runs.get(name))
     if cx.world.base_exists:  # A merge that was brought back may be reverted again.
         for commit in [commit for commit in shared.reverted if commit not in cx.world.reverted]:
-            _unpark(cx, commit)
-    for commit in sorted(cx.world.reverted.difference(shared.reverted)):
+            if commit not in shared.reverts:  # The reading may be older than the revert.
+                _unpark(cx, commit)
+    for commit in sorted(cx.world.reverted.difference(shared.reverted, shared.reverts)):
         merge = cx.state.merges.get(commit)
         # Its own run ends first.
         if merge and not (merge.run in merge.closes and merge.run in cx.state.runs):
@@ -59,6 +62,19 @@ def park_reverted(cx: Context) -> None:
     for name in list(shared.parking):
         if (ticket := cx.board.tickets.get(name)) and ticket.status in ("backlog", "archived"):
             shared.parking.remove(name)
+
+
+def _follow_revert(cx: Context, commit: str, run: Run | None) -> None:
+    """The base may be read without a merge before the engine hears that its own revert has landed."""
+    is_gone = commit in cx.world.reverted or commit not in cx.state.merges
+    if run is None or run.stage == "closing" or run.merge_commit:
+        if is_gone or commit not in cx.shared.reverted:
+            del cx.shared.reverts[commit]
+    elif is_gone and not (cx.is_shipping(run) or run.pr_is_merged or (run.published and not run.blocked)):
+        cx.emit(events.Note(run.id, f"Ending it: {commit[:7]} was reverted or done afresh meanwhile"))
+        run.shipped_head = run.commit if run.agentless else None  # Nobody has worked on it, so it may go.
+        transitions.set_stage(cx, run, "closing")
+        del cx.shared.reverts[commit]
 
 
 def _unpark(cx: Context, commit: str) -> None:
@@ -78,22 +94,6 @@ def _park(cx: Context, merge: Merge) -> None:
     if not merge.closes:
         cx.emit(events.Note(merge.run, what))
     for name in merge.closes:
-        ticket = cx.board.tickets.get(name)
-        if ticket and name not in cx.board.children and name not in cx.state.runs:
-            cx.state.closed.pop(name, None)
-            if entry := cx.state.queued.pop(name, None):
-                cx.cancel(entry.job)
-            if ticket.status not in ("backlog", "archived") and name not in cx.shared.parking:
-                cx.shared.parking.append(name)
-                finish.set_ticket_status(cx, name, "backlog")
+        if name not in cx.state.runs and finish.park_ticket(cx, name):
             transitions.raise_need(cx, name, "reverted", f"{what}, so {name} is parked")
-            _block_dependants(cx, name)
-
-
-def _block_dependants(cx: Context, name: str) -> None:
-    """They were built on work that is gone, so whether they ship is the operator's to say."""
-    for run in list(cx.state.runs.values()):
-        ticket = cx.board.tickets.get(run.work.id) if run.work else None
-        is_done = run.stage == "closing" or run.pr_is_merged or cx.is_shipping(run)
-        if ticket and name in ticket.blocked_by and not (is_done or run.blocked):
-            transitions.block(cx, run, "blocker-reverted", f"Its blocker {name} was reverted")
+            finish.block_dependants(cx, name)

@@ -32,14 +32,14 @@ def run_epic(cx: Context, order: RunEpic) -> None:
     scope.drafts = sorted(cx.world.uncommitted)
     for ticket in cx.world.plan(order.name, order.tickets).tickets:
         if run := cx.state.runs.get(ticket.id):
-            _look_again(cx, run)
+            look_again(cx, run)
         elif entry := cx.state.queued.get(ticket.id):
             cx.state.queued[ticket.id] = replace(entry, obstacle="", not_before=0)
         if scope.tickets and ticket.status == "backlog":
             scope.withdrawn.append(ticket.id)
 
 
-def _look_again(cx: Context, run: Run) -> None:
+def look_again(cx: Context, run: Run) -> None:
     if run.obstructed:
         transitions.set_stage(cx, run, "ready")
 
@@ -54,7 +54,7 @@ def run_workflow(cx: Context, order: RunWorkflow) -> None:
         cx.state.runs[run.id] = run
         cx.emit(events.Accepted(run.id, f"Accepted as {graph.name}", branch=run.checkout.branch))
     open_scope(cx, order.name, (), order.auto)
-    _look_again(cx, cx.state.runs[order.name])
+    look_again(cx, cx.state.runs[order.name])
 
 
 def enqueue(cx: Context, ticket: str, scope: str, *, explicit: bool = False, chain: int = 1) -> None:

@@ -14,11 +14,13 @@ from .views import (
     EventView,
     PaneView,
     Preview,
+    RevertPreview,
     ReviewView,
     SandboxView,
     StatusUpdate,
     StatusView,
     SummaryView,
+    TaskPreview,
 )
 
 VERSION = "0.2.0.dev0"
@@ -128,6 +130,37 @@ class Calls:
         self, path: str, inputs: dict[str, str], auto: bool = False, env: dict[str, str] | None = None
     ) -> str:
         """Starts a graph, or carries on its unfinished run. Returns the run's id, to watch like an epic."""
+
+    @query
+    def preview_task(
+        self,
+        text: str,
+        agent: str | None = None,
+        template: str | None = None,
+        env: dict[str, str] | None = None,
+    ) -> TaskPreview:
+        """Refuses if `do` would."""
+
+    @remote
+    def do(
+        self,
+        text: str,
+        auto: bool = False,
+        agent: str | None = None,
+        template: str | None = None,
+        env: dict[str, str] | None = None,
+    ) -> str:
+        """Starts a task, or carries on its unfinished run. Returns its id, to watch like an epic."""
+
+    @query
+    def preview_revert(
+        self, ticket: str, token: str | None = None, env: dict[str, str] | None = None
+    ) -> RevertPreview:
+        """Refuses if `revert` would."""
+
+    @remote
+    def revert(self, ticket: str, token: str | None = None, env: dict[str, str] | None = None) -> str:
+        """Returns the id of the run that takes the ticket's merge out, to watch like an epic."""
 
     @remote
     def act(self, verb: Verb, ticket: str, text: str = "", token: str | None = None) -> str:

@@ -68,7 +68,7 @@ class TicketView(TypedDict):
     pr: str | None  # Its URL.
     flaky: bool
     confined: bool | None  # None until it has started.
-    can: list[Verb]
+    can: list[Verb | Literal["revert"]]
     token: str  # Changes with the dialog, commit or launch. Pass it to `act` to pin a decision to them.
 
 
@@ -139,6 +139,28 @@ class Preview(TypedDict):
 
     status: StatusView
     uncommitted: list[str]  # Ticket files that `run` must commit first.
+    sandbox: SandboxView
+
+
+class TaskPreview(TypedDict):
+    """What `do` would do."""
+
+    title: str
+    agent: str
+    template: str
+    description: str  # Of that.
+    sandbox: SandboxView
+
+
+class RevertPreview(TypedDict):
+    id: str
+    subject: str
+    commit: str  # The merge.
+    token: str
+    parks: list[str]  # A workflow's merge may hold several tickets.
+    merged_dependants: dict[str, str]  # With their titles. They stay on the base.
+    running_dependants: list[str]
+    conflicts: list[str]  # Files. If there are any, it will stop and ask for an agent.
     sandbox: SandboxView
 
 

@@ -15,10 +15,11 @@ from ...engine import orders, status
 from ...engine.agent import permissions
 from ...engine.agent_jobs import Answer, LaunchId
 from ...engine.context import Context
-from ...engine.inputs import Cleared, Noted, Order, RunEpic, RunWorkflow, Switch
+from ...engine.inputs import CarryOn, Cleared, Noted, Order, RunEpic, RunWorkflow, Switch
 from ...engine.job_base import BaseJob, JobSettings
 from ...engine.jobs import Clean, Failed, Obstacle, WriteStatus
 from ...engine.run.branches import new_checkout
+from ...engine.scheduling import tasks
 from ...errors import Refusal
 from ...system.threads import blocking
 from ..api.views import PaneView, SandboxView
@@ -33,6 +34,7 @@ from ..queries.ticket_detail import ticket_name
 from ..storage.snapshot import Snapshot
 from ..storage.tickets_to_read import named_in
 from . import commenting, stopping
+from .one_offs import OneOffs
 from .supervisor import Supervisor
 
 ANSWERING = ("approve", "reject", "answer")
@@ -45,6 +47,7 @@ class Handlers:
         self._supervisor = supervisor
         self._driver, self._reloader = supervisor.driver, supervisor.reloader
         self._trying = asyncio.Lock()
+        self._one_offs = OneOffs(supervisor, self._try_gates)
 
     @property
     def _jobs(self) -> JobContext:
@@ -59,7 +62,7 @@ class Handlers:
             await self._look_quickly()
             return self._supervisor.status(arguments["epic"])
         snapshot, world = self._supervisor.snapshot, self._supervisor.world
-        if query in ("preview", "preview_workflow"):
+        if query.startswith("preview"):
             snapshot = await self._reloader.peek(self._environment(arguments["env"]))
             world = snapshot.world
         cx = replace(self._supervisor.context(), world=world)
@@ -127,6 +130,9 @@ class Handlers:
 
     async def run(self, targets: list[str], auto: bool, commit: bool, env: dict[str, str] | None) -> str:
         snapshot = await self._reloader.refresh(targets, self._environment(env))
+        if run := tasks.unfinished_run(self._supervisor.context(), targets):
+            await self._require_sandbox(run.id)
+            return self._driver.order(CarryOn(run.id, auto))
         plan = plan_targets(snapshot.world.board, targets, snapshot.world.settings)
         await self._try_gates(snapshot, await self._check_plan(snapshot, plan))
         name = plan.epic or loose_name(plan)
@@ -166,6 +172,20 @@ class Handlers:
         cx = self._supervisor.context()
         return checkouts.first_unused(self._jobs, (new_checkout(cx, Ticket(n, graph)) for n in free)).ticket
 
+    async def do(
+        self, text: str, auto: bool, agent: str | None, template: str | None, env: dict[str, str] | None
+    ) -> str:
+        snapshot = await self._reloader.refresh((), self._environment(env))
+        return await self._one_offs.start_task(snapshot, text, auto, agent, template)
+
+    async def revert(self, ticket: str, token: str | None, env: dict[str, str] | None) -> str:
+        named = named_in(self._driver.state, {"ticket": ticket})
+        snapshot = await self._reloader.refresh(named, self._environment(env))
+        self._driver.flush()
+        return await self._one_offs.start_revert(
+            snapshot, ticket_name(self._supervisor.context(), ticket), token
+        )
+
     async def act(self, verb: Verb, ticket: str, text: str, token: str | None) -> str:
         if verb == "stop" and (started := stopping.started_ticket(self._supervisor, ticket)):
             return await stopping.stop_ticket(self._supervisor, Order(verb, started, text, token))
@@ -175,6 +195,8 @@ class Handlers:
         name = ticket_name(cx, ticket)
         if verb == "stop" and name in cx.state.runs:
             return await stopping.stop_ticket(self._supervisor, Order(verb, name, text, token))
+        if verb == "queue" and (past := cx.state.past.get(name)) and tasks.can_run_again(cx, past):
+            return await self._one_offs.queue_task(past)
         if verb == "queue" and not orders.why_not(cx, verb, name):
             await self._check_plan(self._supervisor.snapshot, cx.world.plan(name, (name,)), parked_too=True)
         elif verb in ("retry", "restart"):

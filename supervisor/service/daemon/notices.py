@@ -73,7 +73,7 @@ def _reminder(cx: Context, name: str) -> str:
     scope, run = cx.state.scopes[name], cx.state.runs.get(name)
     if scope.tickets == ():
         command = run.needs.command if run and run.needs and not cx.shared.down else "wavedeck resume"
-        return f"The workflow run {name} is unfinished. `{command}` carries on."
+        return f"The run {name} is unfinished. `{command}` carries on."
     left = "1 ticket is" if scope.left == 1 else f"{scope.left} tickets are"
     targets = " ".join(scope.tickets or [name])
     return f"{name} is unfinished: {left} left. `wavedeck run {targets}` carries on."

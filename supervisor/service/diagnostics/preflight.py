@@ -75,8 +75,10 @@ def _check_settings_are_on_base(snapshot: Snapshot) -> None:
         )
 
 
-def check_graph(snapshot: Snapshot, graph: Graph, began: Mapping[str, bool]) -> SandboxView:
-    return _check_preconditions(snapshot, [(graph, None, None)], began)
+def check_graph(
+    snapshot: Snapshot, graph: Graph, began: Mapping[str, bool], author: str | None = None
+) -> SandboxView:
+    return _check_preconditions(snapshot, [(graph, author, None)], began)
 
 
 def _check_preconditions(

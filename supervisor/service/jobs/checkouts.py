@@ -35,6 +35,7 @@ from ...venv_step import as_written, venv_folder
 from . import upstream
 from .commit_messages import worded_for
 from .job_context import JobContext
+from .undo import undoing_commit
 
 REVIEW_DIFF_LIMIT = 100_000
 NAMES_TRIED = 200
@@ -111,7 +112,10 @@ async def ready_worktree(cx: JobContext, job: Prepare | Launch | HandIn | Update
 
 
 def _fill(cx: JobContext, job: BaseJob, worktree: Worktree, checkout: Checkout) -> None:
-    worktree.ensure_on_branch(checkout.branch, tip := cx.base(job).tip())
+    start = tip = cx.base(job).tip()
+    if isinstance(job, Prepare) and job.undo and not cx.repo.tip(checkout.branch):
+        start = undoing_commit(cx, checkout, job.undo, tip)
+    worktree.ensure_on_branch(checkout.branch, start)
     worktree.make_usable(checkout.branch)
     # Setup should see what the blockers add. A conflict is met again later, when an agent can resolve it.
     for commit in job.beneath if isinstance(job, Prepare) else ():

@@ -70,14 +70,17 @@ def _build(cx: JobContext, job: Build) -> Built | Obstacle:
     closes = [cx.tickets[name] for name in job.closes]
     if not set(repo.changed(job.onto, tree)) - {ticket.source for ticket in closes}:
         return Built("empty", job.onto)
-    final, closed = tree_with_status(cx, tree, closes, "done")
-    work = replace(work_message(cx, job.checkout, job.message.removeprefix("Merge ")), like=job.head)
-    work = replace(work, only_chosen=bool(work.chosen))
+    status: Status = "backlog" if job.undo else "done"
+    final, closed = tree_with_status(cx, tree, closes, status)
+    work = work_message(
+        cx, job.checkout, job.message.removeprefix("Merge "), type="revert" if job.undo else ""
+    )
+    work = replace(work, body=job.undo.body if job.undo else "", like=job.head, only_chosen=bool(work.chosen))
 
     def commit_of(tree: str, parents: Iterable[str], message: CommitMessage, git: Git = repo) -> str:
         return commits.commit_tree(git, tree, parents, worded_for(cx, job.checkout, tip, message))
 
-    closing = CommitMessage.routine(f"Set {', '.join(closed)} to done", work.ticket, job.head)
+    closing = CommitMessage.routine(f"Set {', '.join(closed)} to {status}", work.ticket, job.head)
     if job.settings.via == "merge" and job.settings.method in ("squash", "rebase"):
         own_commits = linear_history.own_commits(repo, job.head, [job.onto, *job.shipped])
         # Commits that apply only together with a conflict's resolution are squashed.
@@ -92,7 +95,7 @@ def _build(cx: JobContext, job: Build) -> Built | Obstacle:
     if job.settings.via == "merge":
         # The status has a commit of its own beneath the merge, or `git pull --rebase` would undo it.
         own = repo("rev-parse", f"{job.head}^{{tree}}")
-        marked, _ = tree_with_status(cx, own, closes, "done")
+        marked, _ = tree_with_status(cx, own, closes, status)
         side = job.head if marked == own else commit_of(marked, [job.head], closing)
         # It has no type, or a changelog made from the history would list the work twice.
         merging = CommitMessage.routine(job.message, work.ticket, job.head)

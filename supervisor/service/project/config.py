@@ -136,7 +136,13 @@ class Config:
 
     def read_board(self, wanted: Collection[str] = ()) -> Board:
         """With a warning, if it is not the checkout's."""
-        board, source = self.tracker.read(wanted), self.source
+        try:
+            board, source = self.tracker.read(wanted), self.source
+        except Refusal as fault:
+            # A remote on GitHub is only a guess at a board, and work with no ticket can do without.
+            if wanted or self.tracker.kind != "github" or self.written.tracker.model_fields_set:
+                raise
+            return Board({}, (warning(f"GitHub's issues cannot be read: {fault}"),))
         if not source.commit:
             return board
         said = (

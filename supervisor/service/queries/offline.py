@@ -61,6 +61,8 @@ def _answer_from_state(project: Project, call: str, arguments: dict[str, Any]) -
 
         snapshot = _snapshot(project, state, wanted)
         note_reopened(cx := Context(state, snapshot.world, time.time()), fresh=True)
+        if call == "preview_revert":
+            _apply_unrecorded(project, cx)
         answer = getattr(QueryHandlers(store, LocalExecutor(project.tag)), call)(cx, snapshot, **arguments)
         return answer() if callable(answer) else answer
 

@@ -5,16 +5,19 @@ from functools import partial
 from pathlib import Path
 
 from ...engine.context import Context
+from ...engine.scheduling.tasks import unfinished_run
 from ...system.executor import LocalExecutor
 from ..api.views import (
     ChangeView,
     DetailView,
     EpicView,
     Preview,
+    RevertPreview,
     ReviewView,
     SandboxView,
     StatusView,
     SummaryView,
+    TaskPreview,
 )
 from ..diagnostics import preflight
 from ..diagnostics.sandbox_outlook import NOTHING_STARTS
@@ -22,6 +25,7 @@ from ..storage.event_log import EventLog
 from ..storage.snapshot import Snapshot
 from . import ticket_detail
 from .epic_status import EpicStatus
+from .one_off_previews import revert_preview, task_preview
 from .plan_status import loose_name, plan_targets
 from .review_round import review_view
 from .story import tell_story
@@ -66,6 +70,9 @@ class QueryHandlers:
     def preview(
         self, cx: Context, snapshot: Snapshot, targets: list[str], env: object
     ) -> Callable[[], Preview]:
+        if run := unfinished_run(cx, targets):
+            shown = self.status(cx, snapshot, run.id)
+            return lambda: {"status": shown, "uncommitted": [], "sandbox": NOTHING_STARTS}
         plan = plan_targets(cx.board, targets, cx.settings)
         status = self.status(cx, snapshot, plan.epic or loose_name(plan))
         began = preflight.begun(cx.state)
@@ -79,6 +86,22 @@ class QueryHandlers:
             }
 
         return checked
+
+    def preview_task(
+        self,
+        cx: Context,
+        snapshot: Snapshot,
+        text: str,
+        agent: str | None = None,
+        template: str | None = None,
+        env: object = None,
+    ) -> Callable[[], TaskPreview]:
+        return task_preview(cx, snapshot, text, agent, template)
+
+    def preview_revert(
+        self, cx: Context, snapshot: Snapshot, ticket: str, token: str | None = None, env: object = None
+    ) -> Callable[[], RevertPreview]:
+        return revert_preview(cx, snapshot, ticket_detail.ticket_name(cx, ticket), token)
 
     def preview_workflow(
         self, cx: Context, snapshot: Snapshot, path: str, env: object

@@ -29,6 +29,9 @@ def ticket_name(cx: Context, given: str) -> str:
         return given
     if ticket := cx.board.find(given):
         return ticket.id
+    for name in (*cx.state.runs, *cx.state.past):
+        if name.casefold() == given.casefold():
+            return name
     raise Refusal(f"There is no ticket {given}. `wavedeck status` lists them.")
 
 

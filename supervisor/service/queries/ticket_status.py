@@ -5,7 +5,9 @@ from ...digraph import reachable, reverse
 from ...engine import orders, status
 from ...engine.agent import allowances, sessions
 from ...engine.context import Context
+from ...engine.merge import reverting
 from ...engine.needs import Need
+from ...engine.scheduling import tasks
 from ...engine.state import Run
 from ...engine.world import World
 from ..api.views import AgentView, NeedView, TicketView
@@ -36,6 +38,7 @@ class TicketViews:
             state.past.get(name),
             name in state.closed,
             cx.is_parked(name),
+            (*cx.shared.reverted, *cx.shared.reverts),
             cx.board.rank(name),
         )
         known = self._resting.get(name)
@@ -54,12 +57,21 @@ class TicketViews:
         elif entry := state.queued.get(name):
             view["phase"], view["reason"] = "queued", entry.hold.reason if entry.hold else None
             self._show_need(cx, view, entry.need)
-        elif cx.is_parked(name):
+        elif cx.is_parked(name) or (past and tasks.is_taken_out(cx, past)):
+            view["status"] = view["phase"] = "backlog"
             view["reason"] = f"Its merge was reverted. `wavedeck queue {name}` starts it again"
         elif past and not past.given_up and (past.kind != "ticket" or bool(past.merge_commit) == closed):
             self._show_run(cx, view, past)
         verbs = orders.VERBS if run else () if closed else ("queue", "retry", "stop")
         view["can"] = [verb for verb in verbs if not orders.why_not(cx, verb, name)]
+        if past and tasks.can_run_again(cx, past):
+            view["can"] = ["queue"]
+        elif (
+            (closed or past)
+            and (merge := reverting.merge_of(cx, name))
+            and not reverting.why_not_revert(cx, name)
+        ):
+            view["can"], view["token"] = [*view["can"], "revert"], reverting.revert_token(merge.commit)
         return view
 
     def _show_run(self, cx: Context, view: TicketView, run: Run) -> None:

@@ -97,7 +97,8 @@ class HistoryReview:
             for merge in self._merges.values()
             if touched and (not merge.files or not touched.isdisjoint(merge.files))
         ]
-        named = any(NAMED.search(step.message) for step in foreign)
+        ordered = {merge.undone_by: commit for commit, merge in self._merges.items() if merge.undone_by}
+        named = any(NAMED.search(step.message) or step.new in ordered for step in foreign)
         if not (merges or later) or not (concerned or named):
             return
         self._load(concerned)
@@ -114,6 +115,8 @@ class HistoryReview:
             if not self._is_ours(step) or self._undone:
                 near = {commit for path in step.edits for commit in by_path.get(path, ())} & merges
                 self._judge(step, near, merges, files, closely=step.new in recent)
+            if step.new in ordered:  # An agent may have mended it beyond recognition.
+                self._undone[ordered[step.new]] = step.new
             merges |= later & {step.new}
 
     def _judge(

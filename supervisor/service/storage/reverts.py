@@ -22,8 +22,14 @@ class Landings:
 
     @classmethod
     def of(cls, state: State) -> "Landings":
-        candidates = (r.published.candidate if r.published else r.candidate for r in state.runs.values())
+        runs = (run for run in state.runs.values() if not run.undo)  # A revert is to be known for one.
+        candidates = (run.published.candidate if run.published else run.candidate for run in runs)
         return cls(list(state.merges.values()), [(c.onto, c.commit) for c in candidates if c and c.commit])
+
+
+def _key(merge: Merge) -> str:
+    """A merge is judged again once `revert` has taken it out: that commit may have been read already."""
+    return merge.commit[:SHORT] + merge.undone_by[:SHORT]
 
 
 class RevertLedger:
@@ -47,7 +53,7 @@ class RevertLedger:
         if base.name != self._base:
             self._base, self._tip, self._judged, self._undone = base.name, "", set(), {}
         merges = {merge.commit: merge for merge in landings.merged}
-        fresh = [commit for commit in merges if commit[:SHORT] not in self._judged]
+        fresh = [commit for commit, merge in merges.items() if _key(merge) not in self._judged]
         if merges and (fresh or tip != self._tip):
             undone = {commit: by for commit, by in self._undone.items() if commit in merges}
             review = HistoryReview(base, tip, merges, landings.coming, on_board, self._changes, undone)
@@ -55,7 +61,7 @@ class RevertLedger:
                 fresh = review.since(self._tip, fresh)
             if fresh and fresh != [tip]:
                 review.from_the_start(fresh)
-            self._tip, self._undone, self._judged = tip, undone, {commit[:SHORT] for commit in merges}
+            self._tip, self._undone, self._judged = tip, undone, set(map(_key, merges.values()))
             self._save()
         return frozenset(self._undone.keys() & merges.keys())
 

@@ -32,7 +32,8 @@ def wanted_by(state: State) -> set[str]:
     epics = {run.progress.inputs.get("epic", "") for run in state.runs.values() if run.kind == "workflow"}
     scopes = {name: scope for name, scope in state.scopes.items() if not scope.ended}
     named = ((name,) if scope.tickets is None else scope.tickets for name, scope in scopes.items())
-    return epics.union(*named, state.writes) - {""}
+    parked = (run.undo.parks for run in state.runs.values() if run.undo)
+    return epics.union(*named, *parked, state.writes) - {""}
 
 
 def named_in(state: State, arguments: Mapping[str, Any]) -> set[str]:

@@ -60,6 +60,8 @@ class Repository:
 
     def _do_prepare(self, job):
         self._see_base()
+        if job.undo and job.checkout.ticket not in self.branches:  # Edits only add up, so it is one more.
+            self.branches[job.checkout.ticket] = self.commit(self.base, by=job.checkout.ticket)
         return jobs.Prepared(self.branches.setdefault(job.checkout.ticket, self.base), "The text.")
 
     def _do_hand_in(self, job):

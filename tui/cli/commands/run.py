@@ -46,7 +46,7 @@ def run(invocation: Invocation, /, targets: tuple[str, ...], yes: bool, auto: bo
         tables.show_status(out, status, needs=how["detach"] or run["state"] != "stalled")
     else:
         tables.show_plan(out, status)
-    _doubt_the_gates(invocation)
+    doubt_the_gates(invocation)
     invocation.show_faults(status)
     if status["errors"]:
         raise Refusal("Nothing was started. Correct the tickets, and run again.")
@@ -64,7 +64,7 @@ def run(invocation: Invocation, /, targets: tuple[str, ...], yes: bool, auto: bo
     follow(invocation, name, status["seq"], **how)
 
 
-def _doubt_the_gates(invocation: Invocation) -> None:
+def doubt_the_gates(invocation: Invocation) -> None:
     from ....supervisor.service.diagnostics.gate_doubts import gate_doubts
 
     for doubt in gate_doubts(invocation.config):

@@ -1,0 +1,63 @@
+"""A task: one piece of work that is on no board, and is a scope of its own."""
+
+from ...board.ticket import Ticket
+from ...errors import Refusal
+from ...workflow.advance import begin
+from ...workflow.graph import Graph, Progress, Work
+from .. import events
+from ..context import Context
+from ..inputs import CarryOn, RunTask
+from ..run import branches
+from ..state import Run
+from . import scopes
+
+TITLE_LENGTH = 60
+
+
+def as_ticket(name: str, text: str) -> Ticket:
+    """Its title is its first line, or as much of that as suits a commit's subject."""
+    line = " ".join(next(filter(str.strip, text.splitlines()), "").lstrip("# ").split()) or name
+    if len(line) > TITLE_LENGTH:
+        line = (line[:TITLE_LENGTH].rpartition(" ")[0] or line[:TITLE_LENGTH]) + "…"
+    return Ticket(name, line, type="task", body="" if line == text.strip() else text.strip())
+
+
+def begin_task(graph: Graph, name: str) -> Progress:
+    known = {"ticket": name, "epic": ""}
+    return begin(graph, {each: known[each] for each in graph.inputs if each in known})
+
+
+def is_taken_out(cx: Context, run: Run) -> bool:
+    return run.kind == "task" and run.merge_commit in cx.shared.reverted
+
+
+def can_run_again(cx: Context, run: Run) -> bool:
+    return run.kind == "task" and bool(run.ended) and (not run.merge_commit or is_taken_out(cx, run))
+
+
+def unfinished_run(cx: Context, names: list[str]) -> Run | None:
+    """The run that `run` means, if it is given one that is no ticket's."""
+    run = cx.state.runs.get(names[0].lower()) or cx.state.runs.get(names[0]) if len(names) == 1 else None
+    return run if run and run.kind != "ticket" and run.scope == run.id else None
+
+
+def carry_on(cx: Context, order: CarryOn) -> None:
+    scopes.open_scope(cx, order.name, (), order.auto)
+    scopes.look_again(cx, cx.state.runs[order.name])
+
+
+def run_task(cx: Context, order: RunTask) -> None:
+    name, graph = order.checkout.ticket, order.graph
+    if name in cx.state.runs:
+        raise Refusal(f"{name} already has a run.")
+    branches.require_free(cx, order.checkout)
+    ticket, progress = as_ticket(name, order.text), begin_task(graph, name)
+    work = Work(id=name, title=ticket.title, text=ticket.body)
+    run = Run(name, ticket.title, name, "task", graph.name, cx.keep(graph), progress, cx.now, work)
+    run.agent, run.branch = order.agent, order.checkout.branch
+    if past := cx.state.past.pop(name, None):
+        run.remote_heads = past.remote_heads
+        cx.state.merges.pop(past.merge_commit or "", None)
+    cx.state.runs[name] = run
+    scopes.open_scope(cx, name, (), order.auto)
+    cx.emit(events.Accepted(name, f"Accepted as {graph.name}: {run.title}", ticket.body, branch=run.branch))

@@ -1,0 +1,81 @@
+"""Tasks and reverts in the simulated engine."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.engine.random_epic import HOUR, RandomEpic
+from tests.support.simulation import Simulation, templates
+from wavedeck.supervisor.engine.inputs import RunRevert, RunTask, WorldChanged
+from wavedeck.supervisor.engine.job_base import Checkout
+from wavedeck.supervisor.errors import Refusal
+
+
+def revert(world, ticket):
+    world.tell(RunRevert(Checkout.of(f"revert-{ticket}"), ticket, templates()["revert"]))
+    return world
+
+
+def see_reverted(world, *commits):
+    world.world = replace(world.world, reverted=frozenset(commits))
+    world.tell(WorldChanged())
+
+
+class LeavesItParked(RandomEpic):
+    def order(self, verb, ticket, *rest):
+        return (
+            "" if verb == "queue" and self.context.is_parked(ticket) else super().order(verb, ticket, *rest)
+        )
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_promises_hold_for_tasks_and_reverts(seed):
+    world = LeavesItParked(seed).play()
+    world.trouble, ticket = 0.15, world.dice.choice(list(world.blockers))
+    for name in ("do-1", "do-2"):
+        world.tell(RunTask(Checkout.of(name), "Mend it.", templates()["deliver"], auto=world.auto))
+    revert(world, ticket)
+    for round in range(200):
+        if round < 20:
+            world.disturb()
+        else:
+            world.trouble = 0
+        world.run(50 if round < 20 else HOUR).attend()
+    assert {"do-1", "do-2", f"revert-{ticket}"} <= set(world.order_of_landing)
+    assert world.context.is_parked(ticket) and "need: reverted" not in world.reached
+    assert not (
+        world.state.jobs or world.state.runs or world.agents or {"do-1", "do-2"} & {*world.state.closed}
+    )
+
+
+def test_a_revert_that_is_read_before_its_landing_is_heard_of_is_nobody_elses():
+    world = Simulation({"T-1": []}).start(auto=True).run()
+    merge, launches = world.base, len(world.launches)
+    world.lag = lambda job: 5
+    revert(world, "T-1").run(until=lambda: world.base != merge)
+    see_reverted(world, merge)
+    assert world.run().context.is_parked("T-1") and len(world.launches) == launches
+    assert not world.said("T-1", "need") and not world.state.shared.reverts
+    with pytest.raises(Refusal, match="already reverted"):
+        revert(world, "T-1")
+
+
+def test_a_revert_ends_if_the_operator_makes_it_with_git_first():
+    world = Simulation({"T-1": []}).start().run()
+    see_reverted(revert(world, "T-1").run(10), world.base)
+    assert world.run().order_of_landing == ["T-1"] and world.context.is_parked("T-1")
+    assert not (world.state.runs or world.branches)
+
+
+def test_a_revert_that_fails_gets_an_agent_only_when_asked_and_then_needs_a_merge():
+    world = Simulation({"T-1": []}).start().run()
+    launches = len(world.launches)
+    world.passes = lambda edits: len(edits) != 2
+    need = revert(world, "T-1").run().state.runs["revert-T-1"].need
+    assert (need.code, need.command, len(world.launches)) == (
+        "revert-stuck",
+        "wavedeck retry revert-T-1",
+        launches,
+    )
+    world.order("retry", "revert-T-1")
+    assert world.run().state.runs["revert-T-1"].need.kind == "merge"

@@ -1,0 +1,72 @@
+"""Commands that start a run with no ticket of its own."""
+
+import sys
+
+import click
+
+from ....supervisor.errors import Refusal
+from ..arguments import complete_agent, complete_workflow, ticket_argument, yes_option
+from ..invocation import Invocation, pass_invocation
+from ..ticket_output import show_revert
+from .decide import token_option
+from .run import doubt_the_gates, follow, run_options, say_how_confined, try_gates_inside
+
+
+@click.command()
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@click.option("--agent", metavar="NAME", shell_complete=complete_agent, help="The agent that does it.")
+@click.option("--template", metavar="NAME", shell_complete=complete_workflow, help="Its workflow.")
+@run_options
+@pass_invocation
+def do(
+    invocation: Invocation,
+    /,
+    words: tuple[str, ...],
+    agent: str | None,
+    template: str | None,
+    yes: bool,
+    auto: bool,
+    **how: bool,
+) -> None:
+    """Land one task that has no ticket.
+
+    A TEXT of - is read from stdin. Given again, an unfinished task carries on.
+    """
+    client, piped = invocation.operator(), words == ("-",)
+    if piped and not (yes or sys.stdin.isatty()):
+        raise Refusal("The task comes from stdin, so nobody could answer a question there. Pass --yes.")
+    text = sys.stdin.read() if piped else " ".join(words)
+    preview = client.preview_task(text, agent, template)
+    invocation.err.line((preview["title"], "bold"))
+    invocation.err.text(
+        f"{preview['agent']}, by the workflow {preview['template']}: {preview['description']}", "dim"
+    )
+    doubt_the_gates(invocation)
+    say_how_confined(invocation, preview["sandbox"], auto=auto)
+    if not yes:
+        invocation.confirm(f"Start it{' in auto mode, merging whatever passes' if auto else ''}?")
+    try_gates_inside(invocation, preview["sandbox"])
+    after = client.status()["seq"]
+    follow(invocation, client.do(text, auto, agent, template), after, **how)
+
+
+@click.command()
+@ticket_argument
+@token_option
+@yes_option
+@click.option("--headless", is_flag=True, hidden=True, expose_value=False)  # It always is.
+@click.option("--json", "as_json", is_flag=True, help="Print each event as one line of JSON.")
+@click.option("--detach", is_flag=True, help="Return at once; the revert goes on.")
+@pass_invocation
+def revert(invocation: Invocation, /, ticket: str, token: str | None, yes: bool, **how: bool) -> None:
+    """Take a merged ticket out through the gates, and park it."""
+    client = invocation.operator()
+    preview = client.preview_revert(ticket.removesuffix(":"), token)
+    show_revert(invocation.err, preview)
+    if not yes:
+        invocation.confirm(
+            f"Revert {preview['id']}{' all the same' if preview['merged_dependants'] else ''}?"
+        )
+    try_gates_inside(invocation, preview["sandbox"])
+    after = client.status()["seq"]
+    follow(invocation, client.revert(preview["id"], preview["token"]), after, headless=True, **how)
