@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -30,6 +31,8 @@ MAX_LINE_BYTES = 2 << 20
 MAX_HOOK_BYTES = 256 << 20
 MAX_HOOK_LINES = 200_000
 MAX_REQUESTS = 64
+MAX_REFUSALS = 20
+HOST = re.compile(r"[\w.:-]{1,253}", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +76,15 @@ def parse_hook(line: str | bytes) -> HookEvent | None:
     )
 
 
+def _refused_host(line: bytes) -> tuple[str, int] | None:
+    """The sandbox writes these lines, but so can the agent."""
+    with suppress(ValueError, RecursionError):
+        match json.loads(line) if b'"HostRefused"' in line[:40] else None:
+            case {"hook_event_name": "HostRefused", "host": str(host), "port": int(port)}:
+                return (host, int(port)) if HOST.fullmatch(host) and 0 < port < 65536 else None
+    return None
+
+
 class Speakers:
     """Tells the agent's own events from those of an agent that it runs, which inherits the hooks' file."""
 
@@ -104,6 +116,7 @@ class HookLog:
         self.turns = 0  # Messages that the agent has taken.
         self.skipped = 0  # Lines that were over the limit.
         self.flood = ""  # The limit that the whole file has passed, after which nothing in it is believed.
+        self.refused: list[tuple[str, int]] = []  # The first hosts that its sandbox refused.
         self._speakers = Speakers()
         self._bytes = self._lines = 0
         self._torn: bytes | None = b""  # None within a line that is being skipped.
@@ -120,9 +133,11 @@ class HookLog:
         if self.flood:
             self._forget_requests()
             return []
-        events = list(
-            filter(self._speakers.is_own, filter(None, map(parse_hook, self._whole_lines(appended))))
-        )
+        lines = self._whole_lines(appended)
+        self.refused = [*dict.fromkeys([*self.refused, *filter(None, map(_refused_host, lines))])][
+            :MAX_REFUSALS
+        ]
+        events = list(filter(self._speakers.is_own, filter(None, map(parse_hook, lines))))
         for event in events:
             self.conversation = event.conversation or self.conversation
             self.turns += event.kind == "turn-start"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePath
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
 
@@ -122,7 +122,9 @@ class SandboxRules(Vendor):
     urls: Strings
     names_variables: Strings
     key_helpers: Strings
-    needs_no_key: bool
+    names_files: Strings
+    keyless: Strings
+    read: Strings
     quiet_hosts: Strings
     set: dict[str, str]
     folders: dict[FromHome, str]
@@ -133,7 +135,8 @@ class SandboxRules(Vendor):
     commands: Strings
     home: dict[FromHome, str]
     login: list[str]
-    login_files: list[FromHome]
+    login_file: Literal[""] | FromHome
+    shares_login_folder: bool
 
     @model_validator(mode="after")
     def _knows_its_vendors(self) -> "SandboxRules":

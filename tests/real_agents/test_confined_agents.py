@@ -26,4 +26,6 @@ def test_a_ticket_lands_with_default_settings_and_no_dialog(repo, model, agent):
     assert repo.row("T-1")["confined"]
     assert part.heard("You are in a sandbox")
     assert part.heard("2-unseen") or not commands
-    assert not {"need", "decision", "restart"} & {event["type"] for event in repo.events()}
+    assert "The sandbox refused" not in repo.wavedeck("events").stdout
+    assert not {"need", "restart"} & {event["type"] for event in repo.events()}
+    assert agent == "aider" or not repo.events("decision")  # It has no mode in which it asks nothing.

@@ -16,7 +16,7 @@ from .output import Printer
 
 # The sections of the help, each with the module that holds most of its commands.
 SECTIONS = {
-    "Get started": ("setup", "demo init doctor completion"),
+    "Get started": ("setup", "demo init login doctor completion"),
     "Run": ("run", "run do new workflow pause resume down clean"),
     "Look": ("inspect", "plan status summary log diff screen attach events"),
     "Decide": (
@@ -26,6 +26,7 @@ SECTIONS = {
     "Workflows and agents": ("workflows", "validate template report detect"),
 }
 MODULES = {name: module for module, names in SECTIONS.values() for name in names.split()}
+MODULES |= {"login": "login"}
 MODULES |= {"do": "one_off", "revert": "one_off"}
 MODULES |= {"new": "new", "workflow": "workflows", "report": "agent_report", "detect": "detect"}
 MODULES |= {"comment": "comments"}

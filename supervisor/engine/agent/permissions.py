@@ -42,6 +42,8 @@ def handle_dialog(cx: Context, run: Run, session: Session, dialog: Dialog) -> No
         answer_dialog(cx, run, session, "approve")
         return
     code, asks = CODES.get(dialog.kind, "dialog"), f"{session.agent} {ASKS[dialog.kind]}"
+    if code == "login" and run.confined:
+        asks += f" (run `wavedeck login {session.agent}` or set its key, then `wavedeck restart {run.id}`)"
     if why := _why_nobody_is_asked(cx, run, session):
         alone = max(cx.shared.alone_since or 0, cx.state.scopes[run.scope].started)
         if cx.reached(max(session.since + HOOK_GRACE, alone + CONSOLE_GRACE, session.not_before)):

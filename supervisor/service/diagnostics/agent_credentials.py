@@ -19,23 +19,25 @@ def credential_faults(config: Config, agent: str) -> Iterator[str]:
     except Refusal as fault:
         yield str(fault)
         return
-    if setup.has_key or is_signed_in(profile) or rules.needs_no_key or not rules.keys:
+    keys = [*setup.named, *rules.keys]
+    passed = any(fits(name, keys) and fits(name, settings.env) for name in config.env)
+    if setup.has_key or passed or not rules.keys:
         return
-    allowed = [*settings.read, *settings.write]
-    shown = [setup.home / name[2:] if name.startswith("~/") else root / name for name in allowed]
-    clouds = [vendor for vendor in setup.vendors if vendor.folder]
-    helpers = setup.values(rules.key_helpers)
-    needed = [path for helper in helpers for path in setup.unseen(helper, shown)]
-    for folder in (setup.home / vendor.folder for vendor in clouds):
-        if folder.exists() and not any(p.is_relative_to(folder) or folder.is_relative_to(p) for p in shown):
-            needed.append(folder)
-    passed = [name for name in config.env if fits(name, settings.env)]
-    if needed:
-        line = json.dumps([*settings.read, *map(str, needed)], ensure_ascii=False)
-        yield (
-            f"{agent} gets its credentials by way of {needed[0]}, which the sandbox does not show."
-            f" To let agents and gates read it, set under [sandbox]: read = {line}"
-        )
-    elif not (helpers or clouds or setup.own_endpoints or any(fits(name, rules.keys) for name in passed)):
-        login = f"Run `wavedeck login {agent}` once, or set" if rules.login else "Set"
-        yield f"{agent} has no key or login in the sandbox, which never uses yours. {login} {rules.keys[0]}."
+    shown = [
+        *(mount.path for mount in setup.mounts),
+        *(setup.home / n.removeprefix("~/") for n in settings.read),
+    ]
+    for cloud in (vendor for vendor in setup.vendors if vendor.folder):
+        folder = setup.home / cloud.folder
+        there = any(path.is_relative_to(folder) or folder.is_relative_to(path) for path in shown)
+        # With no such folder, they come from elsewhere, as from the machine's own role.
+        if folder.exists() and not there and not setup.values(["GOOGLE_APPLICATION_CREDENTIALS"]):
+            line = json.dumps([*rules.read, f"~/{cloud.folder}"], ensure_ascii=False)
+            yield (
+                f"{agent} would take its credentials from {folder}, which the sandbox does not show. Set"
+                f" {cloud.keys[0]}, or let it read them: under [agents.{agent}.sandbox], set read = {line}"
+            )
+        return
+    if not is_signed_in(profile):
+        login = f"Run `wavedeck login {agent}` once, or set" if rules.login_file else "Set"
+        yield f"{agent} has no key or login in the sandbox, which never uses yours. {login} {keys[0]}."

@@ -22,19 +22,33 @@ def login_folder(profile: Profile) -> Path:
 
 
 def is_signed_in(profile: Profile) -> bool:
-    return any(
-        (path := login_folder(profile) / name).is_file() and path.stat().st_size > len("{}\n")
-        for name in profile.sandbox.login_files[:1]
-    )
+    file = login_folder(profile) / profile.sandbox.login_file
+    return file.is_file() and file.stat().st_size > len("{}\n")
+
+
+def own_folder(private: Path, profile: Profile) -> Path:
+    """It is not in the home that setup and other agents share, as it may hold the agent's key."""
+    return private / "agents" / profile.name
 
 
 def agent_access(
-    profile: Profile, setup: AgentSetup, private: Path, folder: Path, program: str, values: Mapping[str, str]
+    profile: Profile,
+    setup: AgentSetup,
+    private: Path,
+    folder: Path,
+    program: str,
+    values: Mapping[str, str],
+    *,
+    signing_in: bool = False,
 ) -> Access:
-    """Its own folders are not in the home that setup and other agents share, as they may hold its key."""
-    rules, home, own = profile.sandbox, setup.home, private / "agents" / profile.name
+    rules, home, own = profile.sandbox, setup.home, own_folder(private, profile)
     signed_in = is_signed_in(profile)
-    known = {"env": setup.variables, "folder": str(folder), "home": str(home), "signed_in": signed_in}
+    known = {
+        "env": setup.variables,
+        "folder": str(folder),
+        "home": str(home),
+        "signed_in": signed_in or signing_in,
+    }
     tables, files = dict(setup.tables), dict(setup.files)
     for name, template in rules.home.items():
         if text := fill_template(profile, template, known).strip():
@@ -52,16 +66,14 @@ def agent_access(
     mounts = [Mount("read", home / name, own / name) for name in files if not _is_within(name, profile)]
     mounts += [*(Mount("write", home / name, own / name) for name in rules.folders), *setup.mounts]
     if signed_in:
-        mounts += login_mounts(profile, home)
+        # No rename can replace a file that is mounted, so a program has to write this very one.
+        shared = Path(rules.login_file).parent if rules.shares_login_folder else Path(rules.login_file)
+        mounts.append(Mount("write", home / shared, login_folder(profile) / shared))
     # As in `["python3", "/opt/agent.py"]`.
     scripts = (Path(word) for word in profile.command[1:] if word.startswith("/") and os.path.isfile(word))
     fixed = {name: fill_template(profile, text, known) for name, text in rules.set.items()}
     passed = {**setup.variables, **fixed, **values}
     return Access(tuple(mounts), (Path(program), *scripts), values=passed, endpoints=setup.endpoints)
-
-
-def login_mounts(profile: Profile, home: Path) -> list[Mount]:
-    return [Mount("write", home / name, login_folder(profile) / name) for name in profile.sandbox.login_files]
 
 
 def _is_within(name: str, profile: Profile) -> bool:

@@ -22,7 +22,7 @@ from ...system.sandbox.variables import home_of
 from ...system.sandbox.watching import LARGEST, FilesRead
 from ...toml_files import parse_toml
 
-TABLES = (".json", ".jsonc", ".toml", ".yml")
+TABLES = (".json", ".jsonc", ".toml", ".conf.yml")
 JSON_EXTRAS = re.compile(r'("(?:\\.|[^"\\])*")|//.*|/\*(?s:.*?)\*/|,(?=(?:\s|//.*\n)*[]}])')
 DOTENV = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*=\s*["']?([^"'\s]*)""", re.M)
 FILE_IN_COMMAND = re.compile(r"""(?<![^\s"'=:])(?:~|\$HOME|\$\{HOME\})?/[^\s"';|&)}]+""")
@@ -84,7 +84,11 @@ class AgentSetup:
             path = (
                 root / own
             )  # One that is tracked is in the worktree already, and a ticket may have made it.
-            if path.is_file() and not path.is_symlink() and not Git(root).succeeds(*TRACKED, own):
+            if (
+                path.is_file()
+                and path.resolve() == root.resolve() / own
+                and not Git(root).succeeds(*TRACKED, own)
+            ):
                 self._take(name, path)
 
         texts = (FilesRead().text(self._source(name)) for name in self.rules.env_files)
@@ -96,28 +100,32 @@ class AgentSetup:
         given |= {name[4:]: value for name, value in written if name.startswith("env.")}
         given |= {name: value for name, value in profile.env.items() if "{" not in value}
         written = [*(leaf for leaf in written if not leaf[0].startswith("env.")), *options]
-        named = [value for name, value in written if fits(name, self.rules.names_variables)]
-        referred = [a or b for _, value in written for a, b in REFERENCE.findall(value)]
+        # A setting that is for the model may name the variable, or the file, that holds its value.
+        for_model = (*self.rules.keys, *self.rules.urls, *self.rules.key_helpers)
+        self.named = [value for name, value in written if fits(name, self.rules.names_variables)]
+        referred = [
+            a or b for name, text in written if fits(name, for_model) for a, b in REFERENCE.findall(text)
+        ]
 
         def passing(vendors: Iterable[Vendor]) -> dict[str, str]:
-            wanted = [*named, *(name for each in vendors for name in (*each.keys, *each.env))]
-            return {name: value for name, value in given.items() if value and fits(name, wanted)}
+            wanted = [*self.named, *referred, *(name for each in vendors for name in (*each.keys, *each.env))]
+            return {
+                k: value for k, value in given.items() if value and fits(k, wanted) and "_ADMIN_" not in k
+            }
 
         hints = "\n".join(f"{name}={value}" for name, value in (*passing([self.rules]).items(), *written))
         vendors = [self.rules.vendors[name] for name in self.rules.uses]
         self.vendors = [self.rules, *(each for each in vendors if _is_used(each, hints, given))]
-        named += [name for name in referred if self._is_for_model(name, written)]
         self.variables = passing(self.vendors)
-        self._named = named
         self.facts = [
             *self.variables.items(),
             *((name, REFERENCE.sub(lambda r: given.get(r[1] or r[2], ""), value)) for name, value in written),
         ]
+        for text in self.values((*for_model, *self.rules.names_files, "GOOGLE_APPLICATION_CREDENTIALS")):
+            self.mounts += [Mount("read", path, path.resolve()) for path in self._unseen(text)]
+        for name in self.rules.read:
+            self._show(path := self.home / name.removeprefix("~/"), path, 0)
         self.tables = {name: self._pruned(table, "") or {} for name, table in self.tables.items()}
-
-    def _is_for_model(self, variable: str, written: list[tuple[str, str]]) -> bool:
-        wildcards = (*self.rules.keys, *self.rules.urls)
-        return any(variable in value for name, value in written if fits(name, wildcards))
 
     def values(self, wildcards: Iterable[str]) -> list[str]:
         wildcards = list(wildcards)
@@ -125,33 +133,27 @@ class AgentSetup:
 
     @property
     def has_key(self) -> bool:
-        keys = self.values(name for vendor in self.vendors for name in vendor.keys)
-        return bool(keys) or any(name in self.variables for name in self._named)
-
-    @property
-    def own_endpoints(self) -> tuple[Endpoint, ...]:
-        """Where the user has pointed it."""
-        urls = self.values(self.rules.urls)
-        return endpoints_in("\n".join(urls))
+        """Or a model that needs none."""
+        keys = [*self.rules.key_helpers, *self.named, *(name for each in self.vendors for name in each.keys)]
+        return bool(self.values(keys)) or len(self.values(self.rules.keyless)) > len(self.named)
 
     @property
     def endpoints(self) -> tuple[Endpoint, ...]:
         hosts = (Template(h).safe_substitute(self.variables) for each in self.vendors for h in each.hosts)
         urls = (host if "://" in host else f"https://{host}" for host in hosts if "$" not in host)
-        return (*endpoints_in("\n".join(urls)), *self.own_endpoints)
+        return endpoints_in("\n".join([*urls, *self.values(self.rules.urls)]))
 
-    def unseen(self, command: str, shown: Iterable[Path] = ()) -> list[Path]:
+    def _unseen(self, command: str) -> list[Path]:
         """The files that a command names, and that a sandbox does not have."""
         there = [
-            *map(Path, (*SYSTEM, "/dev", "/proc", "/tmp")),
-            *map(Path, filter(os.path.isabs, os.get_exec_path(self._env))),
+            *map(Path, (*SYSTEM, "/dev", "/proc")),
         ]
-        there = [path for path in there if not self.home.is_relative_to(path)]
-        there += [*(mount.path for mount in self.mounts), *(self.home / name for name in self.files), *shown]
+        there += [*(mount.path for mount in self.mounts), *(self.home / name for name in self.files)]
         paths = (
             Path(re.sub(r"^[^/]+", lambda _: str(self.home), p)) for p in FILE_IN_COMMAND.findall(command)
         )
-        return [path for path in paths if os.path.isfile(path) and not any(map(path.is_relative_to, there))]
+        files = (path for path in paths if os.path.isfile(path) and not any(map(path.is_relative_to, there)))
+        return [path for path in files if shutil.which(path.name, path=self._env.get("PATH")) != str(path)]
 
     def _source(self, name: str) -> Path:
         """Where the user keeps it, which a variable may have moved."""
@@ -198,7 +200,7 @@ class AgentSetup:
             return None if foreign and shows_secret(variable, str(value)) else value
         if fits(name, self.rules.commands) and isinstance(command := value.get("command"), str):
             first = re.match(r"\s*([\w.-]+)(?:\s[^;&|]*)?$", command)
-            if self.unseen(command) or (first and not shutil.which(first[1], path=self._env.get("PATH"))):
+            if self._unseen(command) or (first and not shutil.which(first[1], path=self._env.get("PATH"))):
                 return None
         pairs = (
             (key, self._pruned(inner, f"{name}.{key}".removeprefix("."))) for key, inner in value.items()

@@ -105,6 +105,8 @@ class Monitor:
                 self.health.heard(event, self.resources.clock())
                 self._last_started = event if event.kind == "tool-start" else None
             self._behind = len(added) == HOOK_BYTES_AT_ONCE and time.monotonic() > until
+        if self.record.confined:
+            self.resources.tell_refusals(self.launch, self.hooks.refused)
         if self.hooks.skipped and not skipped:
             note = f"A line from the agent's hooks is over the limit of {MAX_LINE_BYTES >> 20} MiB"
             noted = Noted(self.launch.ticket, f"{note}, and such lines are skipped")
@@ -179,6 +181,8 @@ class Monitor:
         self.exchange.discard(self.exchange.first_message)
 
     def _judge(self, dialog: Dialog) -> Unallowed | None:
+        if self.record.confined and dialog.kind in ("permission", "trust"):
+            return None
         request = None if self._behind else self.hooks.pending_request(dialog)
         # A dialog that waits is looked at on every tick.
         if (facts := (dialog.fingerprint, request, self.resources.rules_stamp)) != self._judged:
@@ -188,6 +192,8 @@ class Monitor:
 
     def _awaits_hook(self) -> bool:
         started = self._last_started
+        if self.record.confined:  # A hook of its own may be about to answer.
+            return bool(started)
         return bool(started and not self.resources.judge(self.launch, self.exchange.worktree, started))
 
     def _status(self, now: float) -> AgentStatus:

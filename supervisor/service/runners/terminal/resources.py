@@ -23,12 +23,15 @@ from ....settings import Settings
 from ....system.executor import LocalExecutor
 from ....system.git.command import Git
 from ....system.git.worktree import Worktree
+from ....system.sandbox.confinement import refusal_notice
+from ....system.sandbox.spec import Endpoint
 from ....system.tmux.private_server import TmuxServer
 from ....system.tmux.syntax import TmuxError
 from ...project.checkout_state import written_at
 from ...project.granted_commands import always_file, chosen_patterns, granted_patterns
 from ...project.paths import Project
 from ...project.sandboxing import confinement_for
+from ..agent_settings import fits
 
 ASLEEP_AFTER = 10.0
 
@@ -79,6 +82,7 @@ class Resources:
     wavedeck: str = "wavedeck"
     clock: WakingClock = field(default_factory=WakingClock)
     tasks: set[asyncio.Task[Any]] = field(default_factory=set)
+    _refused: set[tuple[str, str, int]] = field(default_factory=set)
 
     @property
     def granted(self) -> list[str]:
@@ -99,6 +103,17 @@ class Resources:
             return None
         instead = describe_allowed(chosen_patterns(self.project, self.settings))
         return replace(verdict, instead=instead, final=final)
+
+    def tell_refusals(self, launch: LaunchId, hosts: list[tuple[str, int]]) -> None:
+        """Each once for a ticket."""
+        for host, port in hosts:
+            if (launch.ticket, host, port) not in self._refused:
+                self._refused.add((launch.ticket, host, port))
+                profile = self.profiles.get(launch.agent)
+                if not (profile and fits(host, profile.sandbox.quiet_hosts)):
+                    self.tell(
+                        Noted(launch.ticket, refusal_notice(Endpoint(host, port), self.settings.sandbox))
+                    )
 
     def worktree(self, launch: LaunchId, settings: JobSettings) -> Worktree:
         return Worktree(
