@@ -8,8 +8,12 @@ import signal
 import termios
 import tty
 
+from ..errors import Refusal
+
 
 def run_in_own_terminal(argv: list[str], env: dict[str, str]) -> int:
+    if not os.isatty(0):
+        raise Refusal("This needs a terminal. Over ssh, use `ssh -t`.")
     size, modes = termios.tcgetwinsize(0), termios.tcgetattr(0)
     child, terminal = pty.fork()
     if not child:

@@ -12,6 +12,7 @@ from ...errors import Refusal
 from ...settings import SandboxSettings
 from ...system.executor import LocalExecutor
 from ...system.guarded_files import read_below
+from ...system.own_terminal import run_in_own_terminal
 from ...system.sandbox.availability import trouble
 from ...system.sandbox.confinement import Confinement
 from ...system.sandbox.watching import LARGEST
@@ -24,7 +25,7 @@ def sign_in(
     settings: SandboxSettings,
     env: Mapping[str, str],
     root: Path,
-    run: Callable[[list[str], dict[str, str]], int],
+    run: Callable[[list[str], dict[str, str]], int] = run_in_own_terminal,
 ) -> None:
     rules = profile.sandbox
     if not rules.login_file:

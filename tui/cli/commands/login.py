@@ -19,7 +19,6 @@ def login(invocation: Invocation, agent: str) -> None:
     from ....supervisor.agents.profile import load_profiles
     from ....supervisor.service.runners.agent_login import sign_in
     from ....supervisor.settings import load_settings
-    from ....supervisor.system.own_terminal import run_in_own_terminal
 
     if invocation.read_only:
         raise Refusal("Signing in is a change, which --read-only refuses.")
@@ -33,13 +32,9 @@ def login(invocation: Invocation, agent: str) -> None:
     if agent not in (profiles := load_profiles(settings.agents, folder)):
         raise Refusal(f"There is no agent named {agent}. Use one of {', '.join(sorted(profiles))}.")
 
-    def run(argv: list[str], env: dict[str, str]) -> int:
-        if not os.isatty(0):
-            raise Refusal("Signing in needs a terminal. Over ssh, use `ssh -t`.")
+    if profiles[agent].sandbox.login_file:
         invocation.err.text(
             f"Open the link that {agent} shows. If it stays open once signed in, quit it.", "dim"
         )
-        return run_in_own_terminal(argv, env)
-
-    sign_in(profiles[agent], settings.sandbox, os.environ, root, run)
+    sign_in(profiles[agent], settings.sandbox, os.environ, root)
     invocation.out.text(f"{agent} is signed in, for the sandboxes of all your repositories.", "green")
