@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, Va
 from ..errors import Refusal, explain
 from ..settings import MAX_PROFILES, Name, OneOrMany, Section, Strings, overlay, within
 from ..toml_files import read_toml
+from .conversation_logs import LogFormat
 from .states import PromptKind
 
 BUILT_IN = Path(__file__).with_name("profiles")
@@ -165,6 +166,7 @@ class Profile(Section):
     longest_message: Annotated[int, within(1, 1_000_000_000)]
     env: dict[str, str]
     files: dict[Name, str]
+    conversation_log: LogFormat
     transcript: Name
     last_answer: Lowest
     sandbox: SandboxRules

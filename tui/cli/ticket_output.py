@@ -1,6 +1,7 @@
 """A ticket's thread, diff and screen, for the commands and for those typed into a headless run."""
 
 import sys
+import time
 
 from ...supervisor.errors import Refusal
 from ...supervisor.service.api.client import Client
@@ -8,9 +9,30 @@ from ...supervisor.service.api.views import CommentView, RevertPreview
 from ..text import one_line, plain
 from .event_lines import event_rows
 from .invocation import in_pane
-from .output import Printer
+from .output import Printer, wrapped
 
 DIFF_TONES = {"+++": "bold", "---": "bold", "diff ": "bold", "@@": "cyan", "+": "green", "-": "red"}
+VOICES = {"told": ("│ ", "dim"), "said": ("", ""), "tool": ("→ ", "cyan"), "screen": ("", "")}
+
+
+def show_transcript(client: Client, out: Printer, ticket: str) -> None:
+    for number, launch in enumerate(launches := client.transcript(ticket)):
+        began, last = time.strftime("%a %d %b %H:%M:%S", time.localtime(launch["began"])), ""
+        heading = one_line(f"── {launch['agent']} as {launch['role']}, at {launch['step']}")
+        out.lines([*[()] * bool(number), ((heading, "bold"), (f"  {began}", "dim"))])
+        for entry in launch["entries"]:
+            (lead, tone), is_tool = VOICES[entry["voice"]], entry["voice"] == "tool"
+            lines = [one_line(entry["text"])] if is_tool else plain(entry["text"]).splitlines()
+            room = out.width - len(lead) if out.width and entry["voice"] in ("told", "said") else None
+            out.lines([()] * (not is_tool or last != "tool"))
+            out.lines([((lead + part).rstrip(), tone)] for line in lines for part in wrapped(line, room))
+            last = entry["voice"]
+        if not launch["entries"]:
+            out.text("It printed nothing.", "dim")
+    if not launches:
+        Printer(sys.stderr).text(
+            f"Nothing is kept of what {ticket}'s agents said. See `wavedeck log {ticket}`.", "dim"
+        )
 
 
 def show_log(client: Client, out: Printer, ticket: str) -> None:

@@ -14,7 +14,7 @@ from . import tables
 from .invocation import Invocation
 from .output import Printer
 from .summary_output import show_summary
-from .ticket_output import show_comments, show_diff, show_log, show_revert, show_screen
+from .ticket_output import show_comments, show_diff, show_log, show_revert, show_screen, show_transcript
 
 QUIT = ("q", "quit", "exit")
 ALWAYS = "--always"
@@ -31,14 +31,20 @@ HELP = (
     ("stop ID, queue ID", "stop its agent; let it start"),
     ("do TEXT", "start a task that has no ticket"),
     ("revert ID, revert ID --yes", "see what taking its merge out means; do that"),
-    ("log ID, diff ID, screen ID", "look at it"),
+    ("log ID, diff ID, screen ID", "look at it; also transcript ID"),
     ("status, summary, pause, resume, down", "the whole run"),
     ("quit", "leave; the run goes on"),
 )
 TYPED = re.compile(r"""('[^']*'|"[^"]*"|.+?:-?\d+(?:-\d+)?):?\s+(.+)""")
 TYPED_CHANGE = re.compile(r"--clear|--delete\s+(\d{1,9})|--edit\s+(\d{1,9}):?\s+(.+)")
 QUOTED = re.compile(r"""(['"])((?:(?!\1).)*)\1""")
-VIEWS = {"log": show_log, "diff": show_diff, "screen": show_screen, "comment": show_comments}
+VIEWS = {
+    "log": show_log,
+    "diff": show_diff,
+    "screen": show_screen,
+    "transcript": show_transcript,
+    "comment": show_comments,
+}
 
 
 def lines(until: int) -> Iterator[str]:

@@ -12,6 +12,7 @@ from .views import (
     DetailView,
     EpicView,
     EventView,
+    LaunchTranscript,
     PaneView,
     Preview,
     RevertPreview,
@@ -99,6 +100,10 @@ class Calls:
     @query
     def summary(self, epic: str | None = None, since: float | None = None) -> SummaryView:
         """With no epic, the recent runs. With a time, only the tickets that have moved since."""
+
+    @query
+    def transcript(self, ticket: str) -> list[LaunchTranscript]:
+        """What its agents said, launch by launch."""
 
     @query
     def events(self, after: int) -> list[EventView]:

@@ -277,6 +277,19 @@ class SummaryView(TypedDict):
     decisions: list[DecisionView]  # First those that hold up most.
 
 
+class TranscriptEntry(TypedDict):
+    voice: Literal["told", "said", "tool", "screen"]  # The last is raw text: its pane, or its chat file.
+    text: str
+
+
+class LaunchTranscript(TypedDict):
+    role: str  # "author", "reviewer" or "fixer".
+    agent: str
+    step: str  # At which it was launched.
+    began: float
+    entries: list[TranscriptEntry]
+
+
 class PaneView(TypedDict):
     socket: str  # Of the tmux server.
     launch: int  # The pane has it as its option `@launch`.

@@ -61,6 +61,9 @@ class Handlers:
         if query == "status":
             await self._look_quickly()
             return self._supervisor.status(arguments["epic"])
+        if query == "transcript":
+            name = ticket_name(self._supervisor.context(), arguments["ticket"])
+            await self._supervisor.runner.keep_transcripts(name)
         snapshot, world = self._supervisor.snapshot, self._supervisor.world
         if query.startswith("preview"):
             snapshot = await self._reloader.peek(self._environment(arguments["env"]))

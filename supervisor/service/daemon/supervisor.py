@@ -58,7 +58,9 @@ class Supervisor:
             store, self._run_job, lambda told: self.jobs.secrets.mask_texts(told), self._on_stored
         )
         self.executor = LocalExecutor(project.tag, project.state)
-        self.runner: AgentRunner = TerminalRunner(project, self.executor, self.driver.tell)
+        self.runner: AgentRunner = TerminalRunner(
+            project, self.executor, self.driver.tell, lambda text: self.jobs.secrets.mask(text)
+        )
         self.jobs = JobContext(project, self.executor, self.runner, self.driver.tell)
         self.jobs.secrets.learn(os.environ)
         self.reloader = Reloader(

@@ -11,6 +11,7 @@ from ..api.views import (
     ChangeView,
     DetailView,
     EpicView,
+    LaunchTranscript,
     Preview,
     RevertPreview,
     ReviewView,
@@ -22,6 +23,7 @@ from ..api.views import (
 from ..diagnostics import preflight
 from ..diagnostics.sandbox_outlook import NOTHING_STARTS
 from ..storage.event_log import EventLog
+from ..storage.kept_transcripts import read_transcripts
 from ..storage.snapshot import Snapshot
 from . import ticket_detail
 from .epic_status import EpicStatus
@@ -66,6 +68,11 @@ class QueryHandlers:
         self, cx: Context, snapshot: Snapshot, epic: str | None = None, since: float | None = None
     ) -> Callable[[], SummaryView]:
         return tell_story(cx, snapshot, partial(self.status, cx, snapshot), epic, since)
+
+    def transcript(
+        self, cx: Context, snapshot: Snapshot, ticket: str
+    ) -> Callable[[], list[LaunchTranscript]]:
+        return partial(read_transcripts, snapshot.config.project, ticket_detail.ticket_name(cx, ticket))
 
     def preview(
         self, cx: Context, snapshot: Snapshot, targets: list[str], env: object

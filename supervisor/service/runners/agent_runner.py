@@ -42,5 +42,8 @@ class AgentRunner(Protocol):
     async def screen(self, launch: LaunchId, ansi: bool) -> str | None:
         """What a person would see of the agent; None if it has no pane."""
 
+    async def keep_transcripts(self, ticket: str) -> None:
+        """Saves what the ticket's agents have said so far. That is done anyway when each is ended."""
+
     async def close(self, kill: bool) -> None:
         """Stops following. With `kill`, also ends every agent."""

@@ -11,7 +11,7 @@ from .. import tables
 from ..arguments import complete_ticket, json_option, targets_argument, ticket_argument
 from ..event_lines import event_rows
 from ..invocation import FAILED, Invocation, pass_invocation
-from ..ticket_output import show_diff, show_log, show_screen
+from ..ticket_output import show_diff, show_log, show_screen, show_transcript
 
 
 @click.command()
@@ -119,6 +119,18 @@ def log(invocation: Invocation, ticket: str, as_json: bool) -> None:
             invocation.out.json(event)
     else:
         show_log(invocation.client, invocation.out, ticket)
+
+
+@click.command()
+@ticket_argument
+@json_option
+@pass_invocation
+def transcript(invocation: Invocation, ticket: str, as_json: bool) -> None:
+    """Print what a ticket's agents said, also after the merge."""
+    if as_json:
+        invocation.out.json(invocation.client.transcript(ticket))
+    else:
+        show_transcript(invocation.client, invocation.out, ticket)
 
 
 @click.command()

@@ -26,6 +26,7 @@ from ....engine.inputs import Noted
 from ....settings import Settings
 from ....system.background import keep_going
 from ....system.executor import LocalExecutor
+from ....system.threads import blocking, blocking_urgently
 from ....system.tmux import panes
 from ....system.tmux.panes import Pane
 from ....system.tmux.private_server import TmuxServer
@@ -38,21 +39,28 @@ from .launch import LaunchRecord, group_of, start_pane, with_wavedeck
 from .monitor import Monitor
 from .resources import Resources
 from .sampler import TICK, Sampler
+from .scribe import Scribe
 
 ATTEMPTS = 3
 TMUX_PATIENCE = 2.0  # Then agents are ended without it.
 RECORDED_AFTER = 0.2  # By then the engine has a job's result.
+SCROLLBACK = ("-J", "-S", "-")
 
 T = TypeVar("T")
 
 
 class TerminalRunner:
     def __init__(
-        self, project: Project, executor: LocalExecutor, tell: Callable[[AgentSeen | Reported | Noted], None]
+        self,
+        project: Project,
+        executor: LocalExecutor,
+        tell: Callable[[AgentSeen | Reported | Noted], None],
+        mask: Callable[[str], str] = str,
     ) -> None:
         self.server = TmuxServer(project.tmux_socket, lambda pane, output: self._sampler.wrote(pane, output))
         self.resources = Resources(project, self.server, executor, tell)
         self._sampler = Sampler(self.resources)
+        self._scribe = Scribe(self.resources, mask)
         self._monitors: dict[int, Monitor] = {}
         self._wanted: dict[int, Watched] = {}
         self._dismissing: dict[LaunchId, asyncio.Task[None]] = {}
@@ -135,6 +143,26 @@ class TerminalRunner:
         )
         return capture.text if capture else None
 
+    async def keep_transcripts(self, ticket: str) -> None:
+        shown = [it.pane for it in self._monitors.values() if it.pane and it.launch.ticket == ticket]
+        await blocking(self._scribe.keep, ticket, await self._scrollbacks(shown), None)
+
+    async def _scrollbacks(self, shown: Sequence[Pane]) -> dict[int, str]:
+        """By launch. Ending an agent does not wait long for this."""
+        found = {}
+        with contextlib.suppress(TmuxError, TimeoutError):
+            async with asyncio.timeout(TMUX_PATIENCE):
+                for pane in shown:
+                    if capture := await panes.capture(self.server, pane, SCROLLBACK, even_dead=True):
+                        found[pane.launch] = capture.text
+        return found
+
+    async def _close_transcripts(
+        self, ticket: str, screens: dict[int, str], is_over: Callable[[LaunchId], bool]
+    ) -> None:
+        with contextlib.suppress(OSError):  # With no thread to be had, the agent must still be ended.
+            await blocking_urgently(self._scribe.keep, ticket, screens, is_over)
+
     async def close(self, kill: bool) -> None:
         self.follow([])
         for task in self.resources.tasks:
@@ -148,7 +176,10 @@ class TerminalRunner:
             launches = {record.launch for record in (found or {}).values()} | {
                 a.launch for a in self._monitors.values()
             }
+            screens = await self._scrollbacks(list(found or {}))
             await self._end(list(found or {}), list(launches))
+            for ticket in {launch.ticket for launch in launches}:
+                await self._close_transcripts(ticket, screens, lambda launch: True)
         self._monitors.clear()
         await (self.server.kill() if kill or found == {} else self.server.close())
 
@@ -176,6 +207,7 @@ class TerminalRunner:
             return monitor
         if found or monitor.exchange.folder.exists():  # Something has run here before.
             await self._clear(launch, math.inf)
+        await blocking(self._scribe.begin, job)
         self._monitors[launch.number] = monitor = Monitor(
             self.resources, *await start_pane(self.resources, job)
         )
@@ -233,8 +265,12 @@ class TerminalRunner:
         is_last = all(other.number <= up_to for other in others if group_of(other) == group)
         found = await self._panes_to_end(launch, [launch] if is_last else [])
         over = [pane for pane in found if pane.launch <= up_to]
+        screens = await self._scrollbacks(over)  # First, since a program may clear its screen as it exits.
         # A later launch has the same marks, and has already ended whatever the earlier ones left.
         await self._end(over, [launch] if len(over) == len(found) else [])
+        await self._close_transcripts(
+            launch.ticket, screens, lambda other: group_of(other) == group and other.number <= up_to
+        )
         for pane in over:
             await panes.remove(self.server, pane)
         for monitor in known:
