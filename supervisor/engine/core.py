@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from . import events, orders, results, status
+from . import attention, events, orders, results, status
 from .agent import permissions, recovery, reports, sessions
 from .agent_jobs import AgentSeen, Reported, Watched
 from .context import Context
@@ -45,6 +45,7 @@ def step(state: State, world: World, told: Input, now: float, slept: float = 0) 
         _apply_rules(cx)
     for run in state.runs.values():
         status.record_time(cx, run)
+    attention.mark_notices(cx, told)
     return cx
 
 

@@ -29,6 +29,7 @@ class Event:
     text: str
     detail: str = ""  # Longer text, such as a screen or the end of a log.
     quotes: bool = field(default=False, kw_only=True)  # On one line, the text goes on with the detail.
+    notice: bool = field(default=False, kw_only=True)  # It calls for a person.
 
     def __init_subclass__(cls, type: str) -> None:
         cls.type, cls.__doc__ = type, type  # Without one, `dataclass` spends a millisecond on making one up.
@@ -46,6 +47,10 @@ class ScopeStarted(Event, type="epic"):
 
 
 class ScopeEnded(Event, type="finished"):
+    epic: str
+
+
+class ScopeStalled(Event, type="stalled"):
     epic: str
 
 
@@ -132,6 +137,7 @@ class NeedRaised(Event, type="need"):
     kind: NeedKind
     code: NeedCode
     command: str
+    stalled: bool = False  # With it, its run can no longer move.
 
 
 class Decided(Event, type="decision"):

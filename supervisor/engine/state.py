@@ -311,6 +311,7 @@ class Scope:
     left: int = 0
     ended: float | None = None
     failed: bool = False
+    moving: bool = False  # After the last step.
 
 
 @dataclass(frozen=True)
@@ -350,6 +351,7 @@ class SharedState:
     parking: list[str] = field(default_factory=list)  # Their tickets, until the board shows them parked.
     alone_since: float | None = 0  # None while a person has a console open, or can type into a headless run.
     unanswered: bool = False  # A dialog has timed out, and the operator has done nothing since.
+    merge_ordered: float | None = None  # When, if the operator's last order was `merge` or `revert`.
     merge_queue: list[str] = field(default_factory=list)
     limits: dict[str, float] = field(default_factory=dict)  # Agent to the time that its usage limit ends.
     limits_met: dict[str, float] = field(default_factory=dict)  # And to the time that it last said so.

@@ -84,6 +84,8 @@ def is_moving(cx: Context, scope: str) -> bool:
     """Whether the scope will get further with no person's help."""
     state, members = cx.state, cx.state.scopes[scope].waves
     moving = [run.id for run in state.runs.values() if _moves_by_itself(cx, run)]
+    if any(state.runs[name].scope == scope for name in moving):
+        return True  # The usual case, which need not go through the queue.
     moving += [name for name, entry in state.queued.items() if entry.job and not entry.obstacle]
     runs = {name: run for name, run in state.runs.items() if run.scope == scope or name in members}
     if any(name in runs for name in moving) or any(

@@ -133,7 +133,9 @@ def test_the_notify_command_hears_of_each_need_once(repo):
     until(lambda: repo.read("../heard"))
     supervisor_of(repo).kill()
     repo.run("--auto")
-    (event,) = map(json.loads, repo.read("../heard").splitlines())
+    until(lambda: "finished" in repo.read("../heard"))
+    event, end = map(json.loads, repo.read("../heard").splitlines())
+    assert (end["type"], end["repository"]) == ("finished", "shop")
     assert (event["ticket"], event["command"]) == ("T-1", "wavedeck merge T-1")
 
 

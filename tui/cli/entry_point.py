@@ -81,14 +81,32 @@ class CommandGroup(click.Group):
     epilog="Exit codes: 0 done, 1 refused or failed, 2 usage, 3 stopped for a person.",
 )
 @click.option("--read-only", is_flag=True, help="Look, but refuse whatever would change a run.")
+@click.option(
+    "--all", "everywhere", is_flag=True, help="Show the status of all your repositories that have runs."
+)
+@click.option(
+    "-C",
+    "folder",
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False),
+    help="Work as if started in this folder.",
+)
 @click.version_option(VERSION, message="%(prog)s %(version)s")
 @click.pass_context
-def wavedeck(ctx: click.Context, read_only: bool) -> None:
+def wavedeck(ctx: click.Context, read_only: bool, everywhere: bool, folder: str | None) -> None:
     """Lands an epic's tickets with coding agents. With no command, opens the console."""
     invocation: Invocation = ctx.obj
-    invocation.read_only = read_only
+    invocation.read_only, invocation.everywhere = read_only, everywhere
+    if everywhere and ctx.invoked_subcommand not in (None, "status"):
+        ctx.fail(f"--all goes with `status`. For another repository, use -C DIR {ctx.invoked_subcommand}.")
+    if folder:
+        os.chdir(folder)
     invocation.reminds = ctx.invoked_subcommand in REMINDING and not in_pane()
-    if ctx.invoked_subcommand is None:
+    if ctx.invoked_subcommand is None and everywhere:
+        from .everywhere import show_all
+
+        show_all(invocation, as_json=False)
+    elif ctx.invoked_subcommand is None:
         invocation.open_console()
 
 

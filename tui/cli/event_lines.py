@@ -18,7 +18,8 @@ def is_news(event: EventView) -> bool:
         return event["state"] in ("limited", "error")  # Other trouble is told by what is done about it.
     if event["type"] == "held":
         return event.get("code") not in ROUTINE_HOLDS
-    return event["type"] not in ("queued", "moment", "blocked")  # A `need` follows `blocked`, and says more.
+    # A `need` follows `blocked`, and a table of needs `stalled`. Each says more.
+    return event["type"] not in ("queued", "moment", "blocked", "stalled")
 
 
 def event_rows(out: Printer, event: EventView, name_width: int, *, whole: bool = False) -> list[Row]:

@@ -5,6 +5,7 @@ import queue
 import threading
 from collections.abc import Iterable
 
+from ...supervisor.service.api.notice_text import notice_of
 from ...supervisor.service.api.reconnect import ReconnectingWatch
 from ...supervisor.service.api.views import FINISHED, EventView, StatusUpdate, StatusView
 from ..text import notification
@@ -64,8 +65,8 @@ class Headless:
             need = next((t["needs"] for t in status["tickets"] if t["id"] == event["ticket"]), None)
             self.out.lines(event_rows(self.out, {**event, "choices": choices(need)}, width))
         terminal = next((out for out in (self.out, self.invocation.err) if out.is_fancy), None)
-        if event["type"] == "need" and self.bell and terminal:
-            terminal.raw(notification(f"{event['ticket']}: {event['text']}"))
+        if self.bell and terminal and (notice := notice_of(self.invocation.project, event)):
+            terminal.raw(notification(notice))
 
     def _feed(self, items: Iterable[StatusUpdate | str]) -> None:
         def feed() -> None:

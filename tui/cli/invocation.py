@@ -41,6 +41,7 @@ class Invocation:
     def __init__(self) -> None:
         self.read_only = False
         self.reminds = False  # Of an unfinished epic, when the command ends.
+        self.everywhere = False  # Over all the user's repositories.
         self.is_demo = False
         self.out = Printer(sys.stdout)
         self.err = Printer(sys.stderr)

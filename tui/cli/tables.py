@@ -68,16 +68,21 @@ def show_status(out: Printer, status: StatusView, *, needs: bool = True) -> None
 
 
 def show_needs(out: Printer, status: StatusView) -> None:
+    rows = [
+        ((name, "bold"), (cause, "yellow"), (command, "cyan"))
+        for name, (cause, command) in causes_of(status).items()
+    ]
+    out.table(("ticket", "cause", "command"), rows, squeeze=(1,), wrap=True)
+
+
+def causes_of(status: StatusView) -> dict[str, tuple[str, str]]:
     """Ticket, cause and the command to type; first those that hold up most."""
     needs = [(t["id"], need) for t in status["tickets"] if (need := t["needs"])]
     needs.sort(key=lambda pair: -pair[1]["holds_up"])
     causes = {name: (" ".join((need["reason"], *choices(need))), need["command"]) for name, need in needs}
     if not status["run"] or status["run"]["state"] != "moving":
         causes |= {name: cause for name, cause in _standing_causes(status).items() if name not in causes}
-    rows = [
-        ((name, "bold"), (cause, "yellow"), (command, "cyan")) for name, (cause, command) in causes.items()
-    ]
-    out.table(("ticket", "cause", "command"), rows, squeeze=(1,), wrap=True)
+    return causes
 
 
 def show_results(out: Printer, status: StatusView) -> None:

@@ -72,6 +72,15 @@ class Client(Calls):
                 return _call(connection, call, arguments)
         return self._offline(self.project, call, arguments)
 
+    def glance(self, patience: float) -> StatusView:
+        """The status of every run. With no greeting, so that an older supervisor does not step aside."""
+        connection = socket.socket(socket.AF_UNIX)
+        connection.settimeout(patience)
+        with connection, suppress(FileNotFoundError, ConnectionError, Disconnected):
+            connection.connect(str(self.project.socket))
+            return cast(StatusView, _call(connection, "status", {"epic": None}))
+        return cast(StatusView, self._offline(self.project, "status", {}))
+
     def all_events(self, after: int) -> Iterator[EventView]:
         while page := self.events(after):
             yield from page

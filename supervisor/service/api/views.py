@@ -117,6 +117,13 @@ class StatusView(TypedDict):
     seq: int  # The newest event that this view reflects.
 
 
+class RepositoryView(TypedDict):
+    name: str
+    root: str
+    status: StatusView | None  # Of all its runs. Each need's `command` works from any folder.
+    fault: str  # Why there is no status.
+
+
 class EpicView(TypedDict):
     id: str
     title: str

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import logging
+import os
+import signal
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +13,7 @@ from ...engine import status
 from ...engine.context import Context
 from ...system.files import write_atomically
 from ...system.shortage import is_shortage
+from ..api.notice_text import notice_of
 from ..api.views import EventView
 from ..storage.snapshot import Snapshot
 
@@ -24,15 +27,19 @@ async def notify(snapshot: Snapshot, event: EventView) -> None:
     """One string is a shell command, and several are a program and its arguments. The event goes on stdin."""
     command = snapshot.world.settings.notify.command
     argv = ["sh", "-c", *command] if len(command) == 1 else command
+    project = snapshot.config.project
+    message = notice_of(project, event).replace("\0", "").encode(errors="replace").decode()
+    told = {**event, "message": message, "repository": project.root.name, "root": str(project.root)}
     while True:
         try:
             process = await asyncio.create_subprocess_exec(
                 *argv,
                 cwd=snapshot.repo.folder,
-                env=snapshot.environment.values,
+                env={**snapshot.environment.values, "WAVEDECK_NOTICE": message},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
+                start_new_session=True,  # It may outlive the supervisor.
             )
             break
         except OSError as error:
@@ -41,9 +48,10 @@ async def notify(snapshot: Snapshot, event: EventView) -> None:
                 return
         await asyncio.sleep(SHORTAGE_RETRY)
     try:
-        await asyncio.wait_for(process.communicate(json.dumps(event).encode() + b"\n"), NOTIFY_TIMEOUT)
+        await asyncio.wait_for(process.communicate(json.dumps(told).encode() + b"\n"), NOTIFY_TIMEOUT)
     except TimeoutError:
-        process.kill()
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
         log.error("notify.command was ended after %s s", NOTIFY_TIMEOUT)
     else:
         if process.returncode:

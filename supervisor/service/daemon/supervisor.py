@@ -10,7 +10,6 @@ from typing import Any
 from ...engine import core
 from ...engine.agent_jobs import Watched
 from ...engine.context import Context
-from ...engine.events import NeedRaised
 from ...engine.inputs import Order, Switch, WorldChanged
 from ...engine.job_base import JobSettings
 from ...engine.jobs import Clean, Job, Result
@@ -27,6 +26,7 @@ from ..jobs.gates import remove_gate_worktrees
 from ..jobs.job_context import JobContext, Tickets
 from ..jobs.land import mend_base
 from ..project.environment import Environment
+from ..project.known_repositories import remember_repository
 from ..project.paths import Project
 from ..queries.query_handlers import QueryHandlers
 from ..runners.agent_runner import AgentRunner
@@ -40,6 +40,7 @@ from .reloader import Reloader
 
 LINGER = 1.0  # A command's calls come one after another, each on a connection of its own.
 FIRST_CLIENT_PATIENCE = 15.0
+NOTICE_PATIENCE = 0.5
 STORE_CHECK = 1.0
 JOB_PATIENCE = (0.5, 0.5, 1.0, 3.0)  # At `down`. Commit hooks are ended between one wait and the next.
 
@@ -80,12 +81,14 @@ class Supervisor:
         self._followed: list[Watched] | None = None
         self._configured: object = None
         self._tasks: set[asyncio.Task[None]] = set()
+        self._notices: set[asyncio.Task[None]] = set()
         self._idle_alarm: asyncio.TimerHandle | None = None
 
     async def start(self) -> None:
         if not self.driver.state.shared.numbers:
             # The agents of a lost store would go on beside the new ones, under the same launch numbers.
             await blocking(remains.end_remains, self.project)
+        remember_repository(self.project)
         self._take_standing_stops()
         if standing_orders.is_put_down(self.project):
             self.insist(None)
@@ -143,6 +146,8 @@ class Supervisor:
                 break
             with suppress(OSError):
                 await blocking_urgently(processes.end_commit_hooks, self._git_marks)
+        if self._notices:  # Long enough for each to start, and get its event.
+            await asyncio.wait(self._notices, timeout=NOTICE_PATIENCE)
         # A job that is still under way is left as a crash would leave it: its git command finishes alone.
         if self.reloader.snapshot and not (lost or self._is_active()) and all(job.done() for job in jobs):
             with suppress(Refusal, OSError):
@@ -203,7 +208,9 @@ class Supervisor:
 
     def _leave_if_idle(self) -> None:
         self._idle_alarm = None
-        if not (self.clients or self._is_active()):
+        if self._notices:
+            self.consider_leaving()
+        elif not (self.clients or self._is_active()):
             self.leaving.set()
 
     def _is_active(self) -> bool:
@@ -255,8 +262,9 @@ class Supervisor:
                 self.runner.follow(watched)
             self._reminders.update(Context(state, self.reloader.masked_world, self.driver.now()))
             for event in events:
-                if event["type"] == NeedRaised.type and snapshot.world.settings.notify.command:
-                    self.spawn("notify.command", notify(snapshot, event))
+                if event.get("notice") and snapshot.world.settings.notify.command:
+                    self._notices.add(task := self.spawn("notify.command", notify(snapshot, event)))
+                    task.add_done_callback(self._notices.discard)
         self._wake_listeners()
         if not self._idle_alarm and not self._is_active():
             self.consider_leaving()

@@ -33,10 +33,18 @@ def plan(invocation: Invocation, targets: tuple[str, ...], as_json: bool) -> Non
 
 @click.command()
 @click.argument("epic", required=False, shell_complete=complete_ticket)
+@click.option("--all", "everywhere", is_flag=True, help="Over all your repositories that have runs.")
 @json_option
 @pass_invocation
-def status(invocation: Invocation, epic: str | None, as_json: bool) -> None:
+def status(invocation: Invocation, epic: str | None, everywhere: bool, as_json: bool) -> None:
     """Show what each ticket is doing, and what needs you."""
+    if everywhere or invocation.everywhere:
+        from ..everywhere import show_all
+
+        if epic:
+            raise click.UsageError("Give an epic or --all, not both.")
+        show_all(invocation, as_json)
+        return
     view = invocation.client.status(epic)
     if as_json:
         invocation.out.json(view)

@@ -111,9 +111,8 @@ class Resources:
                 self._refused.add((launch.ticket, host, port))
                 profile = self.profiles.get(launch.agent)
                 if not (profile and fits(host, profile.sandbox.quiet_hosts)):
-                    self.tell(
-                        Noted(launch.ticket, refusal_notice(Endpoint(host, port), self.settings.sandbox))
-                    )
+                    notice = refusal_notice(Endpoint(host, port), self.settings.sandbox)
+                    self.tell(Noted(launch.ticket, notice, host=notice.host))
 
     def worktree(self, launch: LaunchId, settings: JobSettings) -> Worktree:
         return Worktree(
