@@ -1,13 +1,24 @@
+import os
+import shutil
+import sys
 import warnings
+from pathlib import Path
 
 import pytest
 
+from tests.support.repo import BIN, Repo
+
+from .gateway import Dialler, Gateway
 from .model import Model
-from .programs import install, leave_the_network, settle_in
+from .ordinary_user import ordinary_user
+from .programs import FOLDER, install, leave_the_network, settle_in
+
+DIALLER = pytest.StashKey[Dialler]()
 
 
-def pytest_sessionstart():
+def pytest_sessionstart(session):
     install()
+    session.stash[DIALLER] = Dialler()
     if not leave_the_network():
         warnings.warn(
             "No network namespace can be made here, so the agents can reach the network.", stacklevel=1
@@ -23,3 +34,25 @@ def model(repo):
     if (repo.root / ".git/wavedeck").exists():  # pytest shows this only when a test has failed.
         print(repo.wavedeck("events").stdout, repo.wavedeck("screen", "T-1", expect=None).stdout)
     model.close()
+
+
+@pytest.fixture
+def gateway(request):
+    gateway = Gateway(request.session.stash[DIALLER])
+    yield gateway
+    gateway.close()
+
+
+@pytest.fixture
+def users_repo(scratch, gateway, request):
+    """That of an ordinary user, who has wavedeck as pipx installs it, with Python and npm beside it."""
+    npm = Path(shutil.which("npm")).parent
+    needed = [Path(sys.prefix), Path(sys.base_prefix), request.config.rootpath, FOLDER, npm.parent]
+    with ordinary_user(scratch, needed) as home:
+        repo = Repo(home)
+        (own := home / ".local/bin").mkdir(parents=True)
+        (own / "wavedeck").symlink_to(BIN / "wavedeck")
+        folders = [own, FOLDER / "npm/node_modules/.bin", Path(sys.base_prefix, "bin"), npm, "/usr/local/bin"]
+        repo.users_env = gateway.env | {"PATH": os.pathsep.join(map(str, [*folders, os.defpath]))}
+        yield repo
+        repo.close()
