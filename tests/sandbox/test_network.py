@@ -18,11 +18,14 @@ from .box import ENV, need_sandbox
 
 HERE = Path(__file__).parent
 PUBLIC, OWN, PRIVATE, SHARED, LINK = "11.0.0.2", "11.0.0.1", "10.9.0.2", "100.64.0.2", "169.254.7.2"
+STAND_IN, OWN_STAND_IN = "198.18.0.2", "198.18.0.1"
 HOSTS = f"""
 127.0.0.1 localhost rebound.example.test
 {PUBLIC} example.test www.example.test other.test mixed.test
 {PRIVATE} intranet.example.test
 {LINK} link.example.test
+{STAND_IN} behind-vpn.test wiki.internal printer
+{OWN_STAND_IN} own-end.test
 127.0.0.1 mixed.test
 """
 CALL = f"{confined.PYTHON} -IS caller.py"
@@ -51,7 +54,8 @@ def enter(tmp_path_factory):
             return process.pid, [nsenter, f"-t{process.pid}", "-U", "-n", "-m", "--preserve-credentials"]
 
         def wire(enter, last, *first):
-            addresses = (f"addr add {a[:-1]}{last}/24 dev wire" for a in (PUBLIC, PRIVATE, SHARED, LINK))
+            networks = (PUBLIC, PRIVATE, SHARED, LINK, STAND_IN)
+            addresses = (f"addr add {a[:-1]}{last}/24 dev wire" for a in networks)
             lines = "\n".join([*first, *addresses, "link set wire up", "link set lo up"])
             subprocess.run([*enter, ip, "-batch", "-"], input=lines.encode(), check=True)
 
@@ -118,6 +122,13 @@ def test_public_reaches_public_addresses_and_nothing_else(box, call):
         == ["403"] * 3
     )
     assert set(call(*map(direct, good + bad))) == {"no connection"}
+
+
+def test_a_public_name_is_reached_at_the_address_that_a_vpn_stands_in_for_it(box, call):
+    box.network = Network("public")
+    hosts = ["behind-vpn.test", STAND_IN, "198.18.0x2", "wiki.internal", "printer", "own-end.test"]
+    assert outcomes(call(*map(direct, hosts), free=True)) == ["far"] * 5 + ["near"]
+    assert outcomes(call(*map(tunnel, hosts))) == ["far"] + ["403"] * 5
 
 
 def test_abstract_sockets_are_out_of_reach(box, call):

@@ -9,6 +9,8 @@ Address = IPv4Address | IPv6Address
 PRIVATE_SUFFIXES = (".local", ".localhost", ".localdomain", ".internal", ".lan", ".home.arpa")
 UNICAST, NAT64 = ip_network("2000::/3"), ip_network("64:ff9b::/96")
 PROTOCOLS = ip_network("192.0.0.0/24")  # Not every Python counts all of these as private.
+# Reserved, and not for private networks. Some VPNs and gateways answer for public names with these.
+STAND_INS = tuple(map(ip_network, ("198.18.0.0/16", "192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24")))
 
 
 class Unreachable(Exception):
@@ -67,12 +69,14 @@ class Rules:
         except socket.gaierror:
             if not chained:
                 raise
-            if named or ("." in host and not host.endswith(PRIVATE_SUFFIXES)):
+            if named or _is_public_name(host):
                 return []
             raise refusal from None
         if named and as_address(host):
             return found
         if fit := [each for each in found if (_is_elsewhere if named else _is_public)(ip_address(each))]:
+            return fit
+        if _is_public_name(host) and (fit := [each for each in found if _is_stand_in(ip_address(each))]):
             return fit
         if all(map(is_loopback, found)):
             if fit := self.on_loopback(port):
@@ -87,6 +91,16 @@ class Rules:
 
 def _covers(name: str, host: str) -> bool:
     return name in ("public", "*") or (name.startswith("*.") and host.endswith(name[1:]))
+
+
+def _is_public_name(host: str) -> bool:
+    """An address, however it is written, has no last part that starts with a letter."""
+    first, _, last = host.rpartition(".")
+    return bool(first) and last[:1].isalpha() and not host.endswith(PRIVATE_SUFFIXES)
+
+
+def _is_stand_in(address: Address) -> bool:
+    return any(address in network for network in STAND_INS) and not _is_own(address)
 
 
 def _unmapped(address: Address) -> Address:
