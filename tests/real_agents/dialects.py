@@ -30,6 +30,7 @@ class Read:
 class Run:
     command: str
     unsandboxed: bool = False  # Codex asks only before it leaves its sandbox.
+    background: bool = False  # For Claude Code.
 
 
 @dataclass
@@ -51,6 +52,7 @@ class Report:
 class Refuse:
     status: int
     message: str
+    final: bool = False  # Claude Code then stops trying, as it does after some minutes.
 
 
 class Hang:
@@ -109,7 +111,8 @@ class Anthropic(Dialect):
             case Read(path, line):
                 return "Read", {"file_path": path, "offset": line}
             case Run(command):
-                return "Bash", {"command": command, "description": "Run a command"}
+                background = {"run_in_background": True} if reply.background else {}
+                return "Bash", {"command": command, "description": "Run a command"} | background
         return "AskUserQuestion", reply.as_tool_input(multiSelect=False)
 
 

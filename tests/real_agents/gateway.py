@@ -58,7 +58,8 @@ class Gateway(ThreadingTCPServer):
         self.dialler, self.registries, self.refused, self.is_learning = dialler, set(), set(), False
         threading.Thread(target=self.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{self.server_address[1]}"
-        self.env = registry_settings() | {"http_proxy": url, "https_proxy": url, "no_proxy": "127.0.0.1"}
+        direct = "localhost,127.0.0.1"
+        self.env = registry_settings() | {"http_proxy": url, "https_proxy": url, "no_proxy": direct}
 
     @contextlib.contextmanager
     def learning(self):
@@ -101,7 +102,8 @@ def pour(source, target):
 def registry_settings():
     """Where this machine gets its packages, and whom it trusts, as variables for a scratch HOME."""
     pips = subprocess.check_output([sys.executable, "-m", "pip", "config", "list"], text=True)
-    settings = {"PIP_INDEX_URL": url for url in re.findall(r"\.index-url='(.*)'", pips)}
+    indexes = re.findall(r"\.index-url='(.*)'", pips)
+    settings = {"PIP_INDEX_URL": indexes[0]} if indexes else {}
     npms = subprocess.check_output(["npm", "config", "get", "registry"], text=True)
     trust = {name: value for name, value in os.environ.items() if any_of(CERTIFICATES).match(name)}
     return settings | {"npm_config_registry": npms.strip()} | trust

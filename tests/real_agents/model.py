@@ -21,6 +21,19 @@ class Part:
     def heard(self, words):
         return any(words in request for request in self.requests)
 
+    def results(self):
+        """Each command that Claude Code ran, with whether it failed and what it printed."""
+        commands, results = {}, {}
+        for request in self.requests:
+            contents = (message["content"] for message in json.loads(request)["messages"])
+            for block in (block for each in contents if isinstance(each, list) for block in each):
+                if block["type"] == "tool_use":
+                    commands[block["id"]] = block["input"].get("command")
+                elif block["type"] == "tool_result":
+                    result = (bool(block.get("is_error")), str(block["content"]))
+                    results.setdefault(commands[block["tool_use_id"]], result)
+        return results
+
     def reply_to(self, request, has_tools):
         self.requests.append(request)
         reported, self.summary = self.summary, ""
@@ -39,7 +52,8 @@ class Part:
 
     def _next(self, request):
         """A report goes by the route that the prompt names, so wrong instructions fail the test."""
-        reply = self.replies.popleft()
+        while callable(reply := self.replies.popleft()):  # The test's own doing, while the agent waits.
+            reply()
         if not isinstance(reply, Report):
             return reply
         self.summary = f"Done in {len(self.requests)} requests."
@@ -107,7 +121,7 @@ class Handler(BaseHTTPRequestHandler):
             model.hanging.set()
             model.closing.wait()
         elif isinstance(reply, Refuse):
-            self.send_json(reply.status, dialect.error(reply))
+            self.send_json(reply.status, dialect.error(reply), final=reply.final)
         elif not (body.get("stream") or "stream" in self.path):
             self.send_json(200, dialect.whole(reply.text))
         else:
@@ -122,8 +136,10 @@ class Handler(BaseHTTPRequestHandler):
             data = event if isinstance(event, str) else json.dumps(event)
             self.wfile.write(f"{name}data: {data}\n\n".encode())
 
-    def send_json(self, status, value):
+    def send_json(self, status, value, final=False):
         self.send_response(status)
+        if final:
+            self.send_header("x-should-retry", "false")
         self.send_header("Content-Type", "application/json")
         self.end_headers()
         if self.command != "HEAD":

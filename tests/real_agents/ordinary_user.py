@@ -22,7 +22,8 @@ def ordinary_user(scratch, needed):
     assert ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0, "No mount namespace can be made here."
     subprocess.run(["mount", "--make-rprivate", "/"], check=True)
     taken = {user.pw_uid for user in pwd.getpwall()}
-    user = next(number for number in itertools.count(4000) if number not in taken)
+    first = 20_000 + os.getpid() % 30_000  # Or two runs of the suite would share their processes.
+    user = next(number for number in itertools.count(first) if number not in taken)
     with contextlib.ExitStack() as undo:
 
         def mount(*words, handles=()):

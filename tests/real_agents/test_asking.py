@@ -3,7 +3,7 @@
 import pytest
 
 from .dialects import Report, Run, Write
-from .test_epics import cue, files_on_main, set_up
+from .test_epics import UNCONFINED, cue, files_on_main, set_up
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -37,7 +37,7 @@ RISKY = [
 
 
 def test_claude_asks_only_about_what_is_not_everyday(repo, model):
-    set_up(repo, {"T-1": []}, 'use = "claude"')
+    set_up(repo, {"T-1": []}, 'use = "claude"', settings=UNCONFINED)
     model.script(cue("T-1"), *map(Run, EVERYDAY + RISKY), Write("T-1.out", "made\n"), Report())
     repo.run("--auto")
     denied = [event["detail"] for event in repo.events("decision") if event["by"] != "rule"]
@@ -49,7 +49,7 @@ def test_claude_asks_only_about_what_is_not_everyday(repo, model):
 def test_a_reviewer_reads_runs_one_test_and_reports_from_another_folder(agent, repo, model):
     repo.write("parts/list.txt", "first\nthe second part\n")
     repo.write("../private.txt", "not for agents\n")
-    set_up(repo, {"T-1": []}, f'use = "{agent}"', kind="feature")
+    set_up(repo, {"T-1": []}, f'use = "{agent}"', kind="feature", settings=UNCONFINED)
     model.script(cue("T-1"), Report({"plan": "Write one file."}), Write("T-1.out", "made\n"), Report())
     commands = [
         "grep -rn second parts | head -5",
@@ -68,7 +68,7 @@ def test_a_reviewer_reads_runs_one_test_and_reports_from_another_folder(agent, r
 def test_codex_stages_files_and_uses_loopback_and_its_reviewer_changes_nothing_that_ships(repo, model):
     serve = "import socket\ns = socket.create_server(('127.0.0.1', 0))\n"
     repo.write("serve.py", serve + "socket.create_connection(s.getsockname())\nprint('port', 'opened')\n")
-    set_up(repo, {"T-1": []}, 'use = "codex"', kind="feature")
+    set_up(repo, {"T-1": []}, 'use = "codex"', kind="feature", settings=UNCONFINED)
     author = model.script(
         cue("T-1"),
         Report({"plan": "Write one file."}),

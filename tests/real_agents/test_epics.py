@@ -17,6 +17,7 @@ pytestmark = pytest.mark.timeout(600)
 
 PATIENCE = 90
 TESTS = "python3 -m unittest"
+UNCONFINED = "\n[sandbox]\nuse = false\n"  # Only then does an agent ask.
 TEST_FILE = """import os, unittest
 
 class Shop(unittest.TestCase):
@@ -87,7 +88,7 @@ def test_claude_lands_four_tickets_in_three_waves_unattended(repo, model):
 
 def test_claude_is_trusted_with_a_repository_by_the_operator_and_only_once(repo, model):
     settle_in(repo.home, model.url)
-    set_up(repo, {"T-1": [], "T-2": ["T-1"]}, 'use = "claude"')
+    set_up(repo, {"T-1": [], "T-2": ["T-1"]}, 'use = "claude"', settings=UNCONFINED)
     for ticket in ("T-1", "T-2"):
         model.script(cue(ticket), Write(f"{ticket}.out", "made\n"), Report())
     assert "wavedeck approve T-1" in repo.run("--auto", expect=3).stdout
@@ -120,7 +121,7 @@ def test_codex_rejects_the_work_of_claude_once(repo, model):
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_a_ticket_lands_through_an_approval_a_denial_and_a_kill(agent, repo, model):
-    set_up(repo, {"T-1": []}, f'use = "{agent}"', settings='[watch]\ndeny_after = "10m"')
+    set_up(repo, {"T-1": []}, f'use = "{agent}"', settings='[watch]\ndeny_after = "10m"' + UNCONFINED)
     before = files_on_main(repo)
     make = "python3 -c \"open('{}', 'w')\"".format
     part = model.script(
@@ -169,7 +170,7 @@ def test_a_refused_key_goes_to_the_operator_with_no_restart(agent, repo, model):
 
 
 def test_a_command_that_codex_asks_about_is_approved_by_rule(repo, model):
-    set_up(repo, {"T-1": []}, 'use = "codex"\nallow = ["cp *"]')
+    set_up(repo, {"T-1": []}, 'use = "codex"\nallow = ["cp *"]', settings=UNCONFINED)
     commands = ["cp notes.txt copy.txt && git add copy.txt", "git commit -m 'Copy the notes'"]
     model.script(cue("T-1"), *(Run(command, unsandboxed=True) for command in commands), Report())
     repo.run("--auto")
@@ -220,7 +221,7 @@ def test_a_long_test_run_is_left_to_finish(agent, repo, model):
 
 @pytest.mark.parametrize("agent", ["claude", "gemini", "opencode"])
 def test_git_may_read_unasked_but_not_write_a_file(agent, repo, model):
-    set_up(repo, {"T-1": []}, f'use = "{agent}"')
+    set_up(repo, {"T-1": []}, f'use = "{agent}"', settings=UNCONFINED)
     commands = [Run("git log -1 --output=../../written.txt"), Run("git log -1 --format=read%x20git")]
     part = model.script(cue("T-1"), *commands, Write("T-1.out", "made\n"), Report())
     repo.run("--auto")
