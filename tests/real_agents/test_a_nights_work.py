@@ -174,3 +174,13 @@ def test_claude_lands_an_epic_confined_with_no_dialog_and_no_restart(project, ga
     assert in_gates and not any(KEY in env or SECRET in env for env in in_gates)
     assert any(KEY in env for env in runs.values()), "the agents' own runs would show it"
     assert gateway.refused == set()
+
+
+def test_the_gateway_leads_only_to_the_registries(gateway, repo, model):
+    repo.env |= repo.users_env | {"npm_config_offline": "false"}
+    with gateway.learning():
+        shell(repo, MINIMIST.fetch)
+    assert shell(repo, "npm view --prefer-online minimist@1.2.6 version").strip() == "1.2.6"
+    call = f"import urllib.request as r; r.urlopen('{model.url}')"
+    assert "403: Not a package registry" in shell(repo, f'no_proxy= python3 -c "{call}" 2>&1 | tail -1')
+    assert gateway.refused == {("127.0.0.1", int(model.url.rpartition(":")[2]))}
