@@ -223,6 +223,7 @@ class Pull(BaseJob):
 
     commit: str
     pushed: str = ""  # The candidate that it merged.
+    built_on: str = ""
     do: Literal["pull"] = "pull"
 
 

@@ -28,6 +28,7 @@ class World:
     follows_upstream: bool = False
     uncommitted: frozenset[str] = frozenset()  # Tickets of a board in git that the base does not have.
     reverted: frozenset[str] = frozenset()  # Merge commits that the base has been rid of.
+    reverts_read: frozenset[str] = frozenset()  # Merges that `revert` took out before this was read.
     can_confine: bool = False  # A sandbox can start.
     known_agents: frozenset[str] = frozenset()  # Those whose programs are known to work in one.
     local_time: Callable[[float], datetime] = _in_utc  # As the operator's clock shows a time.

@@ -79,3 +79,13 @@ def test_a_revert_that_fails_gets_an_agent_only_when_asked_and_then_needs_a_merg
     )
     world.order("retry", "revert-T-1")
     assert world.run().state.runs["revert-T-1"].need.kind == "merge"
+
+
+def test_a_revert_that_is_undone_before_it_is_read_leaves_the_ticket_done():
+    world = Simulation({"T-1": []}).start().run()
+    merge = world.base
+    see_reverted(revert(world, "T-1").run())
+    assert world.context.is_parked("T-1"), "that reading may be older than the revert"
+    world.world = replace(world.world, reverts_read=frozenset({merge}))
+    see_reverted(world)
+    assert not world.context.is_parked("T-1")

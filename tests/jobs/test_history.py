@@ -48,7 +48,9 @@ async def test_a_rebase_keeps_the_commits_and_its_start_can_be_found(bench):
     land = await two_commits_on_a_moved_base(bench)
     log = bench.repo.git("log", "--format=%an %s", f"{land.onto}..{land.commit}")
     assert log.splitlines() == ["Bot Write a", "Ann Write b", "Bot Write a"]
-    assert landed_on(Git(bench.repo.root), land.commit, land.head) == land.onto
+    git = Git(bench.repo.root)
+    assert landed_on(git, land.commit, land.head) == land.onto
+    assert landed_on(git, land.commit, land.commit, land.onto) == land.onto
 
 
 async def test_a_rebase_that_needs_a_resolved_conflict_is_squashed(bench):

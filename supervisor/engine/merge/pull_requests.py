@@ -44,7 +44,7 @@ def drive_pull_requests(cx: Context) -> None:
         if not published.job and not (run.job and run.stage == "ready"):
             request = published.request
             if request.state == "merged":
-                pull = Pull(request.merge_commit or request.head, request.head)
+                pull = Pull(request.merge_commit or request.head, request.head, published.candidate.onto)
                 published.job = cx.start(run.id, pull, after=poll if published.trouble else 0)
             else:  # A closed one too: a person may reopen it and merge it.
                 published.job = cx.start(run.id, ReadPullRequest(request.number), after=pause)

@@ -68,7 +68,7 @@ def _follow_revert(cx: Context, commit: str, run: Run | None) -> None:
     """The base may be read without a merge before the engine hears that its own revert has landed."""
     is_gone = commit in cx.world.reverted or commit not in cx.state.merges
     if run is None or run.stage == "closing" or run.merge_commit:
-        if is_gone or commit not in cx.shared.reverted:
+        if is_gone or commit in cx.world.reverts_read or commit not in cx.shared.reverted:
             del cx.shared.reverts[commit]
     elif is_gone and not (cx.is_shipping(run) or run.pr_is_merged or (run.published and not run.blocked)):
         cx.emit(events.Note(run.id, f"Ending it: {commit[:7]} was reverted or done afresh meanwhile"))

@@ -102,6 +102,8 @@ def _close_delivered_epic(cx: Context, scope: Scope, run: Run) -> None:
 
 def note_reopened(cx: Context, *, fresh: bool = False) -> None:
     """A reading may be older than a merge, and so show its ticket as open. A fresh one cannot be."""
+    if fresh:  # Nor can it be older than a revert.
+        cx.shared.reverts = {commit: run for commit, run in cx.shared.reverts.items() if run in cx.state.runs}
     for name, was_seen in list(cx.state.closed.items()):
         ticket = cx.board.tickets.get(name)
         was_seen |= fresh and cx.world.in_git and name not in cx.state.writes

@@ -87,7 +87,7 @@ def sync(cx: JobContext, job: Sync) -> Clear:
 def pull(cx: JobContext, job: Pull) -> Pulled | Obstacle:
     trouble = follow_upstream(cx, job)
     if cx.repo.contains(cx.see_base(job), job.commit):
-        return Pulled(landed_on(cx.repo, job.commit, job.pushed))
+        return Pulled(landed_on(cx.repo, job.commit, job.pushed, job.built_on))
     lagging = f"{cx.base(job).required_upstream()} does not hold {job.commit[:7]} yet"
     return Obstacle(trouble or lagging, shared=bool(trouble))
 

@@ -194,6 +194,7 @@ class _Reading:
             follows_upstream=base.upstream is not None,
             uncommitted=uncommitted,
             reverted=reverted,
+            reverts_read=frozenset(merge.commit for merge in request.landings.merged if merge.undone_by),
             known_agents=config.known_agents,
             local_time=datetime.fromtimestamp,
             can_confine=starts_work and config.can_confine,

@@ -23,6 +23,11 @@ class OwnCommit(NamedTuple):
     def author(self) -> str:
         return readable(f"{self.name} <{self.email}>")
 
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        """What a rebase keeps."""
+        return self.email, self.date, self.message.partition("\n")[0]
+
     def as_author(self, git: Git, *, dated: bool = True) -> Git:
         when = {"GIT_AUTHOR_DATE": f"@{self.date}"} if dated else {}
         return git.at(None, GIT_AUTHOR_NAME=self.name or self.email, GIT_AUTHOR_EMAIL=self.email, **when)
@@ -74,12 +79,15 @@ def replay(git: Git, own: Sequence[OwnCommit], onto: str, tree: str, final: str)
     return onto
 
 
-def landed_on(git: Git, commit: str, head: str) -> str:
-    """Where the base was before it took `head`, as `commit`. A rebase keeps each author, date and message."""
+def landed_on(git: Git, commit: str, head: str, start: str = "") -> str:
+    """Where the base was before it took `head`, as `commit`.
+
+    `start` is where the base was when `head` was built on it, if that is known.
+    """
     if head and git.resolve(f"{head}^{{commit}}") and not git.resolve(f"{commit}^2"):
-        originals = {each[1:] for each in own_commits(git, head, [commit])}
-        for each in reversed(own_commits(git, f"{commit}^", [head])):
-            if each[1:] not in originals or each.commit != git.resolve(f"{commit}^"):
+        originals = {each.identity for each in own_commits(git, head, [start or commit])}
+        for each in reversed(own_commits(git, f"{commit}^", [start or head])):
+            if each.identity not in originals or each.commit != git.resolve(f"{commit}^"):
                 break
             commit = each.commit
     return git("rev-parse", f"{commit}^")
