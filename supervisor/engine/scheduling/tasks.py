@@ -35,13 +35,17 @@ def can_run_again(cx: Context, run: Run) -> bool:
     return run.kind == "task" and bool(run.ended) and (not run.merge_commit or is_taken_out(cx, run))
 
 
-def unfinished_run(cx: Context, names: list[str]) -> Run | None:
+def scope_run(cx: Context, names: list[str]) -> Run | None:
     """The run that `run` means, if it is given one that is no ticket's."""
-    run = cx.state.runs.get(names[0].lower()) or cx.state.runs.get(names[0]) if len(names) == 1 else None
-    return run if run and run.kind != "ticket" and run.scope == run.id else None
+    for name, scope in cx.state.scopes.items():
+        if scope.tickets == () and [name.casefold()] == [each.casefold() for each in names]:
+            return None if cx.board.find(name) else cx.state.runs.get(name) or cx.state.past.get(name)
+    return None
 
 
 def carry_on(cx: Context, order: CarryOn) -> None:
+    if order.name not in cx.state.runs:
+        raise Refusal(f"{order.name} has ended. `wavedeck log {order.name}` shows how.")
     scopes.open_scope(cx, order.name, (), order.auto)
     scopes.look_again(cx, cx.state.runs[order.name])
 

@@ -133,7 +133,7 @@ class Handlers:
 
     async def run(self, targets: list[str], auto: bool, commit: bool, env: dict[str, str] | None) -> str:
         snapshot = await self._reloader.refresh(targets, self._environment(env))
-        if run := tasks.unfinished_run(self._supervisor.context(), targets):
+        if run := tasks.scope_run(self._supervisor.context(), targets):
             await self._require_sandbox(run.id)
             return self._driver.order(CarryOn(run.id, auto))
         plan = plan_targets(snapshot.world.board, targets, snapshot.world.settings)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from ...engine.context import Context
-from ...engine.scheduling.tasks import unfinished_run
+from ...engine.scheduling.tasks import scope_run
 from ...system.executor import LocalExecutor
 from ..api.views import (
     ChangeView,
@@ -77,7 +77,7 @@ class QueryHandlers:
     def preview(
         self, cx: Context, snapshot: Snapshot, targets: list[str], env: object
     ) -> Callable[[], Preview]:
-        if run := unfinished_run(cx, targets):
+        if run := scope_run(cx, targets):
             shown = self.status(cx, snapshot, run.id)
             return lambda: {"status": shown, "uncommitted": [], "sandbox": NOTHING_STARTS}
         plan = plan_targets(cx.board, targets, cx.settings)

@@ -67,7 +67,7 @@ class TicketViews:
         if past and tasks.can_run_again(cx, past):
             view["can"] = ["queue"]
         elif (
-            (closed or past)
+            (name in state.closed or past)
             and (merge := reverting.merge_of(cx, name))
             and not reverting.why_not_revert(cx, name)
         ):
