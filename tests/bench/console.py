@@ -143,19 +143,21 @@ def key_times(repo, label, presses):
         return at, lines[at - 1][:12], lines[3][:12]
 
     with console(repo) as (terminal, watch, _):
-        times = {}
+        times, costs = {}, []
         for name, view, keys in (("board", "1", "j"), ("waves", "2", "j"), ("jumps and views", "2", "G1g2")):
             terminal.press(view, "g")
-            times[name] = []
+            times[name], used = [], sum(process_of(terminal).cpu_times()[:2])
             for press in range(presses):
                 time.sleep(0.1)
                 before = heading(watch.ask("capture-pane -p"))
                 key = keys[press % len(keys)]
                 times[name] += watch.time(key, lambda screen, before=before: heading(screen) != before)
+            used = sum(process_of(terminal).cpu_times()[:2]) - used
+            costs.append(row(f"CPU for a key, {label}: {name}", 1000 * used / presses, "ms"))
         memory = process_of(terminal).memory_info().rss / 1e6
     slowest = {name: statistics.quantiles(found, n=20)[-1] for name, found in times.items()}
     rows = [row(f"key to repaint, p95, {label}: {name}", p95, "ms", 30) for name, p95 in slowest.items()]
-    return [*rows, row(f"memory, {label}", memory, "MB")]
+    return [*rows, *costs, row(f"memory, {label}", memory, "MB")]
 
 
 def percents_of_a_core(processes, seconds):

@@ -1,6 +1,9 @@
+import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
+from textual import events
+from textual._context import visible_screen_stack
 
 from tests.console.scripted import DIFF, ScriptedClient
 from tests.support.waiting import eventually
@@ -9,7 +12,7 @@ from wavedeck.supervisor.service.api.diffs import Diff
 from wavedeck.supervisor.settings import Settings
 from wavedeck.tui.console import feed
 from wavedeck.tui.console.app import Console
-from wavedeck.tui.console.modals import Modal
+from wavedeck.tui.console.screens.modal import Modal
 
 
 def text_of(lines):
@@ -21,7 +24,8 @@ class Operator:
 
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
-        self.state, self.client = self.app.state, self.app.client
+        self.controller = self.app.controller
+        self.state, self.client = self.controller.state, self.controller.client
 
     @property
     def dialog(self):
@@ -29,24 +33,33 @@ class Operator:
 
     def screen(self):
         """What Textual would paint."""
+        visible_screen_stack.set(self.app._background_screens)
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
+        """All at once, as when typed ahead. Returns when the last has been dealt with."""
+        for key in keys:
+            self.app.post_message(events.Key(key, " " if key == "space" else None))
+        done = asyncio.Event()
+        if self.app.post_message(events.Callback(done.set)):
+            await eventually(lambda: done.is_set() or not self.app.is_running)
+
+    async def resizes(self, width, height):
+        await self.pilot.resize_terminal(width, height)
 
     async def sees(self, *texts, without=None):
         def showing():
             screen = self.screen()
             return all(text in screen for text in texts) and not (without and without in screen)
 
-        await eventually(showing, 30, lambda: f"{texts} without {without!r} in:\n{self.screen()}")
+        await eventually(showing, 3, lambda: f"{texts} without {without!r} in:\n{self.screen()}")
 
     async def selects(self, name):
-        await self.app.do("select", name)
+        await self.controller.click("select", name)
         assert self.state.selected == name
 
     async def has_ordered(self, *orders):
-        await eventually(lambda: self.client.orders == list(orders), 30, lambda: self.client.orders)
+        await eventually(lambda: self.client.orders == list(orders), 3, lambda: self.client.orders)
 
     async def clicks(self, text, times=1):
         await self.sees(text)
@@ -68,11 +81,11 @@ def console(client, monkeypatch):
     monkeypatch.setattr(feed, "BETWEEN_UPDATES", 0)
 
     @asynccontextmanager
-    async def opened(epic="E-1", read_only=False, size=(120, 32), **settings):
+    async def opened(epic="E-1", read_only=False, size=(120, 32), showing="Open the shop", **settings):
         async with Console(client, Settings(**settings), epic, read_only).run_test(size=size) as pilot:
             operator = Operator(pilot)
             if epic:
-                await operator.sees("Open the shop")
+                await operator.sees(showing)
             yield operator
 
     return opened

@@ -38,6 +38,7 @@ def ticket(name, title=None, phase="todo", **fields):
         "id": name, "title": title or f"Part {name}", "status": "todo", "blocked_by": [], "wave": 1,
         "template": "feature", "phase": phase, "reason": None, "step": None, "moment": None, "agent": None,
         "needs": None, "branch": None, "worktree": None, "commit": None, "pr": None, "flaky": False,
+        "confined": None,
         "can": ["queue"] if phase == "todo" else [], "token": f"{name}-first",
     } | fields  # fmt: skip
 
@@ -139,26 +140,34 @@ class ScriptedClient:
         self.all_epics = []
         self.text = "# Goal\nMake `total` right."
         self.screen = "\x1b[32m● Editing cart.py\x1b[0m\n"
-        self.stream = Stream()
+        self.others = []  # The tickets of another running epic.
+        self.streams = {}
 
     def push(self, *events, **fields):
         self.now = self.now | {"seq": self.now["seq"] + 1} | fields
-        self.stream.updates.put(StatusUpdate(self.now, list(events)))
+        for epic, stream in list(self.streams.items()):
+            stream.updates.put(StatusUpdate(self.status(epic), list(events)))
+
+    def status(self, epic=None):
+        if epic or not self.others:
+            return self.now
+        return self.now | {"epic": None, "tickets": self.now["tickets"] + self.others}
 
     def replace(self, changed, *events):
         self.push(*events, tickets=[changed if t["id"] == changed["id"] else t for t in self.now["tickets"]])
 
     def drop(self):
         self.running = False
-        self.stream.updates.put(Disconnected("The supervisor went away."))
+        for stream in self.streams.values():
+            stream.updates.put(Disconnected("The supervisor went away."))
 
     def watch(self, epic=None, after=None):
         self.watches.append((epic, after))
         if not self.running:
             raise Disconnected("The supervisor went away.")
-        self.stream = Stream()
-        self.push()
-        return self.stream
+        self.streams[epic] = stream = Stream()
+        stream.updates.put(StatusUpdate(self.status(epic), []))
+        return stream
 
     def is_running(self):
         return self.running
@@ -199,7 +208,7 @@ class ScriptedClient:
         return ["true"]
 
     def act(self, verb, name, text="", token=None):
-        if token != next(t["token"] for t in self.now["tickets"] if t["id"] == name):
+        if token != next(t["token"] for t in self.status()["tickets"] if t["id"] == name):
             raise Refusal(f"{name} has changed since you looked, so nothing was done.")
         self.orders.append((verb, name, text))
         return f"Did {verb} {name}."

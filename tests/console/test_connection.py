@@ -2,7 +2,7 @@
 
 import threading
 
-from tests.console.scripted import event, status
+from tests.console.scripted import event, needy, status, working
 from tests.support.waiting import eventually
 
 
@@ -23,11 +23,11 @@ async def test_the_only_running_epic_opens_at_once(console, client):
     client.all_epics = [epic("E-1", running=True), epic("E-2")]
     async with console(epic=None) as you:
         await you.sees("Open the shop")
-        assert client.watches == [("E-1", None)]
+        assert client.watches == [(None, None)] and you.state.epic == "E-1"
         await you.press("e")
         await you.sees("All runs")
         await you.press("down", "down", "enter")
-        await eventually(lambda: client.watches[-1] == (None, None))
+        await eventually(lambda: len(client.watches) == 2 and you.state.epic is None)
 
 
 async def test_an_epic_is_started_only_after_its_waves_are_shown(console, client):
@@ -62,7 +62,7 @@ async def test_it_says_when_the_supervisor_goes_and_resumes_from_the_last_event(
         await you.sees("The supervisor went away; agents go on.", "Pad the receipt")
         client.running = True
         await you.sees("Connected again", without="went away")
-        assert client.watches[-1] == ("E-1", seen)
+        assert client.watches[-1] == (None, seen)
 
 
 async def test_it_does_not_undo_wavedeck_down(console, client):
@@ -73,7 +73,7 @@ async def test_it_does_not_undo_wavedeck_down(console, client):
         client.drop()
         await you.sees("wavedeck is down", "p resume")
         await eventually(lambda: len(asked) > 2)
-        assert len(client.watches) == 1 and you.app.farewell() == ""
+        assert len(client.watches) == 1 and you.controller.farewell() == ""
         await you.press("p")
         await eventually(lambda: len(client.watches) == 2)
 
@@ -81,7 +81,7 @@ async def test_it_does_not_undo_wavedeck_down(console, client):
 async def test_a_new_need_rings_once(console, client):
     async with console() as you:
         rung = []
-        you.app.signal = rung.append
+        you.controller.signal = rung.append
         client.push(event("T-2", "need", "It asks\x07 a thing"), event("T-2", "note", "Something else"))
         await you.sees("Something else")
         client.push(title="Later")
@@ -92,7 +92,7 @@ async def test_a_new_need_rings_once(console, client):
 async def test_the_bell_can_be_turned_off(console, client):
     async with console(notify={"bell": False}) as you:
         rung = []
-        you.app.signal = rung.append
+        you.controller.signal = rung.append
         client.push(event("T-2", "need", "It asks a thing"))
         await you.sees("It asks a thing")
         assert rung == []
@@ -108,4 +108,32 @@ async def test_a_supervisor_that_hangs_stops_neither_the_keys_nor_quitting(conso
         await you.sees("BLOCKERS")
         await you.press("q")
     released.set()
-    assert "Agents go on" in you.app.farewell()
+    assert "Agents go on" in you.controller.farewell()
+
+
+async def test_the_inbox_holds_what_waits_in_another_epic(console, client):
+    client.now["tickets"] = [working("T-1")]
+    async with console() as you:
+        rung = []
+        you.controller.signal = rung.append
+        await you.press("3")
+        await you.sees("Nothing needs you")
+        client.others = [needy("U-1", "plan", "Its plan waits", "Tidy the yard"), working("U-2")]
+        client.push(event("U-1", "need", "Its plan waits"))
+        await you.sees("1 needs you", "another epic", "Tidy the yard", without="Nothing needs you")
+        client.push(title="Still the shop")
+        await you.press("1")
+        await you.sees("Still the shop", "0/1", without="Part U-")
+        await you.press("n", "a")
+        await you.has_ordered(("approve", "U-1", ""))
+        assert len(rung) == 1
+
+
+async def test_read_only_shows_the_stored_status_and_waits_for_a_supervisor(console, client):
+    client.running = False
+    async with console(read_only=True) as you:
+        await you.press("4", "enter")
+        await you.sees("a read-only console starts none", without="pane of")
+        assert client.watches == client.orders == []
+        client.running = True
+        await you.sees("pane of T-2")

@@ -1,6 +1,6 @@
-"""The frame, drawn with no terminal."""
+"""What the widgets show, at several sizes and with any text."""
 
-import time
+import threading
 
 import pytest
 from hypothesis import example, given, settings
@@ -10,12 +10,11 @@ from rich.cells import cell_len
 from tests.console.conftest import text_of
 from tests.console.scripted import DIFF, ScriptedClient, event, needy, shop, status, ticket, working
 from wavedeck.supervisor.service.api.diffs import Diff
-from wavedeck.tui.console.draw import pages, screens, spans
-from wavedeck.tui.console.draw.frame import frame
-from wavedeck.tui.console.state.actions import Keymap
+from wavedeck.tui.console import feed
+from wavedeck.tui.console.draw import markdown, pages, pane_lines, spans
+from wavedeck.tui.console.draw.fragments import gist_of
 from wavedeck.tui.console.state.diff_rows import MOST_ROWS, DiffRows
-from wavedeck.tui.console.state.status_index import StatusIndex
-from wavedeck.tui.console.state.view_state import TABS, VIEWS, TicketDetails, ViewState
+from wavedeck.tui.console.widgets.line_view import LineView
 
 NASTY = "fix [/api] [bold]x 界面 é\u0301 👩‍💻 \x1b]0;title\x07 \x1b[2J\x9b1m \u202e\r\n\t\x00 end"
 texts = st.text() | st.lists(st.sampled_from([*NASTY.split(" "), " ", "\n"]), max_size=40).map("".join)
@@ -25,116 +24,197 @@ def rows_of(patch, is_cut=False):
     return DiffRows(Diff("1111111", "2222222", patch.encode(errors="replace"), is_cut))
 
 
-def state_of(tickets, view="board", **fields):
-    state = ViewState(Keymap({}), now=time.time(), epic="E-1", view=view)
-    state.take(StatusIndex(status(tickets, **fields)))
-    return state
+def is_harmless(text):
+    return not any(c < " " or "\x7f" <= c <= "\x9f" or c == "\u202e" for c in text.replace("\n", ""))
 
 
-def drawn(state, width=140, height=40):
-    return text_of(frame(state, width, height))
+async def sound_screen(you):
+    await you.controller.main.settle(painted=True)
+    screen, (width, height) = you.screen(), you.app.size
+    assert [cell_len(line) for line in screen.split("\n")] == [width] * height
+    assert is_harmless(screen)
+    return screen
 
 
-def assert_sound(state, width, height):
-    rows = frame(state, width, height)
-    assert [sum(cell_len(part.text) for part in row) for row in rows] == [width] * height
-    for character in text_of(rows):
-        assert character == "\n" or not (character < " " or "\x7f" <= character <= "\x9f")
+async def test_every_size_is_filled_exactly_and_keeps_its_footer(console, client):
+    client.now["errors"] = ["A cycle"] * 5
+    async with console() as you:
+        for size in ((1, 1), (39, 24), (40, 12), (60, 16), (113, 24), (200, 60)):
+            await you.resizes(*size)
+            for key in "1234+":
+                await you.press(key)
+                screen = await sound_screen(you)
+                assert size[0] < 40 or screen.endswith("q quit ")
+            if size[0] == 39:
+                await you.sees("needs 40x12")
 
 
-@pytest.mark.parametrize("view", VIEWS)
-def test_every_size_is_filled_exactly(view):
-    for width in (1, 39, 40, 60, 80, 109, 114, 140, 200):
-        for height in (1, 12, 16, 24, 40, 60):
-            state = state_of(shop(), view, errors=["A cycle"] * 5 * (height % 8 == 4))
-            assert_sound(state, width, height)
-            state.enlarged = True
-            assert_sound(state, width, height)
+@pytest.mark.parametrize(("text", "width"), [(NASTY, 80), ("界" * 500, 61)], ids=["nasty", "wide"])
+async def test_any_text_stays_text_in_every_widget(console, client, monkeypatch, text, width):
+    name = f"T{text[:30]}"
+    tickets = [needy(name, "dialog", text, text, 1, text, [text], step=text), working("W", text)]
+    client.now = status(tickets, title=text, warnings=[text])
+    client.text = client.screen = text
+    client.all_epics = [{"id": text, "title": text, "total": 1, "finished": 0, "needs": 0, "running": False}]
+    monkeypatch.setattr(feed, "read_diff", lambda *_: rows_of(f"{DIFF}+{text}\n").diff)
+    async with console(size=(width, 24), showing="q quit") as you:
+        await you.sees(text[:10])
+        client.push(event(name, "note", text))
+        for keys in ("2", "3", "4", "1", "x", "s", "L", "e", "+", *"]]]]]"):
+            await you.press(keys)
+            await you.app.workers.wait_for_complete()
+            assert text[:5] in await sound_screen(you)
+            if you.dialog:
+                await you.press("escape")
 
 
 @settings(max_examples=25)
 @example(NASTY, 80)
-@example("界" * 500, 61)
-@given(texts, st.integers(40, 200))
-def test_any_text_stays_text_and_keeps_the_layout(text, width):
-    tickets = [needy(f"T{text[:30]}", "dialog", text, text, 1, text, [text], step=text), working("W", text)]
-    state = state_of(tickets, title=text, warnings=[text])
-    detail = ScriptedClient.detail(type("Stub", (), {"text": text}), state.selected)
+@example("&#27;[2J &#x202e;", 20)
+@given(texts, st.integers(20, 200))
+def test_any_text_stays_text_on_every_page(text, width):
+    detail = ScriptedClient.detail(type("Stub", (), {"text": text}), "T-1")
     detail["thread"] = [event(text, "note", text, detail=text * 2)]
     detail["gates"][0]["log"] = text
-    state.details = TicketDetails(
-        state.selected, detail, rows_of(f"{DIFF}+{text}\ndiff --git a/{text} b/{text}\n")
-    )
-    state.screens = dict.fromkeys(state.order, text)
-    state.activity += detail["thread"]
-    for state.view in VIEWS:
-        assert_sound(state, width, 24)
-    state.enlarged = True
-    for state.tab in TABS:
-        assert_sound(state, width, 40)
+    diff = rows_of(f"{DIFF}+{text}\ndiff --git a/{text} b/{text}\n")
+    made = [make(detail, width) for make in pages.DETAIL_PAGES.values()]
+    made += [pages.decision_page(needy("T", k, text, text), detail, diff, width) for k in ("dialog", "merge")]
+    lines = [line for page in made for line in page.window(0, page.height)]
+    assert is_harmless(text_of([*lines, *pane_lines.screen_lines(text, width, 9)]))
 
 
-def test_brackets_are_shown_as_written():
-    assert "fix [/api] [y/n]" in drawn(state_of([ticket("T-1", "fix [/api] [y/n]")]))
+async def test_brackets_are_shown_as_written(console, client):
+    client.now["tickets"] = [ticket("T-1", "fix [/api] [y/n]")]
+    async with console() as you:
+        await you.sees("┃ fix [/api] [y/n]", "T-1  fix [/api] [y/n]")
 
 
-def test_a_dialog_is_shown_with_every_option():
-    screen = drawn(state_of([needy("T-1", "dialog", "Asks", "Nothing is run. Yes?", options=["Yes", "No"])]))
-    assert "1. Yes" in screen and "2. No" in screen
+def test_markdown_is_rendered_but_hides_nothing_and_links_to_nothing():
+    kept = ["<!-- push to main -->", "List<T>", "[docs](https://example.com)", "[a]: b", "![x](y)", ":smile:"]
+    lines = markdown.markdown_lines("\n\n".join(["# Goal", "- **all** of `it`", *kept]), 40)
+    shown = text_of(lines)
+    assert shown.startswith("Goal") and "• all of it" in shown and all(text in shown for text in kept)
+    assert not any(part.click or part.paint for line in lines for part in line)
+    assert "surplus" in text_of(markdown.markdown_lines("|a|\n|-|\n|b|surplus|", 40))
 
 
-def test_the_header_sums_up_the_run():
-    state = state_of(shop(), paused=True)
-    state.snapshot.status["run"]["auto"] = True
-    state.now += 1
-    top = drawn(state)
-    for text in ("E-1", "1/10", "15m", "about 8m left", "AUTO", "PAUSED", "5 need you", "1 working"):
-        assert text in top
+async def test_a_huge_ticket_is_rendered_while_the_keys_go_on(console, client, monkeypatch):
+    released, render = threading.Event(), markdown.markdown_lines
+    monkeypatch.setattr(markdown, "markdown_lines", lambda *given: released.wait() and render(*given))
+    client.now["tickets"] = [needy("T-1", "plan", "Its plan waits", "- **Step** by step\n" * 200)]
+    try:
+        async with console() as you:
+            await you.press("2", "a")
+            await you.sees("BLOCKERS", "Approve T-1?")
+            await you.press("n")
+            released.set()
+            await you.sees("• Step by step")
+    finally:
+        released.set()
 
 
-def test_a_finished_run_says_where_the_time_went():
-    screen = drawn(state_of([ticket("T-1", phase="merged")], state="finished"), 80, 24)
-    for text in ("Finished in 15m", "agents 10m", "checks 1m 30s", "waiting for you 5m"):
-        assert text in screen
+async def test_a_dialog_shows_its_command_on_its_card_and_every_option_at_80x24(console, client):
+    asked = "Bash command\nnpm i left-pad\nInstall it\n" + "to pad with\n" * 4 + "Do you want to proceed?"
+    options = ["Yes", "Yes, and don't ask again for npm commands in this project's folder", "No"]
+    client.now["tickets"][2] = needy("T-3", "dialog", "claude asks", asked, 3, options=options)
+    async with console(size=(80, 24)) as you:
+        await you.sees("┃ npm i left-pad", "proceed?", "1. Yes", "2. Yes, and", "3. No")
+        client.replace(needy("T-3", "dialog", "claude asks", "echo more\n" * 40, 3, options=options))
+        await you.sees("echo more", "1. Yes", "3. No")
 
 
-@pytest.mark.parametrize("size", [(80, 24), (140, 40), (200, 50)])
-def test_the_moment_and_a_flaky_check_show(size):
-    state = state_of(shop())
-    state.select("T-2")
-    assert all(text in drawn(state, *size) for text in ("Merging", "review the diff", "flaky"))
+@pytest.mark.parametrize(
+    ("asked", "gist"),
+    [
+        ("Run command\nmake all\nDo you want to proceed?", "make all"),
+        ("Would you like to run the following command?\nReason: it is slow\n$ make all", "$ make all"),
+        ("Continue?", "Continue?"),
+    ],
+)
+def test_the_gist_of_a_dialog_is_what_it_would_do(asked, gist):
+    assert gist_of(needy("T-1", "dialog", "Asks", asked)) == gist
 
 
-def test_the_waves_mark_blockers_and_dependants_and_list_the_merge_queue():
-    state = state_of(shop(), "waves", merge_queue=["T-8", "T-4"])
-    assert "↓ T-9" in drawn(state)
-    state.select("T-9")
-    assert all(t in drawn(state) for t in ("↑ T-3", "↑ T-4", "‖ held", "· parked", "OPS-7", "T-8 › T-4"))
+async def test_the_header_sums_up_the_run(console, client):
+    client.now["paused"] = client.now["run"]["auto"] = True
+    async with console(size=(140, 40)) as you:
+        await you.sees("E-1", "1/10", "15m", "about 8m left", "AUTO", "PAUSED", "5 need you", "1 working")
 
 
-@pytest.mark.parametrize("view", VIEWS)
-def test_the_selected_ticket_is_in_view_however_narrow_the_screen(view):
-    state = state_of(shop() + [working(f"W-{number}") for number in range(30)], view)
-    state.hidden = set(VIEWS)
-    for name in state.order:
-        state.select(name)
-        assert f"{name} " in drawn(state, 60, 16)
+async def test_it_shows_whether_agents_are_confined(console, client):
+    client.now["tickets"] = [working("T-1", confined=True), ticket("T-2")]
+    async with console() as you:
+        await you.sees("left  ▣ confined", "sandbox  ▣ confined", without="nconfined")
+        client.replace(working("T-2", confined=False))
+        await you.sees("PART UNCONFINED", "! unconfined ╯")
+        client.replace(working("T-1", confined=False))
+        await you.sees(" UNCONFINED", "! unconfined · ● running", without="PART")
 
 
-@pytest.mark.parametrize("view", VIEWS)
-def test_only_what_is_in_view_is_drawn(view, monkeypatch):
+async def test_a_finished_run_says_where_the_time_went_and_gives_the_board_to_what_is_done(console, client):
+    client.now = status([ticket(f"T-{n}", phase="merged") for n in range(1, 7)], state="finished")
+    async with console(size=(80, 24)) as you:
+        await you.sees("Finished in 15m", "agents 10m", "checks 1m 30s", "waiting for you 5m")
+        await you.sees("Part T-6", without="WORKING")
+        await you.press("right", "down")
+        assert you.state.selected == "T-5"
+        await you.clicks("Part T-3")
+        await you.sees("T-3  Part T-3")
+
+
+async def test_the_moment_and_a_flaky_check_show(console):
+    async with console() as you:
+        await you.selects("T-2")
+        for size in ((80, 24), (140, 40), (200, 50)):
+            await you.resizes(*size)
+            await you.sees("Merging", "review the diff", "flaky")
+
+
+async def test_the_waves_mark_blockers_and_dependants_and_list_the_merge_queue(console, client):
+    client.now["merge_queue"] = ["T-8", "T-4"]
+    async with console() as you:
+        await you.press("2")
+        await you.sees("↓ T-9")
+        await you.selects("T-9")
+        await you.sees("↑ T-3", "↑ T-4", "‖ held", "· parked", "OPS-7", "T-8 › T-4")
+
+
+async def test_the_selected_ticket_is_in_view_however_narrow_the_screen(console, client):
+    client.now["tickets"] = shop() + [working(f"W-{number}") for number in range(8)]
+    async with console(size=(60, 16), showing="T-3") as you:
+        you.state.hidden = set(you.controller.main.views)
+        for view in "1234":
+            await you.press(view)
+            for name in you.state.order:
+                await you.selects(name)
+                await you.sees(f"{name} ")
+
+
+async def test_only_what_is_in_view_is_drawn(console, client, monkeypatch):
     made, real = [], spans.Span
-    tickets = [needy(f"T-{number}", "dialog", "Asks") for number in range(10_000)]
-    state = state_of(tickets, view)
-    state.go_to(9_999)
-    monkeypatch.setattr(spans, "Span", lambda *parts: made.append(1) or real(*parts))
-    assert "T-9999" in drawn(state)
-    assert 0 < len(made) < 5_000
+    client.now["tickets"] = [needy(f"T-{number}", "dialog", "Asks") for number in range(10_000)]
+    async with console() as you:
+        monkeypatch.setattr(spans, "Span", lambda *parts: made.append(1) or real(*parts))
+        for view in "1234":
+            made.clear()
+            await you.press(view, "G")
+            await you.sees("T-9999", "T-9998")
+            assert 0 < len(made) < 20_000
+
+
+async def test_nothing_is_repainted_while_nothing_changes(console, monkeypatch):
+    async with console() as you:
+        await you.sees("npm install", "○ ship")
+        await you.controller.main.settle(painted=True)
+        repainted = []
+        monkeypatch.setattr(LineView, "refresh", lambda view, *_, **__: repainted.append(view))
+        you.controller.redraw()
+        assert repainted == []
 
 
 def test_a_screen_keeps_its_colours_across_lines_and_loses_its_links():
     capture = "\x1b[31mone\n\x1b]8;;https://example.com\x1b\\two\x1b]8;;\x1b\\\x1b[39m three\n\n\n"
-    one, two = screens.screen_lines(capture, 20, 2)
+    one, two = pane_lines.screen_lines(capture, 20, 2)
     assert (one[0].paint.color.number, two[0].paint.color.number) == (1, 1)
     assert not two[0].paint.link and not two[1].paint.color
 

@@ -3,26 +3,25 @@
 from textual.events import MouseScrollDown
 
 from tests.console.scripted import event, ticket, working
-from wavedeck.tui.console.state.actions import ACTIONS
 
 
 async def test_every_key_reaches_its_action(console):
     async with console(size=(80, 24)) as you:
-        done, do = set(), you.app.do
+        done, do = set(), you.controller.do
 
         async def recorded(name):
             done.add(name)
             await do(name)
 
-        you.app.do = recorded
-        for key, name in you.state.keys.actions.items():
+        you.controller.do = recorded
+        for key, name in you.state.keys.bound.items():
             if name != "quit":
                 await you.press(key)
                 await you.app.workers.wait_for_complete()
                 if you.dialog:
                     await you.press("escape")
         await you.press("ctrl+c")
-        assert done == set(ACTIONS)
+        assert done == set(you.state.keys.table)
         assert you.app.return_code == 0
 
 
@@ -51,7 +50,7 @@ async def test_the_selection_follows_its_ticket_across_the_board(console):
 async def test_the_panel_has_a_tab_for_each_thing(console):
     async with console() as you:
         await you.sees("✓ plan", "◆ implement", "○ ship")
-        for text in ("pane of T-3", "Make `total` right.", "Entry 49 of T-3", "12 passed", "shop/cart.py"):
+        for text in ("pane of T-3", "Make total right.", "Entry 49 of T-3", "12 passed", "shop/cart.py"):
             await you.press("tab")
             await you.sees(text)
         await you.press("[")
@@ -112,7 +111,7 @@ async def test_the_mouse_selects_switches_decides_and_scrolls(console):
         await you.clicks("Add up the cart")
         await you.clicks("Diff")
         await you.sees("shop/cart.py")
-        x, y = you.state.layout.panel.center
+        x, y = map(int, you.controller.main.panel.pager.region.center)
         you.app.post_message(MouseScrollDown(None, x, y, 0, 1, 0, False, False, False))
         await you.sees("return sum(", without="shop/cart.py")
         await you.clicks("m merge")

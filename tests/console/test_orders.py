@@ -3,7 +3,7 @@
 from textual.events import Paste
 
 from tests.console.scripted import needy, working
-from wavedeck.tui.console import base_app
+from wavedeck.tui.console import controller
 
 
 async def test_it_opens_on_what_holds_up_the_most_work_and_one_key_clears_it(console):
@@ -98,14 +98,14 @@ async def test_reject_answer_and_message_take_text_in_which_no_key_is_a_command(
 async def test_refused_text_is_offered_again_and_a_paste_keeps_every_line(console):
     async with console() as you:
         await you.press("x")
-        you.app.post_message(Paste("first\nsecond"))
-        await you.sees("first second")
+        you.app.post_message(Paste("first\r\nsecond\r"))
+        await you.sees("┃ first  ", "┃ second  ")
         you.client.replace(you.state.ticket | {"token": "second", "title": "Redone"})
         await you.sees("Redone")
         await you.press("enter")
         await you.sees("has changed")
         await you.press("x", "enter")
-        await you.has_ordered(("reject", "T-3", "first second"))
+        await you.has_ordered(("reject", "T-3", "first\nsecond"))
 
 
 async def test_an_answer_to_a_login_is_not_shown(console, client):
@@ -148,13 +148,15 @@ async def test_approving_what_is_not_in_view_shows_it_first(console, client):
         script = "\n".join([*["echo fine"] * 30, "rm -r build"])
         client.replace(needy("T-3", "dialog", "claude asks permission", script, 3))
         await you.sees("echo fine", without="rm -r build")
-        await you.press("a", "pagedown")
+        await you.press("a")
+        await you.sees("Approve T-3?", "more")
+        await you.press("pagedown")
         await you.sees("Approve T-3?", "rm -r build")
         assert client.orders == []
 
 
 async def test_a_dialog_that_was_just_swapped_is_not_approved_unread(console, client, monkeypatch):
-    monkeypatch.setattr(base_app, "TIME_TO_NOTICE", 600)
+    monkeypatch.setattr(controller, "TIME_TO_NOTICE", 600)
     async with console() as you:
         client.replace(needy("T-3", "dialog", "claude asks permission", "git push", 3, token="second"))
         await you.sees("git push")
@@ -164,7 +166,7 @@ async def test_a_dialog_that_was_just_swapped_is_not_approved_unread(console, cl
 
 
 async def test_a_double_tap_does_not_approve_the_next_in_the_inbox(console, client, monkeypatch):
-    monkeypatch.setattr(base_app, "DOUBLE_TAP", 600)
+    monkeypatch.setattr(controller, "DOUBLE_TAP", 600)
     async with console() as you:
         await you.press("3", "a")
         await you.has_ordered(("approve", "T-3", ""))
@@ -191,3 +193,32 @@ async def test_p_pauses_and_resumes(console):
         await you.sees("PAUSED")
         await you.press("p")
         await you.sees("Resumed.", without="PAUSED")
+
+
+async def test_a_message_has_lines_and_is_edited_in_the_order_typed(console):
+    async with console() as you:
+        await you.press("x", *"onx", "backspace", "e", "ctrl+j", *"wo", "home", "t", "enter", "n")
+        await you.has_ordered(("reject", "T-3", "one\ntwo"))
+        assert you.state.selected == "T-5"
+
+
+async def test_a_paste_is_never_keys_or_escape_sequences(console):
+    async with console() as you:
+        you.app.post_message(Paste("a\nq"))
+        await you.press("s")
+        you.app.post_message(Paste("y"))
+        await you.press("escape", "x")
+        you.app.post_message(Paste("[b]no\x07\n"))
+        await you.sees("[b]no␇")
+        assert you.client.orders == []
+
+
+async def test_a_key_typed_ahead_approves_only_what_has_been_painted(console, client):
+    async with console() as you:
+        painted, display = [], you.app._display
+        you.app._display = lambda *update: painted.append(you.screen()) or display(*update)
+        client.act = lambda verb, name, *_: (
+            client.orders.append((name, "Round half up" in "".join(painted))) or ""
+        )
+        await you.press("-", "n", "a")
+        await you.has_ordered(("T-5", True))

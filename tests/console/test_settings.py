@@ -8,7 +8,8 @@ import pytest
 from rich.color import Color
 
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.tui.console.state.actions import GROUPS, Keymap
+from wavedeck.tui.console.actions.action_table import GROUPS
+from wavedeck.tui.console.state.keymap import Keymap
 from wavedeck.tui.console.theming import Colours, load_theme
 
 MANUAL = Path(__file__).parents[2] / "docs/console.md"
@@ -88,7 +89,7 @@ def test_an_unknown_theme_lists_the_known(tmp_path):
 )
 def test_faulty_keys_are_refused(keys, cause):
     with pytest.raises(Refusal, match=cause):
-        Keymap(keys)
+        Keymap(GROUPS, keys)
 
 
 def test_no_key_has_two_actions():
@@ -101,7 +102,7 @@ def test_the_manual_has_the_table_of_actions_and_every_role():
     assert key_table() in manual, "Paste the output of `python -m tests.console.test_settings` into it."
     assert all(f"`{role}`" in manual for role in Colours.model_fields)
     example = tomllib.loads(re.search(r"```toml\n(\[keys.*?)```", manual, re.S)[1])
-    assert Keymap(example["keys"]).actions["A"] == "approve"
+    assert Keymap(GROUPS, example["keys"]).bound["A"] == "approve"
 
 
 if __name__ == "__main__":

@@ -125,3 +125,12 @@ def test_faulty_settings_are_refused_before_the_screen_is_taken(repo):
     repo.epic({"T-1": []}, tail='[keys]\naprove = "A"')
     with console(repo) as terminal:
         terminal.shows("Did you mean approve?", "[exit 1]", without="Traceback")
+
+
+def test_a_read_only_console_starts_no_supervisor(held):
+    held.wavedeck("down")
+    with console(held, "--read-only") as terminal:
+        terminal.shows("READ-ONLY", "wavedeck is down", "T-2")
+        assert json.loads(held.wavedeck("status", "--json").stdout)["supervisor"] is None
+        held.wavedeck("resume")
+        terminal.shows("at work on T-1", without="wavedeck is down")

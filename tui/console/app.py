@@ -1,25 +1,28 @@
-"""The console: it turns keys and clicks into actions."""
+"""The Textual app. It only wires: keys, clicks and the supervisor's news all go to the controller."""
 
 import gc
+import os
 import sys
 
 from textual import events
+from textual.app import App
 
-from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.api.client import Client
 from wavedeck.supervisor.service.project.config import Config
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.queries.offline import open_client
+from wavedeck.supervisor.settings import Settings
 
-from .base_app import BaseApp
-from .canvas import Canvas
-from .draw.fragments import word_for
-from .draw.spans import span
-from .epic_picker import choose
-from .modals import Chooser, Entry, Modal
-from .open_actions import COMMANDS
-from .order_actions import give
-from .state.actions import ACTIONS
-from .state.navigation import move
+from .actions.action_table import GROUPS
+from .actions.epic_picker import choose
+from .controller import Controller
+from .feed import Fetched, Lost, StatusArrived
+from .screens.main_screen import MainScreen
+from .screens.modal import Modal
+from .state.keymap import Keymap
+from .state.view_state import ViewState
+from .theming import AGENT_COLOURS, load_theme
+from .widgets.line_view import Clicked, Shifted
 
 
 def open_console(
@@ -32,74 +35,78 @@ def open_console(
     app.run()
     if app.return_code:
         raise SystemExit(app.return_code)
-    if not quiet and (farewell := app.farewell()):
+    if not quiet and (farewell := app.controller.farewell()):
         print(farewell, file=sys.stderr)
 
 
-class Console(BaseApp):
+class Console(App[None], inherit_bindings=False):
+    CSS_PATH = "console.tcss"
+    ALLOW_SELECT = False
+    ENABLE_COMMAND_PALETTE = False
+    TITLE = "wavedeck"
+
+    def __init__(
+        self, client: Client, settings: Settings, epic: str | None = None, read_only: bool = False
+    ) -> None:
+        colourless = bool(os.environ.get("NO_COLOR"))
+        if not colourless:
+            os.environ.pop("NO_COLOR", None)  # Textual would obey an empty one.
+        # Textual settles here how it removes colour, and with true colours it leaves unreadable greys.
+        super().__init__(ansi_color=True if colourless else None)
+        self.animation_level = "none"
+        self.ansi_theme_dark = self.ansi_theme_light = AGENT_COLOURS
+        name = "terminal" if colourless else settings.console.theme
+        theme = load_theme(name, client.project.user_folder)
+        state = ViewState(Keymap(GROUPS, settings.keys), read_only, epic=epic)
+        self.controller = Controller(self, client, settings, state)
+        self.controller.wear(name, theme)
+        self.stylesheet.set_variables(self.get_css_variables())
+
+    def get_default_screen(self) -> MainScreen:
+        return self.controller.main
+
     def on_mount(self) -> None:
-        if self.state.epic:
-            self.open_epic(self.state.epic)
+        controller = self.controller
+        self.set_interval(1, controller.tick)
+        if controller.state.epic:
+            controller.open_epic(controller.state.epic)
         else:
-            self.later(choose(self, at_start=True))
+            controller.later(choose(controller, at_start=True))
+
+    def on_unmount(self) -> None:
+        self.controller.close()
 
     async def on_event(self, event: events.Event) -> None:
-        """Keys are taken here, one after another, so that each meets the screen that the last one left."""
-        if isinstance(event, events.Key) and not event.is_forwarded:
+        """Input is dealt with here, in order. In the widgets' own queues, one key could overtake another."""
+        modal = self.screen if self.screen_stack and isinstance(self.screen, Modal) else None
+        if isinstance(event, events.Paste):
+            if modal:
+                modal.paste(event.text)
+        elif isinstance(event, events.Key):
             plain_key = event.is_printable and event.key != "space" and "alt+" not in event.key
             key = event.character if plain_key and event.character else event.key
-            if not isinstance(self.screen, Modal):
-                if key in self.state.keys.actions:
-                    await self.do(self.state.keys.actions[key])
-                return
-            if self.screen.press(key):
-                return
-        await super().on_event(event)
-
-    async def on_canvas_clicked(self, event: Canvas.Clicked) -> None:
-        await self.do(*event.click)
-        if event.double and event.click[0] == "select":
-            await self.do("attach")
-
-    async def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        await self._wheel(event, 1)
-
-    async def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        await self._wheel(event, -1)
-
-    async def _wheel(self, event: events.MouseEvent, step: int) -> None:
-        if self.state.layout.panel.contains_point(event.screen_offset):
-            self.state.scroll_to(self.state.layout.top + 3 * step)
-            self.redraw()
+            if modal:
+                await modal.press(key)
+            elif name := self.controller.state.keys.bound.get(key):
+                await self.controller.do(name)
         else:
-            await self.do("down" if step > 0 else "up")
+            await super().on_event(event)
 
-    async def do(self, name: str, argument: str = "") -> None:
-        self.state.notice = None
-        try:
-            if (why_not := move(self.state, name, argument)) is not None:
-                self.settles_at = 0
-                if why_not:
-                    raise Refusal(why_not)
-            elif self.state.read_only and ACTIONS[name].needs_control:
-                raise Refusal("This console is read-only.")
-            elif ACTIONS[name].verbs:
-                await give(self, ACTIONS[name])
-            elif name == "palette":
-                await self._open_palette()
-            else:
-                await COMMANDS[name](self)
-        except Refusal as refusal:
-            self.say(str(refusal), "attention")
-        self.redraw()
+    async def on_click(self, event: events.Click) -> None:
+        if click := event.style.meta.get("click"):
+            await self.controller.click(*click)
 
-    async def _open_palette(self) -> None:
-        state = self.state
-        choices = [
-            Entry(name, [span(action.help)], [span(state.keys.all(name), "accent")])
-            for name, action in ACTIONS.items()
-            if name not in ("palette", "detach") and word_for(state, name, state.targets)
-        ]
-        await self.ask(
-            Chooser(self.theme_styles, "Commands", choices), lambda name: self.do(name) if name else None
-        )
+    async def on_clicked(self, message: Clicked) -> None:
+        await self.controller.click(*message.click)
+
+    def on_shifted(self, message: Shifted) -> None:
+        self.controller.redraw()
+
+    def on_status_arrived(self, message: StatusArrived) -> None:
+        self.controller.take_status(message)
+
+    def on_lost(self, message: Lost) -> None:
+        self.controller.lose(message)
+
+    def on_fetched(self, message: Fetched) -> None:
+        self.controller.take_details(message)

@@ -15,7 +15,7 @@ from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.api.client import Client, Disconnected
 from wavedeck.supervisor.service.api.diffs import read_diff
 from wavedeck.supervisor.service.api.reconnect import ReconnectingWatch
-from wavedeck.supervisor.service.api.views import EventView, StatusView
+from wavedeck.supervisor.service.api.views import EventView, StatusView, TicketView
 
 from .state.diff_rows import DiffRows
 from .state.status_index import StatusIndex
@@ -64,17 +64,26 @@ class Fetched(Message):
 
 
 class StatusFeed:
-    """Follows one epic, through any restart of the supervisor, and misses no event."""
+    """Follows one epic, and what needs a person in the others, through any restart of the supervisor.
 
-    def __init__(self, client: Client, epic: str | None, post: Post) -> None:
-        self._watch, self._post = ReconnectingWatch(client, epic), post
+    One watch covers every run, and brings the events. The epic gets its own only once it is not the sole run.
+    """
+
+    def __init__(self, client: Client, epic: str | None, post: Post, read_only: bool) -> None:
+        self._epic, self._post = epic, post
+        self._watch, self._own_watch = (
+            ReconnectingWatch(client, e, starts=not read_only) for e in (None, epic)
+        )
+        self._has_own = False
         self._stopped = threading.Event()
         self._arrived = threading.Condition()
+        self._is_news = False
         self._status: StatusView | None = None
+        self._of_every_run: list[TicketView] = []
         self._events: list[EventView] = []
 
     def start(self) -> None:
-        threading.Thread(target=self._follow, daemon=True).start()
+        threading.Thread(target=self._follow_every_run, daemon=True).start()
         threading.Thread(target=self._relay, daemon=True).start()
 
     def stop(self) -> None:
@@ -82,13 +91,26 @@ class StatusFeed:
         with self._arrived:
             self._arrived.notify()
         self._watch.close()
+        self._own_watch.close()
 
-    def _follow(self) -> None:
+    def _follow_every_run(self) -> None:
         for status, events in self._watch.until_closed(self._lose):
             with self._arrived:
-                self._status = status
+                if not self._has_own and self._epic not in (None, status["epic"]):
+                    self._has_own = True
+                    threading.Thread(target=self._follow_own, daemon=True).start()
+                self._of_every_run = status["tickets"]
                 self._events += events
-                self._arrived.notify()
+                self._tell(self._status if self._has_own else status)
+
+    def _follow_own(self) -> None:
+        for status, _ in self._own_watch.until_closed(self._lose):
+            with self._arrived:
+                self._tell(status)
+
+    def _tell(self, status: StatusView | None) -> None:
+        self._status, self._is_news = status, status is not None
+        self._arrived.notify()
 
     def _lose(self, error: Refusal | OSError) -> float:
         gone = isinstance(error, Disconnected)
@@ -97,24 +119,24 @@ class StatusFeed:
             self._post(
                 Lost(self, "The supervisor went away; agents go on. Reconnecting…" if gone else str(error))
             )
-        return self._watch.backoff()
+        return max(self._watch.backoff(), self._own_watch.backoff())
 
     def _relay(self) -> None:
         """Of a burst of updates, only the last is indexed and drawn."""
         while not self._stopped.is_set():
             with self._arrived:
-                self._arrived.wait_for(lambda: self._status or self._stopped.is_set())
+                self._arrived.wait_for(lambda: self._is_news or self._stopped.is_set())
                 self._flush()
             self._stopped.wait(BETWEEN_UPDATES)
 
     def _flush(self) -> None:
-        if self._status:
-            self._post(StatusArrived(self, StatusIndex(self._status), self._events))
-            self._status, self._events = None, []
+        if self._is_news and self._status:
+            self._post(StatusArrived(self, StatusIndex(self._status, self._of_every_run), self._events))
+            self._is_news, self._events = False, []
 
 
 class FetchRequest(NamedTuple):
-    """What the frame shows that the status does not hold."""
+    """What the screen shows that the status does not hold."""
 
     ticket: str = ""
     version: int = 0  # Goes up when something happens to the ticket.
@@ -126,8 +148,8 @@ class FetchRequest(NamedTuple):
 class Fetcher:
     """Fetches for the latest request alone, so that holding a key down queues nothing."""
 
-    def __init__(self, client: Client, post: Post) -> None:
-        self._client, self._post = client, post
+    def __init__(self, client: Client, post: Post, read_only: bool) -> None:
+        self._client, self._post, self._read_only = client, post, read_only
         self._request: FetchRequest | None = FetchRequest()
         self._changed = threading.Event()
         threading.Thread(target=self._serve, daemon=True).start()
@@ -152,7 +174,8 @@ class Fetcher:
             # A request made meanwhile may be to leave a stopped supervisor alone.
             if request.screens and self._request == request:
                 with suppress(Refusal, OSError):
-                    screens = self._client.screens(request.screens, ansi=True)
+                    if not self._read_only or self._client.is_running():
+                        screens = self._client.screens(request.screens, ansi=True)
             still = (details, screens) == (sent.details, sent.screens)
             served, pause = request, min(pause * 2, SLOWEST_SCREENS) if still else SCREENS_EVERY
             if not still:

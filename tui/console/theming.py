@@ -1,7 +1,7 @@
 """Themes: reading their files, and giving styles their colours."""
 
 import re
-from functools import cache
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -71,8 +71,12 @@ class Theme(Section):
         """Whether it leaves the background to the terminal."""
         return self.colours.background in TERMINAL_COLOURS
 
+    @property
+    def css(self) -> dict[str, str]:
+        return {role: value if value[0] == "#" else f"ansi_{value}" for role, value in self.colours}
+
     def for_textual(self, name: str) -> TextualTheme:
-        css = {role: value if value[0] == "#" else f"ansi_{value}" for role, value in self.colours}
+        css = self.css
         return TextualTheme(
             name,
             primary=css["accent"],
@@ -89,16 +93,17 @@ class ThemeStyles:
     """Resolves a style in Rich's words that has roles for colours, such as "bold attention on surface"."""
 
     def __init__(self, theme: Theme) -> None:
-        self._roles = dict(theme.colours)
+        self.css, self._roles = theme.css, dict(theme.colours)
         # A role that has no colour of its own must still stand out.
         if theme.colours.muted == theme.colours.text:
             self._roles["muted"] += " dim"
         if theme.colours.selection == theme.colours.background:
             self._roles["selection"] += " bold"
-        self.resolve = cache(self._resolve)
+        self.resolve = lru_cache(2048)(self._resolve)
 
-    def _resolve(self, style: str) -> Style:
-        return Style.parse(" ".join(self._roles.get(word, word) for word in style.split()))
+    def _resolve(self, style: str, click: tuple[str, ...] = ()) -> Style:
+        look = Style.parse(" ".join(self._roles.get(word, word) for word in style.split()))
+        return look + Style.from_meta({"click": click}) if click else look
 
 
 def theme_files(user_folder: Path) -> dict[str, Path]:

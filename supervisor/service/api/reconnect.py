@@ -16,8 +16,11 @@ RECONNECTS = 5
 class ReconnectingWatch:
     """Each event comes once, in order, however often the supervisor is killed. Any thread may `close` it."""
 
-    def __init__(self, client: Client, epic: str | None, after: int | None = None) -> None:
-        self._client, self._epic, self._after = client, epic, after
+    def __init__(
+        self, client: Client, epic: str | None, after: int | None = None, starts: bool = True
+    ) -> None:
+        """Unless it `starts` a supervisor, it gives the stored status and waits for one."""
+        self._client, self._epic, self._after, self._starts = client, epic, after, starts
         self._watch: Watch | None = None
         self._closed = threading.Event()
         self._is_down = False
@@ -60,6 +63,10 @@ class ReconnectingWatch:
                 self._watch.close()
 
     def _read(self) -> Iterator[StatusUpdate]:
+        if not self._starts and not self._client.is_running():
+            yield StatusUpdate(self._client.status(self._epic), [])
+            self._is_down = True
+            return
         if self._watch and is_put_down(self._client.project) and not self._client.is_running():
             raise Refusal("wavedeck was stopped. All work is kept; `wavedeck resume` carries on.")
         self._watch = self._client.watch(self._epic, self._after)

@@ -1,1 +1,1 @@
-"""Turns the state and a size into lines, and notes in the state what is in view and how far it scrolls."""
+"""Functions from the state to styled lines, for the widgets to show."""

@@ -1,17 +1,22 @@
 """Small pieces that several views share."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from wavedeck.supervisor.service.api.views import TicketView
+from wavedeck.supervisor.agents.screen.subject import COMMAND, VAGUE
+from wavedeck.supervisor.service.api.views import EventView, TicketView
 
+from ...event_looks import look_of
 from ...text import count
-from ..state.actions import ACTIONS
 from ..state.view_state import ViewState
-from .labels import CLEARED_BY, Label, state_label
-from .spans import Line, Span, centre, fit_block, fold, gap, join, span
+from .labels import CLEARED_BY, Label, state_label, time_of_day, waited
+from .spans import Line, Span, clip, fit, gap, join, measure, span, spread
 
+TOOL_HEADING = re.compile(r"[A-Z]\w* (command|use)\b[^:]{0,20}")  # Such as "Bash command".
 DOT = span(" · ", "muted")
 FLAKY = span("≈ flaky", "attention")
+UNCONFINED = span("! unconfined", "attention")
 
 
 def hint(key: str, word: str, *click: str) -> Line:
@@ -26,32 +31,13 @@ def hints(state: ViewState, names: Iterable[str], ticket: TicketView | None = No
 
 def word_for(state: ViewState, name: str, tickets: list[TicketView]) -> str:
     """What an action would do just now, in a word; empty if it does not apply."""
-    action, ticket = ACTIONS[name], state.ticket
-    if state.read_only and action.needs_control:
+    action = state.keys.table[name]
+    if (state.read_only and action.needs_control) or (action.about_a_ticket and not state.ticket):
         return ""
     if action.verbs:
         verb = next((verb for verb in action.verbs if any(verb in each["can"] for each in tickets)), "")
         return "message" if verb == "send" else verb
-    status = state.snapshot.status if state.snapshot else None
-    run = status["run"]["state"] if status and status["run"] else None
-    match name:
-        case "attach":
-            return name if ticket and ticket["agent"] and ticket["agent"]["pane"] else ""
-        case "diff" | "copy":
-            return name if ticket and (ticket["branch"] or ticket["commit"]) else ""
-        case "thread":
-            return name if ticket else ""
-        case "next":
-            waiting = state.snapshot.everything.order["inbox"] if state.snapshot else []
-            return "next need" if waiting and waiting != [state.selected] else ""
-        case "start":
-            stopped = status and not status["complete"] and run in (None, "down", "finished")
-            return "start the epic" if state.epic and stopped else ""
-        case "pause" if status and (status["paused"] or run == "down"):
-            return "resume"
-        case "pause":
-            return name if run in ("moving", "stalled") else ""
-    return name
+    return action.offer(state) if action.offer else name
 
 
 def clearing_hints(state: ViewState, ticket: TicketView) -> Line:
@@ -87,7 +73,72 @@ def holds_up(ticket: TicketView) -> str:
     return f"holds up {count(number, 'ticket')}" if number else ""
 
 
-def message(lines: list[Line], width: int, height: int) -> list[Line]:
-    """Some lines in the middle of an otherwise empty view."""
-    rows = [centre(row, width) for line in lines for row in fold(line, width - 4)]
-    return fit_block([*[[]] * ((height - len(rows)) // 2), *rows], width, height)
+def gist_of(ticket: TicketView) -> str:
+    """Its need in a few words. Of a dialog, that is the command, and not the heading or the question."""
+    if not (need := ticket["needs"]):
+        return ""
+    if need["kind"] != "dialog":
+        return need["reason"]
+    lines = [line.strip() for line in need["detail"].split("\n") if line.strip()]
+    specific = (line for line in lines if not VAGUE.match(line) and not TOOL_HEADING.fullmatch(line))
+    telling = [*filter(COMMAND.match, lines), *specific, *lines]
+    return telling[0] if telling else need["reason"]
+
+
+def badge(state: ViewState, ticket: TicketView, label: Label) -> Line:
+    return [label.drawn("bold"), span(f" {waited(ticket, state.now)}".rstrip(), "muted")]
+
+
+def event_line(event: EventView, named: bool = True) -> Line:
+    glyph, _, style = look_of(event)
+    name = [span(f"{event['ticket']} ", "bold")] if named and event["ticket"] else []
+    return [
+        span(f"{time_of_day(event['time'])} ", "muted"),
+        span(f"{glyph} ", style),
+        *name,
+        span(event["text"], style),
+    ]
+
+
+class BoxEdge(NamedTuple):
+    """The labels set into the top or bottom of a box."""
+
+    left: Line
+    right: Line
+
+    def along(self, width: int, rule: str, style: str) -> Line:
+        right = [gap(1), *self.right, gap(1)] if self.right else []
+        room = width - measure(right) - 2
+        left = clip(self.left, room) if room >= min(4, measure(self.left)) else []
+        return spread([gap(1), *left, gap(1)] if left else [], right, width, rule, style)
+
+    def for_border(self, width: int, rule: str, style: str) -> Line:
+        """Both labels as the one title that a widget's border has. Textual pads it, and adds the corners."""
+        if not self.left or not self.right:
+            return self.left or self.right
+        return self.along(width - 4, rule, style)[1:-1]
+
+
+def card(
+    body: Sequence[Line], width: int, label: Label, top: BoxEdge, bottom: BoxEdge, selected: bool
+) -> list[Line]:
+    """There can be 10,000, so a card is lines and no widget. The body is four cells narrower."""
+    style = "accent" if selected else label.style if label.style in ("attention", "error") else "border"
+    corners, rule, wall = ("┏┓┗┛", "━", "┃") if selected else ("╭╮╰╯", "─", "│")
+    ends = [span(corner, style) for corner in corners]
+    before, after = span(f"{wall} ", style), span(f" {wall}", style)
+    return [
+        [ends[0], *top.along(width - 2, rule, style), ends[1]],
+        *([before, *fit(line, width - 4), after] for line in body),
+        [ends[2], *bottom.along(width - 2, rule, style), ends[3]],
+    ]
+
+
+def bar(shares: list[tuple[float, str, str]], width: int) -> Line:
+    """Each share is an amount, a glyph and a style. Any amount at all gets a cell."""
+    shares = [share for share in shares if share[0] > 0]
+    total = sum(amount for amount, _, _ in shares)
+    cells = [max(1, round(amount / total * width)) for amount, _, _ in shares]
+    if cells:
+        cells[cells.index(max(cells))] += width - sum(cells)
+    return [span(glyph * size, style) for size, (_, glyph, style) in zip(cells, shares, strict=True)]

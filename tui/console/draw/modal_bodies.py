@@ -4,10 +4,8 @@ from wavedeck.supervisor.codes import Verb
 from wavedeck.supervisor.service.api.views import EpicView, Preview, TicketView
 
 from ...text import count
-from ..state.actions import GROUPS
 from ..state.view_state import ViewState
-from .footer import event_line
-from .header import bar
+from .fragments import bar, event_line
 from .labels import state_label
 from .pages import quoted
 from .spans import Line, beside, fit, fit_block, fold, gap, span, wrap
@@ -22,15 +20,15 @@ CONSEQUENCES: dict[Verb, str] = {
 
 def help_body(state: ViewState, width: int) -> list[Line]:
     groups = []
-    for title, actions in GROUPS.items():
+    for title, actions in state.keys.groups.items():
         lines = [[span(title.upper(), "bold muted")]]
         for action in actions:
             if not (state.read_only and action.needs_control):
                 keys = fit([span(state.keys.all(action.name), "bold accent")], 12)
                 lines.append([*keys, gap(1), span(action.help)])
-
         groups.append([*lines, []])
-    left, right = groups[0] + groups[1], groups[2] + groups[3]
+    half = len(groups) // 2
+    left, right = ([line for group in side for line in group] for side in (groups[:half], groups[half:]))
     if width < 104:
         return [*left, *right[:-1]]
     height = max(len(left), len(right)) - 1

@@ -1,6 +1,5 @@
 """The texts of the panel's tabs. A long page holds recipes for its lines, and only those in view are made."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -13,16 +12,14 @@ from wavedeck.supervisor.service.api.views import DetailView, GateView, TicketVi
 from ...event_looks import quotes_whole_detail
 from ...text import count, duration, one_line
 from ..state.diff_rows import DiffRow, DiffRows
-from .footer import event_line
-from .fragments import DOT, FLAKY
+from .fragments import DOT, FLAKY, event_line
 from .labels import time_of_day
-from .spans import Line, fit, fold, gap, span, spread, text_lines, under, wrap
+from .rows import Rows
+from .spans import Line, fit, fold, gap, join, measure, span, spread, text_lines, under, wrap
 
 MOST_LINES = 2_000
 MOST_CHARACTERS = 100_000
 MOST_QUOTED = 12
-LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+|\s*")
-CODE = re.compile(r"(`[^`]+`)")
 TOKEN_STYLES = {
     "Comment": "italic muted", "Keyword": "ready", "String": "attention", "Number": "attention",
     "Function": "working", "Class": "working", "Builtin": "accent", "Decorator": "accent", "Tag": "working",
@@ -32,8 +29,7 @@ SIGN_STYLES = {"+": ("success", "on added"), "-": ("error", "on removed"), " ": 
 
 
 @dataclass
-class Page:
-    lines: list[Line | Callable[[], Line]] = field(default_factory=list)
+class Page(Rows):
     files: list[int] = field(default_factory=list)  # Where each file of a diff begins.
     opens_at_end: bool = False
     must_read: int = 0  # How many lines a dialog's own text takes.
@@ -42,19 +38,14 @@ class Page:
         self.lines += lines
         return self
 
-    def window(self, top: int, height: int) -> list[Line]:
-        return [line() if callable(line) else line for line in self.lines[top : top + height]]
-
 
 def prose(text: str, width: int) -> list[Line]:
-    """Markdown, shown as it was written, with headings and code picked out."""
-    lines = []
-    for line in text_lines(text[:MOST_CHARACTERS]):
-        style = "bold" if line.startswith("#") else ""
-        parts = [span(part, "accent" if at % 2 else style) for at, part in enumerate(CODE.split(line))]
-        lead = LIST_ITEM.match(line)
-        lines += fold(parts, width, lead.end() if lead else 0)
-    return lines + _left_out(len(text) - MOST_CHARACTERS, "more character")
+    if not text.strip():
+        return []
+    from .markdown import markdown_lines  # The first frame does not wait for its imports.
+
+    shown = markdown_lines(text[:MOST_CHARACTERS], width)
+    return shown + _left_out(len(text) - MOST_CHARACTERS, "more character")
 
 
 def quoted(text: str, width: int, style: str = "muted", last: int = MOST_LINES) -> list[Line]:
@@ -76,8 +67,10 @@ def decision_page(ticket: TicketView, detail: DetailView | None, diff: DiffRows 
     elif one_line(need["detail"]) != ticket["title"]:
         page.add(*prose(need["detail"], width))
     page.must_read = len(page.lines) if need["kind"] == "dialog" else 0
-    for number, option in enumerate(need["options"], 1):
-        page.add(*fold([span(f"{number}. ", "accent"), span(option)], width, 3))
+    options = [[span(f"{at}. ", "accent"), span(option)] for at, option in enumerate(need["options"], 1)]
+    if options and measure(together := join(options, gap(3))) <= width:
+        options = [together]
+    page.foot = [row for option in options for row in fold(option, width, 3)]
     if need["kind"] == "merge" and detail:
         page.add(*_evidence(ticket, detail, width))
     if need["kind"] in ("merge", "checkpoint") and diff and diff.files:
@@ -93,7 +86,8 @@ def _evidence(ticket: TicketView, detail: DetailView, width: int) -> list[Line]:
         lines.append([span(f"{glyph} Review: {verdict}", style)])
     else:
         lines.append([span("○ No agent has reviewed it", "muted")])
-    return lines + quoted(detail["outputs"].get("findings", ""), width, "text")
+    findings = prose(detail["outputs"].get("findings", ""), width - 2)
+    return lines + [[span("│ ", "border"), *line] for line in findings]
 
 
 def task_page(detail: DetailView, width: int) -> Page:
@@ -126,6 +120,13 @@ def checks_page(detail: DetailView, width: int) -> Page:
         which = f" on {gate['commit'][:7]} ({gate['purpose']})"
         page.add(_gate_line(gate, which), *quoted(gate["log"], width, "text", 200))
     return page if page.lines else page.add([span("No check has run yet.", "muted")])
+
+
+DETAIL_PAGES: dict[str, Callable[[DetailView, int], Page]] = {
+    "task": task_page,
+    "thread": thread_page,
+    "checks": checks_page,
+}
 
 
 def _gate_line(gate: GateView, which: str) -> Line:

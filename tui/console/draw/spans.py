@@ -1,4 +1,4 @@
-"""What the console draws with: lines of spans, and ways to fit them together."""
+"""Styled lines for the Line API, and ways to fit them together."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -69,10 +69,6 @@ def spread(left: Line, right: Line, width: int, filler: str = " ", style: str = 
     return [*left, Span(filler * spare, spare, style), *right]
 
 
-def centre(line: Line, width: int) -> Line:
-    return fit([gap((width - measure(line)) // 2), *line], width)
-
-
 def join(parts: Iterable[Line], between: Span) -> Line:
     return [piece for part in parts if part for piece in (between, *part)][1:]
 
@@ -81,9 +77,9 @@ def first_to_fit(choices: Sequence[Line], width: int) -> Line:
     return next((line for line in choices if measure(line) <= width), clip(choices[-1], width))
 
 
-def under(line: Line, style: str = "", click: Click = ()) -> Line:
-    """Gives the spans a style and a click beneath their own."""
-    return [Span(s.text, s.width, f"{style} {s.style}", s.click or click, s.paint) for s in line]
+def under(line: Line, style: str) -> Line:
+    """Gives the spans a style beneath their own."""
+    return [Span(s.text, s.width, f"{style} {s.style}", s.click, s.paint) for s in line] if style else line
 
 
 def fit_block(lines: Sequence[Line], width: int, height: int, style: str = "") -> list[Line]:
@@ -96,34 +92,6 @@ def fit_block(lines: Sequence[Line], width: int, height: int, style: str = "") -
 
 def beside(*blocks: Sequence[Line]) -> list[Line]:
     return [[part for line in row for part in line] for row in zip(*blocks, strict=True)]
-
-
-class BoxEdge(NamedTuple):
-    """The labels set into the top or bottom of a box."""
-
-    left: Line
-    right: Line
-
-
-def box(
-    body: Sequence[Line], width: int, style: str, top: BoxEdge, bottom: BoxEdge, heavy: bool = False
-) -> list[Line]:
-    """The body's lines are four cells narrower than the box."""
-    corners, rule, wall = ("┏┓┗┛", "━", "┃") if heavy else ("╭╮╰╯", "─", "│")
-
-    def edge(labels: BoxEdge, ends: str) -> Line:
-        right = [gap(1), *labels.right, gap(1)] if labels.right else []
-        left = clip(labels.left, width - measure(right) - 4)
-        left = [gap(1), *left, gap(1)] if left else []
-        return [
-            Span(ends[0], 1, style),
-            *spread(left, right, width - 2, rule, style),
-            Span(ends[1], 1, style),
-        ]
-
-    before, after = Span(f"{wall} ", 2, style), Span(f" {wall}", 2, style)
-    walled = ([before, *fit(line, width - 4), after] for line in body)
-    return [edge(top, corners[:2]), *walled, edge(bottom, corners[2:])]
 
 
 def fold(line: Line, width: int, indent: int = 0) -> list[Line]:
@@ -150,8 +118,3 @@ def text_lines(text: str) -> list[str]:
 
 def wrap(text: str, width: int, style: str = "") -> list[Line]:
     return [row for line in text_lines(text) for row in fold([span(line, style)], width)]
-
-
-def keep_in_view(top: int, index: int, visible: int, total: int) -> int:
-    """The first row to show, moved no more than it takes to bring a row into view."""
-    return max(0, min(max(top, index - visible + 1), index, total - visible))

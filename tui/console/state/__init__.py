@@ -1,1 +1,1 @@
-"""What the console knows, and the actions that change only that. Nothing here draws."""
+"""What the console knows. Nothing here draws."""

@@ -1,12 +1,11 @@
 """A status, indexed for drawing. It is built off the interface's thread, as there may be 10,000 tickets."""
 
 from collections import Counter
+from collections.abc import Container, Sequence
 from functools import cached_property
 from typing import Literal, get_args
 
-from wavedeck.supervisor.service.api.views import Phase, StatusView, TicketView
-
-from ....supervisor.service.api.views import FINISHED
+from wavedeck.supervisor.service.api.views import FINISHED, Phase, StatusView, TicketView
 
 Column = Literal["todo", "working", "needs", "landing", "done"]
 COLUMN_OF: dict[Phase, Column] = {
@@ -19,19 +18,27 @@ COLUMN_OF: dict[Phase, Column] = {
 
 
 class StatusIndex:
-    def __init__(self, status: StatusView) -> None:
-        self.status = status
+    def __init__(self, status: StatusView, of_every_run: Sequence[TicketView] = ()) -> None:
+        self.status, self.run_state = status, status["run"]["state"] if status["run"] else None
         self.tickets = {ticket["id"]: ticket for ticket in status["tickets"]}
+        # What needs a person in the other epics. Only the inbox lists these.
+        self.elsewhere = {t["id"]: t for t in of_every_run if t["needs"] and t["id"] not in self.tickets}
+        self.tickets |= self.elsewhere
+        self.longest_id = max(map(len, self.tickets), default=0)
+        self.confined = _confinement(status)
         self.held = {entry["id"]: entry["blockers"] for entry in status["held"]}
         self.places = {name: place for place, name in enumerate(status["merge_queue"], 1)}
         self.dependants: dict[str, list[str]] = {}
         for ticket in status["tickets"]:
             for blocker in ticket["blocked_by"]:
                 self.dependants.setdefault(blocker, []).append(ticket["id"])
-        self.everything = Listing(status["tickets"], self.places)
+        self.everything = Listing(list(self.tickets.values()), self.places, self.elsewhere)
+        self.waiting = len(self.everything.order["inbox"])
         self.counts = Counter({name: len(cards) for name, cards in self.everything.columns.items()})
-        self.parked = sum(ticket["phase"] == "backlog" for ticket in self.everything.columns["todo"])
-        clocks = (ticket["needs"] or ticket["agent"] for ticket in status["tickets"])
+        self.parked = sum(
+            self.tickets[name]["phase"] == "backlog" for name in self.everything.columns["todo"]
+        )
+        clocks = (ticket["needs"] or ticket["agent"] for ticket in self.tickets.values())
         started = status["run"]["started"] if status["run"] else 0
         self.newest = max([started, *(clock["since"] for clock in clocks if clock)])
 
@@ -47,28 +54,40 @@ class StatusIndex:
         for word in words:
             unwanted, sought = word[0] == "!", word.removeprefix("!")
             found = [pair for pair in found if (sought in pair[0]) != unwanted]
-        return Listing([ticket for _, ticket in found], self.places)
+        return Listing([ticket for _, ticket in found], self.places, self.elsewhere)
 
     @cached_property
     def _searchable(self) -> list[tuple[str, TicketView]]:
-        return [(_search_text(ticket), ticket) for ticket in self.status["tickets"]]
+        return [(_search_text(ticket), ticket) for ticket in self.tickets.values()]
 
 
 class Listing:
     """The ids of some tickets, in the order of each view."""
 
-    def __init__(self, tickets: list[TicketView], places: dict[str, int]) -> None:
-        self.columns: dict[Column, list[TicketView]] = {name: [] for name in get_args(Column)}
+    def __init__(
+        self, found: list[TicketView], places: dict[str, int], elsewhere: Container[str] = ()
+    ) -> None:
+        tickets = [ticket for ticket in found if ticket["id"] not in elsewhere]
+        needy = [ticket["id"] for ticket in sorted((t for t in found if t["needs"]), key=_urgency)]
+        self.columns: dict[Column, list[str]] = {name: [] for name in get_args(Column)}
+        self.columns["needs"] = [name for name in needy if name not in elsewhere]
         for ticket in tickets:
-            self.columns["needs" if ticket["needs"] else COLUMN_OF[ticket["phase"]]].append(ticket)
-        self.columns["needs"].sort(key=_urgency)
-        self.columns["landing"].sort(key=lambda ticket: places.get(ticket["id"], len(places) + 1))
+            if not ticket["needs"]:
+                self.columns[COLUMN_OF[ticket["phase"]]].append(ticket["id"])
+        self.columns["landing"].sort(key=lambda name: places.get(name, len(places) + 1))
         self.order = {
-            "board": [ticket["id"] for cards in self.columns.values() for ticket in cards],
+            "board": [name for cards in self.columns.values() for name in cards],
             "waves": [ticket["id"] for ticket in tickets],
-            "inbox": [ticket["id"] for ticket in self.columns["needs"] if ticket["needs"]],
+            "inbox": needy,
             "wall": [ticket["id"] for ticket in tickets if ticket["agent"] and ticket["agent"]["pane"]],
         }
+
+
+def _confinement(status: StatusView) -> Literal["yes", "partly", "no"] | None:
+    """Of the tickets under way, or with none under way, of those that have run."""
+    started = [ticket for ticket in status["tickets"] if ticket["confined"] is not None]
+    found = {t["confined"] for t in started if t["phase"] not in FINISHED} or {t["confined"] for t in started}
+    return None if not found else "partly" if len(found) > 1 else "yes" if True in found else "no"
 
 
 def _urgency(ticket: TicketView) -> tuple[int, float]:

@@ -1,18 +1,16 @@
 """What the console knows and shows: the latest status, and where the operator is in it."""
 
-from collections import Counter, deque
+from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from textual.geometry import Region
-
 from wavedeck.supervisor.service.api.views import DetailView, EventView, TicketView
 
-from .actions import Keymap
+from ..theming import ThemeStyles
 from .diff_rows import DiffRows
+from .keymap import Keymap
 from .status_index import Listing, StatusIndex
 
-VIEWS = ("board", "waves", "inbox", "wall")
 TABS = ("now", "screen", "task", "thread", "checks", "diff")
 
 
@@ -31,20 +29,9 @@ class TicketDetails(NamedTuple):
     trouble: str = ""
 
 
-@dataclass
-class Layout:
-    """What the last frame found out, for the keys, the mouse and the fetcher."""
-
-    panel: Region = field(default_factory=Region)
-    page: int = 1  # Tickets to a page.
-    across: int = 1  # Tiles to a row of the wall.
-    screens: list[str] = field(default_factory=list)
-    wants_diff: bool = False
-    shows_need: bool = False  # The thing to decide is in view: of a dialog, its last line too.
-    top: int = 0  # The first row in the panel.
-    rows: int = 1
-    overflow: int = 0
-    files: list[int] = field(default_factory=list)  # The rows at which a diff's files begin.
+def what_it_asks(ticket: TicketView) -> tuple[str, ...]:
+    need = ticket["needs"]
+    return (ticket["id"], need["kind"], need["detail"]) if need else (ticket["id"],)
 
 
 @dataclass
@@ -64,13 +51,11 @@ class ViewState:
     tab: str = "now"
     enlarged: bool = False
     hidden: set[str] = field(default_factory=lambda: {"wall"})  # The views that have no panel.
-    scroll: int | None = None  # None: wherever the tab opens.
-    tops: Counter[str] = field(default_factory=Counter)  # How far each list is scrolled.
     details: TicketDetails = field(default_factory=TicketDetails)
     screens: dict[str, str] = field(default_factory=dict)
     notice: Notice | None = None
     activity: deque[EventView] = field(default_factory=lambda: deque(maxlen=500))
-    layout: Layout = field(default_factory=Layout)
+    theme: ThemeStyles = field(init=False)
 
     @property
     def order(self) -> list[str]:
@@ -90,6 +75,25 @@ class ViewState:
         if self.marked and self.snapshot:
             return [ticket for name, ticket in self.snapshot.tickets.items() if name in self.marked]
         return [self.ticket] if self.ticket else []
+
+    @property
+    def own_details(self) -> TicketDetails:
+        return self.details if self.details.ticket == self.selected else TicketDetails()
+
+    @property
+    def shown_tab(self) -> str:
+        """With nothing to decide, Now stands for the tab that has the most to say."""
+        ticket = self.ticket
+        if self.tab != "now" or not ticket or ticket["needs"]:
+            return self.tab
+        if ticket["agent"] and ticket["agent"]["pane"] and ticket["phase"] != "ready":
+            return "screen"
+        return "task" if ticket["phase"] in ("todo", "queued", "backlog", "done", "archived") else "thread"
+
+    @property
+    def wants_diff(self) -> bool:
+        need = self.ticket["needs"] if self.ticket and self.tab == "now" else None
+        return self.tab == "diff" or bool(need and need["kind"] in ("merge", "checkpoint"))
 
     def open(self, epic: str | None) -> None:
         self.epic, self.snapshot, self.listing = epic, None, Listing([], {})
@@ -112,30 +116,17 @@ class ViewState:
             self.go_to(index)
 
     def show(self, view: str) -> None:
-        self.view, self.enlarged, self.tab, self.scroll = view, False, "now", None
+        self.view, self.enlarged, self.tab = view, False, "now"
         if self.selected not in self.order:
             self.go_to(0)
 
     def select(self, name: str) -> None:
         if name != self.selected:
-            self.selected, self.scroll = name, None
+            self.selected = name
             self.enlarged &= bool(name)
 
     def go_to(self, index: int) -> None:
         self.select(self.order[max(0, min(index, len(self.order) - 1))] if self.order else "")
-
-    def go_across(self, step: int) -> None:
-        if self.view == "wall":
-            self.go_to(self.index + step)
-        elif self.view == "board" and self.selected:
-            columns = [(name, cards) for name, cards in self.listing.columns.items() if cards]
-            row, at = self.index, 0
-            while row >= len(columns[at][1]):
-                row, at = row - len(columns[at][1]), at + 1
-            if 0 <= at + step < len(columns):
-                name, cards = columns[at + step]
-                row += self.tops[name] - self.tops[columns[at][0]]
-                self.select(cards[max(0, min(row, len(cards) - 1))]["id"])
 
     def go_to_need(self) -> bool:
         if self.snapshot and not self.listing.order["inbox"] and self.snapshot.everything.order["inbox"]:
@@ -150,15 +141,11 @@ class ViewState:
         return True
 
     def open_tab(self, tab: str) -> None:
-        self.tab, self.scroll = tab, None
+        self.tab = tab
         self.hidden.discard(self.view)
-
-    def scroll_to(self, row: int) -> None:
-        self.scroll = max(0, min(row, self.layout.overflow))
-        self.layout.top = self.scroll
 
     def _select_liveliest(self) -> None:
         columns = self.listing.columns
         lively = columns["needs"] or columns["working"] or columns["landing"]
-        if lively and lively[0]["id"] in self.order:
-            self.select(lively[0]["id"])
+        if lively and lively[0] in self.order:
+            self.select(lively[0])

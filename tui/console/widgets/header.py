@@ -1,45 +1,70 @@
 """The top of the screen: the epic, its progress, the views, and whatever is wrong with the whole run."""
 
+from collections.abc import Iterable
+
+from textual.containers import Horizontal, Vertical
+
 from wavedeck.supervisor.service.api.views import RunView
 
 from ...text import count, duration
+from ..draw.fragments import DOT, bar, hints
+from ..draw.labels import COLUMNS, age
+from ..draw.rows import Rows
+from ..draw.spans import Line, first_to_fit, fold, gap, join, span, spread
 from ..state.status_index import Column, StatusIndex
-from ..state.view_state import VIEWS, ViewState
-from .fragments import DOT, hints
-from .labels import COLUMNS, age
-from .spans import Line, first_to_fit, fit, fold, gap, join, measure, span, spread, under
+from ..state.view_state import ViewState
+from .action_tabs import ActionTab, ActionTabs
+from .line_view import FittedLines, LineView
 
 LEFT_TO_RIGHT: tuple[Column, ...] = ("done", "landing", "needs", "working", "todo")
 MOST_FAULTS = 3
 
 
-def header(state: ViewState, width: int) -> list[Line]:
-    brand = [span(" ≋ wavedeck ", "bold accent", ("epics",))]
-    if not (snapshot := state.snapshot):
-        return [under(fit(brand, width), "on surface"), *_banners(state, width)]
-    status = snapshot.status
-    name = span(status["epic"] or "All runs", "bold", ("epics",))
-    title = [*(brand if width >= 100 else []), gap(1), name, span(f"  {status['title']}", "", ("epics",))]
-    progress = _progress(snapshot, min(32, width // 7))
-    right = join([progress, _clock(state, status["run"], width), _modes(state, snapshot)], gap(2))
-    tabs = _tabs(state, snapshot)
-    every, needs = tuple(COLUMNS), ("needs",)
-    counts = [_counts(snapshot, *choice) for choice in ((every, every), (every, needs), (needs, needs))]
-    return [
-        under(spread(title, [gap(2), *right, gap(1)], width), "on surface"),
-        under(spread(tabs, first_to_fit(counts, width - measure(tabs) - 1), width), "on surface"),
-        *_banners(state, width),
-    ]
+class TitleBar(LineView):
+    def make_rows(self, width: int, height: int) -> Rows:
+        state, brand = self.state, [span(" ≋ wavedeck ", "bold accent", ("epics",))]
+        if not (snapshot := state.snapshot):
+            return Rows([brand])
+        status = snapshot.status
+        name = span(status["epic"] or "All runs", "bold", ("epics",))
+        title = [*(brand if width >= 100 else []), gap(1), name, span(f"  {status['title']}", "", ("epics",))]
+        progress = _progress(snapshot, min(32, width // 8))
+        right = join([progress, _clock(state, status["run"], width), _modes(state, snapshot)], gap(2))
+        return Rows([spread(title, [gap(2), *right, gap(1)], width)])
 
 
-def bar(shares: list[tuple[float, str, str]], width: int) -> Line:
-    """Each share is an amount, a glyph and a style. Any amount at all gets a cell."""
-    shares = [share for share in shares if share[0] > 0]
-    total = sum(amount for amount, _, _ in shares)
-    cells = [max(1, round(amount / total * width)) for amount, _, _ in shares]
-    if cells:
-        cells[cells.index(max(cells))] += width - sum(cells)
-    return [span(glyph * size, style) for size, (_, glyph, style) in zip(cells, shares, strict=True)]
+class Counts(LineView):
+    def make_rows(self, width: int, height: int) -> Rows:
+        if not (snapshot := self.state.snapshot):
+            return Rows()
+        every, needs = tuple(COLUMNS), ("needs",)
+        choices = [_counts(snapshot, *choice) for choice in ((every, every), (every, needs), (needs, needs))]
+        return Rows([spread([], first_to_fit(choices, width), width)])
+
+
+class Banners(FittedLines):
+    def lines(self, width: int) -> list[Line]:
+        return _banners(self.state, width)
+
+
+class RunHeader(Vertical):
+    def __init__(self, state: ViewState, views: Iterable[str]) -> None:
+        labels = {view: f" {state.keys.first(view)} {view.capitalize()} " for view in views}
+        tabs = {view: ActionTab(label, view) for view, label in labels.items()}
+        self._state, self._inbox = state, tabs["inbox"]
+        self._title, self._tabs, self._counts = (
+            TitleBar(state),
+            ActionTabs(*tabs.values(), id="views"),
+            Counts(state),
+        )
+        self._tabs.styles.width = sum(map(len, labels.values()))
+        super().__init__(self._title, Horizontal(self._tabs, self._counts), id="header")
+
+    def show(self) -> None:
+        self._inbox.set_class(bool(self._state.snapshot and self._state.snapshot.waiting), "-calling")
+        self._tabs.choose(self._state.view)
+        self._title.show()
+        self._counts.show()
 
 
 def _progress(snapshot: StatusIndex, width: int) -> Line:
@@ -66,29 +91,21 @@ def _clock(state: ViewState, run: RunView | None, width: int) -> Line:
 def _modes(state: ViewState, snapshot: StatusIndex) -> Line:
     run = snapshot.status["run"]
     modes = [
+        (snapshot.confined == "no", "UNCONFINED", "attention"),
+        (snapshot.confined == "partly", "PART UNCONFINED", "attention"),
         (run and run["auto"], "AUTO", "ready"),
         (snapshot.status["paused"], "PAUSED", "attention"),
         (state.read_only, "READ-ONLY", "muted"),
     ]
-    return join(([span(f" {word} ", f"bold reverse {style}")] for on, word, style in modes if on), gap(1))
-
-
-def _tabs(state: ViewState, snapshot: StatusIndex) -> Line:
-    line = [gap(1)]
-    for view in VIEWS:
-        key, word = state.keys.first(view), view.capitalize()
-        if view == state.view:
-            line += [span(f" {key} {word} ", "bold reverse accent", (view,))]
-        else:
-            style = "bold attention" if view == "inbox" and snapshot.counts["needs"] else ""
-            line += [span(f" {key} ", "muted", (view,)), span(f"{word} ", style, (view,))]
-    return line
+    calm = [span("▣ confined", "muted")] if snapshot.confined == "yes" else []
+    loud = ([span(f" {word} ", f"bold reverse {style}")] for on, word, style in modes if on)
+    return join([calm, *loud], gap(1))
 
 
 def _counts(snapshot: StatusIndex, shown: tuple[str, ...], worded: tuple[str, ...]) -> Line:
     parts = []
     for name, label in COLUMNS.items():
-        if name in shown and (number := snapshot.counts[name]):
+        if name in shown and (number := snapshot.waiting if name == "needs" else snapshot.counts[name]):
             word = "need you" if name == "needs" and number > 1 else label.word
             text = f"{label.glyph} {number:,}" + (f" {word}" if name in worded else "")
             urgent = span(f" {text} ", "bold reverse attention", ("inbox",))

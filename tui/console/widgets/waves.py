@@ -2,11 +2,13 @@
 
 from wavedeck.supervisor.service.api.views import TicketView
 
+from ..draw.fragments import FLAKY, cursor, name_of
+from ..draw.labels import COLUMNS, agent_label, need_label, phase_label, waited
+from ..draw.rows import Rows
+from ..draw.spans import Line, fit, gap, join, measure, span, spread, under
 from ..state.status_index import COLUMN_OF, StatusIndex
 from ..state.view_state import ViewState
-from .fragments import FLAKY, cursor, name_of
-from .labels import COLUMNS, agent_label, need_label, phase_label, waited
-from .spans import Line, fit, fit_block, gap, join, keep_in_view, measure, span, spread, under
+from .ticket_list import TicketList
 
 # Each column's width, and the narrowest table that has room for it. The title takes what is left.
 SHAPE = {
@@ -22,42 +24,39 @@ SHAPE = {
 BLOCKER, DEPENDANT = span("↑", "bold attention"), span("↓", "bold ready")
 
 
-def waves(state: ViewState, width: int, height: int) -> list[Line]:
-    assert state.snapshot
-    visible = state.layout.page = max(1, height - 2)
-    top = state.tops["waves"] = keep_in_view(state.tops["waves"], state.index, visible, len(state.order))
-    tickets = [state.snapshot.tickets[name] for name in state.order[top : top + visible]]
-    widths = {name: size for name, (size, least) in SHAPE.items() if width >= least}
-    longest = max(len(ticket["id"]) for ticket in tickets) + 2 * bool(state.marked)
-    widths["id"] = min(longest, width // 4) + 2
-    spare = width - 1 - sum(widths.values()) - len(widths)
-    if "blockers" in widths and spare > 36:
-        extra = (spare - 36) * 2 // 3
-        widths["blockers"] += extra
-        spare -= extra
-    widths["title"] = spare
+class Waves(TicketList):
+    def height_above_panel(self, most: int) -> int:
+        return min(len(self.names) + 2, most)
 
-    def row(cells: dict[str, Line], selected: bool = False) -> Line:
-        line = join((fit(cells[name], size) for name, size in widths.items()), gap(1))
-        return fit([cursor(selected), *line], width)
+    def make_rows(self, width: int, height: int) -> Rows:
+        assert self.state.snapshot
+        widths = {name: size for name, (size, least) in SHAPE.items() if width >= least}
+        widths["id"] = min(self.state.snapshot.longest_id + 2 * bool(self.state.marked), width // 4) + 2
+        spare = width - 1 - sum(widths.values()) - len(widths)
+        if "blockers" in widths and spare > 36:
+            extra = (spare - 36) * 2 // 3
+            widths["blockers"] += extra
+            spare -= extra
+        self._widths = widths | {"title": spare}
+        headings = {name: [gap(2 * (name == "id")), span(name.upper(), "bold muted")] for name in SHAPE}
+        return self.grid(width, (self._row(headings, width),), (_summary(self.state, width),))
 
-    headings = {name: [span(name.upper(), "bold muted")] for name in SHAPE}
-    lines = [row(headings | {"id": [gap(2), *headings["id"]]})]
-    wave = None
-    for ticket in tickets:
-        selected, cells = ticket["id"] == state.selected, _cells(state, ticket, widths.get("blockers", 0))
-        if ticket["wave"] and ticket["wave"] == wave:
+    def cell(self, ticket: TicketView, at: int, width: int) -> list[Line]:
+        assert self.state.snapshot
+        cells = _cells(self.state, ticket, self._widths.get("blockers", 0))
+        above = self.state.snapshot.tickets[self.names[at - 1]]
+        if at > self.first and ticket["wave"] and ticket["wave"] == above["wave"]:
             cells["wave"] = [span(" │", "border")]
-        wave = ticket["wave"]
-        lines.append(
-            under(row(cells, selected), "on selection" if selected else "", ("select", ticket["id"]))
-        )
-    return [*fit_block(lines, width, height - 1), _summary(state, width)][:height]
+        return [self._row(cells, width, ticket["id"] == self.state.selected)]
+
+    def _row(self, cells: dict[str, Line], width: int, selected: bool = False) -> Line:
+        line = join((fit(cells[name], size) for name, size in self._widths.items()), gap(1))
+        return under(fit([cursor(selected), *line], width), "on selection" * selected)
 
 
 def _cells(state: ViewState, ticket: TicketView, room: int) -> dict[str, Line]:
-    snapshot, chosen = state.snapshot, state.ticket
-    assert snapshot and chosen
+    snapshot, chosen = state.snapshot, state.ticket or ticket
+    assert snapshot
     name = ticket["id"]
     relation = (
         BLOCKER

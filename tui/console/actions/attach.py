@@ -8,36 +8,58 @@ from functools import partial
 
 from textual.app import SuspendNotSupported
 
-from .base_app import BaseApp
-from .feed import off_thread
-from .state.actions import ACTIONS
+from wavedeck.supervisor.errors import Refusal
+
+from ..controller import Controller
+from ..feed import off_thread
+from ..state.view_state import ViewState
+
+USUAL_WAY_BACK = "ctrl+q"
 
 
-async def attach_to_pane(app: BaseApp, ticket: str) -> None:
+def offer_attach(state: ViewState) -> str:
+    return "attach" if state.ticket and state.ticket["agent"] and state.ticket["agent"]["pane"] else ""
+
+
+def attach_to_pane(console: Controller) -> None:
+    if not offer_attach(console.state):
+        raise Refusal(f"{console.state.selected} has no agent running, so there is no pane to attach to.")
+    console.later(_lend_terminal(console, console.state.selected))
+
+
+def explain_detach(console: Controller) -> None:
+    raise Refusal(f"You are in the console, not in a pane. {console.state.keys.first('quit')} quits.")
+
+
+async def _lend_terminal(console: Controller, ticket: str) -> None:
+    if console.state.read_only and not await off_thread(console.client.is_running):
+        raise Refusal("No supervisor is running, and a read-only console starts none.")
     with redirect_stdout(sys.__stdout__):  # Importing libtmux reads its encoding, which Textual's lacks.
         from wavedeck.supervisor.service.api.tmux_client import attach_argv
 
-    command = await off_thread(partial(attach_argv, app.client, ticket, read_only=app.state.read_only))
-    if app.is_in_pane:
+    command = await off_thread(
+        partial(attach_argv, console.client, ticket, read_only=console.state.read_only)
+    )
+    if console.is_in_pane:
         return
-    command += _way_back(app.state.keys.first("detach"))
-    app.is_in_pane = True
-    app.redraw()
+    command += _way_back(console.state.keys.first("detach"))
+    console.is_in_pane = True
+    console.redraw()
     try:
         # Without the batch, repaints fill the queue of Textual's stopped writer, and the app hangs for good.
-        with app.batch_update(), app.suspend():
+        with console.app.batch_update(), console.app.suspend():
             trouble = await _run(command)
     except SuspendNotSupported:
         trouble = "this terminal cannot be lent"
     finally:
-        app.is_in_pane = False
-    app.say(f"✗ Could not attach to {ticket}: {trouble}" if trouble else "", "error")
-    app.canvas.refresh()
+        console.is_in_pane = False
+    console.say(f"✗ Could not attach to {ticket}: {trouble}" if trouble else "", "error")
+    console.main.refresh(layout=True)
 
 
 def _way_back(key: str) -> list[str]:
     """More tmux commands, which add the user's own key to ctrl+q. Keymap lets only plain keys through."""
-    if key in ("", ACTIONS["detach"].keys):
+    if key in ("", USUAL_WAY_BACK):
         return []
     name = key.replace("ctrl+", "C-").replace("alt+", "M-") if "+" in key else key.upper()
     line = f" #[bold]#{{@label}}#[align=right]{key}#[nobold] returns to wavedeck "

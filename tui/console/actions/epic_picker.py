@@ -1,0 +1,84 @@
+"""Choosing an epic, and starting one once its waves have been shown."""
+
+from functools import partial
+
+from wavedeck.supervisor.errors import Refusal
+
+from ..controller import Controller
+from ..draw.modal_bodies import epic_standing, start_body
+from ..draw.spans import span
+from ..feed import off_thread
+from ..screens.chooser import Chooser, Entry
+from ..screens.question import Question
+from ..state.view_state import ViewState
+
+EVERY_RUN = ""
+
+
+async def choose(console: Controller, at_start: bool = False) -> None:
+    state = console.state
+    try:
+        epics = await off_thread(console.client.epics)
+    except Refusal as refusal:
+        if state.snapshot:
+            raise
+        epics, state.welcome = [], str(refusal)
+    running = [epic["id"] for epic in epics if epic["running"]]
+    if at_start and len(running) == 1:
+        console.open_epic(running[0])
+        return
+    supervised = await off_thread(console.client.is_running)
+    if not epics and supervised and not state.snapshot:
+        console.open_epic(None)
+        return
+    if not epics:
+        state.welcome = state.welcome or "This repository has no unfinished epic."
+        console.say("" if at_start else "There is no unfinished epic.", "attention")
+        return
+    choices = [
+        Entry(e["id"], [span(e["id"], "bold"), span(f"  {e['title']}")], epic_standing(e)) for e in epics
+    ]
+    if running:
+        choices.append(Entry(EVERY_RUN, [span("All runs", "bold"), span("  together", "muted")], []))
+    if not state.snapshot:
+        state.welcome = f"Press {state.keys.first('epics')} to choose an epic."
+
+    def chosen(epic: str | None) -> None:
+        if epic is not None:
+            console.open_epic(epic or None)
+            if epic and epic not in running and not state.read_only:
+                console.later(preview_start(console, epic))
+
+    await console.ask(Chooser(console.state, "Epics", choices), chosen)
+
+
+async def preview_start(console: Controller, epic: str | None) -> None:
+    if epic is None:
+        raise Refusal(f"Choose an epic first, with {console.state.keys.first('epics')}.")
+    preview = await off_thread(console.client.preview, [epic])
+    status = preview["status"]
+    if status["complete"]:
+        raise Refusal(f"{epic} is complete.")
+    title, answers = f"Start {epic}  {status['title']}?", {"y": "start", "a": "start in auto mode"}
+    if status["errors"]:
+        title, answers = f"{epic} cannot start until its plan is corrected", {}
+
+    async def start(auto: bool) -> None:
+        console.say(f"… starting {epic}", "muted")
+        name = await off_thread(
+            partial(console.client.run, [epic], auto=auto, commit=bool(preview["uncommitted"]))
+        )
+        if name != console.state.epic:
+            console.open_epic(name)
+        console.say(f"✓ Started {name}.", "success")
+
+    question = Question(console.state, title, partial(start_body, preview), answers)
+    await console.ask(question, lambda answer: console.later(start(answer == "a")) if answer else None)
+
+
+def offer_to_start(state: ViewState) -> str:
+    snapshot = state.snapshot
+    stopped = (
+        snapshot and not snapshot.status["complete"] and snapshot.run_state in (None, "down", "finished")
+    )
+    return "start the epic" if state.epic and stopped else ""

@@ -1,0 +1,111 @@
+"""Orders to the supervisor: what is asked first, and what is said afterwards."""
+
+from functools import partial
+
+from wavedeck.supervisor.codes import Verb
+from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.api.views import TicketView
+
+from ...text import count
+from ..controller import Controller
+from ..draw.fragments import word_for
+from ..draw.labels import CLEARED_BY
+from ..draw.modal_bodies import CONSEQUENCES, order_body
+from ..feed import off_thread
+from ..screens.composer import Composer
+from ..screens.question import Question
+from ..state.keymap import Action
+
+Orders = list[tuple[Verb, TicketView]]
+ALWAYS = ", and allow such commands from now on"
+PROMPTS: dict[Verb, tuple[str, str]] = {
+    "reject": ("Reject {}", "Why? The agent reads this"),
+    "answer": ("Answer {}", "Your answer"),
+    "send": ("Message {}", "The agent gets this when it is at rest"),
+}
+
+
+async def give(name: str, console: Controller) -> None:
+    """The tickets are taken as they are now. Their tokens keep the order from applying to anything newer."""
+    state, targets = console.state, console.state.targets
+    action = state.keys.table[name]
+    if not targets:
+        raise Refusal("No ticket is selected.")
+    verbs = ((next((verb for verb in action.verbs if verb in t["can"]), None), t) for t in targets)
+    orders: Orders = [(verb, ticket) for verb, ticket in verbs if verb]
+    if not orders:
+        console.later(_explain(console, action, targets[0]))
+        return
+    verb, first = orders[0]
+    always = action.name == "always"
+    who = first["id"] if len(orders) == 1 else count(len(orders), "ticket")
+
+    def send(text: str = "") -> None:
+        state.marked -= {ticket["id"] for ticket in targets}
+        console.expect_change(targets)
+        console.later(_send(console, orders, text, always=always))
+
+    if verb in PROMPTS:
+        title, placeholder = PROMPTS[verb]
+        if len(orders) > 1:
+            who += f": {', '.join(ticket['id'] for _, ticket in orders[:20])}"
+        secret = any(ticket["agent"] and ticket["agent"]["kind"] == "login" for _, ticket in orders)
+        draft = console.drafts.get((verb, first["id"]), "")
+
+        def typed(text: str | None) -> None:
+            console.drafts = {(verb, first["id"]): text} if text and not secret else {}
+            if text:
+                send(text)
+            elif text is not None:
+                console.say("Nothing was sent, as there was no text.", "attention")
+
+        await console.ask(Composer(state, title.format(who), draft, placeholder, secret), typed)
+    elif (
+        always or state.marked or verb in CONSEQUENCES or (verb == "approve" and not console.has_shown_need())
+    ):
+        body = partial(order_body, orders, len(targets) - len(orders))
+        names = " or ".join(dict.fromkeys(verb for verb, _ in orders)).capitalize()
+        question = Question(console.state, f"{names} {who}{ALWAYS * always}?", body, {"y": "yes"})
+        await console.ask(question, lambda answer: send() if answer else None)
+    else:
+        send()
+
+
+async def _explain(console: Controller, action: Action, ticket: TicketView) -> None:
+    verb = action.verbs[-1] if ticket["phase"] != "blocked" else action.verbs[0]
+    why = await off_thread(console.client.why_not, verb, ticket["id"]) or f"{ticket['id']} has just changed."
+    if need := ticket["needs"]:
+        words = (
+            (n, word_for(console.state, n, [ticket]))
+            for n in CLEARED_BY[need["kind"]]
+            if console.state.keys.table[n].verbs
+        )
+        keys = (f" Press {console.state.keys.first(name)} to {word}." for name, word in words if word)
+        why += next(keys, f" It waits for: {need['command']}")
+    console.say(why, "attention")
+
+
+async def _send(console: Controller, orders: Orders, text: str, *, always: bool) -> None:
+    replies, refusals = [], []
+    for verb, ticket in orders:
+        console.say(f"… {verb} {ticket['id']}", "muted")
+        try:
+            if always:
+                replies.append(await off_thread(console.client.approve_always, ticket["id"], ticket["token"]))
+            else:
+                replies.append(
+                    await off_thread(console.client.act, verb, ticket["id"], text, ticket["token"])
+                )
+            console.record("decision", replies[-1])
+        except Refusal as refusal:
+            refusals.append(str(refusal))
+            console.record("refusal", refusals[-1])
+    if refusals:
+        done = f" The order reached {count(len(replies), 'other ticket')}." if replies else ""
+        console.say(f"✗ {' '.join(refusals[:3])}{done}", "error")
+    else:
+        console.drafts = {}
+        said = (
+            " ".join(replies) if always or len(replies) == 1 else f"Done for {count(len(replies), 'ticket')}."
+        )
+        console.say(f"✓ {said}", "success")

@@ -1,0 +1,12 @@
+"""A page to read."""
+
+from ..draw.fragments import hint
+from ..state.view_state import ViewState
+from .modal import Body, TextModal
+
+
+class Reader(TextModal[None]):
+    CLOSING_KEYS = ("q", "enter", "?")
+
+    def __init__(self, state: ViewState, heading: str, body: Body) -> None:
+        super().__init__(state, heading, [hint("esc", "close", "escape")], body)

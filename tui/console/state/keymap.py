@@ -1,0 +1,67 @@
+"""What an action is, and which keys lead to which."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from wavedeck.supervisor.codes import Verb
+from wavedeck.supervisor.errors import Refusal, closest
+
+
+class Action(NamedTuple):
+    name: str  # As in the `[keys]` settings.
+    keys: str
+    help: str
+    run: Callable[[Any], Awaitable[None] | None]  # Given the controller. A Refusal says why it cannot.
+    offer: Callable[[Any], str] | None = (
+        None  # Given the state: its word in a hint, or "" if it does not apply.
+    )
+    verbs: tuple[Verb, ...] = ()  # It gives the first of these orders that the ticket accepts.
+    changes: bool = False  # It alters a run in some other way.
+    about_a_ticket: bool = False
+    footer: int = 0  # Its place among the footer's hints, if it has one.
+
+    @property
+    def needs_control(self) -> bool:
+        return self.changes or bool(self.verbs)
+
+
+NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right"
+KEY = re.compile(rf"\S|(ctrl\+|alt\+)+\w|(ctrl\+|alt\+|shift\+)*({NAMED}|f[1-9]|f1[0-2])")
+PANE_KEY = re.compile(r"(ctrl|alt)\+[a-z]|f\d+")
+SHORT = {"escape": "esc", "down": "↓", "up": "↑", "left": "←", "right": "→"}
+
+
+class Keymap:
+    """The table's keys, with the user's laid over them. A key that the user takes is taken from its owner."""
+
+    def __init__(self, groups: Mapping[str, Sequence[Action]], chosen: Mapping[str, str]) -> None:
+        self.groups = groups
+        self.table = table = {action.name: action for group in groups.values() for action in group}
+        self.for_footer = sorted(
+            (name for name in table if table[name].footer), key=lambda n: table[n].footer
+        )
+        taken: dict[str, str] = {}
+        for name, keys in chosen.items():
+            if name not in table:
+                close = closest(name, table)
+                hint = f"Did you mean {close[0]}?" if close else f"The actions are {', '.join(table)}."
+                raise Refusal(f"keys.{name}: there is no such action. {hint}")
+            for key in re.sub(r"(?<=\S),", " ", keys).split():
+                if not KEY.fullmatch(key):
+                    raise Refusal(f'keys.{name}: {key} is not a key. Write one like "A", "ctrl+a" or "f5".')
+                if name == "detach" and not PANE_KEY.fullmatch(key):
+                    raise Refusal(f'keys.detach: the agent needs {key}. Choose one like "ctrl+g" or "f12".')
+                if taken.setdefault(key, name) != name:
+                    raise Refusal(f"keys.{name}: {key} is also the key of {taken[key]}. Change one of them.")
+        usual = {key: a.name for a in table.values() if a.name not in chosen for key in a.keys.split()}
+        self.bound = usual | taken
+        self._keys: dict[str, list[str]] = {name: [] for name in table}
+        for key, name in self.bound.items():
+            self._keys[name].append(SHORT.get(key, key))
+
+    def first(self, name: str) -> str:
+        return next(iter(self._keys[name]), "")
+
+    def all(self, name: str) -> str:
+        return " ".join(self._keys[name])

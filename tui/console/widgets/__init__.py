@@ -1,0 +1,1 @@
+"""The parts of the screens. Each shows the state, and none changes it."""
