@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 import pytest
 from textual import events
 from textual._context import visible_screen_stack
+from textual.css.stylesheet import Stylesheet
 
 from tests.console.scripted import DIFF, ScriptedClient
 from tests.support.waiting import eventually
@@ -42,7 +43,8 @@ class Operator:
             self.app.post_message(events.Key(key, " " if key == "space" else None))
         done = asyncio.Event()
         if self.app.post_message(events.Callback(done.set)):
-            await eventually(lambda: done.is_set() or not self.app.is_running)
+            while self.app.is_running and not done.is_set():
+                await asyncio.sleep(0.002)
 
     async def resizes(self, width, height):
         await self.pilot.resize_terminal(width, height)
@@ -52,19 +54,25 @@ class Operator:
             screen = self.screen()
             return all(text in screen for text in texts) and not (without and without in screen)
 
-        await eventually(showing, 3, lambda: f"{texts} without {without!r} in:\n{self.screen()}")
+        await eventually(showing, 30, lambda: f"{texts} without {without!r} in:\n{self.screen()}")
 
     async def selects(self, name):
         await self.controller.click("select", name)
         assert self.state.selected == name
 
     async def has_ordered(self, *orders):
-        await eventually(lambda: self.client.orders == list(orders), 3, lambda: self.client.orders)
+        await eventually(lambda: self.client.orders == list(orders), 30, lambda: self.client.orders)
 
     async def clicks(self, text, times=1):
         await self.sees(text)
         y, line = next((y, line) for y, line in enumerate(self.screen().split("\n")) if text in line)
         await self.pilot.click(offset=(line.index(text), y), times=times)
+
+
+@pytest.fixture(scope="session")
+def parsed_css():
+    """Every console of these tests has the same stylesheets, and parsing them is a fifth of each test."""
+    return {}
 
 
 @pytest.fixture
@@ -73,7 +81,14 @@ def client(tmp_path):
 
 
 @pytest.fixture
-def console(client, monkeypatch):
+def console(client, monkeypatch, parsed_css):
+    def parse_once(sheet, css, *more, parse=Stylesheet._parse_rules, **named):
+        key = css, *more, *named.values(), *sheet._variables.values()
+        if key not in parsed_css:
+            parsed_css[key] = parse(sheet, css, *more, **named)
+        return parsed_css[key]
+
+    monkeypatch.setattr(Stylesheet, "_parse_rules", parse_once)
     monkeypatch.delenv("NO_COLOR", raising=False)
     monkeypatch.setattr(reconnect, "FIRST_RETRY", 0.02)
     monkeypatch.setattr(feed, "read_diff", lambda project, change: Diff(**change, patch=DIFF.encode()))

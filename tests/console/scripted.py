@@ -188,7 +188,16 @@ class ScriptedClient:
         gate = {"time": 0, "commit": "abcdef0123", "purpose": "check", "seconds": 4}
         return {
             "text": self.text,
-            "steps": [{"name": n, "kind": "agent", "state": s, "visits": 1} for n, s in states.items()],
+            "steps": [
+                {
+                    "name": n,
+                    "kind": "agent",
+                    "state": s,
+                    "visits": 1,
+                    "failed": name == "T-6" and s == "current",
+                }
+                for n, s in states.items()
+            ],
             "outputs": {"verdict": "pass", "findings": "Totals are exact."},
             "gates": [
                 gate | {"passed": False, "log": "1 failed"},
@@ -220,7 +229,8 @@ class ScriptedClient:
         return f"{name} cannot {verb}."
 
     def preview(self, targets):
-        return {"status": self.now, "uncommitted": ["tickets/T-9.md"]}
+        sandbox = {"confined": False, "note": "Agents are not confined here.", "tries_gates": False}
+        return {"status": self.now, "uncommitted": ["tickets/T-9.md"], "sandbox": sandbox}
 
     def run(self, targets, auto=False, commit=False):
         self.orders.append(("run", targets, auto, commit))

@@ -36,7 +36,9 @@ async def test_an_epic_is_started_only_after_its_waves_are_shown(console, client
     async with console(epic=None) as you:
         await you.sees("About E-2", "About E-1")
         await you.press("1", "enter")
-        await you.sees("Start E-1", "Wave 3", "‖ held", "Starting first commits tickets/T-9.md")
+        await you.sees(
+            "Start E-1", "Wave 3", "‖ held", "Starting first commits tickets/T-9.md", "not confined here"
+        )
         await you.press("enter")
         await you.sees("Not started.", without="Wave 3")
         await you.press("S")

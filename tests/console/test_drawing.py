@@ -128,6 +128,7 @@ async def test_a_dialog_shows_its_command_on_its_card_and_every_option_at_80x24(
     [
         ("Run command\nmake all\nDo you want to proceed?", "make all"),
         ("Would you like to run the following command?\nReason: it is slow\n$ make all", "$ make all"),
+        ("Bash command\nBuild it\nmake all\nDo you want to proceed?", "make all"),
         ("Continue?", "Continue?"),
     ],
 )
@@ -142,12 +143,16 @@ async def test_the_header_sums_up_the_run(console, client):
 
 
 async def test_it_shows_whether_agents_are_confined(console, client):
-    client.now["tickets"] = [working("T-1", confined=True), ticket("T-2")]
+    def confine(run, *tickets):
+        shown = [working(f"T-{number}", confined=each) for number, each in enumerate(tickets)]
+        client.push(tickets=shown, run=client.now["run"] | {"confined": run})
+
+    confine(True, True)
     async with console() as you:
         await you.sees("left  ▣ confined", "sandbox  ▣ confined", without="nconfined")
-        client.replace(working("T-2", confined=False))
+        confine("partly", True, False)
         await you.sees("PART UNCONFINED", "! unconfined ╯")
-        client.replace(working("T-1", confined=False))
+        confine(False, False, False)
         await you.sees(" UNCONFINED", "! unconfined · ● running", without="PART")
 
 
@@ -162,12 +167,14 @@ async def test_a_finished_run_says_where_the_time_went_and_gives_the_board_to_wh
         await you.sees("T-3  Part T-3")
 
 
-async def test_the_moment_and_a_flaky_check_show(console):
+async def test_the_moment_a_flaky_check_and_a_failed_step_show(console):
     async with console() as you:
         await you.selects("T-2")
         for size in ((80, 24), (140, 40), (200, 50)):
             await you.resizes(*size)
             await you.sees("Merging", "review the diff", "flaky")
+        await you.selects("T-6")
+        await you.sees("✗ implement")
 
 
 async def test_the_waves_mark_blockers_and_dependants_and_list_the_merge_queue(console, client):

@@ -21,7 +21,7 @@ from .screens.main_screen import MainScreen
 from .screens.modal import Modal
 from .state.keymap import Keymap
 from .state.view_state import ViewState
-from .theming import AGENT_COLOURS, load_theme
+from .theming import AGENT_COLOURS, ThemeStyles, load_theme
 from .widgets.line_view import Clicked, Shifted
 
 
@@ -54,13 +54,17 @@ class Console(App[None], inherit_bindings=False):
         # Textual settles here how it removes colour, and with true colours it leaves unreadable greys.
         super().__init__(ansi_color=True if colourless else None)
         self.animation_level = "none"
-        self.ansi_theme_dark = self.ansi_theme_light = AGENT_COLOURS
         name = "terminal" if colourless else settings.console.theme
         theme = load_theme(name, client.project.user_folder)
-        state = ViewState(Keymap(GROUPS, settings.keys), read_only, epic=epic)
-        self.controller = Controller(self, client, settings, state)
-        self.controller.wear(name, theme)
+        look = theme.for_textual(name)
+        self.register_theme(look)
+        # Assigning either would parse and apply the stylesheet again, before the first frame.
+        self.set_reactive(App.theme, look.name)
+        self.set_reactive(App.ansi_theme_dark, AGENT_COLOURS)
+        self._refresh_truecolor_filter(AGENT_COLOURS)
         self.stylesheet.set_variables(self.get_css_variables())
+        state = ViewState(Keymap(GROUPS, settings.keys), ThemeStyles(theme), read_only, epic=epic)
+        self.controller = Controller(self, client, settings, state)
 
     def get_default_screen(self) -> MainScreen:
         return self.controller.main

@@ -18,8 +18,6 @@ from .feed import Fetched, Fetcher, FetchRequest, Lost, StatusArrived, StatusFee
 from .screens.main_screen import MainScreen
 from .screens.modal import Modal
 from .state.view_state import Notice, ViewState, what_it_asks
-from .theming import Theme, ThemeStyles
-from .widgets.line_view import LineView
 
 T = TypeVar("T")
 NOTICE_SECONDS = 8
@@ -123,12 +121,6 @@ class Controller:
         """An order is on its way. What takes these tickets' place is no surprise, unless to a double tap."""
         self._ordered = list(map(what_it_asks, tickets))
         self._settles_at = time.monotonic() + DOUBLE_TAP
-
-    def wear(self, name: str, theme: Theme) -> None:
-        self.state.theme = ThemeStyles(theme)
-        self.app.register_theme(theme.for_textual(f"wavedeck-{name}"))
-        self.app.theme = f"wavedeck-{name}"
-        self.main.query(LineView).refresh()
 
     def signal(self, sequence: str) -> None:
         """Writes to the terminal itself. While it is lent to a pane, Textual's writer is stopped."""

@@ -78,7 +78,7 @@ class Theme(Section):
     def for_textual(self, name: str) -> TextualTheme:
         css = self.css
         return TextualTheme(
-            name,
+            f"wavedeck-{name}",
             primary=css["accent"],
             foreground=css["text"],
             background=css["background"],

@@ -13,7 +13,8 @@ from ..screens.chooser import Chooser, Entry
 from ..screens.filter_box import FilterBox
 from ..screens.reader import Reader
 from ..state.view_state import ViewState
-from ..theming import load_theme, theme_files
+from ..theming import ThemeStyles, load_theme, theme_files
+from ..widgets.line_view import LineView
 
 
 def offer_with_branch(word: str, state: ViewState) -> str:
@@ -63,7 +64,10 @@ async def choose_theme(console: Controller) -> None:
         choices.append(Entry(name, [span(f"{name:<15} ", "bold"), about], []))
 
     async def wear(name: str) -> None:
-        console.wear(name, load_theme(name, folder))
+        theme = load_theme(name, folder)
+        console.app.register_theme(look := theme.for_textual(name))
+        console.app.theme, console.state.theme = look.name, ThemeStyles(theme)
+        console.main.query(LineView).refresh()
         console.say(f'To keep it, set theme = "{name}" under [console] in your settings.', "muted")
 
     chooser = Chooser(console.state, "Themes", choices)

@@ -13,7 +13,7 @@ from ..state.view_state import ViewState
 from .labels import CLEARED_BY, Label, state_label, time_of_day, waited
 from .spans import Line, Span, clip, fit, gap, join, measure, span, spread
 
-TOOL_HEADING = re.compile(r"[A-Z]\w* (command|use)\b[^:]{0,20}")  # Such as "Bash command".
+LIKE_A_COMMAND = re.compile(r"[a-z./~]|[A-Z_]+=")  # A heading or a description begins with a capital.
 DOT = span(" · ", "muted")
 FLAKY = span("≈ flaky", "attention")
 UNCONFINED = span("! unconfined", "attention")
@@ -80,8 +80,8 @@ def gist_of(ticket: TicketView) -> str:
     if need["kind"] != "dialog":
         return need["reason"]
     lines = [line.strip() for line in need["detail"].split("\n") if line.strip()]
-    specific = (line for line in lines if not VAGUE.match(line) and not TOOL_HEADING.fullmatch(line))
-    telling = [*filter(COMMAND.match, lines), *specific, *lines]
+    specific = [line for line in lines if not VAGUE.match(line)]
+    telling = [*filter(COMMAND.match, lines), *filter(LIKE_A_COMMAND.match, specific), *specific, *lines]
     return telling[0] if telling else need["reason"]
 
 

@@ -62,6 +62,9 @@ def start_body(preview: Preview, width: int) -> list[Line]:
     status = preview["status"]
     lines = [row for error in status["errors"] for row in wrap(f"✗ {error}", width, "error")]
     lines += [row for warning in status["warnings"] for row in wrap(f"! {warning}", width, "attention")]
+    lines += wrap(
+        preview["sandbox"]["note"], width, "muted" if preview["sandbox"]["confined"] is True else "attention"
+    )
     if files := preview["uncommitted"]:
         lines += wrap(f"Starting first commits {', '.join(files)}.", width, "attention")
     lines += [[]] * bool(lines)

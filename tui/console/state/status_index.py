@@ -25,7 +25,7 @@ class StatusIndex:
         self.elsewhere = {t["id"]: t for t in of_every_run if t["needs"] and t["id"] not in self.tickets}
         self.tickets |= self.elsewhere
         self.longest_id = max(map(len, self.tickets), default=0)
-        self.confined = _confinement(status)
+        self.confined = status["run"]["confined"] if status["run"] else None
         self.held = {entry["id"]: entry["blockers"] for entry in status["held"]}
         self.places = {name: place for place, name in enumerate(status["merge_queue"], 1)}
         self.dependants: dict[str, list[str]] = {}
@@ -81,13 +81,6 @@ class Listing:
             "inbox": needy,
             "wall": [ticket["id"] for ticket in tickets if ticket["agent"] and ticket["agent"]["pane"]],
         }
-
-
-def _confinement(status: StatusView) -> Literal["yes", "partly", "no"] | None:
-    """Of the tickets under way, or with none under way, of those that have run."""
-    started = [ticket for ticket in status["tickets"] if ticket["confined"] is not None]
-    found = {t["confined"] for t in started if t["phase"] not in FINISHED} or {t["confined"] for t in started}
-    return None if not found else "partly" if len(found) > 1 else "yes" if True in found else "no"
 
 
 def _urgency(ticket: TicketView) -> tuple[int, float]:

@@ -37,6 +37,7 @@ def what_it_asks(ticket: TicketView) -> tuple[str, ...]:
 @dataclass
 class ViewState:
     keys: Keymap
+    theme: ThemeStyles
     read_only: bool = False
     now: float = 0
     epic: str | None = None
@@ -55,7 +56,6 @@ class ViewState:
     screens: dict[str, str] = field(default_factory=dict)
     notice: Notice | None = None
     activity: deque[EventView] = field(default_factory=lambda: deque(maxlen=500))
-    theme: ThemeStyles = field(init=False)
 
     @property
     def order(self) -> list[str]:

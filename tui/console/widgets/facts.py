@@ -32,7 +32,9 @@ def _steps(state: ViewState, ticket: TicketView) -> tuple[list[Line], int]:
     lines = []
     for step in steps:
         glyph, style = STEP_LOOKS[step["state"]]
-        if step["state"] == "current" and ticket["needs"]:
+        if step["failed"]:
+            glyph, style = "✗", "bold error"
+        elif step["state"] == "current" and ticket["needs"]:
             label = label_of(state, ticket)
             glyph, style = label.glyph, f"bold {label.style}"
         lines.append(

@@ -91,13 +91,13 @@ def _clock(state: ViewState, run: RunView | None, width: int) -> Line:
 def _modes(state: ViewState, snapshot: StatusIndex) -> Line:
     run = snapshot.status["run"]
     modes = [
-        (snapshot.confined == "no", "UNCONFINED", "attention"),
+        (snapshot.confined is False, "UNCONFINED", "attention"),
         (snapshot.confined == "partly", "PART UNCONFINED", "attention"),
         (run and run["auto"], "AUTO", "ready"),
         (snapshot.status["paused"], "PAUSED", "attention"),
         (state.read_only, "READ-ONLY", "muted"),
     ]
-    calm = [span("▣ confined", "muted")] if snapshot.confined == "yes" else []
+    calm = [span("▣ confined", "muted")] if snapshot.confined is True else []
     loud = ([span(f" {word} ", f"bold reverse {style}")] for on, word, style in modes if on)
     return join([calm, *loud], gap(1))
 
