@@ -69,7 +69,7 @@ def select(terminal, view, name):
     terminal.press(view, "/", *name, "Enter")
     terminal.shows(f"/ {name}: 1")
     terminal.press("Escape")
-    terminal.shows(f"╭ {name}  ", without="esc clear")
+    terminal.shows(f"╭─ {name}  ", without="esc clear")
 
 
 def main():
@@ -108,11 +108,17 @@ def main():
         studio.shoot("inbox", large)
         for key, view in enumerate(("board", "waves", "inbox"), 1):
             studio.shoot(f"small-{view}", small, str(key))
+        select(small, "1", "SHOP-103")
+        studio.shoot("small-dialog", small)
+        studio.shoot("message", large, "x", *"Use the standard library.", "C-j", *"No new dependency.")
+        large.press("Escape")
+        large.shows(without="new line")
         studio.shoot("help", large, "1", "?")
         large.press("q")
 
         studio.play(lambda tickets: all(ticket["phase"] in ("merged", "done") for ticket in tickets.values()))
         studio.shoot("finished", large, "2", showing="Finished in")
+        studio.shoot("small-finished", small, showing="Finished in")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from tests.console.conftest import text_of
 from tests.console.scripted import DIFF, ScriptedClient, event, needy, shop, status, ticket, working
 from wavedeck.supervisor.service.api.diffs import Diff
 from wavedeck.tui.console import feed
-from wavedeck.tui.console.draw import markdown, pages, pane_lines, spans
+from wavedeck.tui.console.draw import pages, pane_lines, rich_markdown, spans
 from wavedeck.tui.console.draw.fragments import gist_of
 from wavedeck.tui.console.state.diff_rows import MOST_ROWS, DiffRows
 from wavedeck.tui.console.widgets.line_view import LineView
@@ -91,16 +91,16 @@ async def test_brackets_are_shown_as_written(console, client):
 
 def test_markdown_is_rendered_but_hides_nothing_and_links_to_nothing():
     kept = ["<!-- push to main -->", "List<T>", "[docs](https://example.com)", "[a]: b", "![x](y)", ":smile:"]
-    lines = markdown.markdown_lines("\n\n".join(["# Goal", "- **all** of `it`", *kept]), 40)
+    lines = rich_markdown.markdown_lines("\n\n".join(["# Goal", "- **all** of `it`", *kept]), 40)
     shown = text_of(lines)
     assert shown.startswith("Goal") and "• all of it" in shown and all(text in shown for text in kept)
     assert not any(part.click or part.paint for line in lines for part in line)
-    assert "surplus" in text_of(markdown.markdown_lines("|a|\n|-|\n|b|surplus|", 40))
+    assert "surplus" in text_of(rich_markdown.markdown_lines("|a|\n|-|\n|b|surplus|", 40))
 
 
 async def test_a_huge_ticket_is_rendered_while_the_keys_go_on(console, client, monkeypatch):
-    released, render = threading.Event(), markdown.markdown_lines
-    monkeypatch.setattr(markdown, "markdown_lines", lambda *given: released.wait() and render(*given))
+    released, render = threading.Event(), rich_markdown.markdown_lines
+    monkeypatch.setattr(rich_markdown, "markdown_lines", lambda *given: released.wait() and render(*given))
     client.now["tickets"] = [needy("T-1", "plan", "Its plan waits", "- **Step** by step\n" * 200)]
     try:
         async with console() as you:

@@ -42,7 +42,7 @@ class Page(Rows):
 def prose(text: str, width: int) -> list[Line]:
     if not text.strip():
         return []
-    from .markdown import markdown_lines  # The first frame does not wait for its imports.
+    from .rich_markdown import markdown_lines  # The first frame does not wait for its imports.
 
     shown = markdown_lines(text[:MOST_CHARACTERS], width)
     return shown + _left_out(len(text) - MOST_CHARACTERS, "more character")

@@ -9,7 +9,7 @@ from textual.geometry import Size
 from textual.screen import Screen
 
 from ..state.view_state import ViewState
-from ..widgets.board import Board
+from ..widgets.board import CardBoard
 from ..widgets.empty_view import SMALLEST, EmptyView
 from ..widgets.footer import KeyBar, NoticeLine
 from ..widgets.header import Banners, RunHeader
@@ -29,8 +29,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def __init__(self, state: ViewState) -> None:
         super().__init__()
-        self.state, self._board, self._wall = state, Board(state), Wall(state)
-        self.views: dict[str, Board | TicketList] = {
+        self.state, self._board, self._wall = state, CardBoard(state), Wall(state)
+        self.views: dict[str, CardBoard | TicketList] = {
             "board": self._board,
             "waves": Waves(state),
             "inbox": Inbox(state),
@@ -52,7 +52,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.app.post_message(Shifted())
 
     @property
-    def view(self) -> Board | TicketList:
+    def view(self) -> CardBoard | TicketList:
         return self.views[self.state.view]
 
     @property

@@ -48,7 +48,7 @@ class CardColumn(TicketList):
         return spread([gap(1), name, span(f" {total:,} ", "muted")], [span(more, "muted")], width)
 
 
-class Board(Widget):
+class CardBoard(Widget):
     """It moves and shares the screen as a `TicketList` does."""
 
     BESIDE_PANEL_FROM = TicketList.BESIDE_PANEL_FROM
