@@ -103,14 +103,22 @@ def main():
         studio.shoot("no-color", colourless)
         for theme in THEMES:
             studio.shoot(f"theme-{theme}", large, "T", *theme, "Enter", "1")
-        studio.shoot("diff", large, "T", *"dark", "Enter", "d")
+        studio.shoot("diff", large, "T", *"dark", "Enter", "d", showing="←→ file")
         select(large, "3", "SHOP-103")
         studio.shoot("inbox", large)
         for key, view in enumerate(("board", "waves", "inbox"), 1):
             studio.shoot(f"small-{view}", small, str(key))
         select(small, "1", "SHOP-103")
         studio.shoot("small-dialog", small)
-        studio.shoot("message", large, "x", *"Use the standard library.", "C-j", *"No new dependency.")
+        studio.shoot(
+            "message",
+            large,
+            "x",
+            *"Use the standard library.",
+            "C-j",
+            *"No new dependency.",
+            showing="dependency.",
+        )
         large.press("Escape")
         large.shows(without="new line")
         studio.shoot("help", large, "1", "?")

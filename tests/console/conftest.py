@@ -1,4 +1,5 @@
 import asyncio
+import gc
 from contextlib import asynccontextmanager
 
 import pytest
@@ -95,6 +96,8 @@ def console(client, monkeypatch, parsed_css):
     monkeypatch.setattr(tmux_client, "attach_argv", ScriptedClient.attach_argv)
     monkeypatch.setattr(feed, "BETWEEN_UPDATES", 0)
 
+    gc.freeze()  # As the program does.
+
     @asynccontextmanager
     async def opened(epic="E-1", read_only=False, size=(120, 32), showing="Open the shop", **settings):
         async with Console(client, Settings(**settings), epic, read_only).run_test(size=size) as pilot:
@@ -103,4 +106,5 @@ def console(client, monkeypatch, parsed_css):
                 await operator.sees(showing)
             yield operator
 
-    return opened
+    yield opened
+    gc.unfreeze()

@@ -153,7 +153,7 @@ async def test_it_shows_whether_agents_are_confined(console, client):
         confine("partly", True, False)
         await you.sees("PART UNCONFINED", "! unconfined ╯")
         confine(False, False, False)
-        await you.sees(" UNCONFINED", "! unconfined · ● running", without="PART")
+        await you.sees(" UNCONFINED", "sandbox  ! unconfined", without="PART")
 
 
 async def test_a_finished_run_says_where_the_time_went_and_gives_the_board_to_what_is_done(console, client):

@@ -87,6 +87,8 @@ async def test_the_wall_shows_each_pane_and_keeps_up_with_it(console):
         await you.sees("pane of T-2", "pane of T-3")
         you.client.screen = "Running the tests\n"
         await you.sees("Running the tests", without="Editing")
+        await you.clicks("a approve")
+        await you.sees("Approve T-3?")
 
 
 async def test_filtering_is_live_and_orders_go_to_what_it_leaves(console):
@@ -154,3 +156,12 @@ async def test_a_theme_is_chosen_live_and_a_faulty_one_says_why(console, client)
         assert you.app.screen.get_style_at(0, 5).bgcolor.name == "#fbfaf7"
         await you.press("T", *"mine", "enter")
         await you.sees("mine.toml", "colours.accent")
+
+
+async def test_the_count_of_hidden_lines_follows_the_size_of_the_panel(console):
+    async with console(size=(140, 84)) as you:
+        await you.selects("T-4")
+        await you.press("[")
+        await you.sees("return sum(", "more J")
+        await you.press("+")
+        await you.sees("total(59)", without=" more ")

@@ -1,5 +1,6 @@
 """Deciding from the keyboard."""
 
+import pytest
 from textual.events import Paste
 
 from tests.console.scripted import needy, working
@@ -213,12 +214,15 @@ async def test_a_paste_is_never_keys_or_escape_sequences(console):
         assert you.client.orders == []
 
 
-async def test_a_key_typed_ahead_approves_only_what_has_been_painted(console, client):
+@pytest.mark.parametrize("keys", ["na", "-na"])
+async def test_a_key_typed_ahead_approves_only_what_has_been_painted(console, client, keys):
     async with console() as you:
+        await you.sees("○ ship")
+        await you.controller.main.settle(painted=True)
         painted, display = [], you.app._display
         you.app._display = lambda *update: painted.append(you.screen()) or display(*update)
         client.act = lambda verb, name, *_: (
             client.orders.append((name, "Round half up" in "".join(painted))) or ""
         )
-        await you.press("-", "n", "a")
+        await you.press(*keys)
         await you.has_ordered(("T-5", True))

@@ -7,15 +7,15 @@ from functools import partial
 
 from wavedeck.supervisor.codes import Verb
 
-from ..draw.modal_bodies import activity_body, help_body
 from ..state.keymap import Action
 from . import move_actions as moves
 from . import open_actions as opens
 from .attach import USUAL_WAY_BACK, attach_to_pane, explain_detach, offer_attach
-from .epic_picker import choose, offer_to_start, preview_start
+from .epic_picker import choose, offer_to_start, start_epic
+from .move_actions import next_need, offer_next
 from .order_actions import give
 
-on_ticket = partial(Action, about_a_ticket=True)
+_ticket = partial(Action, about_a_ticket=True)
 
 
 def _order(name: str, keys: str, help: str, *verbs: Verb, footer: int = 0) -> Action:
@@ -28,9 +28,7 @@ def _unlisted(state: object) -> str:
 
 GROUPS = {
     "Decide": (
-        Action(
-            "next", "n", "Go to the next ticket that needs you", moves.next_need, moves.offer_next, footer=1
-        ),
+        Action("next", "n", "Go to the next ticket that needs you", next_need, offer_next, footer=1),
         _order("approve", "a", "Approve its dialog, plan or checkpoint", "approve", footer=4),
         _order("always", "A", "Approve, and allow such commands from now on", "approve"),
         _order("reject", "x", "Reject it, with a reason", "reject", footer=6),
@@ -39,36 +37,21 @@ GROUPS = {
         _order("restart", "r", "Retry it, or restart its agent", "retry", "restart", footer=7),
         _order("stop", "s", "Stop it, keeping its work", "stop", footer=7),
         _order("queue", "u", "Queue it", "queue", footer=6),
-        on_ticket("mark", "space", "Mark it, to act on several", moves.mark_one),
-        on_ticket("mark_all", "*", "Mark every ticket in view", moves.mark_all),
+        _ticket("mark", "space", "Mark it, to act on several", moves.mark_one),
+        _ticket("mark_all", "*", "Mark every ticket in view", moves.mark_all),
     ),
     "Look": (
-        on_ticket("attach", "enter", "Attach to its agent's pane", attach_to_pane, offer_attach, footer=3),
+        _ticket("attach", "enter", "Attach to its agent's pane", attach_to_pane, offer_attach, footer=3),
         Action("detach", USUAL_WAY_BACK, "Come back from the pane", explain_detach, _unlisted),
-        on_ticket(
-            "diff",
-            "d",
-            "Read its diff",
-            partial(moves.read_tab, "diff"),
-            partial(opens.offer_with_branch, "diff"),
-            footer=8,
-        ),
-        on_ticket("thread", "l", "Read its thread", partial(moves.read_tab, "thread"), footer=8),
-        on_ticket("next_tab", "tab ]", "Show the panel's next tab", partial(moves.turn_tab, 1)),
-        on_ticket(
-            "previous_tab", "shift+tab [", "Show the panel's previous tab", partial(moves.turn_tab, -1)
-        ),
-        on_ticket("scroll_down", "J ctrl+d", "Scroll the panel down", partial(moves.scroll_panel, 1)),
-        on_ticket("scroll_up", "K ctrl+u", "Scroll the panel up", partial(moves.scroll_panel, -1)),
-        on_ticket("enlarge", "+", "Enlarge the panel, or shrink it again", moves.enlarge_panel),
-        on_ticket("hide", "-", "Hide the panel, or show it again", moves.hide_panel),
-        on_ticket(
-            "copy",
-            "c",
-            "Copy its pull request or branch",
-            opens.copy_reference,
-            partial(opens.offer_with_branch, "copy"),
-        ),
+        _ticket("diff", "d", "Read its diff", partial(moves.read_tab, "diff"), opens.offer_diff, footer=8),
+        _ticket("thread", "l", "Read its thread", partial(moves.read_tab, "thread"), footer=8),
+        _ticket("next_tab", "tab ]", "Show the panel's next tab", partial(moves.turn_tab, 1)),
+        _ticket("previous_tab", "shift+tab [", "Show the panel's previous tab", partial(moves.turn_tab, -1)),
+        _ticket("scroll_down", "J ctrl+d", "Scroll the panel down", partial(moves.scroll_panel, 1)),
+        _ticket("scroll_up", "K ctrl+u", "Scroll the panel up", partial(moves.scroll_panel, -1)),
+        _ticket("enlarge", "+", "Enlarge the panel, or shrink it again", moves.enlarge_panel),
+        _ticket("hide", "-", "Hide the panel, or show it again", moves.hide_panel),
+        _ticket("copy", "c", "Copy its pull request or branch", opens.copy_reference, opens.offer_copy),
     ),
     "Move": (
         Action("down", "j down", "Move down", partial(moves.move_rows, 1)),
@@ -87,28 +70,13 @@ GROUPS = {
         Action("waves", "2", "Show the waves", partial(moves.show_view, "waves")),
         Action("inbox", "3", "Show the inbox", partial(moves.show_view, "inbox")),
         Action("wall", "4", "Show the wall of agents", partial(moves.show_view, "wall")),
-        Action(
-            "activity",
-            "L",
-            "List the latest events and replies",
-            partial(opens.open_reader, "Latest first", activity_body),
-        ),
+        Action("activity", "L", "List the latest events and replies", opens.open_activity),
         Action("epics", "e", "Choose an epic", lambda console: console.later(choose(console))),
-        Action(
-            "start",
-            "S",
-            "Start this epic",
-            lambda console: console.later(preview_start(console, console.state.epic)),
-            offer_to_start,
-            changes=True,
-            footer=2,
-        ),
-        Action(
-            "pause", "p", "Pause, or resume", opens.switch_pause, opens.offer_pause, changes=True, footer=9
-        ),
+        Action("start", "S", "Start this epic", start_epic, offer_to_start, changes=True, footer=2),
+        Action("pause", "p", "Pause, or resume", opens.hold_runs, opens.offer_pause, changes=True, footer=9),
         Action("theme", "T", "Choose a theme", opens.choose_theme),
         Action("palette", "ctrl+p :", "Search the commands", opens.open_palette, _unlisted),
-        Action("help", "?", "Show the keys", partial(opens.open_reader, "Keys", help_body)),
+        Action("help", "?", "Show the keys", opens.open_help),
         Action("quit", "q ctrl+c", "Quit; agents go on", lambda console: console.app.exit()),
     ),
-}
+}  # fmt: skip

@@ -47,12 +47,12 @@ async def choose(console: Controller, at_start: bool = False) -> None:
         if epic is not None:
             console.open_epic(epic or None)
             if epic and epic not in running and not state.read_only:
-                console.later(preview_start(console, epic))
+                console.later(_preview_start(console, epic))
 
     await console.ask(Chooser(console.state, "Epics", choices), chosen)
 
 
-async def preview_start(console: Controller, epic: str | None) -> None:
+async def _preview_start(console: Controller, epic: str | None) -> None:
     if epic is None:
         raise Refusal(f"Choose an epic first, with {console.state.keys.first('epics')}.")
     preview = await off_thread(console.client.preview, [epic])
@@ -74,6 +74,10 @@ async def preview_start(console: Controller, epic: str | None) -> None:
 
     question = Question(console.state, title, partial(start_body, preview), answers)
     await console.ask(question, lambda answer: console.later(start(answer == "a")) if answer else None)
+
+
+def start_epic(console: Controller) -> None:
+    console.later(_preview_start(console, console.state.epic))
 
 
 def offer_to_start(state: ViewState) -> str:

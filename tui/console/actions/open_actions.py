@@ -1,13 +1,13 @@
 """The actions that open something, or reach beyond the console."""
 
-from collections.abc import Callable
 from functools import partial
 
 from wavedeck.supervisor.errors import Refusal
 
 from ..controller import Controller
 from ..draw.fragments import word_for
-from ..draw.spans import Line, span
+from ..draw.modal_bodies import activity_body, help_body
+from ..draw.spans import span
 from ..feed import off_thread
 from ..screens.chooser import Chooser, Entry
 from ..screens.filter_box import FilterBox
@@ -17,8 +17,12 @@ from ..theming import ThemeStyles, load_theme, theme_files
 from ..widgets.line_view import LineView
 
 
-def offer_with_branch(word: str, state: ViewState) -> str:
-    return word if state.ticket and (state.ticket["branch"] or state.ticket["commit"]) else ""
+def offer_diff(state: ViewState) -> str:
+    return "diff" if state.ticket and (state.ticket["branch"] or state.ticket["commit"]) else ""
+
+
+def offer_copy(state: ViewState) -> str:
+    return offer_diff(state) and "copy"
 
 
 def copy_reference(console: Controller) -> None:
@@ -45,7 +49,7 @@ def offer_pause(state: ViewState) -> str:
     return "pause" if snapshot.run_state in ("moving", "stalled") else ""
 
 
-def switch_pause(console: Controller) -> None:
+def hold_runs(console: Controller) -> None:
     order = console.client.resume if offer_pause(console.state) == "resume" else console.client.pause
 
     async def switch() -> None:
@@ -84,5 +88,9 @@ async def open_palette(console: Controller) -> None:
     await console.ask(Chooser(state, "Commands", choices), lambda name: console.do(name) if name else None)
 
 
-async def open_reader(title: str, body: Callable[[ViewState, int], list[Line]], console: Controller) -> None:
-    await console.ask(Reader(console.state, title, partial(body, console.state)))
+async def open_help(console: Controller) -> None:
+    await console.ask(Reader(console.state, "Keys", partial(help_body, console.state)))
+
+
+async def open_activity(console: Controller) -> None:
+    await console.ask(Reader(console.state, "Latest first", partial(activity_body, console.state)))

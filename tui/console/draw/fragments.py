@@ -85,6 +85,12 @@ def gist_of(ticket: TicketView) -> str:
     return telling[0] if telling else need["reason"]
 
 
+def exposure(state: ViewState, ticket: TicketView) -> Line:
+    """Where no agent is confined, the header says so once for all."""
+    header_says = state.snapshot and state.snapshot.confined is False
+    return [UNCONFINED] if ticket["confined"] is False and not header_says else []
+
+
 def badge(state: ViewState, ticket: TicketView, label: Label) -> Line:
     return [label.drawn("bold"), span(f" {waited(ticket, state.now)}".rstrip(), "muted")]
 

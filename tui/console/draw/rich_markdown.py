@@ -56,6 +56,8 @@ class _Document(Markdown):
 def markdown_lines(text: str, width: int) -> list[Line]:
     """A person approves what they read, so a text that would lose a letter is shown as it was written."""
     text = "\n".join(text_lines(text))
+    if any(line.count("|") > width // 3 for line in text.split("\n")):
+        return wrap(text, width)  # So many columns cannot fit, and Rich takes seconds to find that out.
     console = Console(width=max(width, 1), height=25, theme=THEME, markup=False, emoji=False, highlight=False)
     rendered = console.render_lines(_Document(text), pad=False)
     if _letters(text) - _letters("".join(segment.text for line in rendered for segment in line)):

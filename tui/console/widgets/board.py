@@ -6,7 +6,7 @@ from textual.widget import Widget
 
 from wavedeck.supervisor.service.api.views import TicketView
 
-from ..draw.fragments import DOT, FLAKY, UNCONFINED, BoxEdge, card, gist_of, label_of, name_of, open_blockers
+from ..draw.fragments import DOT, FLAKY, BoxEdge, card, exposure, gist_of, label_of, name_of, open_blockers
 from ..draw.labels import COLUMNS, waited
 from ..draw.rows import Rows
 from ..draw.spans import Line, clip, fit_block, fold, gap, span, spread
@@ -119,10 +119,7 @@ def _ticket_card(state: ViewState, ticket: TicketView, width: int, rows: int) ->
         status += [DOT, span(aside, "muted")]
     clock = waited(ticket, state.now)
     top = BoxEdge(name_of(state, ticket), [span(clock, "muted")] if clock else [])
-    assert state.snapshot
-    # Where no agent is confined, the header says so once.
-    stands_out = ticket["confined"] is False and state.snapshot.confined == "partly" and not quiet
-    bottom = BoxEdge(_footnote(state, ticket), [FLAKY] if ticket["flaky"] else [UNCONFINED] * stands_out)
+    bottom = BoxEdge(_footnote(state, ticket), [FLAKY] if ticket["flaky"] else exposure(state, ticket))
     body = [*fit_block([*title[:title_rows], gist], width - 4, rows), status]
     return card(body, width, label, top, bottom, selected)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from textual.containers import Horizontal, Vertical
 
-from wavedeck.supervisor.service.api.views import RunView
+from wavedeck.supervisor.service.api.views import Confined, RunView
 
 from ...text import count, duration
 from ..draw.fragments import DOT, bar, hints
@@ -18,6 +18,12 @@ from .line_view import FittedLines, LineView
 
 LEFT_TO_RIGHT: tuple[Column, ...] = ("done", "landing", "needs", "working", "todo")
 MOST_FAULTS = 3
+CONFINEMENT: dict[Confined, Line] = {
+    True: [span("▣ confined", "muted")],
+    "partly": [span("! PART UNCONFINED", "bold attention")],
+    False: [span("! UNCONFINED", "bold attention")],
+    None: [],
+}
 
 
 class TitleBar(LineView):
@@ -28,7 +34,7 @@ class TitleBar(LineView):
         status = snapshot.status
         name = span(status["epic"] or "All runs", "bold", ("epics",))
         title = [*(brand if width >= 100 else []), gap(1), name, span(f"  {status['title']}", "", ("epics",))]
-        progress = _progress(snapshot, min(32, width // 8))
+        progress = _progress(snapshot, min(32, width // 7) if width >= 100 else 6)
         right = join([progress, _clock(state, status["run"], width), _modes(state, snapshot)], gap(2))
         return Rows([spread(title, [gap(2), *right, gap(1)], width)])
 
@@ -91,15 +97,12 @@ def _clock(state: ViewState, run: RunView | None, width: int) -> Line:
 def _modes(state: ViewState, snapshot: StatusIndex) -> Line:
     run = snapshot.status["run"]
     modes = [
-        (snapshot.confined is False, "UNCONFINED", "attention"),
-        (snapshot.confined == "partly", "PART UNCONFINED", "attention"),
         (run and run["auto"], "AUTO", "ready"),
         (snapshot.status["paused"], "PAUSED", "attention"),
         (state.read_only, "READ-ONLY", "muted"),
     ]
-    calm = [span("▣ confined", "muted")] if snapshot.confined is True else []
     loud = ([span(f" {word} ", f"bold reverse {style}")] for on, word, style in modes if on)
-    return join([calm, *loud], gap(1))
+    return join([CONFINEMENT[snapshot.confined], *loud], gap(1))
 
 
 def _counts(snapshot: StatusIndex, shown: tuple[str, ...], worded: tuple[str, ...]) -> Line:

@@ -7,7 +7,7 @@ from textual.widget import Widget
 
 from wavedeck.supervisor.service.api.views import TicketView
 
-from ..draw.fragments import DOT, UNCONFINED, BoxEdge, badge, clearing_hints, hints, label_of, name_of
+from ..draw.fragments import DOT, BoxEdge, badge, clearing_hints, exposure, hints, label_of, name_of
 from ..draw.pages import decision_page
 from ..draw.spans import Line, gap, join, span
 from ..state.view_state import TABS, ViewState
@@ -62,8 +62,7 @@ class Panel(Widget):
         state, label, moment = self.state, label_of(self.state, ticket), ticket["moment"]
         style = label.style if ticket["needs"] else "border"
         title = [*name_of(state, ticket), span(f"  {ticket['title']}", "bold text")]
-        exposed = [UNCONFINED] if ticket["confined"] is False and width >= 76 else []
-        top = BoxEdge(title, join([exposed, badge(state, ticket, label)], DOT))
+        top = BoxEdge(title, join([exposure(state, ticket), badge(state, ticket, label)], DOT))
         keys, aside = clearing_hints(state, ticket), []
         if moment and not self._has_milestone and not keys:
             aside = [span(f"{moment['name']}: {moment['steps'][moment['current']]}", "ready")]

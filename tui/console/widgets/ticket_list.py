@@ -69,7 +69,7 @@ class TicketList(LineView):
     def on_click(self, event: events.Click) -> None:
         row = (event.y - len(self.rows.head)) // self.cell_height
         at = row * self.across + event.x * self.across // self.container_size.width
-        if 0 <= at < min(self.page, len(self.names) - self.first):
+        if 0 <= at < min(self.page, len(self.names) - self.first) and "click" not in event.style.meta:
             event.stop()
             self.app.post_message(Clicked(("select", self.names[self.first + at])))
             if event.chain == 2:
