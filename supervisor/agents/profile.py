@@ -137,7 +137,8 @@ class SandboxRules(Vendor):
     home: dict[FromHome, str]
     login: list[str]
     login_file: Literal[""] | FromHome
-    shares_login_folder: bool
+    login_shared_as: Literal["file", "folder", "link"]
+    login_locks: list[FromHome]
 
     @model_validator(mode="after")
     def _knows_its_vendors(self) -> "SandboxRules":

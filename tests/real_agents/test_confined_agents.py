@@ -1,11 +1,18 @@
 """Each real program works in the sandbox, and asks nothing."""
 
+import os
+import signal
+import subprocess
+
 import pytest
 
 from tests.sandbox.box import need_sandbox
+from tests.support.repo import BIN
+from tests.support.terminal import Terminal
+from tests.support.waiting import until
 
-from .dialects import Report, Run, Write
-from .test_epics import cue, files_on_main, set_up
+from .dialects import Ask, Hang, Report, Run, Write
+from .test_epics import PATIENCE, cue, files_on_main, needs, set_up
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -29,3 +36,52 @@ def test_a_ticket_lands_with_default_settings_and_no_dialog(repo, model, agent):
     assert "The sandbox refused" not in repo.wavedeck("events").stdout
     assert not {"need", "restart"} & {event["type"] for event in repo.events()}
     assert agent == "aider" or not repo.events("decision")  # It has no mode in which it asks nothing.
+
+
+def test_claude_is_attached_to_interrupted_and_resumed_as_it_is_outside(repo, model):
+    need_sandbox()
+    del repo.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"]
+    set_up(repo, {"T-1": []}, 'use = "claude"', settings='[sandbox]\nnetwork = "none"')
+    part = model.script(
+        cue("T-1"),
+        Run("mkdir kept; rm -rf $UNSET/*"),
+        Run("curl -s https://wanted.invalid; echo first-$((6 * 7))"),
+        Ask("Which colour?", ("Red", "Blue")),
+        Hang(),
+    )
+
+    def after(disturbance):
+        model.hanging.clear()
+        model.script(cue("T-1"), Hang())
+        disturbance()
+        until(model.hanging.is_set, PATIENCE)
+        assert "first-42" in part.requests[-1]
+
+    repo.detach("--auto")
+    assert "Which colour?" in needs(repo, "question")["reason"]
+    assert part.heard("Name the paths in full") and not repo.events("decision")
+    repo.wavedeck("answer", "T-1", "Blue")
+    until(model.hanging.is_set, PATIENCE)
+
+    with Terminal(repo.home, [BIN / "wavedeck", "attach", "T-1"], cwd=repo.root, env=repo.env) as terminal:
+        terminal.shows("esc to interrupt", "─" * 130)
+        terminal.resize(170, 40)
+        terminal.shows("─" * 165)
+        terminal.press("C-c")
+        terminal.shows("Interrupted")
+    after(lambda: repo.wavedeck("send", "T-1", "Go on."))
+    tmux = ["tmux", "-S", repo.status()["tmux"]["socket"], "display", "-p", "-t"]
+    pane = int(subprocess.check_output([*tmux, repo.row("T-1")["agent"]["pane"], "#{pane_pid}"]))
+    after(lambda: os.kill(pane, signal.SIGKILL))
+    assert repo.wavedeck("events").stdout.count("The sandbox refused") == 1
+    after(lambda: (repo.wavedeck("down"), repo.detach()))
+
+    launches = len(repo.events("launch"))
+    os.kill(repo.status()["supervisor"]["pid"], signal.SIGKILL)
+    repo.detach()
+    report = "echo made > T-1.out && wavedeck report done"
+    model.script(cue("T-1"), Run(report))
+    subprocess.run([*tmux[:3], "send-keys", "-t", repo.row("T-1")["agent"]["pane"], "Escape"], check=True)
+    repo.wavedeck("send", "T-1", "Finish.")
+    until(lambda: "T-1.out" in files_on_main(repo), PATIENCE)
+    assert len(repo.events("launch")) == launches

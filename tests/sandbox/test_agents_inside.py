@@ -173,12 +173,19 @@ def test_a_run_is_refused_only_if_the_agent_could_not_work(user, agent, env, fil
     assert [advice in fault for fault in faults] == [True] * bool(advice)
 
 
-def test_all_sandboxes_share_the_one_login_and_nothing_else(user):
+@pytest.mark.parametrize(
+    ("way", "renewal"),
+    [
+        ("file", "echo second-token > auth.json"),
+        ("link", 'real=$(readlink auth.json); echo second-token > "$real.new"; mv "$real.new" "$real"'),
+    ],
+)
+def test_all_sandboxes_share_the_one_login_and_nothing_else(user, way, renewal):
     need_sandbox()
     script = (
         'test -z "$OPENAI_API_KEY" && cd ~/.codex && echo first-token > new && mv new auth.json && touch log'
     )
-    table = {"like": "codex", "command": ["sh"], "sandbox": {"login": ["-c", script]}}
+    table = {"like": "codex", "command": ["sh"], "sandbox": {"login": ["-c", script], "login_shared_as": way}}
     mine = load_profiles({"mine": table}, user.home)["mine"]
     user.env["OPENAI_API_KEY"] = KEY
 
@@ -188,13 +195,10 @@ def test_all_sandboxes_share_the_one_login_and_nothing_else(user):
     with pytest.raises(Refusal, match="did not sign in"):
         sign_in(mine, SandboxSettings(), user.env, user.root, lambda argv, env: 1)
     sign_in(mine, SandboxSettings(), user.env, user.root, run)
-    assert (
-        inside(user, "cd ~/.codex; cat auth.json; echo second-token > auth.json; touch mark", mine)
-        == "first-token"
-    )
+    assert inside(user, f"cd ~/.codex; cat auth.json; {renewal}; touch mark", mine) == "first-token"
     assert inside(user, "cd ~/.codex; cat auth.json; ls mark log", PROFILES["codex"], "T-2") == "second-token"
     assert inside(user, "cat ~/.codex/auth.json") == ""
-    assert len([file for file in user.home.rglob("auth.json") if file.stat().st_size]) == 1
+    assert len([file for file in user.home.rglob("auth.json") if file.is_file() and file.stat().st_size]) == 1
 
 
 def test_signing_in_has_a_terminal_of_its_own(user):

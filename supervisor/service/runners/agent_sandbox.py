@@ -1,7 +1,7 @@
 """What an agent is given in its sandbox that a gate is not."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from platformdirs import user_state_path
@@ -10,10 +10,13 @@ from ...agents.command_line import fill_template
 from ...agents.profile import Profile
 from ...settings import overlay
 from ...system.git.worktree import Worktree
+from ...system.guarded_files import folder_below, remove_below
 from ...system.sandbox.confinement import Access
 from ...system.sandbox.seeding import seed
 from ...system.sandbox.spec import Mount
 from .agent_settings import TABLES, AgentSetup, parse_table, table_text
+
+LINKED_LOGIN = ".wavedeck-login"
 
 
 def login_folder(profile: Profile) -> Path:
@@ -66,14 +69,27 @@ def agent_access(
     mounts = [Mount("read", home / name, own / name) for name in files if not _is_within(name, profile)]
     mounts += [*(Mount("write", home / name, own / name) for name in rules.folders), *setup.mounts]
     if signed_in:
-        # No rename can replace a file that is mounted, so a program has to write this very one.
-        shared = Path(rules.login_file).parent if rules.shares_login_folder else Path(rules.login_file)
-        mounts.append(Mount("write", home / shared, login_folder(profile) / shared))
+        mounts += _share_login(profile, home, own)
     # As in `["python3", "/opt/agent.py"]`.
     scripts = (Path(word) for word in profile.command[1:] if word.startswith("/") and os.path.isfile(word))
     fixed = {name: fill_template(profile, text, known) for name, text in rules.set.items()}
     passed = {**setup.variables, **fixed, **values}
     return Access(tuple(mounts), (Path(program), *scripts), values=passed, endpoints=setup.endpoints)
+
+
+def _share_login(profile: Profile, home: Path, own: Path) -> Iterator[Mount]:
+    rules, kept, file = profile.sandbox, login_folder(profile), Path(profile.sandbox.login_file)
+    for name in rules.login_locks:
+        (lock := kept / Path(name).name).touch()
+        yield Mount("write", home / name, lock)
+    if rules.login_shared_as == "link":
+        remove_below(own, own / file)
+        with folder_below(own, file.parent, make=True) as folder:
+            os.symlink(home / LINKED_LOGIN / file.name, file.name, dir_fd=folder)
+        yield Mount("write", home / LINKED_LOGIN, kept / file.parent)
+    else:
+        shared = file if rules.login_shared_as == "file" else file.parent
+        yield Mount("write", home / shared, kept / shared)
 
 
 def _is_within(name: str, profile: Profile) -> bool:

@@ -193,7 +193,7 @@ class Monitor:
     def _awaits_hook(self) -> bool:
         started = self._last_started
         if self.record.confined:  # A hook of its own may be about to answer.
-            return bool(started)
+            return bool(self.hooks.turns)
         return bool(started and not self.resources.judge(self.launch, self.exchange.worktree, started))
 
     def _status(self, now: float) -> AgentStatus:
