@@ -60,6 +60,11 @@ def test_claude_is_attached_to_interrupted_and_resumed_as_it_is_outside(repo, mo
     repo.detach("--auto")
     assert "Which colour?" in needs(repo, "question")["reason"]
     assert part.heard("Name the paths in full") and not repo.events("decision")
+    assert repo.wavedeck("events").stdout.count("The sandbox refused") == 1
+    os.kill(repo.status()["supervisor"]["pid"], signal.SIGKILL)
+    repo.detach()
+    needs(repo, "question")
+    assert len(repo.events("launch")) == 1
     repo.wavedeck("answer", "T-1", "Blue")
     until(model.hanging.is_set, PATIENCE)
 
@@ -73,15 +78,9 @@ def test_claude_is_attached_to_interrupted_and_resumed_as_it_is_outside(repo, mo
     tmux = ["tmux", "-S", repo.status()["tmux"]["socket"], "display", "-p", "-t"]
     pane = int(subprocess.check_output([*tmux, repo.row("T-1")["agent"]["pane"], "#{pane_pid}"]))
     after(lambda: os.kill(pane, signal.SIGKILL))
-    assert repo.wavedeck("events").stdout.count("The sandbox refused") == 1
-    after(lambda: (repo.wavedeck("down"), repo.detach()))
 
-    launches = len(repo.events("launch"))
-    os.kill(repo.status()["supervisor"]["pid"], signal.SIGKILL)
-    repo.detach()
-    report = "echo made > T-1.out && wavedeck report done"
-    model.script(cue("T-1"), Run(report))
-    subprocess.run([*tmux[:3], "send-keys", "-t", repo.row("T-1")["agent"]["pane"], "Escape"], check=True)
-    repo.wavedeck("send", "T-1", "Finish.")
-    until(lambda: "T-1.out" in files_on_main(repo), PATIENCE)
-    assert len(repo.events("launch")) == launches
+    repo.wavedeck("down")
+    model.script(cue("T-1"), Run("echo made > T-1.out && wavedeck report done"))
+    repo.run()
+    assert "first-42" in part.requests[-1]
+    assert "T-1.out" in files_on_main(repo)
