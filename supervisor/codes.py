@@ -3,7 +3,18 @@
 from typing import Literal
 
 Status = Literal["backlog", "todo", "doing", "review", "done", "archived"]
-Verb = Literal["queue", "approve", "reject", "answer", "merge", "retry", "restart", "stop", "send"]
+Verb = Literal[
+    "queue", "approve", "reject", "answer", "merge", "retry", "restart", "stop", "send",
+    "hand-in", "drop", "start-over", "reassign", "queue-next",
+]  # fmt: skip
+# The verbs that are flags of another on the command line.
+FLAGGED = {
+    "start-over": "retry {} --fresh",
+    "reassign": "retry {} --agent NAME",
+    "queue-next": "queue {} --next",
+}
+# What becomes of the tickets that wait on a dropped one.
+Dependants = Literal["park", "keep", "drop"]
 
 # Why a ticket stands still although no person is needed.
 HoldCode = Literal[

@@ -159,6 +159,8 @@ class AgentSettings(Section):
     reviewer: Name | None = None
     fixer: Name | None = None
     fallback: Name | None = None
+    model: Name | None = None
+    reviewer_model: Name | None = None
     allow: Strings = []
 
     @property
@@ -167,6 +169,12 @@ class AgentSettings(Section):
 
     def for_role(self, role: str) -> str:
         return {"reviewer": self.reviewer, "fixer": self.fixer}.get(role) or self.use
+
+    def model_for(self, role: str, agent: str) -> str | None:
+        """`model` is for the agent `use` alone, and `reviewer_model` for the reviewer."""
+        if role == "reviewer" and agent == self.for_role(role) and self.reviewer_model:
+            return self.reviewer_model
+        return self.model if agent == self.use else None
 
 
 class GateSettings(Section):

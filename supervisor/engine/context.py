@@ -123,7 +123,7 @@ class Context:
 
     def is_closed(self, ticket: str) -> bool:
         """Done means merged: while a ticket has a run, the board's word for it does not count."""
-        if ticket in self.state.closed:
+        if ticket in self.state.closed or ticket in self.shared.dropped:
             return True
         if ticket in self.shared.parking:
             return False

@@ -26,7 +26,7 @@ from .inputs import (
 )
 from .merge import base_repair, candidates, merge_queue, pull_requests, reverting
 from .run import line_comments, steps
-from .scheduling import admission, scopes, tasks
+from .scheduling import admission, giving_up, scopes, tasks
 from .state import State
 from .world import World
 
@@ -108,7 +108,10 @@ def _from_agent(cx: Context, told: AgentSeen | Reported) -> None:
 def _apply_rules(cx: Context) -> None:
     """Goes once through every rule. A rule looks at the state, and not at what changed it."""
     for run in list(cx.state.runs.values()):
-        steps.drive_run(cx, run)
+        if run.leaving and run.stage != "closing":
+            giving_up.drive_leaving(cx, run, run.leaving)
+        else:
+            steps.drive_run(cx, run)
         if run.stage == "fix":
             base_repair.follow_fixer(cx, run)
         elif run.stage == "checking" and not (run.blocked or run.job):

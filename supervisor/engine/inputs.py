@@ -1,9 +1,9 @@
 """Everything that the engine can be told."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from ..codes import Verb
+from ..codes import Dependants, Verb
 from ..workflow.graph import Graph
 from .agent_jobs import AgentSeen, Reported
 from .job_base import Checkout
@@ -57,6 +57,11 @@ class Order:
     ticket: str
     text: str = ""
     token: str | None = None
+    agent: str | None = None  # These two are for `reassign` and `start-over`.
+    model: str | None = None
+    keep_as: str = ""  # The branch that takes the work of a run that starts over.
+    outputs: dict[str, str] = field(default_factory=dict)  # For `hand-in`.
+    dependants: Dependants = "park"  # For `drop`.
 
 
 @dataclass(frozen=True)

@@ -130,6 +130,23 @@ class WasSetAside:
 
 
 @dataclass(frozen=True)
+class KeepWork(BaseJob):
+    """Commits whatever a dropped run has left uncommitted, with no hooks."""
+
+    checkout: Checkout
+    do: Literal["keep-work"] = "keep-work"
+
+
+@dataclass(frozen=True)
+class ClosePullRequest(BaseJob):
+    """Closes the branch's open pull request. If the one of this `number` is merged, returns it instead."""
+
+    checkout: Checkout
+    number: int | None
+    do: Literal["close-pr"] = "close-pr"
+
+
+@dataclass(frozen=True)
 class RunCommand(BaseJob):
     checkout: Checkout
     command: str
@@ -290,7 +307,7 @@ class Failed:
 Job = Annotated[
     Inspect | Prepare | Launch | Deliver | Answer | Dismiss | HandIn | Update | SetAside | RunCommand
     | Build | Gate | Land | Probe | Sync | Pull | Publish | ReadPullRequest | MergePullRequest
-    | WriteStatus | Clean,
+    | KeepWork | ClosePullRequest | WriteStatus | Clean,
     Field(discriminator="do"),
 ]  # fmt: skip
 Result = (

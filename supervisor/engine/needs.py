@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..codes import HoldCode, NeedCode, NeedKind
+from ..codes import FLAGGED, HoldCode, NeedCode, NeedKind
 from .events import headline
 
 # How each need is shown, and the command that clears it. Any other blocks its run until `retry`.
@@ -22,6 +22,7 @@ NEEDS: dict[str, tuple[NeedKind, str]] = {
     **dict.fromkeys(
         ("attention-required", "claimed", "cannot-start", "uncommitted", "reverted"), ("held", "queue")
     ),
+    "stack-abandoned": ("blocked", "start-over"),
     "undeliverable": ("held", "attach"),
     **dict.fromkeys(("checkout-in-the-way", "upstream", "pr-waits", "held"), ("held", "retry")),
 }
@@ -69,7 +70,8 @@ class Need:
 
     @property
     def command(self) -> str:
-        return f"wavedeck {self.verb} {self.ticket}" + (' "…"' if self.verb == "answer" else "")
+        words = FLAGGED.get(self.verb, self.verb + " {}").format(self.ticket)
+        return f"wavedeck {words}" + (' "…"' if self.verb == "answer" else "")
 
     @property
     def cause(self) -> tuple[str, str, str]:

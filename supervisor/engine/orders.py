@@ -7,7 +7,7 @@ from typing import get_args
 
 from ..codes import Verb
 from ..errors import Refusal
-from . import events, prompts
+from . import events, prompts, stepping_in
 from .agent import allowances, permissions, recovery, sessions
 from .context import Context
 from .inputs import Order, Switch
@@ -51,12 +51,14 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
         return f"{name} is landing right now."
     if verb in ("reject", "send") and run.pr_is_merged:
         return f"The pull request of {name} is already merged."
+    if reason := stepping_in.why_not_step_in(cx, verb, run):
+        return reason
     need, session = run.needs, asking(run)
     kind = need.kind if need else None
     if session and session.job and verb in ("approve", "reject", "answer"):
         return f"The dialog of {name} is being answered."
     match verb:
-        case "queue":
+        case "queue" | "queue-next":
             return f"{name} already has a run."
         case "approve" if kind not in DECISIONS and not (session and session.dialog):
             return f"{name} has nothing to approve."
@@ -87,13 +89,20 @@ def _why_not_unstarted(cx: Context, verb: Verb, name: str) -> str:
         entry = cx.state.queued[name]
         applies = verb == "stop" or entry.need or (verb == "retry" and allowances.waits_for_provider(entry))
         return "" if applies else f"{name} is already queued."
-    if ticket is None or cx.is_closed(name):
+    if name in cx.state.queued and ticket and verb in ("queue-next", "reassign", "drop"):
+        return ""
+    if ticket is None or (cx.is_closed(name) and not (verb == "queue" and name in cx.shared.dropped)):
         return f"{name} is finished." if ticket or name in cx.state.past else f"There is no ticket {name}."
-    if verb != "queue":
+    if verb not in ("queue", "queue-next", "drop"):
         start = "" if name in cx.state.queued else f" Start it with `wavedeck queue {name}`."
         return f"{name} has not started.{start}"
     if any(child.is_open for child in cx.board.children.get(name, ())):
-        return f"{name} is an epic. Start it with `wavedeck run {name}`."
+        advice = "Drop its tickets" if verb == "drop" else f"Start it with `wavedeck run {name}`"
+        return f"{name} is an epic. {advice}."
+    if verb == "drop":
+        for run in cx.state.runs.values():
+            if any(work and work.id == name for work in (run.work, *run.delivered)):
+                return f"{name} is being done by the run {run.id}. Drop that first."
     return ""
 
 
@@ -110,12 +119,32 @@ def check_order(cx: Context, order: Order) -> None:
     comments_say_why = run and on_work and run.comments and order.verb == "reject"
     if order.verb in ("reject", "answer", "send") and not (order.text.strip() or comments_say_why):
         raise Refusal(f"`{order.verb}` needs some text for the agent.")
+    if order.verb == "reassign" and not (order.agent or order.model):
+        raise Refusal("Name an agent, a model, or both.")
 
 
 def apply_order(cx: Context, order: Order) -> None:
     check_order(cx, order)
     name, run = order.ticket, cx.state.runs.get(order.ticket)
-    if run:
+    if order.verb == "drop":
+        cx.reply = stepping_in.drop_by_order(cx, order)
+    elif run and order.verb == "hand-in":
+        cx.reply = stepping_in.hand_in_folder(cx, run, order)
+    elif run and order.verb == "start-over":
+        cx.reply = stepping_in.start_over(cx, run, order)
+    elif run and order.verb == "reassign":
+        cx.reply = stepping_in.reassign_run(cx, run, order)
+        if run.blocked:
+            _carry_on(cx, run)
+    elif order.verb == "reassign":
+        entry = cx.state.queued[name]
+        model = order.model or (entry.model if order.agent == entry.agent else None)
+        cx.state.queued[name] = entry = replace(entry, agent=order.agent or entry.agent, model=model)
+        cx.reply = f"{name} will start with {' and '.join(filter(None, (entry.agent, entry.model)))}."
+    elif order.verb == "queue-next":
+        _queue(cx, name)
+        cx.reply = stepping_in.put_first(cx, name)
+    elif run:
         sharing = cx.sharing(run.need) if run.need and order.verb == "retry" else ()
         others = [
             cx.state.runs[other] for other in sharing if other != name and not why_not(cx, "retry", other)
@@ -128,9 +157,8 @@ def apply_order(cx: Context, order: Order) -> None:
         scopes.dequeue(cx, name, "stopped by the operator")
         cx.reply = f"{name} is no longer queued."
     elif name in cx.state.queued and allowances.waits_for_provider(cx.state.queued[name]):
-        allowances.lift_limit(
-            cx, cx.board.tickets[name].agent or cx.settings.agent.use, f"{name} was retried"
-        )
+        agent = cx.state.queued[name].agent or cx.board.tickets[name].agent or cx.settings.agent.use
+        allowances.lift_limit(cx, agent, f"{name} was retried")
         cx.reply = f"Retrying {name}."
     else:
         _queue(cx, name)
@@ -139,9 +167,11 @@ def apply_order(cx: Context, order: Order) -> None:
 
 
 def _queue(cx: Context, name: str) -> None:
-    if name in cx.shared.parking:
-        cx.shared.parking.remove(name)
-        finish.set_ticket_status(cx, name, "todo")
+    for set_aside in (cx.shared.parking, cx.shared.dropped):
+        if name in set_aside:
+            set_aside.remove(name)
+            finish.set_ticket_status(cx, name, "todo")
+            cx.compare_board = True
     if entry := cx.state.queued.get(name):
         cx.state.queued[name] = replace(entry, explicit=True, obstacle="", not_before=0)
     else:
@@ -243,7 +273,12 @@ def _retry(cx: Context, run: Run, text: str) -> str:
         for session in list(run.sessions.values()):
             if session.status.outage and sessions.has_turn(run, session) and sessions.at_work(run):
                 recovery.try_provider(cx, run, session)
-        return f"Retrying {run.id}."
+    else:
+        _carry_on(cx, run)
+    return f"Retrying {run.id}."
+
+
+def _carry_on(cx: Context, run: Run) -> None:
     run.tally, run.prepared, run.fixer = {}, False, None
     for session in run.sessions.values():
         session.restarts = 0
@@ -253,7 +288,6 @@ def _retry(cx: Context, run: Run, text: str) -> str:
         transitions.follow_up(cx, run, "")
     else:
         transitions.set_stage(cx, run, "entering" if run.stage == "fix" else run.stage)
-    return f"Retrying {run.id}."
 
 
 def _restart(cx: Context, run: Run, text: str) -> str:

@@ -37,7 +37,7 @@ from .jobs import (
 )
 from .merge import candidates, merge_queue, pull_requests
 from .run import branches, finish, steps, transitions
-from .scheduling import admission
+from .scheduling import admission, giving_up
 from .state import Candidate, PendingJob, Published, Run, Session
 
 MAX_ATTEMPTS = 8
@@ -143,6 +143,10 @@ def _on_run_job(cx: Context, run: Run, job: Job, result: Result) -> None:
     match job, result:
         case Clean(), _:
             finish.on_cleaned(cx, run, result)
+        case _ if run.leaving and not isinstance(result, Failed):
+            giving_up.on_step_done(cx, run, run.leaving, job, result)
+        case HandIn(), Obstacle() if run.by_hand:
+            _block(cx, run, result)
         case Probe(), _:
             merge_queue.on_probed(cx, run, result)
         case MergePullRequest(), _ if run.published:

@@ -6,6 +6,7 @@ from typing import Literal
 from ..agents.states import AgentState, AgentStatus, Dialog
 from ..board.pull_request import PullRequest
 from ..board.ticket import Status
+from ..codes import Dependants
 from ..workflow.graph import Graph, Progress, Role, Work
 from .agent_jobs import LaunchId, Message
 from .job_base import Checkout
@@ -58,6 +59,7 @@ class Session:
     role: Role
     agent: str
     launch: LaunchId | None = None
+    model: str | None = None  # That the launch was given.
     pane: str | None = None  # Set once the launch is confirmed.
     command: str = ""
     interactive: bool = True
@@ -164,6 +166,16 @@ class Rejection:
 
 
 @dataclass
+class Leaving:
+    """Work that the operator has given up, on its way to a branch that keeps it."""
+
+    keep_as: str = ""  # If it starts over. A dropped run keeps its own branch.
+    dependants: Dependants = "park"
+    published: Published | None = None  # In case a person turns out to have merged it.
+    withdrawn: bool = False  # It has no open pull request.
+
+
+@dataclass
 class Run:
     id: str
     title: str
@@ -175,6 +187,10 @@ class Run:
     started: float
     work: Work | None = None  # The ticket that shipping closes, or a stand-in for one.
     agent: str | None = None
+    models: dict[str, str] = field(default_factory=dict)  # Its author's, by the agent it was chosen for.
+    named: tuple[str | None, str | None] = (None, None)  # The agent and model that its ticket last named.
+    leaving: Leaving | None = None
+    by_hand: bool = False  # The operator has handed it in, and no agent has had a turn since.
     branch: str = ""  # Empty for its id in lower case.
     undo: Undo | None = None  # Of a revert.
     agentless: bool = False  # The operator is asked before any agent works on it.
@@ -288,6 +304,9 @@ class Queued:
     scope: str
     explicit: bool = False
     chain: int = 1
+    first: int = 0  # Set by `queue --next`. The highest goes first.
+    agent: str | None = None  # These two are the operator's choice, over the ticket's.
+    model: str | None = None
     hold: Hold | None = None
     need: Need | None = None
     job: int | None = None
@@ -349,6 +368,8 @@ class SharedState:
     # Each merge that `revert` was asked to take out, and the run for that, until the base is read without it.
     reverts: dict[str, str] = field(default_factory=dict)
     parking: list[str] = field(default_factory=list)  # Their tickets, until the board shows them parked.
+    dropped: list[str] = field(default_factory=list)  # Until the board shows them closed.
+    parked_for: dict[str, str] = field(default_factory=dict)  # A ticket, and its blocker that was dropped.
     alone_since: float | None = 0  # None while a person has a console open, or can type into a headless run.
     unanswered: bool = False  # A dialog has timed out, and the operator has done nothing since.
     merge_ordered: float | None = None  # When, if the operator's last order was `merge` or `revert`.

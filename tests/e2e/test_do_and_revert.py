@@ -16,7 +16,7 @@ def test_a_task_lands_with_no_board_and_can_be_taken_out_and_done_again(repo):
 
     repo.wavedeck("revert", "do-1", "--yes")
     (row,) = json.loads(repo.wavedeck("status", "do-1", "--json").stdout)["tickets"]
-    assert (repo.landed(), row["phase"], row["can"], len(repo.steps())) == (set(), "backlog", ["queue"], 2)
+    assert (repo.landed(), row["phase"], row["can"][0], len(repo.steps())) == (set(), "backlog", "queue", 2)
     repo.wavedeck("queue", "do-1")
     repo.wavedeck("run", "do-1", "--yes", "--auto")
     assert repo.landed() == {"do-1"} and "It is in the notes." in repo.read("../prompt-do-1-implement-2")

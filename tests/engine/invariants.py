@@ -1,7 +1,7 @@
 """A simulation that asserts the design's promises after every step of the engine."""
 
 from tests.support.simulation import EPIC, STATE, Simulation
-from wavedeck.supervisor.engine import jobs
+from wavedeck.supervisor.engine import jobs, orders
 from wavedeck.supervisor.engine.agent import sessions
 from wavedeck.supervisor.engine.agent_jobs import AgentSeen, Answer, Answered, Deliver, Launch, Reported
 from wavedeck.supervisor.engine.inputs import Finished, Order, Switch, Tick
@@ -27,6 +27,8 @@ class Checked(Simulation):
         self.steps = 0
         self.shown = None  # The dialogs that the operator saw before an order, if not the present ones.
         self.unheard = {}  # Each text from the operator, with its ticket and whether it is for a reviewer.
+        self.dropped = set()  # At any time.
+        self.given_up = set()  # Dropped, or started over.
         self._last_job = 0
         self._decided_under = {}  # The commit of each landing, with the checks that were set then.
         self._known_limit = self._limit_seen = 0
@@ -57,17 +59,15 @@ class Checked(Simulation):
         if (agent := self.agents.get(getattr(told, "launch", None))) and agent.reported:
             self._known_limit *= agent.woke + LAG < self._limit_seen  # It has worked since.
         out = {
-            (run.id, s.role): s.restarts
+            (run.id, s.role): (s.agent, s.restarts)
             for run in self.state.runs.values()
             for s in run.sessions.values()
             if s.status.outage
         }
         step = super().tell(told)
-        for (ticket, role), restarts in out.items() if isinstance(told, Tick) else ():
-            run = self.state.runs[ticket]
-            assert role not in run.sessions or run.sessions[role].restarts == restarts, (
-                "an outage spends no restart"
-            )
+        for (ticket, role), (agent, restarts) in out.items() if isinstance(told, Tick) else ():
+            now = self.state.runs[ticket].sessions.get(role)
+            assert not now or now.agent != agent or now.restarts == restarts, "an outage spends no restart"
         return step
 
     def sleep(self, seconds):
@@ -80,6 +80,8 @@ class Checked(Simulation):
         asking = [s for s in run.sessions.values() if s.need and s.need.kind != "held"] if run else []
         asker = run.turn if run and run.need and run.need.kind == "question" else next(iter(asking), None)
         before = self.state.shared.numbers
+        if order.verb == "hand-in" and not orders.why_not(self.context, order.verb, order.ticket):
+            self.unheard = {text: whom for text, whom in self.unheard.items() if whom[0] != order.ticket}
         if order.verb == "retry" or (order.verb == "restart" and run and run.blocked):
             self._known_limit = 0
         if run and run.turn and run.turn.aside and order.verb == "restart":
@@ -99,7 +101,8 @@ class Checked(Simulation):
 
     def _note_status(self, seen):
         agent = self.agents[seen.launch]
-        if seen.status.state == "limited" and agent.retry_in and self.now < self.limit_ends:
+        is_usual = agent.launch.agent == self.world.settings.agent.use
+        if is_usual and seen.status.state == "limited" and agent.retry_in and self.now < self.limit_ends:
             run = self.state.runs[agent.launch.ticket]
             known = run.sessions[agent.launch.role]
             if known.launch == agent.launch and (known.state, known.status.retry_in) != (
@@ -128,6 +131,7 @@ class Checked(Simulation):
 
     def after_step(self):
         self.steps += 1
+        self.given_up.update(run.id for run in self.state.runs.values() if run.leaving)
         for number, pending in self.state.jobs.items():
             if number > self._last_job:
                 self._check_new_job(pending.job)
@@ -137,7 +141,15 @@ class Checked(Simulation):
         self._check_messages()
         landed = set(self.order_of_landing)
         assert set(self.state.closed) - {EPIC} <= landed, "done means merged"
-        assert EPIC not in self.state.closed or set(self.blockers) <= landed, "done means merged"
+        self.dropped.update(self.state.shared.dropped)
+        assert landed.isdisjoint(self.state.shared.dropped), "a dropped ticket does not land"
+        for name in self.state.shared.dropped:
+            assert not self.open_request(name), "a dropped ticket has no open pull request"
+        for name in self.state.shared.parked_for:
+            assert name not in self.state.queued, "a parked ticket stays parked"
+        assert EPIC not in self.state.closed or set(self.blockers) <= landed | self.dropped, (
+            "done means merged"
+        )
         assert len(landed) == len(self.landed), "no ticket lands twice"
         if self.steps % STORED_EVERY == 0:
             self.check_stored_form()
@@ -165,6 +177,9 @@ class Checked(Simulation):
             )
             assert chosen or ((by_rule or denied) and not session.status.attended), "no key is pressed blind"
             return
+        if isinstance(job, Launch):
+            assert not run.leaving, "no agent starts on work that is given up"
+            assert not job.model or job.model.startswith(job.launch.agent), "a model goes to its own agent"
         if isinstance(job, Deliver):
             assert self._messages.setdefault(job.number, job.message) == job.message, (
                 "one number, one message"
@@ -222,7 +237,9 @@ class Checked(Simulation):
     def _check_messages(self):
         for text, (ticket, for_reviewer) in list(self.unheard.items()):
             run = self.state.runs.get(ticket)
-            if for_reviewer and not (run and run.turn and run.turn.role == "reviewer"):
+            if run and run.leaving:
+                del self.unheard[text]  # It may have been about the work that is given up.
+            elif for_reviewer and not (run and run.turn and run.turn.role == "reviewer"):
                 del self.unheard[text]  # The review that asked for it is over.
             elif not run or run.stage == "closing":
                 told = (e for e in self.events if e.ticket == ticket and e.type == "note")
@@ -238,6 +255,8 @@ class Checked(Simulation):
 
     def before_pushing(self, job, replaced):
         theirs = {edit for edit in self.edits[replaced] if edit[0] == "person"}
+        closed = (r.head for r in self.requests.values() if r.state == "closed" and r.ticket in self.given_up)
+        theirs.difference_update(*(self.edits[head] for head in closed))
         assert theirs <= self.edits[job.commit], "no person's work is pushed over"
 
     def before_shipping(self, job, onto):
@@ -246,7 +265,9 @@ class Checked(Simulation):
         head = job.head if job.do == "land" else run.published.candidate.head
         assert (job.commit, self._decided_under[job.commit]) in self.passed, "only checked code lands"
         assert self.edits[onto] <= edits, "nothing falls off the base"
-        assert set(self.blockers.get(ticket, ())) <= set(self.order_of_landing), "blockers land first"
+        assert set(self.blockers.get(ticket, ())) <= {*self.order_of_landing, *self.dropped}, (
+            "blockers land first"
+        )
         brought = {who for who, _ in edits - self.edits[onto]} - {"person"} - self.merged_by_hand
         assert brought <= {ticket}, "a merge brings no other ticket's work"
         assert self.state.scopes[EPIC].auto or run.allowed == head, "a person let this commit ship"

@@ -17,6 +17,7 @@ ONE_PROCESS_MISHAPS = ("limit and exit", "stuck", "exit", "lose pane", "outage")
 MISHAPS = (*ONE_PROCESS_MISHAPS, *DIALOGS, "allowed", "idle", "idle", "ask", "limit", "error", "silent")
 MISHAPS += ("retrying", "full", "background")
 FLAGS = ("attended", "pane_lost", "outage", "retrying", "background")
+DRASTIC = ("drop", "start-over")
 # A lasting failure of these would leave an agent running, which the engine can only say.
 ENDS_AGENTS = ("dismiss", "clean")
 
@@ -25,7 +26,7 @@ def random_settings(dice):
     return {
         "schedule": dice.choice(["flow", "flow", "waves", "serial"]),
         "template": dice.choice(["chore", "feature"]),
-        "agent": {"fallback": dice.choice([None, "codex"])},
+        "agent": {"fallback": dice.choice([None, "codex"]), "model": dice.choice([None, "claude-1"])},
         "stack": dice.random() < 0.5,
         "max_agents": dice.choice([1, 2, 4]),
         "gates": {"check": ["test"], "parallel": dice.random() < 0.5},
@@ -178,6 +179,7 @@ class RandomEpic(Checked):
             self._move_base,
             self._get_in_the_way,
             self._edit_ticket,
+            self._edit_fields,
             lambda: self.sleep(self.dice.uniform(10, 500)),
         ]
         kinds += [self._order_anything] * 5 + [self._order_late, self._disturb_agent] * 3
@@ -228,6 +230,11 @@ class RandomEpic(Checked):
     def _edit_ticket(self):
         self.change(self.dice.choice(list(self.blockers)), body=f"<edit {next(self.numbers)}>")
 
+    def _edit_fields(self):
+        agent, rank = self.dice.choice([None, "gemini"]), self.dice.randrange(4)
+        model = self.dice.choice([None, f"{agent or 'claude'}-3"])
+        self.change(self.dice.choice(list(self.blockers)), agent=agent, model=model, priority=rank)
+
     def _move_base(self):
         self.commit_to_base()
 
@@ -246,7 +253,18 @@ class RandomEpic(Checked):
         needy = [need.ticket for need in self.needs()]
         ticket = ticket or self.dice.choice([*self.blockers, *self.state.runs, *needy * 2])
         with contextlib.suppress(Refusal):
-            self.order(self.dice.choice([*orders.VERBS, "send", "reject"]), ticket, self._text())
+            verb = self.dice.choice([*orders.VERBS, "send", "reject"])
+            if verb not in DRASTIC or self.dice.random() < 0.3:
+                self.order(verb, ticket, self._text(), **self._options(verb, ticket))
+                self.reached.add(f"order: {verb}")
+
+    def _options(self, verb, ticket):
+        if verb in ("reassign", "start-over") and self.dice.random() < 0.7:
+            agent = self.dice.choice(["claude", "gemini"])
+            return {"agent": agent, "model": self.dice.choice([None, f"{agent}-2"])}
+        if verb == "hand-in" and self.dice.random() < 0.3:
+            return {"outputs": {"plan": "By hand."}}
+        return {"dependants": self.dice.choice(["park", "keep", "drop"])}
 
     def _order_late(self):
         """The operator looks, and decides only after things may have changed."""
@@ -344,13 +362,17 @@ class RandomEpic(Checked):
             if self.finished:
                 break
             assert not status.is_moving(self.context, EPIC), "a run at rest says so"
+            if parked := [name for name in self.state.shared.parked_for if name in self.state.shared.parking]:
+                self.order("queue", parked[0])
+                continue
             assert self.needs(), "a stopped run says what to type"
             self.attend()
             self.run(30)
         assert self.finished, "typing what it says moves things"
         self.run()
         tickets = [name for name in self.order_of_landing if name in self.blockers]
-        assert sorted(tickets) == sorted(self.blockers), "each ticket lands exactly once"
+        tickets += self.state.shared.dropped
+        assert sorted(tickets) == sorted(self.blockers), "each ticket lands exactly once, or is dropped"
         assert not (self.state.jobs or self.state.runs or self.state.queued)
         assert not self.agents, "no agent outlives its run"
         return self

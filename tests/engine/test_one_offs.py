@@ -22,10 +22,10 @@ def see_reverted(world, *commits):
 
 
 class LeavesItParked(RandomEpic):
-    def order(self, verb, ticket, *rest):
-        return (
-            "" if verb == "queue" and self.context.is_parked(ticket) else super().order(verb, ticket, *rest)
-        )
+    def order(self, verb, ticket, *rest, **options):
+        if verb == "drop" or (verb in ("queue", "queue-next") and self.context.is_parked(ticket)):
+            return ""
+        return super().order(verb, ticket, *rest, **options)
 
 
 @pytest.mark.parametrize("seed", range(25))

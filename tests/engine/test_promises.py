@@ -26,6 +26,8 @@ SITUATIONS = {
     "land": "landed, base-moved, branch-moved, Obstacle",
     "merge-pr": "PullRequest, base-moved, Obstacle",
     "need": "dialog, dialog-question, login, question, undeliverable, checkpoint, merge, pr-waits, upstream",
+    "order": "hand-in, drop, start-over, reassign, queue-next",
+    "close-pr": "PullRequest, Failed",
     "person": "push, object, merge, close",
     "publish": "PullRequest, branch-moved, Obstacle",
     "pull request": "pending, ready, behind, conflicting, person, merged, closed",

@@ -170,3 +170,11 @@ def test_a_remote_elsewhere_needs_the_repository_named(github, pr):
     assert PullRequestApi(repo.root, repo.env, "origin", f"{HOST}/acme/shop").read(1).url == pr.url
     with pytest.raises(Refusal, match="origin is not on GitHub"):
         PullRequestApi(repo.root, repo.env, "origin", None).read(1)
+
+
+def test_only_an_open_pull_request_is_closed(github, forge, pr):
+    assert forge.close(forge.find("t-1", "main")).state == forge.close(pr.number).state == "closed"
+    assert forge.find("t-1", "main") is None
+    again = forge.open("t-1", "main", "Title", "")
+    github.pulls[-1].merge()
+    assert forge.close(again.number).state == "merged"

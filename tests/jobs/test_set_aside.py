@@ -54,3 +54,20 @@ async def test_it_is_safe_to_repeat_after_a_crash(bench, repo, monkeypatch, fata
     assert await bench.attempt(job) == jobs.WasSetAside(first, "t-1-rejected")
     assert repo.git("ls-tree", "--name-only", "t-1-rejected").split() == ["a", "b", "c", "notes.txt"]
     assert bench.git("ls-files", "-co").split() == ["a", "notes.txt"]
+
+
+async def test_dropped_work_is_committed_where_it_is_even_in_a_merge_and_off_its_branch(bench, repo):
+    assert await bench.do(jobs.KeepWork(TICKET)) == jobs.Clear(), "it may have no folder yet"
+    await bench.hand_in({"notes.txt": "ours\n"})
+    repo.write("notes.txt", "theirs\n")
+    repo.commit()
+    bench.git("checkout", "-q", "--detach")
+    with pytest.raises(AssertionError):
+        bench.git("merge", "main")
+    bench.write("new", "draft\n")
+    bench.hook("pre-commit", "false")
+    await bench.do(jobs.KeepWork(TICKET))
+    kept = repo.git("rev-parse", "t-1")
+    await bench.do(jobs.KeepWork(TICKET))
+    assert repo.git("show", "t-1:new") == "draft" and "ours" in repo.git("show", "t-1:notes.txt")
+    assert bench.git("status", "--short", "--branch") == "## t-1" and repo.git("rev-parse", "t-1") == kept

@@ -32,6 +32,7 @@ def test_a_chosen_model_is_asked_for_and_written_to_no_settings(agent, repo, mod
     pane, conversation = Pane(PROFILES[agent], repo), None
     for chosen in CHOICES[agent]:
         name, cue = chosen.rpartition("/")[2], f"Errand {len(model.asked_for)}."
+        named = [repo.read(f"../{file}").count(name) for file in SETTINGS]
         try:
             plan = pane.launch(cue, conversation=conversation, model=chosen)
             until(
@@ -44,4 +45,4 @@ def test_a_chosen_model_is_asked_for_and_written_to_no_settings(agent, repo, mod
         finally:
             pane.close()
         until(lambda: not pane.tmux("list-sessions"))
-        assert not [file for file in SETTINGS if name in repo.read(f"../{file}")]
+        assert [repo.read(f"../{file}").count(name) for file in SETTINGS] == named

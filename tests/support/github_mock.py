@@ -168,6 +168,10 @@ class GitHub:
         self.node(input["pullRequestId"]).body = input["body"]
         return Thing(clientMutationId=None)
 
+    def closePullRequest(self, input):
+        self.node(input["pullRequestId"]).state = "CLOSED"
+        return Thing(clientMutationId=None)
+
     def mergePullRequest(self, input):
         """Like an administrator's merge, this minds no review and no check."""
         pr, method = self._pinned(input), input["mergeMethod"].lower()

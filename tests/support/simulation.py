@@ -41,8 +41,8 @@ class Simulation(Driver, Repository, Forge, Agents, Runner):
         self.tell(RunEpic(EPIC, auto=auto))
         return self
 
-    def order(self, verb, ticket, text="", token=None):
-        return self.tell(Order(verb, ticket, text, token)).reply
+    def order(self, verb, ticket, text="", token=None, **options):
+        return self.tell(Order(verb, ticket, text, token, **options)).reply
 
     def change(self, name, **fields):
         tickets = dict(self.world.board.tickets)

@@ -81,3 +81,6 @@ targets_argument = click.argument(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
+token_option = click.option(
+    "--token", help="Refuse unless this is still the ticket's `token` in status --json."
+)

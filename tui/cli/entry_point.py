@@ -23,6 +23,7 @@ SECTIONS = {
         "decide",
         "approve comment reject answer merge retry restart stop send queue revert set-status",
     ),
+    "Step in": ("decide", "shell edit hand-in drop"),
     "Workflows and agents": ("workflows", "validate template report detect"),
 }
 MODULES = {name: module for module, names in SECTIONS.values() for name in names.split()}
@@ -30,6 +31,7 @@ MODULES |= {"login": "login"}
 MODULES |= {"do": "one_off", "revert": "one_off"}
 MODULES |= {"new": "new", "workflow": "workflows", "report": "agent_report", "detect": "detect"}
 MODULES |= {"comment": "comments"}
+MODULES |= {"shell": "work_folder", "edit": "work_folder"}
 # Those after which the operator wants to know what is left. None is the console.
 REMINDING = (None, "status", "plan", "down")
 # A command is mostly imports, which make many objects and hardly any garbage.

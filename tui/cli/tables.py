@@ -58,10 +58,21 @@ def show_status(out: Printer, status: StatusView, *, needs: bool = True) -> None
     _heading(out, status, facts + CONFINED[run["confined"] if run else None])
     held, now = _held(status), time.time()
     rows = [
-        (wave, (t["id"], "bold"), t["title"], _priority(t), _phase(out, t), _agent(t, now), _doing(t, held))
+        (
+            wave,
+            (t["id"], "bold"),
+            t["title"],
+            _priority(t),
+            _phase(out, t),
+            _agent(t, now),
+            _model(t),
+            _doing(t, held),
+        )
         for wave, t in _by_wave(tickets)
     ]
-    out.table(("wave", "ticket", "title", "priority", "phase", "agent", "now"), rows, squeeze=(2, 6))
+    out.table(
+        ("wave", "ticket", "title", "priority", "phase", "agent", "model", "now"), rows, squeeze=(2, 6, 7)
+    )
     if needs and any(ticket["needs"] for ticket in tickets):
         out.line()
         show_needs(out, status)
@@ -153,6 +164,11 @@ def _agent(ticket: TicketView, now: float) -> Toned:
         return ""
     calm = agent["state"] in ("starting", "working", "idle")
     return f"{agent['kind'] or agent['state']} {duration(now - agent['since'])}", "" if calm else "yellow"
+
+
+def _model(ticket: TicketView) -> Toned:
+    model = (ticket["agent"] or ticket)["model"] if ticket["phase"] not in FINISHED else None
+    return model or "", "dim"
 
 
 def _doing(ticket: TicketView, held: dict[str, list[str]]) -> Toned:

@@ -3,14 +3,18 @@
 import os
 import re
 import select
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import cast, get_args
 
-from ...supervisor.codes import Verb
+import click
+
+from ...supervisor.codes import FLAGGED, Verb
 from ...supervisor.errors import Refusal
 from ...supervisor.service.api.views import StatusView
 from . import tables
+from .flagged_orders import drop, hand_in, queue, retry
 from .invocation import Invocation
 from .output import Printer
 from .summary_output import show_summary
@@ -31,6 +35,10 @@ HELP = (
     ("stop ID, queue ID", "stop its agent; let it start"),
     ("do TEXT", "start a task that has no ticket"),
     ("revert ID, revert ID --yes", "see what taking its merge out means; do that"),
+    ("retry ID --fresh", "start it over; also --agent NAME and --model NAME"),
+    ("queue ID --next", "start it before all others"),
+    ("hand-in ID", "take its folder as the step's result; --output NAME=VALUE"),
+    ("drop ID --yes", "give it up; --dependants park, keep or drop"),
     ("log ID, diff ID, screen ID", "look at it; also transcript ID"),
     ("status, summary, pause, resume, down", "the whole run"),
     ("quit", "leave; the run goes on"),
@@ -38,6 +46,7 @@ HELP = (
 TYPED = re.compile(r"""('[^']*'|"[^"]*"|.+?:-?\d+(?:-\d+)?):?\s+(.+)""")
 TYPED_CHANGE = re.compile(r"--clear|--delete\s+(\d{1,9})|--edit\s+(\d{1,9}):?\s+(.+)")
 QUOTED = re.compile(r"""(['"])((?:(?!\1).)*)\1""")
+WITH_FLAGS = {command.name: command for command in (retry, queue, hand_in, drop)}
 VIEWS = {
     "log": show_log,
     "diff": show_diff,
@@ -71,6 +80,8 @@ def run_typed(invocation: Invocation, line: str, name: str, status: StatusView |
         verb, _, rest = line.strip().removeprefix("wavedeck ").strip().partition(" ")
         if verb.lower() in ("do", "revert"):
             reply = _start_typed(invocation, verb.lower(), rest.strip(), status, out)
+        elif verb.lower() in WITH_FLAGS and rest.strip():
+            reply = _run_with_flags(invocation, status, verb.lower(), rest)
         else:
             reply = _run_typed(invocation, name, status, out, *parse_typed(line))
         invocation.err.text(reply, "green")
@@ -90,14 +101,39 @@ def _start_typed(
         named = [word for word in words if word not in ("--yes", "-y")]
         if len(named) != 1:
             raise Refusal("Say which ticket: revert ID")
-        shown = (
-            t["token"] for t in (status["tickets"] if status else ()) if t["id"].lower() == named[0].lower()
-        )
-        show_revert(out, preview := client.preview_revert(named[0], next(shown, None)))
+        show_revert(out, preview := client.preview_revert(*_as_shown(status, named[0])))
         if named == words:
             return f"To go ahead, type `revert {preview['id']} --yes`."
         name = client.revert(preview["id"], preview["token"])
     return f"Started {name}. `log {name}` shows how it goes."
+
+
+def _as_shown(status: StatusView | None, ticket: str) -> tuple[str, str | None]:
+    """The token ties a decision to what was on the screen when it was typed."""
+    row = next((t for t in (status["tickets"] if status else ()) if t["id"].lower() == ticket.lower()), None)
+    return (row["id"], row["token"]) if row else (ticket, None)
+
+
+def _run_with_flags(invocation: Invocation, status: StatusView | None, verb: str, rest: str) -> str:
+    if not re.search(r"(?:^|\s)-", rest):
+        rest = shlex.quote(parse_typed(f"{verb} {rest}")[1])  # Any words after the id are a remark.
+    try:
+        given = WITH_FLAGS[verb].make_context(verb, shlex.split(rest), help_option_names=[]).params
+    except (click.UsageError, ValueError) as fault:
+        said = fault.format_message() if isinstance(fault, click.UsageError) else f"{fault}."
+        raise Refusal(f"`{verb}`: {said}") from None
+    client, (ticket, token) = invocation.client, _as_shown(status, given["ticket"].removesuffix(":"))
+    token = given["token"] or token
+    if verb == "retry":
+        return client.retry(ticket, given["fresh"], given["agent"], given["model"], token)
+    if verb == "queue":
+        return client.act("queue-next" if given["first"] else "queue", ticket, "", token)
+    if verb == "hand-in":
+        return client.hand_in(ticket, given["outputs"], token)
+    said = client.drop(ticket, given["dependants"], token, preview=not given["yes"])
+    if not given["yes"]:
+        raise Refusal(f"{said} To drop {ticket}, type it again with --yes.".strip())
+    return said
 
 
 def _run_typed(
@@ -123,22 +159,23 @@ def _run_typed(
         return _comment(invocation, out, ticket, text)
     elif verb == "diff" and text == "--since-review":
         show_diff(client, out, ticket, since_review=True)
-    elif verb in VIEWS or verb in get_args(Verb):
+    elif verb in VIEWS or (verb in get_args(Verb) and verb not in FLAGGED):
         if verb == "approve" and ticket == ALWAYS:
             ticket, text = text, ticket
         if not ticket:
             raise Refusal(f"Say which ticket: {verb} ID")
         if verb not in VIEWS:
-            # The token ties the decision to what was on the screen when it was typed.
-            shown = (t for t in (status["tickets"] if status else ()) if t["id"].lower() == ticket.lower())
-            row = next(shown, None)
-            ticket, token = (row["id"], row["token"]) if row else (ticket, None)
+            ticket, token = _as_shown(status, ticket)
             if verb == "approve" and text == ALWAYS:
                 return client.approve_always(ticket, token)
             if verb == "approve" and text.startswith("--"):
                 raise Refusal(f"`approve` has no option {text}. Did you mean {ALWAYS}?")
             return client.act(cast(Verb, verb), ticket, text, token)
         VIEWS[verb](client, out, ticket)
+    elif verb in ("shell", "edit"):
+        raise Refusal(
+            f"That needs a terminal of its own. In another, type `wavedeck {verb} {ticket or 'ID'}`."
+        )
     elif verb:
         raise Refusal(f"There is no command {verb!r} here. Type `help`.")
     return ""

@@ -12,7 +12,7 @@ from ..job_base import Change
 from ..needs import Hold
 from ..run import transitions
 from ..state import Run, Session, Turn
-from . import allowances
+from . import allowances, authors
 
 DELIVERY_RETRY = 1.0
 MAX_HELPFUL_NUDGES = 10
@@ -56,7 +56,7 @@ def give_turns(cx: Context) -> None:
             if agent != turn.agent:
                 _stand_in(cx, run, turn, agent)
             turn.aside, run.hold, cx.changed = False, None, True
-            if not turn.given:
+            if not turn.given or run.sessions[turn.role].agent != turn.agent:
                 _give(cx, run, turn)
 
 
@@ -68,18 +68,22 @@ def _stand_in(cx: Context, run: Run, turn: Turn, agent: str) -> None:
 
 
 def _give(cx: Context, run: Run, turn: Turn) -> None:
-    turn.given = True
+    turn.given, run.by_hand = True, False
     session = _session_for(cx, run, turn.role, turn.agent)
     session.nudged = False
     if news := news_of_epic(cx, run):
         turn.prompt = prompts.joined(turn.prompt, Message(news))
         turn.note = turn.note and f"{news}\n\n{turn.note}"
-    if session.alive and session.interactive:
+    if session.alive and session.interactive and session.model == _model(cx, run, session):
         notes = _notes_for(run, session, session.outbox)
         message = _led_by(notes, turn.note) if turn.note else prompts.with_notes(turn.prompt, notes)
         queue_message(cx, session, message)
     else:
         launch_agent(cx, run, session, turn.note)
+
+
+def _model(cx: Context, run: Run, session: Session) -> str | None:
+    return authors.model_of(cx, run, session.role, session.agent)
 
 
 def news_of_epic(cx: Context, run: Run) -> str:
@@ -147,6 +151,10 @@ def forget_conversation(run: Run, session: Session) -> None:
 def launch_agent(cx: Context, run: Run, session: Session, note: str) -> None:
     """Starts the agent on the run's turn. With no note, a resumed conversation gets the whole prompt."""
     assert run.turn is not None
+    if run.turn.agent != session.agent:  # The turn is given anew, since the other may be at its limit.
+        transitions.end_session(cx, run, session)
+        run.turn.given, cx.changed = False, True
+        return
     cx.cancel(session.job)
     reviews = session.role == "reviewer"
     prompt = resumed_with = prompts.with_notes(run.turn.prompt, _notes_for(run, session, []))
@@ -158,10 +166,12 @@ def launch_agent(cx: Context, run: Run, session: Session, note: str) -> None:
     conversation = session.conversation
     reads = Change(run.commit, tuple(run.stacked.values())) if reviews else None
     job = Launch(launch, run.checkout, run.progress.node, prompt, conversation, resumed_with.text, reads)
+    job = replace(job, model=_model(cx, run, session))
     run.sessions[session.role] = Session(
         session.role,
         session.agent,
         launch,
+        job.model,
         conversation=conversation,
         job=cx.start(run.id, job),
         since=cx.now,
@@ -178,10 +188,11 @@ def on_launched(cx: Context, run: Run, session: Session, job: Launch, launched: 
     session.conversation = launched.conversation or session.conversation
     session.report_due = has_turn(run, session)
     verb = "Resumed" if session.resumed else "Started"
+    model = f", with {job.model}" if job.model else ""
     cx.emit(
         events.AgentLaunched(
             run.id,
-            f"{verb} {session.agent} as {'author' if session.role == 'ticket' else session.role}",
+            f"{verb} {session.agent} as {'author' if session.role == 'ticket' else session.role}{model}",
             role=session.role,
             pane=launched.pane,
         )

@@ -11,7 +11,7 @@ from ...errors import Refusal
 from ...workflow.advance import begin
 from ...workflow.graph import Work
 from .. import events, prompts
-from ..agent import allowances, sessions
+from ..agent import allowances, authors, sessions
 from ..context import Context
 from ..job_base import Checkout
 from ..jobs import Failed, Inspect, Obstacle, Result
@@ -69,7 +69,8 @@ def admit(cx: Context, cleared: str | None = None) -> None:
         entry, ticket = queued[name], cx.board.tickets[name]
         if free <= 0:
             break
-        if open_waves[entry.scope] < _wave(cx, name) or any(overlap(ticket, other) for other in starting):
+        is_early = open_waves[entry.scope] < _wave(cx, name) and not entry.first
+        if is_early or any(overlap(ticket, other) for other in starting):
             continue
         if name == cleared:
             _accept(cx, ticket, entry)
@@ -122,9 +123,9 @@ def _wave(cx: Context, name: str) -> int:
 
 
 def _rank(cx: Context, name: str) -> tuple[object, ...]:
-    """The most urgent goes first and then, under `flow`, the longest remaining chain."""
+    """After `queue --next` comes the most urgent and then, under `flow`, the longest remaining chain."""
     first = -cx.state.queued[name].chain if cx.settings.schedule == "flow" else _wave(cx, name)
-    return cx.board.rank(name), first, natural_key(name)
+    return -cx.state.queued[name].first, cx.board.rank(name), first, natural_key(name)
 
 
 def _open_waves(cx: Context, startable: list[str]) -> dict[str, int]:
@@ -178,7 +179,8 @@ def _hold(
     for other in under_way.tickets if ticket.conflicts_with else under_way.particular:
         if other.id not in ticket.blocked_by and (why := overlap(ticket, other)):
             return "overlap", f"Cannot run beside {other.id}: {why}"
-    if cx.shared.limits and allowances.is_limited(cx, agent := allowances.new_author(cx, ticket.agent)):
+    named = entry.agent or ticket.agent
+    if cx.shared.limits and allowances.is_limited(cx, agent := allowances.new_author(cx, named)):
         return "usage-limit", f"Waits for {allowances.describe_limit(cx, agent)}"
     return None
 
@@ -218,7 +220,9 @@ def _accept(cx: Context, ticket: Ticket, entry: Queued) -> None:
     run = Run(
         ticket.id, ticket.title, entry.scope, "ticket", template, cx.keep(graph), progress, cx.now, work
     )
-    run.agent, run.ticket_digest = ticket.agent, prompts.digest_of(ticket)
+    run.ticket_digest = prompts.digest_of(ticket)
+    authors.take_from_ticket(cx, run, ticket)
+    authors.choose_author(cx, run, entry.agent, entry.model)
     beneath = _open_blockers(cx, ticket)
     stacking.stack(cx, run, beneath)
     del cx.state.queued[ticket.id]

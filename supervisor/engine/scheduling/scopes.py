@@ -7,6 +7,7 @@ from ...board.ticket import Ticket
 from ...errors import Refusal
 from ...workflow.advance import begin
 from .. import events
+from ..agent import authors
 from ..context import Context
 from ..inputs import RunEpic, RunWorkflow
 from ..run import branches, finish, transitions
@@ -58,6 +59,7 @@ def run_workflow(cx: Context, order: RunWorkflow) -> None:
 
 
 def enqueue(cx: Context, ticket: str, scope: str, *, explicit: bool = False, chain: int = 1) -> None:
+    cx.shared.parked_for.pop(ticket, None)
     cx.state.queued[ticket] = Queued(scope, explicit, chain)
     cx.emit(events.Enqueued(ticket, "Queued"))
 
@@ -116,6 +118,8 @@ def note_reopened(cx: Context, *, fresh: bool = False) -> None:
 def _note_board_changes(cx: Context) -> None:
     operator_changes.park_reverted(cx)
     note_reopened(cx)
+    known = cx.board.tickets
+    cx.shared.dropped = [name for name in cx.shared.dropped if name not in known or known[name].is_open]
     if (checks := cx.settings.gates.check) != cx.shared.checks and cx.state.runs:
         listed = "; ".join(checks or ["none"])
         cx.emit(events.Note(None, f"The settings changed, and the checks are now: {listed}"))
@@ -128,6 +132,7 @@ def _note_board_changes(cx: Context) -> None:
             dequeue(cx, name, "it has tickets of its own")
     for run in cx.state.runs.values():
         operator_changes.follow_edit(cx, run)
+        authors.follow_ticket(cx, run)
         if run.need and run.need.code == "no-check" and checks is not None:
             transitions.set_stage(cx, run, run.stage)
         ticket = cx.board.tickets.get(run.id)
@@ -178,7 +183,7 @@ def _sync_inner(cx: Context, name: str, scope: Scope, epic: Ticket) -> int:
     if epic.id not in scope.inner:
         scope.inner.append(epic.id)
     outside = (b for b in epic.blocked_by if b not in cx.board.tickets or cx.board.tickets[b].epic != epic.id)
-    if epic.status == "backlog" or not all(map(cx.is_closed, outside)):
+    if epic.status == "backlog" or epic.id in cx.shared.parking or not all(map(cx.is_closed, outside)):
         return 1
     left = _sync_plan(cx, name, scope, cx.world.plan(epic.id), epic)
     if not left:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from ...codes import Status, Verb
+from ...codes import Dependants, Status, Verb
 from .views import (
     ChangeView,
     DetailView,
@@ -22,6 +22,7 @@ from .views import (
     StatusView,
     SummaryView,
     TaskPreview,
+    WorkplaceView,
 )
 
 VERSION = "0.2.0.dev0"
@@ -170,6 +171,33 @@ class Calls:
     @remote
     def act(self, verb: Verb, ticket: str, text: str = "", token: str | None = None) -> str:
         """Refuses, saying why, if the verb does not apply or the ticket's `token` has changed."""
+
+    @remote
+    def retry(
+        self,
+        ticket: str,
+        fresh: bool = False,
+        agent: str | None = None,
+        model: str | None = None,
+        token: str | None = None,
+    ) -> str:
+        """The verb `start-over` if it is `fresh`, or else `reassign` if either is named, or else `retry`."""
+
+    @remote
+    def hand_in(self, ticket: str, outputs: dict[str, str], token: str | None = None) -> str:
+        """Refuses if the step lacks an output, or the folder cannot be committed as it is."""
+
+    @remote
+    def drop(
+        self, ticket: str, dependants: Dependants = "park", token: str | None = None, preview: bool = False
+    ) -> str:
+        """A `preview` changes nothing, and says what would become of its work and of its dependants."""
+
+    @query
+    def workplace(
+        self, ticket: str, command: list[str], outside: bool = False, env: dict[str, str] | None = None
+    ) -> WorkplaceView:
+        """For use at once. The command runs in the ticket's sandbox if it has one, unless `outside`."""
 
     @remote
     def approve_always(self, ticket: str, token: str | None = None) -> str:

@@ -20,6 +20,7 @@ EventView = dict[str, Any]
 
 class AgentView(TypedDict):
     name: str
+    model: str | None  # None if the choice is the program's own.
     role: str
     state: str
     kind: str | None
@@ -56,6 +57,7 @@ class TicketView(TypedDict):
     wave: int | None
     template: str
     priority: str  # With what it takes from the tickets that it holds up. `next` after `queue --next`.
+    model: str | None  # What its author is given at its next launch.
     phase: Phase
     reason: str | None  # Why it is not moving, where that needs no person; or why its run failed.
     step: str | None
@@ -295,6 +297,16 @@ class LaunchTranscript(TypedDict):
     step: str  # At which it was launched.
     began: float
     entries: list[TranscriptEntry]
+
+
+class WorkplaceView(TypedDict):
+    """How to run something in a ticket's work folder."""
+
+    folder: str
+    argv: list[str]
+    env: dict[str, str]
+    confined: bool  # The ticket is.
+    agent: str | None  # One that is at work there.
 
 
 class PaneView(TypedDict):

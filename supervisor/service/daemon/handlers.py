@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -10,14 +11,14 @@ from typing import Any
 from ...board.draft import read_draft
 from ...board.plan import Plan
 from ...board.ticket import Status, Ticket
-from ...codes import Verb
-from ...engine import orders, status
-from ...engine.agent import permissions
+from ...codes import Dependants, Verb
+from ...engine import orders, status, stepping_in
+from ...engine.agent import authors, permissions
 from ...engine.agent_jobs import Answer, LaunchId
 from ...engine.context import Context
 from ...engine.inputs import CarryOn, Cleared, Noted, Order, RunEpic, RunWorkflow, Switch
 from ...engine.job_base import BaseJob, JobSettings
-from ...engine.jobs import Clean, Failed, Obstacle, WriteStatus
+from ...engine.jobs import Clean, Failed, HandIn, Obstacle, WriteStatus
 from ...engine.run.branches import new_checkout
 from ...engine.scheduling import tasks
 from ...errors import Refusal
@@ -25,7 +26,7 @@ from ...system.threads import blocking
 from ..api.views import PaneView, SandboxView
 from ..diagnostics import preflight
 from ..diagnostics.sandbox_outlook import require_sandbox
-from ..jobs import checkouts, gates, tracker_writes
+from ..jobs import checkouts, gates, set_aside, tracker_writes
 from ..jobs.job_context import JobContext
 from ..project.environment import Environment
 from ..project.granted_commands import always_file, keep_always
@@ -38,6 +39,8 @@ from .one_offs import OneOffs
 from .supervisor import Supervisor
 
 ANSWERING = ("approve", "reject", "answer")
+QUEUEING = ("queue", "queue-next")
+HAND_IN_PATIENCE = 20  # Its commit hooks may take minutes.
 QUICK_BOARD = 2_000
 QUICK_LOOK = 0.05
 
@@ -192,15 +195,19 @@ class Handlers:
     async def act(self, verb: Verb, ticket: str, text: str, token: str | None) -> str:
         if verb == "stop" and (started := stopping.started_ticket(self._supervisor, ticket)):
             return await stopping.stop_ticket(self._supervisor, Order(verb, started, text, token))
+        if verb == "start-over":
+            return await self.retry(ticket, True, None, None, token)
+        if verb == "hand-in":
+            return await self.hand_in(ticket, {}, token)
         await self._supervisor.started.wait()
-        await self.look_up({"ticket": ticket}, afresh=verb == "queue")
+        await self.look_up({"ticket": ticket}, afresh=verb in (*QUEUEING, "drop"))
         cx = self._supervisor.context()
         name = ticket_name(cx, ticket)
         if verb == "stop" and name in cx.state.runs:
             return await stopping.stop_ticket(self._supervisor, Order(verb, name, text, token))
         if verb == "queue" and (past := cx.state.past.get(name)) and tasks.can_run_again(cx, past):
             return await self._one_offs.queue_task(past)
-        if verb == "queue" and not orders.why_not(cx, verb, name):
+        if verb in QUEUEING and not orders.why_not(cx, verb, name):
             await self._check_plan(self._supervisor.snapshot, cx.world.plan(name, (name,)), parked_too=True)
         elif verb in ("retry", "restart"):
             await self._reloader.try_refresh()  # The operator may just have mended the settings.
@@ -212,6 +219,64 @@ class Handlers:
             if pressing and isinstance(result := await self._driver.result_of(number), Failed):
                 raise Refusal(result.reason)
         return reply
+
+    async def _checked(self, order: Order) -> Order:
+        """With its ticket's own name, once the board and the settings have been read afresh."""
+        await self._supervisor.started.wait()
+        await self.look_up({"ticket": order.ticket})
+        await self._reloader.try_refresh()
+        cx = self._supervisor.context()
+        orders.check_order(cx, order := replace(order, ticket=ticket_name(cx, order.ticket)))
+        return order
+
+    async def retry(
+        self, ticket: str, fresh: bool, agent: str | None, model: str | None, token: str | None
+    ) -> str:
+        if not fresh and agent is None and model is None:
+            return await self.act("retry", ticket, "", token)
+        if "" in (agent, model):
+            raise Refusal(f"The name of the {'agent' if agent == '' else 'model'} is empty.")
+        order = await self._checked(
+            Order("start-over" if fresh else "reassign", ticket, "", token, agent, model)
+        )
+        cx, name = self._supervisor.context(), order.ticket
+        await self._require_sandbox(name)
+        run = cx.state.runs.get(name)
+        if agent or model:
+            if run:
+                graph, author = cx.graph(run), authors.author_of(cx, run)
+            else:
+                queued = cx.board.tickets[name]
+                graph = cx.world.template(cx.world.template_name(queued))
+                author = cx.state.queued[name].agent or queued.agent or cx.settings.agent.use
+            began = preflight.begun(cx.state).get(name)
+            await blocking(
+                preflight.check_author, self._supervisor.snapshot, graph, agent or author, model, began
+            )
+        if run and agent and (fault := authors.why_not_confined(cx.world, run, agent)):
+            raise Refusal(fault)
+        if run and fresh:
+            keep_as = await blocking(set_aside.unused_attempt, self._jobs.repo, run.checkout.branch)
+            order = replace(order, keep_as=keep_as)
+        return self._driver.order(order)
+
+    async def hand_in(self, ticket: str, outputs: dict[str, str], token: str | None) -> str:
+        order = await self._checked(Order("hand-in", ticket, token=token, outputs=outputs))
+        await self._require_sandbox(order.ticket)
+        reply, run = self._driver.order(order), self._driver.state.runs[order.ticket]
+        if run.job and isinstance(self._driver.state.jobs[run.job].job, HandIn):
+            with suppress(TimeoutError):
+                result = await asyncio.wait_for(self._driver.result_of(run.job), HAND_IN_PATIENCE)
+                if isinstance(result, Obstacle):
+                    raise Refusal(f"{run.id} cannot be handed in, and is blocked: {result.reason}")
+        return reply
+
+    async def drop(self, ticket: str, dependants: Dependants, token: str | None, preview: bool) -> str:
+        order = await self._checked(Order("drop", ticket, token=token, dependants=dependants))
+        cx = self._supervisor.context()
+        if order.ticket in cx.board.tickets and (why := self._supervisor.snapshot.config.tracker.read_only):
+            raise Refusal(why)
+        return stepping_in.what_drop_does(cx, order) if preview else self._driver.order(order)
 
     async def approve_always(self, ticket: str, token: str | None) -> str:
         await self.look_up({"ticket": ticket})

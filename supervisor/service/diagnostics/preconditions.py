@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...agents.command_line import check_model
 from ...engine.ship_names import EXAMPLE, branch_name, commit_text
 from ...errors import OLDEST, MissingProgram
 from ...settings import NO_CHECK
@@ -87,6 +88,7 @@ def _checks(required: Requirements) -> Iterator[str]:
 
 
 def _agents(required: Requirements) -> Iterator[str]:
+    _models(required)
     commands = {name: found.command for name, found in required.config.profiles.items() if found.command}
     for name in required.agents():
         if not (command := commands.get(name)):
@@ -106,6 +108,13 @@ def _agents(required: Requirements) -> Iterator[str]:
                 f"{program} is not installed. "
                 "Install it, or choose another agent under [agent] in .wavedeck/config.toml."
             )
+
+
+def _models(required: Requirements) -> None:
+    chosen, profiles = required.config.settings.agent, required.config.profiles
+    for agent, model in ((chosen.use, chosen.model), (chosen.for_role("reviewer"), chosen.reviewer_model)):
+        if agent in profiles:
+            check_model(profiles[agent], model)
 
 
 def _shipping(required: Requirements) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ...agents.command_line import check_model
 from ...board.plan import Plan
 from ...board.ticket import Board, Ticket
 from ...digraph import reachable
@@ -44,6 +45,12 @@ def check_plan(
     _check_branches(
         snapshot, [t for t in tickets if t.is_open and t.id not in world.board.children and t.id not in began]
     )
+    for ticket in (t for t in tickets if t.model and t.is_open and t.id not in world.board.children):
+        if profile := snapshot.config.profiles.get(ticket.agent or world.settings.agent.use):
+            try:
+                check_model(profile, ticket.model)
+            except Refusal as fault:
+                raise Refusal(f"{ticket.source or ticket.id}: {fault}") from None
     graphs = []
     for (template, agent, confined), ticket in uses.items():
         try:
@@ -79,6 +86,13 @@ def check_graph(
     snapshot: Snapshot, graph: Graph, began: Mapping[str, bool], author: str | None = None
 ) -> SandboxView:
     return _check_preconditions(snapshot, [(graph, author, None)], began)
+
+
+def check_author(snapshot: Snapshot, graph: Graph, agent: str, model: str | None, began: bool | None) -> None:
+    """For one that the operator names with `retry`."""
+    _check_preconditions(snapshot, [(graph, agent, began)], {})
+    if profile := snapshot.config.profiles.get(agent):
+        check_model(profile, model)
 
 
 def _check_preconditions(

@@ -27,7 +27,7 @@ FILES_KEPT = 500
 BODY_WIDTH = 100  # What commitlint allows.
 
 
-async def hand_in(cx: JobContext, job: HandIn) -> HandedIn | Obstacle:
+async def hand_in_work(cx: JobContext, job: HandIn) -> HandedIn | Obstacle:
     return await blocking(_hand_in, cx, await ready_worktree(cx, job), job)
 
 

@@ -5,7 +5,16 @@ from pathlib import Path
 
 from ...board.pull_request import PullRequest
 from ...engine.job_base import BaseJob
-from ...engine.jobs import Failed, Landing, MergePullRequest, Obstacle, Publish, ReadPullRequest
+from ...engine.jobs import (
+    Clear,
+    ClosePullRequest,
+    Failed,
+    Landing,
+    MergePullRequest,
+    Obstacle,
+    Publish,
+    ReadPullRequest,
+)
 from ...errors import Refusal
 from ...system.git.command import TIMEOUT, GitError
 from ...system.git.messages import MessageRefused
@@ -119,6 +128,12 @@ def read_pull_request(cx: JobContext, job: ReadPullRequest) -> PullRequest:
     if request.readiness in ("behind", "conflicting"):
         upstream.follow_upstream(cx, job, lately_will_do=True)
     return request
+
+
+def close_pull_request(cx: JobContext, job: ClosePullRequest) -> PullRequest | Clear:
+    api = _api(cx, job)
+    number = job.number or api.find(job.checkout.branch, cx.base(job).required_upstream().branch)
+    return api.close(number) if number else Clear()
 
 
 def merge_pull_request(cx: JobContext, job: MergePullRequest) -> PullRequest | Landing | Obstacle:

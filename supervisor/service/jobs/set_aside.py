@@ -4,7 +4,7 @@ import itertools
 import json
 from dataclasses import replace
 
-from ...engine.jobs import SetAside, WasSetAside
+from ...engine.jobs import Clear, KeepWork, SetAside, WasSetAside
 from ...system.files import write_atomically
 from ...system.git import commits, setup_files
 from ...system.git.command import WRITING, Git
@@ -44,7 +44,24 @@ def set_aside(cx: JobContext, job: SetAside) -> WasSetAside:
     return WasSetAside(git("rev-parse", "HEAD"), kept)
 
 
-def _commit_everything(worktree: Worktree, target: str, job: SetAside) -> str | None:
+def keep_work(cx: JobContext, job: KeepWork) -> Clear:
+    """The files stay as they are. The branch and the index are brought up to them."""
+    worktree, branch = cx.worktree(job.checkout.folder), job.checkout.branch
+    if not (worktree.exists() and (record := worktree.record()) and record.filled):
+        return Clear()
+    worktree.make_usable(branch)
+    setup_files.keep_unseen_work(worktree)
+    if work := _commit_everything(worktree, cx.see_base(job), job):
+        git = worktree.git
+        _quit_operations(git)
+        git("update-ref", "-m", "wavedeck", f"refs/heads/{branch}", work)
+        git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+        git("reset", "--quiet")
+        worktree.sync(branch)
+    return Clear()
+
+
+def _commit_everything(worktree: Worktree, target: str, job: SetAside | KeepWork) -> str | None:
     """A commit that holds all the work, or None if there is none."""
     git, tree = worktree.git, setup_files.tree_of_work(worktree)
     # In the middle of a rebase the two differ.
@@ -54,8 +71,14 @@ def _commit_everything(worktree: Worktree, target: str, job: SetAside) -> str | 
     return None if git.contains(target, heads[0]) else heads[0]
 
 
-def _unfinished(git: Git, tree: str, parents: list[str], job: SetAside) -> str:
+def _unfinished(git: Git, tree: str, parents: list[str], job: SetAside | KeepWork) -> str:
     return commits.commit_tree(git, tree, parents, f"{job.checkout.ticket}: set aside", lasting=False)
+
+
+def unused_attempt(repo: Git, branch: str) -> str:
+    """Chosen before the job, so that the operator can be told."""
+    names = (f"{branch}-attempt-{number}" for number in itertools.count(1))
+    return next(name for name in names if not repo("for-each-ref", "--count=1", f"refs/heads/{name}"))
 
 
 def _name(repo: Git, wanted: str, work: str) -> str:
@@ -89,13 +112,17 @@ def _add_to(worktree: Worktree, kept: str, target: str, job: SetAside) -> None:
             )
 
 
+def _quit_operations(git: Git) -> None:
+    if git.unfinished_operation():
+        for operation in ("rebase", "am", "cherry-pick"):
+            git.attempt(operation, "--quit")
+
+
 def _reset(worktree: Worktree, branch: str, target: str) -> None:
     git, tree = worktree.git, setup_files.tree_of_work(worktree)
     git("read-tree", tree)  # So that the reset removes new files too.
     setup_files.vacate(worktree, git.changed(tree, target))
-    if git.unfinished_operation():
-        for operation in ("rebase", "am", "cherry-pick"):
-            git.attempt(operation, "--quit")
+    _quit_operations(git)
     git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
     git("reset", "--quiet", "--hard", target)
     worktree.update_submodules()

@@ -14,7 +14,9 @@ from ...agents.states import Dialog
 from ...secret_values import Found, has_random_part, secrets_among, secrets_in_file
 
 # The fields of the engine's inputs that hold words, and not commits, paths or codes.
-WHOLE_FIELDS = frozenset({"patterns", "why_none", "instead", "text", "inputs", "command", "waits_for"})
+WHOLE_FIELDS = frozenset(
+    {"patterns", "why_none", "instead", "text", "inputs", "outputs", "command", "waits_for"}
+)
 CUT_FIELDS = frozenset(
     {"screen", "detail", "question", "options", "asks", "tail", "reason", "trouble", "weakens"}
 )

@@ -44,6 +44,7 @@ def ticket_view(ticket: Ticket, settings: Settings, wave: int | None, priority: 
         "wave": wave,
         "template": ticket.template or settings.template or template_for(ticket.type),
         "priority": priority,
+        "model": ticket.model or settings.agent.model_for("ticket", ticket.agent or settings.agent.use),
         "phase": "todo" if ticket.status in ("doing", "review") else cast(Phase, ticket.status),
         "reason": None,
         "step": None,
@@ -56,7 +57,7 @@ def ticket_view(ticket: Ticket, settings: Settings, wave: int | None, priority: 
         "pr": None,
         "flaky": False,
         "confined": None,
-        "can": ["queue"] if ticket.is_open else [],
+        "can": ["queue", "drop", "queue-next"] if ticket.is_open else [],
         "token": "",
     }
 

@@ -19,6 +19,7 @@ from ..api.views import (
     StatusView,
     SummaryView,
     TaskPreview,
+    WorkplaceView,
 )
 from ..diagnostics import preflight
 from ..diagnostics.sandbox_outlook import NOTHING_STARTS
@@ -31,6 +32,7 @@ from .one_off_previews import revert_preview, task_preview
 from .plan_status import loose_name, plan_targets
 from .review_round import review_view
 from .story import tell_story
+from .workplace import workplace_of
 
 
 class QueryHandlers:
@@ -73,6 +75,18 @@ class QueryHandlers:
         self, cx: Context, snapshot: Snapshot, ticket: str
     ) -> Callable[[], list[LaunchTranscript]]:
         return partial(read_transcripts, snapshot.config.project, ticket_detail.ticket_name(cx, ticket))
+
+    def workplace(
+        self,
+        cx: Context,
+        snapshot: Snapshot,
+        ticket: str,
+        command: list[str],
+        env: dict[str, str] | None,
+        outside: bool = False,
+    ) -> Callable[[], WorkplaceView]:
+        run = ticket_detail.find_run(cx, name := ticket_detail.ticket_name(cx, ticket))
+        return partial(workplace_of, snapshot, self._executor, name, run, command, outside, env or {})
 
     def preview(
         self, cx: Context, snapshot: Snapshot, targets: list[str], env: object

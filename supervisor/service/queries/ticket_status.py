@@ -1,9 +1,10 @@
 """One ticket as clients see it: the board's word, overlaid with its place in the queue or its run."""
 
 from ...board.ticket import Ticket
+from ...codes import Verb
 from ...digraph import reachable, reverse
 from ...engine import orders, status
-from ...engine.agent import allowances, sessions
+from ...engine.agent import allowances, authors, sessions
 from ...engine.context import Context
 from ...engine.merge import reverting
 from ...engine.needs import Need
@@ -12,6 +13,8 @@ from ...engine.state import Run
 from ...engine.world import World
 from ..api.views import AgentView, NeedView, TicketView
 from .plan_status import ticket_view
+
+UNSTARTED_VERBS: tuple[Verb, ...] = ("queue", "retry", "stop", "drop", "reassign", "queue-next")
 
 
 class TicketViews:
@@ -40,6 +43,8 @@ class TicketViews:
             cx.is_parked(name),
             (*cx.shared.reverted, *cx.shared.reverts),
             cx.board.rank(name),
+            name in cx.shared.dropped,
+            cx.shared.parked_for.get(name),
         )
         known = self._resting.get(name)
         if known is None or known[0] != facts or getattr(facts[2], "need", None):
@@ -52,17 +57,31 @@ class TicketViews:
         past, closed = state.past.get(name), cx.is_closed(name)
         if name in state.closed:
             view["status"] = view["phase"] = "done"
+        elif name in cx.shared.dropped:
+            view["status"] = view["phase"] = "archived"
         if run := state.runs.get(name):
             self._show_run(cx, view, run)
         elif entry := state.queued.get(name):
             view["phase"], view["reason"] = "queued", entry.hold.reason if entry.hold else None
             self._show_need(cx, view, entry.need)
+            view["priority"] = "next" if entry.first else view["priority"]
+            if entry.agent not in (None, ticket.agent or cx.settings.agent.use):
+                view["model"] = cx.settings.agent.model_for("ticket", entry.agent or "")
+            view["model"] = entry.model or view["model"]
+        elif (
+            name in cx.shared.parked_for and not closed and (ticket.status == "backlog" or cx.is_parked(name))
+        ):
+            view["status"] = view["phase"] = "backlog"
+            view["reason"] = f"Its blocker {cx.shared.parked_for[name]} was dropped"
+        elif past and past.given_up and past.kept and closed:
+            view["branch"], view["worktree"] = past.checkout.branch, past.checkout.folder
+            view["reason"] = f"Its work is on the branch {past.checkout.branch}"
         elif cx.is_parked(name) or (past and tasks.is_taken_out(cx, past)):
             view["status"] = view["phase"] = "backlog"
             view["reason"] = f"Its merge was reverted. `wavedeck queue {name}` starts it again"
         elif past and not past.given_up and (past.kind != "ticket" or bool(past.merge_commit) == closed):
             self._show_run(cx, view, past)
-        verbs = orders.VERBS if run else () if closed else ("queue", "retry", "stop")
+        verbs = orders.VERBS if run else () if closed else UNSTARTED_VERBS
         view["can"] = [verb for verb in verbs if not orders.why_not(cx, verb, name)]
         if past and tasks.can_run_again(cx, past):
             view["can"] = ["queue"]
@@ -81,6 +100,7 @@ class TicketViews:
         )
         view["commit"] = (run.merge_commit if run.stage == "closing" else run.files and run.commit) or None
         view["pr"], view["flaky"], view["confined"] = run.pr, run.flaky, run.confined
+        view["model"] = authors.model_of(cx, run, "ticket", authors.author_of(cx, run))
         if not run.ended or run.kept:
             view["branch"], view["worktree"] = run.checkout.branch, run.checkout.folder
         if run.stage == "closing":
@@ -103,6 +123,7 @@ class TicketViews:
             return None
         return {
             "name": session.agent,
+            "model": session.model,
             "role": session.role,
             "state": session.state,
             "kind": session.dialog.kind if session.dialog else None,

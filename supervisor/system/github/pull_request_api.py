@@ -33,6 +33,8 @@ CREATE = """mutation CreatePullRequest($input: CreatePullRequestInput!) {
   createPullRequest(input: $input) { pullRequest { number url headRefOid } } }"""
 UPDATE = """mutation UpdatePullRequest($input: UpdatePullRequestInput!) {
   updatePullRequest(input: $input) { clientMutationId } }"""
+CLOSE = """mutation ClosePullRequest($input: ClosePullRequestInput!) {
+  closePullRequest(input: $input) { clientMutationId } }"""
 MERGE = """mutation MergePullRequest($input: MergePullRequestInput!) {
   mergePullRequest(input: $input) { clientMutationId } }"""
 ENQUEUE = """mutation EnqueuePullRequest($input: EnqueuePullRequestInput!) {
@@ -84,6 +86,16 @@ class PullRequestApi:
             created = self._gh.graphql(CREATE, input={"repositoryId": repository["id"], **new})
             request = created["createPullRequest"]["pullRequest"]
         return PullRequest(request["number"], request["url"], "open", request["headRefOid"])
+
+    def find(self, branch: str, base: str) -> int | None:
+        found = self._query(FIND, branch=branch, base=base)["pullRequests"]["nodes"]
+        return next((each["number"] for each in found if not each["isCrossRepository"]), None)
+
+    def close(self, number: int) -> PullRequest:
+        """Returns what GitHub then says of it, which may be that it is merged."""
+        if (found := self._fetch(number)["pullRequest"])["state"] == "OPEN":
+            self._gh.graphql(CLOSE, input={"pullRequestId": found["id"]})
+        return self.read(number)
 
     def merged_with(self, branch: str, base: str, commit: str) -> PullRequest | None:
         """If someone pushed on top of the commit, it is the body that still names it."""

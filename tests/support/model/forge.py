@@ -140,6 +140,15 @@ class Forge:
             self._follow_upstream(job)
         return read
 
+    def _do_close_pr(self, job):
+        if not self.reachable:
+            return jobs.Failed(UNREACHABLE, transient=True)
+        if not (request := self.requests.get(job.number) or self.open_request(job.checkout.ticket)):
+            return jobs.Clear()
+        if request.state == "open":
+            request.state = "closed"
+        return self._read(request)
+
     def _do_merge_pr(self, job):
         if trouble := self._follow_upstream(job):
             return jobs.Obstacle(trouble)

@@ -70,9 +70,12 @@ class Repository:
         return jobs.HandedIn(head, tuple(sorted({who for who, _ in own})), weakens=self.weakens(own))
 
     def _do_set_aside(self, job):
-        self.branches[job.branch] = self.branches[job.checkout.ticket]
+        self.branches[job.branch] = self.branches.get(job.checkout.ticket, self.base)
         self.branches[job.checkout.ticket] = job.back_to or self.base
         return jobs.WasSetAside(job.back_to or self.base, job.branch)
+
+    def _do_keep_work(self, job):
+        return jobs.Clear()
 
     def _do_update(self, job):
         self._see_base()
@@ -81,6 +84,8 @@ class Repository:
             return jobs.Updated(wanted)
         self.branches[job.checkout.ticket] = self.commit(head, wanted)
         ours, theirs = self.edits[head], self.edits[wanted]
+        if job.replaces:
+            self.edits[self.branches[job.checkout.ticket]] -= self.edits[job.replaces] - theirs
         return jobs.Updated(wanted, ("shared.txt",) if self.conflict(ours - theirs, theirs - ours) else ())
 
     def _do_build(self, job):

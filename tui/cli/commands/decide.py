@@ -6,12 +6,12 @@ import click
 
 from ....supervisor.board.ticket import Status
 from ....supervisor.codes import Verb
-from ..arguments import ticket_argument
+from ..arguments import ticket_argument, token_option
+from ..flagged_orders import drop as drop
+from ..flagged_orders import hand_in as hand_in
+from ..flagged_orders import queue as queue
+from ..flagged_orders import retry as retry
 from ..invocation import Invocation, pass_invocation
-
-token_option = click.option(
-    "--token", help="Refuse unless this is still the ticket's `token` in status --json."
-)
 
 
 def _verb(verb: Verb, help: str, text: str | None = None) -> click.Command:
@@ -46,11 +46,9 @@ reject = _verb(
 )
 answer = _verb("answer", "Answer a ticket's question.", "TEXT")
 merge = _verb("merge", "Let a ticket that passed its checks ship.")
-retry = _verb("retry", "Resume a blocked ticket.")
 restart = _verb("restart", "Relaunch a ticket's agent, in the same conversation.")
 stop = _verb("stop", "Stop a ticket's agent, and keep its work.")
 send = _verb("send", "Send a message to a ticket's agent.", "TEXT")
-queue = _verb("queue", "Let one ticket start.")
 
 
 @click.command()

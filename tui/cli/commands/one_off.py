@@ -5,10 +5,9 @@ import sys
 import click
 
 from ....supervisor.errors import Refusal
-from ..arguments import complete_agent, complete_workflow, ticket_argument, yes_option
+from ..arguments import complete_agent, complete_workflow, ticket_argument, token_option, yes_option
 from ..invocation import Invocation, pass_invocation
 from ..ticket_output import show_revert
-from .decide import token_option
 from .run import doubt_the_gates, follow, run_options, say_how_confined, try_gates_inside
 
 

@@ -1,0 +1,31 @@
+from unittest.mock import Mock, call
+
+import pytest
+
+from wavedeck.tui.cli.typed_commands import run_typed
+
+SHOWN = {"tickets": [{"id": "T-1", "token": "seen"}]}
+
+
+@pytest.mark.parametrize(
+    ("line", "made"),
+    [
+        ("retry t-1", call.retry("T-1", False, None, None, "seen")),
+        ("retry T-1: as before, it's mended", call.retry("T-1", False, None, None, "seen")),
+        (
+            "wavedeck retry --fresh T-1 --agent codex --model=big",
+            call.retry("T-1", True, "codex", "big", "seen"),
+        ),
+        ("queue T-2 --next", call.act("queue-next", "T-2", "", None)),
+        ('hand-in T-1 --output "plan=One: two"', call.hand_in("T-1", {"plan": "One: two"}, "seen")),
+        ("drop T-1", call.drop("T-1", "park", "seen", preview=True)),
+        ("drop T-1 --yes --dependants keep", call.drop("T-1", "keep", "seen", preview=False)),
+        ("retry T-1 --frsh", None),
+        ("hand-in T-1 --output 'open", None),
+    ],
+)
+def test_a_typed_order_takes_the_flags_of_its_command(line, made):
+    invocation = Mock()
+    run_typed(invocation, line, "E-1", SHOWN, Mock())
+    assert invocation.client.mock_calls == ([made] if made else [])
+    assert invocation.err.text.call_args.args[1] == ("green" if made and line != "drop T-1" else "red")
