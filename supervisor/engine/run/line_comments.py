@@ -65,8 +65,7 @@ def with_comments(cx: Context, run: Run, reason: str) -> str:
     sent, run.comments = run.comments, {}
     run.rejection = Rejection(run.commit, cx.wall, sent)
     listed = (comment.told(run.commit) for comment in sorted(sent.values(), key=_position))
-    lead = [reason.strip() or "See the comments.", "Comments on lines of the change. Deal with each:"]
-    return "\n\n".join([*lead, *listed]) if sent else reason
+    return "\n\n".join(filter(None, [reason, "Comments on lines:", *listed])) if sent else reason
 
 
 def _position(comment: LineComment) -> tuple[str, int]:
