@@ -85,7 +85,7 @@ async def test_a_fetch_gets_past_a_stale_lock(bench, repo):
     repo.git("branch", "-qu", "origin/main")
     repo.git("commit", "-qm", "Theirs", "--allow-empty", cwd="../theirs")
     os.utime(repo.write(".git/refs/remotes/origin/main.lock", ""), LONG_AGO)
-    assert await bench.do(jobs.Pull(repo.git("rev-parse", "HEAD", cwd="../theirs"))) == jobs.Clear()
+    assert isinstance(await bench.do(jobs.Pull(repo.git("rev-parse", "HEAD", cwd="../theirs"))), jobs.Pulled)
 
 
 def turn_back(repo):
