@@ -20,7 +20,8 @@ def test_nothing_starts_until_the_operator_agrees(repo):
     assert not repo.events() and repo.git("status", "--porcelain")
 
     done = repo.wavedeck("run", "E-1", "--auto", input="y\n")
-    assert repo.landed() == {"T-1", "T-2"} and not done.stderr.partition("[y/N]")[2].strip()
+    assert repo.landed() == {"T-1", "T-2"}
+    assert done.stderr.partition("[y/N]")[2].strip() == "Committed 1 ticket file: tickets/T-2.md"
     results = done.stdout.partition("RESULT")[2]
     assert all(row["commit"][:7] in results for row in repo.status()["tickets"]) and "agents " in results
     assert "nothing to run" in repo.wavedeck("run", "E-1").stderr

@@ -54,6 +54,7 @@ def test_down_keeps_the_work_and_later_commands_remind(repo):
     until(lambda: not processes_of(repo))
     repo.write(".wavedeck/config.toml", settings)
     assert "2 tickets are left" in repo.wavedeck("plan", "E-1").stderr
+    assert not repo.wavedeck("plan", "--help").stderr + repo.wavedeck("log", "T-1").stderr
     assert repo.status()["supervisor"] is None
     repo.release("T-1")
     repo.run()
