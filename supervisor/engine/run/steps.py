@@ -109,7 +109,7 @@ def _enter(cx: Context, run: Run, node: Node) -> None:
 def _ask_for_agent(cx: Context, run: Run) -> None:
     run.agentless, run.allowed = False, None
     fault = "has a conflict" if run.tally.get("unfinished merges") else "cannot land as it is"
-    advice = f"`wavedeck retry {run.id}` has an agent mend it in {run.checkout.folder}"
+    advice = f"`wavedeck retry {run.id}` has an agent mend it; or use `shell` and `hand-in`, or `drop`"
     feedback = str(run.progress.outputs.get("feedback", ""))
     transitions.block(cx, run, "revert-stuck", f"The revert {fault}. {advice}", feedback, quotes=True)
 
