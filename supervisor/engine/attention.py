@@ -5,6 +5,7 @@ from .context import Context
 from .inputs import Commented, Input, Order, RunRevert, Switch
 
 JUST_NOW = 300.0  # Long enough for the checks that follow a `merge`.
+CLEANING = 10.0  # And for the cleaning that follows a `drop`.
 OWN_DOING = ("stopped", "reverted")
 
 
@@ -12,13 +13,17 @@ def mark_notices(cx: Context, told: Input) -> None:
     needs = [event for event in cx.events if isinstance(event, events.NeedRaised)]
     for need in needs:
         need.notice = need.code not in OWN_DOING and not isinstance(told, Commented)
+    if needs or any(not isinstance(event, events.Held | events.Note) for event in cx.events):
+        cx.shared.has_news = not needs
     if isinstance(told, Order | RunRevert):
-        cx.shared.merge_ordered = cx.now if isinstance(told, RunRevert) or told.verb == "merge" else None
-    watched, ordered = cx.shared.alone_since is None, cx.shared.merge_ordered
+        cx.shared.last_order = told.verb if isinstance(told, Order) else "revert", cx.now
+    verb, ordered = cx.shared.last_order
+    is_watched = cx.shared.alone_since is None and verb in ("merge", "revert")
     is_own = (
         isinstance(told, Order | Switch | Commented)
         or any(not need.notice for need in needs)
-        or (watched and ordered is not None and cx.now - ordered < JUST_NOW)
+        or (is_watched and cx.now - ordered < JUST_NOW)
+        or (verb == "drop" and cx.now - ordered < CLEANING)
     )
     for event in cx.events:
         if isinstance(event, events.ScopeEnded):
@@ -29,6 +34,6 @@ def mark_notices(cx: Context, told: Input) -> None:
         if was_moving and not (scope.moving or scope.ended or cx.shared.down or cx.shared.paused or is_own):
             if needs:  # One notice says both.
                 needs[-1].stalled = True
-            else:
+            elif cx.shared.has_news:  # Or the need has said it all.
                 text = f"{name} can go no further without you"
                 cx.emit(events.ScopeStalled(None, text, epic=name, notice=True))

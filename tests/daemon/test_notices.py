@@ -59,3 +59,9 @@ def test_the_documented_example_reaches_ntfy_although_the_run_is_over(repo):
         until(lambda: len(heard) == 3, 20)
         server.shutdown()
     assert heard == [("/topic", "wavedeck", "shop: E-1 is finished")] * 3
+
+
+def test_one_cause_that_holds_many_tickets_is_one_notice(repo):
+    repo.epic({f"T-{n}": [] for n in range(6)}).write(".git/MERGE_HEAD", repo.start + "\n")
+    repo.run("--auto", expect=3)
+    assert [event["type"] for event in repo.events() if event.get("notice")] == ["need"]
