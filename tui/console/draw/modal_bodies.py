@@ -29,7 +29,7 @@ def help_body(state: ViewState, width: int) -> list[Line]:
         groups.append([*lines, []])
     half = len(groups) // 2
     left, right = ([line for group in side for line in group] for side in (groups[:half], groups[half:]))
-    if width < 104:
+    if width < 116:
         return [*left, *right[:-1]]
     height = max(len(left), len(right)) - 1
     return beside(fit_block(left, width // 2, height), fit_block(right, width - width // 2, height))
