@@ -75,6 +75,7 @@ class Session:
     since: float = 0  # When its state last changed.
     need: Need | None = None
     denial: str = ""  # What to tell the agent once the dialog being rejected has gone.
+    answer_again: float = 0  # After keys that failed, no dialog is denied before this.
 
     nudged: bool = False
     restarts: int = 0  # In a row, with no progress.

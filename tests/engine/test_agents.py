@@ -111,6 +111,15 @@ def test_a_dialog_that_opens_during_a_delivery_is_shown(failure):
     assert world.run(30).state.runs["T-1"].needs.code == "dialog"
 
 
+def test_a_key_that_came_too_late_does_not_hold_up_the_next_message():
+    world = Interactive("permission").start(auto=False).until_need("dialog")
+    world.failure = lambda job: jobs.Failed("The dialog has gone.") if job.do == "answer" else None
+    world.order("approve", "T-1")
+    world.run(1).move(world.agent("T-1"), "idle")
+    world.order("send", "T-1", TEXT)
+    assert world.run(30).times_heard(TEXT) == 1
+
+
 def test_a_deaf_agent_is_restarted_once_a_person_has_left_its_pane():
     world = Interactive("idle").start().until_job("deliver")
     world.is_deaf, world.lag = lambda agent: True, lambda job: 5 if job.do == "deliver" else 0

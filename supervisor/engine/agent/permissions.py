@@ -46,7 +46,7 @@ def handle_dialog(cx: Context, run: Run, session: Session, dialog: Dialog) -> No
         asks += f" (run `wavedeck login {session.agent}` or set its key, then `wavedeck restart {run.id}`)"
     if why := _why_nobody_is_asked(cx, run, session):
         alone = max(cx.shared.alone_since or 0, cx.state.scopes[run.scope].started)
-        if cx.reached(max(session.since + HOOK_GRACE, alone + CONSOLE_GRACE, session.not_before)):
+        if cx.reached(max(session.since + HOOK_GRACE, alone + CONSOLE_GRACE, session.answer_again)):
             run.count("quick denials")
             _deny(cx, run, session, f"Denied at once, as {why}. {asks}: {dialog.asks or dialog.text}")
         return
@@ -55,7 +55,7 @@ def handle_dialog(cx: Context, run: Run, session: Session, dialog: Dialog) -> No
         session.need = transitions.raise_need(
             cx, run.id, code, lead, dialog.text, quotes=not dialog.asks, options=dialog.options
         )
-    deadline = max(session.since + cx.settings.watch.deny_after, session.not_before)
+    deadline = max(session.since + cx.settings.watch.deny_after, session.answer_again)
     if will_be_denied(cx, run, session) and not session.status.attended and cx.reached(deadline):
         cx.shared.unanswered = True
         _deny(cx, run, session, "Denied, as nobody answered in time")
@@ -64,7 +64,7 @@ def handle_dialog(cx: Context, run: Run, session: Session, dialog: Dialog) -> No
 def _why_nobody_is_asked(cx: Context, run: Run, session: Session) -> str:
     """Empty if the dialog is to wait for a person."""
     assert session.dialog
-    keys_failed = session.not_before > cx.now + CONSOLE_GRACE
+    keys_failed = session.answer_again > cx.now + CONSOLE_GRACE
     if session.status.attended or keys_failed or run.tally.get("quick denials", 0) >= QUICK_DENIALS:
         return ""
     if session.status.unallowed.final and session.dialog.kind == "permission":
@@ -136,4 +136,4 @@ def on_answered(cx: Context, run: Run, session: Session, job: Answer) -> None:
 
 def on_unanswered(cx: Context, run: Run, session: Session, why: str) -> None:
     cx.emit(events.Note(run.id, why))
-    session.denial, session.not_before = "", cx.now + cx.settings.watch.deny_after
+    session.denial, session.answer_again = "", cx.now + cx.settings.watch.deny_after
