@@ -60,7 +60,7 @@ class Order:
     agent: str | None = None  # These two are for `reassign` and `start-over`.
     model: str | None = None
     keep_as: str = ""  # The branch that takes the work of a run that starts over.
-    outputs: dict[str, str] = field(default_factory=dict)  # For `hand-in`.
+    outputs: dict[str, str] = field(default_factory=dict, hash=False)  # For `hand-in`.
     dependants: Dependants = "park"  # For `drop`.
 
 

@@ -25,9 +25,9 @@ async def driver(tmp_path, monkeypatch):
     """Its jobs never end. The engine fails half way through any input that `poison` picks."""
     step = core.step
 
-    def poisoned(state, world, told, now):
+    def poisoned(state, world, told, *times):
         driver.taken.append(told)
-        cx = step(state, world, told, now)
+        cx = step(state, world, told, *times)
         if driver.poison(told):
             state.shared.paused = True
             raise KeyError("poison")

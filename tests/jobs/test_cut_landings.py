@@ -205,6 +205,6 @@ async def test_with_pull_requests_edited_tickets_and_settings_follow_the_upstrea
     cut_short(bench, lambda: base.advance(repo.start, tip, lambda name: True, print), ":")
     mend_cut_move(bench.cx.repo)
     assert not repo.git("diff", "--cached") and repo.read("tickets/T-2.md")
-    assert await bench.attempt(jobs.Pull(tip)) == jobs.Clear()
+    assert isinstance(await bench.attempt(jobs.Pull(tip)), jobs.Pulled)
     assert repo.read("tickets/T-1.md") == text.replace("Part", "Edited").replace("todo", "done")
     assert repo.git("status", "--porcelain").split() == ["M", ".wavedeck/config.toml", "M", "tickets/T-1.md"]

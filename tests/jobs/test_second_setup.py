@@ -11,7 +11,7 @@ from tests.jobs.test_worktree_places import add_submodule
 from tests.support.job_bench import TICKET, JobBench
 from tests.support.waiting import eventually
 from wavedeck.supervisor.engine import jobs
-from wavedeck.supervisor.system.git import setup_files
+from wavedeck.supervisor.system.git import heartbeat, setup_files
 
 SETUP = (
     "cp example .env; echo made | tee client.gen old.gen; rm -rf build drafts; mkdir build; date > build/out"
@@ -49,7 +49,7 @@ async def killed_setup(bench, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(setup_files, "end_setup", lambda *args, **named: None)
         await bench.prepare()
-    later = time.time() + setup_files.BEAT_DOUBT
+    later = time.time() + heartbeat.DOUBT
     await eventually(lambda: bench.repo.write("../clock", "x").stat().st_mtime > later)
 
 

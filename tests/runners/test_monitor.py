@@ -40,7 +40,9 @@ async def test_an_idle_pane_is_never_captured(rig, monkeypatch):
     await rig.seen(await rig.start(), "idle")
     await rig.ticks()
     captures, capture = [], panes.capture
-    monkeypatch.setattr(panes, "capture", lambda *given: captures.append(given) or capture(*given))
+    monkeypatch.setattr(
+        panes, "capture", lambda *given, **named: captures.append(given) or capture(*given, **named)
+    )
     await rig.ticks()
     assert not captures
 
