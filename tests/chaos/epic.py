@@ -11,7 +11,11 @@ LEDGERS = ("steps", "commits", "passed", "wrong-checks", "second-agents", "autho
 
 # It commits some of its work itself, and leaves the rest for the hand-in.
 WORK = """
-for pid in $(sed -n "s/^$WAVEDECK_TICKET //p" "$HOME/authors"); do
+if [ "$WAVEDECK_PATH" ]; then  # A sandbox shows no other's processes.
+    exec 9> "$HOME/lock-$WAVEDECK_TICKET"
+    flock -n 9 || echo "$WAVEDECK_TICKET" >> "$HOME/second-agents"
+fi
+[ "$WAVEDECK_PATH" ] || for pid in $(sed -n "s/^$WAVEDECK_TICKET //p" "$HOME/authors"); do
     ps -o args= -p "$pid" | grep -qF "$HOME/agent" && echo "$WAVEDECK_TICKET" >> "$HOME/second-agents"
 done
 echo "$WAVEDECK_TICKET $$" >> "$HOME/authors"

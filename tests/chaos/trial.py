@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tests.support.faults import NAMESPACE, mount_small_disk, reboot, why_no_small_disk
 from tests.support.repo import Repo
+from wavedeck.supervisor.system.sandbox.availability import trouble
 
 from .epic import LEDGERS, set_up_epic
 from .injector import CRASHES, OTHERS, Injector
@@ -54,7 +55,10 @@ def _run_in(folder, seed, *, on_small_disk):
         (folder / name).touch()
         (repo.home / name).symlink_to(f"../{name}")
     schedule = dice.choice(["flow", "flow", "waves"])
-    record = set_up_epic(repo, gate="sleep 0.1", top=f'schedule = "{schedule}"')
+    confined = seed % 3 == 2 and not trouble()
+    sandbox = f'[sandbox]\nuse = true\nwrite = ["~", "{folder}"]' * confined  # For the ledgers.
+    record = set_up_epic(repo, gate="sleep 0.1", top=f'schedule = "{schedule}"', tail=sandbox)
+    record.counts["confined runs"] += confined
     faults = [(event, name) for event, name in draw_faults(seed) if on_small_disk or name != "fill_disk"]
     record.counts.update(f"drawn: {name}" for _, name in draw_faults(seed))
     to_edit = dice.choice(["T-1", "T-2", "T-3", "T-4"]) if record.counts["drawn: edit_ready_ticket"] else None
