@@ -38,7 +38,7 @@ def ticket(name, title=None, phase="todo", **fields):
         "id": name, "title": title or f"Part {name}", "status": "todo", "blocked_by": [], "wave": 1,
         "template": "feature", "phase": phase, "reason": None, "step": None, "moment": None, "agent": None,
         "needs": None, "branch": None, "worktree": None, "commit": None, "pr": None, "flaky": False,
-        "confined": None,
+        "confined": None, "priority": "medium", "model": None,
         "can": ["queue"] if phase == "todo" else [], "token": f"{name}-first",
     } | fields  # fmt: skip
 
@@ -235,6 +235,18 @@ class ScriptedClient:
     def run(self, targets, auto=False, commit=False):
         self.orders.append(("run", targets, auto, commit))
         return targets[0]
+
+    def summary(self, epic=None, since=None):
+        needs = ((t["id"], t["needs"]) for t in self.status()["tickets"] if t["needs"])
+        decisions = [{"ticket": n, "cause": it["reason"], "command": "", "holds_up": 0} for n, it in needs]
+        empty = {"runs": [], "tickets": [], "not_started": []}
+        return {"repository": "shop", "since": since, "decisions": decisions[::-1], **empty}
+
+    def transcript(self, name):
+        return []
+
+    def preview_revert(self, name, token=None):
+        raise Refusal(f"{name} is not merged.")
 
     def pause(self):
         self.push(paused=True)

@@ -84,18 +84,24 @@ async def test_a_new_need_rings_once(console, client):
     async with console() as you:
         rung = []
         you.controller.signal = rung.append
-        client.push(event("T-2", "need", "It asks\x07 a thing"), event("T-2", "note", "Something else"))
+        client.push(
+            event("T-2", "need", "It asks\x07 a thing", notice=True), event("T-3", "need", "Something else")
+        )
         await you.sees("Something else")
         client.push(title="Later")
         await you.sees("Later")
         assert len(rung) == 1 and rung[0].count("\a") == 1 and "T-2: It asks" in rung[0]
+        assert client.project.root.name in rung[0] and "more" not in rung[0]
+        client.push(event(None, "finished", "All is done", notice=True))
+        await you.sees("All is done")
+        assert "All is done" in rung[1]
 
 
 async def test_the_bell_can_be_turned_off(console, client):
     async with console(notify={"bell": False}) as you:
         rung = []
         you.controller.signal = rung.append
-        client.push(event("T-2", "need", "It asks a thing"))
+        client.push(event("T-2", "need", "It asks a thing", notice=True))
         await you.sees("It asks a thing")
         assert rung == []
 
@@ -121,7 +127,7 @@ async def test_the_inbox_holds_what_waits_in_another_epic(console, client):
         await you.press("3")
         await you.sees("Nothing needs you")
         client.others = [needy("U-1", "plan", "Its plan waits", "Tidy the yard"), working("U-2")]
-        client.push(event("U-1", "need", "Its plan waits"))
+        client.push(event("U-1", "need", "Its plan waits", notice=True))
         await you.sees("1 needs you", "another epic", "Tidy the yard", without="Nothing needs you")
         client.push(title="Still the shop")
         await you.press("1")

@@ -80,7 +80,7 @@ def test_news_during_an_attach_rings_and_does_not_hang_the_console(held):
         terminal.tmux("pipe-pane", f"cat > {held.home}/written")
         held.release("T-2")
         held.await_phase("T-2", "ready")
-        until(lambda: "\x1b]9;wavedeck: T-2" in held.read("../written"))
+        until(lambda: "\x1b]9;wavedeck: shop: T-2" in held.read("../written"))
         terminal.resize(100, 30)
         terminal.press("C-q")
         screen = terminal.shows("1 needs you", "q quit", without=IN_PANE)

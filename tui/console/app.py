@@ -14,7 +14,7 @@ from wavedeck.supervisor.service.queries.offline import open_client
 from wavedeck.supervisor.settings import Settings
 
 from .actions.action_table import GROUPS
-from .actions.epic_picker import choose
+from .actions.catching_up import greet
 from .controller import Controller
 from .feed import Fetched, Lost, StatusArrived
 from .screens.main_screen import MainScreen
@@ -74,8 +74,8 @@ class Console(App[None], inherit_bindings=False):
         self.set_interval(1, controller.tick)
         if controller.state.epic:
             controller.open_epic(controller.state.epic)
-        else:
-            controller.later(choose(controller, at_start=True))
+        controller.note_key()
+        controller.later(greet(controller))
 
     def on_unmount(self) -> None:
         self.controller.close()
@@ -87,6 +87,7 @@ class Console(App[None], inherit_bindings=False):
             if modal:
                 modal.paste(event.text)
         elif isinstance(event, events.Key):
+            self.controller.note_key()
             plain_key = event.is_printable and event.key != "space" and "alt+" not in event.key
             key = event.character if plain_key and event.character else event.key
             if modal:

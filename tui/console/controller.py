@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 from textual.app import App
 
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.api import looks
 from wavedeck.supervisor.service.api.client import Client
+from wavedeck.supervisor.service.api.notice_text import notice_of
 from wavedeck.supervisor.service.api.views import TicketView
 from wavedeck.supervisor.settings import Settings
 
@@ -23,6 +25,7 @@ T = TypeVar("T")
 NOTICE_SECONDS = 8
 TIME_TO_NOTICE = 0.7  # A key pressed sooner than this after a change was meant for what was there before.
 DOUBLE_TAP = 0.3
+VISIT_NOTED_EVERY = 60
 
 
 class Controller:
@@ -35,7 +38,8 @@ class Controller:
         self._fetcher = Fetcher(client, app.post_message, state.read_only)
         self._version = 0
         self._ordered: list[tuple[str, ...]] = []
-        self._settles_at = 0.0
+        self._settles_at = self._visited_at = 0.0
+        self.away_since = looks.long_absence(client.project)
 
     def open_epic(self, epic: str | None) -> None:
         if self._feed:
@@ -49,6 +53,7 @@ class Controller:
         if self._feed:
             self._feed.stop()
         self._fetcher.want(None)
+        looks.note_visit(self.client.project)
 
     def farewell(self) -> str:
         snapshot = self.state.snapshot
@@ -58,6 +63,12 @@ class Controller:
         return f"Agents go on{needs}. `wavedeck` opens the console again; `wavedeck down` stops them."
 
     # The operator
+
+    def note_key(self) -> None:
+        if time.time() - self._visited_at > VISIT_NOTED_EVERY:
+            self._visited_at = time.time()
+            self.away_since = looks.long_absence(self.client.project) or self.away_since
+            looks.note_visit(self.client.project)
 
     async def do(self, name: str) -> None:
         state, action = self.state, self.state.keys.table[name]
@@ -99,7 +110,9 @@ class Controller:
                 await work
             except Refusal as refusal:
                 self.record("refusal", str(refusal))
-                self.say(f"✗ {refusal}", "error")
+                first, more, _ = str(refusal).partition("\n")
+                rest = f" {self.state.keys.first('activity')} shows the rest." * bool(more)
+                self.say(f"✗ {first}{rest}", "error")
 
         self.app.run_worker(guarded())
 
@@ -147,10 +160,13 @@ class Controller:
             if before["needs"] and what_it_asks(before) not in self._ordered:
                 self._settles_at = time.monotonic() + TIME_TO_NOTICE
             self._ordered = []
-        needs = [f"{event['ticket']}: {event['text']}" for event in message.events if event["type"] == "need"]
-        if needs and self.settings.notify.bell:
-            self.signal(notification(needs[0] if len(needs) == 1 else f"{len(needs)} tickets need you"))
+        self.ring([text for event in message.events if (text := notice_of(self.client.project, event))])
         self.redraw()
+
+    def ring(self, notices: list[str]) -> None:
+        if notices and self.settings.notify.bell:
+            more = f" (and {len(notices) - 1} more)" * (len(notices) > 1)
+            self.signal(notification(notices[0] + more))
 
     def lose(self, message: Lost) -> None:
         if message.feed is self._feed:

@@ -10,16 +10,24 @@ from wavedeck.supervisor.codes import Verb
 from ..state.keymap import Action
 from . import move_actions as moves
 from . import open_actions as opens
-from .attach import USUAL_WAY_BACK, attach_to_pane, explain_detach, offer_attach
+from . import step_in_actions as steps
+from .attach import USUAL_WAY_BACK, attach_to_pane, explain_detach, offer_attach, offer_folder, work_in_folder
+from .catching_up import offer_transcript, open_transcript, show_what_happened
 from .epic_picker import choose, offer_to_start, start_epic
 from .move_actions import next_need, offer_next
 from .order_actions import give
+from .starting import offer_revert, revert_merge, write_task
 
 _ticket = partial(Action, about_a_ticket=True)
+_step = partial(_ticket, changes=True, is_occasional=True, footer=11)
 
 
 def _order(name: str, keys: str, help: str, *verbs: Verb, footer: int = 0) -> Action:
     return Action(name, keys, help, partial(give, name), verbs=verbs, footer=footer)
+
+
+def _in_folder(name: str, keys: str, help: str) -> Action:
+    return _step(name, keys, help, partial(work_in_folder, name), partial(offer_folder, name))
 
 
 def _unlisted(state: object) -> str:
@@ -40,11 +48,25 @@ GROUPS = {
         _ticket("mark", "space", "Mark it, to act on several", moves.mark_one),
         _ticket("mark_all", "*", "Mark every ticket in view", moves.mark_all),
     ),
+    "Step in": (
+        _step("queue_next", "U", "Start it before all others",
+              partial(give, "queue_next"), verbs=("queue-next",), footer=6),
+        _in_folder("shell", "!", "Open a shell in its folder"),
+        _in_folder("edit", "E", "Open its folder in your editor"),
+        _step("hand_in", "H", "Hand in its folder as it is", steps.confirm_hand_in, verbs=("hand-in",)),
+        _step("reassign", "M", "Give it to another agent or model", steps.change_author, verbs=("reassign",)),
+        _step("start_over", "F", "Start it over from the base",
+              partial(give, "start_over"), verbs=("start-over",)),
+        _step("drop", "X", "Drop it, keeping its branch", steps.drop_tickets, verbs=("drop",)),
+        _step("revert", "R", "Revert its merge", revert_merge, offer_revert, footer=8),
+    ),
     "Look": (
         _ticket("attach", "enter", "Attach to its agent's pane", attach_to_pane, offer_attach, footer=3),
         Action("detach", USUAL_WAY_BACK, "Come back from the pane", explain_detach, _unlisted),
         _ticket("diff", "d", "Read its diff", partial(moves.read_tab, "diff"), opens.offer_diff, footer=8),
         _ticket("thread", "l", "Read its thread", partial(moves.read_tab, "thread"), footer=8),
+        _step("transcript", "t", "Read its transcript",
+              open_transcript, offer_transcript, changes=False, footer=12),
         _ticket("next_tab", "tab ]", "Show the panel's next tab", partial(moves.turn_tab, 1)),
         _ticket("previous_tab", "shift+tab [", "Show the panel's previous tab", partial(moves.turn_tab, -1)),
         _ticket("scroll_down", "J ctrl+d", "Scroll the panel down", partial(moves.scroll_panel, 1)),
@@ -71,6 +93,8 @@ GROUPS = {
         Action("inbox", "3", "Show the inbox", partial(moves.show_view, "inbox")),
         Action("wall", "4", "Show the wall of agents", partial(moves.show_view, "wall")),
         Action("activity", "L", "List the latest events and replies", opens.open_activity),
+        Action("summary", "W", "Read what happened", lambda it: it.later(show_what_happened(it)), footer=13),
+        Action("do", "D", "Have one task done, with no ticket", write_task, changes=True, footer=13),
         Action("epics", "e", "Choose an epic", lambda console: console.later(choose(console))),
         Action("start", "S", "Start this epic", start_epic, offer_to_start, changes=True, footer=2),
         Action("pause", "p", "Pause, or resume", opens.hold_runs, opens.offer_pause, changes=True, footer=9),

@@ -11,6 +11,7 @@ from ..feed import off_thread
 from ..screens.chooser import Chooser, Entry
 from ..screens.question import Question
 from ..state.view_state import ViewState
+from .starting import START_ANSWERS, start_and_follow
 
 EVERY_RUN = ""
 
@@ -55,22 +56,18 @@ async def choose(console: Controller, at_start: bool = False) -> None:
 async def _preview_start(console: Controller, epic: str | None) -> None:
     if epic is None:
         raise Refusal(f"Choose an epic first, with {console.state.keys.first('epics')}.")
-    preview = await off_thread(console.client.preview, [epic])
+    client = console.client
+    preview = await off_thread(client.preview, [epic])
     status = preview["status"]
     if status["complete"]:
         raise Refusal(f"{epic} is complete.")
-    title, answers = f"Start {epic}  {status['title']}?", {"y": "start", "a": "start in auto mode"}
+    title, answers = f"Start {epic}  {status['title']}?", START_ANSWERS
     if status["errors"]:
         title, answers = f"{epic} cannot start until its plan is corrected", {}
 
     async def start(auto: bool) -> None:
-        console.say(f"… starting {epic}", "muted")
-        name = await off_thread(
-            partial(console.client.run, [epic], auto=auto, commit=bool(preview["uncommitted"]))
-        )
-        if name != console.state.epic:
-            console.open_epic(name)
-        console.say(f"✓ Started {name}.", "success")
+        run = partial(client.run, [epic], auto=auto, commit=bool(preview["uncommitted"]))
+        await start_and_follow(console, epic, preview["sandbox"], run)
 
     question = Question(console.state, title, partial(start_body, preview), answers)
     await console.ask(question, lambda answer: console.later(start(answer == "a")) if answer else None)

@@ -1,15 +1,16 @@
 """Orders to the supervisor: what is asked first, and what is said afterwards."""
 
+from collections.abc import Callable
 from functools import partial
 
 from wavedeck.supervisor.codes import Verb
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.api.client import Client
 from wavedeck.supervisor.service.api.views import TicketView
 
 from ...text import count
 from ..controller import Controller
-from ..draw.fragments import word_for
-from ..draw.labels import CLEARED_BY
+from ..draw.fragments import clearing, word_for
 from ..draw.modal_bodies import CONSEQUENCES, order_body
 from ..feed import off_thread
 from ..screens.composer import Composer
@@ -17,6 +18,7 @@ from ..screens.question import Question
 from ..state.keymap import Action
 
 Orders = list[tuple[Verb, TicketView]]
+Call = Callable[[Client, Verb, TicketView], str]
 ALWAYS = ", and allow such commands from now on"
 PROMPTS: dict[Verb, tuple[str, str]] = {
     "reject": ("Reject {}", "Why? The agent reads this"),
@@ -25,25 +27,45 @@ PROMPTS: dict[Verb, tuple[str, str]] = {
 }
 
 
-async def give(name: str, console: Controller) -> None:
+def orders_for(console: Controller, name: str) -> Orders:
     """The tickets are taken as they are now. Their tokens keep the order from applying to anything newer."""
-    state, targets = console.state, console.state.targets
-    action = state.keys.table[name]
+    targets, action = console.state.targets, console.state.keys.table[name]
     if not targets:
         raise Refusal("No ticket is selected.")
     verbs = ((next((verb for verb in action.verbs if verb in t["can"]), None), t) for t in targets)
     orders: Orders = [(verb, ticket) for verb, ticket in verbs if verb]
     if not orders:
         console.later(_explain(console, action, targets[0]))
+    return orders
+
+
+def addressees(orders: Orders) -> str:
+    return orders[0][1]["id"] if len(orders) == 1 else count(len(orders), "ticket")
+
+
+def dispatch(console: Controller, orders: Orders, call: Call, tells_each: bool = False) -> None:
+    """The client is taken now, as the next key may lead to another repository."""
+    console.state.marked.clear()
+    console.expect_change([ticket for _, ticket in orders])
+    console.later(_send(console, orders, partial(call, console.client), tells_each))
+
+
+async def give(name: str, console: Controller) -> None:
+    state, targets = console.state, console.state.targets
+    if not (orders := orders_for(console, name)):
         return
     verb, first = orders[0]
-    always = action.name == "always"
-    who = first["id"] if len(orders) == 1 else count(len(orders), "ticket")
+    always, who = name == "always", addressees(orders)
 
     def send(text: str = "") -> None:
-        state.marked -= {ticket["id"] for ticket in targets}
-        console.expect_change(targets)
-        console.later(_send(console, orders, text, always=always))
+        def call(client: Client, verb: Verb, ticket: TicketView) -> str:
+            if always:
+                return client.approve_always(ticket["id"], ticket["token"])
+            if verb == "start-over":
+                return client.retry(ticket["id"], fresh=True, token=ticket["token"])
+            return client.act(verb, ticket["id"], text, ticket["token"])
+
+        dispatch(console, orders, call, tells_each=always)
 
     if verb in PROMPTS:
         title, placeholder = PROMPTS[verb]
@@ -77,7 +99,7 @@ async def _explain(console: Controller, action: Action, ticket: TicketView) -> N
     if need := ticket["needs"]:
         words = (
             (n, word_for(console.state, n, [ticket]))
-            for n in CLEARED_BY[need["kind"]]
+            for n in clearing(console.state, ticket)
             if console.state.keys.table[n].verbs
         )
         keys = (f" Press {console.state.keys.first(name)} to {word}." for name, word in words if word)
@@ -85,17 +107,14 @@ async def _explain(console: Controller, action: Action, ticket: TicketView) -> N
     console.say(why, "attention")
 
 
-async def _send(console: Controller, orders: Orders, text: str, *, always: bool) -> None:
+async def _send(
+    console: Controller, orders: Orders, call: Callable[[Verb, TicketView], str], tells_each: bool
+) -> None:
     replies, refusals = [], []
     for verb, ticket in orders:
         console.say(f"… {verb} {ticket['id']}", "muted")
         try:
-            if always:
-                replies.append(await off_thread(console.client.approve_always, ticket["id"], ticket["token"]))
-            else:
-                replies.append(
-                    await off_thread(console.client.act, verb, ticket["id"], text, ticket["token"])
-                )
+            replies.append(await off_thread(call, verb, ticket))
             console.record("decision", replies[-1])
         except Refusal as refusal:
             refusals.append(str(refusal))
@@ -106,6 +125,8 @@ async def _send(console: Controller, orders: Orders, text: str, *, always: bool)
     else:
         console.drafts = {}
         said = (
-            " ".join(replies) if always or len(replies) == 1 else f"Done for {count(len(replies), 'ticket')}."
+            " ".join(replies)
+            if tells_each or len(replies) == 1
+            else f"Done for {count(len(replies), 'ticket')}."
         )
         console.say(f"✓ {said}", "success")

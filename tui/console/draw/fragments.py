@@ -40,8 +40,16 @@ def word_for(state: ViewState, name: str, tickets: list[TicketView]) -> str:
     return action.offer(state) if action.offer else name
 
 
+def clearing(state: ViewState, ticket: TicketView | None) -> list[str]:
+    """The actions that clear its need, that of the need's own verb first."""
+    if not (need := ticket and ticket["needs"]):
+        return []
+    own = [name for name, action in state.keys.table.items() if need["verb"] in (name, *action.verbs)]
+    return list(dict.fromkeys([*own[:1], *CLEARED_BY[need["kind"]]]))
+
+
 def clearing_hints(state: ViewState, ticket: TicketView) -> Line:
-    return hints(state, CLEARED_BY[ticket["needs"]["kind"]], ticket) if ticket["needs"] else []
+    return hints(state, clearing(state, ticket), ticket)
 
 
 def label_of(state: ViewState, ticket: TicketView) -> Label:

@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from wavedeck.supervisor.board.priorities import MEDIUM, priority_name
 from wavedeck.supervisor.codes import NeedKind
 from wavedeck.supervisor.service.api.views import TicketView
 
@@ -20,6 +21,7 @@ class Label(NamedTuple):
         return span(f"{self.glyph} {self.word}", f"{style} {self.style}")
 
 
+USUAL_PRIORITY = priority_name(MEDIUM)
 COLUMNS: dict[Column, Label] = {
     "todo": Label(PHASE_GLYPHS["todo"], "to do", "muted"),
     "working": Label(PHASE_GLYPHS["running"], "working", "working"),
@@ -76,6 +78,15 @@ def state_label(ticket: TicketView, held: bool = False) -> Label:
     agent = agent_label(ticket) if COLUMN_OF[ticket["phase"]] == "working" else None
     in_trouble = agent if agent and agent.style in ("attention", "error") else None
     return need_label(ticket) or in_trouble or phase_label(ticket, held)
+
+
+def urgency_of(ticket: TicketView) -> str:
+    """Its priority, where that is not the usual one and still matters."""
+    return (
+        ticket["priority"]
+        if ticket["priority"] != USUAL_PRIORITY and COLUMN_OF[ticket["phase"]] != "done"
+        else ""
+    )
 
 
 def waited(ticket: TicketView, now: float) -> str:

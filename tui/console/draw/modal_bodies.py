@@ -1,11 +1,18 @@
 """The bodies of the dialogs."""
 
 from wavedeck.supervisor.codes import Verb
-from wavedeck.supervisor.service.api.views import EpicView, Preview, TicketView
+from wavedeck.supervisor.service.api.views import (
+    EpicView,
+    Preview,
+    RevertPreview,
+    SandboxView,
+    TaskPreview,
+    TicketView,
+)
 
 from ...text import count
 from ..state.view_state import ViewState
-from .fragments import bar, event_line
+from .fragments import bar, event_line, word_for
 from .labels import state_label
 from .pages import quoted
 from .spans import Line, beside, fit, fit_block, fold, gap, span, wrap
@@ -15,6 +22,8 @@ CONSEQUENCES: dict[Verb, str] = {
     "merge": "It ships in its turn, once the checks pass on top of the base.",
     "restart": "Its agent is ended and launched again. The work in its worktree is kept.",
     "stop": "Its agent is ended and its work is kept. What depends on it waits until you retry it.",
+    "hand-in": "Its agent is ended, and its folder is taken as it is. Checks and review follow.",
+    "start-over": "It begins again at the base. A branch keeps its work, and any pull request is closed.",
 }
 
 
@@ -23,11 +32,12 @@ def help_body(state: ViewState, width: int) -> list[Line]:
     for title, actions in state.keys.groups.items():
         lines = [[span(title.upper(), "bold muted")]]
         for action in actions:
-            if not (state.read_only and action.needs_control):
+            is_idle = action.is_occasional and not word_for(state, action.name, state.targets)
+            if not (is_idle or (state.read_only and action.needs_control)):
                 keys = fit([span(state.keys.all(action.name), "bold accent")], 12)
                 lines.append([*keys, gap(1), span(action.help)])
-        groups.append([*lines, []])
-    half = len(groups) // 2
+        groups.append([*lines, []] if lines[1:] else [])
+    half = (len(groups) + 1) // 2
     left, right = ([line for group in side for line in group] for side in (groups[:half], groups[half:]))
     if width < 116:
         return [*left, *right[:-1]]
@@ -36,7 +46,11 @@ def help_body(state: ViewState, width: int) -> list[Line]:
 
 
 def activity_body(state: ViewState, width: int) -> list[Line]:
-    lines = [row for event in reversed(state.activity) for row in fold(event_line(event), width, 11)]
+    lines = []
+    for event in reversed(state.activity):
+        first, _, rest = event["text"].partition("\n")
+        lines += fold(event_line(event | {"text": first}), width, 11)
+        lines += ([gap(11), *row] for row in wrap(rest, width - 11))
     return lines or wrap("Nothing has happened since the console opened.", width, "muted")
 
 
@@ -62,9 +76,7 @@ def start_body(preview: Preview, width: int) -> list[Line]:
     status = preview["status"]
     lines = [row for error in status["errors"] for row in wrap(f"✗ {error}", width, "error")]
     lines += [row for warning in status["warnings"] for row in wrap(f"! {warning}", width, "attention")]
-    lines += wrap(
-        preview["sandbox"]["note"], width, "muted" if preview["sandbox"]["confined"] is True else "attention"
-    )
+    lines += _sandbox_lines(preview["sandbox"], width)
     if files := preview["uncommitted"]:
         lines += wrap(f"Starting first commits {', '.join(files)}.", width, "attention")
     lines += [[]] * bool(lines)
@@ -85,6 +97,40 @@ def start_body(preview: Preview, width: int) -> list[Line]:
     if more := len(tickets[MOST_LISTED:]):
         lines += wrap(f"and {more:,} more", width, "muted")
     return lines
+
+
+def _sandbox_lines(sandbox: SandboxView, width: int) -> list[Line]:
+    trial = (
+        "The gates are first tried in the sandbox, which takes as long as they do." * sandbox["tries_gates"]
+    )
+    style = "muted" if sandbox["confined"] is True else "attention"
+    return [*wrap(sandbox["note"], width, style), *wrap(trial, width, "muted")]
+
+
+def task_body(preview: TaskPreview, width: int) -> list[Line]:
+    lines = [*wrap(preview["title"], width, "bold"), []]
+    facts = {"agent": preview["agent"], "workflow": f"{preview['template']}: {preview['description']}"}
+    for name, value in facts.items():
+        lines += fold([span(f"{name:<10}", "muted"), span(value)], width, 10)
+    notes = _sandbox_lines(preview["sandbox"], width)
+    return [*lines, *[[]] * bool(notes), *notes]
+
+
+def revert_body(preview: RevertPreview, width: int) -> list[Line]:
+    lines = fold(
+        [span(preview["subject"], "bold"), span(f"  takes out {preview['commit'][:7]}", "ready")], width
+    )
+    lists = {
+        "Merged on top of it, and staying:": [f"{n}  {t}" for n, t in preview["merged_dependants"].items()],
+        "Under way on top of it:": preview["running_dependants"],
+        "It conflicts with later work, so it will stop for you:": preview["conflicts"],
+    }
+    for heading, items in lists.items():
+        if items:
+            lines += [[], *wrap(heading, width, "attention")]
+            lines += ([gap(2), *row] for row in wrap("\n".join(items), width - 2))
+    parks = f"It goes through the gates, and then parks {', '.join(preview['parks'])}."
+    return [*lines, [], *wrap(parks, width, "muted"), *_sandbox_lines(preview["sandbox"], width)]
 
 
 def epic_standing(epic: EpicView) -> Line:

@@ -102,7 +102,8 @@ class TextModal(Modal[T]):
         )
 
     async def press(self, key: str) -> None:
-        if step := SCROLL_KEYS.get({"j": "down", "k": "up"}.get(key, key)):
+        ends = dict.fromkeys(("G", "end"), self.text.below) | dict.fromkeys(("g", "home"), -self.text.top)
+        if step := (SCROLL_KEYS | ends | {"j": 1, "k": -1, "space": self.text.room - 1}).get(key):
             self.text.scroll_by(step)
             self.show()
         else:

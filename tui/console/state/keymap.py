@@ -20,6 +20,7 @@ class Action(NamedTuple):
     changes: bool = False  # It alters a run in some other way.
     about_a_ticket: bool = False
     footer: int = 0  # Its place among the footer's hints, if it has one.
+    is_occasional: bool = False  # The help lists it only while it applies.
 
     @property
     def needs_control(self) -> bool:

@@ -45,6 +45,8 @@ class ViewState:
     listing: Listing = field(default_factory=lambda: Listing([], {}))
     welcome: str | None = None  # Why there is nothing to show; None while that is not yet known.
     outage: str = ""
+    starting: str = ""  # How far the start of a run has got.
+    sought: str = ""  # The need to go to, once the status has come.
     view: str = "board"
     selected: str = ""
     marked: set[str] = field(default_factory=set)
@@ -106,6 +108,9 @@ class ViewState:
         self.filter(self.query)
         if first:
             self._select_liveliest()
+        if self.sought:
+            self.go_to_need(self.sought)
+            self.sought = ""
 
     def filter(self, query: str) -> None:
         """The selection follows its ticket; if that has left the view, it goes to what took its place."""
@@ -128,12 +133,16 @@ class ViewState:
     def go_to(self, index: int) -> None:
         self.select(self.order[max(0, min(index, len(self.order) - 1))] if self.order else "")
 
-    def go_to_need(self) -> bool:
-        if self.snapshot and not self.listing.order["inbox"] and self.snapshot.everything.order["inbox"]:
+    def go_to_need(self, name: str = "") -> bool:
+        """To the next, unless one is named."""
+        waiting = self.snapshot.everything.order["inbox"] if self.snapshot else []
+        if name and name not in waiting:
+            return False
+        if waiting and (name or not self.listing.order["inbox"]):
             self.filter("")
         if not (needy := self.listing.order["inbox"]):
             return False
-        name = needy[(needy.index(self.selected) + 1) % len(needy) if self.selected in needy else 0]
+        name = name or needy[(needy.index(self.selected) + 1) % len(needy) if self.selected in needy else 0]
         if name not in self.order:
             self.view = "inbox"
         self.select(name)

@@ -7,7 +7,7 @@ from textual.widget import Widget
 from wavedeck.supervisor.service.api.views import TicketView
 
 from ..draw.fragments import DOT, FLAKY, BoxEdge, card, exposure, gist_of, label_of, name_of, open_blockers
-from ..draw.labels import COLUMNS, waited
+from ..draw.labels import COLUMNS, urgency_of, waited
 from ..draw.rows import Rows
 from ..draw.spans import Line, clip, fit_block, fold, gap, span, spread
 from ..state.status_index import COLUMN_OF, Column
@@ -117,8 +117,9 @@ def _ticket_card(state: ViewState, ticket: TicketView, width: int, rows: int) ->
     status = [label.drawn("bold" if need else "")]
     if (aside := _aside(state, ticket)) and width - 7 - status[0].width >= min(len(aside), 10):
         status += [DOT, span(aside, "muted")]
-    clock = waited(ticket, state.now)
-    top = BoxEdge(name_of(state, ticket), [span(clock, "muted")] if clock else [])
+    clock, urgency = waited(ticket, state.now), urgency_of(ticket)
+    corner = [span(clock, "muted")] if clock else [span(urgency, "ready")] if urgency else []
+    top = BoxEdge(name_of(state, ticket), corner)
     bottom = BoxEdge(_footnote(state, ticket), [FLAKY] if ticket["flaky"] else exposure(state, ticket))
     body = [*fit_block([*title[:title_rows], gist], width - 4, rows), status]
     return card(body, width, label, top, bottom, selected)

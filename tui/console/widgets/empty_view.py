@@ -31,7 +31,8 @@ def _why_empty(state: ViewState) -> list[Line]:
         steps = [fit([span(f"{line:<18}", "accent"), span(why, "muted")], 53) for line, why in FIRST_STEPS]
         why = state.welcome or "Nothing is running, and there is no ticket to show."
         motto = span("Tickets in, checked merges out.", "muted")
-        return [[span("≋ wavedeck", "bold accent")], [motto], [], [span(why)], [], *steps]
+        task = [] if state.read_only else hint(state.keys.first("do"), "has an agent do one task now", "do")
+        return [[span("≋ wavedeck", "bold accent")], [motto], [], [span(why)], task, [], *steps]
     if state.query:
         clear = hint(state.keys.first("back"), "clear the filter", "back")
         return [[span(f"Nothing here matches {state.query}", "bold")], clear]

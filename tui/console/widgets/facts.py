@@ -4,7 +4,7 @@ from wavedeck.supervisor.service.api.views import TicketView
 
 from ...text import count
 from ..draw.fragments import DOT, FLAKY, UNCONFINED, label_of, open_blockers
-from ..draw.labels import agent_label
+from ..draw.labels import agent_label, urgency_of
 from ..draw.rows import Rows
 from ..draw.spans import Line, Span, fold, gap, join, measure, span
 from ..state.view_state import ViewState
@@ -114,6 +114,8 @@ def _particulars(state: ViewState, ticket: TicketView) -> list[tuple[str, Line]]
         ("holds up", said(count(waiting, "ticket")) if waiting else []),
         ("checks", [FLAKY] if ticket["flaky"] else []),
         ("agent", [span(f"{agent['name']} "), badge.drawn()] if agent and badge else []),
+        ("model", said(ticket["model"])),
+        ("priority", said(urgency_of(ticket))),
         ("sandbox", SANDBOX_LOOKS[ticket["confined"]]),
         ("after", links(open_blockers(state, ticket))),
         ("before", links(state.snapshot.dependants.get(ticket["id"], []))),

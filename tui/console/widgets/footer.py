@@ -1,7 +1,6 @@
 """The bottom of the screen: the last reply or event, and the keys that apply."""
 
-from ..draw.fragments import event_line, hint, hints
-from ..draw.labels import CLEARED_BY
+from ..draw.fragments import clearing, event_line, hint, hints
 from ..draw.rows import Rows
 from ..draw.spans import Line, fold, gap, join, measure, span, spread
 from .line_view import FittedLines, LineView
@@ -30,9 +29,9 @@ class KeyBar(LineView):
             parts.append(hint(keys.first("back"), "back" if state.enlarged else "clear", "back"))
         if state.enlarged and state.wants_diff and (diff := state.own_details.diff) and diff.files[1:]:
             parts.append(hint(keys.first("left") + keys.first("right"), "file", "right"))
-        clearing = CLEARED_BY[ticket["needs"]["kind"]] if ticket and ticket["needs"] else ()
+        names = [*clearing(state, ticket), *keys.for_footer] if state.snapshot else ["epics", "do", "summary"]
         left, right = join(parts, gap(2)), [*hints(state, ["help", "quit"]), gap(1)]
-        for name in dict.fromkeys([*clearing, *keys.for_footer] if state.snapshot else ["epics"]):
+        for name in dict.fromkeys(names):
             more = join([left, hints(state, [name])], gap(2))
             if measure(more) + measure(right) + 3 > width:
                 break

@@ -120,6 +120,8 @@ def _banners(state: ViewState, width: int) -> list[Line]:
     lines: list[Line] = []
     if state.outage:
         lines.append([span(f"✗ {state.outage}", "bold error")])
+    if state.starting:
+        lines.append([span(f"◔ {state.starting}", "bold working")])
     if snapshot := state.snapshot:
         status, run = snapshot.status, snapshot.status["run"]
         faults = [[span(f"✗ {error}", "error")] for error in status["errors"]]
@@ -133,7 +135,7 @@ def _banners(state: ViewState, width: int) -> list[Line]:
             lines.append(
                 [span("■ wavedeck is down, and all work is kept.  ", "attention"), *hints(state, ["pause"])]
             )
-        elif not run and (start := hints(state, ["start"])):
+        elif not run and not state.starting and (start := hints(state, ["start"])):
             lines.append([span("○ Not started.  ", "muted"), *start])
     return [[gap(1), *row] for line in lines for row in fold(line, width - 2, 2)[:3]]
 

@@ -1,0 +1,120 @@
+"""Starting a run and following it: a task, a revert, and the part that they share with an epic."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.api.views import SandboxView, TicketView
+from wavedeck.supervisor.service.project.config import Config
+
+from ..controller import Controller
+from ..draw.modal_bodies import revert_body, task_body
+from ..draw.spans import span, wrap
+from ..feed import off_thread
+from ..screens.chooser import Chooser, Entry
+from ..screens.composer import Composer
+from ..screens.question import Question
+from ..screens.reader import Reader
+from ..state.view_state import ViewState
+
+START_ANSWERS = {"y": "start", "a": "start in auto mode"}
+TRIAL_READ_EVERY = 0.3
+TASK_DRAFT = ("do", "")
+
+
+async def start_and_follow(
+    console: Controller, what: str, sandbox: SandboxView, start: Callable[[], str]
+) -> None:
+    """A trial of the gates may take minutes. Its notes come from the log, as there may be no watch yet."""
+    client, state = console.client, console.state
+    state.starting = f"Starting {what}…"
+    console.redraw()
+    try:
+        after = (await off_thread(client.status))["seq"] if sandbox["tries_gates"] else None
+        started = asyncio.ensure_future(off_thread(start))
+        while after is not None and not (await asyncio.wait([started], timeout=TRIAL_READ_EVERY))[0]:
+            for event in await off_thread(client.events, after):
+                after = event["seq"]
+                if event["type"] == "note" and not event["ticket"]:
+                    state.starting = f"Starting {what}. {event['text']}"
+                    console.redraw()
+        name = await started
+    except Refusal as refusal:
+        if "\n" in (whole := str(refusal)):
+            await console.ask(Reader(state, f"Could not start {what}", partial(wrap, whole)))
+        raise
+    finally:
+        state.starting = ""
+    console.drafts.pop(TASK_DRAFT, None)
+    if name != state.epic and client is console.client:
+        console.open_epic(name)
+    console.say(f"✓ Started {name}.", "success")
+
+
+async def agent_chooser(console: Controller, heading: str, usual: str) -> Chooser:
+    """Ends with an agent's name, or with "" for the usual one."""
+    profiles = await off_thread(lambda: Config(console.client.project).profiles)
+    return _names(console.state, heading, usual, [name for name, it in profiles.items() if it.command])
+
+
+def _names(state: ViewState, heading: str, usual: str, names: list[str]) -> Chooser:
+    entries = [Entry(name, [span(name, "bold")], []) for name in sorted(names)]
+    return Chooser(state, heading, [Entry("", [span(usual)], []), *entries])
+
+
+async def write_task(console: Controller) -> None:
+    def typed(text: str | None) -> None:
+        if text:
+            console.drafts = {TASK_DRAFT: text}
+            console.later(_confirm_task(console, text))
+
+    draft, hint = console.drafts.get(TASK_DRAFT, ""), "What is to be done? The first line is its title"
+    await console.ask(Composer(console.state, "A task with no ticket", draft, hint, False), typed)
+
+
+async def _confirm_task(console: Controller, text: str, agent: str = "", template: str = "") -> None:
+    client, state = console.client, console.state
+    preview = await off_thread(client.preview_task, text, agent or None, template or None)
+
+    def again(agent: str | None, template: str | None) -> None:
+        if agent is not None and template is not None:
+            console.later(_confirm_task(console, text, agent, template))
+
+    async def answered(answer: str) -> None:
+        if answer == "g":
+            chooser = await agent_chooser(console, "Its agent", "The usual agent")
+            await console.ask(chooser, lambda name: again(name, template))
+        elif answer == "w":
+            from wavedeck.supervisor.workflow.loading import BUILTIN
+
+            found = {
+                file.stem for place in (BUILTIN, client.project.workflows) for file in place.glob("*.dot")
+            }
+            await console.ask(_names(state, "Its workflow", "The usual one", [*found]), partial(again, agent))
+        else:
+            start = partial(client.do, text, answer == "a", agent or None, template or None)
+            await start_and_follow(console, "the task", preview["sandbox"], start)
+
+    answers = START_ANSWERS | {"g": "agent", "w": "workflow"}
+    question = Question(state, "Start this task?", partial(task_body, preview), answers)
+    await console.ask(question, lambda answer: console.later(answered(answer)) if answer else None)
+
+
+def offer_revert(state: ViewState) -> str:
+    return "revert" if state.ticket and "revert" in state.ticket["can"] else ""
+
+
+def revert_merge(console: Controller) -> None:
+    client, ticket = console.client, console.state.ticket
+
+    async def confirm(ticket: TicketView) -> None:
+        preview = await off_thread(client.preview_revert, ticket["id"], ticket["token"])
+        name, start = preview["id"], partial(client.revert, preview["id"], preview["token"])
+        title = f"Revert {name}{' all the same' * bool(preview['merged_dependants'])}?"
+        go = partial(start_and_follow, console, f"the revert of {name}", preview["sandbox"], start)
+        question = Question(console.state, title, partial(revert_body, preview), {"y": "yes"})
+        await console.ask(question, lambda answer: console.later(go()) if answer else None)
+
+    assert ticket
+    console.later(confirm(ticket))  # Where it does not apply, the preview says why.
