@@ -1,5 +1,9 @@
-"""Makes screenshots/ from the installed console, running the demo in a real terminal."""
+"""Makes screenshots/ from the installed console, running the demo in a real terminal.
 
+With the argument `morning`, it makes only those of the summary and of `--all`.
+"""
+
+import sys
 import tempfile
 import time
 from contextlib import ExitStack, suppress
@@ -26,10 +30,10 @@ class Studio:
         self.repo, self.stack = repo, stack
         self.client = open_client(Project.find(repo.root))
 
-    def console(self, size, **env):
+    def console(self, size, *flags, **env):
         folder = Path(tempfile.mkdtemp(dir=self.repo.home))
         terminal = Terminal(
-            folder, [BIN / "wavedeck"], cwd=self.repo.root, env=self.repo.env | env, size=size
+            folder, [BIN / "wavedeck", *flags], cwd=self.repo.root, env=self.repo.env | env, size=size
         )
         terminal.size = size
         return self.stack.enter_context(terminal)
@@ -129,5 +133,45 @@ def main():
         studio.shoot("small-finished", small, showing="Finished in")
 
 
+def billing(repo):
+    """A second repository of the same user, where an agent has a question."""
+    other = Repo(repo.home / "other")
+    other.root = other.root.rename(other.home / "billing")
+    other.env["XDG_STATE_HOME"] = str(repo.home / ".local/state")
+    other.epic({"PAY-1": [], "PAY-2": ["PAY-1"], "PAY-3": []})
+    titles = {
+        "PAY-1": "Round refunds to the cent",
+        "PAY-2": "Email the credit note",
+        "PAY-3": "Log each refund",
+    }
+    for name, title in titles.items():
+        other.write(file := f"tickets/{name}.md", other.read(file).replace(f"Part {name}", title))
+    other.write("tickets/E-1.md", other.read("tickets/E-1.md").replace("The epic", "Refunds"))
+    other.commit()
+    other.script("PAY-1", """report '{"status":"ask","summary":"Should half a cent go to the customer?"}'""")
+    other.run(expect=3)
+    other.wavedeck("merge", "PAY-3")
+    other.await_phase("PAY-3", "merged")
+    return other
+
+
+def morning():
+    with tempfile.TemporaryDirectory(prefix="wd") as home, ExitStack() as stack:
+        repo = Repo(Path(home).resolve())
+        repo.root = create_demo(repo.home, 0.5)
+        stack.callback(repo.close)
+        studio = Studio(repo, stack)
+        repo.wavedeck("run", EPIC, "--yes", "--detach")
+        stack.callback(billing(repo).close)
+        waiting = [("SHOP-103", "dialog"), ("SHOP-104", "merge")]
+        studio.play(lambda now: all(needs(now[name]) == kind for name, kind in waiting), waiting)
+        for prefix, size in (("", LARGE), ("small-", SMALL)):
+            (terminal := studio.console(size)).shows("1 Board", "SHOP-103")
+            studio.shoot(f"{prefix}summary", terminal, "W", showing="What happened")
+            studio.shoot(f"{prefix}all", studio.console(size, "--all"), showing="REPOSITORIES")
+
+
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:] != ["morning"]:
+        main()
+    morning()

@@ -83,9 +83,7 @@ class CommandGroup(click.Group):
     epilog="Exit codes: 0 done, 1 refused or failed, 2 usage, 3 stopped for a person.",
 )
 @click.option("--read-only", is_flag=True, help="Look, but refuse whatever would change a run.")
-@click.option(
-    "--all", "everywhere", is_flag=True, help="Show the status of all your repositories that have runs."
-)
+@click.option("--all", "everywhere", is_flag=True, help="Show all your repositories that have runs.")
 @click.option(
     "-C",
     "folder",
@@ -107,7 +105,7 @@ def wavedeck(ctx: click.Context, read_only: bool, everywhere: bool, folder: str 
     if ctx.invoked_subcommand is None and everywhere:
         from .everywhere import show_all
 
-        show_all(invocation, as_json=False)
+        show_all(invocation, as_json=False, in_console=invocation.has_screen)
     elif ctx.invoked_subcommand is None:
         invocation.open_console()
 

@@ -1,4 +1,4 @@
-"""`status --all`."""
+"""`status --all`, and the console over all repositories."""
 
 from contextlib import suppress
 
@@ -12,12 +12,15 @@ from .invocation import Invocation
 from .output import Printer
 
 
-def show_all(invocation: Invocation, as_json: bool) -> None:
+def show_all(invocation: Invocation, as_json: bool, in_console: bool = False) -> None:
     invocation.reminds, out = False, invocation.out
     with suppress(Refusal):
         if invocation.project.store.exists():  # It may have moved, or its runs be an earlier version's.
             remember_repository(invocation.project)
     views = list_repositories()
+    if in_console and views:
+        invocation.open_console_over(views)
+        return
     if as_json:
         out.json({"repositories": views})
     elif not views:

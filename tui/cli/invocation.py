@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ import click
 from ...supervisor.errors import Refusal
 from ...supervisor.service.api.client import Client
 from ...supervisor.service.api.looks import note_visit
-from ...supervisor.service.api.views import StatusView
+from ...supervisor.service.api.views import RepositoryView, StatusView
 from ...supervisor.service.project.paths import Project
 from ...supervisor.service.queries.offline import open_client
 from .output import Printer
@@ -113,6 +114,15 @@ class Invocation:
 
         gc.set_threshold(*USUAL_COLLECTION)  # A rare collection is a long one, which a key would wait for.
         open_console(project, epic=epic, read_only=self.read_only or self._in_own_pane(), quiet=self.is_demo)
+
+    def open_console_over(self, repositories: list[RepositoryView]) -> None:
+        from ..console.app import open_console_on_all
+
+        gc.set_threshold(*USUAL_COLLECTION)
+        is_agent = in_pane()
+        with suppress(Refusal):  # It may be in no repository.
+            is_agent = self._in_own_pane()
+        open_console_on_all(repositories, self.read_only or is_agent)
 
     def _in_own_pane(self) -> bool:
         return in_pane() or os.environ.get("TMUX", "").rsplit(",", 2)[0] == str(self.project.tmux_socket)

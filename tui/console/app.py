@@ -3,23 +3,27 @@
 import gc
 import os
 import sys
+from pathlib import Path
 
 from textual import events
 from textual.app import App
 
 from wavedeck.supervisor.service.api.client import Client
+from wavedeck.supervisor.service.api.views import RepositoryView
 from wavedeck.supervisor.service.project.config import Config
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.queries.offline import open_client
-from wavedeck.supervisor.settings import Settings
+from wavedeck.supervisor.settings import Settings, load_settings
 
 from .actions.action_table import GROUPS
 from .actions.catching_up import greet
 from .controller import Controller
 from .feed import Fetched, Lost, StatusArrived
+from .repositories_feed import RepositoriesArrived, RepositoriesFeed
 from .screens.main_screen import MainScreen
 from .screens.modal import Modal
 from .state.keymap import Keymap
+from .state.repositories import Repositories
 from .state.view_state import ViewState
 from .theming import AGENT_COLOURS, ThemeStyles, load_theme
 from .widgets.line_view import Clicked, Shifted
@@ -39,6 +43,20 @@ def open_console(
         print(farewell, file=sys.stderr)
 
 
+def open_console_on_all(views: list[RepositoryView], read_only: bool) -> None:
+    """Until a repository is entered, the client is asked nothing. Only the user's own settings apply."""
+    root = Path(views[0]["root"])
+    client = open_client(Project(root, root / ".git"))
+    app = Console(client, load_settings([client.project.user_folder / "config.toml"]), None, read_only, views)
+    feed = RepositoriesFeed(views, app.post_message)
+    gc.freeze()
+    feed.start()
+    app.run()
+    feed.stopped.set()
+    if app.return_code:
+        raise SystemExit(app.return_code)
+
+
 class Console(App[None], inherit_bindings=False):
     CSS_PATH = "console.tcss"
     ALLOW_SELECT = False
@@ -46,7 +64,12 @@ class Console(App[None], inherit_bindings=False):
     TITLE = "wavedeck"
 
     def __init__(
-        self, client: Client, settings: Settings, epic: str | None = None, read_only: bool = False
+        self,
+        client: Client,
+        settings: Settings,
+        epic: str | None = None,
+        read_only: bool = False,
+        everywhere: list[RepositoryView] | None = None,
     ) -> None:
         colourless = bool(os.environ.get("NO_COLOR"))
         if not colourless:
@@ -64,6 +87,7 @@ class Console(App[None], inherit_bindings=False):
         self._refresh_truecolor_filter(AGENT_COLOURS)
         self.stylesheet.set_variables(self.get_css_variables())
         state = ViewState(Keymap(GROUPS, settings.keys), ThemeStyles(theme), read_only, epic=epic)
+        state.repositories = Repositories(everywhere) if everywhere else None
         self.controller = Controller(self, client, settings, state)
 
     def get_default_screen(self) -> MainScreen:
@@ -109,6 +133,9 @@ class Console(App[None], inherit_bindings=False):
 
     def on_status_arrived(self, message: StatusArrived) -> None:
         self.controller.take_status(message)
+
+    def on_repositories_arrived(self, message: RepositoriesArrived) -> None:
+        self.controller.take_repositories(message)
 
     def on_lost(self, message: Lost) -> None:
         self.controller.lose(message)

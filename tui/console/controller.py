@@ -17,9 +17,11 @@ from wavedeck.supervisor.settings import Settings
 
 from ..text import count, notification
 from .feed import Fetched, Fetcher, FetchRequest, Lost, StatusArrived, StatusFeed
+from .repositories_feed import RepositoriesArrived
 from .screens.main_screen import MainScreen
 from .screens.modal import Modal
-from .state.view_state import Notice, ViewState, what_it_asks
+from .state.repositories import Repositories
+from .state.view_state import Notice, TicketDetails, ViewState, what_it_asks
 
 T = TypeVar("T")
 NOTICE_SECONDS = 8
@@ -35,7 +37,7 @@ class Controller:
         self.is_in_pane = False
         self.drafts: dict[tuple[str, str], str] = {}  # Text that was refused, kept for another try.
         self._feed: StatusFeed | None = None
-        self._fetcher = Fetcher(client, app.post_message, state.read_only)
+        self._fetcher = Fetcher(client, app.post_message, state.looks_only)
         self._version = 0
         self._ordered: list[tuple[str, ...]] = []
         self._settles_at = self._visited_at = 0.0
@@ -45,7 +47,7 @@ class Controller:
         if self._feed:
             self._feed.stop()
         self.state.open(epic)
-        self._feed = StatusFeed(self.client, epic, self.app.post_message, self.state.read_only)
+        self._feed = StatusFeed(self.client, epic, self.app.post_message, self.state.looks_only)
         self._feed.start()
         self.redraw()
 
@@ -53,7 +55,22 @@ class Controller:
         if self._feed:
             self._feed.stop()
         self._fetcher.want(None)
-        looks.note_visit(self.client.project)
+        if self._is_visiting:
+            looks.note_visit(self.client.project)
+
+    def change_repository(self, client: Client) -> None:
+        self.close()
+        state, client.has_operator = self.state, not self.state.read_only
+        self.client, self._fetcher = client, Fetcher(client, self.app.post_message, state.looks_only)
+        self.drafts, self.away_since = {}, looks.long_absence(client.project)
+        state.details, state.screens, state.tab = TicketDetails(), {}, "now"
+        state.activity.clear()
+        self.open_epic(None)
+
+    @property
+    def _is_visiting(self) -> bool:
+        """The overview of all repositories is a visit to none."""
+        return bool(self.state.root or not self.state.repositories)
 
     def farewell(self) -> str:
         snapshot = self.state.snapshot
@@ -65,7 +82,7 @@ class Controller:
     # The operator
 
     def note_key(self) -> None:
-        if time.time() - self._visited_at > VISIT_NOTED_EVERY:
+        if self._is_visiting and time.time() - self._visited_at > VISIT_NOTED_EVERY:
             self._visited_at = time.time()
             self.away_since = looks.long_absence(self.client.project) or self.away_since
             looks.note_visit(self.client.project)
@@ -73,7 +90,7 @@ class Controller:
     async def do(self, name: str) -> None:
         state, action = self.state, self.state.keys.table[name]
         await self.main.settle(painted=action.needs_control)
-        state.notice, before = None, state.selected
+        state.notice, before = None, (state.root, state.selected)
         try:
             if state.read_only and action.needs_control:
                 raise Refusal("This console is read-only.")
@@ -83,7 +100,7 @@ class Controller:
                 await rest
         except Refusal as refusal:
             state.notice = Notice(str(refusal), "attention", time.time())
-        if state.selected != before:
+        if (state.root, state.selected) != before:
             self._settles_at = 0
         self.redraw()
 
@@ -161,6 +178,11 @@ class Controller:
                 self._settles_at = time.monotonic() + TIME_TO_NOTICE
             self._ordered = []
         self.ring([text for event in message.events if (text := notice_of(self.client.project, event))])
+        self.redraw()
+
+    def take_repositories(self, message: RepositoriesArrived) -> None:
+        self.state.repositories = Repositories(message.views)
+        self.ring([text for root, text in message.notices if root != self.state.root])
         self.redraw()
 
     def ring(self, notices: list[str]) -> None:

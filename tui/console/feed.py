@@ -178,7 +178,7 @@ class Fetcher:
                         screens = self._client.screens(request.screens, ansi=True)
             still = (details, screens) == (sent.details, sent.screens)
             served, pause = request, min(pause * 2, SLOWEST_SCREENS) if still else SCREENS_EVERY
-            if not still:
+            if not still and self._request is not None:
                 sent = Fetched(details, screens)
                 self._post(sent)
 

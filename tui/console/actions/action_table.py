@@ -17,6 +17,7 @@ from .epic_picker import choose, offer_to_start, start_epic
 from .move_actions import next_need, offer_next
 from .order_actions import give
 from .starting import offer_revert, revert_merge, write_task
+from .travelling import offer_overview, open_overview
 
 _ticket = partial(Action, about_a_ticket=True)
 _step = partial(_ticket, changes=True, is_occasional=True, footer=11)
@@ -92,6 +93,8 @@ GROUPS = {
         Action("waves", "2", "Show the waves", partial(moves.show_view, "waves")),
         Action("inbox", "3", "Show the inbox", partial(moves.show_view, "inbox")),
         Action("wall", "4", "Show the wall of agents", partial(moves.show_view, "wall")),
+        Action("repositories", "0", "Show all repositories, under --all", open_overview, offer_overview,
+               footer=2, is_occasional=True),
         Action("activity", "L", "List the latest events and replies", opens.open_activity),
         Action("summary", "W", "Read what happened", lambda it: it.later(show_what_happened(it)), footer=13),
         Action("do", "D", "Have one task done, with no ticket", write_task, changes=True, footer=13),

@@ -10,10 +10,14 @@ from ..screens.reader import Reader
 from ..screens.summary_screen import SummaryScreen
 from ..state.view_state import ViewState
 from .epic_picker import choose
+from .travelling import open_overview
 
 
 async def greet(console: Controller) -> None:
     """What the console does as it opens."""
+    if console.state.repositories:
+        await open_overview(console)
+        return
     if not console.state.epic:
         await choose(console, at_start=True)
     if console.away_since:

@@ -68,7 +68,7 @@ class Listing:
         self, found: list[TicketView], places: dict[str, int], elsewhere: Container[str] = ()
     ) -> None:
         tickets = [ticket for ticket in found if ticket["id"] not in elsewhere]
-        needy = [ticket["id"] for ticket in sorted((t for t in found if t["needs"]), key=_urgency)]
+        needy = [ticket["id"] for ticket in sorted((t for t in found if t["needs"]), key=urgency)]
         self.columns: dict[Column, list[str]] = {name: [] for name in get_args(Column)}
         self.columns["needs"] = [name for name in needy if name not in elsewhere]
         for ticket in tickets:
@@ -83,7 +83,7 @@ class Listing:
         }
 
 
-def _urgency(ticket: TicketView) -> tuple[int, float]:
+def urgency(ticket: TicketView) -> tuple[int, float]:
     need = ticket["needs"]
     return (-need["holds_up"], need["since"]) if need else (1, 0)
 

@@ -9,6 +9,7 @@ from wavedeck.supervisor.service.api.views import DetailView, EventView, TicketV
 from ..theming import ThemeStyles
 from .diff_rows import DiffRows
 from .keymap import Keymap
+from .repositories import Repositories
 from .status_index import Listing, StatusIndex
 
 TABS = ("now", "screen", "task", "thread", "checks", "diff")
@@ -40,6 +41,8 @@ class ViewState:
     theme: ThemeStyles
     read_only: bool = False
     now: float = 0
+    repositories: Repositories | None = None  # Only under `--all`,
+    root: str = ""  # where this is the one that has been entered.
     epic: str | None = None
     snapshot: StatusIndex | None = None
     listing: Listing = field(default_factory=lambda: Listing([], {}))
@@ -58,6 +61,16 @@ class ViewState:
     screens: dict[str, str] = field(default_factory=dict)
     notice: Notice | None = None
     activity: deque[EventView] = field(default_factory=lambda: deque(maxlen=500))
+
+    @property
+    def waiting_afar(self) -> int:
+        """How many tickets need a person in the other repositories."""
+        return self.repositories.waiting_outside(self.root) if self.repositories else 0
+
+    @property
+    def looks_only(self) -> bool:
+        """Whether looking must start no supervisor."""
+        return self.read_only or bool(self.repositories)
 
     @property
     def order(self) -> list[str]:

@@ -29,7 +29,11 @@ class KeyBar(LineView):
             parts.append(hint(keys.first("back"), "back" if state.enlarged else "clear", "back"))
         if state.enlarged and state.wants_diff and (diff := state.own_details.diff) and diff.files[1:]:
             parts.append(hint(keys.first("left") + keys.first("right"), "file", "right"))
-        names = [*clearing(state, ticket), *keys.for_footer] if state.snapshot else ["epics", "do", "summary"]
+        names = (
+            [*clearing(state, ticket), *keys.for_footer]
+            if state.snapshot
+            else ["repositories", "epics", "do", "summary"]
+        )
         left, right = join(parts, gap(2)), [*hints(state, ["help", "quit"]), gap(1)]
         for name in dict.fromkeys(names):
             more = join([left, hints(state, [name])], gap(2))

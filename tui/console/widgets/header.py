@@ -1,6 +1,7 @@
 """The top of the screen: the epic, its progress, the views, and whatever is wrong with the whole run."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from textual.containers import Horizontal, Vertical
 
@@ -33,7 +34,9 @@ class TitleBar(LineView):
             return Rows([brand])
         status = snapshot.status
         name = span(status["epic"] or "All runs", "bold", ("epics",))
-        title = [*(brand if width >= 100 else []), gap(1), name, span(f"  {status['title']}", "", ("epics",))]
+        place = [span(f"{Path(state.root).name} › ", "bold ready", ("repositories",))] if state.root else []
+        title = [*(brand if width >= 100 else []), gap(1), *place, name]
+        title.append(span(f"  {status['title']}", "", ("epics",)))
         progress = _progress(snapshot, min(32, width // 7) if width >= 100 else 6)
         right = join([progress, _clock(state, status["run"], width), _modes(state, snapshot)], gap(2))
         return Rows([spread(title, [gap(2), *right, gap(1)], width)])
@@ -45,6 +48,11 @@ class Counts(LineView):
             return Rows()
         every, needs = tuple(COLUMNS), ("needs",)
         choices = [_counts(snapshot, *choice) for choice in ((every, every), (every, needs), (needs, needs))]
+        if afar := self.state.waiting_afar:
+            choices = [
+                [*each, span(f" ◆ {afar:,} elsewhere ", "bold attention", ("repositories",))]
+                for each in choices
+            ]
         return Rows([spread([], first_to_fit(choices, width), width)])
 
 
