@@ -7,33 +7,50 @@ from .inputs import Commented, Input, Order, RunRevert, Switch
 JUST_NOW = 300.0  # Long enough for the checks that follow a `merge`.
 CLEANING = 10.0  # And for the cleaning that follows a `drop`.
 OWN_DOING = ("stopped", "reverted")
+LEFT_BY_DROP = ("stack-abandoned", "base-broken")
 
 
 def mark_notices(cx: Context, told: Input) -> None:
-    needs = [event for event in cx.events if isinstance(event, events.NeedRaised)]
-    for need in needs:
-        need.notice = need.code not in OWN_DOING and not isinstance(told, Commented)
-    if needs or any(not isinstance(event, events.Held | events.Note) for event in cx.events):
-        cx.shared.has_news = not needs
     if isinstance(told, Order | RunRevert):
         cx.shared.last_order = told.verb if isinstance(told, Order) else "revert", cx.now
     verb, ordered = cx.shared.last_order
+    is_dropping = verb == "drop" and cx.now - ordered < CLEANING
+    own_doing = (*OWN_DOING, *(LEFT_BY_DROP if is_dropping else ()))
+    needs = [event for event in cx.events if isinstance(event, events.NeedRaised)]
+    for need in needs:
+        need.notice = need.code not in own_doing and not isinstance(told, Commented)
     is_watched = cx.shared.alone_since is None and verb in ("merge", "revert")
     is_own = (
         isinstance(told, Order | Switch | Commented)
         or any(not need.notice for need in needs)
         or (is_watched and cx.now - ordered < JUST_NOW)
-        or (verb == "drop" and cx.now - ordered < CLEANING)
+        or is_dropping
     )
     for event in cx.events:
         if isinstance(event, events.ScopeEnded):
             event.notice = not is_own
+    news = [event for event in cx.events if not isinstance(event, events.Held | events.Note)]
     for name, scope in cx.state.scopes.items():
-        was_moving = scope.moving
-        scope.moving = not (scope.ended or cx.shared.down) and status.is_moving(cx, name)
-        if was_moving and not (scope.moving or scope.ended or cx.shared.down or cx.shared.paused or is_own):
-            if needs:  # One notice says both.
-                needs[-1].stalled = True
-            elif cx.shared.has_news:  # Or the need has said it all.
-                text = f"{name} can go no further without you"
-                cx.emit(events.ScopeStalled(None, text, epic=name, notice=True))
+        if scope.ended:
+            continue
+        ours = [event for event in news if event.ticket in scope.waves or _scope_of(cx, event) == name]
+        asks = [event for event in ours if isinstance(event, events.NeedRaised)]
+        was_moving, scope.moving = scope.moving, not cx.shared.down and status.is_moving(cx, name)
+        if ours:
+            scope.has_news = not asks
+        # Another run's work makes this one look as if it might move, so it may stop many times over.
+        if was_moving and not scope.moving and (asks or scope.has_news):
+            if not (cx.shared.down or cx.shared.paused or is_own):
+                _tell_of_stall(cx, name, asks or needs)
+            scope.has_news = False
+
+
+def _scope_of(cx: Context, event: events.Event) -> str | None:
+    return run.scope if (run := cx.state.runs.get(event.ticket or "")) else None
+
+
+def _tell_of_stall(cx: Context, name: str, needs: list[events.NeedRaised]) -> None:
+    if needs:  # One notice says both.
+        needs[-1].stalled = True
+    else:
+        cx.emit(events.ScopeStalled(None, f"{name} can go no further without you", epic=name, notice=True))

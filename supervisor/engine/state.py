@@ -332,6 +332,7 @@ class Scope:
     ended: float | None = None
     failed: bool = False
     moving: bool = False  # After the last step.
+    has_news: bool = True  # Its work has moved since the last notice of it.
 
 
 @dataclass(frozen=True)
@@ -374,7 +375,6 @@ class SharedState:
     alone_since: float | None = 0  # None while a person has a console open, or can type into a headless run.
     unanswered: bool = False  # A dialog has timed out, and the operator has done nothing since.
     last_order: tuple[str, float] = ("", 0)  # Its verb and its time.
-    has_news: bool = False  # Work has moved since the last notice of a need.
     merge_queue: list[str] = field(default_factory=list)
     limits: dict[str, float] = field(default_factory=dict)  # Agent to the time that its usage limit ends.
     limits_met: dict[str, float] = field(default_factory=dict)  # And to the time that it last said so.

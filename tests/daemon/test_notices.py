@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.simulation import Simulation
+from tests.support.simulation import Simulation, templates
 from tests.support.waiting import until
-from wavedeck.supervisor.engine.inputs import OperatorSeen, Switch
+from wavedeck.supervisor.engine.inputs import OperatorSeen, RunTask, Switch
+from wavedeck.supervisor.engine.job_base import Checkout
 
 
 def notices(world):
@@ -37,6 +38,19 @@ def test_the_operators_own_act_gives_none(act):
     world.run(until=lambda: world.launches)
     world.order("stop", "T-1") if act == "stop" else world.tell(Switch(act))
     assert not world.run().finished and notices(world) == []
+
+
+def test_a_run_that_waits_is_not_told_of_again_whenever_another_has_moved():
+    world = Simulation({"T-1": [], "T-2": ["T-1"]}).start(auto=False).run()
+    world.tell(RunTask(Checkout.of("do-1"), "Mend it.", templates()["deliver"], auto=True))
+    assert notices(world.run()) == [("need", True), ("finished", False)]
+
+
+def test_what_a_drop_leaves_blocked_gives_none():
+    world = Simulation({"T-1": [], "T-2": ["T-1"]}, stack=True).start(auto=False).run()
+    before = notices(world)
+    world.order("drop", "T-1")
+    assert world.run().phase("T-2") == "blocked" and notices(world) == before
 
 
 def test_the_documented_example_reaches_ntfy_although_the_run_is_over(repo):
