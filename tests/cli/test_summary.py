@@ -12,14 +12,17 @@ from wavedeck.tui.summary_page import story_entries, summary_markdown
 
 def test_the_morning_page_tells_of_each_ticket_and_then_what_to_decide(repo):
     done = {"status": "done", "summary": "Added *two* [lines]", "undone": ["The docs"]}
-    repo.script("T-1", f"printf 'a\\nb\\n' > T-1.out; report '{json.dumps(done)}'")
+    first = "echo a > first; git add first; git commit -qm First"
+    repo.script("T-1", f"{first}; echo b > T-1.out; report '{json.dumps(done)}'")
     repo.script("T-2", """report '{"status":"blocked","reason":"No key"}'""")
-    repo.epic({"T-1": [], "T-2": [], "T-3": ["T-2"]}).run("--auto", expect=3)
+    repo.epic({"T-1": [], "T-2": [], "T-3": ["T-2"]}, tail='[ship]\nmethod = "rebase"').run(
+        "--auto", expect=3
+    )
     client = open_client(project := Project.find(repo.root))
     client.act("retry", "T-2")
     repo.await_phase("T-2", "blocked")
     page = repo.wavedeck("summary").stdout
-    for told in ("Added *two* [lines]", "Undone   The docs", "1 file, +2 −0", "1 retry", "Not started: T-3"):
+    for told in ("Added *two* [lines]", "Undone   The docs", "2 files, +2 −0", "1 retry", "Not started: T-3"):
         assert told in page.partition("Needs you")[0]
     assert "No key (holds up 1)\n       wavedeck retry T-2" in page
     client.down()

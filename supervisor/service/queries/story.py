@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 
 from ...engine.context import Context
-from ...engine.state import Run
+from ...engine.state import Merge, Run
 from ...errors import Refusal
 from ..api.looks import last_visit
 from ..api.views import (
@@ -61,7 +61,7 @@ def tell_story(
             for name in moved:
                 for event in log.of_ticket(name, TOLD):
                     _take(stories[name], event)
-        landed = _landed(snapshot, [merge.commit for merge in merges])
+        landed = _landed(snapshot, merges)
         for merge in merges:  # Its own files, without the tickets' statuses that land with it.
             own = (it for it in landed.get(merge.commit, ()) if it[2] in merge.files or not merge.files)
             stories[merge.run]["size"] = _size(own, stories[merge.run]["size"])
@@ -157,19 +157,15 @@ def _keep(texts: list[str], text: str) -> None:
         del texts[1:-TEXTS_KEPT]
 
 
-def _landed(snapshot: Snapshot, commits: list[str]) -> dict[str, list[tuple[str, str, str]]]:
-    """In one command, since an epic may have thousands."""
-    options = (
-        "--no-walk",
-        "--ignore-missing",
-        "--diff-merges=first-parent",
-        "--no-show-signature",
-        "--stdin",
+def _landed(snapshot: Snapshot, merges: list[Merge]) -> dict[str, list[tuple[str, str, str]]]:
+    """In one command, since an epic may have thousands. A rebase is many commits, so each has its start."""
+    ends = (
+        merge.commit if merge.onto in ("", merge.commit) else f"{merge.commit} {merge.onto}"
+        for merge in merges
     )
-    said = ""
-    if commits:
-        given = "\n".join([*commits, ""]).encode()
-        said = _numstat(snapshot, "log", "--format=%x01%H", *options, input=given)
+    given = "".join(f"{line}\n" for line in ends).encode()
+    options = ("--stdin", "-r", "--format=%x01%H", "--diff-merges=first-parent", "--no-show-signature")
+    said = _numstat(snapshot, "diff-tree", *options, input=given) if given else ""
     return {part.partition("\0")[0]: NUMSTAT.findall(part) for part in said.split("\x01")}
 
 
