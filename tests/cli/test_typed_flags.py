@@ -2,6 +2,7 @@ from unittest.mock import Mock, call
 
 import pytest
 
+from wavedeck.tui.cli.commands.one_off import do
 from wavedeck.tui.cli.typed_commands import run_typed
 
 SHOWN = {"tickets": [{"id": "T-1", "token": "seen"}]}
@@ -29,3 +30,23 @@ def test_a_typed_order_takes_the_flags_of_its_command(line, made):
     run_typed(invocation, line, "E-1", SHOWN, Mock())
     assert invocation.client.mock_calls == ([made] if made else [])
     assert invocation.err.text.call_args.args[1] == ("green" if made and line != "drop T-1" else "red")
+
+
+@pytest.mark.parametrize(
+    ("line", "given"),
+    [
+        ("do add a --yes flag, and don't ask", ("add a --yes flag, and don't ask", False, None, None)),
+        ("do : is no separator", (": is no separator", False, None, None)),
+        ('do "Mend it" --agent codex --yes', ("Mend it", False, "codex", None)),
+        ("do --auto --template chore Mend it", ("Mend it", True, None, "chore")),
+    ],
+)
+def test_a_typed_task_takes_flags_before_its_words_or_after_quotes(line, given):
+    invocation = Mock()
+    run_typed(invocation, line, "E-1", None, Mock())
+    assert invocation.client.mock_calls == [call.do(*given)]
+
+
+def test_a_task_may_start_with_a_dash():
+    given = do.make_context("do", ["- one\n- two", "--agent=a b", "--yes"]).params
+    assert (given["words"], given["agent"], given["yes"]) == (("- one\n- two",), "a b", True)

@@ -6,7 +6,7 @@ import select
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import cast, get_args
+from typing import Any, cast, get_args
 
 import click
 
@@ -46,6 +46,11 @@ HELP = (
 TYPED = re.compile(r"""('[^']*'|"[^"]*"|.+?:-?\d+(?:-\d+)?):?\s+(.+)""")
 TYPED_CHANGE = re.compile(r"--clear|--delete\s+(\d{1,9})|--edit\s+(\d{1,9}):?\s+(.+)")
 QUOTED = re.compile(r"""(['"])((?:(?!\1).)*)\1""")
+# Flags come first, or after a quoted text. Among bare words, they are what the task is about.
+TASK_FLAGS = re.compile(r"""--(?:agent|template|auto|yes)\b|(['"]).*\1\s+-""")
+TASK = click.Command("do", params=[click.Argument(["words"], nargs=-1, required=True)])
+TASK.params += [click.Option([flag]) for flag in ("--agent", "--template")]
+TASK.params += [click.Option(flags, is_flag=True) for flags in (["--auto"], ["--yes", "-y"])]
 WITH_FLAGS = {command.name: command for command in (retry, queue, hand_in, drop)}
 VIEWS = {
     "log": show_log,
@@ -96,7 +101,13 @@ def _start_typed(
     client, words = invocation.client, text.split()
     if verb == "do":
         auto = bool(status and status["run"] and status["run"]["auto"])
-        name = client.do(parse_typed(f"do _ {text}")[2], auto)
+        if TASK_FLAGS.match(text):
+            given = _parsed(TASK, text)
+            name = client.do(
+                " ".join(given["words"]), auto or given["auto"], given["agent"], given["template"]
+            )
+        else:
+            name = client.do(_unquoted(text), auto, None, None)
     else:
         named = [word for word in words if word not in ("--yes", "-y")]
         if len(named) != 1:
@@ -114,14 +125,18 @@ def _as_shown(status: StatusView | None, ticket: str) -> tuple[str, str | None]:
     return (row["id"], row["token"]) if row else (ticket, None)
 
 
+def _parsed(command: click.Command, text: str) -> dict[str, Any]:
+    try:
+        return command.make_context(command.name, shlex.split(text), help_option_names=[]).params
+    except (click.UsageError, ValueError) as fault:
+        said = fault.format_message() if isinstance(fault, click.UsageError) else f"{fault}."
+        raise Refusal(f"`{command.name}`: {said}") from None
+
+
 def _run_with_flags(invocation: Invocation, status: StatusView | None, verb: str, rest: str) -> str:
     if not re.search(r"(?:^|\s)-", rest):
         rest = shlex.quote(parse_typed(f"{verb} {rest}")[1])  # Any words after the id are a remark.
-    try:
-        given = WITH_FLAGS[verb].make_context(verb, shlex.split(rest), help_option_names=[]).params
-    except (click.UsageError, ValueError) as fault:
-        said = fault.format_message() if isinstance(fault, click.UsageError) else f"{fault}."
-        raise Refusal(f"`{verb}`: {said}") from None
+    given = _parsed(WITH_FLAGS[verb], rest)
     client, (ticket, token) = invocation.client, _as_shown(status, given["ticket"].removesuffix(":"))
     token = given["token"] or token
     if verb == "retry":

@@ -1,5 +1,6 @@
 """Commands that start a run with no ticket of its own."""
 
+import re
 import sys
 
 import click
@@ -11,7 +12,23 @@ from ..ticket_output import show_revert
 from .run import doubt_the_gates, follow, run_options, say_how_confined, try_gates_inside
 
 
-@click.command()
+class _TaskCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A text may start with a dash, as a list does. No option's name holds a space."""
+        end = args.index("--") if "--" in args else len(args)
+        texts = [it for it in args[:end] if re.match(r"-[^=\s]*\s", it)]
+        options = [it for it in args[:end] if it not in texts]
+        return super().parse_args(ctx, [*options, "--", *texts, *args[end + 1 :]] if texts else args)
+
+
+def _say_if_down(invocation: Invocation) -> None:
+    if (run := invocation.client.status()["run"]) and run["state"] == "down":
+        invocation.err.text(
+            "wavedeck is down. This starts it, and every unfinished run carries on.", "yellow"
+        )
+
+
+@click.command(cls=_TaskCommand)
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @click.option("--agent", metavar="NAME", shell_complete=complete_agent, help="The agent that does it.")
 @click.option("--template", metavar="NAME", shell_complete=complete_workflow, help="Its workflow.")
@@ -42,6 +59,7 @@ def do(
     )
     doubt_the_gates(invocation)
     say_how_confined(invocation, preview["sandbox"], auto=auto)
+    _say_if_down(invocation)
     if not yes:
         invocation.confirm(f"Start it{' in auto mode, merging whatever passes' if auto else ''}?")
     try_gates_inside(invocation, preview["sandbox"])
@@ -62,6 +80,7 @@ def revert(invocation: Invocation, /, ticket: str, token: str | None, yes: bool,
     client = invocation.operator()
     preview = client.preview_revert(ticket.removesuffix(":"), token)
     show_revert(invocation.err, preview)
+    _say_if_down(invocation)
     if not yes:
         invocation.confirm(
             f"Revert {preview['id']}{' all the same' if preview['merged_dependants'] else ''}?"
