@@ -92,6 +92,8 @@ def _why_not_unstarted(cx: Context, verb: Verb, name: str) -> str:
     if name in cx.state.queued and ticket and verb in ("queue-next", "reassign", "drop"):
         return ""
     if ticket is None or (cx.is_closed(name) and not (verb == "queue" and name in cx.shared.dropped)):
+        if ticket and ticket.status == "archived":
+            return f"{name} is archived. `wavedeck set-status {name} todo` opens it again."
         return f"{name} is finished." if ticket or name in cx.state.past else f"There is no ticket {name}."
     if verb not in ("queue", "queue-next", "drop"):
         start = "" if name in cx.state.queued else f" Start it with `wavedeck queue {name}`."
@@ -137,6 +139,8 @@ def apply_order(cx: Context, order: Order) -> None:
         if run.blocked:
             _carry_on(cx, run)
     elif order.verb == "reassign":
+        if not stepping_in.takes_an_author(cx.world.template(cx.world.template_name(cx.board.tickets[name]))):
+            raise Refusal(f"The workflow of {name} chooses its own agents.")
         entry = cx.state.queued[name]
         model = order.model or (entry.model if order.agent == entry.agent else None)
         cx.state.queued[name] = entry = replace(entry, agent=order.agent or entry.agent, model=model)

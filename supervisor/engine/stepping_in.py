@@ -5,7 +5,7 @@ from dataclasses import replace
 from ..codes import Verb
 from ..digraph import reachable
 from ..errors import Refusal
-from ..workflow.graph import Node, Work
+from ..workflow.graph import Graph, Node, Work
 from ..workflow.outputs import check_outputs
 from . import events, prompts
 from .agent import authors
@@ -33,13 +33,13 @@ def why_not_step_in(cx: Context, verb: Verb, run: Run) -> str:
             return f"{name} has not come to a step that an agent does."
         case "hand-in" if run.stage in ("handing-in", "rechecking") and not run.blocked:
             return f"{name} is being handed in right now."
-        case "reassign" if not _takes_an_author(cx, run):
+        case "reassign" if not takes_an_author(cx.graph(run)):
             return f"The workflow of {name} chooses its own agents."
     return ""
 
 
-def _takes_an_author(cx: Context, run: Run) -> bool:
-    return any(n.kind == "agent" and n.role == "ticket" and not n.agent for n in cx.graph(run).nodes.values())
+def takes_an_author(graph: Graph) -> bool:
+    return any(n.kind == "agent" and n.role == "ticket" and not n.agent for n in graph.nodes.values())
 
 
 def _working_step(cx: Context, run: Run) -> Node | None:

@@ -102,3 +102,11 @@ def test_comments_go_back_together_and_the_next_round_shows_only_the_authors_new
     for _ in range(2):  # Looking does not use it up.
         news = repo.wavedeck("diff", "T-1", "--since-review")
         assert "-1\n+2" in news.stdout and "others.txt" not in news.stdout and "Keep --this" in news.stderr
+
+
+def test_a_need_speaks_of_comments_only_while_there_are_any():
+    world = Simulation({"A": []}).start(auto=False).run()
+    world.tell(Commented("A", LineComment("f", 1, 1, False, "c", "line", "Why?")))
+    assert "comments" in world.state.runs["A"].need.reason
+    world.tell(CommentEdited("A", None))
+    assert world.state.runs["A"].need.reason == "Ready to merge" and len(world.said("A", "need")) == 1

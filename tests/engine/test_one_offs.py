@@ -89,3 +89,24 @@ def test_a_revert_that_is_undone_before_it_is_read_leaves_the_ticket_done():
     world.world = replace(world.world, reverts_read=frozenset({merge}))
     see_reverted(world)
     assert not world.context.is_parked("T-1")
+
+
+def test_a_revert_that_was_mended_by_hand_keeps_that_work_when_it_is_overtaken():
+    world = Simulation({"T-1": []}).start().run()
+    revert(world, "T-1").run(10).order("stop", "revert-T-1")
+    mine = world.branches["revert-T-1"] = world.commit(world.branches["revert-T-1"], by="person")
+    world.order("hand-in", "revert-T-1")
+    see_reverted(world.run(), world.base)
+    assert not world.run().state.runs and world.branches == {"revert-T-1": mine}
+
+
+def test_tickets_stacked_on_a_reverted_one_say_what_to_type():
+    world = Simulation({"A": [], "B": ["A"], "C": ["B"]}, stack=True).start(auto=False).run()
+    world.order("merge", "A")
+    merge = world.run().base
+    see_reverted(revert(world, "A").run(), merge)
+    world.order("retry", "B")
+    assert [run.need.verb for run in world.run().state.runs.values()] == ["start-over"] * 2
+    world.order("start-over", "B")
+    world.run().order("merge", "B")
+    assert world.run().order_of_landing == ["A", "revert-A", "B"]

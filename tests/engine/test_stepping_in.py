@@ -170,3 +170,31 @@ def test_a_ticket_put_first_takes_its_blockers_with_it(schedule):
 def test_an_epic_is_neither_dropped_nor_put_first():
     sim = Simulation({"A": []})
     assert all("is an epic" in orders.why_not(sim.context, verb, EPIC) for verb in ("drop", "queue-next"))
+
+
+def test_a_dropped_fixer_is_not_followed_by_another():
+    sim = Simulation({"A": []})
+    sim.passes = lambda edits: False
+    sim.start().run(until=lambda: len(sim.state.runs) == 2)
+    seen = len(sim.events)
+    sim.order("drop", sim.state.runs["A"].fixer)
+    assert asks(sim.run()) == "base-broken" and list(sim.state.runs) == ["A"]
+    assert not any(event.notice for event in sim.events[seen:])
+
+
+def test_a_model_in_the_ticket_leaves_the_one_that_retry_chose_for_another_agent():
+    sim = Simulation({"A": []}).start().run(10)
+    sim.order("reassign", "A", agent="codex", model="big")
+    sim.run(5).change("A", model="own")
+    sim.order("restart", "A")
+    assert launched(sim.run())[1:] == [("ticket", "codex", "big")] * 2
+    assert any("is for claude" in note for note in sim.said("A", "note"))
+
+
+def test_no_agent_is_taken_for_a_queued_ticket_whose_workflow_names_its_own():
+    sim = Simulation({"A": [], "B": ["A"]})
+    graph = sim.world.template("chore")
+    nodes = {name: node.model_copy(update={"agent": "gemini"}) for name, node in graph.nodes.items()}
+    sim.world = replace(sim.world, templates={"chore": graph.model_copy(update={"nodes": nodes})})
+    with pytest.raises(Refusal, match="its own agents"):
+        sim.start().order("reassign", "B", agent="codex")

@@ -27,8 +27,11 @@ def take_from_ticket(cx: Context, run: Run, ticket: Ticket) -> None:
     if ticket.agent != run.named[0]:
         run.agent = ticket.agent
         _pass_turns(cx, run)
+    for agent in (run.named[0], ticket.agent):  # A model that `retry` chose for another agent stays.
+        run.models.pop(agent or cx.settings.agent.use, None)
     run.named = ticket.agent, ticket.model
-    run.models = {ticket.agent or cx.settings.agent.use: ticket.model} if ticket.model else {}
+    if ticket.model:
+        run.models[ticket.agent or cx.settings.agent.use] = ticket.model
 
 
 def follow_ticket(cx: Context, run: Run) -> None:
@@ -44,6 +47,8 @@ def follow_ticket(cx: Context, run: Run) -> None:
     take_from_ticket(cx, run, ticket)
     if (now := describe_author(cx, run)) != before:
         cx.emit(events.Note(run.id, f"Its ticket was edited, so its next launch is of {now}"))
+    elif ticket.model and run.agent not in (None, meant := ticket.agent or cx.settings.agent.use):
+        cx.emit(events.Note(run.id, f"The model in its ticket is for {meant}, so it stays with {now}"))
 
 
 def why_not_confined(world: World, run: Run, agent: str | None) -> str:

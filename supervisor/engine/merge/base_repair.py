@@ -51,6 +51,10 @@ def follow_fixer(cx: Context, run: Run) -> None:
     if fixer is None or fixer.stage == "closing":
         run.fixer = None
         transitions.set_stage(cx, run, "entering")
+    elif fixer.leaving and not fixer.leaving.keep_as:  # Checking again would only start another.
+        run.stage, run.fixer = "entering", None
+        reason = f"The checks fail on {cx.settings.base} itself, and {fixer.id} was dropped"
+        transitions.block(cx, run, "base-broken", reason)
     elif fixer.need and fixer.blocked:
         if not run.blocked:
             reason = f"The checks fail on {cx.settings.base} itself, and {fixer.id} could not repair them"

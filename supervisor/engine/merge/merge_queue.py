@@ -1,5 +1,7 @@
 """The merge queue: candidates are gated side by side, each on the one ahead, and land one at a time."""
 
+from dataclasses import replace
+
 from ...board.plan import natural_key
 from .. import events
 from ..context import Context
@@ -22,13 +24,15 @@ def ask_to_merge(cx: Context, run: Run) -> bool:
         if run.need and run.need.kind == "merge":
             run.need = None
         return True
+    reason = f"Pull request {run.pr} waits to be merged" if run.published else "Ready to merge"
+    if run.guarded:
+        reason += f", but it changes {', '.join(run.guarded)}, which a person must look at"
+    elif run.comments:
+        reason += ", but for your comments, which `reject` sends"
     if not run.need:
-        reason = f"Pull request {run.pr} waits to be merged" if run.published else "Ready to merge"
-        if run.guarded:
-            reason += f", but it changes {', '.join(run.guarded)}, which a person must look at"
-        elif run.comments:
-            reason += ", but for your comments, which `reject` sends"
         run.need = transitions.raise_need(cx, run.id, "merge", reason, run.summary)
+    elif run.need.kind == "merge" and run.need.lead != reason:  # The same need, so its token holds.
+        run.need = replace(run.need, lead=events.headline(reason))
     return False
 
 

@@ -25,7 +25,7 @@ def _final_commit(cx: Context, blocker: str) -> str | None:
     """The commit that the blocker shipped or offers to ship; None while it is still being worked on."""
     run = cx.state.runs.get(blocker) or cx.state.past.get(blocker)
     if run is None or run.shipped_head:
-        return run.shipped_head if run else None
+        return run.shipped_head if run and run.merge_commit not in cx.shared.reverted else None
     return run.commit if run.stage == "ready" and not is_outdated(cx, run) else None
 
 
@@ -33,6 +33,8 @@ def is_outdated(cx: Context, run: Run) -> bool:
     for blocker, commit in run.stacked.items():
         beneath = cx.state.runs.get(blocker) or cx.state.past[blocker]
         if commit != beneath.shipped_head and (beneath.stage != "ready" or beneath.commit != commit):
+            return True
+        if beneath.merge_commit in cx.shared.reverted:
             return True
     return False
 
@@ -50,8 +52,8 @@ def keep_up(cx: Context, run: Run) -> bool:
     final = {blocker: _final_commit(cx, blocker) for blocker in run.stacked}
     unsettled = [blocker for blocker, commit in final.items() if commit is None]
     if abandoned := [blocker for blocker in unsettled if blocker not in cx.state.runs]:
-        reason = f"It is built on {abandoned[0]}, which ended without merging"
-        transitions.block(cx, run, "stack-abandoned", reason)
+        fate = "was reverted" if cx.state.past[abandoned[0]].merge_commit else "ended without merging"
+        transitions.block(cx, run, "stack-abandoned", f"It is built on {abandoned[0]}, which {fate}")
     elif unsettled:
         reason = f"Waits for {', '.join(unsettled)}, on which it is built, to be ready again"
         transitions.hold(cx, run, "stack-not-ready", reason)

@@ -53,11 +53,11 @@ class OneOffs:
         await blocking(
             preflight.check_graph, snapshot, graph, preflight.begun(self._driver.state), past.agent
         )
-        await self._inspect(
-            snapshot, Inspect(past.checkout, resuming=bool(past.kept and not past.merge_commit))
-        )
+        resuming = bool(past.kept and not past.merge_commit)
+        await self._inspect(snapshot, Inspect(past.checkout, resuming))
         text = (past.work and past.work.text) or past.title
-        return f"Started {self._driver.order(RunTask(past.checkout, text, graph, past.agent))} afresh."
+        name = self._driver.order(RunTask(past.checkout, text, graph, past.agent))
+        return f"Started {name} {'again, with the work on its branch' if resuming else 'afresh'}."
 
     async def start_revert(self, snapshot: Snapshot, name: str, token: str | None) -> str:
         preview = await blocking(revert_preview(self._supervisor.context(), snapshot, name, token))

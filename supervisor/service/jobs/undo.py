@@ -25,6 +25,8 @@ def undone_tree(
     if not repo.resolve(f"{undo.commit}^{{commit}}"):
         raise Refusal(f"The merge {undo.commit[:7]} is no longer in the repository. Use `git revert`.")
     onto = undo.onto or landed_on(repo, undo.commit, undo.head)
+    if undo.head and repo.contains(onto, undo.head):  # Earlier versions did not record that.
+        raise Refusal("It was merged by hand, so wavedeck cannot tell its commits. Use `git revert`.")
     # The status is set as the revert lands. Until then the board stays as it is, and so cannot conflict.
     edits = change_between(repo, onto, undo.commit).edits
     board = {

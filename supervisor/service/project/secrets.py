@@ -15,7 +15,7 @@ from ...secret_values import Found, has_random_part, secrets_among, secrets_in_f
 
 # The fields of the engine's inputs that hold words, and not commits, paths or codes.
 WHOLE_FIELDS = frozenset(
-    {"patterns", "why_none", "instead", "text", "inputs", "outputs", "command", "waits_for"}
+    {"patterns", "why_none", "instead", "text", "inputs", "outputs", "command", "waits_for", "host"}
 )
 CUT_FIELDS = frozenset(
     {"screen", "detail", "question", "options", "asks", "tail", "reason", "trouble", "weakens"}

@@ -6,6 +6,7 @@ from ...engine.context import Context
 from ...engine.merge import reverting
 from ...engine.run.branches import new_checkout
 from ...engine.scheduling.tasks import as_ticket, begin_task
+from ...engine.stepping_in import takes_an_author
 from ...errors import Refusal
 from ...system.git.command import readable
 from ...workflow.graph import Graph
@@ -36,6 +37,8 @@ def task_preview(
             raise Refusal(
                 f"The workflow {graph.name} chooses tickets from the board. Use `wavedeck workflow`."
             )
+        if agent and not takes_an_author(graph):
+            raise Refusal(f"The workflow {graph.name} chooses its own agents. Leave out --agent.")
         return {
             "title": ticket.title,
             "template": graph.name,
