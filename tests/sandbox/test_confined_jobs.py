@@ -251,3 +251,14 @@ async def test_commits_are_signed_on_their_way_out(bench, repo):
     assert all("gpgsig" in repo.git("cat-file", "commit", commit) for commit in (head, f"{head}^"))
     assert repo.git("log", "-1", "--format=%s by %an", f"{head}^") == "Own by Ann"
     assert (await bench.hand_in()).head == head == await bench.sh("git rev-parse HEAD")
+
+
+@pytest.mark.parametrize(("major", "muted"), [(20, ""), (22, "1"), (24, ""), (None, "1")])
+async def test_nodes_warnings_are_muted_only_if_it_may_warn_of_the_proxy(
+    bench, repo, monkeypatch, major, muted
+):
+    (node := repo.write("../node/bin/node", "")).chmod(0o755)
+    if major:
+        repo.write("../node/include/node/node_version.h", f"#define NODE_MAJOR_VERSION {major}\n")
+    monkeypatch.setenv("PATH", f"{node.parent}:{repo.env['PATH']}")
+    assert await bench.gate("echo $NODE_NO_WARNINGS") == muted

@@ -13,7 +13,7 @@ from . import mirrors, variables
 from .confined import ConfinedExecutor
 from .seeding import seed
 from .spec import Endpoint, Mount, Network, Sandbox
-from .toolchains import toolchain_mounts
+from .toolchains import node_may_warn_of_proxy, toolchain_mounts
 
 # A login shell reads /etc/profile, which may reset PATH.
 PROFILE = b'export PATH="$WAVEDECK_PATH"\n'
@@ -114,6 +114,8 @@ class Confinement:
         mounts += [Mount("hide", path) for path in self.hidden if any(map(path.is_relative_to, shown))]
         passed = variables.passed(env, (*settings.env, *access.variables, "WAVEDECK_INPUT_*"))
         passed |= {"HOME": str(home), "WAVEDECK_PATH": passed.get("PATH", os.defpath), **access.values}
+        if node_may_warn_of_proxy(self.operators_env):  # Older ones refuse the option that mutes one warning.
+            passed.setdefault("NODE_NO_WARNINGS", "1")
         endpoints = (*access.endpoints, *(Endpoint("localhost", port) for port in settings.ports))
         if settings.reaches_public:
             endpoints += mirrors.mirror_endpoints(self.operators_env)

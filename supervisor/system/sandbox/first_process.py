@@ -71,8 +71,6 @@ def _proxy_variables(port: int, env: dict[str, str]) -> dict[str, str]:
         ),
         "npm_config_noproxy": direct,
         "NODE_USE_ENV_PROXY": "1",
-        # Or that makes each process of Node 22 warn. Older ones refuse the option that mutes one warning.
-        "NODE_NO_WARNINGS": env.get("NODE_NO_WARNINGS", "1"),
         "JAVA_TOOL_OPTIONS": " ".join([env.get("JAVA_TOOL_OPTIONS", ""), *java]).strip(),
     }
 

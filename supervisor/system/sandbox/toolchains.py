@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -109,6 +110,17 @@ def _search(
                 for name in (path.name, *("files", "packages") * (path.name == "simple")):
                     search.show(path.parent / name)
     return search.mounts()
+
+
+def node_may_warn_of_proxy(env: Mapping[str, str]) -> bool:
+    """Each process of Node 22 does. Behind a version manager's shim, the version cannot be told."""
+    return until_changed(_may_be_node_22, env.get("PATH"))
+
+
+def _may_be_node_22(watch: FilesRead, path: str | None) -> bool:
+    node = shutil.which("node", path=path)
+    header = watch.text(_real(Path(node)).parent.parent / "include/node/node_version.h") if node else ""
+    return not re.search(r"#define NODE_MAJOR_VERSION (?!22\b)\d", header)
 
 
 def _is_system(path: Path) -> bool:
