@@ -13,6 +13,18 @@ def is_real_folder(path: Path) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
+def lies_in(top: Path, path: Path) -> bool:
+    """With no link and no `..` on the way. git lists whatever an agent's index names."""
+    if not path.is_relative_to(top) or ".." in (name := path.relative_to(top)).parts:
+        return False
+    return not any(os.path.islink(top / folder) for folder in name.parents[:-1])
+
+
+def is_at(top: Path, name: str) -> bool:
+    """To git, what lies behind a link is missing."""
+    return lies_in(top, top / name) and os.path.lexists(top / name)
+
+
 def names_in(folder: Path) -> list[str]:
     try:
         return sorted(os.listdir(folder))

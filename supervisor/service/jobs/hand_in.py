@@ -38,17 +38,18 @@ def _hand_in(cx: JobContext, worktree: Worktree, job: HandIn) -> HandedIn | Obst
         return Obstacle(fault)
     _leave_out_what_must_not_ship(cx, job.checkout, beneath, message)
     _bring_out(cx, worktree, job.checkout.branch, beneath)
-    head = worktree.git("rev-parse", "HEAD")
+    # From the repository, since a ticket can make its own git say anything, as with `git replace`.
+    head = cx.repo("rev-parse", f"refs/heads/{job.checkout.branch}")
     start = cx.base(job).own_start(head, job.stacked)
-    changed = worktree.git.changed(start, head)
-    if held := added_secrets(worktree.git, cx.secrets.unmistakable, [head], changed, beneath):
+    changed = cx.repo.changed(start, head)
+    if held := added_secrets(cx.repo, cx.secrets.unmistakable, [head], changed, beneath):
         return Obstacle(
             f"{held[0]}, a secret of the operator's. Take it out, and read it from the environment."
         )
     files = [readable(name) for name in changed]
     commands = (*job.settings.setup, *job.settings.checks)
     weakens = weakenings(cx.repo, start, head, commands) if files else ()
-    guarded = _guarded(cx, files, job.work, _run_unconfined(cx, job) if job.settings.confined else ())
+    guarded = _guarded(cx, files, job.work, _used_unconfined(cx, job) if job.settings.confined else ())
     return HandedIn(head, tuple(files[:FILES_KEPT]), guarded, cx.tickets.text(job.work), weakens)
 
 
@@ -160,11 +161,17 @@ def _leave_out_what_must_not_ship(
         )
 
 
-def _run_unconfined(cx: JobContext, job: HandIn) -> set[str]:
-    """The files named by commands that run in the main checkout: the operator's own, and git's drivers."""
+def _used_unconfined(cx: JobContext, job: HandIn) -> set[str]:
+    """The files named by commands that run in the main checkout: the operator's own, and git's drivers.
+
+    Also the folders there that sandboxes are given, since a link in the place of one would be followed.
+    """
     drivers = r"^((filter|merge)\..*\.(clean|smudge|process|driver)|core\.fsmonitor)$"
     text = " ".join([*job.settings.own_commands, cx.repo.attempt("config", "--get-regexp", drivers).text])
     words = (*job.settings.own_commands, *re.split(r"[\s'\"=;&|()<>]+", text))
+    box, hooks = job.settings.sandbox, Git(cx.project.root).attempt("config", "core.hooksPath").text
+    given = [*box.read, *box.write, hooks, *map(os.path.dirname, job.settings.copy)]
+    words += tuple(str(up) for name in given for up in PurePosixPath(name, "any").parents)
     return {os.path.relpath(cx.project.root / word, cx.project.root) for word in words if word}
 
 

@@ -17,7 +17,6 @@ def set_aside(cx: JobContext, job: SetAside) -> WasSetAside:
     target = job.back_to or cx.see_base(job)
     worktree.ensure_on_branch(branch, target)
     worktree.make_usable(branch)
-    git = worktree.git
     # Until the reset is over, this note tells a repeat that the files are a mix of two commits.
     note = worktree.entry / "wavedeck-set-aside.json"
     last = json.loads(note.read_bytes()) if note.exists() else {}
@@ -41,7 +40,7 @@ def set_aside(cx: JobContext, job: SetAside) -> WasSetAside:
         worktree.keep(replace(record, set_up=False))
     if kept:
         remember(resetting=False)
-    return WasSetAside(git("rev-parse", "HEAD"), kept)
+    return WasSetAside(cx.repo("rev-parse", f"refs/heads/{branch}"), kept)
 
 
 def keep_work(cx: JobContext, job: KeepWork) -> Clear:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 from ...errors import Refusal, last_lines
 from ..programs import Outcome, Stdin, run_program
 from ..shortage import is_full, tells_of_shortage
-from ..trees import delete_tree
+from ..trees import delete_tree, is_at
 
 if TYPE_CHECKING:
     from ..executor import Executor
@@ -168,14 +168,7 @@ class Git:
         return {entry[3:]: entry[:2] for entry in listed.fields}
 
     def stage(self, files: list[str]) -> None:
-        def is_gone(name: str) -> bool:
-            path = self.folder / name
-            return (
-                not os.path.lexists(path)
-                or path.parent.resolve() != self.folder.resolve() / Path(name).parent
-            )
-
-        gone = set(filter(is_gone, files))
+        gone = {name for name in files if not is_at(self.folder, name)}
         for names, *how in ((gone, "--force-remove"), (set(files) - gone, "--add", "--remove", "--replace")):
             if names:
                 self("update-index", *how, "-z", "--stdin", input=os.fsencode("\0".join(sorted(names))))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...folders import EXCHANGE
 from ..files import write_atomically
-from ..trees import changed_at, copy_tree, delete_tree, files_under
+from ..trees import changed_at, copy_tree, delete_tree, files_under, is_at, lies_in
 from . import caches, hidden_edits, salvage, setup_files
 from .command import PATHS_ON_STDIN, literally
 from .heartbeat import Heartbeat
@@ -76,11 +76,12 @@ class CommandVisit:
         )
         for name, status in changes.items():
             path, is_work = git.folder / name, status != "!!" and name not in made
-            if path.is_symlink() or (not path.is_dir() and (is_work or _is_small(path))):
+            if not is_at(git.folder, name):
+                start.saved.append(name)
+                start.deleted.append(name)
+            elif path.is_symlink() or (not path.is_dir() and (is_work or _is_small(path))):
                 copy_tree(path, self._files / name)
                 start.saved.append(name)
-                if not os.path.lexists(path):
-                    start.deleted.append(name)
             else:
                 start.unsaved.append(name)
         write_atomically(self._start, json.dumps(asdict(start)).encode(), durable=True)
@@ -98,7 +99,9 @@ class CommandVisit:
             suspects.difference_update(git.changed(before, head))
         elif not start.merging and git.current_branch() == start.branch:
             if not git.contains(start.head, head):  # Someone may have committed while it ran.
-                branch = salvage.keep_on_branch(self._worktree.repo, git.folder.name, head)
+                branch = salvage.keep_on_branch(
+                    self._worktree.repo, git.folder.name, self._worktree.export(head)
+                )
                 self._worktree.tell(
                     f"Undid the commits made while the command ran. They are kept as the branch {branch}"
                 )
@@ -108,7 +111,7 @@ class CommandVisit:
             name for name in names if changes.get(name) != "!!" or not caches.is_remade(git.folder, name)
         ]
         # Someone may have edited while it ran, so what is undone is kept.
-        if present := [git.folder / name for name in undone if os.path.lexists(git.folder / name)]:
+        if present := [git.folder / name for name in undone if is_at(git.folder, name)]:
             salvage.keep_files(git, present, self._worktree.kept_folder() / "interrupted")
         self._restore(names, start)
         if undone:
@@ -129,10 +132,14 @@ class CommandVisit:
 
     def _was_changed_by_command(self, name: str, start: StartingPoint, until: float) -> bool:
         path = self._git.folder / name
-        if not salvage.lies_in(self._git.folder, path) or (path / ".git").is_file():
+        if not lies_in(self._git.folder, path):  # It went when a link took the place of its folder.
+            links = [str(up) for up in Path(name).parents[:-1] if (self._git.folder / up).is_symlink()]
+            went = bool(links) and name not in start.deleted and ".." not in Path(name).parts
+            return went and not os.path.isabs(name) and self._was_changed_by_command(links[-1], start, until)
+        if (path / ".git").is_file():
             return False
         if name in start.saved:
-            copy = _content(self._files / name)
+            copy = None if name in start.deleted else _content(self._files / name)
             if _content(path) == copy or (copy is None and name not in start.deleted):
                 return False  # With its copy lost, there is nothing to put in its place.
         elif name.startswith(tuple(other for other in start.unsaved if other.endswith("/"))):
@@ -145,7 +152,8 @@ class CommandVisit:
     def _restore(self, names: list[str], start: StartingPoint) -> None:
         git = self._git
         for name in names:
-            delete_tree(git.folder / name)
+            if is_at(git.folder, name):
+                delete_tree(git.folder / name)
         committed = set(git.run("ls-tree", "-r", "-z", "--name-only", start.head).fields)
         if tracked := [name for name in names if name in committed and name not in start.saved]:
             git(
@@ -156,8 +164,9 @@ class CommandVisit:
                 start.head,
                 input=literally(tracked),
             )
-        for name in set(names).intersection(start.saved):
-            copy_tree(self._files / name, git.folder / name)
+        for name in set(names).intersection(start.saved).difference(start.deleted):
+            if lies_in(git.folder, git.folder / name):
+                copy_tree(self._files / name, git.folder / name)
 
 
 def _is_small(path: Path) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...secret_values import is_secret
 from .command import Git
 
 Setting = tuple[str, str]
@@ -17,7 +18,7 @@ LENT = re.compile(
     r"|(alias|apply|diff|filter|hooks?|i18n|merge|protocol|pull|rebase|rerere)\..*|submodule\.active"
 )
 FORMAT = ("extensions.objectformat", "extensions.partialclone")
-CREDENTIALS = re.compile(r"(?<=://)[^/@\s]*@")
+CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/@\s]*@")
 # Without the user's ssh keys, what is public on these can still be had.
 FORGES = ("github.com", "gitlab.com", "bitbucket.org", "codeberg.org")
 OVER_HTTPS = [
@@ -45,6 +46,8 @@ class LentConfig:
                 format.append(setting)
             elif key == "commit.gpgsign":
                 signs = setting[1].lower() in ("true", "yes", "on", "1")
+            elif key.startswith("hooks.") and is_secret(*setting):  # Hooks keep their own settings there.
+                continue
             elif LENT.fullmatch(key) and not (scope == "command" and "hook" in key):
                 (local if scope in ("local", "worktree") else shared).append(setting)
         return cls(shared, local, format, signs)

@@ -8,6 +8,7 @@ import fcntl
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ from ..sandbox.seeding import seed
 from ..sandbox.spec import Mount
 from ..trees import delete_tree, files_under, move_tree, names_in
 from . import commits, salvage
-from .command import TIMEOUT, Git
+from .command import TIMEOUT, Git, GitError
 from .lent_config import LentConfig, Setting, config_text
 
 FOLDER, SCRATCH, LENT_REFS, SEEDED = (
@@ -31,6 +32,7 @@ FOLDER, SCRATCH, LENT_REFS, SEEDED = (
 )
 LENT_CONFIG, ALTERNATES = "lent.config", "objects/info/alternates"
 LENT_FILES = ("hooks", "info/exclude", "info/attributes", "shallow", "git-crypt")
+COMMIT = re.compile("[0-9a-f]{40,64}")
 UNDER_WAY = ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -171,13 +173,16 @@ class PrivateGit:
                     self.outer("read-tree", "--reset", tip)
                 self.outer("update-ref", "-m", why or "wavedeck", ref, tip, outer or "")
                 wanted[ref] = tip
-            has = {**lent, ref: inner}
-            moves = [
-                f"update {name} {commit}\n" for name, commit in wanted.items() if has.get(name) != commit
-            ]
-            if gone := [f"delete {name}\n" for name in lent.keys() - wanted.keys() - {ref}]:
+                if tip == inner:  # At once, or it could later pass for a person's commit.
+                    self._note_lent(lent := {**lent, ref: tip})
+            moves = [f"update {n} {to}\n" for n, to in wanted.items() if n != ref and lent.get(n) != to]
+            if takes_in := ref in wanted and wanted[ref] != inner:  # Unless the agent has committed since.
+                moves.append(f"update {ref} {wanted[ref]} {inner or ''}".rstrip() + "\n")
+            gone = [f"delete {name}\n" for name in lent.keys() - wanted.keys() - {ref}]
+            git = git.without_hooks() if moves or gone else git  # One may refuse to let the base move.
+            if gone:
                 git.attempt("update-ref", "--no-deref", "--stdin", input=os.fsencode("".join(gone)))
-            if ref in wanted and wanted[ref] != inner and git.current_branch() == branch:
+            if takes_in and git.current_branch() == branch:
                 git("read-tree", "--reset", wanted[ref])
             if moves:
                 git(
@@ -200,6 +205,8 @@ class PrivateGit:
 
     def export(self, git: Git, commit: str) -> None:
         """Copies what the repository lacks of a commit into it. Each object is checked on the way."""
+        if not COMMIT.fullmatch(commit):  # Outside, an option in its place would be obeyed.
+            raise GitError(f"git in the sandbox gave {commit[:80]!r}, which is no commit's id")
         known = "".join(f"^{each}\n" for name, each in self._lent().items() if name.startswith("refs/heads/"))
         with git.scratch() as scratch:
             packing = ("git", "-C", str(git.folder), "pack-objects", "-q", "--revs", "--local", "--stdout")
@@ -235,7 +242,7 @@ class PrivateGit:
         heads = (field[5:] for field in listed if field.startswith("HEAD ") and field[5:].strip("0"))
         tips = [*(commit for _, commit in own), *stashes, *salvage.detached_tips(git), *heads]
         lent = set(self._lent().values())
-        tips = [tip for tip in dict.fromkeys(tips) if tip not in lent][: salvage.MOST_KEPT]
+        tips = [t for t in dict.fromkeys(tips) if t not in lent and COMMIT.fullmatch(t)][: salvage.MOST_KEPT]
         for tip in tips:
             self.export(git, tip)
         return salvage.keep_unreachable(self._repo, ticket, tips)

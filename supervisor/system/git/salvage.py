@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from ...folders import EXCHANGE, LINKED
-from ..trees import changed_at, files_under, is_real_folder, move_tree, names_in, open_up
+from ..trees import changed_at, files_under, is_real_folder, lies_in, move_tree, names_in, open_up
 from . import caches, hidden_edits, worktree_entries
 from .command import Git, readable
 from .worktree_record import WorktreeRecord
@@ -138,11 +138,6 @@ class OnlyCopies:
             return twin.is_symlink() and twin.readlink() == path.readlink()
         readable_both = os.access(twin, os.R_OK) and os.access(path, os.R_OK)
         return readable_both and not twin.samefile(path) and filecmp.cmp(twin, path, shallow=False)
-
-
-def lies_in(top: Path, path: Path) -> bool:
-    """git lists whatever an agent's index names, even behind a link."""
-    return path.name != ".." and path.parent.resolve().is_relative_to(top.resolve())
 
 
 def keep_files(git: Git, paths: Sequence[Path], kept: Path) -> list[str]:

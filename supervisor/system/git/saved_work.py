@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..files import write_atomically
-from ..trees import changed_at, copy_tree, delete_tree, files_under, is_real_folder, move_tree
+from ..trees import changed_at, copy_tree, delete_tree, files_under, is_real_folder, lies_in, move_tree
 from . import salvage
 from .worktree import Worktree
 
@@ -16,7 +16,7 @@ from .worktree import Worktree
 def save_work(worktree: Worktree, paths: Iterable[Path]) -> None:
     """A missing path is a deletion. The copies lie with what is kept, and so outlive the worktree."""
     top = worktree.folder
-    if not (names := sorted({str(path.relative_to(top)) for path in paths if salvage.lies_in(top, path)})):
+    if not (names := sorted({str(path.relative_to(top)) for path in paths if lies_in(top, path)})):
         return
     (kept := worktree.kept_folder()).mkdir(exist_ok=True)
     copies = Path(tempfile.mkdtemp(prefix="before-setup-", dir=kept))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from ...folders import EXCHANGE
-from ..trees import changed_at, files_under, is_real_folder
+from ..trees import changed_at, files_under, is_real_folder, lies_in
 from . import caches, checkout_artefacts, hidden_edits, salvage, saved_work
 from .command import PATHS_ON_STDIN, Git, literally
 from .copied_files import Copier
@@ -152,9 +152,8 @@ def vacate(worktree: Worktree, incoming: Iterable[str]) -> None:
     new, found = set(incoming) - tracked, set[Path]()
     for name in map(Path, new):
         obstacle = next((above for above in reversed(name.parents) if not is_real_folder(top / above)), name)
-        found.update(
-            path for path in files_under(top / obstacle) if str(path.relative_to(top)) not in tracked
-        )
+        there = files_under(top / obstacle) if lies_in(top, top / obstacle) else ()
+        found.update(path for path in there if str(path.relative_to(top)) not in tracked)
     remade = set(filter(salvage.SetupOutput(top, record).holds, found))
     _keep_overwritten(worktree, sorted(found - remade))
     for path in remade:
