@@ -142,3 +142,8 @@ def test_a_hooks_token_is_not_lent_but_the_user_git_is(repo):
     lent = dict(LentConfig.of(Git(repo.root)).local)
     assert "hooks.apitoken" not in lent and "hooks.allownonascii" in lent
     assert lent["submodule.lib.url"] == url
+
+
+async def test_a_folder_made_to_look_like_the_operators_environment_waits_for_a_person(bench):
+    files = dict.fromkeys(("conf/pyvenv.cfg", "tests/data/pyvenv.cfg"), "")
+    assert (await bench.hand_in(files)).guarded == ("conf/pyvenv.cfg",)

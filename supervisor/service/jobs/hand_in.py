@@ -49,7 +49,7 @@ def _hand_in(cx: JobContext, worktree: Worktree, job: HandIn) -> HandedIn | Obst
     files = [readable(name) for name in changed]
     commands = (*job.settings.setup, *job.settings.checks)
     weakens = weakenings(cx.repo, start, head, commands) if files else ()
-    guarded = _guarded(cx, files, job.work, _used_unconfined(cx, job) if job.settings.confined else ())
+    guarded = _guarded(cx, files, job.work, _used_unconfined(cx, job, files) if job.settings.confined else ())
     return HandedIn(head, tuple(files[:FILES_KEPT]), guarded, cx.tickets.text(job.work), weakens)
 
 
@@ -161,7 +161,7 @@ def _leave_out_what_must_not_ship(
         )
 
 
-def _used_unconfined(cx: JobContext, job: HandIn) -> set[str]:
+def _used_unconfined(cx: JobContext, job: HandIn, files: list[str]) -> set[str]:
     """The files named by commands that run in the main checkout: the operator's own, and git's drivers.
 
     Also the folders there that sandboxes are given, since a link in the place of one would be followed.
@@ -172,6 +172,8 @@ def _used_unconfined(cx: JobContext, job: HandIn) -> set[str]:
     box, hooks = job.settings.sandbox, Git(cx.project.root).attempt("config", "core.hooksPath").text
     given = [*box.read, *box.write, hooks, *map(os.path.dirname, job.settings.copy)]
     words += tuple(str(up) for name in given for up in PurePosixPath(name, "any").parents)
+    # Such a folder would be taken for the operator's Python environment, which sandboxes can read.
+    words += tuple(name for name in files if name.partition("/")[2] == "pyvenv.cfg")
     return {os.path.relpath(cx.project.root / word, cx.project.root) for word in words if word}
 
 
