@@ -246,7 +246,7 @@ class Run:
     merged_onto: str = ""  # Where the base was before that, if it is known.
     pr: str | None = None
     failure: str = ""
-    given_up: bool = False  # Its ticket was closed under it.
+    given_up: bool = False  # It was dropped, or its ticket was closed under it.
     kept: str = ""  # Why its worktree or branch outlived it.
     ended: float | None = None
     spent: dict[Spending, float] = field(default_factory=dict)

@@ -12,6 +12,8 @@ RunPhase = Literal["running", "fix", "waiting", "blocked", "ready", "pr-open", "
 
 
 def phase(run: Run) -> RunPhase:
+    if run.given_up and run.kind != "ticket":
+        return "archived"
     if run.stage == "closing":
         return "blocked" if run.failure else "merged" if run.merge_commit else "no-ship"
     if run.blocked:

@@ -110,3 +110,10 @@ def test_tickets_stacked_on_a_reverted_one_say_what_to_type():
     world.order("start-over", "B")
     world.run().order("merge", "B")
     assert world.run().order_of_landing == ["A", "revert-A", "B"]
+
+
+def test_a_dropped_task_is_archived_and_not_blocked():
+    world = Simulation({})
+    world.tell(RunTask(Checkout.of("do-1"), "Mend it.", templates()["deliver"]))
+    world.run(10).order("drop", "do-1")
+    assert world.run().phase("do-1") == "archived"

@@ -45,6 +45,12 @@ def test_a_run_keeps_its_branch_when_the_setting_changes():
     assert [run.checkout.branch for run in world.run().state.past.values()] == ["t-1", "agent/T-2"]
 
 
+def test_a_stacked_ticket_takes_its_blocker_in_on_its_own_branch():
+    world = Simulation({"T-1": [], "T-2": ["T-1"]}, stack=True, ship={"branch": "agent/{{ id }}"})
+    world.start(auto=False).run(until=lambda: "T-2" in world.state.runs)
+    assert [update.checkout.branch for update in world.state.runs["T-2"].updates] == ["agent/T-2"]
+
+
 def test_two_runs_never_share_a_branch():
     world = Simulation({"T-1": [], "T-2": []}, ship={"branch": "work"}).start().run(1)
     assert list(world.state.runs) == ["T-1"] and "which T-1 has" in world.state.queued["T-2"].need.reason

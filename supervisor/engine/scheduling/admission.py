@@ -220,13 +220,12 @@ def _accept(cx: Context, ticket: Ticket, entry: Queued) -> None:
     run = Run(
         ticket.id, ticket.title, entry.scope, "ticket", template, cx.keep(graph), progress, cx.now, work
     )
-    run.ticket_digest = prompts.digest_of(ticket)
+    run.branch, run.ticket_digest = entry.branch, prompts.digest_of(ticket)
     authors.take_from_ticket(cx, run, ticket)
     authors.choose_author(cx, run, entry.agent, entry.model)
     beneath = _open_blockers(cx, ticket)
     stacking.stack(cx, run, beneath)
     del cx.state.queued[ticket.id]
-    run.branch = entry.branch
     if past := cx.state.past.pop(ticket.id, None):
         run.remote_heads = past.remote_heads  # The branch of its last pull request may still be there.
     finish.forget_merges(cx, {ticket.id})

@@ -48,9 +48,8 @@ def on_step_done(cx: Context, run: Run, leaving: Leaving, job: Job, result: Resu
     if isinstance(result, WasSetAside):
         _begin_again(cx, run, result)
     elif isinstance(job, KeepWork):
-        run.leaving = None
+        run.leaving, run.given_up = None, True
         if run.kind == "ticket":
-            run.given_up = True
             drop_ticket(cx, run.id, leaving.dependants)
         else:
             run.failure = "Dropped by the operator"

@@ -79,7 +79,7 @@ class TicketViews:
         elif cx.is_parked(name) or (past and tasks.is_taken_out(cx, past)):
             view["status"] = view["phase"] = "backlog"
             view["reason"] = f"Its merge was reverted. `wavedeck queue {name}` starts it again"
-        elif past and not past.given_up and (past.kind != "ticket" or bool(past.merge_commit) == closed):
+        elif past and (past.kind != "ticket" or (not past.given_up and bool(past.merge_commit) == closed)):
             self._show_run(cx, view, past)
         verbs = orders.VERBS if run else () if closed else UNSTARTED_VERBS
         view["can"] = [verb for verb in verbs if not orders.why_not(cx, verb, name)]
