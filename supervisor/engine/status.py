@@ -8,7 +8,9 @@ from .context import Context
 from .merge import pull_requests
 from .state import Run, Session, Spending
 
-RunPhase = Literal["running", "fix", "waiting", "blocked", "ready", "pr-open", "merged", "no-ship"]
+RunPhase = Literal[
+    "running", "fix", "waiting", "blocked", "ready", "pr-open", "merged", "no-ship", "archived"
+]
 
 
 def phase(run: Run) -> RunPhase:

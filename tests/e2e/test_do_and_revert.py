@@ -2,6 +2,13 @@
 
 import json
 
+import pytest
+
+from wavedeck.supervisor.engine.jobs import Undo
+from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.jobs.undo import undone_tree
+from wavedeck.supervisor.system.git.command import Git
+
 
 def test_a_task_lands_with_no_board_and_can_be_taken_out_and_done_again(repo):
     repo.settings(template=None, tail='[ship]\nmethod = "squash"\nbranch = "agent/{{ id }}"')
@@ -39,3 +46,11 @@ def test_a_revert_names_dependants_parks_the_ticket_and_stops_at_a_conflict(repo
     assert repo.landed() == {"T-2"} and "status: backlog" in repo.read("tickets/T-1.md")
     assert "reverted" in repo.row("T-1")["reason"]
     assert "reverted" not in [event["code"] for event in repo.events("need")]
+
+
+def test_an_old_record_of_a_merge_by_hand_does_not_take_out_the_commit_that_followed(repo):
+    head = repo.start
+    repo.write("theirs.txt", "A teammate's.\n")
+    repo.commit()
+    with pytest.raises(Refusal, match="merged by hand"):
+        undone_tree(Git(repo.root), Undo(repo.start, "", head, (), "Revert"), repo.start, bool)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from wavedeck.supervisor.agents.states import AgentStatus, Dialog
 from wavedeck.supervisor.engine.agent_jobs import AgentSeen
-from wavedeck.supervisor.engine.inputs import Finished
+from wavedeck.supervisor.engine.inputs import Finished, Noted
 from wavedeck.supervisor.engine.jobs import HandedIn
 from wavedeck.supervisor.service.project.secrets import Secrets
 from wavedeck.supervisor.system.git.worktree_environment import isolated_from
@@ -69,6 +69,7 @@ def test_every_text_of_an_input_is_masked_and_no_commit_is():
     dialog = Dialog("permission", f"curl {SECRET}", (f"Always allow {SECRET}",), "f")
     seen = AgentSeen(1, AgentStatus("prompt", SECRET, dialog, SECRET, screen=SECRET))
     assert SECRET not in repr(secrets.mask_texts(seen))
+    assert SECRET not in repr(secrets.mask_texts(Noted("T-1", "Refused", host=f"{SECRET}.example:443")))
     handed = secrets.mask_texts(Finished(1, HandedIn("abc123abc123", text=SECRET))).result
     assert (handed.head, handed.text) == ("abc123abc123", "[$API_KEY]")
 
