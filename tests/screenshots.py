@@ -1,6 +1,6 @@
 """Makes screenshots/ from the installed console, running the demo in a real terminal.
 
-With the argument `morning`, it makes only those of the summary and of `--all`.
+With the argument `morning`, it makes only those of the summary and of `--all`; with `review`, the review's.
 """
 
 import sys
@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from tests.console.picture import picture
+from tests.console.review_scene import shoot_reviews
 from tests.support.repo import BIN, Repo
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
@@ -107,7 +108,7 @@ def main():
         studio.shoot("no-color", colourless)
         for theme in THEMES:
             studio.shoot(f"theme-{theme}", large, "T", *theme, "Enter", "1")
-        studio.shoot("diff", large, "T", *"dark", "Enter", "d", showing="←→ file")
+        studio.shoot("diff", large, "T", *"dark", "Enter", "[", "+", showing="←→ file")
         select(large, "3", "SHOP-103")
         studio.shoot("inbox", large)
         for key, view in enumerate(("board", "waves", "inbox"), 1):
@@ -171,7 +172,15 @@ def morning():
             studio.shoot(f"{prefix}all", studio.console(size, "--all"), showing="REPOSITORIES")
 
 
+def reviews():
+    with tempfile.TemporaryDirectory(prefix="wd") as home, ExitStack() as stack:
+        repo = Repo(Path(home).resolve())
+        repo.root = create_demo(repo.home, 0.1)
+        stack.callback(repo.close)
+        shoot_reviews(Studio(repo, stack), LARGE, SMALL)
+
+
 if __name__ == "__main__":
-    if sys.argv[1:] != ["morning"]:
-        main()
-    morning()
+    scenes = {"main": main, "morning": morning, "review": reviews}
+    for name in sys.argv[1:] or scenes:
+        scenes[name]()

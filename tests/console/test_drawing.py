@@ -235,8 +235,9 @@ def test_a_diff_is_read_into_numbered_rows():
     )
     edited, renamed = rows_of(text).files
     assert (edited.path, edited.added, edited.removed) == ("my b/file.txt", 1, 1)
-    assert edited.rows[1:4] == [("-", 7, "-- dashes"), ("+", 7, "++ pluses"), (" ", 8, "same")]
-    assert edited.rows[4:] == [("@", 0, "\\ No newline at end of file")]
+    rows = [(row.sign, row.old, row.new, row.text) for row in edited.rows]
+    assert rows[1:4] == [("-", 7, 0, "-- dashes"), ("+", 0, 7, "++ pluses"), (" ", 8, 8, "same")]
+    assert rows[4:] == [("@", 0, 0, "\\ No newline at end of file")]
     assert renamed.path == "new.png" and renamed.rows[0].text == "rename from old.png"
 
 

@@ -59,7 +59,7 @@ async def test_the_panel_has_a_tab_for_each_thing(console):
 
 async def test_the_diff_fills_the_screen_scrolls_and_goes_by_file(console):
     async with console() as you:
-        await you.press("d")
+        await you.press("[", "+")
         await you.sees("shop/cart.py", "11-", "+2 −1", without="NEEDS YOU")
         await you.press("right")
         await you.sees("tests/test_cart.py", without="shop/cart.py")

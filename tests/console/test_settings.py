@@ -8,17 +8,17 @@ import pytest
 from rich.color import Color
 
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.tui.console.actions.action_table import GROUPS
+from wavedeck.tui.console.actions.action_table import GROUPS, REVIEW_GROUPS
 from wavedeck.tui.console.state.keymap import Keymap
 from wavedeck.tui.console.theming import Colours, load_theme
 
 MANUAL = Path(__file__).parents[2] / "docs/console.md"
 
 
-def key_table():
+def key_table(groups=GROUPS):
     rows = [
         f"| {' '.join(f'`{key}`' for key in action.keys.split())} | {action.help} | `{action.name}` |"
-        for group in GROUPS.values()
+        for group in groups.values()
         for action in group
     ]
     return "\n".join(["| Key | Does | Name |", "|---|---|---|", *rows])
@@ -92,18 +92,20 @@ def test_faulty_keys_are_refused(keys, cause):
         Keymap(GROUPS, keys)
 
 
-def test_no_key_has_two_actions():
-    keys = [key for group in GROUPS.values() for action in group for key in action.keys.split()]
+@pytest.mark.parametrize("groups", [GROUPS, REVIEW_GROUPS])
+def test_no_key_has_two_actions(groups):
+    keys = [key for group in groups.values() for action in group for key in action.keys.split()]
     assert len(keys) == len(set(keys))
 
 
 def test_the_manual_has_the_table_of_actions_and_every_role():
     manual = MANUAL.read_text()
     assert key_table() in manual, "Paste the output of `python -m tests.console.test_settings` into it."
+    assert key_table(REVIEW_GROUPS) in manual
     assert all(f"`{role}`" in manual for role in Colours.model_fields)
     example = tomllib.loads(re.search(r"```toml\n(\[keys.*?)```", manual, re.S)[1])
     assert Keymap(GROUPS, example["keys"]).bound["A"] == "approve"
 
 
 if __name__ == "__main__":
-    print(key_table())
+    print(key_table(), key_table(REVIEW_GROUPS), sep="\n\n")

@@ -105,7 +105,7 @@ def test_the_diff_of_work_in_progress_is_shown(held):
         terminal.shows("at work on T-1")
         held.write(".worktrees/T-1/café.txt", "half done\n")
         terminal.press("d")
-        terminal.shows("café.txt", "1+ half done")
+        terminal.shows("café.txt", "1 + half done")
 
 
 def test_it_outlives_its_supervisor_and_respects_down(held):

@@ -15,7 +15,7 @@ from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.queries.offline import open_client
 from wavedeck.supervisor.settings import Settings, load_settings
 
-from .actions.action_table import GROUPS
+from .actions.action_table import GROUPS, REVIEW_GROUPS
 from .actions.catching_up import greet
 from .controller import Controller
 from .feed import Fetched, Lost, StatusArrived
@@ -86,7 +86,8 @@ class Console(App[None], inherit_bindings=False):
         self.set_reactive(App.ansi_theme_dark, AGENT_COLOURS)
         self._refresh_truecolor_filter(AGENT_COLOURS)
         self.stylesheet.set_variables(self.get_css_variables())
-        state = ViewState(Keymap(GROUPS, settings.keys), ThemeStyles(theme), read_only, epic=epic)
+        keys = Keymap(GROUPS, settings.keys, REVIEW_GROUPS)
+        state = ViewState(keys, ThemeStyles(theme), read_only, epic=epic)
         state.repositories = Repositories(everywhere) if everywhere else None
         self.controller = Controller(self, client, settings, state)
 

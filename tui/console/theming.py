@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, ValidationError
-from rich.color import ANSI_COLOR_NAMES
+from rich.color import ANSI_COLOR_NAMES, blend_rgb, parse_rgb_hex
 from rich.style import Style
 from rich.terminal_theme import TerminalTheme
 from textual.theme import Theme as TextualTheme
@@ -99,11 +99,23 @@ class ThemeStyles:
             self._roles["muted"] += " dim"
         if theme.colours.selection == theme.colours.background:
             self._roles["selection"] += " bold"
+        for role, ink in (("added", theme.colours.success), ("removed", theme.colours.error)):
+            ground = self._roles[role]
+            self._roles[f"{role}_word"] = _stronger(ground, ink)
+            if ground == theme.colours.background:
+                self._roles[role] += f" {ink}"
         self.resolve = lru_cache(2048)(self._resolve)
 
     def _resolve(self, style: str, click: tuple[str, ...] = ()) -> Style:
         look = Style.parse(" ".join(self._roles.get(word, word) for word in style.split()))
         return look + Style.from_meta({"click": click}) if click else look
+
+
+def _stronger(ground: str, ink: str) -> str:
+    """The ground behind the words that changed within a line."""
+    if ground in TERMINAL_COLOURS or ink in TERMINAL_COLOURS:
+        return f"{ground} {ink} underline"
+    return blend_rgb(parse_rgb_hex(ground[1:]), parse_rgb_hex(ink[1:]), 0.25).hex
 
 
 def theme_files(user_folder: Path) -> dict[str, Path]:

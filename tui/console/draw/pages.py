@@ -2,30 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
-
-from rich.cells import chop_cells
 
 from wavedeck.supervisor.service.api.views import DetailView, GateView, TicketView
 
 from ...event_looks import quotes_whole_detail
 from ...text import count, duration, one_line
 from ..state.diff_rows import DiffRow, DiffRows
+from .diff_lines import pieces_of, row_lines, tally
 from .fragments import DOT, FLAKY, event_line
 from .labels import time_of_day
 from .rows import Rows
-from .spans import Line, fit, fold, gap, join, measure, span, spread, text_lines, under, wrap
+from .spans import Line, fold, gap, join, measure, span, spread, text_lines, under, wrap
 
 MOST_LINES = 2_000
 MOST_CHARACTERS = 100_000
 MOST_QUOTED = 12
-TOKEN_STYLES = {
-    "Comment": "italic muted", "Keyword": "ready", "String": "attention", "Number": "attention",
-    "Function": "working", "Class": "working", "Builtin": "accent", "Decorator": "accent", "Tag": "working",
-    "Heading": "bold", "Subheading": "bold",
-}  # fmt: skip
-SIGN_STYLES = {"+": ("success", "on added"), "-": ("error", "on removed"), " ": ("muted", "")}
 
 
 @dataclass
@@ -148,29 +141,14 @@ def diff_page(diff: DiffRows, width: int) -> Page:
 def _add_diff(page: Page, diff: DiffRows, width: int) -> Page:
     for at, file in enumerate(diff.files, 1):
         page.files.append(len(page.lines))
-        tally = [span(f" +{file.added}", "success"), span(f" −{file.removed}", "error")]
         place = span(f"  {at}/{len(diff.files)} ", "muted")
-        page.add(under(spread([span(f" {file.path}", "bold")], [*tally, place], width), "on selection"))
-        room = max(width - 7, 2)
+        page.add(under(spread([span(f" {file.path}", "bold")], [*tally(file), place], width), "on selection"))
         for row in file.rows:
-            short = len(row.text) <= room and row.text.isascii()
-            for part, text in enumerate([row.text] if short else chop_cells(row.text, room)):
-                piece = row if short else DiffRow(row.sign, 0 if part else row.number, text)
-                page.lines.append(partial(_diff_line, piece, file.lexer, width))
+            parts = range(len(pieces_of(row.text, width - 7)))
+            page.lines += (partial(_diff_line, row, file.lexer, width, part) for part in parts)
     page.add(*_left_out(sum(file.left_out for file in diff.files), "more line"))
     return page.add(*wrap(diff.diff.cut_notice, width, "italic muted"))
 
 
-@lru_cache(512)
-def _diff_line(row: DiffRow, lexer: Any, width: int) -> Line:
-    if row.sign == "@":
-        return [span(f"    ⋯  {row.text}", "muted")]
-    style, background = SIGN_STYLES[row.sign]
-    code = [span(row.text)]
-    if lexer:
-        # Each line is read alone, so a colour may be wrong inside a long string; the text never is.
-        tokens = [(kind, text.rstrip("\n")) for kind, text in lexer.get_tokens(row.text)]
-        if "".join(text for _, text in tokens) == row.text:
-            code = [span(text, next(filter(None, map(TOKEN_STYLES.get, kind)), "")) for kind, text in tokens]
-    gutter = [span(f"{row.number or '':>5}"[-5:], "muted"), span(f"{row.sign} ", f"bold {style}")]
-    return under(fit([*gutter, *code], width), background)
+def _diff_line(row: DiffRow, lexer: Any, width: int, part: int) -> Line:
+    return row_lines(row, lexer, f"{row.new or row.old or '':>5}"[-5:], width)[part]

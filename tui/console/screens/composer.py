@@ -1,5 +1,7 @@
 """Writing a message, an answer or a reason."""
 
+from typing import ClassVar
+
 from textual.widgets import Input, TextArea
 
 from ..draw.fragments import hint
@@ -10,8 +12,10 @@ NEW_LINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")  # Every terminal can sen
 
 
 class Composer(FieldModal[str]):
+    ON_ENTER: ClassVar = "send"
+
     def __init__(self, state: ViewState, heading: str, draft: str, placeholder: str, is_secret: bool) -> None:
-        keys = [hint("enter", "send", "enter")]
+        keys = [hint("enter", self.ON_ENTER, "enter")]
         field: Input | TextArea
         if is_secret:
             field = Input(placeholder=placeholder, password=True)

@@ -27,6 +27,7 @@ class Action(NamedTuple):
         return self.changes or bool(self.verbs)
 
 
+Groups = Mapping[str, Sequence[Action]]
 NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right"
 KEY = re.compile(rf"\S|(ctrl\+|alt\+)+\w|(ctrl\+|alt\+|shift\+)*({NAMED}|f[1-9]|f1[0-2])")
 PANE_KEY = re.compile(r"(ctrl|alt)\+[a-z]|f\d+")
@@ -36,17 +37,24 @@ SHORT = {"escape": "esc", "down": "↓", "up": "↑", "left": "←", "right": "�
 class Keymap:
     """The table's keys, with the user's laid over them. A key that the user takes is taken from its owner."""
 
-    def __init__(self, groups: Mapping[str, Sequence[Action]], chosen: Mapping[str, str]) -> None:
+    def __init__(self, groups: Groups, chosen: Mapping[str, str], review: Groups | None = None) -> None:
+        """The review has keys of its own. An action that has one name on both screens is rebound on both."""
         self.groups = groups
         self.table = table = {action.name: action for group in groups.values() for action in group}
         self.for_footer = sorted(
             (name for name in table if table[name].footer), key=lambda n: table[n].footer
         )
+        in_review = [action.name for group in (review or {}).values() for action in group]
+        self.review: Keymap = (
+            Keymap(review, {name: chosen[name] for name in in_review if name in chosen}) if review else self
+        )
         taken: dict[str, str] = {}
         for name, keys in chosen.items():
             if name not in table:
-                close = closest(name, table)
-                hint = f"Did you mean {close[0]}?" if close else f"The actions are {', '.join(table)}."
+                if name in in_review:
+                    continue
+                close = closest(name, known := table | self.review.table)
+                hint = f"Did you mean {close[0]}?" if close else f"The actions are {', '.join(known)}."
                 raise Refusal(f"keys.{name}: there is no such action. {hint}")
             for key in re.sub(r"(?<=\S),", " ", keys).split():
                 if not KEY.fullmatch(key):

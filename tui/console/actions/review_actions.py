@@ -1,0 +1,368 @@
+"""What the keys do in a review, and how it keeps in touch with its ticket."""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from wavedeck.supervisor.codes import Verb
+from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.api.diffs import read_diff
+from wavedeck.supervisor.service.api.looks import note_look
+from wavedeck.supervisor.service.api.views import ChangeView, TicketView
+
+from ...text import count
+from ..controller import Controller
+from ..draw.modal_bodies import help_body, order_body
+from ..draw.pages import quoted
+from ..draw.review_lines import KINDS, file_facts
+from ..draw.spans import Line, span, wrap
+from ..feed import off_thread
+from ..screens.chooser import Chooser, Entry
+from ..screens.composer import Composer
+from ..screens.main_screen import LONGEST_PAINT
+from ..screens.question import Question
+from ..screens.reader import Reader
+from ..screens.review_screen import CommentBox, ReviewScreen, SearchBox
+from ..state.diff_rows import DiffRows
+from ..state.review_state import ReviewState, Stop, every_row
+
+GLANCE, WHILE_AT_WORK = 0.1, 3.0  # Seconds between looks at the status, and at an agent's unsaved work.
+LONGEST_WAIT = 10.0
+CONTEXT = 6  # Lines above the place that a jump leads to.
+ELSEWHERE = ("board", "waves", "inbox", "wall", "repositories", "thread", "next")  # These leave the review.
+
+
+async def open_review(console: Controller) -> None:
+    assert console.state.ticket
+    desk = ReviewDesk(console, console.state.ticket)
+    await console.ask(desk.screen)
+    desk.reload()
+    desk.screen.run_worker(desk.watch())
+
+
+class ReviewDesk:
+    def __init__(self, console: Controller, ticket: TicketView) -> None:
+        self.console, self.state, self.client, self.name = (
+            console,
+            console.state,
+            console.client,
+            ticket["id"],
+        )
+        self.reading = ReviewState(ticket, console.app.size.width)
+        self.screen = ReviewScreen(self.state, self.reading, self.do)
+        self.view = self.screen.view
+        self._idle, self._fetching = asyncio.Event(), asyncio.Lock()
+        self._compared: ChangeView | None = None
+        self._news: object = None
+
+    async def do(self, name: str, target: str = "") -> None:
+        """An action; or a file that was clicked, or an action that the review does not have."""
+        # A key typed ahead waits for what the last one asked for.
+        if self.reading.review or name not in ("back", "quit"):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._idle.wait(), LONGEST_WAIT)
+        if not self.screen.is_active:  # An order has closed it meanwhile.
+            if (target or name) in (*ELSEWHERE, "quit"):
+                await self.console.do(target or name)
+            return
+        self.state.notice = None
+        try:
+            if name == "file":
+                self._open_file(target)
+            elif action := self.state.keys.review.table.get(name):
+                if self.state.read_only and action.needs_control:
+                    raise Refusal("This console is read-only.")
+                if inspect.isawaitable(rest := action.run(self)):
+                    await rest
+            else:
+                await self._outside(target or name)
+        except Refusal as refusal:
+            self.console.say(str(refusal), "attention")
+        self.console.redraw()
+
+    async def _outside(self, name: str) -> None:
+        if name in ELSEWHERE:
+            self.leave()
+        elif name not in ("activity", "transcript"):
+            raise Refusal(f"That key works outside the review. {self._key('back')} leaves it.")
+        await self.console.do(name)
+
+    def _key(self, name: str) -> str:
+        return self.state.keys.review.first(name) or f"`{name}`"
+
+    # Looking
+
+    def leave(self) -> None:
+        self.screen.close(None)
+
+    def back(self) -> None:
+        if self.reading.anchor is not None:
+            self.reading.anchor = None
+        elif self.reading.query:
+            self.reading.find("")
+        else:
+            self.leave()
+
+    async def help(self) -> None:
+        own = replace(self.state, keys=self.state.keys.review)
+        await self.console.ask(Reader(self.state, "Keys of the review", partial(help_body, own)))
+
+    def jump(self, kind: str, step: int) -> None:
+        self.reading.go_to(self.reading.beyond(kind, step))
+        self.view.bring_up(0 if self.reading.stop == Stop(self.reading.stop.file) else CONTEXT)
+
+    async def go_on(self) -> None:
+        if self.reading.query:
+            self.jump("match", 1)
+        else:
+            await self._outside("next")
+
+    async def search(self) -> None:
+        reading, start = self.reading, self.reading.cursor
+
+        def seek(query: str | None) -> None:
+            reading.find(query or "")
+            matches = reading.places["match"]
+            reading.go_to(next((at for at in matches if at >= start), matches[0] if matches else start))
+            if matches:
+                self.view.bring_up(CONTEXT)
+            self.console.redraw()
+
+        await self.console.ask(SearchBox(self.state, reading, seek), seek)
+
+    async def choose_file(self) -> None:
+        entries = [
+            Entry(
+                f"#{at}", [KINDS[it.kind], span(f" {it.path}")], file_facts(it, self.reading.unsent[it.path])
+            )
+            for at, it in enumerate(self.reading.diff.files)
+        ]
+        chooser = Chooser(self.state, "Files", entries)
+        await self.console.ask(chooser, lambda at: self._open_file(at[1:]) if at else None)
+
+    def _open_file(self, index: str) -> None:
+        self.reading.anchor = None
+        self.reading.go_to(self.reading.places["file"][int(index)])
+        self.view.bring_up(0)
+        self.console.redraw()
+
+    def switch_layout(self) -> None:
+        self.reading.wants_split = not self.reading.is_split
+        self.reading.arrange()
+        self.reading.is_left = False
+        if self.reading.stops:
+            self.view.bring_up(CONTEXT)
+
+    def switch_side(self) -> None:
+        if not self.reading.is_split:
+            raise Refusal(f"There is one side only. {self._key('split')} shows two.")
+        self.reading.is_left = not self.reading.is_left
+
+    def switch_files(self) -> None:
+        self.reading.wants_files = not self.reading.has_files
+
+    def switch_change(self) -> None:
+        if not (self.reading.review and self.reading.review["since"]):
+            raise Refusal("This is your first look, so all of it is new.")
+        self._turn_to(not self.reading.shows_since)
+
+    def _turn_to(self, since: bool) -> None:
+        reading, stop = self.reading, self.reading.stop
+        reading.shows_since, reading.anchor = since, None
+        reading.arrange()
+        reading.return_to(stop)
+
+    # Commenting and deciding
+
+    def mark_range(self) -> None:
+        if self.reading.anchor is None:
+            self.reading.place()
+        self.reading.anchor = self.reading.cursor if self.reading.anchor is None else None
+
+    async def comment(self) -> None:
+        reading, remark, diff = self.reading, self.reading.stop.remark, self.reading.diff.diff
+        keep: Callable[[str], str]
+        if remark and not remark.is_sent and reading.anchor is None:
+            place, heading, text = (
+                f"#{remark.number}",
+                f"Comment {remark.number}, on {remark.place}",
+                remark.text,
+            )
+            keep = partial(self.client.edit_comment, self.name, remark.number)
+        else:
+            place = reading.place()
+            heading, text = f"Comment on {place}", ""
+            keep = partial(self.client.comment, self.name, place, shown={"old": diff.old, "new": diff.new})
+        drafts, key = self.console.drafts, (place, self.name)
+
+        async def save(text: str) -> None:
+            await off_thread(keep, text)
+            drafts.pop(key, None)
+            reading.anchor = None
+            await self._catch_up()
+
+        def typed(text: str | None) -> None:
+            if text:
+                drafts[key] = text
+                self._work(save(text))
+            self.console.redraw()
+
+        advice = f"The agent gets it when you send the work back with {self._key('reject')}"
+        await self.console.ask(CommentBox(self.state, heading, drafts.get(key, text), advice, False), typed)
+
+    async def delete(self) -> None:
+        if not (remark := self.reading.stop.remark) or remark.is_sent:
+            raise Refusal(
+                f"Move to a comment that is not yet sent. {self._key('next_comment')} finds the next."
+            )
+
+        async def remove() -> None:
+            await off_thread(self.client.delete_comment, self.name, remark.number)
+            await self._catch_up()
+
+        body = partial(quoted, remark.text, style="text")
+        question = Question(self.state, f"Delete comment {remark.number}?", body, {"y": "yes"})
+        await self.console.ask(question, lambda answer: self._work(remove()) if answer else None)
+
+    async def decide(self, verb: Verb) -> None:
+        """The order carries the token that the ticket had when the change on the screen was read."""
+        reading, ticket, unsent = self.reading, self.reading.ticket, self.reading.unsent.total()
+        if not reading.review:
+            raise Refusal("The change has not been shown, so nothing was done.")
+        if reading.is_stale and (verb != "reject" or verb not in ticket["can"]):
+            raise Refusal(f"{self.name} has changed, so nothing was done. {self._key('reload')} shows how.")
+        if verb not in ticket["can"]:
+            self._work(self._explain(verb))
+        elif verb == "reject":
+            await self._reject(ticket, unsent)
+        elif unsent and not (ticket["needs"] and ticket["needs"]["kind"] == "dialog"):
+            keys = f"{self._key('reject')} sends them, and {self._key('delete_comment')} deletes one"
+            raise Refusal(f"It has comments that were not sent. {keys}.")
+        else:
+            body = partial(_confirmation, verb, ticket, reading.whole.diff.new)
+            question = Question(self.state, f"{verb.capitalize()} {self.name}?", body, {"y": "yes"})
+            await self.console.ask(
+                question, lambda yes: self._work(self._order(verb, ticket)) if yes else None
+            )
+
+    async def _explain(self, verb: Verb) -> None:
+        why = await off_thread(self.client.why_not, verb, self.name)
+        self.console.say(why or f"{self.name} has just changed.", "attention")
+
+    async def _reject(self, ticket: TicketView, unsent: int) -> None:
+        drafts, key = self.console.drafts, ("reject", self.name)
+
+        def typed(text: str | None) -> None:
+            if text or (unsent and text is not None):
+                drafts[key] = text
+                self._work(self._order("reject", ticket, text))
+            elif text is not None:
+                self.console.say("Nothing was sent, as there was no text and no comment.", "attention")
+
+        heading = (
+            f"Send {self.name} back with {count(unsent, 'comment')}" if unsent else f"Reject {self.name}"
+        )
+        advice = "Anything more to say? It can be left empty" if unsent else "Why? The agent reads this"
+        await self.console.ask(Composer(self.state, heading, drafts.get(key, ""), advice, False), typed)
+
+    async def _order(self, verb: Verb, ticket: TicketView, text: str = "") -> None:
+        self.console.expect_change([ticket])
+        reply = await off_thread(self.client.act, verb, self.name, text, ticket["token"])
+        self.console.drafts.pop((verb, self.name), None)
+        self.console.record("decision", reply)
+        self.leave()
+        self.console.say(f"✓ {reply}", "success")
+
+    # The supervisor
+
+    def _work(self, work: Awaitable[None]) -> None:
+        async def holding_keys() -> None:
+            try:
+                await work
+            except OSError as error:
+                raise Refusal(str(error)) from None
+            finally:
+                self.console.redraw()
+                self._idle.set()
+
+        self._idle.clear()
+        self.console.later(holding_keys())
+
+    def reload(self) -> None:
+        async def replace_diff() -> None:
+            await self._catch_up(replacing=True)
+            self.console.redraw()
+            with suppress(TimeoutError):  # Keys typed ahead need its layout, and an order its paint.
+                await asyncio.wait_for(self.screen.wait_for_refresh(), LONGEST_PAINT)
+
+        self._work(replace_diff())
+
+    async def watch(self) -> None:
+        """News of the ticket brings its comments up to date, but never moves the diff."""
+        read_at = time.monotonic()
+        while True:
+            await asyncio.sleep(GLANCE)
+            is_live = self._ticket["phase"] in ("running", "fix") and not self.reading.is_stale
+            is_due = (is_live or self.reading.trouble) and time.monotonic() - read_at > WHILE_AT_WORK
+            if self._idle.is_set() and not self.state.outage and (is_due or self._news != self._latest()):
+                await self._catch_up(replacing=not self.reading.review)
+                read_at = time.monotonic()
+                self.console.redraw()
+
+    @property
+    def _ticket(self) -> TicketView:
+        tickets = self.state.snapshot.tickets if self.state.snapshot else {}
+        return tickets.get(self.name, self.reading.ticket)
+
+    def _latest(self) -> object:
+        events = (event for event in reversed(self.state.activity) if event["ticket"] == self.name)
+        return self._ticket, next(events, None)
+
+    def _read(self, change: ChangeView | None) -> DiffRows:
+        return every_row(read_diff(self.client.project, change))
+
+    async def _catch_up(self, replacing: bool = False) -> None:
+        async with self._fetching:
+            # The ticket is taken first, so that its token is never newer than the change.
+            reading, ticket, self._news = self.reading, self._ticket, self._latest()
+            try:
+                review = await off_thread(self.client.review, self.name)
+                if replacing:
+                    whole, since = [
+                        await off_thread(self._read, it) for it in (review["change"], review["since"])
+                    ]
+                elif review["change"] != self._compared:
+                    now = await off_thread(read_diff, self.client.project, review["change"])
+                    shown = reading.whole.diff
+                    reading.is_stale = now.patch != shown.patch or (now.is_cut and now.new != shown.new)
+                    if not reading.is_stale:  # Such as a rebase: the same lines, in another commit.
+                        reading.whole.diff = now
+            except (Refusal, OSError) as error:
+                reading.trouble = str(error)
+                return
+            before, reading.trouble, self._compared = reading.review, "", review["change"]
+            if replacing:
+                is_new_round = bool(review["since"] and review["since"]["rejected"] and since.files)
+                reading.review, reading.whole, reading.since, reading.is_stale = review, whole, since, False
+                self._turn_to(reading.shows_since and bool(review["since"]) if before else is_new_round)
+                if not self.state.read_only and self.screen.is_attached:
+                    note_look(self.client.project, review["ticket"], review["change"])
+            elif before and (before["comments"], before["sent"]) != (review["comments"], review["sent"]):
+                before["comments"], before["sent"] = review["comments"], review["sent"]
+                reading.arrange()
+            if not reading.is_stale:
+                reading.ticket = ticket
+
+
+def _confirmation(verb: Verb, ticket: TicketView, shown: str, width: int) -> list[Line]:
+    lines = order_body([(verb, ticket)], 0, width)
+    if verb == "merge" and ticket["commit"] and ticket["commit"] != shown:
+        warning = (
+            f"! The diff shows its folder, which has moved on from the {ticket['commit'][:7]} handed in."
+        )
+        lines += [[], *wrap(warning, width, "attention")]
+    return lines
