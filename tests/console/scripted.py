@@ -209,6 +209,9 @@ class ScriptedClient:
     def change(self, name):
         return {"old": "1111111", "new": "2222222"}
 
+    def review(self, name):
+        return {"ticket": name, "change": None, "since": None, "comments": [], "sent": []}
+
     def screens(self, names, ansi=False):
         return {name: f"{self.screen}pane of {name}\n\n" for name in names}
 

@@ -97,6 +97,15 @@ async def test_a_refused_comment_is_offered_again(console, client):
         await you.sees("precious")
 
 
+async def test_denying_a_dialog_does_not_claim_to_send_the_comments(console, client):
+    client.now = status([needy("T-4", "dialog", "It asks permission", "rm -r build")])
+    async with console() as you:
+        await you.press("d", "c", *"later", "enter", "x")
+        await you.sees("Reject T-4", "1 unsent")
+        await you.press("escape", "a")
+        await you.sees("Approve T-4?", "rm -r build")
+
+
 async def test_a_change_under_the_reader_is_announced_and_not_merged_unseen(console, client):
     async with console() as you:
         await you.press("d", "m")
@@ -138,7 +147,7 @@ async def test_side_by_side_follows_the_width_and_either_side_takes_a_comment(co
         await you.press("tab", "c", *"old", "enter", "tab", "c", *"new", "enter", "|")
         await you.sees("Comment 2", without="tab other side")
         assert client.kept == [("shop/cart.py:-11", "old"), ("shop/cart.py:12", "new")]
-        assert "return sum(" in row_with(you, "▌   12") and "✎2" in row_with(you, "M cart.py")
+        assert "return sum(" in row_with(you, "▌     12") and "✎2" in row_with(you, "M cart.py")
         await you.press("|")
         await you.resizes(80, 24)
         await you.sees(without="Files")
@@ -220,7 +229,7 @@ async def test_a_comment_from_elsewhere_appears_and_no_search_leaves_n_to_the_ne
         client.comment("T-4", "shop/cart.py:10", "From the command", {"old": "base", "new": "c1"})
         client.push(event("T-4", "comment", "Comment 1"))
         await you.sees("From the command")
-        assert "in cents" in row_with(you, "▌   11")
+        assert "in cents" in row_with(you, "▌     11")
         await you.press("n")
         await eventually(lambda: you.state.selected == "T-7" and not you.dialog, 30, you.screen)
 

@@ -100,12 +100,22 @@ def test_the_key_that_leaves_a_pane_can_be_rebound(held):
         terminal.shows("q quit", without=IN_PANE)
 
 
-def test_the_diff_of_work_in_progress_is_shown(held):
+def test_work_in_progress_is_reviewed_and_its_comments_outlive_the_console(held):
     with console(held) as terminal:
         terminal.shows("at work on T-1")
         held.write(".worktrees/T-1/café.txt", "half done\n")
         terminal.press("d")
         terminal.shows("café.txt", "1 + half done")
+        terminal.press("c", *"Finish it", "Enter", "q")
+        terminal.shows("[exit 0]")
+    with console(held) as terminal:
+        terminal.shows("at work on T-1")
+        terminal.press("d")
+        terminal.shows("Comment 1  café.txt:1", "Finish it")
+        held.write(".worktrees/T-1/café.txt", "all done\n")
+        terminal.shows("This is how it was", "half done")
+        terminal.press("R")
+        terminal.shows("1 + all done", "│ half done", "1 file changed since you looked")
 
 
 def test_it_outlives_its_supervisor_and_respects_down(held):

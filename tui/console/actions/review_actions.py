@@ -41,7 +41,7 @@ async def open_review(console: Controller) -> None:
     desk = ReviewDesk(console, console.state.ticket)
     await console.ask(desk.screen)
     desk.reload()
-    desk.screen.run_worker(desk.watch())
+    desk.screen.set_interval(GLANCE, desk.glance)
 
 
 class ReviewDesk:
@@ -58,6 +58,7 @@ class ReviewDesk:
         self._idle, self._fetching = asyncio.Event(), asyncio.Lock()
         self._compared: ChangeView | None = None
         self._news: object = None
+        self._read_at = time.monotonic()
 
     async def do(self, name: str, target: str = "") -> None:
         """An action; or a file that was clicked, or an action that the review does not have."""
@@ -230,7 +231,7 @@ class ReviewDesk:
 
     async def decide(self, verb: Verb) -> None:
         """The order carries the token that the ticket had when the change on the screen was read."""
-        reading, ticket, unsent = self.reading, self.reading.ticket, self.reading.unsent.total()
+        reading, ticket, unsent = self.reading, self.reading.ticket, self.reading.to_send
         if not reading.review:
             raise Refusal("The change has not been shown, so nothing was done.")
         if reading.is_stale and (verb != "reject" or verb not in ticket["can"]):
@@ -239,7 +240,7 @@ class ReviewDesk:
             self._work(self._explain(verb))
         elif verb == "reject":
             await self._reject(ticket, unsent)
-        elif unsent and not (ticket["needs"] and ticket["needs"]["kind"] == "dialog"):
+        elif unsent:
             keys = f"{self._key('reject')} sends them, and {self._key('delete_comment')} deletes one"
             raise Refusal(f"It has comments that were not sent. {keys}.")
         else:
@@ -301,17 +302,20 @@ class ReviewDesk:
 
         self._work(replace_diff())
 
-    async def watch(self) -> None:
+    def glance(self) -> None:
         """News of the ticket brings its comments up to date, but never moves the diff."""
-        read_at = time.monotonic()
-        while True:
-            await asyncio.sleep(GLANCE)
-            is_live = self._ticket["phase"] in ("running", "fix") and not self.reading.is_stale
-            is_due = (is_live or self.reading.trouble) and time.monotonic() - read_at > WHILE_AT_WORK
-            if self._idle.is_set() and not self.state.outage and (is_due or self._news != self._latest()):
-                await self._catch_up(replacing=not self.reading.review)
-                read_at = time.monotonic()
-                self.console.redraw()
+        if self._fetching.locked() or not self._idle.is_set() or self.state.outage:
+            return
+        is_live = self._ticket["phase"] in ("running", "fix") and not self.reading.is_stale
+        is_due = (is_live or self.reading.trouble) and time.monotonic() - self._read_at > WHILE_AT_WORK
+
+        async def look_again() -> None:
+            await self._catch_up(replacing=not self.reading.review)
+            self._read_at = time.monotonic()
+            self.console.redraw()
+
+        if is_due or self._news != self._latest():
+            self.console.later(look_again())
 
     @property
     def _ticket(self) -> TicketView:

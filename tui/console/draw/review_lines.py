@@ -40,10 +40,10 @@ def file_heading(file: FileRows, width: int, is_chosen: bool) -> Line:
     return under(line, "on selection" if is_chosen else "on surface")
 
 
-def stop_lines(stop: Stop, width: int, digits: int, query: str, side: str) -> list[Line]:
+def stop_lines(stop: Stop, width: int, query: str, side: str) -> list[Line]:
     """`side` is where the cursor or the range is on it: "left", "right", or nowhere."""
     file, left, right, remark, is_split = stop
-    half = (width - 1) // 2
+    half, digits = (width - 1) // 2, file.digits if file else 0
     if remark:
         start, end = (0, width) if not is_split else (0, half) if remark.is_left else (half + 1, width)
         indent = digits + 1 if is_split else 2 * digits + 2

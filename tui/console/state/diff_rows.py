@@ -1,5 +1,6 @@
 """A diff as rows that are safe to show. They are made off the interface's thread."""
 
+import os
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -10,7 +11,6 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from wavedeck.supervisor.service.api.diffs import Diff, FileDiff
-from wavedeck.supervisor.system.git.command import readable
 
 from ...text import plain
 
@@ -38,13 +38,14 @@ class DiffRow:
 
 class FileRows:
     def __init__(self, file: FileDiff, most: int) -> None:
-        self.path, self.kind = readable(file.new_path or file.old_path or ""), file.kind
-        self.old_path, self.is_binary = readable(file.old_path or ""), file.is_binary
+        self.path, self.kind = _name(file.new_path or file.old_path), file.kind
+        self.old_path, self.is_binary = _name(file.old_path), file.is_binary
         self.added, self.removed = (sum(h.count_lines(sign) for h in file.hunks) for sign in (b"+", b"-"))
         self.lexer = _lexer(PurePosixPath(self.path).suffix.lstrip(".").lower())
         rows = _rows(file)
         self.rows = list(islice(rows, most))
         self.left_out = sum(1 for _ in rows)
+        self.digits = max([3, *(len(str(max(row.old, row.new))) for row in self.rows[-3:])])
         before: list[DiffRow] = []
         for sign, group in groupby(self.rows, lambda row: row.sign):
             run = list(group)
@@ -72,8 +73,11 @@ class DiffRows:
             self.files.append(FileRows(file, room))
             room -= len(self.files[-1].rows)
         self.added, self.removed = sum(f.added for f in self.files), sum(f.removed for f in self.files)
-        last = (max(row.old, row.new) for file in self.files for row in file.rows[-3:])
-        self.digits = max(2, len(str(max(last, default=0))))
+
+
+def _name(path: str | None) -> str:
+    """As a comment names it, even if it is not UTF-8."""
+    return os.fsencode(path or "").decode(errors="replace")
 
 
 def _pair(fewer: list[DiffRow], more: list[DiffRow]) -> None:

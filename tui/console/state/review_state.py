@@ -75,6 +75,12 @@ class ReviewState:
         return wanted and bool(self.diff.files or not self.review)
 
     @property
+    def to_send(self) -> int:
+        """The comments that wait on a decision. Answering an agent's dialog leaves them where they are."""
+        need = self.ticket["needs"]
+        return 0 if need and need["kind"] == "dialog" else self.unsent.total()
+
+    @property
     def stop(self) -> Stop:
         return self.stops[self.cursor] if self.stops else Stop(None)
 

@@ -118,7 +118,7 @@ class DiffView(LineView):
         if index in reading.chosen:
             side = "left" if stop.left and (reading.is_left or not stop.right) else "right"
         width = max(self.container_size.width, NARROWEST)
-        return self._draw(stop, width, reading.diff.digits, reading.query, side)
+        return self._draw(stop, width, reading.query, side)
 
     def _moved(self, spot: Spot, rows: int) -> Spot:
         last = len(self.reading.stops) - 1

@@ -116,7 +116,7 @@ class ChangedFiles(ReviewPart):
 class ReviewKeys(ReviewPart):
     def make_rows(self, width: int, height: int) -> Rows:
         reading, stop, key = self.reading, self.reading.stop, self.key
-        can, unsent, keys = reading.ticket["can"], reading.unsent.total(), self.state.keys.review
+        can, unsent, keys = reading.ticket["can"], reading.to_send, self.state.keys.review
         is_own = bool(stop.remark and not stop.remark.is_sent)
         is_line = bool((row := reading.row_at(stop)) and row.sign != "@")
         may_pass = not (unsent or reading.is_stale)
