@@ -17,7 +17,7 @@ from tests.support.waiting import until
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.queries.offline import open_client
-from wavedeck.tui.demo import EPIC, create_demo
+from wavedeck.tui.demo import EPIC, confine_demo, create_demo, isolated
 
 FOLDER = Path(__file__).parents[1] / "screenshots"
 LARGE, SMALL = (140, 40), (80, 24)
@@ -149,7 +149,7 @@ def billing(repo):
         other.write(file := f"tickets/{name}.md", other.read(file).replace(f"Part {name}", title))
     other.write("tickets/E-1.md", other.read("tickets/E-1.md").replace("The epic", "Refunds"))
     other.commit()
-    other.script("PAY-1", """report '{"status":"ask","summary":"Should half a cent go to the customer?"}'""")
+    other.script("PAY-1", """report '{"status":"ask","question":"Should half a cent go to the customer?"}'""")
     other.run(expect=3)
     other.wavedeck("merge", "PAY-3")
     other.await_phase("PAY-3", "merged")
@@ -160,11 +160,13 @@ def morning():
     with tempfile.TemporaryDirectory(prefix="wd") as home, ExitStack() as stack:
         repo = Repo(Path(home).resolve())
         repo.root = create_demo(repo.home, 0.5)
+        with isolated(repo.home):
+            confine_demo(repo.root)
         stack.callback(repo.close)
         studio = Studio(repo, stack)
         repo.wavedeck("run", EPIC, "--yes", "--detach")
         stack.callback(billing(repo).close)
-        waiting = [("SHOP-103", "dialog"), ("SHOP-104", "merge")]
+        waiting = [("SHOP-103", "plan"), ("SHOP-106", "merge"), ("SHOP-108", "merge")]
         studio.play(lambda now: all(needs(now[name]) == kind for name, kind in waiting), waiting)
         for prefix, size in (("", LARGE), ("small-", SMALL)):
             (terminal := studio.console(size)).shows("1 Board", "SHOP-103")

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.repo import BIN
 from tests.support.waiting import until
+from wavedeck.supervisor.system.sandbox.availability import trouble
 
 
 @pytest.fixture
@@ -39,7 +40,8 @@ def test_the_demo_lands_everything_despite_its_mishaps(repo, demo):
     process = demo("--pace", "0", "--keep")
     said = process.communicate()[0]
     assert process.returncode == 0, said
-    for words in ("stand-in", "Checks failed", "Conflict in shop/fees.py", "asks permission", "10 merged"):
+    asked = ["Denied"] if trouble() else ["Allowed by rule", "· confined"]
+    for words in ("stand-in", "Checks failed", "Conflict in shop/fees.py", "10 merged", *asked):
         assert words in said
     assert "SHOP-108  restart" in said
     until(lambda: not left_behind(repo), what=lambda: left_behind(repo))

@@ -19,6 +19,7 @@ class StandIn:
         self.stage = stage
         self.ticket = os.environ["WAVEDECK_TICKET"]
         self.part = PARTS[self.ticket]
+        self.cases = " and ".join(name.replace("_", " ") for name in self.part.cases)
 
     def take(self, prompt: str) -> None:
         if os.environ["WAVEDECK_ROLE"] == "reviewer":
@@ -45,8 +46,10 @@ class StandIn:
     def plan(self) -> None:
         self.stage.say(self.part.body)
         self.stage.work("Planning", 2)
-        cases = ", ".join(name.replace("_", " ") for name in self.part.cases)
-        steps = [f"1. Add {self.part.source_file}.", f"2. Test in {self.part.test_file} that it {cases}."]
+        steps = [
+            f"1. Add {self.part.source_file}.",
+            f"2. Test in {self.part.test_file} that it {self.cases}.",
+        ]
         self.stage.say("The plan:")
         self.stage.show(steps, "")
         self.report("done", outputs={"plan": "\n".join(steps)})
@@ -74,7 +77,7 @@ class StandIn:
             stage.say("That is simple enough not to need a test run.", YELLOW)
         else:
             self.run_tests()
-        self.hand_in(part.title)
+        self.hand_in(part.title, f"Added {part.source_file}, and tests that it {self.cases}.")
 
     def may_look_up_postcodes(self) -> bool:
         self.stage.work("Thinking", 1.5)
@@ -116,11 +119,11 @@ class StandIn:
         self.stage.work("Running the tests", 0.5)
         self.run("python -m unittest", [sys.executable, *CHECK])
 
-    def hand_in(self, message: str) -> None:
+    def hand_in(self, message: str, summary: str = "") -> None:
         self.stage.work("Committing", 0.5)
         subprocess.run(["git", "add", "shop", "tests"], capture_output=True)
         self.run("git commit", ["git", "commit", "-m", message])
-        self.report("done", summary=message)
+        self.report("done", summary=summary or f"{message}.")
 
     def run(self, shown: str, command: list[str]) -> None:
         done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)

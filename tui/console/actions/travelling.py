@@ -8,7 +8,7 @@ from wavedeck.supervisor.service.queries.offline import open_client
 
 from ..controller import Controller
 from ..screens.overview import Overview
-from ..state.repositories import Place
+from ..state.repositories import Destination
 from ..state.status_index import StatusIndex
 from ..state.view_state import ViewState
 
@@ -21,7 +21,7 @@ async def open_overview(console: Controller) -> None:
     if not console.state.repositories:
         raise Refusal("This console shows one repository. `wavedeck --all` shows them all.")
 
-    async def chosen(place: Place | None) -> None:
+    async def chosen(place: Destination | None) -> None:
         try:
             if place:
                 travel_to(console, place)
@@ -31,7 +31,7 @@ async def open_overview(console: Controller) -> None:
     await console.ask(Overview(console.state), chosen)
 
 
-def travel_to(console: Controller, place: Place) -> None:
+def travel_to(console: Controller, place: Destination) -> None:
     """The status that the overview had is shown at once, so that the next key finds its ticket."""
     state = console.state
     assert state.repositories

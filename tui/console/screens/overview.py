@@ -4,7 +4,7 @@ from textual import events
 
 from ..draw.fragments import hint
 from ..draw.spans import Line, span
-from ..state.repositories import Place
+from ..state.repositories import Destination
 from ..state.view_state import ViewState
 from ..widgets.repository_list import RepositoryList
 from .modal import Modal
@@ -12,18 +12,18 @@ from .modal import Modal
 MOVES = {"down": 1, "up": -1, "page_down": 10, "page_up": -10, "first": -(10**9), "last": 10**9}
 
 
-class Overview(Modal[Place]):
+class Overview(Modal[Destination]):
     """Ends with the place to go to."""
 
     def __init__(self, state: ViewState) -> None:
-        self._list = RepositoryList(state, Place(state.root, state.selected))
+        self._list = RepositoryList(state, Destination(state.root, state.selected))
         first = state.keys.first
         keys = [hint(first("next"), "next need", "next"), hint("enter", "open", "enter"), hint("↑↓", "move")]
         keys += [hint("esc", "back", "escape") if state.root else [], hint(first("quit"), "quit", "quit")]
         super().__init__(state, "≋ wavedeck · All repositories", keys, self._list)
 
     @property
-    def _places(self) -> list[Place]:
+    def _places(self) -> list[Destination]:
         return self.state.repositories.places if self.state.repositories else []
 
     def show(self) -> None:
@@ -54,4 +54,4 @@ class Overview(Modal[Place]):
 
     def on_click(self, event: events.Click) -> None:  # type: ignore[override]
         if (click := event.style.meta.get("click")) and click[0] == "go":
-            self.close(Place(*click[1:]))
+            self.close(Destination(*click[1:]))

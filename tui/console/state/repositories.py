@@ -7,7 +7,7 @@ from wavedeck.supervisor.service.api.views import RepositoryView, TicketView
 from .status_index import urgency
 
 
-class Place(NamedTuple):
+class Destination(NamedTuple):
     """A repository, or a ticket in it. Two repositories may use the same ids."""
 
     root: str
@@ -18,18 +18,18 @@ class Repositories:
     def __init__(self, views: list[RepositoryView]) -> None:
         self.views = {view["root"]: view for view in sorted(views, key=lambda it: (it["name"], it["root"]))}
         needy = [
-            (Place(root, ticket["id"]), ticket)
+            (Destination(root, ticket["id"]), ticket)
             for root, view in self.views.items()
             for ticket in (view["status"]["tickets"] if view["status"] else ())
             if ticket["needs"]
         ]
-        self.needs: dict[Place, TicketView] = dict(sorted(needy, key=lambda pair: urgency(pair[1])))
-        self.places = [*self.needs, *map(Place, self.views)]
+        self.needs: dict[Destination, TicketView] = dict(sorted(needy, key=lambda pair: urgency(pair[1])))
+        self.places = [*self.needs, *map(Destination, self.views)]
 
     def waiting_outside(self, root: str) -> int:
         return sum(place.root != root for place in self.needs)
 
-    def need_after(self, root: str) -> Place | None:
+    def need_after(self, root: str) -> Destination | None:
         """The first of the next repository that has one, so that going on and on reaches them all."""
         roots = list(self.views)
         at = roots.index(root) if root in roots else -1

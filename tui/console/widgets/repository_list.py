@@ -8,12 +8,13 @@ from ..draw.fragments import bar, cursor, gist_of, holds_up
 from ..draw.labels import COLUMNS, state_label, waited
 from ..draw.rows import Rows
 from ..draw.spans import Line, fit, gap, join, span, spread, under
-from ..state.repositories import Place, Repositories
+from ..state.repositories import Destination, Repositories
 from ..state.status_index import COLUMN_OF
 from ..state.view_state import ViewState
 from .line_view import LineView
 
 WIDEST_NAME = 20
+COUNTED = {name: label.word for name, label in COLUMNS.items()} | {"needs": "for you"}
 RUN_LOOKS = {
     "moving": ("● running", "working"),
     "stalled": ("◆ waits for you", "attention"),
@@ -24,7 +25,7 @@ RUN_LOOKS = {
 
 
 class RepositoryList(LineView):
-    def __init__(self, state: ViewState, place: Place) -> None:
+    def __init__(self, state: ViewState, place: Destination) -> None:
         super().__init__(state)
         self.place, self._row = place, 0
 
@@ -33,8 +34,10 @@ class RepositoryList(LineView):
         assert every
         widest = min(WIDEST_NAME, max((len(view["name"]) for view in every.views.values()), default=0))
         lines: list[Line] = []
+        is_roomy = 3 * len(every.places) + 4 <= height
 
-        def add(place: Place, left: Line, right: Line, beneath: Line) -> None:
+        def add(place: Destination, left: Line, right: Line, beneath: Line) -> None:
+            lines.extend([[]] * is_roomy)
             if selected := place == self.place:
                 self._row = len(lines)
             name = fit([span(every.views[place.root]["name"], "bold ready")], widest)
@@ -49,11 +52,11 @@ class RepositoryList(LineView):
             add(place, *self._need(ticket))
         lines += [[], [span(f"REPOSITORIES {len(every.views):,}", "bold muted")]]
         for root, view in every.views.items():
-            add(Place(root), *_standing(view, width))
+            add(Destination(root), *_standing(view, width))
         return Rows.of(lines)
 
     def wanted_top(self) -> int:
-        return max(min(self.top, self._row - 2), self._row + 2 - self.room)
+        return max(min(self.top, self._row - 3), self._row + 2 - self.room)
 
     def _need(self, ticket: TicketView) -> tuple[Line, Line, Line]:
         left = [span(ticket["id"], "bold"), span(f"  {ticket['title']}")]
@@ -72,13 +75,13 @@ def _heading(every: Repositories) -> Line:
 def _standing(view: RepositoryView, width: int) -> tuple[Line, Line, Line]:
     if not (status := view["status"]) or not (run := status["run"]):
         return [span(view["root"], "muted")], [], [span(f"✗ {view['fault']}", "error")]
-    counts = Counter("needs" if it["needs"] else COLUMN_OF[it["phase"]] for it in status["tickets"])
+    counts = Counter[str]("needs" if it["needs"] else COLUMN_OF[it["phase"]] for it in status["tickets"])
     done, total = counts["done"], counts.total()
     shares = bar([(done, "━", "success"), (total - done, "┄", "muted")], width // 8)
     left = [span(status["epic"] or "All runs", "bold"), span(f"  {status['title']}")]
     facts = [[span(*RUN_LOOKS[run["state"]])], [span("‖ paused", "attention")] * status["paused"]]
     facts += ([span(f"✗ {error}", "error")] for error in status["errors"][:1])
-    facts += ([span(f"{n:,} {COLUMNS[name].word}", "muted")] for name in COLUMNS if (n := counts[name]))
+    facts += ([span(f"{n:,} {word}", "muted")] for name, word in COUNTED.items() if (n := counts[name]))
     return (
         left,
         [gap(2), *shares, span(f"{done:,}/{total:,}".rjust(7), "bold")],
