@@ -187,6 +187,7 @@ def on_launched(cx: Context, run: Run, session: Session, job: Launch, launched: 
     session.pane, session.command, session.interactive = launched.pane, launched.command, launched.interactive
     session.conversation = launched.conversation or session.conversation
     session.report_due = has_turn(run, session)
+    session.resumed &= launched.conversation == job.conversation  # Not so if its sandbox came or went.
     verb = "Resumed" if session.resumed else "Started"
     model = f", with {job.model}" if job.model else ""
     cx.emit(
