@@ -31,6 +31,7 @@ class World:
     reverts_read: frozenset[str] = frozenset()  # Merges that `revert` took out before this was read.
     can_confine: bool = False  # A sandbox can start.
     known_agents: frozenset[str] = frozenset()  # Those whose programs are known to work in one.
+    unset_variables: tuple[str, ...] = ()  # Named in `sandbox.env`, but not in the environment.
     local_time: Callable[[float], datetime] = _in_utc  # As the operator's clock shows a time.
     _plans: dict[object, Plan] = field(default_factory=dict, init=False, compare=False)
 

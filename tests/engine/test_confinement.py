@@ -71,3 +71,31 @@ def test_turning_it_off_takes_effect_at_the_next_launch():
     assert world.state.runs["T-1"].confined
     world.order("restart", "T-1")
     assert not world.run(until=lambda: len(world.launches) == 2).state.runs["T-1"].confined
+
+
+def test_no_fixer_is_paid_for_a_base_that_lacks_a_variable():
+    class NeedsDatabase(Noting):
+        def passes(self, edits):
+            return not self.world.unset_variables
+
+    world = NeedsDatabase().start()
+    world.see(unset_variables=("DATABASE_URL",))
+    need = world.run().state.runs["T-1"].need
+    assert need.code == "base-broken" and "DATABASE_URL" in world.said("T-1", "need")[-1]
+    world.see(unset_variables=())
+    world.order("retry", "T-1")
+    assert world.run().finished and {job.launch.role for job in world.launches} == {"ticket"}
+
+
+@pytest.mark.parametrize(("kept", "verb"), [(True, "Resumed"), (False, "Started")])
+def test_a_launch_is_called_resumed_only_if_its_conversation_went_on(kept, verb):
+    class Moved(Noting):
+        def is_interactive(self, launch):
+            return True
+
+        def _do_launch(self, job):
+            return super()._do_launch(job if kept else replace(job, conversation=None))
+
+    world = Moved().start()
+    world.run(until=lambda: world.said("T-1", "launch")).order("restart", "T-1")
+    assert [text.split()[0] for text in world.run().said("T-1", "launch")] == ["Started", verb]

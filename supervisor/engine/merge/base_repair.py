@@ -17,6 +17,14 @@ def _active_fixer(cx: Context) -> Run | None:
 
 
 def await_fixer(cx: Context, run: Run, fault: str) -> None:
+    # After `down` or a reboot the environment may be another shell's, which no change to the code mends.
+    if run.confined and (unset := ", ".join(cx.world.unset_variables)):
+        reason = (
+            f"The checks fail on {cx.settings.base} too, and sandbox.env names what is not set: {unset}. "
+            "Set it, use `wavedeck down` and `wavedeck resume`, and retry; or take it out of sandbox.env"
+        )
+        transitions.block(cx, run, "base-broken", reason, fault)
+        return
     if run.count("fixer rounds") > MAX_ROUNDS:
         reason = f"The checks still fail on {cx.settings.base} itself, after {MAX_ROUNDS} fixer rounds"
         transitions.block(cx, run, "base-broken", reason, fault)

@@ -1,6 +1,5 @@
 """Whether work will be confined, and why not. Cheap to import."""
 
-import fnmatch
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -90,7 +89,7 @@ def sandbox_doubts(config: Config) -> Iterator[str]:
         elif key == "write" and config.project.root.is_relative_to(path):
             yield f"`write` names {name}, which may let agents change your checkout and its git hooks."
     for name in box.env:
-        if not fnmatch.filter(config.env, name):
+        if name in config.unset_variables:
             yield f"`env` names {name}, which is not set here."
         elif not name.strip("*"):
             yield f"`env` names {name}, which passes every token of yours to agents."

@@ -1,5 +1,6 @@
 """The base's settings, and what they name: its tracker, agent profiles and templates."""
 
+import fnmatch
 import os
 import re
 import shutil
@@ -172,6 +173,10 @@ class Config:
     def known_agents(self) -> frozenset[str]:
         """Those whose programs are known to work in a sandbox."""
         return frozenset(n for n, p in self.profiles.items() if p.program and p.program == p.sandbox.program)
+
+    @property
+    def unset_variables(self) -> tuple[str, ...]:
+        return tuple(name for name in self.written.sandbox.env if not fnmatch.filter(self.env, name))
 
     @cached_property
     def sandbox_trouble(self) -> str | None:

@@ -196,6 +196,7 @@ class _Reading:
             reverted=reverted,
             reverts_read=frozenset(merge.commit for merge in request.landings.merged if merge.undone_by),
             known_agents=config.known_agents,
+            unset_variables=config.unset_variables,
             local_time=datetime.fromtimestamp,
             can_confine=starts_work and config.can_confine,
         )
