@@ -216,7 +216,10 @@ async def test_read_only_looks_without_a_trace_and_an_empty_diff_takes_any_key(c
         await you.sees("No change yet.", "This console is read-only.", without="m merge")
         await you.press("?")
         await you.sees("s            Side by side", without="Delete this comment")
-        await you.press("escape", "o")
+        await you.resizes(80, 6)
+        await you.press("escape", "j")
+        await you.resizes(80, 24)
+        await you.press("o")
         await you.sees("2 Waves")
     assert not looks_at(client.project, "T-4")
 

@@ -44,9 +44,11 @@ class DiffView(LineView):
 
     def step(self, step: int) -> None:
         """A stop that is taller than the view is scrolled through."""
+        if not self.reading.stops:
+            return
         cursor = self.reading.cursor
-        lines = len(self._lines(cursor)) if self.reading.stops else 0
-        end = (cursor, lines - 1) if step > 0 else self._moved((cursor, 0), -1) if lines else (0, 0)
+        lines = len(self._lines(cursor))
+        end = (cursor, lines - 1) if step > 0 else self._moved((cursor, 0), -1)
         if lines > self._height - MARGIN and end not in self._spots:
             self._first = self._moved(self._first, step)
         else:
