@@ -51,11 +51,28 @@ def test_a_day(repo):
         assert visited.stat().st_mtime > evening + 3600
         step("n", sees=["holds up 1 ticket", "1 Board"], without="What happened")
 
+        step("D", text="Mend the typo", sees=["Start this task?", "Mend the typo"])
+        step("a", sees=["do-1", "Finished in"])
+        step("e", sees=["Epics"])
+        step(*"E-1", "Enter", sees=["Part T-7"], without="Epics")
+
         go_to(terminal, "T-6")
         step("U", sees=["priority next"])
 
+        # A comment on a line goes back, and the second look shows only what came of it.
+        go_to(terminal, "T-2")
+        step("d", sees=["T-2 turn 1"])
+        step("G", "c", text="Say more here", sees=["Comment 1", "send 1 comment"])
+        step("x", "Enter", sees=["1 Board"])
+        until(lambda: "turn 2" in repo.read(".worktrees/T-2/T-2.out"))
+        terminal.shows("m merge")
+        step("d", sees=["since you sent it back", "T-2 turn 2", "Say more here"])
+        step("Escape", sees=["1 Board"])
+
         # Take over in a shell, and hand the work in.
         go_to(terminal, "T-3")
+        step("E", sees=["No editor is set", "Press enter"])
+        step("Enter", sees=["1 Board"])
         step("!", sees=["`exit` returns to wavedeck"])
         terminal.type("echo by hand > T-3.out; exit\n")
         terminal.shows("1 Board")
@@ -84,10 +101,9 @@ def test_a_day(repo):
         step("R", sees=["Revert T-1?", "parks T-1"])
         step("y", sees=["revert-T-1", "Finished in"])
 
-        step("D", text="Mend the typo", sees=["Start this task?", "Mend the typo"])
-        step("a", sees=["do-1", "Finished in"], without="revert-T-1  ")
         step("q", sees=["[exit 0]"])
 
     until(lambda: repo.landed() == {"T-2", "T-3", "T-4", "T-6", "do-1"}, what=repo.landed)
     assert (repo.read("T-3.out"), repo.read("T-4.out")) == ("by hand\n", "big\n")
+    assert "T-2.out:1" in (told := repo.read("../prompt-T-2-implement-2")) and "Say more here" in told
     assert {"T-1": "backlog", "T-5": "archived", "T-7": "backlog"}.items() <= repo.phases().items()
