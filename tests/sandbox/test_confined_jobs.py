@@ -262,3 +262,15 @@ async def test_nodes_warnings_are_muted_only_if_it_may_warn_of_the_proxy(
         repo.write("../node/include/node/node_version.h", f"#define NODE_MAJOR_VERSION {major}\n")
     monkeypatch.setenv("PATH", f"{node.parent}:{repo.env['PATH']}")
     assert await bench.gate("echo $NODE_NO_WARNINGS") == muted
+
+
+async def test_the_rebase_that_a_rewritten_base_calls_for_runs_inside(bench, repo):
+    repo.write("mistake", "dropped\n")
+    repo.commit()
+    head = (await bench.hand_in({"work": "kept\n"})).head
+    repo.git("reset", "-q", "--hard", "HEAD~")
+    advice = (await bench.build(head)).reason.rpartition(": ")[2]
+    assert advice.startswith("wavedeck shell T-1 -- git rebase ")
+    await bench.sh(advice.partition(" -- ")[2])
+    built = await bench.build((await bench.hand_in()).head)
+    assert repo.git("diff", "--name-only", "main", built.commit) == "work"

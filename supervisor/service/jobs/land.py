@@ -54,10 +54,16 @@ def _build(cx: JobContext, job: Build) -> Built | Obstacle:
     if repo.contains(job.onto, job.head):
         return Built("contained", job.onto, authored=_was_committed_on(cx, job.checkout.branch))
     if dropped := cx.base(job).dropped_from(job.head, tip):
-        base, folder = cx.base(job).name, job.checkout.folder
+        base, checkout = cx.base(job).name, job.checkout
+        # Outside the sandbox, a rebase would run hooks that the ticket may have changed.
+        git = (
+            f"wavedeck shell {checkout.ticket} -- git"
+            if job.settings.confined
+            else f"git -C {checkout.folder}"
+        )
         return Obstacle(
             f"{base} was rewritten, and the branch would bring back {dropped[:7]}. "
-            f"First run: git -C {folder} rebase --onto {base} {dropped[:12]}"
+            f"First run: {git} rebase --onto {base} {dropped[:12]}"
         )
     # What was squashed or rebased into the base must still count as shared history.
     rewritten = [commit for commit in job.shipped if not repo.contains(job.onto, commit)]
