@@ -158,3 +158,17 @@ async def test_a_commit_that_a_blocker_took_back_goes_once(bench, repo):
     assert bench.git("ls-files").split() == ["kept", "notes.txt", "own"]
     head = (await bench.hand_in({"dropped": "wanted after all\n"})).head
     assert not (await bench.do(update)).conflicts and bench.git("rev-parse", "HEAD") == head
+
+
+@pytest.mark.parametrize("rewrite", [("reset", "--hard", "HEAD~"), ("commit", "--amend", "-m", "Reworded")])
+async def test_a_rewrite_of_the_base_is_known_even_with_its_reflog_expired(bench, repo, rewrite):
+    (repo.root / ".git/wavedeck").mkdir(exist_ok=True)
+    repo.write("oops.txt", "a secret")
+    repo.commit()
+    await bench.prepare()
+    repo.git(*rewrite)
+    repo.git("reflog", "expire", "--expire=now", "--all")
+    repo.git("gc", "-q", "--prune=now")
+    handed_in = await bench.hand_in({"a": "a"})
+    assert handed_in.files == ("a",)
+    assert isinstance(await bench.build(handed_in.head), jobs.Obstacle) == (rewrite[0] == "reset")

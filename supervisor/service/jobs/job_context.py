@@ -107,6 +107,7 @@ class JobContext:
         """Told under the lock, so that the engine hears of the base's moves in their order."""
         with WRITING:
             tip = self.base(job).tip()
+            self.base(job).note_tip(tip)
             self.tell(BaseSeen(tip))
         return tip
 

@@ -109,7 +109,7 @@ def _do_as_pre_push_would(cx: JobContext, remote: str, job: Publish, update: str
         hook = [str(git.hook_path("pre-push")), remote, git("remote", "get-url", "--push", "--", remote)]
         argv = ["sh", "-c", 'cd "$0" && exec "$@"', str(git.folder), *hook]
         if (outcome := git.execute(argv, update.encode(), TIMEOUT, online=True)).status:
-            raise git.failure("push", outcome)
+            raise Refusal(f"The pre-push hook refused the push.\n{git.failure('push', outcome).said}")
     if names_in(cx.project.git_dir / "lfs/objects"):
         cx.repo("lfs", "push", "--", remote, job.commit)
 

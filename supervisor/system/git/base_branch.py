@@ -2,6 +2,7 @@
 
 import os
 import time
+import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from ...errors import Refusal
+from ..files import write_atomically
 from .branch_switch import await_switch, index_lock, may_be_switching
 from .carried_edits import take_in_change
 from .command import PATHS_ON_STDIN, Git, GitError, literally
@@ -18,6 +20,7 @@ from .own_locks import LockClaim, checkout_locks, ref_locks
 from .raw_diff import Version, versions
 from .salvage import some_of
 
+TIPS_KEPT = 2_000
 LOCK_PATIENCE = 10.0  # A lock that is older will not go in a moment.
 
 
@@ -71,7 +74,27 @@ class BaseBranch:
 
     def fork_point(self, head: str) -> str:
         """The newest commit that a branch took from the base, even if the base has been rebased since."""
-        return self.repo.attempt("merge-base", "--fork-point", f"refs/heads/{self.name}", head).text
+        ref = f"refs/heads/{self.name}"
+        logged = self.repo.attempt("merge-base", "--fork-point", ref, head).text
+        tips = {logged, *self._earlier_tips()}
+        not_on_base = self.repo.attempt("rev-list", "--topo-order", head, "--not", ref, "--").text.split()
+        return next((commit for commit in not_on_base if commit in tips), logged)
+
+    def note_tip(self, tip: str) -> None:
+        """git's reflog has them too, but is expired by whoever purges a secret from the history."""
+        if tip not in (tips := self._earlier_tips()):
+            with suppress(OSError):  # A full disk, or a state folder that has gone, stops nothing here.
+                write_atomically(self._tips_file, "\n".join([*tips, tip][-TIPS_KEPT:]).encode())
+
+    @property
+    def _tips_file(self) -> Path:
+        return self.repo.common_folder() / "wavedeck" / f"tips-{zlib.crc32(os.fsencode(self.name)):x}"
+
+    def _earlier_tips(self) -> list[str]:
+        try:
+            return self._tips_file.read_text(errors="replace").split()
+        except OSError:
+            return []
 
     def own_start(self, head: str, stacked: Iterable[str]) -> str:
         return own_start(self.repo, head, filter(None, [self.tip(), self.fork_point(head), *stacked]))

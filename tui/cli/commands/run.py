@@ -100,7 +100,8 @@ def say_what_will_be_denied(invocation: Invocation) -> None:
         [("note: ", "cyan")],
         f"Agents may edit, commit, and run the gates, {allowed}.\n"
         f"Whatever else they ask for, such as an install or a script, is denied {when}. "
-        "To allow more, list it in `allow` under [agent], or use `wavedeck approve ID --always`.",
+        "To allow more, list it in `allow` under [agent], or use `wavedeck approve ID --always`.\n"
+        "A login, or a question whether to trust this repository, waits for you.",
     )
 
 
