@@ -20,7 +20,8 @@ def summary_lines(view: SummaryView, width: int) -> list[Line]:
     *runs, totals = summary_page.overview(view)
     lines: list[Line] = [[], *wrap("\n".join(runs), width, "bold")]
     calling = [gap(2), span(f" ◆ {count(len(decisions), 'decision')} for you ", "bold reverse attention")]
-    lines += fold([span(totals), *calling * bool(decisions)], width)
+    tally = [span(totals), *calling * bool(decisions)]
+    lines += [tally] if measure(tally) <= width else [*wrap(totals, width), calling[1:] * bool(decisions)]
     for story in view["tickets"]:
         lines += [[], *_story(story, width)]
     if waiting := summary_page.yet_to_start(view):
