@@ -6,7 +6,6 @@ import pytest
 
 from tests.support.repo import BIN
 from tests.support.waiting import until
-from wavedeck.supervisor.system.sandbox.availability import trouble
 
 
 @pytest.fixture
@@ -40,8 +39,7 @@ def test_the_demo_lands_everything_despite_its_mishaps(repo, demo):
     process = demo("--pace", "0", "--keep")
     said = process.communicate()[0]
     assert process.returncode == 0, said
-    asked = ["Denied"] if trouble() else ["Allowed by rule", "· confined"]
-    for words in ("stand-in", "Checks failed", "Conflict in shop/fees.py", "10 merged", *asked):
+    for words in ("stand-in", "Checks failed", "Conflict in shop/fees.py", "asks permission", "10 merged"):
         assert words in said
     assert "SHOP-108  restart" in said
     until(lambda: not left_behind(repo), what=lambda: left_behind(repo))

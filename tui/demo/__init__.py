@@ -1,5 +1,5 @@
 """A scratch repository with an epic, and scripted stand-ins for the agents that do it."""
 
-from .repository import EPIC, confine_demo, create_demo, isolated
+from .repository import EPIC, create_demo, isolated
 
-__all__ = ["EPIC", "confine_demo", "create_demo", "isolated"]
+__all__ = ["EPIC", "create_demo", "isolated"]

@@ -36,11 +36,6 @@ check = {check}
 stuck_after = "{stuck:g}s"
 deny_after = "{deny:g}s"
 """
-CONFINED = """
-[sandbox]  # The stand-ins need only the Python that runs wavedeck.
-use = true
-read = {read}
-"""
 
 
 def create_demo(folder: Path, pace: float = 1.0) -> Path:
@@ -60,30 +55,6 @@ def create_demo(folder: Path, pace: float = 1.0) -> Path:
     with isolated(folder):
         _commit_all(root)
     return root
-
-
-def confine_demo(root: Path) -> None:
-    """Puts the stand-ins in the sandbox, if they work there. The environment must be `isolated`."""
-    from git import Repo
-
-    from ...supervisor.service.diagnostics.base_gates import in_foreground
-    from ...supervisor.service.diagnostics.sandbox_trial import try_before_run
-    from ...supervisor.service.project.config import Config
-    from ...supervisor.service.project.paths import Project
-
-    project = Project.find(root)
-    # Outside a virtual environment, Python may find wavedeck by way of a HOME that the sandbox hides.
-    if sys.prefix == sys.base_prefix or Config(project).sandbox_trouble:
-        return
-    places = sorted({sys.prefix, sys.base_prefix, str(Path(__file__).parents[2])})
-    with project.config.open("a", encoding="utf-8") as settings:
-        settings.write(CONFINED.format(read=json.dumps(places, ensure_ascii=False)))
-    with Repo(root, expand_vars=False) as repo:
-        repo.git.commit(all=True, message="Confine the stand-ins")
-        try:
-            in_foreground(try_before_run(Config(project), lambda progress: None))
-        except Refusal:
-            repo.git.reset("HEAD^", hard=True)
 
 
 @contextmanager

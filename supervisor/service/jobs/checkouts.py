@@ -112,7 +112,7 @@ async def ready_worktree(cx: JobContext, job: Prepare | Launch | HandIn | Update
 
 
 def _fill(cx: JobContext, job: BaseJob, worktree: Worktree, checkout: Checkout) -> None:
-    start = tip = cx.base(job).tip()
+    start = tip = cx.see_base(job)
     if isinstance(job, Prepare) and job.undo and not cx.repo.tip(checkout.branch):
         start = undoing_commit(cx, checkout, job.undo, tip)
     worktree.ensure_on_branch(checkout.branch, start)

@@ -25,8 +25,7 @@ FINDING_LOOKS = {
 }
 DEMO_INTRODUCTION = """\
 This is a scratch repository, and the agents are scripted stand-ins. The supervisor, tmux and git are real.
-One agent fails its check, two conflict, one hangs, and one asks permission. In the sandbox that is granted;
-where none can start, approve it, or it is denied.
+One agent fails its check, two conflict, one hangs, and one asks permission: approve it, or it is denied.
 """
 
 
@@ -41,10 +40,11 @@ def demo(invocation: Invocation, headless: bool, keep: bool, pace: float) -> Non
     import tempfile
     from contextlib import ExitStack
 
-    from ...demo import EPIC, confine_demo, create_demo, isolated
+    from ...demo import EPIC, create_demo, isolated
     from .run import follow
 
-    _tidy_up_on_signals()
+    for ending in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(ending, lambda number, frame: sys.exit(128 + number))
     folder = Path(tempfile.mkdtemp(prefix="wavedeck-demo-")).resolve()
     with ExitStack() as afterwards:
         if keep:
@@ -54,8 +54,6 @@ def demo(invocation: Invocation, headless: bool, keep: bool, pace: float) -> Non
         afterwards.callback(os.chdir, Path.cwd())
         os.chdir(create_demo(folder, pace))
         afterwards.enter_context(isolated(folder))
-        confine_demo(Path.cwd())
-        _tidy_up_on_signals()  # The trial of the gates has put the default handlers back.
         scratch = Invocation()
         scratch.is_demo = True
         afterwards.callback(invocation.err.text, "The demo is over, and its agents have stopped.", "dim")
@@ -65,11 +63,6 @@ def demo(invocation: Invocation, headless: bool, keep: bool, pace: float) -> Non
         tables.show_plan(scratch.out, scratch.client.preview([EPIC])["status"])
         scratch.out.line()
         follow(scratch, scratch.client.run([EPIC], auto=True), 0, headless=headless)
-
-
-def _tidy_up_on_signals() -> None:
-    for ending in (signal.SIGHUP, signal.SIGTERM):
-        signal.signal(ending, lambda number, frame: sys.exit(128 + number))
 
 
 def _finish_undisturbed() -> None:
