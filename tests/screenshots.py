@@ -17,7 +17,7 @@ from tests.support.waiting import until
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.queries.offline import open_client
-from wavedeck.tui.demo import EPIC, confine_demo, create_demo, isolated
+from wavedeck.tui.demo import EPIC, create_demo
 
 FOLDER = Path(__file__).parents[1] / "screenshots"
 LARGE, SMALL = (140, 40), (80, 24)
@@ -160,8 +160,6 @@ def morning():
     with tempfile.TemporaryDirectory(prefix="wd") as home, ExitStack() as stack:
         repo = Repo(Path(home).resolve())
         repo.root = create_demo(repo.home, 0.5)
-        with isolated(repo.home):
-            confine_demo(repo.root)
         stack.callback(repo.close)
         studio = Studio(repo, stack)
         repo.wavedeck("run", EPIC, "--yes", "--detach")
