@@ -90,6 +90,18 @@ async def test_comments_typed_ahead_are_kept_edited_deleted_and_sent_together(co
     assert [commit for _, commit in looks_at(client.project, "T-4")] == ["c1"]
 
 
+async def test_a_comment_begun_off_the_lines_is_never_taken_as_keys(console, client):
+    client.patches["base", "c1"] += HEAD.format("logo") + "Binary files a/logo and b/logo differ\n"
+    async with console() as you:
+        await you.press("d", "g", "c", *"myth", "enter")
+        await you.sees("1 unsent")
+        await you.press("G", "c", *"qdp")
+        await you.sees("No line here")
+        await you.press("enter")
+        await you.sees("1 unsent", without="No line here")
+        assert [(place.partition(":")[0], text) for place, text in client.kept] == [("shop/cart.py", "myth")]
+
+
 async def test_a_refused_comment_is_offered_again(console, client):
     async with console() as you:
         client.refusal = "T-4 is landing right now."

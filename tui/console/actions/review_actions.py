@@ -25,7 +25,7 @@ from ..screens.chooser import Chooser, Entry
 from ..screens.composer import Composer
 from ..screens.main_screen import LONGEST_PAINT
 from ..screens.question import Question
-from ..screens.reader import Reader
+from ..screens.reader import Obstacle, Reader
 from ..screens.review_screen import CommentBox, ReviewScreen, SearchBox
 from ..state.diff_rows import DiffRows
 from ..state.review_state import ReviewState, Stop, every_row
@@ -195,7 +195,12 @@ class ReviewDesk:
             )
             keep = partial(self.client.edit_comment, self.name, remark.number)
         else:
-            place = reading.place()
+            reading.go_to_line()
+            try:
+                place = reading.place()
+            except Refusal as refusal:  # In a box, or the comment that is typed next would be taken as keys.
+                await self.console.ask(Obstacle(self.state, "No line here", partial(wrap, str(refusal))))
+                return
             heading, text = f"Comment on {place}", ""
             keep = partial(self.client.comment, self.name, place, shown={"old": diff.old, "new": diff.new})
         drafts, key = self.console.drafts, (place, self.name)

@@ -123,6 +123,16 @@ class ReviewState:
             or (not (left or right) and has(remark.text if remark else file.path if file else ""))
         ]
 
+    def go_to_line(self) -> None:
+        """From a heading or a sent comment, to the nearest line of its file."""
+        lines = (
+            (abs(at - self.cursor), -at)
+            for at, stop in enumerate(self.stops)
+            if stop.file is self.stop.file and (row := self.row_at(stop)) and row.sign != "@"
+        )
+        if self.anchor is None and (nearest := min(lines, default=None)):
+            self.cursor = -nearest[1]
+
     def place(self) -> str:
         """The chosen lines, as `comment` names them: by new numbers, unless their changes are removals."""
         file, stops = self.stop.file, self.stops[self.chosen.start : self.chosen.stop]
