@@ -142,6 +142,12 @@ async def test_the_header_sums_up_the_run(console, client):
         await you.sees("E-1", "1/10", "15m", "about 8m left", "AUTO", "PAUSED", "5 need you", "1 working")
 
 
+async def test_a_run_that_waits_for_you_promises_no_end(console, client):
+    client.now["run"]["state"] = "stalled"
+    async with console(size=(140, 40)) as you:
+        await you.sees("15m", without="8m left")
+
+
 async def test_it_shows_whether_agents_are_confined(console, client):
     def confine(run, *tickets):
         shown = [working(f"T-{number}", confined=each) for number, each in enumerate(tickets)]

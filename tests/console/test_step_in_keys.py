@@ -35,7 +35,9 @@ async def test_a_needs_own_verb_is_offered_first_and_starting_over_asks(console,
         await you.sees("F start-over  r retry")
         await you.press("?")
         await you.sees("Start it over", without="Revert its merge")
-        await you.press("escape", "F", "enter", "F", "y")
+        await you.press("escape", "F")
+        await you.sees("Start over T-1?")
+        await you.press("enter", "F", "y")
         await you.has_ordered(("retry", "T-1", True, "T-1-first"))
 
 
@@ -89,6 +91,23 @@ async def test_the_empty_console_follows_a_trial_and_shows_its_refusal_whole(con
         await you.sees("Latest first", 'read = ["/opt/data"]')
         await you.press("escape", "D")
         await you.sees("Tidy")
+
+
+async def test_a_task_begun_from_the_inbox_opens_on_its_own_board(console, client):
+    def do(*_):
+        client.now["tickets"] = [working("do-1"), *(it for it in client.now["tickets"] if it["needs"])]
+        return "do-1"
+
+    client.do = do
+    client.preview_task = lambda text, *_: {
+        "title": text, "agent": "claude", "template": "chore", "description": "",
+        "sandbox": {"confined": False, "note": "", "tries_gates": False},
+    }  # fmt: skip
+    async with console(size=(80, 24)) as you:
+        await you.press("3", "D", *"Tidy", "enter")
+        await you.sees("Start this task?")
+        await you.press("y")
+        await you.sees("Started do-1", "WORKING 1")
 
 
 async def test_after_a_long_absence_the_summary_leads_past_the_epics_to_a_decision(console, client):

@@ -86,7 +86,7 @@ async def give(name: str, console: Controller) -> None:
         always or state.marked or verb in CONSEQUENCES or (verb == "approve" and not console.has_shown_need())
     ):
         body = partial(order_body, orders, len(targets) - len(orders))
-        names = " or ".join(dict.fromkeys(verb for verb, _ in orders)).capitalize()
+        names = " or ".join(dict.fromkeys(verb for verb, _ in orders)).capitalize().replace("-", " ")
         question = Question(console.state, f"{names} {who}{ALWAYS * always}?", body, {"y": "yes"})
         await console.ask(question, lambda answer: send() if answer else None)
     else:

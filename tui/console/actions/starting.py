@@ -48,6 +48,8 @@ async def start_and_follow(
         state.starting = ""
     console.drafts.pop(TASK_DRAFT, None)
     if name != state.epic and client is console.client:
+        if state.view == "inbox":  # It would select another run's need, in place of what has just begun.
+            state.view = "board"
         console.open_epic(name)
     console.say(f"✓ Started {name}.", "success")
 

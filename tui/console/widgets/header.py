@@ -93,7 +93,7 @@ def _clock(state: ViewState, run: RunView | None, width: int) -> Line:
     if not run:
         return []
     elapsed = [span(age((run["ended"] or state.now) - run["started"]), "muted")]
-    if not run["seconds_left"] or run["ended"] or run["state"] == "down":
+    if not run["seconds_left"] or run["state"] != "moving":
         return elapsed
     return [
         *elapsed,
