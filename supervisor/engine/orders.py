@@ -207,9 +207,18 @@ def _reject(cx: Context, run: Run, text: str) -> str:
             cx, run, session, "reject", denial=f"The operator denied that request: {text}"
         )
         return f"Denied the request of {run.id}."
+    words = " · ".join(filter(None, (text, *(f"{it.place}: {it.text}" for it in run.comments.values()))))
     text = line_comments.with_comments(cx, run, text)
     cx.emit(
-        events.Decided(run.id, "Rejected by the operator", text, quotes=True, by="operator", act="rejected")
+        events.Decided(
+            run.id,
+            "Rejected by the operator",
+            text,
+            quotes=True,
+            by="operator",
+            act="rejected",
+            summary=words,
+        )
     )
     run.tally, run.fixer = {}, None
     feedback = f"The operator sent this back: {text}"

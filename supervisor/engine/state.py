@@ -221,6 +221,7 @@ class Run:
     checkpoint: str = ""
     summary: str = ""
     summary_step: str = ""  # The node that it is of.
+    undone: str = ""
     commit: str = ""
     files: tuple[str, ...] = ()
     guarded: tuple[str, ...] = ()

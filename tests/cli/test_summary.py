@@ -55,6 +55,20 @@ def test_the_morning_page_tells_of_each_ticket_and_then_what_to_decide(repo):
     assert long_absence(project) == 1000
 
 
+def test_what_is_told_before_a_merge_matches_what_happened(repo):
+    done = json.dumps({"status": "done", "summary": "Half", "undone": "The docs"})
+    repo.script("T-1", f"echo $turn > notes.txt; report '{done}'")
+    repo.epic({"T-1": []}, gate="! grep -qx 1 notes.txt").run(expect=3)
+    client = open_client(Project.find(repo.root))
+    assert repo.row("T-1")["needs"]["detail"] == "Half\n\nLeft undone: The docs"
+    client.comment("T-1", "notes.txt:1", "Why two?")
+    assert [it["command"] for it in client.summary(None, None)["decisions"]] == ["wavedeck reject T-1"]
+    client.act("reject", "T-1", "Nearly")
+    entries = dict(story_entries(client.summary(None, None)["tickets"][0]))
+    assert entries["Trouble"] == "1 failed check"
+    assert entries["Review"] == "Sent back by you: Nearly · notes.txt:1: Why two?"
+
+
 def test_a_store_of_the_released_version_is_summed_up(repo):
     repo.epic({"T-1": []})
     (state := repo.root / ".git/wavedeck").mkdir()

@@ -20,7 +20,7 @@ def model_of(cx: Context, run: Run, role: str, agent: str) -> str | None:
 
 def describe_author(cx: Context, run: Run) -> str:
     model = model_of(cx, run, "ticket", agent := run.agent or author_of(cx, run))
-    return f"{agent} with {model}" if model else agent
+    return f"{agent} ({model})" if model else agent
 
 
 def take_from_ticket(cx: Context, run: Run, ticket: Ticket) -> None:

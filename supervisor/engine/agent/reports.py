@@ -55,6 +55,8 @@ def _take(cx: Context, run: Run, session: Session, report: Report) -> None:
         said = "\n\n".join(f"{name}: {value}" for name, value in run.outputs.items())
         text = f"{run.progress.node} done" + (f": {report.summary}" if report.summary else "")
         did, undone = report.summary[:ACCOUNT_LIMIT], report.undone[:ACCOUNT_LIMIT]
+        if undone:  # A later report replaces it only by speaking of it.
+            run.undone = "" if steps.says_nothing(undone) else events.headline(undone)
         cx.emit(events.ReportRead(run.id, text, said, status="done", summary=did, undone=undone))
         transitions.set_stage(cx, run, "handing-in")
 

@@ -30,7 +30,8 @@ def ask_to_merge(cx: Context, run: Run) -> bool:
     elif run.comments:
         reason += ", but for your comments, which `reject` sends"
     if not run.need:
-        run.need = transitions.raise_need(cx, run.id, "merge", reason, run.summary)
+        account = "\n\n".join(filter(None, (run.summary, run.undone and f"Left undone: {run.undone}")))
+        run.need = transitions.raise_need(cx, run.id, "merge", reason, account)
     elif run.need.kind == "merge" and run.need.lead != reason:  # The same need, so its token holds.
         run.need = replace(run.need, lead=events.headline(reason))
     return False

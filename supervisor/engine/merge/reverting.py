@@ -33,7 +33,7 @@ def why_not_revert(cx: Context, name: str) -> str:
     if name in cx.board.children:
         return f"{name} is an epic. Revert its tickets one at a time, the latest first."
     if run and run.stage != "closing":
-        return f"{name} is not merged. `wavedeck stop {name}` stops it."
+        return f"{name} is not merged. `wavedeck drop {name}` gives it up."
     if (past := run or cx.state.past.get(name)) and past.undo:
         return f"{name} is itself a revert. `wavedeck queue ID` does the ticket afresh."
     if merge is None:

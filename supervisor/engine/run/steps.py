@@ -140,6 +140,10 @@ def _chosen_work(run: Run) -> Work | None:
     return next(chosen, None) if run.kind == "workflow" else None
 
 
+def says_nothing(undone: str) -> bool:
+    return undone.strip(" .-").lower() in ("", "none", "nothing", "n/a")
+
+
 def note_summary(run: Run, summary: str) -> None:
     """A later round at a step tells only of what it mended, and resolving a conflict is no new work."""
     if not summary or (run.summary and run.tally.get("unfinished merges")):

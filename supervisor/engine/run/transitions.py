@@ -143,7 +143,8 @@ def _restart_loop(cx: Context, run: Run, abandoned: bool) -> None:
         end_session(cx, run, session)
     milestones.end_milestones(cx, run, "given up" if abandoned else "delivered")
     drop_notes(cx, run)
-    run.working_node, run.working_outputs, run.summary, run.tally = None, {}, "", {}
+    run.working_node, run.working_outputs, run.tally = None, {}, {}
+    run.summary = run.undone = ""
     if abandoned:
         ticket = run.work.id if run.work and run.kind == "workflow" else ""
         run.set_aside = "-".join((run.checkout.branch, "given-up", *re.findall("[a-z0-9]+", ticket.lower())))

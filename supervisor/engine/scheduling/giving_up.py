@@ -75,7 +75,7 @@ def _begin_again(cx: Context, run: Run, result: WasSetAside) -> None:
     run.progress = begin(cx.graph(run), run.progress.inputs)
     run.leaving, run.prepared, run.allowed, run.pr, run.flaky = None, False, None, None, False
     run.working_node, run.working_outputs, run.outputs, run.tally, run.passed = None, {}, {}, {}, []
-    run.checkpoint = run.summary = run.summary_step = run.reviewed = run.loop_start = ""
+    run.checkpoint = run.summary = run.undone = run.summary_step = run.reviewed = run.loop_start = ""
     if run.kind == "workflow":
         run.work, run.ticket_digest = None, ""
     steps.on_set_aside(cx, run, result)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 
 from ...engine.context import Context
+from ...engine.run.steps import says_nothing
 from ...engine.state import Merge, Run
 from ...errors import Refusal
 from ..api.looks import last_visit
@@ -30,6 +31,7 @@ TEXTS_KEPT, LONGEST_TEXT = 10, 2_000
 NUMSTAT = re.compile(r"(\d+|-)\t(\d+|-)\t(?:\0[^\0]*\0)?([^\0]*)\0")
 TOLD = """type IN ('report', 'restart', 'flaky', 'conflict')
 OR type = 'gate' AND NOT json_extract(body, '$.passed')
+                 AND json_extract(body, '$.purpose') NOT IN ('rerun', 'base')
 OR type = 'note' AND json_extract(body, '$.host') NOT NULL
 OR type = 'decision' AND (json_extract(body, '$.act') NOT NULL OR json_extract(body, '$.by') != 'rule'
                           OR json_extract(body, '$.text') LIKE 'Denied%')"""
@@ -126,11 +128,16 @@ def _take(story: TicketStory, event: EventView) -> None:
         # Earlier versions kept the summary only at the end of the text.
         _keep(story["did"], event.get("summary") or text.partition(": ")[2])
         if undone := event.get("undone"):  # A later report replaces it only by speaking of it.
-            story["undone"] = [] if _is_nothing(undone) else [undone[:LONGEST_TEXT]]
+            story["undone"] = [] if says_nothing(undone) else [undone[:LONGEST_TEXT]]
     elif kind == "decision":
         act = event.get("act") or OLD_ACTS.get(text.partition(" ")[0].rstrip(","))
         if act == "rejected" or event.get("passed") is False:
-            _review(story, event.get("by", "operator"), False, detail or text.partition(": ")[2])
+            _review(
+                story,
+                event.get("by", "operator"),
+                False,
+                event.get("summary") or detail or text.partition(": ")[2],
+            )
         elif act:
             count("denials" if act == "denied" else "retries")
             _keep(story["denied"], text if act == "denied" else "")
@@ -139,10 +146,6 @@ def _take(story: TicketStory, event: EventView) -> None:
     elif kind != "report":
         count(COUNTED[kind])
         _keep(story["flaky"], text if kind == "flaky" else "")
-
-
-def _is_nothing(undone: str) -> bool:
-    return undone.strip(" .-").lower() in ("", "none", "nothing", "n/a")
 
 
 def _review(story: TicketStory, by: str, passed: bool, findings: str) -> None:

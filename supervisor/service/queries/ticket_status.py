@@ -140,14 +140,15 @@ class TicketViews:
     def _need(self, cx: Context, need: Need) -> NeedView:
         if self._dependants is None:
             self._dependants = reverse({t.id: t.blocked_by for t in cx.board.tickets.values() if t.is_open})
-        dependants = self._dependants
+        dependants, run = self._dependants, cx.state.runs.get(need.ticket)
+        is_refused = run and run.comments and need.kind != "dialog" and need.verb in ("merge", "approve")
         return {
             "kind": need.kind,
             "code": need.code,
             "reason": need.reason,
             "lead": need.lead,
             "verb": need.verb,
-            "command": need.command,
+            "command": f"wavedeck reject {need.ticket}" if is_refused else need.command,
             "detail": need.detail,
             "options": list(need.options),
             "since": round(need.since + self.drift, 3),
