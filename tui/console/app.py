@@ -107,6 +107,8 @@ class Console(App[None], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         """Input is dealt with here, in order. In the widgets' own queues, one key could overtake another."""
+        if isinstance(event, events.Paste) or (isinstance(event, events.Key) and event.key != "ctrl+c"):
+            await self.controller.opening.wait()
         modal = self.screen if self.screen_stack and isinstance(self.screen, Modal) else None
         if isinstance(event, events.Paste):
             if modal:

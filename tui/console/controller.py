@@ -3,6 +3,7 @@
 import inspect
 import os
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from wavedeck.supervisor.settings import Settings
 
 from ..text import count, notification
 from .feed import Fetched, Fetcher, FetchRequest, Lost, StatusArrived, StatusFeed
+from .key_hold import KeyHold
 from .repositories_feed import RepositoriesArrived
 from .screens.main_screen import MainScreen
 from .screens.modal import Modal
@@ -24,6 +26,7 @@ from .state.repositories import Repositories
 from .state.view_state import Notice, TicketDetails, ViewState, what_it_asks
 
 T = TypeVar("T")
+Drafts = dict[tuple[str, str], str]
 NOTICE_SECONDS = 8
 TIME_TO_NOTICE = 0.7  # A key pressed sooner than this after a change was meant for what was there before.
 DOUBLE_TAP = 0.3
@@ -35,7 +38,8 @@ class Controller:
         self.app, self.client, self.settings, self.state = app, client, settings, state
         self.main = MainScreen(state)
         self.is_in_pane = False
-        self.drafts: dict[tuple[str, str], str] = {}  # Text that was refused, kept for another try.
+        self.opening = KeyHold()
+        self._drafts: dict[str, Drafts] = defaultdict(dict)
         self._feed: StatusFeed | None = None
         self._fetcher = Fetcher(client, app.post_message, state.looks_only)
         self._version = 0
@@ -59,13 +63,20 @@ class Controller:
             looks.note_visit(self.client.project)
 
     def change_repository(self, client: Client) -> None:
+        if self.opening.is_busy:  # Its dialog would give the order in the next repository.
+            raise Refusal("This repository has yet to answer the last key.")
         self.close()
         state, client.has_operator = self.state, not self.state.read_only
         self.client, self._fetcher = client, Fetcher(client, self.app.post_message, state.looks_only)
-        self.drafts, self.away_since = {}, looks.long_absence(client.project)
+        self.away_since = looks.long_absence(client.project)
         state.details, state.screens, state.tab = TicketDetails(), {}, "now"
         state.activity.clear()
         self.open_epic(None)
+
+    @property
+    def drafts(self) -> Drafts:
+        """Text that was typed in this repository and has not been taken, by its purpose and its ticket."""
+        return self._drafts[self.state.root]
 
     @property
     def _is_visiting(self) -> bool:
@@ -94,6 +105,8 @@ class Controller:
         try:
             if state.read_only and action.needs_control:
                 raise Refusal("This console is read-only.")
+            if not self._is_visiting and name not in ("repositories", "next", "help", "quit"):
+                raise Refusal(f"Choose a repository first, with {state.keys.first('repositories')}.")
             if action.about_a_ticket and not state.ticket:
                 raise Refusal("No ticket is selected.")
             if inspect.isawaitable(rest := action.run(self)):
@@ -133,6 +146,10 @@ class Controller:
 
         self.app.run_worker(guarded())
 
+    def prepare(self, work: Awaitable[None]) -> None:
+        """Runs work that ends in a dialog. The next keys are meant for that, and would be orders here."""
+        self.later(self.opening.during(work))
+
     async def ask(self, modal: Modal[T], then: Callable[[T | None], Any] | None = None) -> None:
         await self.app.push_screen(modal, then)
 
@@ -145,7 +162,7 @@ class Controller:
 
     def has_shown_need(self) -> bool:
         """Whether the operator can have read what approving the selected ticket would approve."""
-        return self.main.shows_need and time.monotonic() > self._settles_at
+        return self.main.shows_need and not self.opening.is_busy and time.monotonic() > self._settles_at
 
     def expect_change(self, tickets: list[TicketView]) -> None:
         """An order is on its way. What takes these tickets' place is no surprise, unless to a double tap."""

@@ -30,7 +30,7 @@ SLOWEST_SCREENS = 2.0
 
 
 async def off_thread(call: Callable[..., T], *arguments: object) -> T:
-    """Unlike asyncio's own threads, this one cannot keep the console from quitting."""
+    """Unlike asyncio's own threads, this one cannot keep the console from quitting. It fails by refusing."""
     result: Future[T] = Future()
     result.set_running_or_notify_cancel()
 
@@ -38,7 +38,7 @@ async def off_thread(call: Callable[..., T], *arguments: object) -> T:
         try:
             result.set_result(call(*arguments))
         except Exception as error:
-            result.set_exception(error)
+            result.set_exception(Refusal(str(error)) if isinstance(error, OSError) else error)
 
     threading.Thread(target=work, daemon=True).start()
     return await asyncio.wrap_future(result)

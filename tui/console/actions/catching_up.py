@@ -10,6 +10,7 @@ from ..screens.reader import Reader
 from ..screens.summary_screen import SummaryScreen
 from ..state.view_state import ViewState
 from .epic_picker import choose
+from .open_actions import offer_diff
 from .travelling import open_overview
 
 
@@ -43,7 +44,7 @@ async def show_what_happened(console: Controller, unasked: bool = False) -> None
 
 
 def offer_transcript(state: ViewState) -> str:
-    return "transcript" if state.ticket and (state.ticket["branch"] or state.ticket["commit"]) else ""
+    return offer_diff(state) and "transcript"
 
 
 def open_transcript(console: Controller) -> None:
@@ -54,4 +55,4 @@ def open_transcript(console: Controller) -> None:
         else:
             console.say(f"Nothing is kept of what {name}'s agents said.", "attention")
 
-    console.later(read(console.state.selected))
+    console.prepare(read(console.state.selected))

@@ -48,7 +48,7 @@ async def choose(console: Controller, at_start: bool = False) -> None:
         if epic is not None:
             console.open_epic(epic or None)
             if epic and epic not in running and not state.read_only:
-                console.later(_preview_start(console, epic))
+                console.prepare(_preview_start(console, epic))
 
     await console.ask(Chooser(console.state, "Epics", choices), chosen)
 
@@ -74,7 +74,7 @@ async def _preview_start(console: Controller, epic: str | None) -> None:
 
 
 def start_epic(console: Controller) -> None:
-    console.later(_preview_start(console, console.state.epic))
+    console.prepare(_preview_start(console, console.state.epic))
 
 
 def offer_to_start(state: ViewState) -> str:

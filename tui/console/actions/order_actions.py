@@ -9,7 +9,7 @@ from wavedeck.supervisor.service.api.client import Client
 from wavedeck.supervisor.service.api.views import TicketView
 
 from ...text import count
-from ..controller import Controller
+from ..controller import Controller, Drafts
 from ..draw.fragments import clearing, word_for
 from ..draw.modal_bodies import CONSEQUENCES, order_body
 from ..feed import off_thread
@@ -43,18 +43,24 @@ def addressees(orders: Orders) -> str:
     return orders[0][1]["id"] if len(orders) == 1 else count(len(orders), "ticket")
 
 
+def draft_key(orders: Orders) -> tuple[str, str]:
+    """An answer that came too late is offered again as a message."""
+    verb, ticket = orders[0]
+    return "answer" if verb == "send" else verb, ticket["id"]
+
+
 def dispatch(console: Controller, orders: Orders, call: Call, tells_each: bool = False) -> None:
-    """The client is taken now, as the next key may lead to another repository."""
+    """The client and the drafts are taken now, as the next key may lead to another repository."""
     console.state.marked.clear()
     console.expect_change([ticket for _, ticket in orders])
-    console.later(_send(console, orders, partial(call, console.client), tells_each))
+    console.later(_send(console, orders, partial(call, console.client), console.drafts, tells_each))
 
 
 async def give(name: str, console: Controller) -> None:
     state, targets = console.state, console.state.targets
     if not (orders := orders_for(console, name)):
         return
-    verb, first = orders[0]
+    verb = orders[0][0]
     always, who = name == "always", addressees(orders)
 
     def send(text: str = "") -> None:
@@ -72,10 +78,10 @@ async def give(name: str, console: Controller) -> None:
         if len(orders) > 1:
             who += f": {', '.join(ticket['id'] for _, ticket in orders[:20])}"
         secret = any(ticket["agent"] and ticket["agent"]["kind"] == "login" for _, ticket in orders)
-        draft = console.drafts.get((verb, first["id"]), "")
+        draft = console.drafts.get(key := draft_key(orders), "")
 
         def typed(text: str | None) -> None:
-            console.drafts = {(verb, first["id"]): text} if text and not secret else {}
+            console.drafts[key] = text if text and not secret else ""
             if text:
                 send(text)
             elif text is not None:
@@ -108,7 +114,11 @@ async def _explain(console: Controller, action: Action, ticket: TicketView) -> N
 
 
 async def _send(
-    console: Controller, orders: Orders, call: Callable[[Verb, TicketView], str], tells_each: bool
+    console: Controller,
+    orders: Orders,
+    call: Callable[[Verb, TicketView], str],
+    drafts: Drafts,
+    tells_each: bool,
 ) -> None:
     replies, refusals = [], []
     for verb, ticket in orders:
@@ -123,7 +133,7 @@ async def _send(
         done = f" The order reached {count(len(replies), 'other ticket')}." if replies else ""
         console.say(f"✗ {' '.join(refusals[:3])}{done}", "error")
     else:
-        console.drafts = {}
+        drafts.pop(draft_key(orders), None)
         said = (
             " ".join(replies)
             if tells_each or len(replies) == 1

@@ -21,6 +21,7 @@ from ..draw.pages import quoted
 from ..draw.review_lines import KINDS, file_facts
 from ..draw.spans import Line, span, wrap
 from ..feed import off_thread
+from ..key_hold import KeyHold
 from ..screens.chooser import Chooser, Entry
 from ..screens.composer import Composer
 from ..screens.main_screen import LONGEST_PAINT
@@ -31,7 +32,6 @@ from ..state.diff_rows import DiffRows
 from ..state.review_state import ReviewState, Stop, every_row
 
 GLANCE, WHILE_AT_WORK = 0.1, 3.0  # Seconds between looks at the status, and at an agent's unsaved work.
-LONGEST_WAIT = 10.0
 CONTEXT = 6  # Lines above the place that a jump leads to.
 ELSEWHERE = ("board", "waves", "inbox", "wall", "repositories", "thread", "next")  # These leave the review.
 
@@ -55,17 +55,15 @@ class ReviewDesk:
         self.reading = ReviewState(ticket, console.app.size.width)
         self.screen = ReviewScreen(self.state, self.reading, self.do)
         self.view = self.screen.view
-        self._idle, self._fetching = asyncio.Event(), asyncio.Lock()
+        self._hold, self._fetching = KeyHold(), asyncio.Lock()
         self._compared: ChangeView | None = None
         self._news: object = None
         self._read_at = time.monotonic()
 
     async def do(self, name: str, target: str = "") -> None:
         """An action; or a file that was clicked, or an action that the review does not have."""
-        # A key typed ahead waits for what the last one asked for.
         if self.reading.review or name not in ("back", "quit"):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._idle.wait(), LONGEST_WAIT)
+            await self._hold.wait()
         if not self.screen.is_active:  # An order has closed it meanwhile.
             if (target or name) in (*ELSEWHERE, "quit"):
                 await self.console.do(target or name)
@@ -276,9 +274,10 @@ class ReviewDesk:
         await self.console.ask(Composer(self.state, heading, drafts.get(key, ""), advice, False), typed)
 
     async def _order(self, verb: Verb, ticket: TicketView, text: str = "") -> None:
+        drafts = self.console.drafts
         self.console.expect_change([ticket])
         reply = await off_thread(self.client.act, verb, self.name, text, ticket["token"])
-        self.console.drafts.pop((verb, self.name), None)
+        drafts.pop((verb, self.name), None)
         self.console.record("decision", reply)
         self.leave()
         self.console.say(f"✓ {reply}", "success")
@@ -286,17 +285,11 @@ class ReviewDesk:
     # The supervisor
 
     def _work(self, work: Awaitable[None]) -> None:
-        async def holding_keys() -> None:
-            try:
-                await work
-            except OSError as error:
-                raise Refusal(str(error)) from None
-            finally:
-                self.console.redraw()
-                self._idle.set()
+        async def then_redraw() -> None:
+            await work
+            self.console.redraw()
 
-        self._idle.clear()
-        self.console.later(holding_keys())
+        self.console.later(self._hold.during(then_redraw()))
 
     def reload(self) -> None:
         async def replace_diff() -> None:
@@ -309,7 +302,7 @@ class ReviewDesk:
 
     def glance(self) -> None:
         """News of the ticket brings its comments up to date, but never moves the diff."""
-        if self._fetching.locked() or not self._idle.is_set() or self.state.outage:
+        if self._fetching.locked() or self._hold.is_busy or self.state.outage:
             return
         is_live = self._ticket["phase"] in ("running", "fix") and not self.reading.is_stale
         is_due = (is_live or self.reading.trouble) and time.monotonic() - self._read_at > WHILE_AT_WORK
@@ -350,7 +343,7 @@ class ReviewDesk:
                     reading.is_stale = now.patch != shown.patch or (now.is_cut and now.new != shown.new)
                     if not reading.is_stale:  # Such as a rebase: the same lines, in another commit.
                         reading.whole.diff = now
-            except (Refusal, OSError) as error:
+            except Refusal as error:
                 reading.trouble = str(error)
                 return
             before, reading.trouble, self._compared = reading.review, "", review["change"]

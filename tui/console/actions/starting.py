@@ -46,7 +46,6 @@ async def start_and_follow(
         raise
     finally:
         state.starting = ""
-    console.drafts.pop(TASK_DRAFT, None)
     if name != state.epic and client is console.client:
         if state.view == "inbox":  # It would select another run's need, in place of what has just begun.
             state.view = "board"
@@ -68,39 +67,48 @@ def _names(state: ViewState, heading: str, usual: str, names: list[str]) -> Choo
 async def write_task(console: Controller) -> None:
     def typed(text: str | None) -> None:
         if text:
-            console.drafts = {TASK_DRAFT: text}
-            console.later(_confirm_task(console, text))
+            console.drafts[TASK_DRAFT] = text
+            console.prepare(_confirm_task(console, text))
 
     draft, hint = console.drafts.get(TASK_DRAFT, ""), "What is to be done? The first line is its title"
     await console.ask(Composer(console.state, "A task with no ticket", draft, hint, False), typed)
 
 
 async def _confirm_task(console: Controller, text: str, agent: str = "", template: str = "") -> None:
-    client, state = console.client, console.state
+    client, state, drafts = console.client, console.state, console.drafts
     preview = await off_thread(client.preview_task, text, agent or None, template or None)
 
     def again(agent: str | None, template: str | None) -> None:
         if agent is not None and template is not None:
-            console.later(_confirm_task(console, text, agent, template))
+            console.prepare(_confirm_task(console, text, agent, template))
 
-    async def answered(answer: str) -> None:
+    async def change(answer: str) -> None:
         if answer == "g":
             chooser = await agent_chooser(console, "Its agent", "The usual agent")
             await console.ask(chooser, lambda name: again(name, template))
-        elif answer == "w":
+        else:
             from wavedeck.supervisor.workflow.loading import BUILTIN
 
             found = {
                 file.stem for place in (BUILTIN, client.project.workflows) for file in place.glob("*.dot")
             }
             await console.ask(_names(state, "Its workflow", "The usual one", [*found]), partial(again, agent))
-        else:
-            start = partial(client.do, text, answer == "a", agent or None, template or None)
-            await start_and_follow(console, "the task", preview["sandbox"], start)
+
+    async def start(auto: bool) -> None:
+        do = partial(client.do, text, auto, agent or None, template or None)
+        await start_and_follow(console, "the task", preview["sandbox"], do)
+        if drafts.get(TASK_DRAFT) == text:
+            del drafts[TASK_DRAFT]
+
+    def answered(answer: str | None) -> None:
+        if answer in START_ANSWERS:
+            console.later(start(answer == "a"))
+        elif answer:
+            console.prepare(change(answer))
 
     answers = START_ANSWERS | {"g": "agent", "w": "workflow"}
     question = Question(state, "Start this task?", partial(task_body, preview), answers)
-    await console.ask(question, lambda answer: console.later(answered(answer)) if answer else None)
+    await console.ask(question, answered)
 
 
 def offer_revert(state: ViewState) -> str:
@@ -119,4 +127,4 @@ def revert_merge(console: Controller) -> None:
         await console.ask(question, lambda answer: console.later(go()) if answer else None)
 
     assert ticket
-    console.later(confirm(ticket))  # Where it does not apply, the preview says why.
+    console.prepare(confirm(ticket))  # Where it does not apply, the preview says why.

@@ -4,7 +4,6 @@ import re
 from functools import partial
 
 from wavedeck.supervisor.codes import Dependants
-from wavedeck.supervisor.errors import Refusal
 
 from ..controller import Controller
 from ..draw.modal_bodies import order_body
@@ -12,7 +11,7 @@ from ..draw.spans import Line, wrap
 from ..feed import off_thread
 from ..screens.composer import Composer
 from ..screens.question import Question
-from .order_actions import Orders, addressees, dispatch, orders_for
+from .order_actions import Orders, addressees, dispatch, draft_key, orders_for
 from .starting import agent_chooser
 
 FATES: dict[str, tuple[Dependants, str]] = {
@@ -25,14 +24,14 @@ FATES: dict[str, tuple[Dependants, str]] = {
 async def confirm_hand_in(console: Controller) -> None:
     if not (orders := orders_for(console, "hand_in")):
         return
-    state, key, who = console.state, ("hand-in", orders[0][1]["id"]), addressees(orders)
+    state, key, who = console.state, draft_key(orders), addressees(orders)
 
     def send(outputs: dict[str, str]) -> None:
         dispatch(console, orders, lambda client, _, it: client.hand_in(it["id"], outputs, it["token"]))
 
     def typed(text: str | None) -> None:
         if text:
-            console.drafts = {key: text}
+            console.drafts[key] = text
             stray, *parts = re.split(r"^([\w-]+)=", text, flags=re.MULTILINE)
             if stray:
                 console.say("✗ Nothing was handed in. Begin each output with NAME=, as in plan=…", "error")
@@ -57,7 +56,10 @@ def change_author(console: Controller) -> None:
         return
 
     def send(agent: str, model: str | None) -> None:
-        if model is not None:
+        if model == agent == "":
+            console.say("Nothing was done, as no agent or model was named.", "attention")
+        elif model is not None:
+            console.drafts[draft_key(orders)] = model
             dispatch(
                 console,
                 orders,
@@ -70,26 +72,25 @@ def change_author(console: Controller) -> None:
         if agent is not None:
             heading = f"Model for {addressees(orders)}" + f", with {agent}" * bool(agent)
             hint = "A model's name" + ", or nothing for its usual one" * bool(agent)
-            await console.ask(Composer(console.state, heading, "", hint, False), partial(send, agent))
+            draft = console.drafts.get(draft_key(orders), "")
+            await console.ask(Composer(console.state, heading, draft, hint, False), partial(send, agent))
 
     async def choose_agent() -> None:
         heading = f"Give {addressees(orders)} to"
         await console.ask(await agent_chooser(console, heading, "The same agent, with another model"), chosen)
 
-    console.later(choose_agent())
+    console.prepare(choose_agent())
 
 
 def drop_tickets(console: Controller) -> None:
     if orders := orders_for(console, "drop"):
-        console.later(_confirm_drop(console, orders, "park"))
+        console.prepare(_confirm_drop(console, orders, "park"))
 
 
 async def _confirm_drop(console: Controller, orders: Orders, fate: Dependants) -> None:
     """Another fate for the dependants is shown in its turn, before anything is done."""
     client, snapshot = console.client, console.state.snapshot
     effects = [await off_thread(client.drop, it["id"], fate, it["token"], True) for _, it in orders]
-    if client is not console.client or not snapshot:
-        raise Refusal("Nothing was dropped, as you have left its repository.")
 
     def body(width: int) -> list[Line]:
         return [*order_body(orders, 0, width), [], *wrap("\n".join(effects), width)]
@@ -98,9 +99,9 @@ async def _confirm_drop(console: Controller, orders: Orders, fate: Dependants) -
         if answer == "y":
             dispatch(console, orders, lambda client, _, it: client.drop(it["id"], fate, it["token"]))
         elif answer:
-            console.later(_confirm_drop(console, orders, FATES[answer][0]))
+            console.prepare(_confirm_drop(console, orders, FATES[answer][0]))
 
     answers = {"y": "yes"}
-    if any(it["id"] in snapshot.dependants for _, it in orders):
+    if snapshot and any(it["id"] in snapshot.dependants for _, it in orders):
         answers |= {key: words for key, (other, words) in FATES.items() if other != fate}
     await console.ask(Question(console.state, f"Drop {addressees(orders)}?", body, answers), answered)
