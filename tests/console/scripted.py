@@ -206,11 +206,18 @@ class ScriptedClient:
             "thread": [event(name, "note", f"Entry {n} of {name}", time=0) for n in range(50)],
         }
 
-    def change(self, name):
+    def change(self, name, to_ship=False):
         return {"old": "1111111", "new": "2222222"}
 
-    def review(self, name):
-        return {"ticket": name, "change": None, "since": None, "comments": [], "sent": []}
+    def review(self, name, to_ship=False):
+        return {
+            "ticket": name,
+            "change": None,
+            "since": None,
+            "comments": [],
+            "sent": [],
+            "has_later_work": False,
+        }
 
     def screens(self, names, ansi=False):
         return {name: f"{self.screen}pane of {name}\n\n" for name in names}

@@ -29,7 +29,7 @@ class ReviewedClient(ScriptedClient):
         super().__init__(folder, [ready()])
         self.project.state.mkdir(parents=True)
         self.patches, self.head, self.since = {("base", "c1"): DIFF}, "c1", None
-        self.comments, self.sent, self.is_cut = {}, {}, False
+        self.comments, self.sent, self.is_cut, self.folder = {}, {}, False, None
 
     def read(self, change):
         if not change:
@@ -37,10 +37,15 @@ class ReviewedClient(ScriptedClient):
         ends = change["old"], change["new"]
         return Diff(*ends, self.patches[ends].encode(), self.is_cut)
 
-    def review(self, name):
-        change = {"old": "base", "new": self.head}
+    def review(self, name, to_ship=False):
+        change = {"old": "base", "new": self.head if to_ship else self.folder or self.head}
         lists = {"comments": _views(self.comments), "sent": _views(self.sent)}
-        return {"ticket": name, "change": change, "since": self.since} | lists
+        return {
+            "ticket": name,
+            "change": change,
+            "since": self.since,
+            "has_later_work": bool(self.folder),
+        } | lists
 
     def comment(self, name, place, text, shown):
         if self.refusal:
@@ -132,6 +137,13 @@ async def test_a_change_under_the_reader_is_announced_and_not_merged_unseen(cons
         assert not client.orders
         await you.press("R", "m", "y")
         await you.has_ordered(("merge", "T-4", ""))
+
+
+async def test_what_would_ship_is_shown_and_not_a_folder_that_has_moved_on(console, client):
+    client.patches["base", "later"], client.folder = DIFF.replace("in cents", "in euros"), "later"
+    async with console() as you:
+        await you.press("d")
+        await you.sees("in cents", "Its folder has later work", without="in euros")
 
 
 async def test_the_next_round_opens_on_what_is_new_with_what_was_sent(console, client):

@@ -86,7 +86,12 @@ def test_comments_go_back_together_and_the_next_round_shows_only_the_authors_new
     (folder := repo.root / ".worktrees/T-1" / "notes.txt").write_text("moved on\n")
     with pytest.raises(Refusal, match="changed since you looked"):
         client.comment("T-1", "notes.txt:1", "Stale")
+    [handed_in] = [it["commit"] for it in client.status()["tickets"] if it["id"] == "T-1"]
+    review = client.review("T-1", to_ship=True)
+    assert review["change"] == client.change("T-1", to_ship=True) and review["has_later_work"]
+    assert review["change"]["new"] == handed_in != client.change("T-1")["new"]
     folder.write_text("1\n")
+    assert not client.review("T-1", to_ship=True)["has_later_work"]
     repo.write("others.txt", "from the base\n")
     repo.commit()
     client.down()

@@ -189,7 +189,7 @@ class Fetcher:
         try:
             details = details._replace(detail=self._client.detail(request.ticket))
             if request.diff:
-                diff = read_diff(self._client.project, self._client.change(request.ticket))
+                diff = read_diff(self._client.project, self._client.change(request.ticket, to_ship=True))
                 same = before.diff and before.diff.diff.patch == diff.patch
                 details = details._replace(diff=before.diff if same else DiffRows(diff))
         except (Refusal, OSError) as error:

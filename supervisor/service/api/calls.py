@@ -91,11 +91,14 @@ class Calls:
     def detail(self, ticket: str) -> DetailView: ...
 
     @query
-    def change(self, ticket: str) -> ChangeView | None:
-        """The two commits between which the ticket's own change lies; None before it has a branch."""
+    def change(self, ticket: str, to_ship: bool = False) -> ChangeView | None:
+        """The two commits between which the ticket's own change lies; None before it has a branch.
+
+        With `to_ship`, that of a ready ticket ends at the commit that would ship, whatever its folder holds.
+        """
 
     @query
-    def review(self, ticket: str) -> ReviewView:
+    def review(self, ticket: str, to_ship: bool = False) -> ReviewView:
         """The change, what is new in it, and the comments. `looks.note_look` says that it was shown."""
 
     @query

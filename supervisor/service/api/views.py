@@ -230,6 +230,7 @@ class ReviewView(TypedDict):
     since: SinceView | None  # None if nothing of it has been looked at or sent back.
     comments: list[CommentView]  # Not sent yet.
     sent: list[CommentView]  # With the last `reject`.
+    has_later_work: bool  # Its folder has moved on from `change`.
 
 
 class SizeView(TypedDict):

@@ -55,16 +55,20 @@ class QueryHandlers:
             cx, snapshot.config, ticket_detail.ticket_name(cx, ticket), self._log, self.live_tails()
         )
 
-    def change(self, cx: Context, snapshot: Snapshot, ticket: str) -> Callable[[], ChangeView | None]:
+    def change(
+        self, cx: Context, snapshot: Snapshot, ticket: str, to_ship: bool = False
+    ) -> Callable[[], ChangeView | None]:
         name = ticket_detail.ticket_name(cx, ticket)
-        return partial(
-            ticket_detail.own_change, snapshot, self._executor, name, ticket_detail.find_run(cx, name)
-        )
+        run = ticket_detail.find_run(cx, name)
+        own = partial(ticket_detail.own_change, snapshot, self._executor, name, run)
+        return (lambda: ticket_detail.change_to_ship(snapshot, run) or own()) if to_ship else own
 
-    def review(self, cx: Context, snapshot: Snapshot, ticket: str) -> Callable[[], ReviewView]:
+    def review(
+        self, cx: Context, snapshot: Snapshot, ticket: str, to_ship: bool = False
+    ) -> Callable[[], ReviewView]:
         change = self.change(cx, snapshot, ticket)
         run = ticket_detail.find_run(cx, ticket_detail.ticket_name(cx, ticket))
-        return lambda: review_view(snapshot, change(), run)
+        return lambda: review_view(snapshot, change(), run, to_ship)
 
     def summary(
         self, cx: Context, snapshot: Snapshot, epic: str | None = None, since: float | None = None

@@ -8,16 +8,19 @@ from ...system.git.command import Git
 from ..api.looks import looks_at
 from ..api.views import ChangeView, CommentView, ReviewView, SinceView
 from ..storage.snapshot import Snapshot
+from .ticket_detail import change_to_ship
 
 
-def review_view(snapshot: Snapshot, change: ChangeView | None, run: Run | None) -> ReviewView:
+def review_view(snapshot: Snapshot, now: ChangeView | None, run: Run | None, to_ship: bool) -> ReviewView:
     assert run  # Or asking for its change was refused.
+    change = (change_to_ship(snapshot, run) if to_ship else None) or now
     return {
         "ticket": run.id,
         "change": change,
         "since": _since(snapshot, run, change) if change else None,
         "comments": _views(run.comments),
         "sent": _views(run.rejection.comments if run.rejection else {}),
+        "has_later_work": change != now,
     }
 
 

@@ -88,6 +88,13 @@ def _steps(cx: Context, config: Config, name: str, run: Run | None) -> list[Step
     ]
 
 
+def change_to_ship(snapshot: Snapshot, run: Run | None) -> ChangeView | None:
+    """What `merge` would let through, if the run is ready."""
+    if not (run and run.stage == "ready" and run.commit):
+        return None
+    return ChangeView(old=snapshot.base.own_start(run.commit, list(run.stacked.values())), new=run.commit)
+
+
 def own_change(snapshot: Snapshot, executor: LocalExecutor, name: str, run: Run | None) -> ChangeView | None:
     """This includes what an agent or a person has done in its folder, but not handed in yet."""
     if run is None:

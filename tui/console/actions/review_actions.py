@@ -19,7 +19,7 @@ from ..controller import Controller
 from ..draw.modal_bodies import help_body, order_body
 from ..draw.pages import quoted
 from ..draw.review_lines import KINDS, file_facts
-from ..draw.spans import Line, span, wrap
+from ..draw.spans import span, wrap
 from ..feed import off_thread
 from ..key_hold import KeyHold
 from ..screens.chooser import Chooser, Entry
@@ -247,7 +247,7 @@ class ReviewDesk:
             keys = f"{self._key('reject')} sends them, and {self._key('delete_comment')} deletes one"
             raise Refusal(f"It has comments that were not sent. {keys}.")
         else:
-            body = partial(_confirmation, verb, ticket, reading.whole.diff.new)
+            body = partial(order_body, [(verb, ticket)], 0)
             question = Question(self.state, f"{verb.capitalize()} {self.name}?", body, {"y": "yes"})
             await self.console.ask(
                 question, lambda yes: self._work(self._order(verb, ticket)) if yes else None
@@ -332,7 +332,7 @@ class ReviewDesk:
             # The ticket is taken first, so that its token is never newer than the change.
             reading, ticket, self._news = self.reading, self._ticket, self._latest()
             try:
-                review = await off_thread(self.client.review, self.name)
+                review = await off_thread(partial(self.client.review, self.name, to_ship=True))
                 if replacing:
                     whole, since = [
                         await off_thread(self._read, it) for it in (review["change"], review["since"])
@@ -356,15 +356,6 @@ class ReviewDesk:
             elif before and (before["comments"], before["sent"]) != (review["comments"], review["sent"]):
                 before["comments"], before["sent"] = review["comments"], review["sent"]
                 reading.arrange()
+            reading.has_later_work = review["has_later_work"]
             if not reading.is_stale:
                 reading.ticket = ticket
-
-
-def _confirmation(verb: Verb, ticket: TicketView, shown: str, width: int) -> list[Line]:
-    lines = order_body([(verb, ticket)], 0, width)
-    if verb == "merge" and ticket["commit"] and ticket["commit"] != shown:
-        warning = (
-            f"! The diff shows its folder, which has moved on from the {ticket['commit'][:7]} handed in."
-        )
-        lines += [[], *wrap(warning, width, "attention")]
-    return lines

@@ -51,7 +51,7 @@ class ReviewState:
         self.ticket, self.width = ticket, width  # The ticket's token is that of the change that is shown.
         self.review: ReviewView | None = None
         self.whole = self.since = NO_CHANGE
-        self.shows_since = self.is_stale = self.is_left = False
+        self.shows_since = self.is_stale = self.has_later_work = self.is_left = False
         self.wants_split: bool | None = None  # Until the reader says, the width decides.
         self.wants_files: bool | None = None
         self.trouble = self.query = ""

@@ -62,6 +62,9 @@ class ReviewBanner(ReviewPart, FittedLines):
             if reading.shows_since and since["conflicts"]:
                 clashed = ", ".join(since["conflicts"])
                 said.append([span(f"! Shown against its conflict with the base: {clashed}", "attention")])
+        if reading.has_later_work:
+            later = "! This is what would ship. Its folder has later work, which ships only if handed in."
+            said.append([span(later, "attention")])
         if reading.diff.diff.is_cut:
             said.append([span(f"! The diff is too long. {reading.diff.diff.cut_notice}", "attention")])
         return [[gap(1), *row] for line in said for row in fold(line, width - 2, 2)]
