@@ -1,5 +1,6 @@
 """Keys typed ahead of a dialog, text that is refused, and orders under `--all`."""
 
+import sqlite3
 import subprocess
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from tests.console.scripted import needy, ticket, working
 from tests.console.test_step_in_keys import record
 from tests.support.waiting import eventually
+from wavedeck.tui.console import repositories_feed
 from wavedeck.tui.console.state.repositories import Repositories
 
 SANDBOX = {"confined": False, "note": "", "tries_gates": False}
@@ -82,6 +84,32 @@ async def test_a_failure_of_the_system_is_said_and_the_console_stays(console, cl
         for keys in (["x", "z", "enter"], ["W"]):
             await you.press(*keys)
             await you.sees("✗ [Errno 24] Too many open files")
+
+
+async def test_the_panel_goes_on_after_a_ticket_that_cannot_be_read(console, client):
+    detail = client.detail
+    client.detail = lambda name: {}[name] if name == "T-9" else detail(name)
+    async with console() as you:
+        await you.selects("T-9")
+        await you.sees("KeyError")
+        await you.selects("T-4")
+        await you.sees("Totals are exact.")
+
+
+def test_all_repositories_are_followed_past_one_whose_events_cannot_be_read(client, monkeypatch):
+    def fail(*_):
+        raise sqlite3.DatabaseError
+
+    def views():
+        client.push()
+        return [{"root": str(client.project.root), "status": client.now}]
+
+    monkeypatch.setattr(repositories_feed, "ASKED_EVERY", 0)
+    monkeypatch.setattr(repositories_feed, "answer_offline", fail)
+    monkeypatch.setattr(repositories_feed, "list_repositories", views)
+    feed = repositories_feed.RepositoriesFeed(views(), lambda message: feed.stopped.set())
+    feed.run()
+    assert feed.stopped.is_set()
 
 
 async def test_under_all_nothing_is_done_in_a_repository_that_was_not_entered(console, client):

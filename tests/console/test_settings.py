@@ -98,6 +98,11 @@ def test_no_key_has_two_actions(groups):
     assert len(keys) == len(set(keys))
 
 
+def test_the_users_keys_win_in_the_review_too():
+    keys = Keymap(GROUPS, {"thread": "w", "stop": "m", "copy": "c", "approve": "R"}, REVIEW_GROUPS)
+    assert [keys.review.bound.get(key) for key in "wmcR"] == [None, None, "comment", "approve"]
+
+
 def test_the_manual_has_the_table_of_actions_and_every_role():
     manual = MANUAL.read_text()
     assert key_table() in manual, "Paste the output of `python -m tests.console.test_settings` into it."

@@ -192,6 +192,6 @@ class Fetcher:
                 diff = read_diff(self._client.project, self._client.change(request.ticket, to_ship=True))
                 same = before.diff and before.diff.diff.patch == diff.patch
                 details = details._replace(diff=before.diff if same else DiffRows(diff))
-        except (Refusal, OSError) as error:
-            details = details._replace(trouble=str(error))
+        except Exception as error:  # Whatever is wrong with one ticket, the others are shown.
+            details = details._replace(trouble=(str if isinstance(error, Refusal | OSError) else repr)(error))
         return details

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from textual.message import Message
 
-from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.api.notice_text import notice_of
 from wavedeck.supervisor.service.api.views import RepositoryView
 from wavedeck.supervisor.service.project.paths import Project
@@ -40,7 +39,7 @@ class RepositoriesFeed(threading.Thread):
     def _notices(self, view: RepositoryView) -> list[str]:
         root, status = view["root"], view["status"]
         if status and status["seq"] > self._seen.setdefault(root, status["seq"]):
-            with suppress(Refusal, OSError):
+            with suppress(Exception):  # Whatever is wrong with one, the others are followed.
                 project = Project.find(Path(root))
                 events = answer_offline(project, "events", {"after": self._seen[root]})
                 self._seen[root] = events[-1]["seq"] if events else status["seq"]

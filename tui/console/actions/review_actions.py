@@ -29,11 +29,11 @@ from ..screens.question import Question
 from ..screens.reader import Obstacle, Reader
 from ..screens.review_screen import CommentBox, ReviewScreen, SearchBox
 from ..state.diff_rows import DiffRows
+from ..state.keymap import LEAVE_REVIEW, OPEN_OVER_REVIEW
 from ..state.review_state import ReviewState, Stop, every_row
 
 GLANCE, WHILE_AT_WORK = 0.1, 3.0  # Seconds between looks at the status, and at an agent's unsaved work.
 CONTEXT = 6  # Lines above the place that a jump leads to.
-ELSEWHERE = ("board", "waves", "inbox", "wall", "repositories", "thread", "next")  # These leave the review.
 
 
 async def open_review(console: Controller) -> None:
@@ -65,7 +65,7 @@ class ReviewDesk:
         if self.reading.review or name not in ("back", "quit"):
             await self._hold.wait()
         if not self.screen.is_active:  # An order has closed it meanwhile.
-            if (target or name) in (*ELSEWHERE, "quit"):
+            if (target or name) in (*LEAVE_REVIEW, "quit"):
                 await self.console.do(target or name)
             return
         self.state.notice = None
@@ -84,9 +84,9 @@ class ReviewDesk:
         self.console.redraw()
 
     async def _outside(self, name: str) -> None:
-        if name in ELSEWHERE:
+        if name in LEAVE_REVIEW:
             self.leave()
-        elif name not in ("activity", "transcript"):
+        elif name not in OPEN_OVER_REVIEW:
             raise Refusal(f"That key works outside the review. {self._key('back')} leaves it.")
         await self.console.do(name)
 
