@@ -57,3 +57,4 @@ class Terminal:
 
     def __exit__(self, *_):
         self.tmux("kill-server")
+        self.socket.unlink(missing_ok=True)  # Or the next terminal may reach this server as it ends.
