@@ -183,6 +183,7 @@ async def test_read_only_gives_no_order_and_offers_none(console):
         for key in "aximrsupS":
             await you.press(key)
             await you.sees("This console is read-only.")
+            await you.press(*["escape"] * (key in "xi"))
         assert not you.dialog
         await you.press("enter")
         await you.has_ordered(("attach", "T-3", True))
@@ -226,3 +227,18 @@ async def test_a_key_typed_ahead_approves_only_what_has_been_painted(console, cl
         )
         await you.press(*keys)
         await you.has_ordered(("T-5", True))
+
+
+async def test_what_is_typed_after_a_refused_text_key_does_not_run_as_keys(console, client):
+    client.now["tickets"][0]["can"] = []
+    name = client.now["tickets"][0]["id"]
+    async with console() as you:
+        await you.selects(name)
+        for key, end in zip("ixHM", ("enter", "escape") * 2, strict=True):
+            await you.press(key, *"qnap2")
+            await you.sees("Typing is ignored", f"{name} cannot")
+            await you.press(end)
+            assert (you.dialog, you.state.selected, you.state.view) == (None, name, "board")
+        you.state.read_only = True
+        await you.press("D", *"q2", "enter")
+        assert you.app.is_running and you.state.view == "board" and not client.orders

@@ -26,8 +26,10 @@ _ticket = partial(Action, about_a_ticket=True)
 _step = partial(_ticket, changes=True, is_occasional=True, footer=11)
 
 
-def _order(name: str, keys: str, help: str, *verbs: Verb, footer: int = 0) -> Action:
-    return Action(name, keys, help, partial(give, name), verbs=verbs, footer=footer)
+def _order(
+    name: str, keys: str, help: str, *verbs: Verb, footer: int = 0, takes_text: bool = False
+) -> Action:
+    return Action(name, keys, help, partial(give, name), verbs=verbs, footer=footer, takes_text=takes_text)
 
 
 def _in_folder(name: str, keys: str, help: str) -> Action:
@@ -43,8 +45,8 @@ GROUPS = {
         Action("next", "n", "Go to the next ticket that needs you", next_need, offer_next, footer=1),
         _order("approve", "a", "Approve its dialog, plan or checkpoint", "approve", footer=4),
         _order("always", "A", "Approve, and allow such commands from now on", "approve"),
-        _order("reject", "x", "Reject it, with a reason", "reject", footer=6),
-        _order("answer", "i", "Answer or message its agent", "answer", "send", footer=5),
+        _order("reject", "x", "Reject it, with a reason", "reject", footer=6, takes_text=True),
+        _order("answer", "i", "Answer or message its agent", "answer", "send", footer=5, takes_text=True),
         _order("merge", "m", "Let it merge", "merge", footer=4),
         _order("restart", "r", "Retry it, or restart its agent", "retry", "restart", footer=7),
         _order("stop", "s", "Stop it, keeping its work", "stop", footer=7),
@@ -57,8 +59,10 @@ GROUPS = {
               partial(give, "queue_next"), verbs=("queue-next",), footer=6),
         _in_folder("shell", "!", "Open a shell in its folder"),
         _in_folder("edit", "E", "Open its folder in your editor"),
-        _step("hand_in", "H", "Hand in its folder as it is", steps.confirm_hand_in, verbs=("hand-in",)),
-        _step("reassign", "M", "Give it to another agent or model", steps.change_author, verbs=("reassign",)),
+        _step("hand_in", "H", "Hand in its folder as it is",
+              steps.confirm_hand_in, verbs=("hand-in",), takes_text=True),
+        _step("reassign", "M", "Give it to another agent or model",
+              steps.change_author, verbs=("reassign",), takes_text=True),
         _step("start_over", "F", "Start it over from the base",
               partial(give, "start_over"), verbs=("start-over",)),
         _step("drop", "X", "Drop it, keeping its branch", steps.drop_tickets, verbs=("drop",)),
@@ -101,7 +105,8 @@ GROUPS = {
         Action("activity", "L", "List the latest events and replies", opens.open_activity),
         Action("summary", "W", "Read what happened", lambda it: it.prepare(show_what_happened(it)),
                footer=13),
-        Action("do", "D", "Have one task done, with no ticket", write_task, changes=True, footer=13),
+        Action("do", "D", "Have one task done, with no ticket",
+               write_task, changes=True, footer=13, takes_text=True),
         Action("epics", "e", "Choose an epic", lambda console: console.prepare(choose(console))),
         Action("start", "S", "Start this epic", start_epic, offer_to_start, changes=True, footer=2),
         Action("pause", "p", "Pause, or resume", opens.hold_runs, opens.offer_pause, changes=True, footer=9),

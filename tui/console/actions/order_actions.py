@@ -15,6 +15,7 @@ from ..draw.modal_bodies import CONSEQUENCES, order_body
 from ..feed import off_thread
 from ..screens.composer import Composer
 from ..screens.question import Question
+from ..screens.reader import Obstacle
 from ..state.keymap import Action
 
 Orders = list[tuple[Verb, TicketView]]
@@ -27,7 +28,7 @@ PROMPTS: dict[Verb, tuple[str, str]] = {
 }
 
 
-def orders_for(console: Controller, name: str) -> Orders:
+async def orders_for(console: Controller, name: str) -> Orders:
     """The tickets are taken as they are now. Their tokens keep the order from applying to anything newer."""
     targets, action = console.state.targets, console.state.keys.table[name]
     if not targets:
@@ -35,7 +36,11 @@ def orders_for(console: Controller, name: str) -> Orders:
     verbs = ((next((verb for verb in action.verbs if verb in t["can"]), None), t) for t in targets)
     orders: Orders = [(verb, ticket) for verb, ticket in verbs if verb]
     if not orders:
-        console.later(_explain(console, action, targets[0]))
+        # It stands before the next key is read, though the supervisor has yet to give the reason.
+        obstacle = Obstacle(console.state, "Not now", f"That does not apply to {targets[0]['id']}.")
+        if action.takes_text:
+            await console.ask(obstacle)
+        console.later(_explain(console, action, targets[0], obstacle))
     return orders
 
 
@@ -58,7 +63,7 @@ def dispatch(console: Controller, orders: Orders, call: Call, tells_each: bool =
 
 async def give(name: str, console: Controller) -> None:
     state, targets = console.state, console.state.targets
-    if not (orders := orders_for(console, name)):
+    if not (orders := await orders_for(console, name)):
         return
     verb = orders[0][0]
     always, who = name == "always", addressees(orders)
@@ -99,9 +104,10 @@ async def give(name: str, console: Controller) -> None:
         send()
 
 
-async def _explain(console: Controller, action: Action, ticket: TicketView) -> None:
+async def _explain(console: Controller, action: Action, ticket: TicketView, obstacle: Obstacle) -> None:
     verb = action.verbs[-1] if ticket["phase"] != "blocked" else action.verbs[0]
     why = await off_thread(console.client.why_not, verb, ticket["id"]) or f"{ticket['id']} has just changed."
+    obstacle.reason = why
     if need := ticket["needs"]:
         words = (
             (n, word_for(console.state, n, [ticket]))

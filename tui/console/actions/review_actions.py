@@ -197,7 +197,7 @@ class ReviewDesk:
             try:
                 place = reading.place()
             except Refusal as refusal:  # In a box, or the comment that is typed next would be taken as keys.
-                await self.console.ask(Obstacle(self.state, "No line here", partial(wrap, str(refusal))))
+                await self.console.ask(Obstacle(self.state, "No line here", str(refusal)))
                 return
             heading, text = f"Comment on {place}", ""
             keep = partial(self.client.comment, self.name, place, shown={"old": diff.old, "new": diff.new})

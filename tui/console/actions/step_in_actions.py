@@ -22,7 +22,7 @@ FATES: dict[str, tuple[Dependants, str]] = {
 
 
 async def confirm_hand_in(console: Controller) -> None:
-    if not (orders := orders_for(console, "hand_in")):
+    if not (orders := await orders_for(console, "hand_in")):
         return
     state, key, who = console.state, draft_key(orders), addressees(orders)
 
@@ -51,8 +51,8 @@ async def confirm_hand_in(console: Controller) -> None:
     await console.ask(Question(state, f"Hand in {who}?", body, {"y": "yes", "o": "with outputs"}), answered)
 
 
-def change_author(console: Controller) -> None:
-    if not (orders := orders_for(console, "reassign")):
+async def change_author(console: Controller) -> None:
+    if not (orders := await orders_for(console, "reassign")):
         return
 
     def send(agent: str, model: str | None) -> None:
@@ -77,13 +77,14 @@ def change_author(console: Controller) -> None:
 
     async def choose_agent() -> None:
         heading = f"Give {addressees(orders)} to"
-        await console.ask(await agent_chooser(console, heading, "The same agent, with another model"), chosen)
+        chooser = await agent_chooser(console, heading, "The same agent, with another model")
+        await console.ask(chooser, chosen)
 
     console.prepare(choose_agent())
 
 
-def drop_tickets(console: Controller) -> None:
-    if orders := orders_for(console, "drop"):
+async def drop_tickets(console: Controller) -> None:
+    if orders := await orders_for(console, "drop"):
         console.prepare(_confirm_drop(console, orders, "park"))
 
 

@@ -19,6 +19,7 @@ class Action(NamedTuple):
     verbs: tuple[Verb, ...] = ()  # It gives the first of these orders that the ticket accepts.
     changes: bool = False  # It alters a run in some other way.
     about_a_ticket: bool = False
+    takes_text: bool = False  # Typing follows it, which must not run as keys if it is refused.
     footer: int = 0  # Its place among the footer's hints, if it has one.
     is_occasional: bool = False  # The help lists it only while it applies.
 
