@@ -97,7 +97,7 @@ class Client(Calls):
             if (
                 self.is_running(PATIENCE_TO_STOP)
                 or is_listening(project.tmux_socket)
-                or (self.reminder() and not is_put_down(project))
+                or (self._unfinished() and not is_put_down(project))
             ):
                 connection = self._connect(PATIENCE_TO_STOP)
                 connection.settimeout(PATIENCE_TO_STOP)
@@ -153,14 +153,21 @@ class Client(Calls):
             connection.close()
         return connection is not None
 
-    def reminder(self) -> str:
-        """How many tickets each stopped, unfinished epic has left; empty if there is none."""
+    def _unfinished(self) -> list[dict[str, Any]]:
         try:
-            epics = json.loads(self.project.reminders.read_bytes())
+            return list(json.loads(self.project.reminders.read_bytes()))
         except (OSError, ValueError):
-            return ""
-        running = bool(epics) and self.is_running()
-        return "\n".join(epic["reminder"] for epic in epics if not (running and epic["moving"]))
+            return []
+
+    def reminder(self) -> str:
+        """What is left of each run that stands still only for want of the command that carries it on."""
+        from .standing_orders import is_put_down
+
+        epics = self._unfinished()
+        gone, down = bool(epics) and not self.is_running(), is_put_down(self.project)
+        # Earlier versions did not write whether it is down.
+        stopped = (it for it in epics if down or it.get("down", gone) or (gone and it["moving"]))
+        return "\n".join(epic["reminder"] for epic in stopped)
 
     def _connect(self, patience: float = PATIENCE_TO_START) -> socket.socket:
         if connection := self._dial():

@@ -67,7 +67,7 @@ class Reminders:
 
     def update(self, cx: Context) -> None:
         epics = [
-            {"reminder": _reminder(cx, name), "moving": not cx.shared.down and status.is_moving(cx, name)}
+            {"reminder": _reminder(cx, name), "down": cx.shared.down, "moving": status.is_moving(cx, name)}
             for name, scope in cx.state.scopes.items()
             if not scope.ended
         ]
@@ -78,10 +78,9 @@ class Reminders:
 
 
 def _reminder(cx: Context, name: str) -> str:
-    scope, run = cx.state.scopes[name], cx.state.runs.get(name)
+    scope = cx.state.scopes[name]
     if scope.tickets == ():
-        command = run.needs.command if run and run.needs and not cx.shared.down else "wavedeck resume"
-        return f"The run {name} is unfinished. `{command}` carries on."
+        return f"The run {name} is unfinished. `wavedeck resume` carries on."
     left = "1 ticket is" if scope.left == 1 else f"{scope.left} tickets are"
     targets = " ".join(scope.tickets or [name])
     return f"{name} is unfinished: {left} left. `wavedeck run {targets}` carries on."
