@@ -73,7 +73,10 @@ def test_resolving_a_conflict_leaves_the_summary_as_it_is():
             return any(who == "T-2" for who, _ in ours) and any(who == "T-1" for who, _ in theirs)
 
         def report(self, ticket, role, step):
-            return {"status": "done", "summary": "Resolved." if self.said(ticket, "conflict") else "Did it."}
+            if self.said(ticket, "conflict"):
+                return {"status": "done", "summary": "Resolved.", "undone": "Nothing"}
+            return {"status": "done", "summary": "Did it.", "undone": "The docs"}
 
     world = Clashing({"T-1": [], "T-2": []}).start().run()
     assert world.said("T-2", "conflict") and world.state.past["T-2"].summary == "Did it."
+    assert world.state.past["T-2"].undone == "The docs"

@@ -55,6 +55,9 @@ def _take(cx: Context, run: Run, session: Session, report: Report) -> None:
         said = "\n\n".join(f"{name}: {value}" for name, value in run.outputs.items())
         text = f"{run.progress.node} done" + (f": {report.summary}" if report.summary else "")
         did, undone = report.summary[:ACCOUNT_LIMIT], report.undone[:ACCOUNT_LIMIT]
+        if run.tally.get("unfinished merges") and undone:  # It speaks only of the conflict.
+            added = "" if steps.says_nothing(undone) or undone in run.undone else undone
+            undone = added and " Then: ".join(filter(None, (run.undone, added)))
         if undone:  # A later report replaces it only by speaking of it.
             run.undone = "" if steps.says_nothing(undone) else events.headline(undone)
         cx.emit(events.ReportRead(run.id, text, said, status="done", summary=did, undone=undone))
