@@ -60,6 +60,7 @@ def story_entries(story: TicketStory) -> list[tuple[str, str]]:
     troubles = (f"{n:,} {words[n > 1]}" for name, words in TROUBLES.items() if (n := counts.get(name)))
     entries = {
         "Did": story["did"],
+        "By hand": [f"You handed it in{f' {n:,} times' * (n > 1)}" if (n := counts.get("hand_ins")) else ""],
         "Undone": story["undone"],
         "Now": [story["reason"] or ""],
         "Review": reviews,

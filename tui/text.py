@@ -38,6 +38,7 @@ DROPPED = re.compile(rf"{COLOURS.pattern}|\r(?=\n)")
 # Control characters but tab and newline, line separators, changes of direction, and half characters.
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 CONTROL_PICTURES = 0x2400
+FILLER = re.compile(r"([ \u2500-\u259f=_-])\1{7,}")
 
 
 def plain(text: str) -> str:
@@ -52,6 +53,15 @@ def _picture(control: re.Match[str]) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(plain(text).split())
+
+
+def narrowed(line: str, width: int) -> str:
+    """A line of a wider screen, with its longest rule or padding shortened if that makes it fit."""
+    line = line.rstrip()
+    filler = max(FILLER.finditer(line), key=lambda found: len(found[0]), default=None)
+    if filler and 0 < (excess := len(line) - width) < len(filler[0]):
+        return line[: filler.start()] + line[filler.start() + excess :]
+    return line
 
 
 def duration(seconds: float) -> str:

@@ -142,7 +142,7 @@ class NeedRaised(Event, type="need"):
 
 class Decided(Event, type="decision"):
     by: Literal["operator", "reviewer", "rule", "timeout"]
-    act: Literal["denied", "rejected", "retried", ""] = ""
+    act: Literal["denied", "rejected", "retried", "handed-in", ""] = ""
     summary: str = ""  # Of a rejection: the operator's words, without the lines that they quote.
     passed: bool | None = None
     commit: str = ""

@@ -51,7 +51,8 @@ def hand_in_folder(cx: Context, run: Run, order: Order) -> str:
     node = _working_step(cx, run)
     assert node is not None
     outputs = _outputs(cx, run, node, order.outputs)
-    cx.emit(events.Decided(run.id, f"The operator hands in the folder for {node.name}", by="operator"))
+    said = f"The operator hands in the folder for {node.name}"
+    cx.emit(events.Decided(run.id, said, by="operator", act="handed-in"))
     for session in list(run.sessions.values()):
         transitions.end_agent(cx, run, session)
     transitions.drop_notes(cx, run)  # Or it would go back to an agent, to have them heard.

@@ -3,10 +3,15 @@ import os
 import sqlite3
 from contextlib import closing
 
+from tests.console.conftest import text_of
 from tests.storage.test_migrations import restore
+from tests.support.waiting import until
 from wavedeck.supervisor.service.api.looks import long_absence, note_visit
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.queries.offline import open_client
+from wavedeck.tui.cli.output import wrapped
+from wavedeck.tui.console.draw.history_pages import transcript_lines
+from wavedeck.tui.console.draw.spans import wrap
 from wavedeck.tui.summary_page import story_entries, summary_markdown
 
 
@@ -77,3 +82,35 @@ def test_a_store_of_the_released_version_is_summed_up(repo):
     view = json.loads(repo.wavedeck("summary", "--json").stdout)
     (state / "store.sqlite").unlink()
     assert view["tickets"] and view["decisions"] and summary_markdown(view)
+
+
+def test_stepping_in_is_told_as_it_is(repo):
+    repo.script("T-1", """report '{"status":"blocked","reason":"No key"}'""")
+    repo.epic({"T-1": [], "T-2": ["T-1"]}).run(expect=3)
+    client = open_client(Project.find(repo.root))
+    assert not client.reminder() and client.epics()[0]["state"] == "stalled"
+    assert "It is queued." in repo.wavedeck("shell", "T-2", expect=1).stderr
+    repo.write(".worktrees/T-1/mine.txt", "mine\n")
+    client.hand_in("T-1", {})
+    until(lambda: client.status("E-1")["tickets"][0]["phase"] == "ready")
+    assert ("By hand", "You handed it in") in story_entries(client.summary(None, None)["tickets"][0])
+    client.down()
+    assert "`wavedeck run E-1`" in client.reminder() and client.epics()[0]["state"] == "down"
+    client.drop("T-1", "park")
+    assert client.status("E-1")["tickets"][0]["phase"] == "archived" and client.reminder()
+    assert "outcome" not in client.detail("T-1")["outputs"]
+
+
+def test_a_run_that_has_lost_its_supervisor_is_recalled_only_if_it_could_move(repo):
+    (project := Project.find(repo.root)).state.mkdir(exist_ok=True)
+    runs = [{"reminder": name, "down": False, "moving": name == "E-1"} for name in ("E-1", "E-2")]
+    project.reminders.write_text(json.dumps(runs))
+    assert open_client(project).reminder() == "E-1"
+
+
+def test_a_size_and_a_screens_rule_stay_on_one_line():
+    facts = "merged 2 files, +49 −26"
+    assert wrapped(facts, 20)[-1] == "+49 −26" == text_of(wrap(facts, 20)[-1:])
+    screen = {"voice": "screen", "text": f"╭{'─' * 118}╮\n│ hello{' ' * 112}│"}
+    launch = {"agent": "a", "role": "ticket", "step": "s", "began": 0, "entries": [screen]}
+    assert text_of(transcript_lines([launch], 76)[-2:]) == f"╭{'─' * 74}╮\n│ hello{' ' * 68}│"

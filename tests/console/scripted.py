@@ -38,7 +38,7 @@ def ticket(name, title=None, phase="todo", **fields):
         "id": name, "title": title or f"Part {name}", "status": "todo", "blocked_by": [], "wave": 1,
         "template": "feature", "phase": phase, "reason": None, "step": None, "moment": None, "agent": None,
         "needs": None, "branch": None, "worktree": None, "commit": None, "pr": None, "flaky": False,
-        "confined": None, "priority": "medium", "model": None,
+        "confined": None, "priority": "medium", "author": "claude", "model": None,
         "can": ["queue"] if phase == "todo" else [], "token": f"{name}-first",
     } | fields  # fmt: skip
 

@@ -7,7 +7,8 @@ from tests.support.waiting import eventually
 
 
 def epic(name, running=False):
-    return {"id": name, "title": f"About {name}", "total": 9, "finished": 2, "needs": 0, "running": running}
+    run = {"running": running, "state": "moving" if running else None}
+    return {"id": name, "title": f"About {name}", "total": 9, "finished": 2, "needs": 0, **run}
 
 
 async def test_with_no_tickets_it_says_how_to_begin_and_starts_no_supervisor(console, client):

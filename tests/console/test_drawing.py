@@ -55,7 +55,9 @@ async def test_any_text_stays_text_in_every_widget(console, client, monkeypatch,
     tickets = [needy(name, "dialog", text, text, 1, text, [text], step=text), working("W", text)]
     client.now = status(tickets, title=text, warnings=[text])
     client.text = client.screen = text
-    client.all_epics = [{"id": text, "title": text, "total": 1, "finished": 0, "needs": 0, "running": False}]
+    client.all_epics = [
+        {"id": text, "title": text, "total": 1, "finished": 0, "needs": 0, "running": False, "state": None}
+    ]
     monkeypatch.setattr(feed, "read_diff", lambda *_: rows_of(f"{DIFF}+{text}\n").diff)
     async with console(size=(width, 24), showing="q quit") as you:
         await you.sees(text[:10])

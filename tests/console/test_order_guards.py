@@ -8,6 +8,7 @@ import pytest
 from tests.console.scripted import needy, ticket, working
 from tests.console.test_step_in_keys import record
 from tests.support.waiting import eventually
+from wavedeck.supervisor.service.project.config import Config
 from wavedeck.tui.console import repositories_feed
 from wavedeck.tui.console.state.repositories import Repositories
 
@@ -15,8 +16,9 @@ SANDBOX = {"confined": False, "note": "", "tries_gates": False}
 
 
 @pytest.fixture(autouse=True)
-def repository(client):
+def repository(client, monkeypatch):
     """The list of agents is read from its settings."""
+    monkeypatch.setattr(Config, "is_installed", lambda _, name: name in ("aider", "codex"))
     subprocess.run(["git", "init", "-q", client.project.root], check=True)
 
 
@@ -118,3 +120,16 @@ async def test_under_all_nothing_is_done_in_a_repository_that_was_not_entered(co
         await you.press("p")
         await you.sees("Choose a repository first")
         assert not client.now["paused"]
+
+
+async def test_the_lists_of_agents_and_epics_and_a_card_say_how_things_stand(console, client):
+    client.now["tickets"] = [working("T-1", can=["reassign"], author="codex", step="checks_failed")]
+    epic = {"title": "Tiles", "total": 1, "finished": 0, "needs": 0, "running": True}
+    client.all_epics = [{**epic, "id": "E-1", "state": "stalled"}, {**epic, "id": "E-100", "state": "down"}]
+    async with console() as you:
+        await you.sees("checks failed")
+        await you.press("M")
+        await you.sees("current", "aider", without="gemini")
+        assert "codex" in next(line for line in you.screen().split("\n") if "current" in line)
+        await you.press("escape", "e")
+        await you.sees("E-1    Tiles", "E-100  Tiles", "◆ waits for you", "■ stopped")

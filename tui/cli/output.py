@@ -94,7 +94,9 @@ def wrapped(text: str, width: int | None) -> list[str]:
 
     from rich.cells import chop_cells
 
-    return [part for line in wrap(text, width, break_on_hyphens=False) for part in chop_cells(line, width)]
+    # The size of a change, as in +4 −2, is one word.
+    lines = wrap(text.replace(" −", "\xa0−"), width, break_on_hyphens=False)
+    return [part for line in lines for part in chop_cells(line.replace("\xa0−", " −"), width)]
 
 
 def _unfolded(row: list[tuple[str, str]], widths: dict[int, int]) -> Iterator[list[tuple[str, str]]]:

@@ -6,7 +6,7 @@ import time
 from ...supervisor.errors import Refusal
 from ...supervisor.service.api.client import Client
 from ...supervisor.service.api.views import CommentView, RevertPreview
-from ..text import one_line, plain
+from ..text import narrowed, one_line, plain
 from .event_lines import event_rows
 from .invocation import in_pane
 from .output import Printer, wrapped
@@ -23,6 +23,8 @@ def show_transcript(client: Client, out: Printer, ticket: str) -> None:
         for entry in launch["entries"]:
             (lead, tone), is_tool = VOICES[entry["voice"]], entry["voice"] == "tool"
             lines = [one_line(entry["text"])] if is_tool else plain(entry["text"]).splitlines()
+            if entry["voice"] == "screen" and (width := out.width):
+                lines = [narrowed(line, width - len(lead)) for line in lines]
             room = out.width - len(lead) if out.width and entry["voice"] in ("told", "said") else None
             out.lines([()] * (not is_tool or last != "tool"))
             out.lines([((lead + part).rstrip(), tone)] for line in lines for part in wrapped(line, room))

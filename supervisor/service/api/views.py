@@ -57,6 +57,7 @@ class TicketView(TypedDict):
     wave: int | None
     template: str
     priority: str  # With what it takes from the tickets that it holds up. `next` after `queue --next`.
+    author: str  # The agent that does its work.
     model: str | None  # What its author is given at its next launch.
     phase: Phase
     reason: str | None  # Why it is not moving, where that needs no person; or why its run failed.
@@ -87,10 +88,13 @@ class TimeSpent(TypedDict):
     person: float
 
 
+RunState = Literal["moving", "stalled", "finished", "failed", "down"]
+
+
 class RunView(TypedDict):
     # moving: something goes on by itself. stalled: nothing can without a person.
     # failed: a `workflow` run ended badly. down: stopped by `wavedeck down`, or no supervisor is running.
-    state: Literal["moving", "stalled", "finished", "failed", "down"]
+    state: RunState
     auto: bool
     started: float
     ended: float | None
@@ -132,7 +136,8 @@ class EpicView(TypedDict):
     total: int
     finished: int
     needs: int
-    running: bool
+    running: bool  # It has an unfinished run,
+    state: RunState | None  # which stands so.
 
 
 class SandboxView(TypedDict):

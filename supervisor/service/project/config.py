@@ -188,12 +188,12 @@ class Config:
     @property
     def can_confine(self) -> bool:
         """Under "auto". Trying a sandbox takes time, so it is not done where no agent would get one."""
-        programs = (
-            self.project.root / p if "/" in p else p
-            for p in (self.profiles[n].command[0] for n in self.known_agents)
-        )
-        installed = any(shutil.which(program, path=self.env.get("PATH")) for program in programs)
+        installed = any(map(self.is_installed, self.known_agents))
         return self.written.sandbox.use == "auto" and installed and not self.sandbox_trouble
+
+    def is_installed(self, agent: str) -> bool:
+        programs = (self.project.root / p if "/" in p else p for p in self.profiles[agent].command[:1])
+        return any(shutil.which(program, path=self.env.get("PATH")) for program in programs)
 
     def template(self, name: str) -> "Graph":
         from ...workflow.loading import find_workflow, load_graph

@@ -79,11 +79,11 @@ class EpicStatus:
             view["state"] = "moving" if status.is_moving(cx, name) else "stalled"
         return view
 
-    def epics(self, cx: Context) -> list[EpicView]:
+    def epics(self, cx: Context, *, supervised: bool) -> list[EpicView]:
         running = []
         for name, scope in cx.state.scopes.items():
             if not scope.ended:
-                view = self._of_scope(cx, name, True)
+                view = self._of_scope(cx, name, supervised)
                 self._show_outside_needs(cx, view)
                 total = len(view["tickets"])
                 finished = sum(t["phase"] in FINISHED for t in view["tickets"])
@@ -96,6 +96,7 @@ class EpicStatus:
                         finished=finished,
                         needs=needs,
                         running=True,
+                        state=view["run"]["state"] if view["run"] else None,
                     )
                 )
         listed = {epic["id"] for epic in running}

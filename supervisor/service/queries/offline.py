@@ -49,7 +49,7 @@ def _answer_from_state(project: Project, call: str, arguments: dict[str, Any]) -
                 cx := Context(state, _world_for_status(project, state, wanted), time.time()), fresh=True
             )
             if call == "epics":
-                return EpicStatus().epics(cx)
+                return EpicStatus().epics(cx, supervised=False)
             _apply_unrecorded(project, cx)
             return {
                 **EpicStatus().status(cx, arguments.get("epic"), supervised=False),

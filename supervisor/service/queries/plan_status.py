@@ -44,6 +44,7 @@ def ticket_view(ticket: Ticket, settings: Settings, wave: int | None, priority: 
         "wave": wave,
         "template": ticket.template or settings.template or template_for(ticket.type),
         "priority": priority,
+        "author": ticket.agent or settings.agent.use,
         "model": ticket.model or settings.agent.model_for("ticket", ticket.agent or settings.agent.use),
         "phase": "todo" if ticket.status in ("doing", "review") else cast(Phase, ticket.status),
         "reason": None,
@@ -93,4 +94,5 @@ def epic_view(board: Board, name: str) -> EpicView:
         "finished": sum(not child.is_open for child in children),
         "needs": 0,
         "running": False,
+        "state": None,
     }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...engine.context import Context
 from ...engine.scheduling.tasks import scope_run
+from ...errors import Refusal
 from ...system.executor import LocalExecutor
 from ..api.views import (
     ChangeView,
@@ -48,7 +49,7 @@ class QueryHandlers:
         return view
 
     def epics(self, cx: Context, snapshot: Snapshot) -> list[EpicView]:
-        return self.epic_status.epics(cx)
+        return self.epic_status.epics(cx, supervised=self._supervised)
 
     def detail(self, cx: Context, snapshot: Snapshot, ticket: str) -> DetailView:
         return ticket_detail.detail(
@@ -90,6 +91,9 @@ class QueryHandlers:
         outside: bool = False,
     ) -> Callable[[], WorkplaceView]:
         run = ticket_detail.find_run(cx, name := ticket_detail.ticket_name(cx, ticket))
+        if run is None:
+            way = "It is queued." if name in cx.state.queued else f"`wavedeck queue {name}` starts it."
+            raise Refusal(f"{name} has not started, so it has no work folder. {way}")
         return partial(workplace_of, snapshot, self._executor, name, run, command, outside, env or {})
 
     def preview(

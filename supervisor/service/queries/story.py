@@ -138,6 +138,8 @@ def _take(story: TicketStory, event: EventView) -> None:
                 False,
                 event.get("summary") or detail or text.partition(": ")[2],
             )
+        elif act == "handed-in":
+            count("hand_ins")
         elif act:
             count("denials" if act == "denied" else "retries")
             _keep(story["denied"], text if act == "denied" else "")

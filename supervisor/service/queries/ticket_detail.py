@@ -64,10 +64,17 @@ def detail(
     return {
         "text": (run and run.work and run.work.text) or (ticket.body if ticket else ""),
         "steps": _steps(cx, config, name, run),
-        "outputs": {key: str(value) for key, value in run.progress.outputs.items()} if run else {},
+        "outputs": _outputs(cx, run) if run else {},
         "gates": gates,
         "thread": thread,
     }
+
+
+def _outputs(cx: Context, run: Run) -> dict[str, str]:
+    """Without the outcome of the latest check or approval, which would read as the ticket's own."""
+    agents = (node for node in cx.graph(run).nodes.values() if node.kind == "agent")
+    is_reported = any("outcome" in node.outputs for node in agents)
+    return {key: str(value) for key, value in run.progress.outputs.items() if key != "outcome" or is_reported}
 
 
 def _steps(cx: Context, config: Config, name: str, run: Run | None) -> list[StepView]:

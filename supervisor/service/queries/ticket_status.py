@@ -67,7 +67,7 @@ class TicketViews:
             view["priority"] = "next" if entry.first else view["priority"]
             if entry.agent not in (None, ticket.agent or cx.settings.agent.use):
                 view["model"] = cx.settings.agent.model_for("ticket", entry.agent or "")
-            view["model"] = entry.model or view["model"]
+            view["author"], view["model"] = entry.agent or view["author"], entry.model or view["model"]
         elif (
             name in cx.shared.parked_for and not closed and (ticket.status == "backlog" or cx.is_parked(name))
         ):
@@ -100,10 +100,15 @@ class TicketViews:
         )
         view["commit"] = (run.merge_commit if run.stage == "closing" else run.files and run.commit) or None
         view["pr"], view["flaky"], view["confined"] = run.pr, run.flaky, run.confined
-        view["model"] = authors.model_of(cx, run, "ticket", authors.author_of(cx, run))
+        view["author"] = authors.author_of(cx, run)
+        view["model"] = authors.model_of(cx, run, "ticket", view["author"])
         if not run.ended or run.kept:
             view["branch"], view["worktree"] = run.checkout.branch, run.checkout.folder
         if run.stage == "closing":
+            return
+        if cx.shared.down and run.leaving and not run.leaving.keep_as:
+            view["phase"], view["token"] = "archived", orders.token(run)
+            view["reason"] = "Dropped. `wavedeck resume` puts its work away and sees to its dependants"
             return
         view["step"], view["token"] = run.progress.node, orders.token(run)
         view["agent"] = self._agent(run)

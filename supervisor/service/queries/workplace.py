@@ -21,13 +21,11 @@ def workplace_of(
     snapshot: Snapshot,
     local: LocalExecutor,
     name: str,
-    run: Run | None,
+    run: Run,
     argv: list[str],
     outside: bool,
     given: Mapping[str, str],
 ) -> WorkplaceView:
-    if run is None:
-        raise Refusal(f"{name} has not started, so it has no work folder. `wavedeck queue {name}` starts it.")
     project, settings = (
         snapshot.config.project,
         JobSettings.of(snapshot.world.settings, confined=run.confined),

@@ -6,7 +6,7 @@ from wavedeck.supervisor.errors import Refusal
 
 from ..controller import Controller
 from ..draw.modal_bodies import epic_standing, start_body
-from ..draw.spans import span
+from ..draw.spans import gap, span
 from ..feed import off_thread
 from ..screens.chooser import Chooser, Entry
 from ..screens.question import Question
@@ -14,6 +14,7 @@ from ..state.view_state import ViewState
 from .starting import START_ANSWERS, start_and_follow
 
 EVERY_RUN = ""
+WIDEST_ID = 20
 
 
 async def choose(console: Controller, at_start: bool = False) -> None:
@@ -36,8 +37,11 @@ async def choose(console: Controller, at_start: bool = False) -> None:
         state.welcome = state.welcome or "This repository has no unfinished epic."
         console.say("" if at_start else "There is no unfinished epic.", "attention")
         return
+    names = {epic["id"]: span(epic["id"], "bold") for epic in epics}
+    widest = min(max(name.width for name in names.values()), WIDEST_ID)
     choices = [
-        Entry(e["id"], [span(e["id"], "bold"), span(f"  {e['title']}")], epic_standing(e)) for e in epics
+        Entry(e["id"], [name, gap(max(widest - name.width, 0) + 2), span(e["title"])], epic_standing(e))
+        for e, name in zip(epics, names.values(), strict=True)
     ]
     if running:
         choices.append(Entry(EVERY_RUN, [span("All runs", "bold"), span("  together", "muted")], []))

@@ -19,7 +19,7 @@ from ..controller import Controller
 from ..draw.modal_bodies import help_body, order_body
 from ..draw.pages import quoted
 from ..draw.review_lines import KINDS, file_facts
-from ..draw.spans import span, wrap
+from ..draw.spans import span
 from ..feed import off_thread
 from ..key_hold import KeyHold
 from ..screens.chooser import Chooser, Entry

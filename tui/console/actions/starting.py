@@ -53,14 +53,21 @@ async def start_and_follow(
     console.say(f"✓ Started {name}.", "success")
 
 
-async def agent_chooser(console: Controller, heading: str, usual: str) -> Chooser:
+async def agent_chooser(console: Controller, heading: str, usual: str, current: str = "") -> Chooser:
     """Ends with an agent's name, or with "" for the usual one."""
-    profiles = await off_thread(lambda: Config(console.client.project).profiles)
-    return _names(console.state, heading, usual, [name for name, it in profiles.items() if it.command])
+
+    def installed() -> list[str]:
+        config = Config(console.client.project)
+        return [name for name in config.profiles if name == current or config.is_installed(name)]
+
+    return _names(console.state, heading, usual, await off_thread(installed), current)
 
 
-def _names(state: ViewState, heading: str, usual: str, names: list[str]) -> Chooser:
-    entries = [Entry(name, [span(name, "bold")], []) for name in sorted(names)]
+def _names(state: ViewState, heading: str, usual: str, names: list[str], current: str = "") -> Chooser:
+    entries = [
+        Entry(name, [span(name, "bold")], [span("current", "accent")] * (name == current))
+        for name in sorted(names)
+    ]
     return Chooser(state, heading, [Entry("", [span(usual)], []), *entries])
 
 

@@ -76,8 +76,9 @@ async def change_author(console: Controller) -> None:
             await console.ask(Composer(console.state, heading, draft, hint, False), partial(send, agent))
 
     async def choose_agent() -> None:
-        heading = f"Give {addressees(orders)} to"
-        chooser = await agent_chooser(console, heading, "The same agent, with another model")
+        heading, authors = f"Give {addressees(orders)} to", {ticket["author"] for _, ticket in orders}
+        current = authors.pop() if len(authors) == 1 else ""
+        chooser = await agent_chooser(console, heading, "The same agent, with another model", current)
         await console.ask(chooser, chosen)
 
     console.prepare(choose_agent())

@@ -5,10 +5,10 @@ import time
 from wavedeck.supervisor.service.api.views import LaunchTranscript, SummaryView, TicketStory
 
 from ... import summary_page
-from ...text import PHASE_GLYPHS, count, one_line
+from ...text import PHASE_GLYPHS, count, narrowed, one_line
 from ..state.status_index import COLUMN_OF
 from .labels import COLUMNS
-from .spans import Line, fold, gap, measure, span, spread, wrap
+from .spans import Line, fold, gap, measure, span, spread, text_lines, wrap
 
 LABEL_WIDTH = 11
 WORRYING = ("Undone", "Trouble", "Denied", "Refused", "Flaky")
@@ -64,6 +64,8 @@ def transcript_lines(launches: list[LaunchTranscript], width: int) -> list[Line]
             (lead, style), is_tool = VOICE_LOOKS[entry["voice"]], entry["voice"] == "tool"
             lines += [[]] * (not is_tool or last != "tool")
             text = one_line(entry["text"]) if is_tool else entry["text"]
+            if entry["voice"] == "screen":
+                text = "\n".join(narrowed(line, width) for line in text_lines(text))
             for n, row in enumerate(wrap(text, width - len(lead), style)):
                 lines.append([gap(2) if n and is_tool else span(lead, style), *row])
             last = entry["voice"]

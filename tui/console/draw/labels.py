@@ -29,6 +29,13 @@ COLUMNS: dict[Column, Label] = {
     "landing": Label(PHASE_GLYPHS["ready"], "landing", "ready"),
     "done": Label(PHASE_GLYPHS["done"], "done", "success"),
 }
+RUN_LOOKS = {
+    "moving": ("● running", "working"),
+    "stalled": ("◆ waits for you", "attention"),
+    "finished": ("✓ finished", "success"),
+    "failed": ("✗ failed", "error"),
+    "down": ("■ stopped", "attention"),
+}
 AGENT_STYLES = {
     "starting": "working", "working": "working", "idle": "muted",
     "prompt": "attention", "limited": "attention", "silent": "attention",
@@ -78,6 +85,10 @@ def state_label(ticket: TicketView, held: bool = False) -> Label:
     agent = agent_label(ticket) if COLUMN_OF[ticket["phase"]] == "working" else None
     in_trouble = agent if agent and agent.style in ("attention", "error") else None
     return need_label(ticket) or in_trouble or phase_label(ticket, held)
+
+
+def step_of(ticket: TicketView) -> str:
+    return (ticket["step"] or "").replace("_", " ")
 
 
 def urgency_of(ticket: TicketView) -> str:

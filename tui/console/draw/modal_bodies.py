@@ -13,7 +13,7 @@ from wavedeck.supervisor.service.api.views import (
 from ...text import count
 from ..state.view_state import ViewState
 from .fragments import bar, event_line, word_for
-from .labels import state_label
+from .labels import RUN_LOOKS, state_label
 from .pages import quoted
 from .spans import Line, beside, fit, fit_block, fold, gap, span, wrap
 
@@ -134,11 +134,9 @@ def revert_body(preview: RevertPreview, width: int) -> list[Line]:
 
 
 def epic_standing(epic: EpicView) -> Line:
-    state = (
-        span("● running ", "working")
-        if epic["running"]
-        else span("○ stopped " if epic["finished"] else "○ to do   ", "muted")
-    )
+    idle = ("○ stopped" if epic["finished"] else "○ to do", "muted")
+    word, style = RUN_LOOKS[epic["state"]] if epic["state"] else idle
+    state = span(word.ljust(16), style)
     needs = [span(f"◆ {epic['needs']} for you  ", "bold attention")] if epic["needs"] else []
     shares = bar([(epic["finished"], "━", "success"), (epic["total"] - epic["finished"], "┄", "muted")], 8)
     return [*needs, state, *shares, span(f"{epic['finished']}/{epic['total']}".rjust(7), "muted")]

@@ -10,7 +10,7 @@ from rich.style import Style
 from ...text import plain
 
 Click = tuple[str, ...]  # An action's name, then its arguments.
-WORD = re.compile(r"\S+\s*|\s+")
+WORD = re.compile(r"\S+(?: −\S+)?\s*|\s+")  # The size of a change, as in +4 −2, is one word.
 
 
 class Span(NamedTuple):

@@ -7,7 +7,7 @@ from textual.widget import Widget
 from wavedeck.supervisor.service.api.views import TicketView
 
 from ..draw.fragments import DOT, FLAKY, BoxEdge, card, exposure, gist_of, label_of, name_of, open_blockers
-from ..draw.labels import COLUMNS, urgency_of, waited
+from ..draw.labels import COLUMNS, step_of, urgency_of, waited
 from ..draw.rows import Rows
 from ..draw.spans import Line, clip, fit_block, fold, gap, span, spread
 from ..state.status_index import COLUMN_OF, Column
@@ -150,4 +150,4 @@ def _aside(state: ViewState, ticket: TicketView) -> str:
         return f"wave {ticket['wave']}" if ticket["wave"] else ""
     if place := state.snapshot.places.get(ticket["id"]):
         return f"#{place} in line"
-    return ((ticket["commit"] or "")[:7] if column in ("landing", "done") else ticket["step"]) or ""
+    return (ticket["commit"] or "")[:7] if column in ("landing", "done") else step_of(ticket)

@@ -5,7 +5,7 @@ from collections import Counter
 from wavedeck.supervisor.service.api.views import RepositoryView, TicketView
 
 from ..draw.fragments import bar, cursor, gist_of, holds_up
-from ..draw.labels import COLUMNS, state_label, waited
+from ..draw.labels import COLUMNS, RUN_LOOKS, state_label, waited
 from ..draw.rows import Rows
 from ..draw.spans import Line, fit, gap, join, span, spread, under
 from ..state.repositories import Destination, Repositories
@@ -15,13 +15,6 @@ from .line_view import LineView
 
 WIDEST_NAME = 20
 COUNTED = {name: label.word for name, label in COLUMNS.items()} | {"needs": "for you"}
-RUN_LOOKS = {
-    "moving": ("● running", "working"),
-    "stalled": ("◆ waits for you", "attention"),
-    "finished": ("✓ finished", "success"),
-    "failed": ("✗ failed", "error"),
-    "down": ("■ stopped", "attention"),
-}
 
 
 class RepositoryList(LineView):

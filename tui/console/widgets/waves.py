@@ -3,7 +3,7 @@
 from wavedeck.supervisor.service.api.views import TicketView
 
 from ..draw.fragments import FLAKY, cursor, name_of
-from ..draw.labels import COLUMNS, agent_label, need_label, phase_label, waited
+from ..draw.labels import COLUMNS, agent_label, need_label, phase_label, step_of, waited
 from ..draw.rows import Rows
 from ..draw.spans import Line, fit, gap, join, measure, span, spread, under
 from ..state.status_index import COLUMN_OF, StatusIndex
@@ -77,7 +77,7 @@ def _cells(state: ViewState, ticket: TicketView, room: int) -> dict[str, Line]:
         "title": [*flaky, span(ticket["title"], "muted" if finished else "text")],
         "template": [span(ticket["template"], "muted")],
         "phase": [phase.drawn()],
-        "step": [] if finished else [span(ticket["step"] or "")],
+        "step": [] if finished else [span(step_of(ticket))],
         "agent": [doing.drawn(), span(f" {waited(ticket, state.now)}", "muted")] if doing else [],
         "blockers": _blockers(snapshot, ticket["blocked_by"], room),
     }
