@@ -237,6 +237,7 @@ async def test_read_only_looks_without_a_trace_and_an_empty_diff_takes_any_key(c
     client.patches["base", "c1"] = ""
     async with console(read_only=True, keys={"split": "s", "diff": "o"}) as you:
         await you.press("o", *"jkJKGg[]{}N-wvRs", "pagedown", "right", "f", "escape", "/", "a", "escape", "c")
+        await you.press(*"qo", "enter", "x", *"qo", "enter")  # What is typed for a refused box is no key.
         await you.sees("No change yet.", "This console is read-only.", without="m merge")
         await you.press("?")
         await you.sees("s            Side by side", without="Delete this comment")

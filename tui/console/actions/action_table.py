@@ -127,7 +127,8 @@ def _also(name: str, help: str, run: Callable[[Desk], Awaitable[None] | None]) -
 # These are given the review's desk, and not the controller.
 REVIEW_GROUPS = {
     "Comment": (
-        Action("comment", "c enter", "Comment here, or edit this comment", Desk.comment, changes=True),
+        Action("comment", "c enter", "Comment here, or edit this comment",
+               Desk.comment, changes=True, takes_text=True),
         Action("range", "v space", "Start a range of lines, or drop it", Desk.mark_range),
         Action("delete_comment", "D delete", "Delete this comment", Desk.delete, changes=True),
         _also("reject", "Send it back, with the comments", lambda desk: desk.decide("reject")),

@@ -81,6 +81,8 @@ class ReviewDesk:
                 await self._outside(target or name)
         except Refusal as refusal:
             self.console.say(str(refusal), "attention")
+            if (action := self.state.keys.review.table.get(name)) and action.takes_text:
+                await self.console.ask(Obstacle(self.state, "Not now", str(refusal)))
         self.console.redraw()
 
     async def _outside(self, name: str) -> None:
@@ -241,6 +243,8 @@ class ReviewDesk:
             raise Refusal(f"{self.name} has changed, so nothing was done. {self._key('reload')} shows how.")
         if verb not in ticket["can"]:
             self._work(self._explain(verb))
+            if verb == "reject":
+                await self.console.ask(Obstacle(self.state, "Not now", f"{self.name} cannot be sent back."))
         elif verb == "reject":
             await self._reject(ticket, unsent)
         elif unsent:
