@@ -17,10 +17,10 @@ from .catching_up import offer_transcript, open_transcript, show_what_happened
 from .epic_picker import choose, offer_to_start, start_epic
 from .move_actions import next_need, offer_next
 from .order_actions import give
-from .review_actions import ReviewDesk as Desk
+from .repository_actions import offer_overview, open_overview
+from .review_actions import ReviewActions as Review
 from .review_actions import open_review
 from .starting import offer_revert, revert_merge, write_task
-from .travelling import offer_overview, open_overview
 
 _ticket = partial(Action, about_a_ticket=True)
 _step = partial(_ticket, changes=True, is_occasional=True, footer=11)
@@ -118,54 +118,54 @@ GROUPS = {
 }  # fmt: skip
 
 
-def _also(name: str, help: str, run: Callable[[Desk], Awaitable[None] | None]) -> Action:
+def _also(name: str, help: str, run: Callable[[Review], Awaitable[None] | None]) -> Action:
     """The review's use for an action above, whose keys it has."""
     above = next(action for group in GROUPS.values() for action in group if action.name == name)
     return above._replace(help=help, run=run)
 
 
-# These are given the review's desk, and not the controller.
+# These are given the `ReviewActions`, and not the controller.
 REVIEW_GROUPS = {
     "Comment": (
         Action("comment", "c enter", "Comment here, or edit this comment",
-               Desk.comment, changes=True, takes_text=True),
-        Action("range", "v space", "Start a range of lines, or drop it", Desk.mark_range),
-        Action("delete_comment", "D delete", "Delete this comment", Desk.delete, changes=True),
-        _also("reject", "Send it back, with the comments", lambda desk: desk.decide("reject")),
-        _also("merge", "Let it merge, as shown", lambda desk: desk.decide("merge")),
-        _also("approve", "Approve it, as shown", lambda desk: desk.decide("approve")),
+               Review.comment, changes=True, takes_text=True),
+        Action("range", "v space", "Start a range of lines, or drop it", Review.mark_range),
+        Action("delete_comment", "D delete", "Delete this comment", Review.delete, changes=True),
+        _also("reject", "Send it back, with the comments", lambda it: it.decide("reject")),
+        _also("merge", "Let it merge, as shown", lambda it: it.decide("merge")),
+        _also("approve", "Approve it, as shown", lambda it: it.decide("approve")),
     ),
     "Show": (
-        Action("since", "w", "What is new, or the whole change", Desk.switch_change),
-        Action("reload", "R", "The change as it is now", Desk.reload),
-        Action("split", "|", "Side by side, or unified", Desk.switch_layout),
-        Action("side", "tab", "Side by side, go to the other side", Desk.switch_side),
-        _also("hide", "Hide the files, or show them", Desk.switch_files),
-        _also("back", "Drop the range or search, or leave", Desk.back),
-        _also("diff", "Leave the review", Desk.leave),
-        _also("help", "Show the keys", Desk.help),
-        _also("quit", "Quit; agents go on", lambda desk: desk.console.app.exit()),
+        Action("since", "w", "What is new, or the whole change", Review.switch_change),
+        Action("reload", "R", "The change as it is now", Review.reload),
+        Action("split", "|", "Side by side, or unified", Review.switch_layout),
+        Action("side", "tab", "Side by side, go to the other side", Review.switch_side),
+        _also("hide", "Hide the files, or show them", Review.switch_files),
+        _also("back", "Drop the range or search, or leave", Review.back),
+        _also("diff", "Leave the review", Review.leave),
+        _also("help", "Show the keys", Review.help),
+        _also("quit", "Quit; agents go on", lambda it: it.console.app.exit()),
     ),
     "Move": (
-        _also("down", "Down a line", lambda desk: desk.view.step(1)),
-        _also("up", "Up a line", lambda desk: desk.view.step(-1)),
-        _also("scroll_down", "Down half a page", lambda desk: desk.view.turn(0.5)),
-        _also("scroll_up", "Up half a page", lambda desk: desk.view.turn(-0.5)),
-        _also("page_down", "Down a page", lambda desk: desk.view.turn(1)),
-        _also("page_up", "Up a page", lambda desk: desk.view.turn(-1)),
-        _also("first", "To the top", lambda desk: desk.reading.go_to(0)),
-        _also("last", "To the end", lambda desk: desk.reading.go_to(moves.FAR)),
+        _also("down", "Down a line", lambda it: it.view.step(1)),
+        _also("up", "Up a line", lambda it: it.view.step(-1)),
+        _also("scroll_down", "Down half a page", lambda it: it.view.turn(0.5)),
+        _also("scroll_up", "Up half a page", lambda it: it.view.turn(-0.5)),
+        _also("page_down", "Down a page", lambda it: it.view.turn(1)),
+        _also("page_up", "Up a page", lambda it: it.view.turn(-1)),
+        _also("first", "To the top", lambda it: it.reading.go_to(0)),
+        _also("last", "To the end", lambda it: it.reading.go_to(moves.FAR)),
     ),
     "Find": (
-        _also("right", "The next file", lambda desk: desk.jump("file", 1)),
-        _also("left", "The previous file", lambda desk: desk.jump("file", -1)),
-        Action("files", "f", "A file, by its name", Desk.choose_file),
-        Action("next_hunk", "]", "The next hunk", lambda desk: desk.jump("hunk", 1)),
-        Action("previous_hunk", "[", "The previous hunk", lambda desk: desk.jump("hunk", -1)),
-        Action("next_comment", "}", "The next comment", lambda desk: desk.jump("comment", 1)),
-        Action("previous_comment", "{", "The previous comment", lambda desk: desk.jump("comment", -1)),
-        _also("filter", "Search", Desk.search),
-        _also("next", "The next match; with no search, the next need", Desk.go_on),
-        Action("previous_match", "N", "The previous match", lambda desk: desk.jump("match", -1)),
+        _also("right", "The next file", lambda it: it.jump("file", 1)),
+        _also("left", "The previous file", lambda it: it.jump("file", -1)),
+        Action("files", "f", "A file, by its name", Review.choose_file),
+        Action("next_hunk", "]", "The next hunk", lambda it: it.jump("hunk", 1)),
+        Action("previous_hunk", "[", "The previous hunk", lambda it: it.jump("hunk", -1)),
+        Action("next_comment", "}", "The next comment", lambda it: it.jump("comment", 1)),
+        Action("previous_comment", "{", "The previous comment", lambda it: it.jump("comment", -1)),
+        _also("filter", "Search", Review.search),
+        _also("next", "The next match; with no search, the next need", Review.go_on),
+        Action("previous_match", "N", "The previous match", lambda it: it.jump("match", -1)),
     ),
 }  # fmt: skip

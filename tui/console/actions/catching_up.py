@@ -11,7 +11,7 @@ from ..screens.summary_screen import SummaryScreen
 from ..state.view_state import ViewState
 from .epic_picker import choose
 from .open_actions import offer_diff
-from .travelling import open_overview
+from .repository_actions import open_overview
 
 
 async def greet(console: Controller) -> None:

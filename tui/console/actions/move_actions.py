@@ -4,7 +4,7 @@ from wavedeck.supervisor.errors import Refusal
 
 from ..controller import Controller
 from ..state.view_state import TABS, ViewState
-from .travelling import travel_to
+from .repository_actions import enter_repository
 
 FAR = 10**9
 
@@ -40,14 +40,14 @@ def show_view(view: str, console: Controller) -> None:
 
 def offer_next(state: ViewState) -> str:
     waiting = state.snapshot.everything.order["inbox"] if state.snapshot else []
-    return "next need" if state.waiting_afar or (waiting and waiting != [state.selected]) else ""
+    return "next need" if state.needs_outside or (waiting and waiting != [state.selected]) else ""
 
 
 def next_need(console: Controller) -> None:
     state, needy = console.state, console.state.listing.order["inbox"]
     is_last = needy[-1] == state.selected if needy else not (state.snapshot and state.snapshot.waiting)
     if is_last and state.repositories and (place := state.repositories.need_after(state.root)):
-        travel_to(console, place)
+        enter_repository(console, place)
     elif not state.go_to_need():
         raise Refusal("Nothing needs you.")
 

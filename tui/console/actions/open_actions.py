@@ -67,7 +67,7 @@ async def choose_theme(console: Controller) -> None:
             about = span("✗ faulty; choose it to see why", "error")
         choices.append(Entry(name, [span(f"{name:<15} ", "bold"), about], []))
 
-    async def wear(name: str) -> None:
+    async def apply(name: str) -> None:
         theme = load_theme(name, folder)
         console.app.register_theme(look := theme.for_textual(name))
         console.app.theme, console.state.theme = look.name, ThemeStyles(theme)
@@ -75,7 +75,7 @@ async def choose_theme(console: Controller) -> None:
         console.say(f'To keep it, set theme = "{name}" under [console] in your settings.', "muted")
 
     chooser = Chooser(console.state, "Themes", choices)
-    await console.ask(chooser, lambda name: console.later(wear(name)) if name else None)
+    await console.ask(chooser, lambda name: console.later(apply(name)) if name else None)
 
 
 async def open_palette(console: Controller) -> None:

@@ -32,19 +32,19 @@ from ..state.diff_rows import DiffRows
 from ..state.keymap import LEAVE_REVIEW, OPEN_OVER_REVIEW
 from ..state.review_state import ReviewState, Stop, every_row
 
-GLANCE, WHILE_AT_WORK = 0.1, 3.0  # Seconds between looks at the status, and at an agent's unsaved work.
+NEWS_EVERY, WHILE_AT_WORK = 0.1, 3.0  # Seconds between looks at the status, and at an agent's unsaved work.
 CONTEXT = 6  # Lines above the place that a jump leads to.
 
 
 async def open_review(console: Controller) -> None:
     assert console.state.ticket
-    desk = ReviewDesk(console, console.state.ticket)
-    await console.ask(desk.screen)
-    desk.reload()
-    desk.screen.set_interval(GLANCE, desk.glance)
+    actions = ReviewActions(console, console.state.ticket)
+    await console.ask(actions.screen)
+    actions.reload()
+    actions.screen.set_interval(NEWS_EVERY, actions.follow_news)
 
 
-class ReviewDesk:
+class ReviewActions:
     def __init__(self, console: Controller, ticket: TicketView) -> None:
         self.console, self.state, self.client, self.name = (
             console,
@@ -304,7 +304,7 @@ class ReviewDesk:
 
         self._work(replace_diff())
 
-    def glance(self) -> None:
+    def follow_news(self) -> None:
         """News of the ticket brings its comments up to date, but never moves the diff."""
         if self._fetching.locked() or self._hold.is_busy or self.state.outage:
             return

@@ -63,7 +63,7 @@ class ViewState:
     activity: deque[EventView] = field(default_factory=lambda: deque(maxlen=500))
 
     @property
-    def waiting_afar(self) -> int:
+    def needs_outside(self) -> int:
         """How many tickets need a person in the other repositories."""
         return self.repositories.waiting_outside(self.root) if self.repositories else 0
 

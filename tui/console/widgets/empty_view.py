@@ -41,9 +41,9 @@ def _why_empty(state: ViewState) -> list[Line]:
         return [[span("No agent is at work.", "bold")], [soon]]
     if state.view != "inbox":
         return [[span("This epic has no ticket.", "bold")]]
-    if state.waiting_afar:
+    if state.needs_outside:
         onward = hint(state.keys.first("next"), "goes there", "next")
-        return [[span(f"◆ {state.waiting_afar:,} waiting in other repositories.", "bold attention")], onward]
+        return [[span(f"◆ {state.needs_outside:,} waiting in other repositories.", "bold attention")], onward]
     busy = snapshot.counts["working"] + snapshot.counts["landing"]
     return [
         [span("✓ Nothing needs you.", "bold success")],

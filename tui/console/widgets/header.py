@@ -48,9 +48,9 @@ class Counts(LineView):
             return Rows()
         every, needs = tuple(COLUMNS), ("needs",)
         choices = [_counts(snapshot, *choice) for choice in ((every, every), (every, needs), (needs, needs))]
-        if afar := self.state.waiting_afar:
+        if outside := self.state.needs_outside:
             choices = [
-                [*each, span(f" ◆ {afar:,} elsewhere ", "bold attention", ("repositories",))]
+                [*each, span(f" ◆ {outside:,} elsewhere ", "bold attention", ("repositories",))]
                 for each in choices
             ]
         return Rows([spread([], first_to_fit(choices, width), width)])

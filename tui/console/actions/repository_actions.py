@@ -24,14 +24,14 @@ async def open_overview(console: Controller) -> None:
     async def chosen(place: Destination | None) -> None:
         try:
             if place:
-                travel_to(console, place)
+                enter_repository(console, place)
         except Refusal as refusal:
             console.say(f"✗ {refusal}", "error")
 
     await console.ask(Overview(console.state), chosen)
 
 
-def travel_to(console: Controller, place: Destination) -> None:
+def enter_repository(console: Controller, place: Destination) -> None:
     """The status that the overview had is shown at once, so that the next key finds its ticket."""
     state = console.state
     assert state.repositories
