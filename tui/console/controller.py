@@ -22,7 +22,7 @@ from .key_hold import KeyHold
 from .repositories_feed import RepositoriesArrived
 from .screens.main_screen import MainScreen
 from .screens.modal import Modal
-from .screens.reader import Obstacle
+from .screens.reader import RefusalBox
 from .state.repositories import Repositories
 from .state.view_state import Notice, TicketDetails, ViewState, what_it_asks
 
@@ -115,7 +115,7 @@ class Controller:
         except Refusal as refusal:
             state.notice = Notice(str(refusal), "attention", time.time())
             if action.takes_text:
-                await self.ask(Obstacle(state, "Not now", str(refusal)))
+                await self.ask(RefusalBox(state, "Not now", str(refusal)))
         if (state.root, state.selected) != before:
             self._settles_at = 0
         self.redraw()

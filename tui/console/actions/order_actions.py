@@ -15,7 +15,7 @@ from ..draw.modal_bodies import CONSEQUENCES, order_body
 from ..feed import off_thread
 from ..screens.composer import Composer
 from ..screens.question import Question
-from ..screens.reader import Obstacle
+from ..screens.reader import RefusalBox
 from ..state.keymap import Action
 
 Orders = list[tuple[Verb, TicketView]]
@@ -37,10 +37,10 @@ async def orders_for(console: Controller, name: str) -> Orders:
     orders: Orders = [(verb, ticket) for verb, ticket in verbs if verb]
     if not orders:
         # It stands before the next key is read, though the supervisor has yet to give the reason.
-        obstacle = Obstacle(console.state, "Not now", f"That does not apply to {targets[0]['id']}.")
+        box = RefusalBox(console.state, "Not now", f"That does not apply to {targets[0]['id']}.")
         if action.takes_text:
-            await console.ask(obstacle)
-        console.later(_explain(console, action, targets[0], obstacle))
+            await console.ask(box)
+        console.later(_explain(console, action, targets[0], box))
     return orders
 
 
@@ -104,10 +104,10 @@ async def give(name: str, console: Controller) -> None:
         send()
 
 
-async def _explain(console: Controller, action: Action, ticket: TicketView, obstacle: Obstacle) -> None:
+async def _explain(console: Controller, action: Action, ticket: TicketView, box: RefusalBox) -> None:
     verb = action.verbs[-1] if ticket["phase"] != "blocked" else action.verbs[0]
     why = await off_thread(console.client.why_not, verb, ticket["id"]) or f"{ticket['id']} has just changed."
-    obstacle.reason = why
+    box.reason = why
     if need := ticket["needs"]:
         words = (
             (n, word_for(console.state, n, [ticket]))

@@ -26,7 +26,7 @@ from ..screens.chooser import Chooser, Entry
 from ..screens.composer import Composer
 from ..screens.main_screen import LONGEST_PAINT
 from ..screens.question import Question
-from ..screens.reader import Obstacle, Reader
+from ..screens.reader import Reader, RefusalBox
 from ..screens.review_screen import CommentBox, ReviewScreen, SearchBox
 from ..state.diff_rows import DiffRows
 from ..state.keymap import LEAVE_REVIEW, OPEN_OVER_REVIEW
@@ -82,7 +82,7 @@ class ReviewActions:
         except Refusal as refusal:
             self.console.say(str(refusal), "attention")
             if (action := self.state.keys.review.table.get(name)) and action.takes_text:
-                await self.console.ask(Obstacle(self.state, "Not now", str(refusal)))
+                await self.console.ask(RefusalBox(self.state, "Not now", str(refusal)))
         self.console.redraw()
 
     async def _outside(self, name: str) -> None:
@@ -199,7 +199,7 @@ class ReviewActions:
             try:
                 place = reading.place()
             except Refusal as refusal:  # In a box, or the comment that is typed next would be taken as keys.
-                await self.console.ask(Obstacle(self.state, "No line here", str(refusal)))
+                await self.console.ask(RefusalBox(self.state, "No line here", str(refusal)))
                 return
             heading, text = f"Comment on {place}", ""
             keep = partial(self.client.comment, self.name, place, shown={"old": diff.old, "new": diff.new})
@@ -244,7 +244,7 @@ class ReviewActions:
         if verb not in ticket["can"]:
             self._work(self._explain(verb))
             if verb == "reject":
-                await self.console.ask(Obstacle(self.state, "Not now", f"{self.name} cannot be sent back."))
+                await self.console.ask(RefusalBox(self.state, "Not now", f"{self.name} cannot be sent back."))
         elif verb == "reject":
             await self._reject(ticket, unsent)
         elif unsent:

@@ -15,7 +15,7 @@ class Reader(TextModal[None]):
         super().__init__(state, heading, [hint("esc", "close", "escape")], body)
 
 
-class Obstacle(Reader):
+class RefusalBox(Reader):
     """It stands where a text area was expected, so no letter closes it."""
 
     CLOSING_KEYS = ("enter",)
