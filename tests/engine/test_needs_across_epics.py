@@ -34,4 +34,4 @@ def test_each_epic_shows_the_need_and_both_together_show_it_once(kind):
 
     need = needs(EPIC)["T-1"]
     assert needs("E-2") == {"T-3": need} and needs(None) == needs(EPIC) == {"T-1": need}
-    assert [epic["needs"] for epic in statuses.epics(world.context)] == [1, 1]
+    assert [epic["needs"] for epic in statuses.epics(world.context, supervised=True)] == [1, 1]
