@@ -40,10 +40,10 @@ def test_a_program_gets_its_input_folder_and_only_the_described_environment(box,
     outcome = box.sh(script, env={"TOKEN": "hush", "KEPT": "a b\n--c"}, input=b"in\n", online=online)
     assert (outcome.status, outcome.text) == (7, f"in\n{box.work}\na b\n--c\n0\n0\n1\n2")
     assert box.sh("kill -KILL $$", online=online).status == -signal.SIGKILL
-    assert (
-        box.sh("grep -E 'Sig(Ign|Blk)|CapEff' /proc/self/status | cut -f2 | sort -u", online=online).text
-        == "0" * 16
-    )
+    masks = box.sh("grep -E 'SigIgn|SigBlk|CapEff' /proc/self/status | cut -f2", online=online).text.split()
+    blocked, ignored, capabilities = (int(mask, 16) for mask in masks)
+    # make leaves glibc's own two signals ignored, and no program can change that.
+    assert (blocked, ignored & ~(0b11 << 31), capabilities) == (0, 0, 0)
 
 
 @either
