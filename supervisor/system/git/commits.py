@@ -17,9 +17,13 @@ def merge_trees(git: Git, ours: str, theirs: str) -> tuple[str, list[str]]:
     return tree, conflicts or (["(a renamed folder)"] if merged.status else [])
 
 
+def signs_commits(git: Git) -> bool:
+    return git.attempt("config", "--type=bool", "commit.gpgsign").text == "true"
+
+
 def commit_tree(git: Git, tree: str, parents: Iterable[str], message: str, *, lasting: bool = True) -> str:
     """A lasting commit is signed if the repository signs its commits."""
-    signs = lasting and git.attempt("config", "--type=bool", "commit.gpgsign").text == "true"
+    signs = lasting and signs_commits(git)
     options = [option for parent in parents for option in ("-p", parent)] + ["-S"] * signs
     return git("commit-tree", tree, *options, input=f"{message}\n".replace("\0", "").encode())
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from . import worktree_entries
 from .command import Git
 from .copied_files import Copier
+from .private_git import lies_among_files
 from .worktree import Worktree
 from .worktree_environment import OWN_CONFIG
 
@@ -14,8 +15,7 @@ def provide_hooks(worktree: Worktree) -> None:
     root, config = worktree.repo.folder, worktree.entry / OWN_CONFIG
     users = Git(root)  # The worktree's repository may have its hooks turned off.
     path = Path(os.path.normpath(users.attempt("config", "--type=path", "core.hooksPath").text))
-    leads_out = not path.is_absolute() and not (root / path).resolve().is_relative_to(root.resolve())
-    if leads_out or path.parts[:1] in ((".git",), ("..",)):
+    if not (path.is_absolute() or lies_among_files(root, path)):
         worktree_entries.configure_file(users, config, "core.hooksPath", str((root / path).resolve()))
         return
     config.unlink(missing_ok=True)

@@ -33,24 +33,21 @@ class LentConfig:
     shared: list[Setting]  # By all of the user's repositories.
     local: list[Setting]
     format: list[Setting]
-    signs: bool
 
     @classmethod
     def of(cls, git: Git) -> "LentConfig":
         fields = git.run("config", "--list", "--show-scope", "-z").fields
-        shared, local, format, signs = list(OVER_HTTPS), list[Setting](), [], False
+        shared, local, format = list(OVER_HTTPS), list[Setting](), []
         for scope, field in zip(fields[::2], fields[1::2], strict=True):
             key, has_value, value = field.partition("\n")
             setting = key, CREDENTIALS.sub("", value) if has_value else "true"
             if key in FORMAT:
                 format.append(setting)
-            elif key == "commit.gpgsign":
-                signs = setting[1].lower() in ("true", "yes", "on", "1")
             elif key.startswith("hooks.") and is_secret(*setting):  # Hooks keep their own settings there.
                 continue
             elif LENT.fullmatch(key) and not (scope == "command" and "hook" in key):
                 (local if scope in ("local", "worktree") else shared).append(setting)
-        return cls(shared, local, format, signs)
+        return cls(shared, local, format)
 
     def path(self, key: str) -> Path | None:
         value = dict([*self.shared, *self.local]).get(key)

@@ -110,7 +110,7 @@ class PrivateGit:
         hooks = config.path("core.hookspath")
         settings = [each for each in config.local if each[0] != "core.hookspath"]
         sources = {name: self._common / name for name in LENT_FILES}
-        if hooks and _is_in_commits(self._repo.folder, hooks):
+        if hooks and lies_among_files(self._repo.folder, hooks):
             settings.append(("core.hookspath", str(hooks)))
         elif hooks:
             sources["hooks"] = self._repo.folder / hooks
@@ -297,6 +297,7 @@ def _object_folders(store: Path) -> list[Path]:
     return folders
 
 
-def _is_in_commits(root: Path, hooks: Path) -> bool:
+def lies_among_files(root: Path, hooks: Path) -> bool:
+    """Whether a `core.hooksPath` names a folder that each worktree has for itself."""
     stays = (root / hooks).resolve().is_relative_to(root.resolve())
     return not hooks.is_absolute() and stays and hooks.parts[:1] not in ((".git",), ("..",))

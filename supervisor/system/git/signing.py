@@ -3,11 +3,12 @@
 import os
 
 from .command import Git
+from .commits import signs_commits
 
 
 def sign_branch(repo: Git, branch: str, beneath: list[str]) -> bool:
     """If the repository signs its commits. Returns whether the branch has moved."""
-    if repo.attempt("config", "--type=bool", "commit.gpgsign").text != "true":
+    if not signs_commits(repo):
         return False
     ref, signed = f"refs/heads/{branch}", dict[str, str]()
     tip = repo("rev-parse", ref)

@@ -208,11 +208,9 @@ class Worktree:
             # It looks in the worktree's own git folder. Through a link, locking would delete the user's key.
             shutil.copytree(keys, own / keys.name, dirs_exist_ok=True, copy_function=_copy_anew)
         if branch:
-            for git in (self.git, private.outer) if private else (self.git,):
-                index = (self.entry if private and git is private.outer else own) / "index"
-                if not (index.exists() and index.stat().st_size):
-                    index.unlink(missing_ok=True)
-                    git.attempt("read-tree", "HEAD")
+            _replace_lost_index(self.git, own / "index")
+            if private:
+                _replace_lost_index(private.outer, self.entry / "index")
             self.sync(branch)
         self.place.put_link()
 
@@ -344,6 +342,12 @@ class Worktree:
         self.place.empty_trash()
         with WRITING:
             self.place.release()
+
+
+def _replace_lost_index(git: Git, index: Path) -> None:
+    if not (index.exists() and index.stat().st_size):
+        index.unlink(missing_ok=True)
+        git.attempt("read-tree", "HEAD")
 
 
 def _copy_anew(source: str, target: str) -> None:
