@@ -1,0 +1,66 @@
+"""The calls that only look."""
+
+import asyncio
+from dataclasses import replace
+from typing import Any
+
+from ....codes import Verb
+from ....engine import orders, status
+from ....engine.agent_jobs import LaunchId
+from ....engine.context import Context
+from ....errors import Refusal
+from ....system.threads import blocking
+from ...api.views import PaneView
+from ...queries.ticket_detail import ticket_name
+from .handler_base import HandlerBase
+
+QUICK_BOARD = 2_000
+QUICK_LOOK = 0.05
+
+
+class ReadHandlers(HandlerBase):
+    async def answer(self, query: str, arguments: dict[str, Any]) -> Any:
+        if query == "events":
+            return self._driver.store.after(arguments["after"])
+        await self.look_up(arguments, afresh=query == "preview")
+        if query == "status":
+            await self._look_quickly()
+            return self._supervisor.status(arguments["epic"])
+        if query == "transcript":
+            name = ticket_name(self._supervisor.context(), arguments["ticket"])
+            await self._supervisor.runner.keep_transcripts(name)
+        snapshot, world = self._supervisor.snapshot, self._supervisor.world
+        if query.startswith("preview"):
+            snapshot = await self._reloader.peek(self._environment(arguments["env"]))
+            world = snapshot.world
+        cx = replace(self._supervisor.context(), world=world)
+        answer = getattr(self._supervisor.queries, query)(cx, snapshot, **arguments)
+        return await blocking(answer) if callable(answer) else answer
+
+    async def _look_quickly(self) -> None:
+        """So that an edit made a moment ago shows, before the file watcher has heard of it."""
+        snapshot = self._supervisor.snapshot
+        if snapshot.board_paths and len(snapshot.world.board.tickets) <= QUICK_BOARD:
+            reading = self._supervisor.spawn("Reading the board", self._reloader.try_refresh())
+            await asyncio.wait([reading], timeout=QUICK_LOOK)
+
+    async def why_not(self, verb: Verb, ticket: str) -> str:
+        cx = self._supervisor.context()
+        return orders.why_not(cx, verb, ticket_name(cx, ticket))
+
+    async def screens(self, tickets: list[str], ansi: bool) -> dict[str, str]:
+        cx, runner = self._supervisor.context(), self._supervisor.runner
+        shown = {given: launch for given in tickets if (launch := _shown_launch(cx, ticket_name(cx, given)))}
+        screens = await asyncio.gather(*(runner.screen(launch, ansi) for launch in shown.values()))
+        return {name: screen for name, screen in zip(shown, screens, strict=True) if screen is not None}
+
+    async def pane(self, ticket: str) -> PaneView:
+        cx = self._supervisor.context()
+        if not (launch := _shown_launch(cx, name := ticket_name(cx, ticket))):
+            raise Refusal(f"{name} has no pane now. `wavedeck log {name}` shows what has happened to it.")
+        return PaneView(socket=str(self._supervisor.project.tmux_socket), launch=launch.number)
+
+
+def _shown_launch(cx: Context, name: str) -> LaunchId | None:
+    session = status.main_session(cx.state.runs[name]) if name in cx.state.runs else None
+    return session.launch if session and session.pane else None

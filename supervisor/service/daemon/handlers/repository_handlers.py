@@ -1,0 +1,65 @@
+"""The calls that change the board, or concern every run."""
+
+from ....board.draft import read_draft
+from ....board.ticket import Status
+from ....engine import status
+from ....engine.inputs import Cleared, Switch
+from ....engine.job_base import BaseJob
+from ....engine.jobs import Clean, Obstacle, WriteStatus
+from ....system.threads import blocking
+from ...jobs import checkouts, gates, tracker_writes
+from ...queries.ticket_detail import ticket_name
+from .. import stopping
+from .handler_base import HandlerBase
+
+
+class RepositoryHandlers(HandlerBase):
+    async def set_status(self, ticket: str, status: Status) -> str:
+        await self._reloader.refresh([ticket])
+        name = ticket_name(self._supervisor.context(), ticket)
+        job = WriteStatus(name, status, settings=self._settings)
+        written = await blocking(tracker_writes.write_status, self._jobs, job)
+        await self._reloader.refresh()
+        self._driver.flush()
+        return f"{written.reason}." if isinstance(written, Obstacle) else f"Set {name} to {status}."
+
+    async def create(self, draft: str) -> str:
+        await self._reloader.refresh()
+        job = BaseJob(settings=self._settings)
+        name = await blocking(tracker_writes.create_epic, self._jobs, job, read_draft(draft))
+        await self._reloader.refresh([name])
+        return name
+
+    async def pause(self) -> str:
+        await self.look_up({})
+        return self._driver.order(Switch("pause"))
+
+    async def resume(self) -> str:
+        await self.look_up({})
+        await self._require_sandbox(*self._driver.state.runs)
+        return self._driver.order(Switch("resume"))
+
+    async def down(self) -> str:
+        return await stopping.put_down(self._supervisor)
+
+    async def clean(self) -> str:
+        await self._reloader.refresh()
+        state, lines = self._driver.state, []
+        for run in [run for run in state.past.values() if run.kept]:
+            async with self._jobs.ticket_locks[run.id]:
+                job = Clean(run.checkout, run.shipped_head, settings=self._settings)
+                result = await blocking(checkouts.remove_checkout, self._jobs, job)
+            if isinstance(result, Obstacle):
+                lines.append(f"Kept {run.checkout.folder}: {result.reason}.")
+            else:
+                self._driver.order(Cleared(run.id))
+                lines.append(f"Removed {run.checkout.folder} and the branch {run.checkout.branch}.")
+        lines += [
+            f"Kept {run.checkout.folder}: {run.id} is {status.phase(run)}, and not merged."
+            for run in state.runs.values()
+            if run.stage != "closing"
+        ]
+        lines += await blocking(checkouts.kept_from_worktrees, self._jobs)
+        if not any(run.candidate for run in state.runs.values()):
+            await gates.remove_gate_worktrees(self._jobs)
+        return "\n".join(lines) or "Nothing to clean."

@@ -1,0 +1,80 @@
+"""The calls that start runs."""
+
+import re
+from itertools import count
+from pathlib import Path
+
+from ....board.ticket import Ticket
+from ....engine.inputs import CarryOn, RunEpic, RunWorkflow
+from ....engine.job_base import BaseJob
+from ....engine.run.branches import new_checkout
+from ....engine.scheduling import tasks
+from ....errors import Refusal
+from ....system.threads import blocking
+from ...diagnostics import preflight
+from ...jobs import checkouts, tracker_writes
+from ...queries.plan_status import loose_name, plan_targets
+from ...queries.ticket_detail import ticket_name
+from ...storage.snapshot import Snapshot
+from ...storage.tickets_to_read import named_in
+from .handler_base import HandlerBase
+
+
+class StartHandlers(HandlerBase):
+    async def run(self, targets: list[str], auto: bool, commit: bool, env: dict[str, str] | None) -> str:
+        snapshot = await self._reloader.refresh(targets, self._environment(env))
+        if run := tasks.scope_run(self._supervisor.context(), targets):
+            await self._require_sandbox(run.id)
+            return self._driver.order(CarryOn(run.id, auto))
+        plan = plan_targets(snapshot.world.board, targets, snapshot.world.settings)
+        await self._try_gates(snapshot, await self._check_plan(snapshot, plan))
+        name = plan.epic or loose_name(plan)
+        if commit and (files := await blocking(preflight.uncommitted, snapshot, plan)):
+            job, message = BaseJob(settings=self._settings), f"Add the tickets of {name}"
+            await blocking(tracker_writes.commit_files, self._jobs, job, files, message, name)
+        tickets = None if plan.epic else tuple(ticket.id for ticket in plan.tickets)
+        return self._driver.order(RunEpic(name, tickets, auto))
+
+    async def workflow(
+        self, path: str, inputs: dict[str, str], auto: bool, env: dict[str, str] | None
+    ) -> str:
+        from ....workflow.loading import load_graph
+
+        named = [inputs["epic"]] if "epic" in inputs else []
+        snapshot = await self._reloader.refresh(named, self._environment(env))
+        graph = await blocking(load_graph, Path(path))
+        began = preflight.begun(self._driver.state)
+        await self._try_gates(snapshot, await blocking(preflight.check_graph, snapshot, graph, began))
+        name = await blocking(self._unused_name, snapshot, graph.name)
+        stored = inputs, self._jobs.secrets.mask_texts(inputs, field="inputs")  # Once they were not masked.
+        for run in self._driver.state.runs.values():
+            if (run.kind, run.template) == ("workflow", graph.name) and run.progress.inputs in stored:
+                name = run.id
+                break
+        else:
+            if name in self._driver.state.scopes:
+                raise Refusal(f"Another run has just taken the name {name}. Try again.")
+        for value in inputs.values():
+            self._jobs.secrets.keep_typed(name, value)
+        return self._driver.order(RunWorkflow(name, graph, inputs, auto))
+
+    def _unused_name(self, snapshot: Snapshot, graph: str) -> str:
+        stem = "-".join(re.findall("[a-z0-9]+", graph.lower()))[:40] or "workflow"
+        names = (f"{stem}-{number}" for number in count(1))
+        free = (n for n in names if n not in self._driver.state.scopes and not snapshot.world.board.find(n))
+        cx = self._supervisor.context()
+        return checkouts.first_unused(self._jobs, (new_checkout(cx, Ticket(n, graph)) for n in free)).ticket
+
+    async def do(
+        self, text: str, auto: bool, agent: str | None, template: str | None, env: dict[str, str] | None
+    ) -> str:
+        snapshot = await self._reloader.refresh((), self._environment(env))
+        return await self._one_offs.start_task(snapshot, text, auto, agent, template)
+
+    async def revert(self, ticket: str, token: str | None, env: dict[str, str] | None) -> str:
+        named = named_in(self._driver.state, {"ticket": ticket})
+        snapshot = await self._reloader.refresh(named, self._environment(env))
+        self._driver.flush()
+        return await self._one_offs.start_revert(
+            snapshot, ticket_name(self._supervisor.context(), ticket), token
+        )
