@@ -15,6 +15,10 @@ class Refusal(Exception):
     transient = False  # The same attempt may well work in a moment.
 
 
+class Unrecorded(Refusal):
+    """Nothing can be recorded for now, whatever it is."""
+
+
 class MissingProgram(Refusal):
     def __init__(self, name: str) -> None:
         super().__init__(f"{name} is not on PATH. Install {name} {OLDEST[name]} or newer.")

@@ -168,6 +168,7 @@ class Profile(Section):
     env: dict[str, str]
     files: dict[Name, str]
     conversation_log: LogFormat
+    usage_source: Literal[""]
     transcript: Name
     last_answer: Lowest
     sandbox: SandboxRules

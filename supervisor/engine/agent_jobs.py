@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..agents.states import AgentStatus
+from ..agents.usage import Allowance, UsageSum
 from ..workflow.graph import Role
 from .job_base import BaseJob, Change, Checkout
 
@@ -119,3 +120,12 @@ class Reported:
 
     launch: int
     text: str
+
+
+@dataclass(frozen=True)
+class UsageSeen:
+    """What has been spent since the last of these. Each request is told once."""
+
+    added: dict[str, UsageSum] = field(default_factory=dict)  # By ticket.
+    allowances: list[tuple[str, Allowance]] = field(default_factory=list)  # Each with its agent.
+    complaints: list[tuple[str, str]] = field(default_factory=list)  # Each with its ticket.

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from . import attention, events, orders, results, status
-from .agent import permissions, recovery, reports, sessions
-from .agent_jobs import AgentSeen, Reported, Watched
+from .agent import permissions, recovery, reports, sessions, spending
+from .agent_jobs import AgentSeen, Reported, UsageSeen, Watched
 from .context import Context
 from .inputs import (
     BaseSeen,
@@ -79,6 +79,8 @@ def _take(cx: Context, told: Input) -> None:
             results.on_finished(cx, told)
         case AgentSeen() | Reported():
             _from_agent(cx, told)
+        case UsageSeen():
+            spending.on_usage(cx, told)
         case BaseSeen():
             cx.shared.base = told.tip
         case UpstreamSeen() if told.trouble != cx.shared.upstream_trouble:

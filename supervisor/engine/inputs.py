@@ -5,7 +5,7 @@ from typing import Literal
 
 from ..codes import Dependants, Verb
 from ..workflow.graph import Graph
-from .agent_jobs import AgentSeen, Reported
+from .agent_jobs import AgentSeen, Reported, UsageSeen
 from .job_base import Checkout
 from .jobs import Result
 from .state import LineComment
@@ -134,5 +134,5 @@ Input = (
     RunTask | RunRevert | CarryOn
     | RunEpic | RunWorkflow | Order | Switch | Finished | AgentSeen | Reported
     | BaseSeen | UpstreamSeen | OperatorSeen | Cleared | Noted | WorldChanged | Tick
-    | Commented | CommentEdited
+    | Commented | CommentEdited | UsageSeen
 )  # fmt: skip

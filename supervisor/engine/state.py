@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..agents.states import AgentState, AgentStatus, Dialog
+from ..agents.usage import NO_USAGE, Allowance, UsageSum
 from ..board.pull_request import PullRequest
 from ..board.ticket import Status
 from ..codes import Dependants
@@ -253,6 +254,7 @@ class Run:
     spent: dict[Spending, float] = field(default_factory=dict)
     spending: Spending | None = None
     spending_since: float = 0
+    usage: UsageSum = NO_USAGE  # With that of the ticket's earlier runs.
 
     @property
     def checkout(self) -> Checkout:
@@ -334,6 +336,7 @@ class Scope:
     failed: bool = False
     moving: bool = False  # After the last step.
     has_news: bool = True  # Its work has moved since the last notice of it.
+    usage: UsageSum = NO_USAGE
 
 
 @dataclass(frozen=True)
@@ -379,6 +382,7 @@ class SharedState:
     merge_queue: list[str] = field(default_factory=list)
     limits: dict[str, float] = field(default_factory=dict)  # Agent to the time that its usage limit ends.
     limits_met: dict[str, float] = field(default_factory=dict)  # And to the time that it last said so.
+    allowances: dict[str, dict[str, Allowance]] = field(default_factory=dict)  # By agent and window.
 
 
 @dataclass

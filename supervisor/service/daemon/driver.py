@@ -7,26 +7,23 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from ...engine import core
-from ...engine.agent_jobs import Dismiss
+from ...engine.agent_jobs import Dismiss, UsageSeen
 from ...engine.context import Context
 from ...engine.events import Event, headline
 from ...engine.inputs import Finished, Input, Noted, Order, Switch, Tick
 from ...engine.jobs import Failed, Job, Result
 from ...engine.state import PendingJob
 from ...engine.world import World
-from ...errors import Refusal
+from ...errors import Refusal, Unrecorded
 from ...system.shortage import is_shortage
 from ..api.views import EventView
 from ..storage.store import Store
+from ..storage.usage_ledger import LedgerChange
 
 STORE_RETRY = 1.0
 DETAIL_LIMIT = 20_000
 
 log = logging.getLogger(__name__)
-
-
-class Unrecorded(Refusal):
-    """Nothing can be recorded for now, whatever it is."""
 
 
 class Driver:
@@ -74,6 +71,13 @@ class Driver:
         if self._inbox or self._halted or not self.world:
             raise Unrecorded(self.fault or "The supervisor is starting or leaving. Try again.")
         return self._take([self._mask(told)])[0].reply
+
+    def record_usage(self, seen: UsageSeen, ledger: LedgerChange) -> None:
+        """Like `order`, and also after `halt`, for what the agents spent until they were ended."""
+        self._drain()
+        if self._inbox or not self.world:
+            raise Unrecorded(self.fault)
+        self._take([self._mask(seen)], ledger)
 
     def insist(self, order: Order | Switch, taken: Callable[[], None]) -> None:
         """Stops the order's jobs now. It goes before all else that waits, so that none can start again."""
@@ -137,7 +141,9 @@ class Driver:
             del self._inbox[0]
             self._inbox += [] if self._inbox or isinstance(told, Tick) else [Tick()]  # To set the alarm.
 
-    def _take(self, batch: list[Input], *, trial: bool = False) -> list[Context]:
+    def _take(
+        self, batch: list[Input], ledger: LedgerChange | None = None, *, trial: bool = False
+    ) -> list[Context]:
         """All or nothing. A trial is never stored."""
         assert self.world is not None
         self._restore()
@@ -148,7 +154,7 @@ class Driver:
             if trial:
                 return steps
             try:
-                self.store.save(self.state, events)
+                self.store.save(self.state, events, ledger)
             except Refusal as unwritable:
                 raise self._hold(str(unwritable)) from None
             self._dirty, self.fault = False, ""
@@ -212,7 +218,7 @@ class Driver:
         for key in self.tasks.keys() - wanted.keys():
             self.tasks.pop(key).cancel()
         for key, pending in wanted.items():
-            if key not in self.tasks:
+            if key not in self.tasks and not self._halted:
                 self.tasks[key] = self._loop.create_task(self._do(key[0], pending), name="job")
 
     async def _do(self, number: int, pending: PendingJob) -> Result:

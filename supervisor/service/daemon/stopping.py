@@ -10,10 +10,9 @@ from ...engine.agent_jobs import Dismiss
 from ...engine.context import Context
 from ...engine.inputs import Order, Switch
 from ...engine.world import World
-from ...errors import Refusal
+from ...errors import Refusal, Unrecorded
 from ...settings import Settings
 from ..api.standing_orders import NOT_KEPT, leave_order
-from .driver import Unrecorded
 from .supervisor import Supervisor
 
 START_PATIENCE = 3.0

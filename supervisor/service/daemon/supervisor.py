@@ -30,6 +30,7 @@ from ..project.known_repositories import remember_repository
 from ..project.paths import Project
 from ..queries.query_handlers import QueryHandlers
 from ..runners.agent_runner import AgentRunner
+from ..runners.metering.meters import Meters
 from ..runners.terminal.runner import TerminalRunner
 from ..storage.snapshot import Snapshot
 from ..storage.store import Store
@@ -42,6 +43,7 @@ LINGER = 1.0  # A command's calls come one after another, each on a connection o
 FIRST_CLIENT_PATIENCE = 15.0
 NOTICE_PATIENCE = 0.5
 STORE_CHECK = 1.0
+USAGE_PATIENCE = 2.0
 JOB_PATIENCE = (0.5, 0.5, 1.0, 3.0)  # At `down`. Commit hooks are ended between one wait and the next.
 
 log = logging.getLogger(__name__)
@@ -64,6 +66,10 @@ class Supervisor:
         )
         self.jobs = JobContext(project, self.executor, self.runner, self.driver.tell)
         self.jobs.secrets.learn(os.environ)
+        self.meters = self.jobs.meters = Meters(
+            project, store.ledger, self.driver.record_usage, self.jobs.secrets.mask
+        )
+        self.meters.adopt(self.driver.state.runs.values())
         self.reloader = Reloader(
             project, Environment(os.environ), lambda: self.driver.state, self._on_reloaded, self.jobs.secrets
         )
@@ -108,6 +114,7 @@ class Supervisor:
         self.spawn(
             "Reloading", keep_going("Reading the settings and the board", self.reloader.keep_reloading)
         )
+        self.spawn("Metering", keep_going("Counting the agents' usage", self.meters.keep_reading))
         self.consider_leaving(FIRST_CLIENT_PATIENCE)
         self.started.set()
 
@@ -141,6 +148,10 @@ class Supervisor:
             await self.runner.close(kill=lost or self._is_down())
         except (Refusal, OSError):  # Starting again would not help, and `down` looks for what is left.
             log.exception("Ending the agents failed")
+        with suppress(TimeoutError):  # The next supervisor reads the rest.
+            async with asyncio.timeout(USAGE_PATIENCE):
+                while not lost and await self.meters.read_once():
+                    pass
         for patience in JOB_PATIENCE if jobs else ():
             if not (await asyncio.wait(jobs, timeout=patience))[1]:
                 break
@@ -242,6 +253,7 @@ class Supervisor:
                 del os.environ[name]
             os.environ.update(values, **self._git_marks)  # Which git and its hooks inherit.
             self.runner.configure(snapshot.world.settings, snapshot.config.profiles, values)
+            self.meters.configure(snapshot.config.profiles, values)
             self._configured = snapshot.config
         if snapshot:
             self.driver.tell(WorldChanged(fresh=self.driver.world is None))

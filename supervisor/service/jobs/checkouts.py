@@ -161,7 +161,7 @@ async def launch_in_checkout(cx: JobContext, job: Launch) -> Launched:
         job = replace(job, message=replace(job.message, text=job.message.text + cx.secrets.mask(reading)))
     else:
         await ready_worktree(cx, job)
-    return await cx.runner.launch(job)
+    return await (cx.meters.launch(job, cx.runner) if cx.meters else cx.runner.launch(job))
 
 
 def _lay_out_review(cx: JobContext, job: Launch, change: Change) -> str:
@@ -191,6 +191,8 @@ async def _set_up_review(cx: JobContext, job: Launch) -> str:
 
 async def dismiss(cx: JobContext, job: Dismiss) -> Clear:
     await cx.runner.dismiss(job)
+    if cx.meters:
+        await cx.meters.close(job.launch)
     if job.launch.role == "reviewer":
         await blocking(cx.worktree(job.launch.folder).discard)
     elif job.settings.confined:

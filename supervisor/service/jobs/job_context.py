@@ -26,6 +26,7 @@ from ..project.paths import Project
 from ..project.sandboxing import checkout_in_sandbox, confinement_for
 from ..project.secrets import Secrets
 from ..runners.agent_runner import AgentRunner
+from ..runners.metering.meters import Meters
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class JobContext:
     # Set before any job runs, and replaced as things change.
     tickets: Tickets
     environment: Environment
+    meters: Meters | None = None
     _settings = JobSettings()
 
     def __init__(

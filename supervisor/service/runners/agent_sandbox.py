@@ -9,11 +9,13 @@ from platformdirs import user_state_path
 from ...agents.command_line import fill_template
 from ...agents.profile import Profile
 from ...settings import overlay
+from ...system.git.places import FolderPlace
 from ...system.git.worktree import Worktree
 from ...system.guarded_files import folder_below, remove_below
 from ...system.sandbox.confinement import Access
 from ...system.sandbox.seeding import seed
 from ...system.sandbox.spec import Mount
+from ...system.sandbox.variables import home_of
 from .agent_settings import TABLES, AgentSetup, parse_table, table_text
 
 LINKED_LOGIN = ".wavedeck-login"
@@ -106,3 +108,13 @@ def can_resume(worktree: Worktree, role: str, confined: bool) -> bool:
     else:
         mark.unlink(missing_ok=True)
     return same
+
+
+def own_folders(
+    place: FolderPlace, agent: str, env: Mapping[str, str], *, confined: bool
+) -> list[tuple[str, str]]:
+    """Each as the agent sees it, and where it lies. The operator's home is not a confined one's."""
+    home = home_of(env)
+    homes = [place.private / "agents" / agent, place.private / "home"] if confined else [home]
+    pairs = [(place.path, place.path), *((seen, real) for seen in {home, home.resolve()} for real in homes)]
+    return [(str(seen), str(real)) for seen, real in pairs]

@@ -10,7 +10,7 @@ from typing import Any
 from ...errors import Refusal
 from ..api.views import EventView
 
-FORMAT = 2
+FORMAT = 3
 PAGE = 2_000
 EVENT_FIELDS = {"seq": int, "time": int | float, "ticket": str | None, "type": str, "text": str}
 # Damage to the schema shows as a plain error, or as a message that is not UTF-8.

@@ -13,12 +13,14 @@ from ...errors import Refusal
 from ..api.views import EventView
 from . import migrations
 from .event_log import FORMAT, SQLITE_FAULTS, DamagedStore, EventLog
+from .usage_ledger import TABLES, LedgerChange, UsageLedger
 
 SCHEMA = f"""
 BEGIN;
 CREATE TABLE events (seq INTEGER PRIMARY KEY, ticket TEXT, body TEXT NOT NULL);
 CREATE INDEX events_by_ticket ON events (ticket, seq);
 CREATE TABLE records (section TEXT, key TEXT, body BLOB NOT NULL, UNIQUE (section, key));
+{";".join(TABLES)};
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -56,6 +58,7 @@ class Store(EventLog):
         self._file = path.stat().st_ino if create else None
         # What the file holds: the bytes of a record that changes in place, and otherwise the value itself.
         self._saved: dict[str, dict[Any, Any]] = {}
+        self.ledger = UsageLedger(lambda *query: self._rows(*query) if self.format == FORMAT else [])
 
     def load(self) -> State:
         """An older format is upgraded in memory, and in the file by the next `save`."""
@@ -71,7 +74,7 @@ class Store(EventLog):
     def _decode(self, rows: Iterable[tuple[str, str, Any]]) -> State:
         state = State()
         self._saved = {section: {} for section in SECTIONS}
-        for section, key, body in self._upgraded(rows) if self.format < FORMAT else rows:
+        for section, key, body in self._upgraded(rows) if self.format == 1 else rows:
             key, value = SECTIONS[section][0](key), _codec(section).validate_json(body)
             if self.format == FORMAT:
                 self._saved[section][key] = body if section in CHANGED_IN_PLACE else value
@@ -96,7 +99,7 @@ class Store(EventLog):
         except OSError as error:
             return isinstance(error, FileNotFoundError | NotADirectoryError)
 
-    def save(self, state: State, events: Sequence[EventView]) -> None:
+    def save(self, state: State, events: Sequence[EventView], ledger: LedgerChange | None = None) -> None:
         """Gives each event its `seq`. If this fails nothing is stored, and the state must be loaded again."""
         changed, removed = [], []
         for section, saved in self._saved.items():
@@ -111,7 +114,7 @@ class Store(EventLog):
                     changed.append((section, str(key), body))
             removed += [(section, str(key)) for key in saved.keys() - records.keys()]
             self._saved[section] = dict(records)
-        if not (changed or removed or events):
+        if not (changed or removed or events or ledger):
             return
         if self.is_lost():
             raise Refusal(f"{self.path} has been deleted or replaced, so nothing more can be recorded.")
@@ -122,7 +125,10 @@ class Store(EventLog):
             with self._db:
                 if self.format < FORMAT:
                     self._db.execute("DELETE FROM records")
-                    self._db.execute(f"PRAGMA user_version = {FORMAT}")
+                    for statement in (*TABLES, f"PRAGMA user_version = {FORMAT}"):
+                        self._db.execute(statement)
+                if ledger:
+                    ledger.write(self._db)
                 self._db.executemany(UPSERT, changed)
                 self._db.executemany("DELETE FROM records WHERE section = ? AND key = ?", removed)
                 for seq, event in enumerate(events, self.last_seq() + 1):

@@ -15,9 +15,9 @@ from ....agents.conversation_logs import LogFormat, Utterance, logs_named, read_
 from ....engine.agent_jobs import Launch, LaunchId
 from ....system.files import write_atomically
 from ....system.guarded_files import open_below
-from ....system.sandbox.variables import home_of
 from ...api.views import LaunchTranscript
 from ...storage.kept_transcripts import prune_transcripts, transcript_folder
+from ..agent_sandbox import own_folders
 from ..exchange import Exchange, regular_file
 from .resources import Resources
 
@@ -54,12 +54,7 @@ class Scribe:
         launch, exchange = job.launch, Exchange(self._project.root, job.launch)
         if not (profile := self._resources.profiles.get(launch.agent)):
             return
-        home, private = (
-            home_of(self._resources.env),
-            self._resources.worktree(launch, job.settings).place.private,
-        )
-        # A confined agent must not get the operator's own conversations copied by naming them.
-        homes = [private / "agents" / profile.name, private / "home"] if job.settings.confined else [home]
+        place = self._resources.worktree(launch, job.settings).place
         chat = regular_file(exchange.folder / profile.transcript) if profile.transcript else None
         sources = _Sources(
             launch=launch,
@@ -68,10 +63,7 @@ class Scribe:
             format=profile.conversation_log,
             chat=profile.transcript,
             chat_start=chat.st_size if chat else 0,
-            places=[
-                (str(exchange.worktree), str(exchange.worktree)),
-                *((str(seen), str(real)) for seen in {home, home.resolve()} for real in homes),
-            ],
+            places=own_folders(place, profile.name, self._resources.env, confined=job.settings.confined),
         )
         with suppress(OSError, ValueError):
             (folder := transcript_folder(self._project, launch.ticket)).mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,1 @@
+"""Counts what launches spend, whichever runner started them."""

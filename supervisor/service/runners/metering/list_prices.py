@@ -1,0 +1,58 @@
+"""Prices requests whose agents give no cost."""
+
+import json
+import logging
+import sys
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from ....agents.usage import ModelRequest
+from ....system.programs import run_program
+
+LOOKUP = [sys.executable, "-P", "-m", f"{__package__}.price_lookup"]
+PATIENCE = 60.0
+FRESH_FOR = 1800  # Some rates change with the hour of the day.
+MAX_MODELS = 500
+
+log = logging.getLogger(__name__)
+
+
+class Rates(NamedTuple):
+    least_input: int  # With the cache. The last tier that a request reaches prices all of it.
+    fee: float
+    per_token: list[float]  # Input, output, cache reads, and cache writes for minutes and for an hour.
+
+
+class ListPrices:
+    def __init__(self) -> None:
+        self._rates: dict[str, list[Rates]] = {}
+        self._period = 0.0
+
+    def learn(self, models: Iterable[str]) -> None:
+        """Blocks, if one of them is new."""
+        if not (wanted := set(models) - {""}):
+            return
+        if (period := time.time() // FRESH_FOR) != self._period:
+            self._rates, self._period = {}, period
+        if new := sorted(wanted - self._rates.keys())[: MAX_MODELS - len(self._rates)]:
+            try:
+                outcome = run_program(LOOKUP, timeout=PATIENCE, cwd=Path("/"), input=json.dumps(new).encode())
+                found = [[Rates(*tier) for tier in tiers] for tiers in json.loads(outcome.out)]
+            except (OSError, ValueError):
+                log.exception("Looking up prices failed")
+            else:
+                self._rates.update(zip(new, found, strict=True))
+
+    def cost(self, request: ModelRequest) -> float | None:
+        """None if it is unknown."""
+        if request.cost_usd is not None:
+            return request.cost_usd
+        lasting = request.cache_write_1h_tokens
+        cache = (request.cache_read_tokens, request.cache_write_tokens - lasting, lasting)
+        counts = (request.input_tokens, request.output_tokens, *cache)
+        for tier in reversed(self._rates.get(request.model, ())):
+            if request.input_tokens + sum(cache) >= tier.least_input:
+                return tier.fee + sum(n * rate for n, rate in zip(counts, tier.per_token, strict=True))
+        return None if any(counts) else 0

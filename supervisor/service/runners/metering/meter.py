@@ -1,0 +1,67 @@
+"""Reads what one launch has spent: the `Usage` lines of its hooks, and its agent's own record."""
+
+import logging
+from dataclasses import replace
+
+from ....agents.hooks import MAX_HOOK_LINES
+from ....agents.usage import Allowance, BadUsage, ModelRequest, parse_usage_line
+from .launch_files import LaunchFiles
+from .usage_sources import SOURCES
+
+MAX_READINGS = MAX_HOOK_LINES
+
+log = logging.getLogger(__name__)
+
+
+class Meter:
+    def __init__(self, files: LaunchFiles) -> None:
+        self.files, self.launch = files, files.launch
+        # These three wait here until they have been recorded.
+        self.requests: list[ModelRequest] = []
+        self.allowances: dict[str, Allowance] = {}
+        self.complaint = ""
+        self._complained = self._source_failed = False
+        self._readings = 0
+        source = SOURCES.get(files.profile.usage_source)
+        self._source = source(files) if source else None
+
+    @property
+    def behind(self) -> bool:
+        return self._readings <= MAX_READINGS and any(tail.behind for tail in self.files.tails)
+
+    def read(self) -> None:
+        """Blocks, for a bounded time."""
+        if self._readings > MAX_READINGS:
+            return
+        lines = self.files.hooks.lines()
+        for tail in self.files.tails[1:]:
+            tail.behind = False  # The source may have done with it.
+        for line in lines:
+            try:
+                self._take(parse_usage_line(line))
+            except BadUsage as fault:
+                self._complain(f"A line of usage is not counted, nor any like it: {fault}")
+        try:
+            for reading in self._source.read(lines) if self._source else ():
+                self._take(reading)
+        except Exception:  # The public lines still count.
+            if not self._source_failed:
+                log.exception("Reading the usage of %s failed", self.launch.id.agent)
+            self._source_failed = True
+
+    def _take(self, reading: ModelRequest | Allowance | None) -> None:
+        self._readings += reading is not None
+        if self._readings > MAX_READINGS:
+            self.complaint = f"The agent told its usage over the limit of {MAX_READINGS:,} times"
+        elif isinstance(reading, Allowance):
+            self.allowances[reading.window] = reading
+        elif reading:
+            self.requests.append(reading if reading.model else replace(reading, model=self.launch.model))
+
+    def _complain(self, text: str) -> None:
+        if not self._complained:
+            self.complaint, self._complained = text, True
+
+    def close(self) -> None:
+        for tail in self.files.tails:
+            tail.close()
