@@ -7,7 +7,14 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from .dialects import AIDER_MODEL, DIALECTS, Hang, Refuse, Report, Say, Write, edit_block
+from .billing import Bill
+from .dialects import AIDER_MODEL, DIALECTS, Hang, Large, Refuse, Report, Say, Write, edit_block
+
+REPORT_FILE = re.compile(r"write this JSON to the file (\S+?\.json)")
+# How Claude Code, Codex, Gemini CLI and OpenCode ask for the summary that is to replace a conversation.
+COMPACTING = re.compile(
+    "create a detailed summary of|CONTEXT CHECKPOINT COMPACTION|distilling chat history|anchored summary"
+)
 
 
 @dataclass
@@ -17,6 +24,7 @@ class Part:
     replies: deque = field(default_factory=deque)
     requests: list = field(default_factory=list)
     summary: str = ""
+    context: int | None = None  # Of the latest reply, if that was large.
 
     def heard(self, words):
         return any(words in request for request in self.requests)
@@ -36,6 +44,7 @@ class Part:
 
     def reply_to(self, request, has_tools):
         self.requests.append(request)
+        self.context = None
         reported, self.summary = self.summary, ""
         # The request that brings the result of writing a report ends that turn.
         if not self.replies or (has_tools and reported and reported in request):
@@ -54,11 +63,13 @@ class Part:
         """A report goes by the route that the prompt names, so wrong instructions fail the test."""
         while callable(reply := self.replies.popleft()):  # The test's own doing, while the agent waits.
             reply()
+        if isinstance(reply, Large):
+            reply, self.context = reply.reply, reply.context
         if not isinstance(reply, Report):
             return reply
         self.summary = f"Done in {len(self.requests)} requests."
         report = json.dumps({"status": "done", "summary": self.summary, "outputs": reply.outputs})
-        if files := re.findall(r"write this JSON to the file (\S+?\.json)", request):
+        if files := REPORT_FILE.findall(request):
             return Write(files[-1], report)
         word = re.findall(r"the word (\S+), a space", request)
         return Say(f"Finished.\n\n{word[-1]} {report}" if word else "Nobody said how to report.")
@@ -68,6 +79,8 @@ class Model:
     def __init__(self):
         self.parts = defaultdict(Part)
         self.asked_for = []  # The model that each request names, and its body.
+        self.bill = Bill()
+        self.allowance = None  # For a subscriber, the shares that are used of a short and a long window.
         self.closing = threading.Event()
         self.hanging = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
@@ -81,12 +94,23 @@ class Model:
         part.replies += replies
         return part
 
-    def reply_to(self, request, has_tools):
+    def reply_to(self, request, dialect):
+        """Bills it too, unless it is refused or never answered."""
         reviewing = r"{\"verdict\"" in request
-        cued = [part for (cue, role), part in self.parts.items() if cue in request and role == reviewing]
-        if not cued:
-            return Say("Nothing is scripted for this.")
-        return cued[0].reply_to(request, has_tools)
+        cue = next((cue for cue, role in list(self.parts) if cue in request and role == reviewing), None)
+        part = None if cue is None else self.parts[cue, reviewing]
+        if part and COMPACTING.search(request):
+            route = "".join(f" Last, {found[0]} ." for found in REPORT_FILE.finditer(request))
+            kind, reply = "compaction", Say(f"<summary>{cue}{route}</summary>")
+        elif not dialect.is_turn():
+            kind, reply = "aside", Say(dialect.ASIDE)
+        elif part:
+            kind, reply = "turn", part.reply_to(request, dialect.model != AIDER_MODEL)
+        else:
+            kind, reply = "turn", Say("Nothing is scripted for this.")
+        if not isinstance(reply, Hang | Refuse):
+            dialect.charge = self.bill.charge(kind, cue, dialect, kind != "aside" and part and part.context)
+        return reply
 
     def close(self):
         self.closing.set()
@@ -106,17 +130,13 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         model = self.server.model
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        dialect = next((kind(body) for kind in DIALECTS if kind.PATH in self.path), None)
+        dialect = next((kind(body, self.path) for kind in DIALECTS if kind.PATH in self.path), None)
         if dialect is None or "count" in self.path.lower():
             self.send_json(200, {"input_tokens": 1, "totalTokens": 1})
             return
         request = json.dumps(body, ensure_ascii=False)
         model.asked_for.append((body.get("model") or self.path, request))
-        reply = (
-            model.reply_to(request, body.get("model") != AIDER_MODEL)
-            if dialect.is_turn()
-            else Say(dialect.ASIDE)
-        )
+        reply = model.reply_to(request, dialect)
         if isinstance(reply, Hang):
             model.hanging.set()
             model.closing.wait()
@@ -125,10 +145,12 @@ class Handler(BaseHTTPRequestHandler):
         elif not (body.get("stream") or "stream" in self.path):
             self.send_json(200, dialect.whole(reply.text))
         else:
-            self.stream(dialect.events(reply))
+            self.stream(dialect.events(reply), dialect.allowance(*model.allowance) if model.allowance else {})
 
-    def stream(self, events):
+    def stream(self, events, headers):
         self.send_response(200)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         for event in events:
