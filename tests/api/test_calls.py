@@ -16,7 +16,7 @@ class Validating(Calls):
         return validate_call({"call": call, "arguments": arguments})[1]
 
 
-@pytest.mark.parametrize("call", sorted(SIGNATURES.keys() - {"hello", "watch", "events"}))
+@pytest.mark.parametrize("call", sorted(SIGNATURES.keys() - {"hello", "version", "watch", "events"}))
 def test_each_call_has_a_handler_that_takes_its_arguments(call):
     handler = getattr(QueryHandlers if call in QUERIES else Handlers, call)
     taken = inspect.signature(handler).parameters.keys() - {"cx", "snapshot"}

@@ -50,3 +50,4 @@ def test_a_typed_task_takes_flags_before_its_words_or_after_quotes(line, given):
 def test_a_task_may_start_with_a_dash():
     given = do.make_context("do", ["- one\n- two", "--agent=a b", "--yes"]).params
     assert (given["words"], given["agent"], given["yes"]) == (("- one\n- two",), "a b", True)
+    assert do.make_context("do", ["-v is", "too", "- a b"]).params["words"] == ("-v is", "too", "- a b")

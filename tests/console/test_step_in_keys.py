@@ -116,6 +116,8 @@ async def test_after_a_long_absence_the_summary_leads_past_the_epics_to_a_decisi
     os.utime(client.project.state / "visited", (evening := time.time() - 8 * 3600,) * 2)
     epic = {"title": "", "total": 1, "finished": 0, "needs": 1, "running": True, "state": "stalled"}
     client.all_epics = [epic | {"id": "E-1"}, epic | {"id": "E-2"}]
+    async with console(read_only=True, showing="What happened in shop, since") as you:
+        await you.press("escape", "j")
     async with console(epic=None) as you:
         await you.sees("What happened in shop, since")
         await you.press("n")

@@ -64,7 +64,9 @@ class Invocation:
 
     @cached_property
     def client(self) -> Client:
-        return open_client(self.project)
+        client = open_client(self.project)
+        client.read_only = self.read_only
+        return client
 
     @property
     def has_screen(self) -> bool:
@@ -84,7 +86,7 @@ class Invocation:
 
     def note_presence(self) -> None:
         """A script's commands are no sign that anyone has looked."""
-        if has_keyboard() and not in_pane():
+        if has_keyboard() and not (self.read_only or in_pane()):
             note_visit(self.project)
 
     def show_faults(self, status: StatusView) -> None:

@@ -70,7 +70,7 @@ def show_diff(client: Client, out: Printer, ticket: str, *, since_review: bool =
         _list_comments(err, review["sent"])
     elif since_review:
         err.text(f"You have not looked at {ticket} before, so this is the whole change.", "dim")
-    if not in_pane():
+    if not (client.read_only or in_pane()):
         note_look(client.project, review["ticket"], review["change"])
     diff = read_patch(client.project, change := since or review["change"], binary=not out.is_terminal)
     if diff.is_cut and not out.is_terminal:

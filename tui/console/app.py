@@ -33,7 +33,7 @@ def open_console(
     project: Project, epic: str | None = None, read_only: bool = False, quiet: bool = False
 ) -> None:
     client = open_client(project)
-    client.has_operator = not read_only
+    client.has_operator, client.read_only = not read_only, read_only
     app = Console(client, Config(project).written, epic, read_only)
     gc.freeze()
     app.run()

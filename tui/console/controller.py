@@ -67,7 +67,8 @@ class Controller:
         if self.opening.is_busy:  # Its dialog would give the order in the next repository.
             raise Refusal("This repository has yet to answer the last key.")
         self.close()
-        state, client.has_operator = self.state, not self.state.read_only
+        state = self.state
+        client.has_operator, client.read_only = not state.read_only, state.read_only
         self.client, self._fetcher = client, Fetcher(client, self.app.post_message, state.looks_only)
         self.away_since = looks.long_absence(client.project)
         state.details, state.screens, state.tab = TicketDetails(), {}, "now"
@@ -80,9 +81,14 @@ class Controller:
         return self._drafts[self.state.root]
 
     @property
-    def _is_visiting(self) -> bool:
-        """The overview of all repositories is a visit to none."""
+    def _is_in_repository(self) -> bool:
+        """The overview of all repositories is in none."""
         return bool(self.state.root or not self.state.repositories)
+
+    @property
+    def _is_visiting(self) -> bool:
+        """Whoever only watches has not taken over, so the morning's page is still to be read."""
+        return self._is_in_repository and not self.state.read_only
 
     def farewell(self) -> str:
         snapshot = self.state.snapshot
@@ -106,7 +112,7 @@ class Controller:
         try:
             if state.read_only and action.needs_control:
                 raise Refusal("This console is read-only.")
-            if not self._is_visiting and name not in ("repositories", "next", "help", "quit"):
+            if not self._is_in_repository and name not in ("repositories", "next", "help", "quit"):
                 raise Refusal(f"Choose a repository first, with {state.keys.first('repositories')}.")
             if action.about_a_ticket and not state.ticket:
                 raise Refusal("No ticket is selected.")

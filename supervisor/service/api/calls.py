@@ -72,6 +72,10 @@ class Calls:
         """Returns the supervisor's version. If that is the older one it leaves, and its agents work on."""
 
     @remote
+    def version(self) -> str:
+        """As `hello`, but nobody leaves."""
+
+    @remote
     def watch(
         self, epic: str | None = None, after: int | None = None, operator: bool = False
     ) -> Iterable[StatusUpdate]:

@@ -23,6 +23,10 @@ class NewerSupervisor(Refusal):
     """It is in good health, and not this client's to command."""
 
 
+class OlderSupervisor(Refusal):
+    """A read-only client does not take its place, and does not speak its protocol."""
+
+
 class Watch:
     """A stream of updates. `close` may be called from another thread, and ends the iteration."""
 
@@ -60,6 +64,7 @@ class Client(Calls):
         """`offline` answers the queries while no supervisor is running."""
         self.project = project
         self.has_operator = False  # A person who can answer a dialog sees what it watches.
+        self.read_only = False  # It neither starts a supervisor nor replaces one.
         self._offline = offline
 
     def send(self, call: str, arguments: dict[str, Any]) -> Any:
@@ -67,7 +72,17 @@ class Client(Calls):
             return self._stop(arguments)
         if call not in QUERIES:
             return _call(self._connect(), call, arguments)
-        if connection := self._dial():
+        try:
+            connection = self._dial()
+        except OlderSupervisor as older:
+            answer = self._offline(self.project, call, arguments)
+            if call == "status":
+                answer["warnings"] = [
+                    f"{older} What it has stored is shown, as if stopped.",
+                    *answer["warnings"],
+                ]
+            return answer
+        if connection:
             with suppress(Disconnected):  # It was just leaving, and the store has the answer.
                 return _call(connection, call, arguments)
         return self._offline(self.project, call, arguments)
@@ -148,8 +163,13 @@ class Client(Calls):
         }
         return Watch(connection, _exchange(connection, "watch", arguments))
 
-    def is_running(self, patience: float = PATIENCE) -> bool:
-        if connection := self._dial(patience):
+    def is_running(self, patience: float = PATIENCE, *, older_too: bool = False) -> bool:
+        """Whether there is a supervisor that this client can talk to."""
+        try:
+            connection = self._dial(patience)
+        except OlderSupervisor:
+            return older_too
+        if connection:
             connection.close()
         return connection is not None
 
@@ -164,7 +184,7 @@ class Client(Calls):
         from .standing_orders import is_put_down
 
         epics = self._unfinished()
-        gone, down = bool(epics) and not self.is_running(), is_put_down(self.project)
+        gone, down = bool(epics) and not self.is_running(older_too=True), is_put_down(self.project)
         # Earlier versions did not write whether it is down.
         stopped = (it for it in epics if down or it.get("down", gone) or (gone and it["moving"]))
         return "\n".join(epic["reminder"] for epic in stopped)
@@ -172,6 +192,8 @@ class Client(Calls):
     def _connect(self, patience: float = PATIENCE_TO_START) -> socket.socket:
         if connection := self._dial():
             return connection
+        if self.read_only:
+            raise Refusal("No supervisor is running, and --read-only starts none.")
         from .autostart import start_supervisor
 
         return start_supervisor(self.project, self._dial, patience)
@@ -182,7 +204,7 @@ class Client(Calls):
         connection.settimeout(patience)
         try:
             connection.connect(str(self.project.socket))
-            theirs = next(_exchange(connection, "hello", {"version": VERSION}))
+            theirs = self._greet(connection)
         except TimeoutError:
             connection.close()
             raise Refusal("The supervisor does not answer. `wavedeck down` ends it and its agents.") from None
@@ -197,11 +219,24 @@ class Client(Calls):
                 raise NewerSupervisor(
                     f"The supervisor is wavedeck {theirs}, and this is {VERSION}. Use the newer one."
                 )
+            if self.read_only:
+                raise OlderSupervisor("The supervisor is an older wavedeck, which --read-only leaves alone.")
             os.write(2, f"The supervisor was wavedeck {theirs}; {VERSION} takes over.\n".encode())
             await_exit(self.project)
             return self._connect()
         connection.settimeout(None)
         return connection
+
+    def _greet(self, connection: socket.socket) -> str:
+        """Returns the supervisor's version."""
+        if not self.read_only:
+            return str(next(_exchange(connection, "hello", {"version": VERSION})))
+        try:
+            return str(next(_exchange(connection, "version", {})))
+        except Disconnected:
+            raise
+        except Refusal:  # It is older than that call.
+            return "0"
 
 
 def _call(connection: socket.socket, call: str, arguments: dict[str, Any]) -> Any:

@@ -69,15 +69,15 @@ class SocketServer:
     async def _reply(self, request: object, reader: asyncio.StreamReader, send: Send) -> None:
         try:
             call, arguments = validate_call(request)
-            if not (call in ("hello", "down") or arguments.get("verb") == "stop"):
+            if not (call in ("hello", "version", "down") or arguments.get("verb") == "stop"):
                 if call in QUERIES and not self._supervisor.started.is_set():
                     raise ConnectionAbortedError  # The client reads the store, which is quicker.
                 await self._supervisor.started.wait()
             if call == "hello" and arguments["version"] == "0.1.0":  # It would take any reply for a leaving.
                 raise Refusal(f"The supervisor is wavedeck {VERSION}, and this is 0.1.0. Use the newer one.")
-            if call == "hello":
+            if call in ("hello", "version"):
                 await send({"result": VERSION})
-                if is_newer(arguments["version"], VERSION):
+                if call == "hello" and is_newer(arguments["version"], VERSION):
                     self._supervisor.leaving.set()
             elif call == "watch":
                 await self._watch(reader, send, **arguments)

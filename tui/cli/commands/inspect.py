@@ -111,7 +111,8 @@ def events(invocation: Invocation, follow: bool, after: int, as_json: bool) -> N
     if follow:
         from ....supervisor.service.api.reconnect import ReconnectingWatch
 
-        for update in ReconnectingWatch(invocation.client, None, after).until_down():
+        watch = ReconnectingWatch(invocation.client, None, after, starts=not invocation.read_only)
+        for update in watch.until_down():
             for event in update.events:
                 show(event)
 
@@ -170,7 +171,7 @@ def attach(invocation: Invocation, ticket: str, read_only: bool) -> None:
     """Go into a ticket's pane; ctrl+q returns."""
     from ....supervisor.service.api.tmux_client import attach_argv
 
-    read_only |= invocation.read_only
+    read_only = invocation.read_only = read_only or invocation.read_only
     client = invocation.client if read_only else invocation.operator()
     if not invocation.has_screen:
         raise Refusal(f"Attaching needs a terminal. `wavedeck screen {ticket}` prints the pane.")

@@ -15,17 +15,15 @@ from .run import doubt_the_gates, follow, run_options, say_how_confined, try_gat
 class _TaskCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A text may start with a dash, as a list does. No option's name holds a space."""
-        end = args.index("--") if "--" in args else len(args)
-        texts = [it for it in args[:end] if re.match(r"-[^=\s]*\s", it)]
-        options = [it for it in args[:end] if it not in texts]
-        return super().parse_args(ctx, [*options, "--", *texts, *args[end + 1 :]] if texts else args)
+        # It keeps its place among the words, behind a character that no argument can hold.
+        rest = super().parse_args(ctx, [f"\0{it}" if re.match(r"-[^=\s]*\s", it) else it for it in args])
+        ctx.params["words"] = tuple(it.removeprefix("\0") for it in ctx.params.get("words") or ())
+        return rest
 
 
 def _say_if_down(invocation: Invocation) -> None:
     if (run := invocation.client.status()["run"]) and run["state"] == "down":
-        invocation.err.text(
-            "wavedeck is down. This starts it, and every unfinished run carries on.", "yellow"
-        )
+        invocation.err.text("The other runs stay down; `wavedeck resume` carries on with them.", "dim")
 
 
 @click.command(cls=_TaskCommand)
