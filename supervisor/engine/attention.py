@@ -13,7 +13,9 @@ LEFT_BY_DROP = ("stack-abandoned", "base-broken")
 def mark_notices(cx: Context, told: Input) -> None:
     if isinstance(told, Order | RunRevert):
         cx.shared.last_order = told.verb if isinstance(told, Order) else "revert", cx.now
+        cx.shared.last_ordered = told.ticket
     verb, ordered = cx.shared.last_order
+    merged = cx.shared.last_ordered if verb == "merge" and cx.now - ordered < JUST_NOW else None
     is_dropping = verb == "drop" and cx.now - ordered < CLEANING
     own_doing = (*OWN_DOING, *(LEFT_BY_DROP if is_dropping else ()))
     needs = [event for event in cx.events if isinstance(event, events.NeedRaised)]
@@ -35,12 +37,13 @@ def mark_notices(cx: Context, told: Input) -> None:
             continue
         ours = [event for event in news if event.ticket in scope.waves or _scope_of(cx, event) == name]
         asks = [event for event in ours if isinstance(event, events.NeedRaised)]
-        was_moving, scope.moving = scope.moving, not cx.shared.down and status.is_moving(cx, name)
+        was_moving, scope.moving = scope.moving, not cx.is_down(name) and status.is_moving(cx, name)
         if ours:
             scope.has_news = not asks
         # Another run's work makes this one look as if it might move, so it may stop many times over.
         if was_moving and not scope.moving and (asks or scope.has_news):
-            if not (cx.shared.down or cx.shared.paused or is_own):
+            follows_merge = not asks and merged is not None and (merged == name or merged in scope.waves)
+            if not (cx.is_down(name) or cx.shared.paused or is_own or follows_merge):
                 _tell_of_stall(cx, name, asks or needs)
             scope.has_news = False
 

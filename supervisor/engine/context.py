@@ -1,7 +1,7 @@
 """One step of the engine in progress: what it reads, and what it has decided so far."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -62,10 +62,19 @@ class Context:
                 settings = replace(settings, confined=run.confined)
         return replace(job, settings=settings)
 
-    def renew_settings(self) -> None:
-        """After a start or `down` no job is running, and the operator may have mended them."""
+    def renew_settings(self, running: Container[int] = ()) -> None:
+        """For the jobs that a start or `down` kept waiting, as the operator may have mended them."""
         for number, pending in self.state.jobs.items():
-            self.state.jobs[number] = replace(pending, job=self.with_settings(pending.ticket, pending.job))
+            if number not in running:
+                job = self.with_settings(pending.ticket, pending.job)
+                self.state.jobs[number] = replace(pending, job=job)
+
+    def is_down(self, scope: str) -> bool:
+        return self.shared.down or scope in self.shared.left_down
+
+    def runs_up(self) -> list[Run]:
+        """Those that the rules may move."""
+        return [run for run in self.state.runs.values() if run.scope not in self.shared.left_down]
 
     def sharing(self, need: Need) -> Iterator[str]:
         """The tickets that stand still for the same cause. The first one's need speaks for them all."""

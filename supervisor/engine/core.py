@@ -26,7 +26,7 @@ from .inputs import (
 )
 from .merge import base_repair, candidates, merge_queue, pull_requests, reverting
 from .run import line_comments, steps
-from .scheduling import admission, giving_up, scopes, tasks
+from .scheduling import admission, giving_up, scopes, staying_down, tasks
 from .state import State
 from .world import World
 
@@ -35,14 +35,18 @@ def step(state: State, world: World, told: Input, now: float, slept: float = 0) 
     """Changes the state in place. An order that does not apply is a `Refusal`, and changes nothing."""
     cx = Context(state, world, now, slept)
     state.shared.branch = world.settings.base or state.shared.branch
-    was_down = state.shared.down
+    was_down = state.shared.down, state.shared.left_down
+    running = staying_down.due_jobs(state) if state.shared.left_down else ()
     _take(cx, told)
     permissions.note_operator(cx, told)
-    if (was_down and not state.shared.down) or told == WorldChanged(fresh=True):
+    if told == WorldChanged(fresh=True):
         cx.renew_settings()
+    elif not state.shared.down and was_down != (False, state.shared.left_down):
+        cx.renew_settings(running)
     while cx.changed and not state.shared.down:
         cx.changed = False
         _apply_rules(cx)
+    staying_down.go_down_again(cx)
     for run in state.runs.values():
         status.record_time(cx, run)
     attention.mark_notices(cx, told)
@@ -109,7 +113,8 @@ def _from_agent(cx: Context, told: AgentSeen | Reported) -> None:
 
 def _apply_rules(cx: Context) -> None:
     """Goes once through every rule. A rule looks at the state, and not at what changed it."""
-    for run in list(cx.state.runs.values()):
+    staying_down.make_way(cx)
+    for run in cx.runs_up():
         if run.leaving and run.stage != "closing":
             giving_up.drive_leaving(cx, run, run.leaving)
         else:
@@ -128,7 +133,8 @@ def _apply_rules(cx: Context) -> None:
     if cx.changed:
         return  # Places and gates are shared out only among runs that have come to rest.
     sessions.give_turns(cx)
-    admission.admit(cx)
+    if not cx.shared.left_down:  # Or every queued ticket is among those that stay down.
+        admission.admit(cx)
     if cx.settings.ship.via == "pr":
         pull_requests.drive_pull_requests(cx)
     else:

@@ -49,6 +49,7 @@ class CarryOn:
 
     name: str
     auto: bool = False
+    alone: bool = False  # It was asked for by `do`, which leaves the other runs down.
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from .context import Context
 from .inputs import Order, Switch
 from .merge import merge_queue
 from .run import approvals, finish, line_comments, transitions
-from .scheduling import scopes
+from .scheduling import scopes, staying_down
 from .state import Run, Session
 
 VERBS: tuple[Verb, ...] = get_args(Verb)
@@ -168,6 +168,8 @@ def apply_order(cx: Context, order: Order) -> None:
         _queue(cx, name)
     if cx.shared.down:
         cx.reply += " wavedeck is down; `wavedeck resume` carries on."
+    elif (owner := run or cx.state.queued.get(name)) and cx.is_down(owner.scope):
+        cx.reply += " Its run is down; `wavedeck resume` carries on."
 
 
 def _queue(cx: Context, name: str) -> None:
@@ -220,7 +222,7 @@ def _reject(cx: Context, run: Run, text: str) -> str:
             summary=words,
         )
     )
-    run.tally, run.fixer = {}, None
+    run.tally, run.fixer, run.messaged = {}, None, ""
     feedback = f"The operator sent this back: {text}"
     cx.add_note(run, feedback)
     transitions.send_back(cx, run, feedback, refill=run.blocked)
@@ -255,6 +257,7 @@ def _send(cx: Context, run: Run, text: str) -> str:
     cx.emit(events.MessageSent(run.id, "From the operator", text, quotes=True))
     if session and session.alive and session.interactive and not run.blocked:
         sessions.pass_on(cx, run, session, text)
+        run.messaged = run.commit if run.stage == "ready" else ""
         return f"The agent of {run.id} gets the message as soon as it is at rest."
     cx.add_note(run, f"A message from the operator: {text}")
     return f"The agent of {run.id} gets the message with its next prompt."
@@ -346,10 +349,11 @@ def apply_switch(cx: Context, order: Switch) -> None:
                 transitions.end_agent(cx, run, session)
             if run.turn and run.stage == "turn":
                 run.turn.given, run.turn.note = False, ""
-        cx.shared.down = True
+        cx.shared.down, cx.shared.left_down = True, []
     else:
         cx.shared.paused = order.to == "pause"
-        cx.shared.down &= cx.shared.paused
+        if not cx.shared.paused:
+            staying_down.come_up(cx)
         for agent in [] if cx.shared.paused else list(cx.shared.limits):
             allowances.lift_limit(cx, agent, "the operator resumed")
     cx.reply = {

@@ -223,6 +223,7 @@ class Run:
     summary: str = ""
     summary_step: str = ""  # The node that it is of.
     undone: str = ""
+    messaged: str = ""  # The commit that was ready when its author was last sent a message.
     commit: str = ""
     files: tuple[str, ...] = ()
     guarded: tuple[str, ...] = ()
@@ -369,6 +370,7 @@ class SharedState:
     upstream_trouble: str = ""
     paused: bool = False
     down: bool = False
+    left_down: list[str] = field(default_factory=list)  # Scopes that a task or a revert did not bring up.
     obstructed: str = ""  # The queued ticket whose inspection found an obstacle that holds them all.
     reverted: list[str] = field(default_factory=list)  # Merges that the operator took out.
     # Each merge that `revert` was asked to take out, and the run for that, until the base is read without it.
@@ -378,7 +380,8 @@ class SharedState:
     parked_for: dict[str, str] = field(default_factory=dict)  # A ticket, and its blocker that was dropped.
     alone_since: float | None = 0  # None while a person has a console open, or can type into a headless run.
     unanswered: bool = False  # A dialog has timed out, and the operator has done nothing since.
-    last_order: tuple[str, float] = ("", 0)  # Its verb and its time.
+    last_order: tuple[str, float] = ("", 0)  # Its verb and its time,
+    last_ordered: str = ""  # and its ticket.
     merge_queue: list[str] = field(default_factory=list)
     limits: dict[str, float] = field(default_factory=dict)  # Agent to the time that its usage limit ends.
     limits_met: dict[str, float] = field(default_factory=dict)  # And to the time that it last said so.

@@ -54,7 +54,7 @@ def estimate_remaining(cx: Context, runs: list[Run], plan: Plan) -> float | None
 
 def record_time(cx: Context, run: Run) -> None:
     spending: Spending | None = None
-    if cx.shared.down:
+    if cx.is_down(run.scope):
         pass
     elif run.needs:
         spending = "person"
@@ -84,13 +84,21 @@ def _moves_by_itself(cx: Context, run: Run) -> bool:
     return not run.needs
 
 
+def _is_peer(cx: Context, scope: str, other: str) -> bool:
+    """Work that was left down sets nothing free that is up."""
+    return scope not in cx.shared.left_down or other in cx.shared.left_down
+
+
 def is_moving(cx: Context, scope: str) -> bool:
     """Whether the scope will get further with no person's help."""
     state, members = cx.state, cx.state.scopes[scope].waves
-    moving = [run.id for run in state.runs.values() if _moves_by_itself(cx, run)]
+    moving = [
+        run.id for run in state.runs.values() if _is_peer(cx, run.scope, scope) and _moves_by_itself(cx, run)
+    ]
     if any(state.runs[name].scope == scope for name in moving):
         return True  # The usual case, which need not go through the queue.
-    moving += [name for name, entry in state.queued.items() if entry.job and not entry.obstacle]
+    inspected = ((name, entry) for name, entry in state.queued.items() if entry.job and not entry.obstacle)
+    moving += [name for name, entry in inspected if _is_peer(cx, entry.scope, scope)]
     runs = {name: run for name, run in state.runs.items() if run.scope == scope or name in members}
     if any(name in runs for name in moving) or any(
         state.jobs[w.job].attempts < 3 for w in state.writes.values()

@@ -117,7 +117,7 @@ def reassign_run(cx: Context, run: Run, order: Order) -> str:
 
 def what_drop_does(cx: Context, order: Order) -> str:
     run = cx.state.runs.get(name := order.ticket)
-    said = f" Its work stays on the branch {run.checkout.branch}.{_closing(run)}" if run else ""
+    said = f" {_fate_of_work(run)}{_closing(run)}" if run else ""
     if waiting := giving_up.waiting_on(cx, name, order.dependants):
         fate = {"park": "Parked", "keep": "Going on without it", "drop": "Dropped with it"}[order.dependants]
         said += f" {fate}: {_listed(waiting)}."
@@ -126,6 +126,15 @@ def what_drop_does(cx: Context, order: Order) -> str:
             order.dependants != "drop"
         )
     return said.strip()
+
+
+def _fate_of_work(run: Run) -> str:
+    """Until its agent has ended, nobody can tell whether its folder holds any."""
+    if run.files:
+        return f"Its work stays on the branch {run.checkout.branch}."
+    return (
+        f"If it has done any work, that stays on the branch {run.checkout.branch}; an empty one is removed."
+    )
 
 
 def _listed(names: list[str]) -> str:

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.simulation import Simulation, templates
 from tests.support.waiting import until
+from wavedeck.supervisor.engine.attention import JUST_NOW
 from wavedeck.supervisor.engine.inputs import OperatorSeen, RunTask, Switch
 from wavedeck.supervisor.engine.job_base import Checkout
 
@@ -18,11 +19,19 @@ def notices(world):
 def test_a_need_that_stalls_the_run_is_one_notice_and_a_later_stall_is_another():
     world = Simulation({"T-1": [], "T-2": []}).start(auto=False).run()
     assert notices(world) == [("need", False), ("need", True)]
+    world.delay = lambda job: 2 * JUST_NOW if job.do == "land" else 0
     world.order("merge", "T-1")
     world.run().crash()
     assert notices(world.run())[2:] == [("stalled", False)]
     world.order("merge", "T-2")
     assert notices(world.run())[3:] == [("finished", False)]
+
+
+def test_a_stall_that_follows_a_merge_from_the_command_line_gives_none():
+    world = Simulation({"T-1": [], "T-2": []}).start(auto=False).run()
+    before = notices(world)
+    world.order("merge", "T-1")
+    assert world.run().phase("T-1") == "merged" and notices(world) == before
 
 
 def test_a_merge_that_was_typed_while_watching_gives_none():

@@ -54,3 +54,14 @@ def test_an_old_record_of_a_merge_by_hand_does_not_take_out_the_commit_that_foll
     repo.commit()
     with pytest.raises(Refusal, match="merged by hand"):
         undone_tree(Git(repo.root), Undo(repo.start, "", head, (), "Revert"), repo.start, bool)
+
+
+def test_a_task_after_down_leaves_the_epic_down(repo):
+    repo.epic({"T-1": [], "T-2": ["T-1"]}).run(expect=3)
+    repo.wavedeck("down")
+    repo.wavedeck("merge", "T-1")
+    assert "stay down" in repo.wavedeck("do", "Mend the typo", "--yes", "--auto").stderr
+    assert repo.landed() == {"do-1"} and repo.status()["run"]["state"] == "down"
+    assert "`wavedeck run E-1` carries on" in repo.wavedeck("status").stderr
+    repo.run("--auto")
+    assert repo.landed() == {"do-1", "T-1", "T-2"}

@@ -66,6 +66,17 @@ def test_work_does_not_ship_before_its_author_has_had_a_message():
     assert world.run(until=lambda: world.landed).times_heard(TEXT) == 1
 
 
+def test_ready_work_says_that_its_agent_has_had_a_message_since():
+    world = Interactive().start(auto=False).run()
+    run = world.state.runs["T-1"]
+    world.order("send", "T-1", TEXT)
+    assert run.need.lead == "Ready to merge, but its agent is at work on your message"
+    world.run()
+    assert run.need.lead.startswith("Ready to merge, as it was before your message")
+    world.order("reject", "T-1", "Again.")
+    assert world.run().state.runs["T-1"].need.lead == "Ready to merge"
+
+
 def test_a_message_whose_agent_has_died_sends_ready_work_back():
     world = Interactive().start(auto=False).run()
     world.order("send", "T-1", TEXT)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.engine.random_epic import HOUR, RandomEpic
 from tests.support.simulation import Simulation, templates
-from wavedeck.supervisor.engine.inputs import RunRevert, RunTask, WorldChanged
+from wavedeck.supervisor.engine.inputs import RunRevert, RunTask, Switch, WorldChanged
 from wavedeck.supervisor.engine.job_base import Checkout
 from wavedeck.supervisor.errors import Refusal
 
@@ -117,3 +117,34 @@ def test_a_dropped_task_is_archived_and_not_blocked():
     world.tell(RunTask(Checkout.of("do-1"), "Mend it.", templates()["deliver"]))
     world.run(10).order("drop", "do-1")
     assert world.run().phase("do-1") == "archived"
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_task_after_down_starts_alone_and_the_rest_carries_on_at_resume(seed):
+    world = RandomEpic(seed)
+    world.trouble = 0
+    world.start(world.auto).run(world.dice.uniform(0, 400)).tell(Switch("down"))
+    launched, gated = len(world.run(60).launches), len(world.events)
+    world.tell(RunTask(Checkout.of("do-1"), "Mend it.", templates()["deliver"], auto=world.auto))
+    for _ in range(30):
+        for need in world.run(HOUR).needs():
+            if need.ticket == "do-1":
+                world._meet(need)
+    assert "do-1" in world.order_of_landing
+    assert {job.launch.ticket for job in world.launches[launched:]} == {"do-1"}
+    started = {it.ticket for it in world.events[gated:] if it.type in ("gate", "accepted", "step")}
+    assert started == {"do-1"} and world.state.shared.down != world.finished
+    world.tell(Switch("resume"))
+    for _ in range(100):
+        world.run(HOUR).attend()
+    assert world.finished
+
+
+def test_a_revert_after_down_starts_alone_until_a_run_brings_up_the_rest():
+    world = Simulation({"T-1": [], "T-2": ["T-1"], "T-3": []}, max_agents=1).start()
+    world.run(until=lambda: "T-1" in world.state.past).tell(Switch("down"))
+    launches = len(world.run().launches)
+    world.delay = lambda job: HOUR if job.do == "land" else 0
+    revert(world, "T-1").run(60)
+    assert len(world.launches) == launches and "Its run is down" in world.order("send", "T-3", "Hello.")
+    assert len(world.start().run(60).launches) > launches

@@ -43,8 +43,8 @@ def is_at_rest(session: Session) -> bool:
 
 def give_turns(cx: Context) -> None:
     """Hands free places to the runs that wait for one: reviews first, since they end a longer wait."""
-    waiting = [(run, run.turn) for run in cx.state.runs.values() if run.turn and wants_place(run)]
-    free = cx.settings.max_agents - sum(map(at_work, cx.state.runs.values())) if waiting else 0
+    waiting = [(run, run.turn) for run in cx.runs_up() if run.turn and wants_place(run)]
+    free = cx.settings.max_agents - sum(map(at_work, cx.runs_up())) if waiting else 0
     for run, turn in sorted(waiting, key=lambda pair: (pair[1].role == "ticket", cx.board.rank(pair[0].id))):
         agent = allowances.agent_for(cx, run, turn)
         if allowances.is_limited(cx, agent):

@@ -34,6 +34,8 @@ def await_fixer(cx: Context, run: Run, fault: str) -> None:
     except Refusal as broken_template:
         transitions.block(cx, run, "bad-workflow", str(broken_template), fault)
         return
+    if cx.is_down(fixer.scope) and not cx.is_down(run.scope):
+        fixer.scope = run.scope
     transitions.set_stage(cx, run, "fix")
     run.fixer = fixer.id
     reason = f"The checks fail on {cx.settings.base} too; waits for {fixer.id}"

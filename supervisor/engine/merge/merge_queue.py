@@ -29,6 +29,13 @@ def ask_to_merge(cx: Context, run: Run) -> bool:
         reason += f", but it changes {', '.join(run.guarded)}, which a person must look at"
     elif run.comments:
         reason += ", but for your comments, which `reject` sends"
+    elif run.messaged == run.commit:
+        is_busy = any(it.outbox or it.state == "working" for it in run.sessions.values())
+        reason += (
+            ", but its agent is at work on your message"
+            if is_busy
+            else ", as it was before your message. Any later work is checked first, or at `hand-in`"
+        )
     if not run.need:
         account = "\n\n".join(filter(None, (run.summary, run.undone and f"Left undone: {run.undone}")))
         run.need = transitions.raise_need(cx, run.id, "merge", reason, account)
@@ -38,7 +45,7 @@ def ask_to_merge(cx: Context, run: Run) -> bool:
 
 
 def ready_runs(cx: Context) -> list[Run]:
-    ready = (run for run in cx.state.runs.values() if run.stage == "ready" and run.prepared)
+    ready = (run for run in cx.runs_up() if run.stage == "ready" and run.prepared)
     return sorted((run for run in ready if not run.blocked), key=lambda run: natural_key(run.id))
 
 

@@ -82,7 +82,7 @@ def run_revert(cx: Context, order: RunRevert) -> None:
     run.files, run.summary = cx.state.merges[undo.commit].files, undo.body
     run.working_node = next((node.name for node in graph.nodes.values() if node.is_author), None)
     cx.state.runs[name], cx.shared.reverts[undo.commit] = run, name
-    scopes.open_scope(cx, name, (), auto=False)
+    scopes.open_scope(cx, name, (), auto=False, alone=True)
     cx.emit(events.Decided(order.ticket, f"The operator has it reverted, by {name}", by="operator"))
     cx.emit(
         events.Accepted(name, f"Reverting {undo.commit[:7]}, the merge of {order.ticket}", branch=run.branch)

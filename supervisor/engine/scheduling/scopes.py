@@ -12,10 +12,12 @@ from ..context import Context
 from ..inputs import RunEpic, RunWorkflow
 from ..run import branches, finish, transitions
 from ..state import Queued, Run, Scope
-from . import operator_changes
+from . import operator_changes, staying_down
 
 
-def open_scope(cx: Context, name: str, tickets: tuple[str, ...] | None, auto: bool) -> Scope:
+def open_scope(
+    cx: Context, name: str, tickets: tuple[str, ...] | None, auto: bool, alone: bool = False
+) -> Scope:
     scope = cx.state.scopes.get(name)
     if scope is None or scope.ended:
         scope = cx.state.scopes[name] = Scope(cx.now, tickets, waves=scope.waves if scope else {})
@@ -24,7 +26,8 @@ def open_scope(cx: Context, name: str, tickets: tuple[str, ...] | None, auto: bo
         cx.emit(events.Note(None, f"{name} is in auto mode", epic=name))
     scope.auto |= auto
     scope.withdrawn = []
-    cx.shared.down, cx.compare_board, cx.reply = False, True, name
+    staying_down.come_up(cx, name if alone else None)
+    cx.compare_board, cx.reply = True, name
     return scope
 
 

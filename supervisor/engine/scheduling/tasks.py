@@ -46,7 +46,7 @@ def scope_run(cx: Context, names: list[str]) -> Run | None:
 def carry_on(cx: Context, order: CarryOn) -> None:
     if order.name not in cx.state.runs:
         raise Refusal(f"{order.name} has ended. `wavedeck log {order.name}` shows how.")
-    scopes.open_scope(cx, order.name, (), order.auto)
+    scopes.open_scope(cx, order.name, (), order.auto, order.alone)
     scopes.look_again(cx, cx.state.runs[order.name])
 
 
@@ -63,5 +63,5 @@ def run_task(cx: Context, order: RunTask) -> None:
         run.remote_heads = past.remote_heads
         cx.state.merges.pop(past.merge_commit or "", None)
     cx.state.runs[name] = run
-    scopes.open_scope(cx, name, (), order.auto)
+    scopes.open_scope(cx, name, (), order.auto, alone=True)
     cx.emit(events.Accepted(name, f"Accepted as {graph.name}: {run.title}", ticket.body, branch=run.branch))

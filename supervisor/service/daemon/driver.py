@@ -7,11 +7,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from ...engine import core
-from ...engine.agent_jobs import Dismiss, UsageSeen
+from ...engine.agent_jobs import UsageSeen
 from ...engine.context import Context
 from ...engine.events import Event, headline
 from ...engine.inputs import Finished, Input, Noted, Order, Switch, Tick
 from ...engine.jobs import Failed, Job, Result
+from ...engine.scheduling.staying_down import due_jobs
 from ...engine.state import PendingJob
 from ...engine.world import World
 from ...errors import Refusal, Unrecorded
@@ -211,9 +212,7 @@ class Driver:
     def _match_tasks(self) -> None:
         """Every stored job has a task, and no other task runs."""
         wanted = {
-            (number, pending.attempts): pending
-            for number, pending in sorted(self.state.jobs.items())
-            if not self.state.shared.down or isinstance(pending.job, Dismiss)
+            (number, pending.attempts): pending for number, pending in sorted(due_jobs(self.state).items())
         }
         for key in self.tasks.keys() - wanted.keys():
             self.tasks.pop(key).cancel()

@@ -67,7 +67,7 @@ class Reminders:
 
     def update(self, cx: Context) -> None:
         epics = [
-            {"reminder": _reminder(cx, name), "down": cx.shared.down, "moving": status.is_moving(cx, name)}
+            {"reminder": _reminder(cx, name), "down": cx.is_down(name), "moving": status.is_moving(cx, name)}
             for name, scope in cx.state.scopes.items()
             if not scope.ended
         ]

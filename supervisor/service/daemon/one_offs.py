@@ -43,7 +43,7 @@ class OneOffs:
                 same = run.work and (run.work.title, run.work.text) == (ticket.title, ticket.body)
                 alike = (run.kind, run.template) == ("task", graph.name) and agent in (None, run.agent)
                 if same and alike and run.stage != "closing":
-                    return self._driver.order(CarryOn(run.id, auto))
+                    return self._driver.order(CarryOn(run.id, auto, alone=True))
             checkout = await self._claim(snapshot, ticket, (f"do-{number}" for number in count(1)))
             return self._driver.order(RunTask(checkout, text, graph, agent, auto))
 

@@ -75,7 +75,7 @@ class EpicStatus:
         }
         if scope.ended:
             view["state"] = "failed" if scope.failed else "finished"
-        elif supervised and not cx.shared.down:
+        elif supervised and not cx.is_down(name):
             view["state"] = "moving" if status.is_moving(cx, name) else "stalled"
         return view
 
@@ -166,7 +166,7 @@ def _together(views: list[StatusView]) -> StatusView:
         whole["errors"] += view["errors"]
         whole["warnings"] += view["warnings"]
     if runs := [view["run"] for view in views if view["run"]]:
-        liveliest = min(runs, key=lambda run: run["state"] != "moving")
+        liveliest = min(runs, key=lambda run: (run["state"] != "moving", run["state"] == "down"))
         whole["run"] = {
             **liveliest,
             "auto": all(run["auto"] for run in runs),

@@ -106,7 +106,7 @@ class TicketViews:
             view["branch"], view["worktree"] = run.checkout.branch, run.checkout.folder
         if run.stage == "closing":
             return
-        if cx.shared.down and run.leaving and not run.leaving.keep_as:
+        if cx.is_down(run.scope) and run.leaving and not run.leaving.keep_as:
             view["phase"], view["token"] = "archived", orders.token(run)
             view["reason"] = "Dropped. `wavedeck resume` puts its work away and sees to its dependants"
             return

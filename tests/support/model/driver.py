@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter
 
 from wavedeck.supervisor.engine import core, jobs
-from wavedeck.supervisor.engine.agent_jobs import Dismiss
 from wavedeck.supervisor.engine.inputs import Finished, Tick
+from wavedeck.supervisor.engine.scheduling.staying_down import due_jobs
 from wavedeck.supervisor.engine.state import State
 
 STATE = TypeAdapter(State)
@@ -94,11 +94,7 @@ class Driver:
     # Tasks.
 
     def _match_tasks(self):
-        wanted = {
-            (number, pending.attempts): pending
-            for number, pending in self.state.jobs.items()
-            if not self.state.shared.down or isinstance(pending.job, Dismiss)
-        }
+        wanted = {(number, pending.attempts): pending for number, pending in due_jobs(self.state).items()}
         for key in sorted(self.tasks.keys() - wanted.keys()):
             self._end(self.tasks.pop(key))
         for key in sorted(wanted.keys() - self.tasks.keys()):
