@@ -5,7 +5,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from ..errors import Refusal, explain
 from ..settings import MAX_PROFILES, Name, OneOrMany, Section, Strings, overlay, within
@@ -47,6 +55,7 @@ Lines = Annotated[re.Pattern[str], _compiled(r"\n(?:{})$")]
 
 
 class ScreenRules(Section):
+    falls_back: bool
     box: Annotated[list[Lowest], OneOrMany]
     footer_lines: Annotated[int, within(0, 1_000_000)]
     echoes_box: bool
@@ -60,6 +69,7 @@ class ScreenRules(Section):
     retrying: Words
     tool_output: Pattern
     failed: Pattern
+    failed_turn: Pattern
     parting: Words
     unpaid: Words
     limit: Words
@@ -76,6 +86,8 @@ class DialogRules(Section):
     modal: Lowest
     over_box: Pattern
     tool_input: Pattern
+    tool_focus: Words
+    drawn: Words
     buttons: Pattern
     hint: Words
     line: Pattern
@@ -153,6 +165,7 @@ class Profile(Section):
     interactive: bool
     tried_on: str
     version_arguments: list[str]
+    since: dict[str, Annotated[str, Field(pattern=r"^\d+(\.\d+)+$")]]
     arguments: list[str]
     model_arguments: list[str]
     start: list[str]
@@ -175,6 +188,12 @@ class Profile(Section):
     screen: ScreenRules
     dialog: DialogRules
     keys: KeyRules
+    _fallback: "Profile | None" = PrivateAttr(None)
+
+    @property
+    def fallback(self) -> "Profile | None":
+        """This profile with the generic rules for a screen, if it has rules of its own."""
+        return self._fallback
 
     @property
     def program(self) -> str:
@@ -236,4 +255,8 @@ def load_profiles(overrides: Mapping[str, dict[str, Any]], user_folder: Path) ->
 
     for name in tables:
         resolve(name, ())
+    generic = {"screen": profiles[ROOT].screen, "dialog": profiles[ROOT].dialog}
+    for profile in profiles.values():
+        if profile.screen.falls_back and generic != {"screen": profile.screen, "dialog": profile.dialog}:
+            profile._fallback = profile.model_copy(update=generic)
     return profiles

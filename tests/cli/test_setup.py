@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import tomllib
 
+from tests.agents.captures import PROFILES
 from tests.support.repo import BIN
 
 
@@ -24,7 +25,7 @@ def findings(repo, expect):
 
 
 def test_init_writes_what_it_detects_and_never_overwrites(repo):
-    only_on_path(repo, codex="echo codex-cli 0.1.0", npm="true")
+    only_on_path(repo, codex=f"echo codex-cli {PROFILES['codex'].tried_on}", npm="true")
     repo.write("package.json", '{"scripts": {"test": "jest"}}')
     repo.write("package-lock.json", "{}")
     repo.ticket("T-1", epic=None)

@@ -10,6 +10,7 @@ from wavedeck.supervisor.agents.screen.keystrokes import keys_for
 from wavedeck.supervisor.agents.screen.reading import read_screen
 from wavedeck.supervisor.agents.states import Screen
 from wavedeck.supervisor.folders import EXCHANGE
+from wavedeck.supervisor.service.runners.profile_fit import for_release
 
 # The programs drop a key that comes in the same instant as a paste or a new dialog.
 KEY_GAP = 0.8
@@ -36,7 +37,7 @@ class Pane:
 
     def launch(self, prompt, role="ticket", conversation=None, allowed=(), model=None):
         plan = plan_launch(
-            self.profile,
+            for_release(self.profile, self.profile.program, self.repo.env),
             role=role,
             exchange=self.exchange,
             folder=self.folder,

@@ -22,6 +22,8 @@ NPM = {
 }
 NEWEST = bool(os.environ.get("AGENTS_NEWEST"))
 FOLDER = Path(os.environ.get("AGENTS_FOLDER") or Path(sys.prefix, "agents-newest" if NEWEST else "agents"))
+# Other releases to use, as in AGENTS_VERSIONS="codex@0.145.0 aider@0.82.3". Each has a folder of that name.
+RELEASES = os.environ.get("AGENTS_VERSIONS", "").split()
 KEY = "sk-dummy-key-for-the-scripted-model"
 CLONE_NEWUSER, CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x10000000, 0x40000000, 0x8914, 1
 
@@ -40,6 +42,21 @@ def install():
             [FOLDER / "aider/bin/pip", "install", "--quiet", "--upgrade", packages[-1]], check=True
         )
         receipt.write_text("\n".join(packages))
+    for release in RELEASES:
+        name, _, version = release.partition("@")
+        if (release_folder(release) / name).exists():
+            continue
+        if name == "aider":
+            subprocess.run([sys.executable, "-m", "venv", FOLDER / release], check=True)
+            subprocess.run([FOLDER / release / "bin/pip", "install", f"aider-chat=={version}"], check=True)
+        else:
+            subprocess.run(
+                ["npm", "install", "--prefix", FOLDER / release, f"{NPM[name]}@{version}"], check=True
+            )
+
+
+def release_folder(release):
+    return FOLDER / release / ("bin" if release.startswith("aider@") else "node_modules/.bin")
 
 
 def leave_the_network():
@@ -94,7 +111,12 @@ def settle_in(home, url, trusted=()):
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(content if isinstance(content, str) else json.dumps(content))
     folders = [FOLDER / "npm/node_modules/.bin", Path(sys.executable).parent, FOLDER / "aider/bin"]
+    for release in RELEASES:  # Python must still be this one, so aider's come after it.
+        folders.insert(-1 if release.startswith("aider@") else 0, release_folder(release))
+    # Codex's own sandbox needs links that it does not make in a HOME under the temporary folder.
+    (temporary := home / "tmp").mkdir(exist_ok=True)
     return {
+        **({"TMPDIR": str(temporary)} if RELEASES else {}),
         "PATH": os.pathsep.join(map(str, [*folders, os.environ["PATH"]])),
         "HOME": str(home),
         "LANG": "C.UTF-8",

@@ -16,7 +16,7 @@ from tests.support.waiting import until
 
 from .dialects import Ask, Hang, Refuse, Run, Say
 from .pane import Pane
-from .programs import settle_in
+from .programs import RELEASES, settle_in
 
 SIZES = [(160, 45), (64, 22), (120, 40)]
 REDRAW = 1.5  # Seconds. Nothing tells when a program has finished redrawing for a new size.
@@ -61,8 +61,9 @@ class Tour:
             home = str(self.pane.repo.home)
             lines = lines.replace(home, "/home/developer".ljust(len(home), "r")[: len(home)])
             lines = lines.replace(f'"title": "{socket.gethostname()}"', '"title": "host"')
-            FIXTURES.mkdir(exist_ok=True)
-            (FIXTURES / f"{self.pane.profile.name}.jsonl").write_text(lines)
+            name = self.pane.profile.name
+            name = next((release for release in RELEASES if release.startswith(f"{name}@")), name)
+            (FIXTURES / f"{name}.jsonl").write_text(lines)
 
 
 @pytest.mark.timeout(600)
@@ -75,7 +76,7 @@ def test_every_screen_of_a_tour_is_read_rightly(agent, repo, model):
         part = model.script(CUE, Say("They can go by size or by colour.\n\nWhich would you like?"))
         pane.launch(CUE)
         if agent == "claude":
-            until(lambda: "Trust" in pane.screen().text)
+            until(lambda: "trust this" in pane.screen().text.lower(), 90, lambda: pane.screen().text)
             tour.capture("trust", "prompt", "trust")
             pane.decide("approve")
         until(lambda: part.requests, 120, lambda: pane.screen().text)

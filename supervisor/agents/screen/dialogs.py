@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..profile import Profile
 from ..states import Dialog, PromptKind
@@ -10,8 +10,8 @@ from . import menus, subject
 from .menus import GAP, POINTERS, Menu, Shape
 
 FRAME = "│┃║"
-FRAME_ENDS = ("╯", "┘", "╝")
-RULES = "─━═╌┄▔▁▄▀╭╮╰╯┌┐└┘╹ " + FRAME
+FRAME_ENDS = ("╯", "┘", "╝", "┛")
+RULES = " ─" + FRAME + "━═╌┄▔▁▄▀╭╮╰╯┌┐└┘┏┓┗┛╔╗╚╝╹"  # The commonest first, since `strip` tries each in turn.
 SPINNERS = "◐◑◒◓✢✳✶✻✽\u2800-\u28ff"
 YES_NO = re.compile(
     r"\(Y\)es/\(N\)o|[\[(]y(?:es)? ?[/,|] ?no?\b|\? y(?:es)?/no?\b|^(?:rm|cp|mv): .*\?$", re.IGNORECASE
@@ -19,6 +19,7 @@ YES_NO = re.compile(
 ENDS_YES_NO = re.compile(
     r"(?:[\[(]y(?:es)? ?/ ?no?(?:/\w+)*[\])]|\? y(?:es)?/no?)\??(?P<sign>[ :>❯›]*)\Z", re.IGNORECASE
 )
+YES_OR = re.compile("/ ?[Nn]")  # Far quicker to look for than a whole question.
 IN_FULL = re.compile(r"\byes ?/ ?no\b", re.IGNORECASE)
 ENDED = re.compile(rf"(?:[\])]:? \w+|[{RULES}])$")  # An answered question, or a frame.
 UNSTEADY = re.compile(rf"[\s{POINTERS}{FRAME}○◯{SPINNERS}]+")
@@ -35,6 +36,10 @@ SPINNER = re.compile(rf" *[{SPINNERS}]")
 AWAITS_PERSON = re.compile(
     r"waiting (?:for |on )?(?:you|user|confirm|approv|permis|input|decision)", re.IGNORECASE
 )
+AWAITS_SIGN_IN = re.compile(
+    r"^\W*waiting (?:for|on) (?:\w+ ){0,2}(?:auth|approv|sign|log.?in|browser)", re.IGNORECASE | re.MULTILINE
+)
+WHERE_TO_SIGN_IN = re.compile(r"https://|\b[A-Z\d]{4}-[A-Z\d]{4,5}\b|\bbrowser\b")
 SENT_MESSAGE = re.compile(r"[>❯›] \w")
 ASKS_FOR_CHOICE = re.compile(r"choice|choose|select|option|number", re.IGNORECASE)
 STARTS_QUESTION = re.compile(r"(?:\? )?[A-Z][a-z]+[ ?]")
@@ -54,6 +59,7 @@ class Form:
     keys: tuple[str, ...] = ()  # What to type for each option.
     yes_no: bool = False
     fault: bool = False  # It tells of an error or a limit, and to approve is to close it.
+    focus: str = ""  # The key that the screen names for handing the keyboard to a command.
     below: bool = False  # The cursor is on the row under the question, as it also is after a bare Enter.
 
 
@@ -64,7 +70,7 @@ def find_menu(profile: Profile, text: str, *, certain: bool = False, printed: bo
     """
     rules = profile.dialog
     rows = text.split("\n")
-    lines = [_unframed(row) for row in rows]
+    lines = [row and _unframed(row) for row in rows]
     said = [index for index, line in enumerate(lines) if line]
     # Small print may follow a dialog's options and hints, as long as it is inside the dialog's frame.
     framed = rows[-1].endswith(FRAME_ENDS)
@@ -198,6 +204,37 @@ def over_status(profile: Profile, transcript: str) -> Form | None:
     return form if form and menus.decides(profile, form.dialog.options) else None
 
 
+def tool_question(profile: Profile, tail: str, waiting: str) -> Form | None:
+    """What a command that runs behind the input box asks. `waiting` is the program's notice of it, if any."""
+    rules = profile.dialog
+    if waiting:
+        output, asks = tail[: tail.rindex(waiting)].rstrip(RULES + "\n"), rules.line
+    elif (foot := tail.rfind("╯") + 1) and tail[foot:].lstrip().count("\n") < 2 and YES_OR.search(tail):
+        # Some programs are slow to say that it waits, or never do. They offer its keyboard while it runs.
+        output, asks = tail[:foot].rstrip(RULES + "\n"), ENDS_YES_NO
+    else:
+        return None
+    if not asks.search(output[output.rfind("\n") + 1 :].strip(RULES)):
+        return None
+    if not (key := rules.tool_focus.search(tail, max(output.rfind("╭"), 0))) and not waiting:
+        return None
+    name = (key.groupdict().get("key") or "").lower() if key else ""
+    focus = name.replace("ctrl+", "C-").replace("tab", "Tab")
+    return replace(line_prompt(profile, output, "tool"), focus=focus)
+
+
+def sign_in_elsewhere(profile: Profile, text: str) -> Form | None:
+    """A page that has sent a person to a browser, with a link or a code, and waits."""
+    if "aiting" not in text[-400:]:
+        return None
+    lines = [line for row in text.split("\n") if (line := row.strip(RULES))][-LINES_OF_CONTEXT:]
+    page = "\n".join(lines)
+    if not (AWAITS_SIGN_IN.search("\n".join(lines[-3:])) and WHERE_TO_SIGN_IN.search(page)):
+        return None
+    is_login = profile.dialog.kinds["login"].search(page)
+    return Form(_dialog("login", lines, (), "", lines), "bare") if is_login else None
+
+
 def bracketed(options: tuple[str, ...]) -> str:
     """The options as a profile's patterns see them."""
     return "\n".join(f"[{option}]" for option in options)
@@ -246,7 +283,8 @@ def _leading_up(profile: Profile, rows: list[str]) -> list[str]:
 def _offered(profile: Profile, lines: list[str]) -> Menu | None:
     """The options that a question on the last line refers to."""
     above = "\n".join(lines[:-1]).rstrip().split("\n")
-    menu = menus.keyed(profile, lines) or menus.keyed(profile, above) or menus.numbered(profile, above)
+    menu = menus.keyed(profile, lines) or menus.lettered(lines) or menus.keyed(profile, above)
+    menu = menu or menus.numbered(profile, above)
     near = menu and (
         all(lines[menu.end :]) or (menu.end == len(above) and menus.decides(profile, menu.options))
     )
@@ -275,5 +313,7 @@ def _is_framed_row(row: str) -> bool:
 
 def _unframed(row: str) -> str:
     """The row with its frame blanked, and every word in its own column. A rule becomes empty."""
+    if row.isascii():
+        return row.rstrip(" ")
     words = row.strip(RULES)
     return " " * (len(row) - len(row.lstrip(RULES))) + words if words else ""

@@ -41,6 +41,10 @@ def keys_for(profile: Profile, reading: Reading, choice: Choice, text: str = "")
         )
     if form.shape == "covered":
         raise Refusal(f"A draft in the agent's input box would take the keys. {ATTACH}")
+    if form.shape == "tool" and not (form.focus or rules.focus_tool):  # Its answer would go to the agent.
+        if choice == "reject":
+            return Keys(tuple(rules.reject) or ("Escape",))
+        raise Refusal(f"No key is known that hands the keyboard to the agent's command. {ATTACH}")
     if choice == "reject":
         return _reject(rules, form)
     if form.dialog.kind == "login" or form.shape == "pager":
@@ -103,13 +107,16 @@ def _answer(rules: KeyRules, form: Form, text: str) -> Keys:
 def _choose(rules: KeyRules, form: Form, index: int) -> Keys:
     if form.shape in ("line", "tool"):
         return _typed(rules, form, form.keys[index])
+    if form.shape == "columns":
+        return Keys((), form.keys[index], ("Enter",))
     if form.shape == "numbered" and index < 9 and (rules.digits or form.pointer is None):
         return Keys((str(index + 1),) if rules.digits else (str(index + 1), "Enter"))
     return Keys((*_moves(form, index), "Enter"))
 
 
 def _typed(rules: KeyRules, form: Form, text: str) -> Keys:
-    return Keys(tuple(rules.focus_tool) if form.shape == "tool" else (), text, ("Enter",))
+    focus = (form.focus,) if form.focus else tuple(rules.focus_tool)
+    return Keys(focus if form.shape == "tool" else (), text, ("Enter",))
 
 
 def _moves(form: Form, index: int) -> tuple[str, ...]:

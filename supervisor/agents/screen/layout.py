@@ -12,7 +12,9 @@ def main_panel(rules: ScreenRules, text: str) -> str:
     """The text without a side panel or a scroll bar."""
     for bar in SCROLL_BARS:
         if f" {bar}\n" in text:
-            text = "\n".join([_without_scroll_bar(line, bar) for line in text.split("\n")])
+            text = "\n".join(
+                [_without_scroll_bar(line, bar) if line[-1:] == bar else line for line in text.split("\n")]
+            )
     if not (panel := rules.side_panel.search(text, text.rfind("\n"))):
         return text
     column = panel.start() - panel.pos - 1

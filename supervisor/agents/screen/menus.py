@@ -6,22 +6,37 @@ from typing import Literal
 
 from ..profile import Profile
 
-# numbered, pointed, buttons: options to choose from. line: a terminal prompt. pager: that, or an editor.
+# numbered, columns, pointed, buttons: options to choose from. line: a terminal prompt.
+# pager: that, or an editor.
 # tool: a command waits for input behind the input box. covered: a draft has the keyboard. bare: keys alone.
-Shape = Literal["numbered", "pointed", "buttons", "line", "pager", "tool", "covered", "bare"]
+Shape = Literal["numbered", "columns", "pointed", "buttons", "line", "pager", "tool", "covered", "bare"]
 
-POINTERS = "❯›>●▶►▸→➜➤◉"
+POINTERS = "❯›>●▶►▸▷▹→➜➤➔➡⇒»⟩◉"
 ALSO_BULLETS = "●>"  # These also start the entries of a transcript.
 NUMBERED = re.compile(
     rf" *+(?P<pointer>[{POINTERS}])? *+[○◯]? *+[\[(]?(?P<number>\d\d?)[.)\]] +(?P<label>\S.*)"
 )
-POINTED = re.compile(rf" *+[{POINTERS}] +(?=\S)")
-UNCHOSEN = re.compile(r"^( *)[○◯]")
+# With no stop after the number, as the lines of a listing have none.
+LOOSELY_NUMBERED = re.compile(
+    rf" *+(?P<pointer>[{POINTERS}])? *+(?P<number>\d)(?::| -)? +"
+    r"(?:\((?:(?P<filled>[●•*])|[○ ])\) +)?(?P<label>\w.*)"
+)
+CELL = re.compile(
+    rf"(?:^ *+|(?<=\S) {{2,}}+)(?P<pointer>[{POINTERS}] ?)?[\[(]?(?P<number>\d\d?)[.)\]] +(?=\S)"
+)
+POINTED = re.compile(rf" *+(?:[{POINTERS}] +(?:[●◉○◯] +)?|\([●•*]\) +)(?=\S)")
+UNCHOSEN = re.compile(r" *(?:[○◯]|\([○ ]\))")
+INVITES_CHOICE = re.compile(
+    r"\W*(?:please )?(?:select|choose|pick|(?:sign|log).?in)\b(?!.*\.$)", re.IGNORECASE
+)
+LETTERED = re.compile(r"(?<![\w\])])[\[(]([A-Za-z])[\])]([a-z']+(?: [a-z]+\b)*)")
+KEY = re.compile(r"[\[(][A-Za-z][\])] ")  # Far quicker to look for than the whole.
 KEYED = re.compile(r"(?:^| )[\[(]([A-Za-z])[\])] +(\w.*?)(?=[ ,/]+[\[(][A-Za-z][\])] |[ :>?]*$)")
 BUTTON_EDGES = re.compile(rf"[\[\]<{POINTERS}○◯]| / ")
 GAP = re.compile(r" {2,}")
 LINES_OF_QUESTION = 4
 SHORT_LABEL = 40
+LOOSE_LINES = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +55,9 @@ def decides(profile: Profile, options: tuple[str, ...]) -> bool:
 
 
 def is_asked(lines: list[str], start: int) -> bool:
-    """Whether a question comes shortly before this line."""
-    return any("?" in line for line in list(filter(None, lines[:start]))[-LINES_OF_QUESTION:])
+    """Whether a question, or a call to choose, comes shortly before this line."""
+    above = list(filter(None, lines[:start]))[-LINES_OF_QUESTION:]
+    return any("?" in line or INVITES_CHOICE.match(line) for line in above)
 
 
 def buttons(profile: Profile, lines: list[str], said: list[int]) -> Menu | None:
@@ -58,18 +74,62 @@ def buttons(profile: Profile, lines: list[str], said: list[int]) -> Menu | None:
 def keyed(profile: Profile, lines: list[str]) -> Menu | None:
     """`[y] Yes  [n] No`, on the last line or lines."""
     start = len(lines)
+    while start and not lines[start - 1]:  # The foot of a frame.
+        start -= 1
     pairs: list[tuple[str, str]] = []
-    while start and (found := KEYED.findall(lines[start - 1])):
+    while start and KEY.search(lines[start - 1]) and (found := KEYED.findall(lines[start - 1])):
         start, pairs = start - 1, found + pairs
+    if not pairs:
+        return None
     options = tuple(label[0].upper() + label[1:] for _, label in pairs)
     keys = tuple(key for key, _ in pairs)
     return Menu("line", start, len(lines), options, keys=keys) if decides(profile, options) else None
 
 
+def lettered(lines: list[str]) -> Menu | None:
+    """`[y]es, [n]o, [a]ll`, on the last line."""
+    pairs = LETTERED.findall(lines[-1])
+    options = tuple(key.upper() + rest for key, rest in pairs)
+    keys = tuple(key for key, _ in pairs)
+    return Menu("line", len(lines) - 1, len(lines), options, keys=keys) if len(options) > 1 else None
+
+
 def numbered(profile: Profile, lines: list[str]) -> Menu | None:
+    """One under another, or in columns."""
+    last = next((i for i in range(len(lines) - 1, -1, -1) if lines[i] and NUMBERED.match(lines[i])), -1)
+    if menu := _in_columns(lines, last + 1):
+        return menu
+    menu = _one_a_line(profile, lines, NUMBERED) if last > 0 else None
+    below = menu.end if menu else max(0, len(lines) - LOOSE_LINES)
+    loose = _one_a_line(profile, lines, LOOSELY_NUMBERED, below)
+    return loose if loose and decides(profile, loose.options) else menu
+
+
+def _in_columns(lines: list[str], end: int) -> Menu | None:
+    """Numbers that run across the rows or down the columns, as a shell's `select` prints them."""
+    if not any("  " in line.lstrip() for line in lines[max(0, end - LOOSE_LINES) : end]):
+        return None
+    cells: dict[int, tuple[str, bool]] = {}
+    start = end
+    while start and 1 not in cells and (marks := list(CELL.finditer(line := lines[start - 1]))):
+        for mark, stop in zip(marks, [*(mark.start() for mark in marks[1:]), len(line)], strict=True):
+            cells[int(mark["number"])] = line[mark.end() : stop], bool(mark["pointer"])
+        start -= 1
+    numbers = range(1, len(cells) + 1)
+    if len(cells) <= end - start or cells.keys() != set(numbers):
+        return None
+    pointer = next((number - 1 for number in numbers if cells[number][1]), None)
+    options = tuple(cells[number][0] for number in numbers)
+    # Only in a single row is it known which arrow leads to the next option.
+    if pointer is not None and end - start == 1:
+        return Menu("buttons", start, end, options, pointer)
+    return Menu("columns", start, end, options, pointer, tuple(map(str, numbers)))
+
+
+def _one_a_line(profile: Profile, lines: list[str], style: re.Pattern[str], top: int = 0) -> Menu | None:
     found: list[tuple[int, re.Match[str]]] = []
-    for index in range(len(lines) - 1, -1, -1):
-        if match := NUMBERED.match(lines[index]):
+    for index in range(len(lines) - 1, top - 1, -1):
+        if lines[index] and (match := style.match(lines[index])):
             if found and int(match["number"]) != int(found[0][1]["number"]) - 1:
                 break
             found.insert(0, (index, match))
@@ -81,12 +141,13 @@ def numbered(profile: Profile, lines: list[str]) -> Menu | None:
     for index, match in found:
         label, end = [match["label"]], index + 1
         while end < len(lines) and indent(lines[end]) >= match.start("label"):
-            if NUMBERED.match(lines[end]) or profile.dialog.hint.search(lines[end]):
+            if style.match(lines[end]) or profile.dialog.hint.search(lines[end]):
                 break
             label.append(lines[end].strip())
             end += 1
         options.append(GAP.sub("  ", "  ".join(label)))
-    pointer = next((place for place, (_, match) in enumerate(found) if match["pointer"]), None)
+    marked = (match["pointer"] or match.groupdict().get("filled") for _, match in found)
+    pointer = next((place for place, mark in enumerate(marked) if mark), None)
     keys = tuple(match["number"] for _, match in found)
     return Menu("numbered", found[0][0], end, tuple(options), pointer, keys)
 
@@ -94,7 +155,7 @@ def numbered(profile: Profile, lines: list[str]) -> Menu | None:
 def pointed(profile: Profile, lines: list[str], *, hinted: bool, framed: bool = False) -> Menu | None:
     """Options with no numbers: a line with a pointer, and neighbours whose words start in the same column."""
     for index in range(len(lines) - 1, -1, -1):
-        if match := POINTED.match(lines[index]):
+        if lines[index] and (match := POINTED.match(lines[index])):
             break
     else:
         return None
@@ -102,25 +163,53 @@ def pointed(profile: Profile, lines: list[str], *, hinted: bool, framed: bool = 
         return None
     column = match.end() + (2 if lines[index][match.end()] in "✔✓" else 0)
 
-    def is_option(line: str) -> bool:
-        return indent(UNCHOSEN.sub(r"\1 ", line)) == column and not line.endswith("?")
+    def starts_at(line: str) -> int:
+        radio = UNCHOSEN.match(line)
+        return radio.end() + indent(line[radio.end() :]) if radio else indent(line)
 
-    start, end = index, index + 1
-    while start and is_option(lines[start - 1]):
-        start -= 1
-    while end < len(lines) and is_option(lines[end]):
-        end += 1
-    options = tuple(line[column:] for line in lines[start:end])
-    if len(options) < 2:
+    def run(rows: range) -> list[int]:
+        """The options on these rows. Under a hint, each may have a description and a gap after it."""
+        found, gap = [], 0
+        for row in rows:
+            line = lines[row]
+            if line and starts_at(line) == column and not line.endswith("?"):
+                if gap and (line.endswith((":", ".")) or profile.dialog.hint.search(line)):
+                    break
+                if INVITES_CHOICE.match(line) and line.endswith(":"):
+                    break
+                found.append(row)
+                gap = 0
+            elif described and line and indent(line) > column:
+                gap = 0
+            elif described and not line and not gap:
+                gap = 1
+            else:
+                break
+        return found
+
+    # Only the pointed option's own description tells that the deeper lines are descriptions.
+    described = (hinted or framed) and any(indent(line) > column for line in lines[index + 1 : index + 2])
+    described = described and starts_at(lines[index + 1]) != column
+    rows = [*reversed(run(range(index - 1, -1, -1))), index, *run(range(index + 1, len(lines)))]
+    if len(rows) < 2:
         return None
+    start, end = rows[0], rows[-1] + 1
+    while described and end < len(lines) and indent(lines[end]) > column:
+        end += 1
+    options = tuple(lines[row][column:] for row in rows)
     bullet, asked = match[0].strip() in ALSO_BULLETS, is_asked(lines, start)
     if decides(profile, options):
         sure = asked or framed or not bullet
     elif bullet:
-        sure = asked and sum(map(bool, map(UNCHOSEN.match, lines[start:end]))) == len(options) - 1
-    else:
-        sure = asked and ("?" in lines[start - 1] or max(map(len, options)) <= SHORT_LABEL)
-    return Menu("pointed", start, end, options, index - start) if hinted or sure else None
+        radios = sum(bool(UNCHOSEN.match(lines[row])) for row in rows if row != index)
+        heading = next(filter(None, reversed(lines[:start])), "")
+        sure = (asked and radios == len(options) - 1) or (
+            match[0].strip() == ">" and bool(INVITES_CHOICE.match(heading))
+        )
+    else:  # A second column may describe each option.
+        longest = max(len(option.partition("  ")[0]) for option in options)
+        sure = asked and ("?" in lines[start - 1] or longest <= SHORT_LABEL)
+    return Menu("pointed", start, end, options, rows.index(index)) if hinted or sure else None
 
 
 def indent(line: str) -> int:

@@ -24,13 +24,17 @@ from .dialogs import (
     fingerprint,
     line_prompt,
     over_status,
+    sign_in_elsewhere,
+    tool_question,
 )
 from .layout import floating_window, main_panel
 from .usage_limits import seconds_left
 
 FAINT_DRAFT = re.compile(r"[>❯›](?:\s|\x1b\[[\d;]*m)*.?(?:\x1b\[[\d;]*m)*\x1b\[(?:0;)?2m")
 COLOURED_DRAFT = re.compile(r"[>❯›](?:\s|\x1b\[[\d;]*m)*\x1b\[(?:38;|90m)")
-CLOSING_RULE = re.compile("[─━▀]{3}|^ *:::")
+CLOSING_RULE = re.compile("[─━▀]{3}|^ *(?::::|[╰└┗][─━])")
+UP_AND_DOWN = re.compile("↑.?↓")
+SIGN = re.compile(r"\n[ │]{0,4}[>❯›→»]")
 DEAD = re.compile(r"Pane is dead(?: \((?:status (\d+))?|$)")
 QUESTION = re.compile(r"\?[\s*_\"')]*(?:[\[(][\w/ ]+[\])])?\Z")
 BULLET = re.compile(r"^[^\w\[(\"'`]+")
@@ -38,11 +42,13 @@ RETRY_COUNTS = re.compile(r"\[?\b(?:retrying|attempt)\b.*|\d+/\d+ \(.*?\)", re.I
 FILE_NAME = re.compile(r"(?<!\S)\S+\.[a-z]{1,4}\b(?![.\w])")
 LIST_AT_END = re.compile(r"(?<=\?)(?:\n+ *\d[.)] .*){2,}\Z")
 TAIL = 2500  # Characters of transcript in which the last entry is looked for.
+LAST_LINES = 800  # Characters.
 DETAIL = 200
 PARTING_LINES = 3
 LONGEST_TITLE = 256  # tmux keeps up to a megabyte of one.
 USUAL_FOOTER = 4
 SHORTEST_PAGE = 5
+NOTHING_KNOWN = "no input box"
 
 
 @dataclass(slots=True)
@@ -61,6 +67,7 @@ class Reading:
     retry_in: float | None = None
     outage: bool = False
     retrying: bool = False
+    fell_back: bool = False  # The profile's own rules recognised nothing, and the generic ones did.
     text: str = field(default="", repr=False)  # The whole screen, plain.
     transcript: str = field(default="", repr=False)
     noise: re.Pattern[str] = field(default=re.compile(NEVER), repr=False)
@@ -72,9 +79,7 @@ class Reading:
 
 
 def plain_screen(text: str) -> str:
-    return "\n".join(
-        [line.rstrip() for line in strip_escapes(text).replace("\xa0", " ").split("\n")]
-    ).rstrip()
+    return "\n".join(map(str.rstrip, strip_escapes(text).replace("\xa0", " ").split("\n"))).rstrip()
 
 
 def read_screen(profile: Profile, screen: Screen, clock: Callable[[], datetime] = datetime.now) -> Reading:
@@ -90,10 +95,29 @@ def read_screen(profile: Profile, screen: Screen, clock: Callable[[], datetime] 
         reading = _with_box(profile, screen, text, box)
     else:
         reading = _without_box(profile, screen, text)
+        if profile.screen.falls_back and (instead := _by_structure(profile, screen, text, reading)):
+            reading = replace(instead, rule=f"generic: {instead.rule}", fell_back=True)
+            profile = profile.fallback or profile
     if reading.state == "limited":
         reading.retry_in = seconds_left(reading.detail, clock)
     reading.text, reading.noise, reading.detail = shown, profile.screen.noise, reading.detail[:DETAIL]
     return reading
+
+
+def _by_structure(profile: Profile, screen: Screen, text: str, own: Reading) -> Reading | None:
+    """What the generic rules find, where a profile's `own` found no input box."""
+    options = own.form.dialog.options if own.form and screen.cursor_visible is not False else ()
+    # Options that stand over an input box are only quoted.
+    last_option = text.rfind(options[-1].partition("  ")[0]) if options else -1
+    quoted = last_option >= 0 and SIGN.search(text, last_option)
+    if not (quoted or (own.rule == NOTHING_KNOWN and text.strip())) or not (generic := profile.fallback):
+        return None
+    if not (box := _find_box(generic, screen, text)):
+        return reading if not options and (reading := _without_box(generic, screen, text)).form else None
+    # A bare sign on the last line may be that of any program that the agent has started.
+    if not (_is_framed(box) or text[box.end() :]):
+        return None
+    return _with_box(generic, screen, text, box) if last_option < box.start("found") else None
 
 
 def read_parting(rules: ScreenRules, output: str, *, failed: bool) -> AgentStatus:
@@ -136,6 +160,8 @@ def _find_box(profile: Profile, screen: Screen, text: str) -> re.Match[str] | No
             continue
         if _is_framed(box):
             return box
+        if "unframed" in pattern.groupindex and not _has_keyboard(profile, screen, box, footer):
+            continue
         # A bare prompt sign stays on the screen after its line has been sent.
         draft = box.groupdict().get("draft")
         waits = _awaits_typing(screen, box[0]) or (not draft and not footer and _rows_past(screen, text) == 1)
@@ -149,6 +175,20 @@ def _find_box(profile: Profile, screen: Screen, text: str) -> re.Match[str] | No
 
 def _is_framed(box: re.Match[str]) -> bool:
     return bool(CLOSING_RULE.search(box["found"].rpartition("\n")[2]))
+
+
+def _has_keyboard(profile: Profile, screen: Screen, box: re.Match[str], footer: str) -> bool:
+    """A sign with words behind it may also be a sent message or a chosen option. Those have no cursor."""
+    if profile.dialog.hint.search(footer) or UP_AND_DOWN.search(footer):
+        return False
+    lines = box.string[: box.end()].split("\n")[-USUAL_FOOTER * 4 :]
+    if (
+        lines[-box["found"].count("\n") - 2]
+        and (menu := menus.pointed(profile, lines, hinted=False))
+        and menu.pointer
+    ):
+        return False
+    return bool(screen.cursor and screen.cursor_visible) or "\n" not in box["found"]
 
 
 def _is_under(screen: Screen, text: str) -> bool:
@@ -183,7 +223,8 @@ def _with_box(profile: Profile, screen: Screen, text: str, box: re.Match[str]) -
     tail, entry = _last_entry(rules, transcript)
     draft = _draft(rules, screen, text, box)
     framed = _is_framed(box)
-    if not (framed or draft or "\n" in box["found"]) and (
+    unframed = "unframed" in box.re.groupindex  # It has a footer, so it is drawn anew and never left behind.
+    if not (framed or unframed or draft or "\n" in box["found"]) and (
         form := behind_sign(profile, transcript, box["found"])
     ):
         return _prompt(profile, form, "a question over a bare sign")
@@ -194,10 +235,10 @@ def _with_box(profile: Profile, screen: Screen, text: str, box: re.Match[str]) -
         return _prompt(profile, replace(form, shape="covered"), "dialog.over_box")
     if form := over_status(profile, tail):
         return _prompt(profile, replace(form, shape="covered") if draft else form, "a dialog over the box")
-    if waiting := profile.dialog.tool_input.search(entry):
-        output = tail[: tail.rindex(waiting[0])].rstrip(RULES + "\n")
-        if profile.dialog.line.search(output.rpartition("\n")[2].strip(RULES)):
-            return _prompt(profile, line_prompt(profile, output, "tool"), "dialog.tool_input")
+    waiting = profile.dialog.tool_input.search(entry)
+    if form := tool_question(profile, tail, waiting[0] if waiting else ""):
+        return _prompt(profile, form, "dialog.tool_input" if waiting else "dialog.tool_focus")
+    if waiting:
         reading = Reading("working", "dialog.tool_input")
     elif rules.busy_entry.match(entry):
         reading = _busy(rules, entry, "screen.busy_entry")
@@ -207,10 +248,12 @@ def _with_box(profile: Profile, screen: Screen, text: str, box: re.Match[str]) -
         reading = Reading("working", "screen.busy_title")
     # Over a bare sign, nothing need set one entry off from the next.
     elif failure := rules.failed.search(rules.tool_output.sub("", entry)) or (
-        None if framed else rules.failed.search(last)
+        None if framed or unframed else rules.failed.search(last)
     ):
         reading = _fault(rules, failure.string[failure.start() :], "screen.failed")
-    elif framed and rules.busy_status.search(last + footer):
+    elif failure := rules.failed_turn.search(tail, len(tail) - LAST_LINES):
+        reading = _fault(rules, failure[0], "screen.failed_turn")
+    elif (framed or unframed) and rules.busy_status.search(last + footer):
         reading = _busy(rules, last + footer, "screen.busy_status")
     else:
         reading = Reading("idle", "screen.box", question=_question(rules, tail))
@@ -238,9 +281,13 @@ def _without_box(profile: Profile, screen: Screen, text: str) -> Reading:
         return _prompt(profile, replace(line_prompt(profile, text), below=True), "a y/n line over the cursor")
     if form := find_menu(profile, text, certain=bool(dialogs.modal.match(text)), printed=past > 0):
         return _prompt(profile, form, f"no input box, {form.shape} dialog")
+    if form := _drawn_question(profile, screen, text):
+        return _prompt(profile, form, "dialog.drawn")
+    if form := sign_in_elsewhere(profile, text):
+        return _prompt(profile, form, "it waits for a sign-in elsewhere")
     tail, entry = _last_entry(rules, text)
     ending = tail.rsplit("\n", 6)[1:]
-    reading = Reading("working", "no input box")
+    reading = Reading("working", NOTHING_KNOWN)
     if rules.retrying.search("\n".join(ending[-2:])):
         failure = rules.failed.search(entry)
         reading = _fault(rules, entry if failure else "\n".join(ending), "screen.retrying")
@@ -248,6 +295,14 @@ def _without_box(profile: Profile, screen: Screen, text: str) -> Reading:
         reading.outage &= bool(failure)  # With no box, these may be the words of any command.
     reading.transcript = tail
     return reading
+
+
+def _drawn_question(profile: Profile, screen: Screen, text: str) -> Form | None:
+    """A y/n question that ends the screen, or the frame that does, in a program that hides the cursor."""
+    said = text.rstrip(RULES + "\n")
+    if screen.cursor_visible or not profile.dialog.drawn.search(said.rpartition("\n")[2][-40:]):
+        return None
+    return line_prompt(profile, said)
 
 
 def _last_entry(rules: ScreenRules, transcript: str) -> tuple[str, str]:

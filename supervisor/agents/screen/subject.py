@@ -12,6 +12,7 @@ ANSWERED = re.compile(
     rf"(?i:{LEGEND}[ ?:>❯›]*(?:[\[(]\w+[\])][ :]*)?{ANSWER}?$|\?\W+{ANSWER}$|^(?:rm|cp|mv): .*\? \w+$)"
     r"|^(?:\? )?[A-Z][a-z]*\b.*\? \S+$|(?i:\b(?:choice|choose|select|option)\b.*[:>] ?\w$)"
 )
+ASKS = re.compile(r"[?/,|:>]")  # Far quicker to look for, and a part of anything that `ANSWERED` finds.
 ANSWER_ALONE = re.compile(rf"\W*(?:{ANSWER}|\d)$", re.IGNORECASE)
 ASKED_AGAIN = re.compile(r"\W*(?:please (?:answer|enter|type)|invalid|sorry|unrecogni)", re.IGNORECASE)
 # With no echo of the answer, the next question starts on the same row.
@@ -48,7 +49,9 @@ def after_last_answer(profile: Profile, lines: list[str], end: int, margin: int)
 
 
 def _is_answered(line: str, margin: int) -> bool:
-    return menus.indent(line) <= margin and bool(ANSWERED.search(line.strip()[-400:]))
+    if menus.indent(line) > margin or not ASKS.search(line):
+        return False
+    return bool(ANSWERED.search(line.strip()[-400:]))
 
 
 def _closes_menu(profile: Profile, lines: list[str], index: int, margin: int) -> bool:
@@ -58,7 +61,8 @@ def _closes_menu(profile: Profile, lines: list[str], index: int, margin: int) ->
         menus.keyed(profile, above[-1:])
         or menus.buttons(profile, above[-1:], [0])
         or (menus.NUMBERED.match(above[-1]) and menus.numbered(profile, above))
-        or menus.pointed(profile, above, hinted=False)
+        # Its last option is the pointed one, or is indented.
+        or (not above[-1][0].isalnum() and menus.pointed(profile, above, hinted=False))
     )
     if not (menu and menus.decides(profile, menu.options)):
         return False

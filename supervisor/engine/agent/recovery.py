@@ -79,7 +79,8 @@ def _supervise_turn(cx: Context, run: Run, turn: Turn, session: Session) -> None
 def _trouble(session: Session) -> str:
     if session.state == "gone":
         status = "" if session.status.exit_status is None else f" with status {session.status.exit_status}"
-        return f"exited{status} without a report"
+        why = "" if session.status.outage or not session.status.detail else f" ({session.status.detail})"
+        return f"exited{status} without a report{why}"
     if session.state == "idle":
         return "is idle, with its step unreported"
     state = "shows an error" if session.state == "error" else f"is {session.state}"

@@ -1,34 +1,26 @@
 """Checks all that a run depends on. It changes nothing, and runs the gates only if asked to."""
 
-import shlex
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Literal, NamedTuple
 
-from ...agents.profile import Profile
 from ...board.plan import plan_epic
 from ...board.ticket import Board
 from ...engine.world import World
 from ...errors import OLDEST, Refusal
 from ...system.git.base_branch import BaseBranch, Upstream
 from ...system.git.command import Git
+from ...system.versions import Version, dotted, program_version
 from ...trackers.script import ScriptTracker
 from ...workflow.loading import load_graph
 from ..api.autostart import is_listening
 from ..project.config import Config
 from ..project.paths import Project
 from ..storage.recovery_advice import store_faults
+from .agent_releases import release_findings
 from .gate_doubts import gate_doubts
 from .missing_tools import missing_tools
-from .preconditions import (
-    PRECONDITIONS,
-    Requirements,
-    Version,
-    dotted,
-    parse_version,
-    program_version,
-    tool_faults,
-)
+from .preconditions import PRECONDITIONS, Requirements, tool_faults
 from .sandbox_outlook import login_faults, sandbox_doubts, which_confined, why_unconfined
 
 LISTED = 10
@@ -201,21 +193,8 @@ def _trial(required: Requirements, say: Callable[[str], None]) -> Findings:
 def _agents(required: Requirements) -> Findings:
     for name in required.agents():
         profile = required.config.profiles[name]
-        yield _agent(profile, required.which(profile.command[0]) or profile.command[0])
-
-
-def _agent(profile: Profile, path: str) -> tuple[Level, str]:
-    if not profile.version_command:
-        return "ok", f"{profile.name}: {path}"
-    version = program_version([path, *profile.version_command[1:]])
-    if not version:
-        return "warning", f"`{shlex.join(profile.version_command)}` gives no version. Check that it starts."
-    if profile.tried_on and version > parse_version(profile.tried_on):
-        return "warning", (
-            f"{profile.name} {dotted(version)} is newer than {profile.tried_on}, which its profile was "
-            "tried on.\nIf its state is misread, `wavedeck detect` names the rule to change."
-        )
-    return "ok", f"{profile.name} {dotted(version)}"
+        path = required.which(profile.command[0]) or profile.command[0]
+        yield from release_findings(required.config.project, profile, path)
 
 
 def _workflows(config: Config) -> Findings:

@@ -1,7 +1,6 @@
 """What must hold before any agent starts. `run` refuses at the first fault, and `doctor` lists them all."""
 
 import json
-import re
 import shutil
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -13,16 +12,11 @@ from ...errors import OLDEST, MissingProgram
 from ...settings import NO_CHECK
 from ...system.git.base_branch import BaseBranch
 from ...system.git.worktree_environment import isolated_from
-from ...system.programs import run_program
+from ...system.versions import Version, dotted, parse_version, program_version
 from ...venv_step import STEP, venv_folder
 from ..project.config import Config
 from ..project.python.declared import PythonProject
 from .shared_environments import sharing_faults
-
-VERSION = re.compile(r"\d+(?:\.\d+)+")
-VERSION_TIMEOUT = 30
-
-Version = tuple[int, ...]  # Empty if unknown.
 
 
 @dataclass
@@ -43,23 +37,6 @@ class Requirements:
         """As the caller would find it."""
         located = str(self.config.project.root / program) if "/" in program else program
         return shutil.which(located, path=self.config.env.get("PATH"))
-
-
-def program_version(command: list[str]) -> Version:
-    try:
-        outcome = run_program(command, timeout=VERSION_TIMEOUT)
-    except OSError:
-        return ()
-    return () if outcome.status else parse_version(f"{outcome.text}\n{outcome.said}")
-
-
-def parse_version(text: str) -> Version:
-    found = VERSION.search(text)
-    return tuple(map(int, found[0].split("."))) if found else ()
-
-
-def dotted(version: Version) -> str:
-    return ".".join(map(str, version))
 
 
 def tool_faults(required: Requirements, name: str, version: Version = ()) -> Iterator[str]:

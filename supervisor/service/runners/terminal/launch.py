@@ -27,6 +27,7 @@ from ...storage.migrations import upgrade_launch
 from ..agent_sandbox import agent_access, can_resume
 from ..agent_settings import AgentSetup
 from ..exchange import Exchange
+from ..profile_fit import for_release
 from .resources import Resources
 
 
@@ -67,6 +68,9 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
     if not can_resume(worktree, launch.role, confined):
         job = replace(job, conversation=None)
     instructions = report_instructions(profile, exchange.report, job.message.outputs, confined)
+    if profile.since and profile.command:
+        program = _resolve(resources, profile, profile.command[0])
+        profile = await blocking(for_release, profile, program, resources.env)
     plan = _plan(resources, profile, job, exchange, instructions, confined)
     argv = [_resolve(resources, profile, plan.argv[0]), *plan.argv[1:]]
 

@@ -18,8 +18,10 @@ from ....system.threads import blocking
 from ....system.tmux import panes
 from ....system.tmux.panes import Pane
 from ..exchange import HOOK_BYTES_AT_ONCE, Exchange, regular_file
+from ..profile_fit import refused_options
 from . import activity
 from .launch import LaunchRecord
+from .misfits import MisfitWatch
 from .report_file import ReportFile
 from .resources import Resources
 
@@ -49,6 +51,7 @@ class Monitor:
         self.reading: Reading | None = None
         self.read_since = 0.0  # When it came to show the state or the dialog that it shows.
         self.told: AgentStatus | None = None
+        self._misfit = MisfitWatch(resources, record.launch.ticket)
         self._last_started: HookEvent | None = None
         self._judged: object = None
         self._verdict: Unallowed | None = None
@@ -118,6 +121,7 @@ class Monitor:
         now = self.resources.clock()
         if self.record.interactive:
             self._plan_probe(now)
+            self._misfit.saw(self.profile, self.reading, now)
         status = self._status(now)
         if self.reports.awaited:
             await self._seek_report(status, now)
@@ -143,6 +147,8 @@ class Monitor:
         last = self.reading.text if self.reading else ""
         parting = output if self.reports.awaited else ""
         ended = read_parting(self.profile.screen, parting, failed=bool(status))
+        if status and (refused := refused_options(self.record.command, parting)):
+            ended = AgentStatus("gone", refused)
         self._tell(ended, screen=output or last, exit_status=status, pane_lost=lost)
         self.gone = True
 

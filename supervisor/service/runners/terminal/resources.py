@@ -82,6 +82,7 @@ class Resources:
     wavedeck: str = "wavedeck"
     clock: WakingClock = field(default_factory=WakingClock)
     tasks: set[asyncio.Task[Any]] = field(default_factory=set)
+    misfits: set[str] = field(default_factory=set)  # The profiles that have been said not to fit.
     _refused: set[tuple[str, str, int]] = field(default_factory=set)
 
     @property
