@@ -15,6 +15,7 @@ from wavedeck.supervisor.settings import Settings
 from wavedeck.tui.console import feed
 from wavedeck.tui.console.app import Console
 from wavedeck.tui.console.screens.modal import Modal
+from wavedeck.tui.console.widgets.line_view import LineView
 
 
 def text_of(lines):
@@ -37,6 +38,18 @@ class Operator:
         """What Textual would paint."""
         visible_screen_stack.set(self.app._background_screens)
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    def draws_without_a_change(self):
+        """Draws each view twice, once at another size, and returns the names of their classes."""
+        views = [view for view in self.app.screen.query(LineView) if view.container_size.area]
+        for view in views:
+            view.render_lines(view.outer_size.region)
+            before = {name: [*it] if isinstance(it, list) else it for name, it in vars(view).items()}
+            for width, height in (view.container_size, (61, 7)):
+                view.make_rows(width, height).window(view.wanted_top(), height)
+                view.render_lines(view.outer_size.region)
+            assert vars(view) == before, view
+        return {type(view).__name__ for view in views}
 
     async def press(self, *keys):
         """All at once, as when typed ahead. Returns when the last has been dealt with."""

@@ -11,6 +11,7 @@ from tests.console.conftest import text_of
 from tests.console.scripted import DIFF, ScriptedClient, event, needy, shop, status, ticket, working
 from wavedeck.supervisor.service.api.diffs import Diff
 from wavedeck.tui.console import feed
+from wavedeck.tui.console.actions import catching_up
 from wavedeck.tui.console.draw import pages, pane_lines, rich_markdown, spans
 from wavedeck.tui.console.draw.fragments import gist_of
 from wavedeck.tui.console.state.diff_rows import MOST_ROWS, DiffRows
@@ -264,3 +265,32 @@ def test_folding_loses_no_character(text, width):
     rows = spans.fold(line, width)
     assert all(spans.measure(row) <= width for row in rows)
     assert "".join(text_of(rows).split()) == "".join(line[0].text.split())
+
+
+async def test_drawing_changes_nothing_even_when_the_state_has_moved_on(console, client):
+    drawn = set()
+    async with console() as you:
+        for key in "1234":
+            await you.press(key)
+            await sound_screen(you)
+            you.state.go_to(you.state.index + 1)
+            drawn |= you.draws_without_a_change()
+    assert drawn >= {"CardColumn", "Waves", "Inbox", "Wall", "Pager"}
+
+
+async def test_a_transcript_is_wrapped_off_the_interface_and_keys_typed_ahead_scroll_it(
+    console, client, monkeypatch
+):
+    def lines(launches, width):
+        threads.add(threading.current_thread())
+        return [[spans.span(f"said {n} in {width}")] for n in range(500)]
+
+    threads = set()
+    monkeypatch.setattr(catching_up, "transcript_lines", lines)
+    client.transcript = lambda name: ["a launch"]
+    async with console() as you:
+        await you.press("t", "G")
+        await you.sees("said 499 in 11")
+        await you.resizes(80, 24)
+        await you.sees(" in 7")
+    assert threading.main_thread() not in threads

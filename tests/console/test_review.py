@@ -13,7 +13,7 @@ from wavedeck.supervisor.service.api.diffs import Diff
 from wavedeck.supervisor.service.api.looks import looks_at
 from wavedeck.supervisor.service.daemon.commenting import comment_at
 from wavedeck.supervisor.service.queries.review_round import _views
-from wavedeck.tui.console.actions import review_actions
+from wavedeck.tui.console.actions import review_fetcher
 from wavedeck.tui.console.draw.diff_lines import row_lines
 from wavedeck.tui.console.widgets.diff_view import DiffView
 
@@ -68,7 +68,7 @@ class ReviewedClient(ScriptedClient):
 @pytest.fixture
 def client(tmp_path, monkeypatch):
     client = ReviewedClient(tmp_path)
-    monkeypatch.setattr(review_actions, "read_diff", lambda project, change: client.read(change))
+    monkeypatch.setattr(review_fetcher, "read_diff", lambda project, change: client.read(change))
     return client
 
 
@@ -274,3 +274,11 @@ async def test_a_comment_from_elsewhere_appears_and_no_search_leaves_n_to_the_ne
 def test_what_changed_within_a_line_is_marked(old, new, marked):
     row = rows_of(f"{HEAD.format('a.py')}@@ -1 +1 @@\n-{old}\n+{new}\n").files[0].rows[-1]
     assert "".join(part.text for part in row_lines(row, None, "", 40)[0] if "_word" in part.style) == marked
+
+
+async def test_drawing_a_review_does_not_follow_its_cursor(console):
+    async with console() as you:
+        await you.press("d")
+        await you.sees("class Cart", "Files")
+        you.dialog.view.reading.go_to(50)
+        assert you.draws_without_a_change() >= {"DiffView", "ChangedFiles"}

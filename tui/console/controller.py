@@ -1,5 +1,6 @@
 """What changes the state: the supervisor's news and the operator's actions. The screens then show it."""
 
+import gc
 import inspect
 import os
 import time
@@ -32,6 +33,7 @@ NOTICE_SECONDS = 8
 TIME_TO_NOTICE = 0.7  # A key pressed sooner than this after a change was meant for what was there before.
 DOUBLE_TAP = 0.3
 VISIT_NOTED_EVERY = 60
+LARGE_EPIC = 1_000
 
 
 class Controller:
@@ -193,6 +195,8 @@ class Controller:
         state, before = self.state, self.state.ticket
         if state.outage and state.snapshot and message.snapshot.run_state != "down":
             state.notice = Notice("✓ Connected again.", "success", time.time())
+        if not state.snapshot and len(message.snapshot.tickets) > LARGE_EPIC:
+            gc.freeze()  # Or a key would wait for each full collection to go through every ticket.
         state.outage = ""
         state.take(message.snapshot)
         state.activity += [event for event in message.events if event["type"] != "agent"]

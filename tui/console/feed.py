@@ -25,6 +25,7 @@ T = TypeVar("T")
 Post = Callable[[Message], object]
 
 BETWEEN_UPDATES = 0.1
+FRAME = 0.02  # A key is painted before what it leads to is fetched, which would compete with that.
 SCREENS_EVERY = 0.5
 SLOWEST_SCREENS = 2.0
 
@@ -164,6 +165,7 @@ class Fetcher:
         served, sent, read_at, pause = FetchRequest(), Fetched(TicketDetails(), {}), 0.0, SCREENS_EVERY
         while True:
             self._changed.wait(pause if served.screens or served.live else None)
+            time.sleep(FRAME)
             self._changed.clear()
             if (request := self._request) is None:
                 return

@@ -137,7 +137,7 @@ REVIEW_GROUPS = {
     ),
     "Show": (
         Action("since", "w", "What is new, or the whole change", Review.switch_change),
-        Action("reload", "R", "The change as it is now", Review.reload),
+        Action("reload", "R", "The change as it is now", lambda it: it.fetcher.reload()),
         Action("split", "|", "Side by side, or unified", Review.switch_layout),
         Action("side", "tab", "Side by side, go to the other side", Review.switch_side),
         _also("hide", "Hide the files, or show them", Review.switch_files),

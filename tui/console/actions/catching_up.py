@@ -1,12 +1,15 @@
 """Reading what happened: the summary, and a ticket's transcript."""
 
+import asyncio
+from contextlib import suppress
 from functools import cache, partial
 
 from ..controller import Controller
 from ..draw.history_pages import summary_lines, transcript_lines
 from ..feed import off_thread
+from ..screens.main_screen import LONGEST_PAINT
 from ..screens.modal import Modal
-from ..screens.reader import Reader
+from ..screens.reader import LongReader
 from ..screens.summary_screen import SummaryScreen
 from ..state.view_state import ViewState
 from .epic_picker import choose
@@ -50,8 +53,10 @@ def offer_transcript(state: ViewState) -> str:
 def open_transcript(console: Controller) -> None:
     async def read(name: str) -> None:
         if launches := await off_thread(console.client.transcript, name):
-            body = cache(partial(transcript_lines, launches))
-            await console.ask(Reader(console.state, f"Transcript of {name}", body))
+            reader = LongReader(console.state, f"Transcript of {name}", partial(transcript_lines, launches))
+            await console.ask(reader)
+            with suppress(TimeoutError):  # Keys typed ahead are to scroll it.
+                await asyncio.wait_for(reader.text.is_wrapped.wait(), LONGEST_PAINT)
         else:
             console.say(f"Nothing is kept of what {name}'s agents said.", "attention")
 

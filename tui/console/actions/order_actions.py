@@ -96,18 +96,28 @@ async def give(name: str, console: Controller) -> None:
     elif (
         always or state.marked or verb in CONSEQUENCES or (verb == "approve" and not console.has_shown_need())
     ):
-        body = partial(order_body, orders, len(targets) - len(orders))
-        names = " or ".join(dict.fromkeys(verb for verb, _ in orders)).capitalize().replace("-", " ")
-        question = Question(console.state, f"{names} {who}{ALWAYS * always}?", body, {"y": "yes"})
-        await console.ask(question, lambda answer: send() if answer else None)
+        await ask_first(console, orders, send, len(targets) - len(orders), ALWAYS * always)
     else:
         send()
 
 
+async def ask_first(
+    console: Controller, orders: Orders, send: Callable[[], None], left_out: int = 0, more: str = ""
+) -> None:
+    names = " or ".join(dict.fromkeys(verb for verb, _ in orders)).capitalize().replace("-", " ")
+    heading, body = f"{names} {addressees(orders)}{more}?", partial(order_body, orders, left_out)
+    await console.ask(
+        Question(console.state, heading, body, {"y": "yes"}), lambda yes: send() if yes else None
+    )
+
+
+async def why_refused(client: Client, verb: Verb, name: str) -> str:
+    return await off_thread(client.why_not, verb, name) or f"{name} has just changed."
+
+
 async def _explain(console: Controller, action: Action, ticket: TicketView, box: RefusalBox) -> None:
     verb = action.verbs[-1] if ticket["phase"] != "blocked" else action.verbs[0]
-    why = await off_thread(console.client.why_not, verb, ticket["id"]) or f"{ticket['id']} has just changed."
-    box.reason = why
+    box.reason = why = await why_refused(console.client, verb, ticket["id"])
     if need := ticket["needs"]:
         words = (
             (n, word_for(console.state, n, [ticket]))

@@ -1,38 +1,31 @@
-"""What the keys do in a review, and how it keeps in touch with its ticket."""
+"""What the keys do in a review."""
 
-import asyncio
 import inspect
-import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from wavedeck.supervisor.codes import Verb
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.api.diffs import read_diff
-from wavedeck.supervisor.service.api.looks import note_look
-from wavedeck.supervisor.service.api.views import ChangeView, TicketView
+from wavedeck.supervisor.service.api.views import TicketView
 
 from ...text import count
 from ..controller import Controller
-from ..draw.modal_bodies import help_body, order_body
+from ..draw.modal_bodies import help_body
 from ..draw.pages import quoted
 from ..draw.review_lines import KINDS, file_facts
 from ..draw.spans import span
 from ..feed import off_thread
-from ..key_hold import KeyHold
 from ..screens.chooser import Chooser, Entry
 from ..screens.composer import Composer
-from ..screens.main_screen import LONGEST_PAINT
 from ..screens.question import Question
 from ..screens.reader import Reader, RefusalBox
 from ..screens.review_screen import CommentBox, ReviewScreen, SearchBox
-from ..state.diff_rows import DiffRows
 from ..state.keymap import LEAVE_REVIEW, OPEN_OVER_REVIEW
-from ..state.review_state import ReviewState, Stop, every_row
+from ..state.review_state import ReviewState, Stop
+from .order_actions import PROMPTS, ask_first, why_refused
+from .review_fetcher import ReviewFetcher
 
-NEWS_EVERY, WHILE_AT_WORK = 0.1, 3.0  # Seconds between looks at the status, and at an agent's unsaved work.
 CONTEXT = 6  # Lines above the place that a jump leads to.
 
 
@@ -40,30 +33,21 @@ async def open_review(console: Controller) -> None:
     assert console.state.ticket
     actions = ReviewActions(console, console.state.ticket)
     await console.ask(actions.screen)
-    actions.reload()
-    actions.screen.set_interval(NEWS_EVERY, actions.follow_news)
+    actions.fetcher.start()
 
 
 class ReviewActions:
     def __init__(self, console: Controller, ticket: TicketView) -> None:
-        self.console, self.state, self.client, self.name = (
-            console,
-            console.state,
-            console.client,
-            ticket["id"],
-        )
+        self.console, self.name = console, ticket["id"]
+        self.state, self.client = console.state, console.client
         self.reading = ReviewState(ticket, console.app.size.width)
         self.screen = ReviewScreen(self.state, self.reading, self.do)
-        self.view = self.screen.view
-        self._hold, self._fetching = KeyHold(), asyncio.Lock()
-        self._compared: ChangeView | None = None
-        self._news: object = None
-        self._read_at = time.monotonic()
+        self.view, self.fetcher = self.screen.view, ReviewFetcher(console, self.reading, self.screen)
 
     async def do(self, name: str, target: str = "") -> None:
         """An action; or a file that was clicked, or an action that the review does not have."""
         if self.reading.review or name not in ("back", "quit"):
-            await self._hold.wait()
+            await self.fetcher.hold.wait()
         if not self.screen.is_active:  # An order has closed it meanwhile.
             if (target or name) in (*LEAVE_REVIEW, "quit"):
                 await self.console.do(target or name)
@@ -169,13 +153,7 @@ class ReviewActions:
     def switch_change(self) -> None:
         if not (self.reading.review and self.reading.review["since"]):
             raise Refusal("This is your first look, so all of it is new.")
-        self._turn_to(not self.reading.shows_since)
-
-    def _turn_to(self, since: bool) -> None:
-        reading, stop = self.reading, self.reading.stop
-        reading.shows_since, reading.anchor = since, None
-        reading.arrange()
-        reading.return_to(stop)
+        self.reading.turn_to(not self.reading.shows_since)
 
     # Commenting and deciding
 
@@ -209,12 +187,12 @@ class ReviewActions:
             await off_thread(keep, text)
             drafts.pop(key, None)
             reading.anchor = None
-            await self._catch_up()
+            await self.fetcher.catch_up()
 
         def typed(text: str | None) -> None:
             if text:
                 drafts[key] = text
-                self._work(save(text))
+                self.fetcher.work(save(text))
             self.console.redraw()
 
         advice = f"The agent gets it when you send the work back with {self._key('reject')}"
@@ -228,11 +206,11 @@ class ReviewActions:
 
         async def remove() -> None:
             await off_thread(self.client.delete_comment, self.name, remark.number)
-            await self._catch_up()
+            await self.fetcher.catch_up()
 
         body = partial(quoted, remark.text, style="text")
         question = Question(self.state, f"Delete comment {remark.number}?", body, {"y": "yes"})
-        await self.console.ask(question, lambda answer: self._work(remove()) if answer else None)
+        await self.console.ask(question, lambda answer: self.fetcher.work(remove()) if answer else None)
 
     async def decide(self, verb: Verb) -> None:
         """The order carries the token that the ticket had when the change on the screen was read."""
@@ -242,7 +220,7 @@ class ReviewActions:
         if reading.is_stale and (verb != "reject" or verb not in ticket["can"]):
             raise Refusal(f"{self.name} has changed, so nothing was done. {self._key('reload')} shows how.")
         if verb not in ticket["can"]:
-            self._work(self._explain(verb))
+            self.fetcher.work(self._explain(verb))
             if verb == "reject":
                 await self.console.ask(RefusalBox(self.state, "Not now", f"{self.name} cannot be sent back."))
         elif verb == "reject":
@@ -251,15 +229,12 @@ class ReviewActions:
             keys = f"{self._key('reject')} sends them, and {self._key('delete_comment')} deletes one"
             raise Refusal(f"It has comments that were not sent. {keys}.")
         else:
-            body = partial(order_body, [(verb, ticket)], 0)
-            question = Question(self.state, f"{verb.capitalize()} {self.name}?", body, {"y": "yes"})
-            await self.console.ask(
-                question, lambda yes: self._work(self._order(verb, ticket)) if yes else None
+            await ask_first(
+                self.console, [(verb, ticket)], lambda: self.fetcher.work(self._order(verb, ticket))
             )
 
     async def _explain(self, verb: Verb) -> None:
-        why = await off_thread(self.client.why_not, verb, self.name)
-        self.console.say(why or f"{self.name} has just changed.", "attention")
+        self.console.say(await why_refused(self.client, verb, self.name), "attention")
 
     async def _reject(self, ticket: TicketView, unsent: int) -> None:
         drafts, key = self.console.drafts, ("reject", self.name)
@@ -267,15 +242,16 @@ class ReviewActions:
         def typed(text: str | None) -> None:
             if text or (unsent and text is not None):
                 drafts[key] = text
-                self._work(self._order("reject", ticket, text))
+                self.fetcher.work(self._order("reject", ticket, text))
             elif text is not None:
                 self.console.say("Nothing was sent, as there was no text and no comment.", "attention")
 
-        heading = (
-            f"Send {self.name} back with {count(unsent, 'comment')}" if unsent else f"Reject {self.name}"
-        )
-        advice = "Anything more to say? It can be left empty" if unsent else "Why? The agent reads this"
-        await self.console.ask(Composer(self.state, heading, drafts.get(key, ""), advice, False), typed)
+        title, advice = PROMPTS["reject"]
+        if unsent:
+            title = f"Send {{}} back with {count(unsent, 'comment')}"
+            advice = "Anything more to say? It can be left empty"
+        composer = Composer(self.state, title.format(self.name), drafts.get(key, ""), advice, False)
+        await self.console.ask(composer, typed)
 
     async def _order(self, verb: Verb, ticket: TicketView, text: str = "") -> None:
         drafts = self.console.drafts
@@ -285,81 +261,3 @@ class ReviewActions:
         self.console.record("decision", reply)
         self.leave()
         self.console.say(f"✓ {reply}", "success")
-
-    # The supervisor
-
-    def _work(self, work: Awaitable[None]) -> None:
-        async def then_redraw() -> None:
-            await work
-            self.console.redraw()
-
-        self.console.later(self._hold.during(then_redraw()))
-
-    def reload(self) -> None:
-        async def replace_diff() -> None:
-            await self._catch_up(replacing=True)
-            self.console.redraw()
-            with suppress(TimeoutError):  # Keys typed ahead need its layout, and an order its paint.
-                await asyncio.wait_for(self.screen.wait_for_refresh(), LONGEST_PAINT)
-
-        self._work(replace_diff())
-
-    def follow_news(self) -> None:
-        """News of the ticket brings its comments up to date, but never moves the diff."""
-        if self._fetching.locked() or self._hold.is_busy or self.state.outage:
-            return
-        is_live = self._ticket["phase"] in ("running", "fix") and not self.reading.is_stale
-        is_due = (is_live or self.reading.trouble) and time.monotonic() - self._read_at > WHILE_AT_WORK
-
-        async def look_again() -> None:
-            await self._catch_up(replacing=not self.reading.review)
-            self._read_at = time.monotonic()
-            self.console.redraw()
-
-        if is_due or self._news != self._latest():
-            self.console.later(look_again())
-
-    @property
-    def _ticket(self) -> TicketView:
-        tickets = self.state.snapshot.tickets if self.state.snapshot else {}
-        return tickets.get(self.name, self.reading.ticket)
-
-    def _latest(self) -> object:
-        events = (event for event in reversed(self.state.activity) if event["ticket"] == self.name)
-        return self._ticket, next(events, None)
-
-    def _read(self, change: ChangeView | None) -> DiffRows:
-        return every_row(read_diff(self.client.project, change))
-
-    async def _catch_up(self, replacing: bool = False) -> None:
-        async with self._fetching:
-            # The ticket is taken first, so that its token is never newer than the change.
-            reading, ticket, self._news = self.reading, self._ticket, self._latest()
-            try:
-                review = await off_thread(partial(self.client.review, self.name, to_ship=True))
-                if replacing:
-                    whole, since = [
-                        await off_thread(self._read, it) for it in (review["change"], review["since"])
-                    ]
-                elif review["change"] != self._compared:
-                    now = await off_thread(read_diff, self.client.project, review["change"])
-                    shown = reading.whole.diff
-                    reading.is_stale = now.patch != shown.patch or (now.is_cut and now.new != shown.new)
-                    if not reading.is_stale:  # Such as a rebase: the same lines, in another commit.
-                        reading.whole.diff = now
-            except Refusal as error:
-                reading.trouble = str(error)
-                return
-            before, reading.trouble, self._compared = reading.review, "", review["change"]
-            if replacing:
-                is_new_round = bool(review["since"] and review["since"]["rejected"] and since.files)
-                reading.review, reading.whole, reading.since, reading.is_stale = review, whole, since, False
-                self._turn_to(reading.shows_since and bool(review["since"]) if before else is_new_round)
-                if not self.state.read_only and self.screen.is_attached:
-                    note_look(self.client.project, review["ticket"], review["change"])
-            elif before and (before["comments"], before["sent"]) != (review["comments"], review["sent"]):
-                before["comments"], before["sent"] = review["comments"], review["sent"]
-                reading.arrange()
-            reading.has_later_work = review["has_later_work"]
-            if not reading.is_stale:
-                reading.ticket = ticket

@@ -84,9 +84,10 @@ class TextModal(Modal[T]):
     """Its body is a text that scrolls."""
 
     CLOSING_KEYS: ClassVar[tuple[str, ...]] = ("q", "enter")
+    TEXT: ClassVar[type[ModalText]] = ModalText
 
     def __init__(self, state: ViewState, heading: str, keys: list[Line], body: Body) -> None:
-        self.text = ModalText(state, body)
+        self.text = self.TEXT(state, body)
         super().__init__(state, heading, keys, self.text)
 
     def show(self) -> None:

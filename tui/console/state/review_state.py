@@ -179,6 +179,13 @@ class ReviewState:
         self.go_to(self.cursor - bool(cursor.remark) if found is None else found)
         self.find(self.query)
 
+    def turn_to(self, since: bool) -> None:
+        """To what is new since the last look, or to the whole change."""
+        stop = self.stop
+        self.shows_since, self.anchor = since, None
+        self.arrange()
+        self._return_to(stop)
+
     def index_of(self, stop: Stop) -> int | None:
         """Where a stop of an earlier layout is now."""
         if row := self.row_at(stop):
@@ -188,7 +195,7 @@ class ReviewState:
             return next((at for at, now in remarks if now and now._replace(text=remark.text) == remark), None)
         return next((at for at in self.places["file"] if self.stops[at].file is stop.file), None)
 
-    def return_to(self, stop: Stop) -> None:
+    def _return_to(self, stop: Stop) -> None:
         """In another diff: the nearest line of the same file, or failing that the first change."""
         number = (row.new or row.old) if (row := self.row_at(stop)) else 0
         near = (

@@ -31,10 +31,12 @@ class CardColumn(TicketList):
     def names(self) -> list[str]:
         return self.state.listing.columns[self.column]
 
-    def make_rows(self, width: int, height: int) -> Rows:
+    def adjust(self, width: int, height: int) -> None:
         is_alone = len(self.names) == len(self.state.listing.order["board"])
         self.across = max(1, width // LANE_WIDTH) if is_alone else 1
         self.cell_height = _card_height(height)
+
+    def make_rows(self, width: int, height: int) -> Rows:
         return self.grid(width, head=(partial(self._heading, width),))
 
     def cell(self, ticket: TicketView, at: int, width: int) -> list[Line]:

@@ -26,15 +26,19 @@ class DiffView(LineView):
         self._spots: list[Spot] = []
         self._draw = lru_cache(512)(stop_lines)
 
-    def make_rows(self, width: int, height: int) -> Rows:
-        reading = self.reading
-        if not reading.stops:
+    def adjust(self, width: int, height: int) -> None:
+        if not self.reading.stops:
             self._spots = []
-            return Rows.of([[], *([gap(2), *line] for line in wrap(self._why_empty(), width - 4, "muted"))])
+            return
         if self._followed != self._subject:
             self._follow()
         self._first = min(self._first, self._last_first)
         self._spots = self._from(self._first, height)
+
+    def make_rows(self, width: int, height: int) -> Rows:
+        reading = self.reading
+        if not reading.stops:
+            return Rows.of([[], *([gap(2), *line] for line in wrap(self._why_empty(), width - 4, "muted"))])
         lines = [self._lines(index)[part] for index, part in self._spots]
         # The heading of the file stays in view.
         top = reading.stops[self._first[0]]

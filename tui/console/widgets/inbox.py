@@ -18,8 +18,10 @@ class Inbox(TicketList):
     def height_above_panel(self, most: int) -> int:
         return min(len(self.names) + 1, most // 2 + 1)
 
-    def make_rows(self, width: int, height: int) -> Rows:
+    def adjust(self, width: int, height: int) -> None:
         self.cell_height = 4 if height > len(self.names) + 1 and height >= 12 else 1
+
+    def make_rows(self, width: int, height: int) -> Rows:
         place = [span(f"{self.state.index + 1:,}/{len(self.names):,} ", "muted")]
         return self.grid(width, head=(spread([span(" ◆ NEEDS YOU", "bold attention")], place, width),))
 

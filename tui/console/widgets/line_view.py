@@ -1,12 +1,14 @@
 """The base of the console's widgets: a scroll view on the Line API that repaints only what changed."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import zip_longest
 
 from rich.segment import Segment
+from rich.style import Style as RichStyle
 from textual import events
 from textual.content import Content
-from textual.geometry import Region, Size
+from textual.geometry import NULL_SPACING, Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -14,8 +16,9 @@ from textual.style import Style
 from textual.widget import Widget
 
 from ..draw.rows import Rows, made
-from ..draw.spans import Click, Line, fit
+from ..draw.spans import Click, Line, Span, fit
 from ..state.view_state import ViewState
+from ..theming import ThemeStyles
 
 WHEEL_ROWS = 3
 
@@ -45,7 +48,11 @@ class LineView(ScrollView, can_focus=False, inherit_bindings=False):
         self.auto_links = False
         self._in_sight: list[Line] = []
 
+    def adjust(self, width: int, height: int) -> None:
+        """Updates what the view keeps for itself, after a change of the state or of its size."""
+
     def make_rows(self, width: int, height: int) -> Rows:
+        """Like all drawing, this changes nothing."""
         raise NotImplementedError
 
     def wanted_top(self) -> int:
@@ -67,7 +74,7 @@ class LineView(ScrollView, can_focus=False, inherit_bindings=False):
     def show(self) -> None:
         """Catches up with the state."""
         before = self._in_sight
-        self._lay_out()
+        self._catch_up()
         pairs = enumerate(zip_longest(before, self._in_sight, fillvalue=Line()))
         width = self.container_size.width
         if changed := [_changed_part(old, new, y, width) for y, (old, new) in pairs if old != new]:
@@ -87,17 +94,23 @@ class LineView(ScrollView, can_focus=False, inherit_bindings=False):
         self.wheel(-1)
 
     def render_lines(self, crop: Region) -> list[Strip]:
+        """Textual would make each strip anew, and so style all of a list whenever it scrolls."""
         self._ground = self.rich_style
-        return super().render_lines(crop)
+        if self.gutter != NULL_SPACING:
+            return super().render_lines(crop)
+        strips, background = [self.render_line(y) for y in crop.line_range], self.background_colors[1]
+        for each in self.get_line_filters():
+            strips = [strip.apply_filter(each, background) for strip in strips]
+        return [strip.crop_extend(*crop.column_span, self._ground) for strip in strips]
 
     def render_line(self, y: int) -> Strip:
-        resolve, ground, width = self.state.theme.resolve, self._ground, self.container_size.width
-        line = fit(self._in_sight[y] if y < len(self._in_sight) else [], width)
-        return Strip([Segment(s.text, ground + resolve(s.style, s.click) + s.paint) for s in line], width)
+        line = tuple(self._in_sight[y]) if y < len(self._in_sight) else ()
+        return _strip(line, self.container_size.width, self._ground, self.state.theme)
 
-    def _lay_out(self) -> None:
+    def _catch_up(self) -> None:
         width, height = self.container_size
         if width and height:
+            self.adjust(width, height)
             rows = self.rows = self.make_rows(width, height)
             # Assigning it would lay out the whole screen, which is for scrollbars, and there are none.
             self.set_reactive(Widget.virtual_size, Size(width, rows.height + height - self.room))
@@ -114,9 +127,16 @@ class LineView(ScrollView, can_focus=False, inherit_bindings=False):
         before = self.container_size
         updated = super()._size_updated(size, virtual_size, container_size, layout)
         if self.container_size != before:
-            self._lay_out()
+            self._catch_up()
             self.app.post_message(Shifted())
         return updated
+
+
+@lru_cache(256)
+def _strip(line: tuple[Span, ...], width: int, ground: RichStyle, theme: ThemeStyles) -> Strip:
+    """A strip keeps its own filtered forms and its escape sequences."""
+    parts = (Segment(s.text, ground + theme.resolve(s.style, s.click) + s.paint) for s in fit([*line], width))
+    return Strip(parts, width)
 
 
 def _changed_part(old: Line, new: Line, y: int, width: int) -> Region:

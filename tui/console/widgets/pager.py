@@ -14,7 +14,7 @@ from ..state.view_state import ViewState, what_it_asks
 from .line_view import LineView, Shifted
 
 SMALLEST_SCREEN = 12
-LONG_TEXT = 3_000  # More Markdown than this is rendered off the interface's thread.
+LONG_TEXT, LONG_DIFF = 3_000, 1_000  # More Markdown or rows are laid out off the interface's thread.
 Recipe = tuple[Callable[..., Page], tuple[Any, ...]]
 
 
@@ -22,7 +22,6 @@ class Pager(LineView):
     def __init__(self, state: ViewState) -> None:
         super().__init__(state)
         self.page: Page | None = None
-        self.shows_pane = False
         self._subject: tuple[str, ...] = ()
         self._recipe: Recipe | None = None
         self._is_making = False
@@ -34,32 +33,40 @@ class Pager(LineView):
         is_current = self._subject == self._current_subject() and self.state.shown_tab == "now"
         return bool(is_current and self.page and self.top + self.room >= self.page.must_read)
 
-    def make_rows(self, width: int, height: int) -> Rows:
-        state, ticket = self.state, self.state.ticket
+    @property
+    def shows_pane(self) -> bool:
+        return self._room_for_pane(self.container_size.height) > 0
+
+    def adjust(self, width: int, height: int) -> None:
         if (subject := self._current_subject()) != self._subject:
             self._subject, self._recipe, self.page, self._is_at_start = subject, None, None, True
-        self.shows_pane = False
-        if not ticket:
+        if self.state.ticket and self.state.shown_tab != "screen":
+            self._turn_page(width)
+
+    def make_rows(self, width: int, height: int) -> Rows:
+        state, page, room = self.state, self.page, self._room_for_pane(height)
+        if not state.ticket:
             return Rows()
-        has_pane, capture = (
-            bool(ticket["agent"] and ticket["agent"]["pane"]),
-            state.screens.get(ticket["id"], ""),
-        )
+        pane = screen_lines(state.screens.get(state.selected, ""), width, room) if room else []
         if state.shown_tab == "screen":
-            self.shows_pane = has_pane
-            return Rows.of(
-                screen_lines(capture, width, height) if has_pane else wrap("It has no pane.", width, "muted")
-            )
-        self._turn_page(width)
-        if not (page := self.page):
+            return Rows.of(pane if room else wrap("It has no pane.", width, "muted"))
+        if not page:
             return Rows.of(wrap(state.own_details.trouble, width, "muted") or [[span("…", "muted")]])
         if len(page.foot) > height // 2:
             return Rows([*page.lines, *page.foot])
+        return replace(page, foot=[*page.foot, [], *pane]) if room else page
+
+    def _room_for_pane(self, height: int) -> int:
+        """The rows that its agent's screen gets: all on that tab, and what a short decision leaves."""
+        state, ticket, page = self.state, self.state.ticket, self.page
+        if not (ticket and ticket["agent"] and ticket["agent"]["pane"]):
+            return 0
+        if state.shown_tab == "screen":
+            return height
+        if not page or state.shown_tab != "now" or state.wants_diff or len(page.foot) > height // 2:
+            return 0
         spare = height - page.height - len(page.foot) - 1
-        if state.shown_tab == "now" and has_pane and not state.wants_diff and spare >= SMALLEST_SCREEN:
-            self.shows_pane = True
-            return replace(page, foot=[*page.foot, [], *screen_lines(capture, width, spare)])
-        return page
+        return spare if spare >= SMALLEST_SCREEN else 0
 
     def wanted_top(self) -> int:
         return self._start if self._is_at_start else self.top
@@ -96,7 +103,8 @@ class Pager(LineView):
             return
         if recipe == self._recipe:
             return
-        if sum(map(len, texts)) <= LONG_TEXT:
+        rows = sum(len(file.rows) for file in diff.files) if diff and diff in recipe[1] else 0
+        if sum(map(len, texts)) <= LONG_TEXT and rows <= LONG_DIFF:
             self._recipe, self.page = recipe, recipe[0](*recipe[1])
         elif not self._is_making:
             self._recipe, self._is_making = recipe, True

@@ -6,7 +6,7 @@ from wavedeck.supervisor.service.api.views import RepositoryView, TicketView
 
 from ..draw.fragments import bar, cursor, gist_of, holds_up
 from ..draw.labels import COLUMNS, RUN_LOOKS, state_label, waited
-from ..draw.rows import Rows
+from ..draw.rows import Rows, made
 from ..draw.spans import Line, fit, gap, join, span, spread, under
 from ..state.repositories import Destination, Repositories
 from ..state.status_index import COLUMN_OF
@@ -20,7 +20,7 @@ COUNTED = {name: label.word for name, label in COLUMNS.items()} | {"needs": "for
 class RepositoryList(LineView):
     def __init__(self, state: ViewState, place: Destination) -> None:
         super().__init__(state)
-        self.place, self._row = place, 0
+        self.place = place
 
     def make_rows(self, width: int, height: int) -> Rows:
         every = self.state.repositories
@@ -31,8 +31,7 @@ class RepositoryList(LineView):
 
         def add(place: Destination, left: Line, right: Line, beneath: Line) -> None:
             lines.extend([[]] * is_roomy)
-            if selected := place == self.place:
-                self._row = len(lines)
+            selected = place == self.place
             name = fit([span(every.views[place.root]["name"], "bold ready")], widest)
             for row in (spread([*name, gap(2), *left], right, width - 3), [gap(widest + 2), *beneath]):
                 line = fit([cursor(selected), gap(1), *row], width)
@@ -49,7 +48,9 @@ class RepositoryList(LineView):
         return Rows.of(lines)
 
     def wanted_top(self) -> int:
-        return max(min(self.top, self._row - 3), self._row + 2 - self.room)
+        rows = enumerate(made(self.rows.lines))
+        row = next((at for at, line in rows if line and line[0].click == ("go", *self.place)), 0)
+        return max(min(self.top, row - 3), row + 2 - self.room)
 
     def _need(self, ticket: TicketView) -> tuple[Line, Line, Line]:
         left = [span(ticket["id"], "bold"), span(f"  {ticket['title']}")]

@@ -83,16 +83,15 @@ class ChangedFiles(ReviewPart):
         self._list()
         return min(max(NARROWEST_LIST, self._widest), most)
 
-    def make_rows(self, width: int, height: int) -> Rows:
+    def adjust(self, width: int, height: int) -> None:
+        """It follows the cursor's file only when that changes, so that the wheel can scroll it."""
         self._list()
-        return Rows(list[LazyLine](partial(self._line, entry, width) for entry in self._entries))
+        if (wanted := (self.reading.file_index, height)) != self._followed and self._entries:
+            self._followed, row = wanted, self._entries.index(wanted[0])
+            self._put_on_top(max(0, min(max(self.top, row + 2 - height), row - 1)))
 
-    def wanted_top(self) -> int:
-        wanted = self.reading.file_index, self.room
-        if wanted == self._followed or not self._entries:
-            return self.top
-        self._followed, row = wanted, self._entries.index(wanted[0])
-        return min(max(self.top, row + 2 - self.room), row - 1)
+    def make_rows(self, width: int, height: int) -> Rows:
+        return Rows(list[LazyLine](partial(self._line, entry, width) for entry in self._entries))
 
     def _list(self) -> None:
         if (diff := self.reading.diff) is self._listed:

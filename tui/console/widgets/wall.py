@@ -15,11 +15,13 @@ NARROWEST, SHORTEST = 40, 9
 
 
 class Wall(TicketList):
-    def make_rows(self, width: int, height: int) -> Rows:
+    def adjust(self, width: int, height: int) -> None:
         count, most_down = max(1, len(self.names)), max(1, height // SHORTEST)
         wanted = max(math.ceil(count / most_down), min(width // 64, math.ceil(math.sqrt(count))))
         self.across = max(1, min(wanted, width // NARROWEST))
         self.cell_height = max(3, height // min(math.ceil(count / self.across), most_down))
+
+    def make_rows(self, width: int, height: int) -> Rows:
         return self.grid(width)
 
     def cell(self, ticket: TicketView, at: int, width: int) -> list[Line]:

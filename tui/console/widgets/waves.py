@@ -28,7 +28,7 @@ class Waves(TicketList):
     def height_above_panel(self, most: int) -> int:
         return min(len(self.names) + 2, most)
 
-    def make_rows(self, width: int, height: int) -> Rows:
+    def adjust(self, width: int, height: int) -> None:
         assert self.state.snapshot
         widths = {name: size for name, (size, least) in SHAPE.items() if width >= least}
         widths["id"] = min(self.state.snapshot.longest_id + 2 * bool(self.state.marked), width // 4) + 2
@@ -38,6 +38,8 @@ class Waves(TicketList):
             widths["blockers"] += extra
             spare -= extra
         self._widths = widths | {"title": spare}
+
+    def make_rows(self, width: int, height: int) -> Rows:
         headings = {name: [gap(2 * (name == "id")), span(name.upper(), "bold muted")] for name in SHAPE}
         return self.grid(width, (self._row(headings, width),), (_summary(self.state, width),))
 
