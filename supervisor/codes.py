@@ -24,9 +24,13 @@ HoldCode = Literal[
 ]  # fmt: skip
 
 # What a person is asked for. The kind says how it is shown, and the code what caused it.
-NeedKind = Literal["dialog", "question", "plan", "checkpoint", "approval", "merge", "blocked", "held"]
+NeedKind = Literal[
+    "dialog", "question", "plan", "checkpoint", "approval", "merge", "blocked", "held", "still"
+]
 NeedCode = Literal[
     "dialog", "dialog-question", "login", "question", "plan", "checkpoint", "approval", "merge",
+    # An agent that may be waiting for a person. This passes by itself.
+    "still",
     # A ticket that is held until a person acts.
     "ticket-missing", "attention-required", "claimed", "cannot-start", "undeliverable",
     "checkout-in-the-way", "upstream", "pr-waits", "uncommitted", "reverted",

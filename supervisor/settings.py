@@ -207,6 +207,7 @@ class ShipSettings(Section):
 
 
 class WatchSettings(Section):
+    still_after: Duration = 30
     nudge_after: Duration = 60
     silent_after: Duration = 5 * 60
     stuck_after: Duration = 10 * 60

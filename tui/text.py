@@ -27,6 +27,7 @@ AGENT_GLYPHS = {
     "prompt": "◆",
     "limited": "◷",
     "error": "!",
+    "still": "◇",
     "silent": "…",
     "stuck": "■",
     "gone": "✗",

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..settings import WatchSettings
 from .hooks import HookEvent
+from .precedence import is_unsure
 from .screen.reading import Reading
 from .states import AgentStatus, Dialog
 
@@ -58,9 +59,7 @@ class Health:
                 self._screens.append(screen)
                 self._advance(now)
         if reading.dialog != before.dialog:
-            form = reading.form
-            unsure = form and form.shape == "line" and form.dialog.kind == "question" and not form.yes_no
-            self._believed_at = now + (PAUSE if unsure else 0)
+            self._believed_at = now + (PAUSE if is_unsure(reading.form) else 0)
         retry_in = before.retry_in if state == before.state == "limited" else None
         self._shown = AgentStatus(
             "prompt" if reading.dialog else state,
@@ -103,7 +102,7 @@ class Health:
         if not self._interactive:
             late = now - self._started >= limits.step_timeout
             return (
-                AgentStatus("stuck", f"still running after {_span(limits.step_timeout)}")
+                AgentStatus("stuck", f"still running after {span_in_words(limits.step_timeout)}")
                 if late
                 else self._shown
             )
@@ -116,9 +115,9 @@ class Health:
         # A tool that the hooks say is running, such as a long test run, may rightly show nothing new.
         grace = limits.step_timeout if self._tools else 0
         if now - max(self._output, self._progress) >= max(limits.silent_after, grace):
-            return AgentStatus("silent", f"no output for {_span(max(limits.silent_after, grace))}")
+            return AgentStatus("silent", f"no output for {span_in_words(max(limits.silent_after, grace))}")
         if now - self._progress >= max(limits.stuck_after, grace):
-            return AgentStatus("stuck", f"no progress for {_span(max(limits.stuck_after, grace))}")
+            return AgentStatus("stuck", f"no progress for {span_in_words(max(limits.stuck_after, grace))}")
         return self._shown
 
     def _note_stirring(self, reading: Reading, now: float) -> None:
@@ -138,5 +137,5 @@ class Health:
             self._progress = max(self._progress, now)
 
 
-def _span(seconds: float) -> str:
+def span_in_words(seconds: float) -> str:
     return f"{seconds / 60:g}m" if seconds >= 60 and not seconds % 60 else f"{seconds:g}s"

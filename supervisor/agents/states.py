@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-AgentState = Literal["starting", "working", "idle", "prompt", "limited", "error", "silent", "stuck", "gone"]
+AgentState = Literal[
+    "starting", "working", "idle", "prompt", "limited", "error", "still", "silent", "stuck", "gone"
+]
 PromptKind = Literal["permission", "trust", "question", "plan", "login", "setup"]
 
 
@@ -40,7 +42,7 @@ class AgentStatus:
     """All that is known of a launch just now. `Health` judges the first few, and a runner adds the rest."""
 
     state: AgentState
-    detail: str = ""  # Why it is stuck, silent, limited or in error, in a few words.
+    detail: str = ""  # Why it is still, silent, stuck, limited or in error, in a few words.
     dialog: Dialog | None = None
     question: str = ""  # It is idle, and its last words ask the operator something.
     retry_in: float | None = None  # Seconds until a usage limit resets, from when it was first seen.

@@ -6,6 +6,7 @@ from .inputs import Commented, Input, Order, RunRevert, Switch
 
 JUST_NOW = 300.0  # Long enough for the checks that follow a `merge`.
 CLEANING = 10.0  # And for the cleaning that follows a `drop`.
+STILL_NOTICES = 3  # For one ticket. A program with no spinner goes still at every slow answer.
 OWN_DOING = ("stopped", "reverted")
 LEFT_BY_DROP = ("stack-abandoned", "base-broken")
 
@@ -28,6 +29,9 @@ def mark_notices(cx: Context, told: Input) -> None:
         or (is_watched and cx.now - ordered < JUST_NOW)
         or is_dropping
     )
+    for need in needs:
+        if need.code == "still" and (run := cx.state.runs.get(need.ticket or "")):
+            need.notice &= run.tally.get("stills", 0) <= STILL_NOTICES
     for event in cx.events:
         if isinstance(event, events.ScopeEnded):
             event.notice = not is_own

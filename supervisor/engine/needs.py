@@ -14,6 +14,7 @@ NEEDS: dict[str, tuple[NeedKind, str]] = {
     "dialog-question": ("dialog", "answer"),
     "login": ("dialog", "attach"),
     "question": ("question", "answer"),
+    "still": ("still", "attach"),
     "plan": ("plan", "approve"),
     "checkpoint": ("checkpoint", "approve"),
     "approval": ("approval", "approve"),

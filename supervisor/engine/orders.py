@@ -64,7 +64,9 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
             return f"{name} has nothing to approve."
         case "answer" if kind != "question" and not session:
             return f"{name} has asked nothing."
-        case "reject" if not need and run.stage == "turn" and run.turn and run.turn.role != "reviewer":
+        case "reject" if (
+            kind in (None, "still") and run.stage == "turn" and run.turn and run.turn.role != "reviewer"
+        ):
             return f"{name} has handed in nothing to reject. To tell its agent something, use `send`."
         case "merge" if run.stage != "ready" or run.blocked:
             return f"{name} is not ready to merge: it is at {run.progress.node}."
@@ -258,6 +260,8 @@ def _send(cx: Context, run: Run, text: str) -> str:
     if session and session.alive and session.interactive and not run.blocked:
         sessions.pass_on(cx, run, session, text)
         run.messaged = run.commit if run.stage == "ready" else ""
+        if recovery.is_still(session) and recovery.hand_over_by_restart(cx, run, session):
+            return f"The agent of {run.id} shows no input box, so it is started again with the message."
         return f"The agent of {run.id} gets the message as soon as it is at rest."
     cx.add_note(run, f"A message from the operator: {text}")
     return f"The agent of {run.id} gets the message with its next prompt."

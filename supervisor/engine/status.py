@@ -81,7 +81,7 @@ def _moves_by_itself(cx: Context, run: Run) -> bool:
         )
     if run.turn and sessions.wants_place(run):
         return allowances.is_limited(cx, allowances.agent_for(cx, run, run.turn))
-    return not run.needs
+    return not run.needs or run.needs.code == "still"  # That ends in a restart at the latest.
 
 
 def _is_peer(cx: Context, scope: str, other: str) -> bool:

@@ -11,6 +11,7 @@ from .processes import Marks, Usage
 from .programs import Outcome, Stdin, folder_or_root, run_program
 from .shell import Shell, Spawner
 from .shell_ledger import ShellLedger
+from .terminal_input import awaits_input
 from .threads import blocking, blocking_urgently
 
 
@@ -56,6 +57,9 @@ class Executor(Protocol):
 
     async def shell_waits(self, pid: int) -> bool:
         """Whether an interactive shell, with no command running, has this process's terminal."""
+
+    async def awaits_input(self, pid: int) -> bool | None:
+        """Whether what has this process's terminal only waits to read it. None if that cannot be told."""
 
 
 class LocalExecutor:
@@ -121,3 +125,6 @@ class LocalExecutor:
 
     async def shell_waits(self, pid: int) -> bool:
         return await blocking(processes.shell_waits, pid)
+
+    async def awaits_input(self, pid: int) -> bool | None:
+        return await blocking(awaits_input, pid)

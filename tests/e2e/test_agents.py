@@ -1,5 +1,6 @@
 """Interactive agents that ask, hang and die, seen through the installed program."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 
 from tests.cli.terminal import Terminal
 from tests.support import fake_agent
+from tests.support.repo import BIN
 from tests.support.waiting import until
 
 
@@ -245,3 +247,19 @@ def test_an_approval_that_cannot_be_pressed_fails_the_command(shop):
     repo.run(expect=3)
     assert "never ask again" in repo.wavedeck("approve", "T-1", expect=1).stderr
     assert not log(repo, "chose") and repo.row("T-1")["needs"]["kind"] == "dialog"
+
+
+def test_a_still_agent_is_shown_to_a_headless_run_which_goes_on_until_it_has_been_sent_a_message(repo):
+    foreign = r"printf '\033[?25l  Löschen von build\n\n  ausführen   verwerfen\n'; read answer"
+    repo.write("../do-T-1", f'grep -q "Delete it" "$WAVEDECK_PROMPT_FILE" || {{ {foreign}; }}')
+    agent = f'command = ["{repo.home}/agent", "{{prompt_file}}"]'
+    repo.epic({"T-1": []}, agent=agent, tail='[watch]\nstill_after = "1s"')
+    run = [BIN / "wavedeck", "run", "E-1", "--headless", "--yes", "--auto"]
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(run, cwd=repo.root, env=repo.env, **options) as headless:
+        shown = "".join(itertools.takewhile(lambda line: "wavedeck attach T-1" not in line, headless.stdout))
+        assert "may be waiting for you" in shown and "│   ausführen   verwerfen" in shown
+        assert repo.row("T-1")["needs"]["kind"] == "still"
+        repo.wavedeck("send", "T-1", "Delete it.")
+        assert headless.wait(120) == 0
+    assert repo.landed() == {"T-1"} and not repo.events("restart")

@@ -77,7 +77,11 @@ class Checked(Simulation):
     def _tell_order(self, order):
         run = self.state.runs.get(order.ticket)
         self._shown_now = self.dialogs(order.ticket) if self.shown is None else self.shown
-        asking = [s for s in run.sessions.values() if s.need and s.need.kind != "held"] if run else []
+        asking = (
+            [s for s in run.sessions.values() if s.need and s.need.kind not in ("held", "still")]
+            if run
+            else []
+        )
         asker = run.turn if run and run.need and run.need.kind == "question" else next(iter(asking), None)
         before = self.state.shared.numbers
         if order.verb == "hand-in" and not orders.why_not(self.context, order.verb, order.ticket):
@@ -216,6 +220,9 @@ class Checked(Simulation):
                     watched.add(session.launch)
                 prompted = sessions.has_turn(run, session) and not any(m.opens_step for m in session.outbox)
                 assert prompted or not session.report_due, "a report is due only once its prompt is given"
+                if session.need and session.need.code == "still":
+                    assert session.state == "still", "stillness clears itself"
+                    assert sessions.has_turn(run, session), "only an agent with work to do is waited for"
                 if session.dialog and not (session.job or run.blocked or self.state.shared.down):
                     doomed = session.dialog.kind == "permission" and self.state.scopes[run.scope].auto
                     shown = session.need and session.need.kind == "dialog"

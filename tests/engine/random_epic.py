@@ -15,7 +15,7 @@ HOUR = 3600
 CHECKS = (["test"], ["test"], ["test", "lint"], [], None)
 ONE_PROCESS_MISHAPS = ("limit and exit", "stuck", "exit", "lose pane", "outage")
 MISHAPS = (*ONE_PROCESS_MISHAPS, *DIALOGS, "allowed", "idle", "idle", "ask", "limit", "error", "silent")
-MISHAPS += ("retrying", "full", "background")
+MISHAPS += ("retrying", "full", "background", "still")
 FLAGS = ("attended", "pane_lost", "outage", "retrying", "background")
 DRASTIC = ("drop", "start-over")
 # A lasting failure of these would leave an agent running, which the engine can only say.
@@ -147,6 +147,9 @@ class RandomEpic(Checked):
 
     def is_deaf(self, agent):
         return self.unlucky(0.3)
+
+    def moves_again(self):
+        return self.dice.random() < 0.5
 
     def next_move(self, agent):
         if not self.unlucky(0.7 if agent.reported else 1.8):

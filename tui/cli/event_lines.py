@@ -60,6 +60,6 @@ def _text_and_detail(event: EventView, whole: bool) -> tuple[str, list[str]]:
     if whole or len(lines) <= DETAIL_LINES:
         return text, lines
     rest = f"… {len(lines) - DETAIL_LINES} more lines: wavedeck log {event['ticket']}"
-    if event["kind"] == "blocked":
+    if event["kind"] in ("blocked", "still"):
         return text, [rest, *lines[-DETAIL_LINES:]]
     return text, [*lines[:DETAIL_LINES], rest]

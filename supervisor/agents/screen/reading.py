@@ -135,6 +135,13 @@ def read_parting(rules: ScreenRules, output: str, *, failed: bool) -> AgentStatu
     return AgentStatus("gone")
 
 
+def read_fault(rules: ScreenRules, message: str, rule: str) -> Reading:
+    """What sort of failure a program's own words for it describe."""
+    fault = _fault(rules, message, rule)
+    retry_in = seconds_left(fault.detail, datetime.now) if fault.state == "limited" else None
+    return replace(fault, detail=fault.detail[:DETAIL], retry_in=retry_in)
+
+
 def hints_at_dialog(profile: Profile, output: bytes) -> bool:
     """Whether output that a pane has just written makes it worth capturing at once."""
     return any(mark in output for mark in _encoded(*profile.dialog.marks))

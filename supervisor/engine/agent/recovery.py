@@ -25,6 +25,8 @@ def supervise(cx: Context, run: Run, session: Session) -> None:
     if turn and session.state in ("starting", "working", "prompt"):
         turn.aside = False
         run.hold = None if run.hold and run.hold.code in WAITS else run.hold
+    if is_still(session) and not turn:
+        session.need = None
     if session.job or run.blocked:
         return
     if session.state == "prompt" and session.dialog:
@@ -40,7 +42,11 @@ def _supervise_turn(cx: Context, run: Run, turn: Turn, session: Session) -> None
     watch, state = cx.settings.watch, session.state
     # A nudge or a restart would only meet the limit, and be counted against the agent.
     asks = state == "idle" and session.status.question and not session.outbox
-    if state not in ("starting", "working") and not asks and allowances.is_limited(cx, session.agent):
+    if (
+        state not in ("starting", "working", "still")
+        and not asks
+        and allowances.is_limited(cx, session.agent)
+    ):
         transitions.hold(cx, run, "usage-limit", f"Waits for {allowances.describe_limit(cx, session.agent)}")
         # One that is about to go on by itself would then be one agent too many.
         turn.aside = not (session.status.retrying and (session.status.retry_in or 0) < BRIEF_RETRY)
@@ -56,6 +62,8 @@ def _supervise_turn(cx: Context, run: Run, turn: Turn, session: Session) -> None
         _resume_after_limit(cx, run, session)
     elif state in ("gone", "silent", "stuck"):
         _restart(cx, run, session, _trouble(session))
+    elif state == "still":
+        _show_stillness(cx, run, session)
     elif session.outbox:
         overdue = (
             state != "idle" and not session.report_due and cx.reached(session.posted + watch.stuck_after)
@@ -74,6 +82,31 @@ def _supervise_turn(cx: Context, run: Run, turn: Turn, session: Session) -> None
             _record(cx, run, session, 1, "Nudged the agent")
             session.nudged = True
             sessions.queue_message(cx, session, Message(prompts.NUDGE, nudge=True))
+
+
+def is_still(session: Session) -> bool:
+    """Whether the operator has been shown that it is."""
+    return bool(session.need and session.need.code == "still")
+
+
+def _show_stillness(cx: Context, run: Run, session: Session) -> None:
+    """No key is safe on such a screen. If nobody comes and it stays so, it turns silent and is restarted."""
+    if session.outbox and not session.report_due and hand_over_by_restart(cx, run, session):
+        return  # It had finished its turn, so nothing is lost.
+    if not session.need:
+        run.count("stills")
+        lead = f"{session.agent} may be waiting for you: {session.status.detail}"
+        session.need = transitions.raise_need(cx, run.id, "still", lead, session.status.screen)
+
+
+def hand_over_by_restart(cx: Context, run: Run, session: Session) -> bool:
+    """Gives a still agent its messages in the only way that needs no input box. No restart is spent."""
+    if allowances.is_limited(cx, session.agent) or not sessions.at_work(run):
+        return False
+    text = "The agent shows no input box, so it is started again with its message"
+    cx.emit(events.Note(run.id, text, session.status.screen))
+    sessions.launch_agent(cx, run, session, prompts.CARRY_ON)
+    return True
 
 
 def _trouble(session: Session) -> str:

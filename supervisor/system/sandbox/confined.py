@@ -100,6 +100,9 @@ class ConfinedExecutor:
     async def shell_waits(self, pid: int) -> bool:
         return await self._local.shell_waits(pid)
 
+    async def awaits_input(self, pid: int) -> bool | None:
+        return await self._local.awaits_input(pid)
+
 
 def _run_offline(
     sandbox: Sandbox, argv: Sequence[str], folder: Path, input: Stdin, timeout: float

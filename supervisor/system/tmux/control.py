@@ -2,10 +2,11 @@
 
 import asyncio
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from ...agents.program_status import ProgramStatus, StatusRecords
 from .syntax import LinkLost, TmuxCommand, TmuxError, command_line
 
 GATHER = 0.02  # Output is read in batches this far apart, as each wake-up costs more than its bytes.
@@ -128,12 +129,20 @@ class CommandConnection(Connection):
 
 
 class OutputConnection(Connection):
-    """Calls `wrote(pane, output)`. The output is empty when some was dropped because we fell behind."""
+    """Calls `wrote(pane, output)`. The output is empty where some is left out."""
 
     def __init__(self, wrote: Callable[[str, bytes], None]) -> None:
         super().__init__()
         self._wrote = wrote
         self.muted: set[str] = set()
+        # Kept here, since a status holds only while every byte after it has been seen.
+        self._records: dict[str, StatusRecords] = defaultdict(StatusRecords)
+
+    def status(self, pane: str) -> ProgramStatus | None:
+        return records.current if (records := self._records.get(pane)) else None
+
+    def forget(self, pane: str) -> None:
+        self._records.pop(pane, None)
 
     def mute(self, pane: str, muted: bool) -> None:
         (self.muted.add if muted else self.muted.discard)(pane)
@@ -144,11 +153,15 @@ class OutputConnection(Connection):
         for pane, output, paused in _OUTPUT.findall(text, 0, whole):
             if not paused:
                 written.setdefault(pane, []).append(output)
-            elif paused.decode() not in self.muted:
+                continue
+            self.forget(paused.decode())
+            written[paused] = []  # The pane is captured instead.
+            if paused.decode() not in self.muted:  # We fell behind.
                 self.mute(paused.decode(), False)
-                written.setdefault(paused, [])
         for pane, parts in written.items():
-            self._wrote(pane.decode(), b"".join(parts).decode("unicode_escape").encode("latin-1"))
+            name, output = pane.decode(), b"".join(parts).decode("unicode_escape").encode("latin-1")
+            self._records[name].feed(output)
+            self._wrote(name, output)
         self._transport.pause_reading()
         self._loop.call_later(GATHER, self._transport.resume_reading)
         return whole

@@ -167,3 +167,6 @@ async def remove(server: TmuxServer, pane: Pane) -> None:
         raise
     except TmuxError:
         return  # It went by itself.
+    finally:
+        if server.stream:
+            server.stream.forget(pane.id)

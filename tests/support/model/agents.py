@@ -75,6 +75,12 @@ class Agents:
     def outage_time(self):
         return 1800
 
+    def still_time(self):
+        return self.world.settings.watch.silent_after
+
+    def moves_again(self):
+        return False
+
     # What an agent does.
 
     def agent(self, ticket, role="ticket"):
@@ -103,6 +109,10 @@ class Agents:
     def _end_stretch(self, agent, changes):
         if agent.changes == changes and not agent.exited:
             self.move(agent, (not agent.reported and self._refusal(agent)) or self.next_move(agent))
+
+    def _end_stillness(self, agent, changes):
+        if agent.changes == changes and not agent.exited:
+            self.start_working(agent) if self.moves_again() else self.become(agent, "silent")
 
     def move(self, agent, move):
         match move:
@@ -137,6 +147,9 @@ class Agents:
             case "lose pane":
                 agent.pane_lost = True
                 self._exit(agent, None)
+            case "still":
+                self.become(agent, "still")
+                self.at(self.still_time(), self._end_stillness, agent, agent.changes)
             case "idle" | "error" | "silent" | "stuck":
                 self.become(agent, move)
             case _:
@@ -171,7 +184,7 @@ class Agents:
 
     def _type(self, agent):
         agent.draft = False
-        if not agent.exited and agent.state in ("idle", "prompt"):
+        if not agent.exited and agent.state in ("idle", "prompt", "still"):
             agent.reported = False
             self.start_working(agent)
 

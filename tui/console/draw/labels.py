@@ -38,13 +38,14 @@ RUN_LOOKS = {
 }
 AGENT_STYLES = {
     "starting": "working", "working": "working", "idle": "muted",
-    "prompt": "attention", "limited": "attention", "silent": "attention",
+    "prompt": "attention", "limited": "attention", "still": "attention", "silent": "attention",
     "error": "error", "stuck": "error", "gone": "muted",
 }  # fmt: skip
 # The actions that clear each kind of need, the likeliest first.
 CLEARED_BY: dict[NeedKind, tuple[str, ...]] = {
     "dialog": ("approve", "reject", "answer", "attach"),
     "question": ("answer",),
+    "still": ("attach", "answer", "restart"),
     "plan": ("approve", "reject"),
     "checkpoint": ("approve", "reject"),
     "approval": ("approve", "reject"),

@@ -55,7 +55,7 @@ def decision_page(ticket: TicketView, detail: DetailView | None, diff: DiffRows 
     assert need
     style = "error" if need["kind"] == "blocked" else "attention"
     page = Page().add(*wrap(need["lead"], width, f"bold {style}"))
-    if need["kind"] in ("dialog", "blocked", "held"):
+    if need["kind"] in ("dialog", "blocked", "held", "still"):
         page.add(*quoted(need["detail"], width, "text"))
     elif one_line(need["detail"]) != ticket["title"]:
         page.add(*prose(need["detail"], width))

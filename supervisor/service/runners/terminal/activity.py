@@ -42,6 +42,15 @@ async def tools_work(
     return used >= max(share * seconds, LEAST_CPU)
 
 
+async def computes(executor: Executor, pid: int, seconds: float) -> bool:
+    """Whether, over the next while, the agent and all under it use more than they would at rest."""
+    before = await executor.usage(pid)
+    await asyncio.sleep(seconds)
+    after = await executor.usage(pid)
+    used = sum(now.cpu - (before[each].cpu if each in before else 0) for each, now in after.items())
+    return used >= max(JOB_AT_WORK * seconds, LEAST_CPU)
+
+
 def _drawer(before: dict[int, Usage], after: dict[int, Usage]) -> int | None:
     """The process that draws the spinner is the agent itself. Any above it are launchers, fast asleep."""
     return next(

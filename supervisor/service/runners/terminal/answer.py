@@ -22,6 +22,7 @@ async def press_answer(keyboard: Keyboard, job: Answer) -> None:
     interrupted = not monitor.answered and await keyboard.read_mark("answer") == mark
     monitor.answered = True
     await asyncio.sleep(monitor.read_since + SETTLES - monitor.resources.clock())
+    await monitor.signals.check_input(at_once=True)
     shown = await keyboard.read()
     if _fingerprint(shown) != job.fingerprint:
         if interrupted:

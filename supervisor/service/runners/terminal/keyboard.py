@@ -30,6 +30,7 @@ class Keyboard:
         self.column = 0  # Of the cursor, at the last reading.
 
     async def send(self, commands: list[TmuxCommand], **marks: str) -> None:
+        self.monitor.signals.typed()
         await self.server.run(*commands, *(panes.mark(self.pane, *mark) for mark in marks.items()))
 
     async def read_mark(self, name: str) -> str:
@@ -51,8 +52,9 @@ class Keyboard:
             joined = capture.text.count("\n") - whole.text.count("\n")
             unwrapped = read_screen(self.monitor.profile, replace(whole, cursor=(self.column, row - joined)))
             if joined and unwrapped.draft:
-                return unwrapped
-        return reading
+                reading = unwrapped
+        monitor = self.monitor
+        return monitor.signals.weigh(monitor.profile, reading, capture, in_turn=monitor.reports.awaited)
 
     async def until(self, holds: Callable[[Reading], bool], seconds: float) -> Reading | None:
         deadline = time.monotonic() + seconds

@@ -24,6 +24,8 @@ from .launch import LaunchRecord
 from .misfits import MisfitWatch
 from .report_file import ReportFile
 from .resources import Resources
+from .signals import Signals
+from .stillness import Stillness
 
 # A capture can catch a frame half drawn, so a change is believed when it is still there this much later.
 DIALOG_HOLDS, STATE_HOLDS = 0.008, 0.08
@@ -48,10 +50,13 @@ class Monitor:
         self.unprompted = regular_file(self.exchange.first_message) is not None
         self.deaf = ""  # Why its first prompt could not be delivered.
         self.capture: Screen | None = None
-        self.reading: Reading | None = None
+        self.signals = Signals(resources, pane)
+        self.reading: Reading | None = None  # The capture's, weighed against the signals.
         self.read_since = 0.0  # When it came to show the state or the dialog that it shows.
         self.told: AgentStatus | None = None
         self._misfit = MisfitWatch(resources, record.launch.ticket)
+        self._drawn: tuple[str, str] | None = None  # The gist of the capture alone.
+        self._stillness = Stillness(resources, self.signals, self._last_edit)
         self._last_started: HookEvent | None = None
         self._judged: object = None
         self._verdict: Unallowed | None = None
@@ -76,10 +81,16 @@ class Monitor:
     def profile(self) -> Profile:
         return self.resources.profiles.get(self.launch.agent) or self.resources.profiles[ROOT]
 
+    @property
+    def awaits_dialog(self) -> bool:
+        """Its program has just said that it is blocked, and has yet to draw on what."""
+        status = self.signals.status
+        return bool(status and status.state == "blocked" and not self.signals.settled)
+
     async def look(self) -> bool:
         """Reads the screen. False if the pane is dead or missing."""
         assert self.pane
-        doubted = _gist(self.reading)
+        doubted = self._drawn
         for _ in range(FLICKERS):
             capture = await panes.capture(self.resources.server, self.pane)
             if capture is None:
@@ -87,25 +98,34 @@ class Monitor:
             if capture == self.capture:
                 return True
             reading = read_screen(self.profile, capture)
-            if _gist(reading) in (doubted, _gist(self.reading)):
+            if _gist(reading) in (doubted, self._drawn):
                 break
             doubted = _gist(reading)
             await asyncio.sleep(DIALOG_HOLDS if reading.dialog else STATE_HOLDS)
         assert capture
+        self.capture, self._drawn = capture, _gist(reading)
+        self.signals.saw(reading, capture)
+        self.health.output(self.resources.clock())
+        self._weigh(is_new=True)
+        return True
+
+    def _weigh(self, *, is_new: bool = False) -> None:
+        reading = self.signals.reading(self.profile, in_turn=self.reports.awaited)
+        if not reading or (not is_new and (reading is self.reading or reading == self.reading)):
+            return
         now = self.resources.clock()
         if _gist(reading) != _gist(self.reading):
             self.read_since, self._idle_checked, self._excused_since = now, False, None
             self._job_works = False
-        self.capture, self.reading = capture, reading
-        self.health.output(now)
+        self.reading = reading
         self.health.saw(reading, now)
-        return True
 
     def hear_hooks(self) -> None:
         until, skipped, self._behind = time.monotonic() + HEARING, self.hooks.skipped, False
         while not (self._behind or self.hooks.flood) and (added := self.exchange.new_hooks()):
             for event in self.hooks.feed(added):
                 self.health.heard(event, self.resources.clock())
+                self._stillness.stirred()
                 self._last_started = event if event.kind == "tool-start" else None
             self._behind = len(added) == HOOK_BYTES_AT_ONCE and time.monotonic() > until
         if self.record.confined:
@@ -117,6 +137,8 @@ class Monitor:
 
     async def update(self) -> None:
         """Tells the engine whatever is new, without a fresh look at the screen."""
+        await self.signals.check_input()
+        self._weigh()
         self.hear_hooks()
         now = self.resources.clock()
         if self.record.interactive:
@@ -213,7 +235,17 @@ class Monitor:
                 return AgentStatus("stuck", f"it did not take its prompt ({self.deaf})")
             if status.state == "idle" and now - self.read_since < self.resources.settings.watch.nudge_after:
                 return AgentStatus("starting")
-        return AgentStatus("working") if status.state in TROUBLED and not self._inactive else status
+        if status.state in TROUBLED and not self._inactive:
+            status = AgentStatus("working")
+        if status.state == "working" and self.pane and self.reading and self.reading.text:
+            return self._stillness.status(self.reading, self.pane.pid) or status
+        return status
+
+    def given_input(self) -> None:
+        """A message or an answer has gone in, so what was known of its screen no longer holds."""
+        self.health.prompted(self.resources.clock())
+        self._stillness.stirred()
+        self.capture = None
 
     def _with_background(self, status: AgentStatus, now: float) -> AgentStatus:
         """An agent that owes a report may rest while a job of its own works, for `step_timeout` in all."""
@@ -271,6 +303,10 @@ class Monitor:
         elif edited and (age := time.time() - self._changed_at) < watch.stuck_after:
             self.health.progressed(now - max(age, 0))
         self._inactive = self.health.status(now).state in TROUBLED
+
+    async def _last_edit(self) -> float:
+        await self._check_worktree()
+        return self._changed_at
 
     async def _check_worktree(self) -> bool:
         before = self._changed_at

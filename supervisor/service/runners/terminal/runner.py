@@ -297,8 +297,7 @@ class TerminalRunner:
             monitor.told, monitor.gone = None, False
             self._sampler.look_soon(monitor)
 
-        monitor.health.prompted(self.resources.clock())
-        monitor.capture = None
+        monitor.given_input()
         self.resources.spawn(soon())
 
 

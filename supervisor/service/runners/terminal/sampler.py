@@ -40,6 +40,7 @@ class SampledPane:
     sampled_since: float = 0
     written: int = 0
     hinted: bool = False
+    announced: bool = False  # Its program has announced another status since it was last looked at.
     false_hints: int = 0
     ended: bool = False
 
@@ -99,12 +100,17 @@ class Sampler:
         sampled.wrote_at = now = time.monotonic()
         sampled.monitor.health.output(self.resources.clock())
         sampled.written += len(output)
-        sampled.hinted = sampled.hinted or hints_at_dialog(sampled.monitor.profile, output)
+        sampled.announced |= sampled.monitor.signals.hear_status()
+        sampled.hinted = (
+            sampled.hinted
+            or sampled.monitor.awaits_dialog
+            or hints_at_dialog(sampled.monitor.profile, output)
+        )
         self._mark_changed(sampled)
         if sampled.written > CHATTY and self._stream and pane not in self._stream.muted:
             sampled.sampled_since = now
             self._stream.mute(pane, True)
-        if sampled.hinted and not sampled.busy and self._is_due(sampled, now):
+        if (sampled.hinted or sampled.announced) and not sampled.busy and self._is_due(sampled, now):
             self._start(sampled, now)
 
     def _ended(self, sampled: SampledPane) -> None:
@@ -138,14 +144,14 @@ class Sampler:
             )  # All at once, so as to share a process.
         if sampled.sampled_since:
             return waited + SWEEP / 2 >= self._chatty / SAMPLES_A_SECOND
-        if sampled.hinted and waited >= HINT_GAPS[sampled.false_hints]:
+        if sampled.announced or (sampled.hinted and waited >= HINT_GAPS[sampled.false_hints]):
             return True
         return waited >= TICK or now - sampled.wrote_at >= QUIET
 
     def _start(self, sampled: SampledPane, now: float) -> None:
         if self._stream and not sampled.sampled_since:
             self._changed.discard(sampled)
-        sampled.looked_at = now
+        sampled.looked_at, sampled.announced = now, False
         sampled.task = self.resources.spawn(self._sample(sampled))
 
     async def _sample(self, sampled: SampledPane) -> None:
