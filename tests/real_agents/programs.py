@@ -24,6 +24,7 @@ NEWEST = bool(os.environ.get("AGENTS_NEWEST"))
 FOLDER = Path(os.environ.get("AGENTS_FOLDER") or Path(sys.prefix, "agents-newest" if NEWEST else "agents"))
 # Other releases to use, as in AGENTS_VERSIONS="codex@0.145.0 aider@0.82.3". Each has a folder of that name.
 RELEASES = os.environ.get("AGENTS_VERSIONS", "").split()
+QWEN = FOLDER / "generic/node_modules/.bin/qwen"  # It is run under the generic profile.
 KEY = "sk-dummy-key-for-the-scripted-model"
 CLONE_NEWUSER, CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x10000000, 0x40000000, 0x8914, 1
 
@@ -42,6 +43,9 @@ def install():
             [FOLDER / "aider/bin/pip", "install", "--quiet", "--upgrade", packages[-1]], check=True
         )
         receipt.write_text("\n".join(packages))
+    if NEWEST or not QWEN.exists():
+        qwen = f"@qwen-code/qwen-code@{'latest' if NEWEST else '0.35.1'}"
+        subprocess.run(["npm", "install", "--prefix", FOLDER / "generic", qwen], check=True)
     for release in RELEASES:
         name, _, version = release.partition("@")
         if (release_folder(release) / name).exists():
