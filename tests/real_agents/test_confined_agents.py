@@ -38,13 +38,34 @@ def test_a_ticket_lands_with_default_settings_and_no_dialog(repo, model, agent):
     assert agent == "aider" or not repo.events("decision")  # It has no mode in which it asks nothing.
 
 
+def test_claude_removes_by_a_variable_but_an_empty_one_takes_nothing(repo, model):
+    need_sandbox()
+    shared = repo.write("../shared data/file", "kept").parent
+    set_up(repo, {"T-1": []}, 'use = "claude"', settings=f'[sandbox]\nwrite = ["{shared}"]')
+    everyday = [
+        "D=build; mkdir -p $D/x; rm -rf $D/*; rmdir $D",
+        'D=$(mktemp -d); mkdir "$D/x"; rm -rf "$D"/*; rmdir "$D"',
+        'for D in a b; do mkdir -p $D/x; rm -rf "${D}/"* && rmdir $D; done',
+    ]
+    slips = ["rm -rf $UNSET/*", "rm -rf ./$UNSET/*", "rm -rf ~/$UNSET", f'rm -rf "{shared}/$UNSET"']
+    by_path = "/bin/rm -rf $UNSET/*"
+    commands = map(Run, [*everyday, *slips, by_path])
+    part = model.script(cue("T-1"), Write("T-1.out", "made\n"), *commands, Report())
+    repo.run("--auto")
+
+    results = part.results()
+    assert not [results[command] for command in everyday if results[command][0]]
+    assert all("Is a variable empty?" in results[command][1] for command in slips), results
+    assert "no folder before it" in results[by_path][1]
+    assert "T-1.out" in files_on_main(repo) and (shared / "file").exists() and not repo.events("decision")
+
+
 def test_claude_is_attached_to_interrupted_and_resumed_as_it_is_outside(repo, model):
     need_sandbox()
     del repo.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"]
     set_up(repo, {"T-1": []}, 'use = "claude"', settings='[sandbox]\nnetwork = "none"')
     part = model.script(
         cue("T-1"),
-        Run("mkdir kept; rm -rf $UNSET/*"),
         Run("curl -s https://wanted.invalid; echo first-$((6 * 7))"),
         Ask("Which colour?", ("Red", "Blue")),
         Hang(),
@@ -59,7 +80,7 @@ def test_claude_is_attached_to_interrupted_and_resumed_as_it_is_outside(repo, mo
 
     repo.detach("--auto")
     assert "Which colour?" in needs(repo, "question")["reason"]
-    assert part.heard("Name the paths in full") and not repo.events("decision")
+    assert not repo.events("decision")
     assert repo.wavedeck("events").stdout.count("The sandbox refused") == 1
     os.kill(repo.status()["supervisor"]["pid"], signal.SIGKILL)
     repo.detach()
