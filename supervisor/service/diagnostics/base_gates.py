@@ -15,6 +15,7 @@ from ...system.executor import LocalExecutor
 from ...system.git.base_branch import BaseBranch
 from ...system.git.command import Git
 from ...system.git.worktree import Worktree
+from ...system.sandbox.confinement import HostRefusal
 from ...system.threads import blocking
 from ..jobs.gates import TRIAL, run_checks
 from ..project.config import Config
@@ -38,11 +39,11 @@ class BaseGates(AbstractAsyncContextManager["BaseGates"]):
         self.settings = JobSettings.of(config.settings.model_copy(update={"base": self._base.name}))
         self.commit, self._name = self._base.tip(), f"{TRIAL}{os.getpid()}"
         self._executor = executor or LocalExecutor(self._name)
-        self.refusals: list[str] = []  # Of hosts, by the sandbox.
+        self.refusals: list[HostRefusal] = []
 
     def worktree(self, settings: JobSettings) -> Worktree:
         confinement = confinement_for(self.project, self._executor, settings)
-        return Worktree(self._base.repo, f"{GATES}/{self._name}", confinement, self.refusals.append)
+        return Worktree(self._base.repo, f"{GATES}/{self._name}", confinement, refused=self.refusals.append)
 
     async def run(self, settings: JobSettings) -> CommandResult:
         worktree = await blocking(self.worktree, settings)
@@ -76,10 +77,12 @@ class BaseGates(AbstractAsyncContextManager["BaseGates"]):
 def in_foreground(work: Coroutine[None, None, T]) -> T:
     """For a command. Whatever signal ends it, and however often that comes, the work first tidies up."""
 
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+
     async def guarded() -> T:
         task = asyncio.create_task(work)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN:
+        for number, handler in handlers.items():
+            if handler != signal.SIG_IGN:
                 asyncio.get_running_loop().add_signal_handler(
                     number, lambda: task.cancelling() or task.cancel()
                 )
@@ -89,3 +92,6 @@ def in_foreground(work: Coroutine[None, None, T]) -> T:
         return asyncio.run(guarded())
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
+    finally:  # The loop leaves the default ones.
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

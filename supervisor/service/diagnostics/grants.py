@@ -14,6 +14,7 @@ from ...engine.job_base import JobSettings
 from ...secret_values import is_secret
 from ...system.git.worktree import Worktree
 from ...system.sandbox import mirrors, toolchains, variables
+from ...system.sandbox.confinement import HostRefusal
 from ...system.sandbox.reach import is_loopback
 from ...system.trees import names_in
 
@@ -91,7 +92,7 @@ class Suspects:
         listed = worktree.repo.attempt("ls-files", "-z", "--others", "--directory").fields
         self._untracked = [self._root / name for name in listed]
 
-    def named_in(self, text: str, refusals: Iterable[str]) -> list[Grant]:
+    def named_in(self, text: str, refusals: Iterable[HostRefusal]) -> list[Grant]:
         """By the text, by the files that it names, and by the values of the variables that those name."""
         text = text.replace(f"{self._folder}/", " ")
         files = {*re.findall(r"[\w.][\w./-]*", text), *RECIPES.split()}
@@ -100,7 +101,7 @@ class Suspects:
         names = [name for name in self._names if name in words]
         text = "\n".join([text, *(self._env[name] for name in names)])
         numbers = set(re.findall(r"\d+", text))
-        refused = (found for notice in refusals for found in re.findall(r"(\S+):\d+", notice)[:1])
+        refused = (refusal.endpoint.host for refusal in refusals)
         paths = [*self._paths_in(text), *(path for path in self._untracked if path.name in text)]
         return [
             *(Grant("env", name) for name in names),

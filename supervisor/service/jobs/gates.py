@@ -48,7 +48,7 @@ async def run_checks(
     await blocking(worktree.reset_to, job.commit)
     await blocking(setup_files.copy_in, worktree, job.settings.copy)
     env = {**environment_of(worktree.folder, worktree.repo.folder, env), "WAVEDECK_SLOT": str(job.slot)}
-    executor = worktree.executor(download_caches(worktree.confinement, env))
+    executor = worktree.sandbox.executor(download_caches(worktree.confinement, env))
     async with executor.shell(worktree.folder, env, job.settings.timeout) as shell:
         show(shell)
         shell.distrust_present_venvs()

@@ -109,8 +109,8 @@ class JobContext:
         """Told under the lock, so that the engine hears of the base's moves in their order."""
         with WRITING:
             tip = self.base(job).tip()
-            self.base(job).note_tip(tip)
             self.tell(BaseSeen(tip))
+        self.base(job).note_tip(tip)
         return tip
 
     def worktree(self, folder: str) -> Worktree:
@@ -119,14 +119,15 @@ class JobContext:
             self.repo,
             folder,
             self.confinement,
-            lambda text: self.tell(Noted(ticket, text, host=getattr(text, "host", ""))),
+            lambda text: self.tell(Noted(ticket, text)),
+            lambda refusal: self.tell(Noted(ticket, refusal.notice, host=refusal.host)),
         )
 
     def shell(
         self, job: BaseJob, worktree: Worktree, env: dict[str, str], access: Access = NO_MORE
     ) -> AbstractAsyncContextManager[Shell]:
         env = environment_of(worktree.folder, self.project.root, self.environment.values) | env
-        return worktree.executor(access).shell(worktree.folder, env, job.settings.timeout)
+        return worktree.sandbox.executor(access).shell(worktree.folder, env, job.settings.timeout)
 
 
 class _OneJobsContext(JobContext):

@@ -18,7 +18,7 @@ from .job_context import JobContext
 
 
 def build(cx: JobContext, job: Build) -> Built | Obstacle | Failed:
-    cx.worktree(job.checkout.folder).lend_settings()  # The operator may have mended a hook.
+    cx.worktree(job.checkout.folder).sandbox.lend_settings()  # The operator may have mended a hook.
     try:
         try:
             built = _build(cx, job)

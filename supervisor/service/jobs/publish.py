@@ -103,7 +103,7 @@ def _push(cx: JobContext, remote: str, job: Publish) -> None:
 
 def _do_as_pre_push_would(cx: JobContext, remote: str, job: Publish, update: str) -> None:
     """The hook runs in the ticket's sandbox. Sending large files takes the user's login, so is done here."""
-    (worktree := cx.worktree(job.checkout.folder)).lend_settings()
+    (worktree := cx.worktree(job.checkout.folder)).sandbox.lend_settings()
     if worktree.exists() and worktree.git.has_hook("pre-push"):
         git = worktree.git.at(GIT_LFS_SKIP_PUSH="1")
         hook = [str(git.hook_path("pre-push")), remote, git("remote", "get-url", "--push", "--", remote)]

@@ -37,7 +37,7 @@ def workplace_of(
     env = environment_of(folder, project.root, given)
     # A sandbox shows the person's own shell wherever it is installed, and nothing of an agent's.
     shell = shutil.which(argv[0], path=env.get("PATH")) if argv[:1] == [given.get("SHELL")] else None
-    executor = worktree.executor(Access(programs=(Path(shell),) if shell else ()))
+    executor = worktree.sandbox.executor(Access(programs=(Path(shell),) if shell else ()))
     confined = executor is not local
     if confined and outside:
         worktree.sync(run.checkout.branch)

@@ -1,6 +1,7 @@
 """The base branch: where it is checked out, and how it moves without touching the operator's edits."""
 
 import os
+import threading
 import time
 import zlib
 from collections.abc import Callable, Iterable
@@ -22,6 +23,9 @@ from .salvage import some_of
 
 TIPS_KEPT = 2_000
 LOCK_PATIENCE = 10.0  # A lock that is older will not go in a moment.
+
+_NOTING = threading.Lock()
+_last_noted: dict[Path, str] = {}
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,13 @@ class BaseBranch:
 
     def note_tip(self, tip: str) -> None:
         """git's reflog has them too, but is expired by whoever purges a secret from the history."""
-        if tip not in (tips := self._earlier_tips()):
-            with suppress(OSError):  # A full disk, or a state folder that has gone, stops nothing here.
-                write_atomically(self._tips_file, "\n".join([*tips, tip][-TIPS_KEPT:]).encode())
+        file = self._tips_file
+        # A full disk, or a state folder that has gone, stops nothing here.
+        with _NOTING, suppress(OSError):
+            if _last_noted.get(file) != tip or not file.exists():
+                if tip not in (tips := self._earlier_tips()):
+                    write_atomically(file, "\n".join([*tips, tip][-TIPS_KEPT:]).encode())
+                _last_noted[file] = tip
 
     @property
     def _tips_file(self) -> Path:

@@ -7,20 +7,16 @@ from pathlib import Path
 
 from ...errors import Refusal
 from ...folders import EXCHANGE, WORKTREES
-from ..executor import Executor
-from ..sandbox.confinement import NO_MORE, Access, Confinement
-from ..sandbox.spec import Mount
+from ..sandbox.confinement import Confinement, Refused
 from ..trees import delete_tree, is_real_folder, move_tree, names_in, remove_if_empty
 from . import hidden_edits, places, salvage, worktree_entries, worktree_locks
 from .command import WRITING, Git, GitError
-from .confined_git import GIT_VARIABLES, ConfinedGit
-from .lent_config import LentConfig, config_text
 from .private_git import PrivateGit
 from .worktree_entries import RECORD
-from .worktree_environment import variables_for
 from .worktree_locks import changing_shared_files
 from .worktree_mending import holds_files, mend_folder
 from .worktree_record import WorktreeRecord
+from .worktree_sandbox import WorktreeSandbox
 
 IGNORED = (f"/{WORKTREES}/", f"/{EXCHANGE}/")
 
@@ -32,11 +28,13 @@ class Worktree:
         folder: str,
         confinement: Confinement,
         tell: Callable[[str], None] = lambda text: None,
+        refused: Refused = lambda refusal: None,
     ) -> None:
         """`folder` is the engine's name for it. `tell` hears of whatever is kept or mended."""
         self.repo, self.confinement, self.tell = repo, confinement, tell
         self.place = places.locate(repo.folder, folder)
         self._common, self.spare = self.place.common, self.place.note.with_suffix(".record")
+        self.sandbox = WorktreeSandbox(self, refused)
 
     @property
     def folder(self) -> Path:
@@ -47,41 +45,13 @@ class Worktree:
         """In the repository's `.git/worktrees`. No sandbox can write it."""
         return Git(self.folder).own_folder().resolve()
 
-    def _private_git(self) -> PrivateGit | None:
-        """One that has been made is used, whatever the settings now say, until `make_usable` ends it."""
-        connected = worktree_entries.is_connected(self._common, self.folder)
-        entries = [self.entry] if connected else filter(worktree_entries.is_complete, self.entries())
-        for entry in entries:
-            private = PrivateGit(self.repo, entry, self.confinement.base)
-            if connected and self.confinement.on and not private.exists():
-                private.create()
-            if private.exists():
-                return private
-        return None
-
-    def executor(self, access: Access = NO_MORE) -> Executor:
-        """For all that runs in the folder."""
-        return self._executor(self._private_git(), access)
-
-    def _executor(self, private: PrivateGit | None, access: Access) -> Executor:
-        if not (private or self.confinement.on):
-            return self.confinement.local
-        mounts = (Mount("write", self.folder), *(private.mounts(self.folder) if private else ()))
-        return self.confinement.executor(self.place.private, Access(mounts) + access, self.tell)
-
     @property
     def git(self) -> Git:
-        if not ((private := self._private_git()) or self.confinement.on):
-            return Git(self.folder, self.confinement.local, **variables_for(self.folder, os.environ))
-        scratch = private.scratch if private else self.place.private / "scratch"
-        executor = self._executor(private, Access((Mount("write", scratch),), variables=GIT_VARIABLES))
-        return ConfinedGit(
-            self.folder, executor, self.repo.folder, scratch, private.outside if private else Path
-        )
+        return self.sandbox.git
 
     def sync(self, branch: str) -> None:
         """Afterwards the repository and a confined worktree agree about the branch."""
-        if self.exists() and (private := self._private_git()):
+        if self.exists() and (private := self.sandbox.provide()):
             self._sync(private, self.git, branch)
 
     def _sync(self, private: PrivateGit, git: Git, branch: str) -> None:
@@ -96,10 +66,11 @@ class Worktree:
                 fault = error
         kept = move_tree(private.folder, self.kept_folder() / "damaged.git")
         self.tell(f"The sandbox's git folder was damaged, and is kept in {kept}. No file is lost. {fault}")
+        self.sandbox.provide()
 
     def export(self, commit: str) -> str:
         """Makes sure that the repository has a commit that was made here."""
-        if private := self._private_git():
+        if private := self.sandbox.private:
             private.export(self.git, commit)
         return commit
 
@@ -153,7 +124,7 @@ class Worktree:
         self.make_usable()
         self.git("checkout", "--quiet", "--force")
         self.update_submodules("--force")
-        if private := self._private_git():
+        if private := self.sandbox.private:
             private.outer("read-tree", "HEAD")
         self.keep(WorktreeRecord(filled=True, branch=branch))
 
@@ -182,12 +153,12 @@ class Worktree:
     def _reset_to(self, commit: str) -> None:
         if not self.record():
             self._add(commit, "--detach")
-        elif private := self._private_git():  # Nothing that ran here is left, in git or in the home folder.
+        elif private := self.sandbox.private:  # Nothing that ran here is left, in git or in the home folder.
             private.outer("update-ref", "--no-deref", "HEAD", commit)
             private.delete()
             delete_tree(self.place.private)
         self.make_usable()
-        private = self._private_git()
+        private = self.sandbox.private
         git = self.git.without_hooks() if private else self.git
         git("checkout", "--quiet", "--force", "--detach", commit)
         if private:
@@ -198,9 +169,9 @@ class Worktree:
 
     def make_usable(self, branch: str | None = None) -> None:
         """Puts right what a kill, a power cut or `git clean` in the main checkout may have left."""
-        private, own = self._private_git(), self.git.own_folder()
+        private, own = self.sandbox.provide(), self.git.own_folder()
         self.drop_stale_locks(branch)
-        self.lend_settings()
+        self.sandbox.lend_settings()
         if private and not self.confinement.on:
             self._end_confinement(private, branch)
             private, own = None, self.entry
@@ -213,12 +184,6 @@ class Worktree:
                 _replace_lost_index(private.outer, self.entry / "index")
             self.sync(branch)
         self.place.put_link()
-
-    def lend_settings(self) -> None:
-        """To a sandbox: the user's hooks, and what it may see of git's and package managers' settings."""
-        if private := self._private_git():
-            private.lend(config := LentConfig.of(self.repo))
-            self.confinement.furnish(self.place.private, config_text(config.shared))
 
     def _end_confinement(self, private: PrivateGit, branch: str | None) -> None:
         """The operator has turned the sandbox off, perhaps as it cannot start."""
@@ -323,6 +288,7 @@ class Worktree:
         self._clear_away(record)
 
     def _clear_away(self, record: WorktreeRecord | None) -> None:
+        self.sandbox.provide()
         if record and (paths := salvage.OnlyCopies(self.git, record, self.repo.folder).find()):
             names = salvage.keep_files(self.git, paths, self.kept_folder())
             self.tell(f"Kept what is in no commit, in {self.kept_folder()}: {salvage.some_of(names)}")

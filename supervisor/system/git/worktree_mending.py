@@ -12,6 +12,7 @@ from .command import Git
 from .places import FolderPlace
 from .worktree_entries import RECORD
 from .worktree_record import WorktreeRecord
+from .worktree_sandbox import WorktreeSandbox
 
 
 class Mendable(Protocol):
@@ -20,6 +21,7 @@ class Mendable(Protocol):
     repo: Git
     place: FolderPlace
     spare: Path
+    sandbox: WorktreeSandbox
     tell: Callable[[str], None]
 
     @property
@@ -61,6 +63,7 @@ def mend_folder(worktree: Mendable) -> bool:
         return False
     worktree.place = worktree.place.claim()
     worktree.place.put_link()
+    worktree.sandbox.provide()
     if was_lost:
         _restore_if_wiped(worktree)
     return True

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from ...settings import SandboxSettings
 from ..executor import Executor, LocalExecutor
@@ -42,17 +43,21 @@ class Access:
 NO_MORE = Access()
 
 
-class RefusalNotice(str):
-    """Words for the operator, which also say to a program what was refused."""
+class HostRefusal(NamedTuple):
+    endpoint: Endpoint
+    settings: SandboxSettings  # Those that refused it.
 
-    host: str
+    @property
+    def host(self) -> str:
+        return f"{self.endpoint.host}:{self.endpoint.port}"
+
+    @property
+    def notice(self) -> str:
+        line = line_allowing(self.endpoint, self.settings)
+        return f"The sandbox refused {self.host}. To allow it, set under [sandbox]: {line}"
 
 
-def refusal_notice(endpoint: Endpoint, settings: SandboxSettings) -> RefusalNotice:
-    host, line = f"{endpoint.host}:{endpoint.port}", line_allowing(endpoint, settings)
-    notice = RefusalNotice(f"The sandbox refused {host}. To allow it, set under [sandbox]: {line}")
-    notice.host = host
-    return notice
+Refused = Callable[[HostRefusal], None]
 
 
 def line_allowing(endpoint: Endpoint, settings: SandboxSettings) -> str:
@@ -76,14 +81,12 @@ class Confinement:
     access: Access = NO_MORE
     hidden: tuple[Path, ...] = ()  # Whatever the settings allow.
 
-    def executor(self, private: Path, access: Access, tell: Callable[[str], None]) -> Executor:
-        """`private` holds the sandbox's home and its /tmp. `tell` hears of each refused host."""
-
-        def refused(endpoint: Endpoint) -> None:
-            tell(refusal_notice(endpoint, self.settings))
-
+    def executor(self, private: Path, access: Access, refused: Refused) -> Executor:
+        """`private` holds the sandbox's home and its /tmp."""
         return ConfinedExecutor(
-            self.local, lambda env: self._sandbox(private, self.access + access, env), refused
+            self.local,
+            lambda env: self._sandbox(private, self.access + access, env),
+            lambda endpoint: refused(HostRefusal(endpoint, self.settings)),
         )
 
     def furnish(self, private: Path, git_config: bytes) -> None:

@@ -64,7 +64,7 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
         raise missing
     worktree = resources.worktree(launch, job.settings)
     # The executor decides, and not a setting, so that no agent has its prompts off outside a sandbox.
-    confined = isinstance(await blocking(worktree.executor), ConfinedExecutor)
+    confined = isinstance(await blocking(worktree.sandbox.executor), ConfinedExecutor)
     if not can_resume(worktree, launch.role, confined):
         job = replace(job, conversation=None)
     instructions = report_instructions(profile, exchange.report, job.message.outputs, confined)
@@ -106,7 +106,7 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
         access = await blocking(
             agent_access, profile, setup, worktree.place.private, exchange.worktree, argv[0], plan.env
         )
-    executor = await blocking(worktree.executor, access)
+    executor = await blocking(worktree.sandbox.executor, access)
     assert isinstance(executor, ConfinedExecutor) or not confined
     argv, env = await blocking(executor.command, argv, exchange.worktree, env)
     pane = await panes.create(

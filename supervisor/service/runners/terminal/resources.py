@@ -23,7 +23,7 @@ from ....settings import Settings
 from ....system.executor import LocalExecutor
 from ....system.git.command import Git
 from ....system.git.worktree import Worktree
-from ....system.sandbox.confinement import refusal_notice
+from ....system.sandbox.confinement import HostRefusal
 from ....system.sandbox.spec import Endpoint
 from ....system.tmux.private_server import TmuxServer
 from ....system.tmux.syntax import TmuxError
@@ -112,8 +112,8 @@ class Resources:
                 self._refused.add((launch.ticket, host, port))
                 profile = self.profiles.get(launch.agent)
                 if not (profile and fits(host, profile.sandbox.quiet_hosts)):
-                    notice = refusal_notice(Endpoint(host, port), self.settings.sandbox)
-                    self.tell(Noted(launch.ticket, notice, host=notice.host))
+                    refusal = HostRefusal(Endpoint(host, port), self.settings.sandbox)
+                    self.tell(Noted(launch.ticket, refusal.notice, host=refusal.host))
 
     def worktree(self, launch: LaunchId, settings: JobSettings) -> Worktree:
         return Worktree(
