@@ -12,14 +12,15 @@ NO_LINK = os.O_NOFOLLOW | os.O_NONBLOCK  # Opening a pipe would block.
 
 
 @contextlib.contextmanager
-def folder_below(top: Path, name: PurePath, *, make: bool = False) -> Iterator[int]:
-    """A descriptor of the folder. With `make`, a file or a link that is in its way is removed."""
+def folder_below(top: Path, name: PurePath, *, make: bool = False, clear: bool = True) -> Iterator[int]:
+    """A descriptor of the folder. To `make` it, a file or a link in its way is removed, if it may `clear`."""
     folder = os.open(top, os.O_RDONLY | os.O_DIRECTORY)
     try:
         for part in name.parts:
-            if make:
+            if make and clear:
                 with contextlib.suppress(OSError):  # Which it is for a folder.
                     os.unlink(part, dir_fd=folder)
+            if make:
                 with contextlib.suppress(FileExistsError):
                     os.mkdir(part, dir_fd=folder)
             folder, outer = os.open(part, os.O_RDONLY | os.O_DIRECTORY | NO_LINK, dir_fd=folder), folder

@@ -171,13 +171,16 @@ async def test_a_copy_that_is_cut_short_is_made_again(bench, repo, monkeypatch, 
     else:
         bench.configure(copy=("local",))
 
+    copied = []
+
     def fill_the_disk(source, target):
-        Path(target).write_text("wh" if source.name == "a" else "whole\n")
-        if source.name == "a":
+        target.write(b"wh" if copied else source.read())
+        copied.append(source)
+        if len(copied) > 1:
             raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(shutil, "copy2", fill_the_disk)
+        patch.setattr(shutil, "copyfileobj", fill_the_disk)
         assert isinstance(await bench.attempt(jobs.Prepare(TICKET, None)), jobs.Failed)
     assert await bench.sh("cat local/*") == "whole\nwhole" and (await bench.hand_in()).files == ()
 

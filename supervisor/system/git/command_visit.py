@@ -80,7 +80,7 @@ class CommandVisit:
                 start.saved.append(name)
                 start.deleted.append(name)
             elif path.is_symlink() or (not path.is_dir() and (is_work or _is_small(path))):
-                copy_tree(path, self._files / name)
+                copy_tree(path, self._files / name, git.folder)
                 start.saved.append(name)
             else:
                 start.unsaved.append(name)
@@ -153,7 +153,7 @@ class CommandVisit:
         git = self._git
         for name in names:
             if is_at(git.folder, name):
-                delete_tree(git.folder / name)
+                delete_tree(git.folder / name, git.folder)
         committed = set(git.run("ls-tree", "-r", "-z", "--name-only", start.head).fields)
         if tracked := [name for name in names if name in committed and name not in start.saved]:
             git(
@@ -166,7 +166,7 @@ class CommandVisit:
             )
         for name in set(names).intersection(start.saved).difference(start.deleted):
             if lies_in(git.folder, git.folder / name):
-                copy_tree(self._files / name, git.folder / name)
+                copy_tree(self._files / name, git.folder / name, git.folder)
 
 
 def _is_small(path: Path) -> bool:

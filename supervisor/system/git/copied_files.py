@@ -1,13 +1,13 @@
 """Copies untracked files from the main checkout into a worktree. No link leads to the originals."""
 
+import errno
 import os
-import shutil
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
 from ...folders import LINKED, WORKTREES
-from ..trees import files_under
+from ..trees import copy_tree, delete_tree, files_under, parent_of
 from . import caches
 from .worktree import Worktree
 
@@ -57,8 +57,8 @@ class Copier:
             self.present.append(str(name))
             return
         try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-        except (FileExistsError, NotADirectoryError):  # The commit has a file there.
+            self._make_folder(target.parent)
+        except NotADirectoryError:  # The commit has a file there.
             return
         self._write(source, target, asked_for=asked_for)
         self.copies.append(str(name))
@@ -67,17 +67,28 @@ class Copier:
         """The commit's links may lead anywhere."""
         return Path(os.path.realpath(path)).is_relative_to(self._top)
 
+    def _located(self, folder: Path) -> Path:
+        """With no link on the way. One that an agent puts there later is not followed."""
+        if not (real := Path(os.path.realpath(folder))).is_relative_to(self._top):
+            raise NotADirectoryError(errno.ENOTDIR, "It leads out of the worktree", str(folder))
+        return real
+
+    def _make_folder(self, folder: Path) -> None:
+        with parent_of(self._located(folder) / DRAFT, self._top, make=True):
+            pass
+
     def _write(self, source: Path, target: Path, *, asked_for: bool) -> None:
+        draft = self._located(target.parent) / DRAFT  # Half a file would pass for a whole one ever after.
         if not source.is_symlink():
-            draft = target.with_name(DRAFT)  # Half a file would pass for a whole one ever after.
             try:
-                draft.unlink(missing_ok=True)  # The commit may have a link of that name.
-                shutil.copy2(source, draft)
-                draft.replace(target)
+                copy_tree(source, draft, self._top)
+                with parent_of(draft, self._top) as folder:
+                    os.replace(DRAFT, target.name, src_dir_fd=folder, dst_dir_fd=folder)
             finally:
-                draft.unlink(missing_ok=True)
+                delete_tree(draft, self._top)
         elif text := self._link_text(source, target.parent, asked_for=asked_for):
-            target.symlink_to(text)
+            with parent_of(draft, self._top) as folder:
+                os.symlink(text, target.name, dir_fd=folder)
 
     def _link_text(self, source: Path, here: Path, *, asked_for: bool) -> str | None:
         text = os.readlink(source)
@@ -106,11 +117,11 @@ class Copier:
         private = self._top / LINKED / end.relative_to(end.anchor)
         if self._seen.isdisjoint((end, *end.parents)) and self._is_inside(private):
             self._seen.add(end)
-            (private if end.is_dir() else private.parent).mkdir(parents=True, exist_ok=True)
+            self._make_folder(private if end.is_dir() else private.parent)
             for source in files_under(end):
                 target = private / source.relative_to(end)
                 if source.name != ".git" and not os.path.lexists(target) and self._is_inside(target):
-                    target.parent.mkdir(parents=True, exist_ok=True)
+                    self._make_folder(target.parent)
                     self._write(source, target, asked_for=False)
         return private
 

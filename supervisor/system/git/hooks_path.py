@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from ..trees import delete_tree
 from . import worktree_entries
 from .command import Git
 from .copied_files import Copier
@@ -30,5 +31,5 @@ def provide_hooks(worktree: Worktree) -> None:
             worktree.keep(record)
     except OSError:
         for name in copier.copies:  # With no record they would pass for work.
-            (worktree.folder / name).unlink(missing_ok=True)
+            delete_tree(worktree.folder / name, worktree.folder)
         raise

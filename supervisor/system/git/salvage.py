@@ -94,7 +94,7 @@ class OnlyCopies:
                 yield Path(folder)
             inner[:] = [name for name in inner if name != ".git"]
             for name in inner:
-                open_up(Path(folder, name))
+                open_up(Path(folder, name), self._top)
 
     def _is_submodule(self, path: Path) -> bool:
         store = worktree_entries.entry_of(path)
@@ -143,7 +143,7 @@ class OnlyCopies:
 def keep_files(git: Git, paths: Sequence[Path], kept: Path) -> list[str]:
     names = [str(path.relative_to(git.folder)) for path in paths if lies_in(git.folder, path)]
     for name in names:
-        moved = move_tree(git.folder / name, _unobstructed(kept, name))
+        moved = move_tree(git.folder / name, _unobstructed(kept, name), git.folder)
         entry = worktree_entries.entry_of(moved) if is_real_folder(moved) else None
         if entry and worktree_entries.folder_of(entry) == git.folder.resolve() / name:  # A linked worktree.
             worktree_entries.connect(entry, git.at(moved))

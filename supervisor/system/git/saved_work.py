@@ -23,7 +23,7 @@ def save_work(worktree: Worktree, paths: Iterable[Path]) -> None:
     try:
         for name in names:
             for file in files_under(top / name):
-                copy_tree(file, copy := copies / file.relative_to(top))
+                copy_tree(file, copy := copies / file.relative_to(top), top)
                 if not copy.is_symlink():
                     with copy.open("rb") as written:
                         os.fsync(written.fileno())
@@ -49,7 +49,7 @@ def put_work_back(worktree: Worktree, until: float) -> None:
             if os.path.lexists(path):  # Someone may have edited it while setup ran.
                 salvage.keep_files(worktree.git, [path], kept / "from-setup")
             if name not in deleted:
-                move_tree(copy, path)
+                move_tree(copy, path, top)
             restored.append(name)
     if restored:
         replaced = f". What it wrote is kept in {kept}/from-setup" if (kept / "from-setup").exists() else ""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from ...folders import EXCHANGE
-from ..trees import changed_at, files_under, is_real_folder, lies_in
+from ..trees import changed_at, delete_tree, files_under, is_real_folder, lies_in
 from . import caches, checkout_artefacts, hidden_edits, salvage, saved_work
 from .command import PATHS_ON_STDIN, Git, literally
 from .copied_files import Copier
@@ -157,7 +157,7 @@ def vacate(worktree: Worktree, incoming: Iterable[str]) -> None:
     remade = set(filter(salvage.SetupOutput(top, record).holds, found))
     _keep_overwritten(worktree, sorted(found - remade))
     for path in remade:
-        path.unlink()
+        delete_tree(path, top)
     if not new.isdisjoint(record.made):
         record.made = [name for name in record.made if name not in new]
         worktree.keep(record)
