@@ -67,6 +67,22 @@ def test_a_reverted_ticket_is_parked_until_it_is_queued(shown):
     assert len(prompts(world.run(), "ticket")) == 2
 
 
+@pytest.mark.parametrize("parked_on_board", [True, False])
+def test_a_merge_that_is_brought_back_is_done_and_not_done_again(parked_on_board):
+    world = Reading({"T-1": [], "T-2": ["T-1"]}, max_agents=1)
+    world.start().run(until=lambda: "T-1" in world.state.past)
+    world.change("T-1", status="done")
+    world.lag = lambda job: 60 if job.do == "write-status" else 0
+    tickets = {**world.world.board.tickets, "T-1": replace(world.world.board.tickets["T-1"], status="todo")}
+    board = replace(world.world.board, tickets=tickets)
+    see(world, board=board, reverted=frozenset({world.state.past["T-1"].merge_commit}))
+    world.run(100 if parked_on_board else 1)
+    see(world, reverted=frozenset())
+    world.run()
+    assert world.world.board.tickets["T-1"].status == "done"
+    assert world.order_of_landing == ["T-1", "T-2"] and len(prompts(world, "ticket")) == 1
+
+
 def test_a_ticket_added_to_a_running_epic_starts_once_it_is_committed_or_queued():
     world = Simulation({"T-1": []})
     see(world, uncommitted=frozenset({"T-1"}))

@@ -83,6 +83,7 @@ def _unpark(cx: Context, commit: str) -> None:
     for name in filter(cx.is_parked, merge.closes if merge else ()):
         if name in cx.shared.parking:
             cx.shared.parking.remove(name)
+        cx.state.closed[name] = False  # The board may show it as open until the status is written.
         finish.set_ticket_status(cx, name, "done")
         cx.emit(events.Note(name, f"The merge {commit[:7]} is back on {cx.settings.base}, so {name} is done"))
     cx.shared.reverted.remove(commit)
