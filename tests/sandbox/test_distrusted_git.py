@@ -139,7 +139,9 @@ def test_a_hooks_token_is_not_lent_but_the_user_git_is(repo):
     repo.git("config", "hooks.apitoken", "mauve1234mauve")
     repo.git("config", "hooks.allownonascii", "true")
     repo.git("config", "submodule.lib.url", url := "ssh://git@github.com/shop/lib")
+    repo.git("config", "submodule.own.url", "https://ann:p@ssword@git.example/own")
     lent = dict(LentConfig.of(Git(repo.root)).local)
+    assert lent["submodule.own.url"] == "https://git.example/own"
     assert "hooks.apitoken" not in lent and "hooks.allownonascii" in lent
     assert lent["submodule.lib.url"] == url
 

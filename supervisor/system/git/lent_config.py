@@ -18,7 +18,7 @@ LENT = re.compile(
     r"|(alias|apply|diff|filter|hooks?|i18n|merge|protocol|pull|rebase|rerere)\..*|submodule\.active"
 )
 FORMAT = ("extensions.objectformat", "extensions.partialclone")
-CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/@\s]*@")
+CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/\s]*@")
 # Without the user's ssh keys, what is public on these can still be had.
 FORGES = ("github.com", "gitlab.com", "bitbucket.org", "codeberg.org")
 OVER_HTTPS = [
