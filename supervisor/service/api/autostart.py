@@ -72,6 +72,16 @@ def is_listening(path: Path) -> bool:
         return probe.connect_ex(str(path)) in (0, errno.EAGAIN)
 
 
+def is_kept(project: Project) -> bool:
+    """Whether a keeper holds the lock, so that a supervisor that does not answer is on its way."""
+    try:
+        with project.lock.open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
 def _holder(project: Project) -> str:
     try:
         return project.lock.read_text(errors="replace")

@@ -63,6 +63,8 @@ class Reloader:
         """Reads everything again, or refuses and keeps the last good reading."""
         async with self._reading:
             earlier, snapshot = self.snapshot, await self._take(also, environment, self._ledger)
+            if snapshot.tip:  # An agent may merge it before any job has seen it.
+                await blocking(snapshot.base.note_tip, snapshot.tip)
             masked = await blocking(self._mask, snapshot, earlier)
             self._asked_about.note(also, snapshot.world.board, time.monotonic())
             same = earlier and masked is self.masked_world and earlier.config is snapshot.config

@@ -43,16 +43,17 @@ def _answer_from_state(project: Project, call: str, arguments: dict[str, Any]) -
         state = store.load()
         wanted = wanted_by(state) | named_in(state, arguments)
         if call in ("status", "epics"):
+            from ..api.autostart import is_kept
             from .epic_status import EpicStatus
 
             note_reopened(
                 cx := Context(state, _world_for_status(project, state, wanted), time.time()), fresh=True
             )
             if call == "epics":
-                return EpicStatus().epics(cx, supervised=False)
+                return EpicStatus().epics(cx, supervised=is_kept(project))
             _apply_unrecorded(project, cx)
             return {
-                **EpicStatus().status(cx, arguments.get("epic"), supervised=False),
+                **EpicStatus().status(cx, arguments.get("epic"), supervised=is_kept(project)),
                 "seq": store.last_seq(),
             }
 
