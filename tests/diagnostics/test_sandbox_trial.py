@@ -1,5 +1,6 @@
 """What fails only in the sandbox is named, with settings that work when pasted."""
 
+import asyncio
 import json
 import os
 import signal
@@ -14,6 +15,7 @@ from tests.support.repo import BIN
 from tests.support.waiting import until
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.diagnostics import grants, sandbox_trial
+from wavedeck.supervisor.service.diagnostics.base_gates import in_foreground
 from wavedeck.supervisor.service.project.config import Config
 from wavedeck.supervisor.service.project.paths import Project
 
@@ -144,3 +146,12 @@ def test_an_interrupted_trial_and_one_that_is_put_down_leave_nothing(repo):
         assert run.wait(20)
     assert_tidy(repo)
     assert repo.status()["run"] is None
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM])
+def test_a_trial_leaves_the_callers_signal_handlers(number):
+    earlier = signal.signal(number, print)
+    try:
+        assert in_foreground(asyncio.sleep(0, "tried")) == "tried" and signal.getsignal(number) is print
+    finally:
+        signal.signal(number, earlier)

@@ -3,6 +3,8 @@
 import os
 import signal
 import subprocess
+import time
+from itertools import pairwise
 
 import pytest
 
@@ -167,6 +169,32 @@ def test_a_refused_key_goes_to_the_operator_with_no_restart(agent, repo, model):
     repo.detach("--auto")
     assert "attach" in needs(repo, "login")["command"]
     assert repo.events("restart") == []
+
+
+def test_a_usage_limit_is_probed_long_before_its_end(repo, model):
+    hour = 20
+    shorten = f"""import sys
+if "wavedeck.supervisor.service.daemon.keeper" in sys.orig_argv:
+    from wavedeck.supervisor.engine.agent import allowances
+    allowances.PROBE_AFTER = {hour}
+"""
+    site = repo.write("../site/sitecustomize.py", shorten)
+    repo.env["PYTHONPATH"] = str(site.parent)
+    set_up(repo, {"T-1": []}, 'use = "claude"')
+    asked = []
+    limit = [
+        lambda: asked.append(time.time()),
+        Refuse(429, "Usage limit reached. Try again in 5 hours.", True),
+    ]
+    model.script(
+        cue("T-1"), *limit, *limit, lambda: asked.append(time.time()), Write("T-1.out", "made\n"), Report()
+    )
+    repo.detach("--auto")
+    until(lambda: "the usage limit of claude, until" in (repo.row("T-1")["reason"] or ""), PATIENCE)
+    until(lambda: "T-1.out" in files_on_main(repo), 2 * PATIENCE)
+    assert all(later - earlier >= hour for earlier, later in pairwise(asked))
+    assert "No longer waiting for the usage limit" in repo.wavedeck("events").stdout
+    assert not repo.events("need") and not repo.events("restart")
 
 
 def test_a_command_that_codex_asks_about_is_approved_by_rule(repo, model):

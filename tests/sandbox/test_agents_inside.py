@@ -57,6 +57,15 @@ def inside(user, script, profile=None, ticket="T-1"):
     return executor.run(["sh", "-c", script], user.home, env=user.env, input=b"", timeout=30).text
 
 
+def test_claudes_rm_takes_nothing_whole_that_must_stay(user):
+    script = """. "$CLAUDE_ENV_FILE"; mkdir -p kept build/a /tmp/a; ln -s ~ link; touch .claude-login/token
+    for slip in '$D/*' './$D/*' '~/$D' 'link/' 'kept .claude-login'; do
+        sh -c "rm -rf $slip" 2>&1 | grep -c empty
+    done
+    D=build; rm -rf $D/* /tmp/a link && ls -d kept .claude-login/* build/* /tmp/a link 2>/dev/null"""
+    assert inside(user, script, PROFILES["claude"]).split() == [*"11111", ".claude-login/token", "kept"]
+
+
 @pytest.mark.parametrize("role", ["ticket", "fixer", "reviewer"])
 @pytest.mark.parametrize("agent", [name for name in AGENTS if name != "aider"])
 def test_prompts_are_off_only_in_a_sandbox(agent, role):
