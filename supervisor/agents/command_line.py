@@ -6,14 +6,14 @@ import shlex
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
 from ..errors import Refusal
 from .allowlist import DENIED, Exact, WithOptions, simple_patterns
-from .profile import Profile
+from .profile import PLACEHOLDER, Profile
 from .reading_commands import reading_regexes
 from .report import done_example
 from .screen.keystrokes import safe_message
@@ -21,7 +21,6 @@ from .screen.keystrokes import safe_message
 PROMPT_FILE, MESSAGE_FILE, REPORT_FILE, HOOKS_FILE = "prompt.md", "message.md", "report.json", "hooks.jsonl"
 READS_GIT = ("status", "diff", "log", "show", "blame", "ls-files", "rev-parse", "merge-base")
 WRITES_GIT = ("add", "commit", "rm", "mv")
-PLACEHOLDER = re.compile(r"\{(prompt|prompt_file)\}")
 REPORT_MARK = "WAVEDECK-REPORT"
 IN_SANDBOX = (
     "\n\nYou are in a sandbox: install and run whatever you need (there is no sudo), but you cannot push. "
@@ -65,9 +64,10 @@ def plan_launch(
     )
     # A command that places the prompt itself is taken to be the whole command line.
     whole = any(map(PLACEHOLDER.search, profile.command))
-    resuming = bool(conversation and profile.resume and not whole)
+    speaks_acp = profile.protocol == "acp"
+    resuming = bool(conversation and (profile.resume or speaks_acp) and not whole)
     if not resuming:
-        named = profile.resume and not whole and not profile.conversation_from_hooks
+        named = profile.resume and not (whole or speaks_acp or profile.conversation_from_hooks)
         conversation = str(uuid.uuid4()) if named else None
     values = {
         "prompt": told.rstrip() if profile.interactive else argument,
@@ -103,13 +103,15 @@ def plan_launch(
         ]
         argv += [word for text in templates if (word := fill_template(profile, text, values)) or not text]
     env = {name: fill_template(profile, template, values) for name, template in profile.env.items()}
+    if speaks_acp:  # Such a program may take an empty variable for a choice.
+        env = {name: value for name, value in env.items() if value or not profile.env[name]}
     files = {exchange / name: fill_template(profile, text, values) for name, text in profile.files.items()}
     return LaunchPlan(
         argv,
         {"WAVEDECK_HOOKS": str(exchange / HOOKS_FILE), **env},
         {**files, prompt_file: prompt},
         conversation,
-        paste=told if profile.interactive and not whole and not as_argument else "",
+        paste=told if profile.interactive and not (whole or as_argument or speaks_acp) else "",
     )
 
 
@@ -121,9 +123,29 @@ def check_model(profile: Profile, model: str | None) -> None:
     cannot = f"The agent {profile.name} cannot be given the model {model}"
     if any(map(PLACEHOLDER.search, profile.command)):
         raise Refusal(f"{cannot}: its `command` is the whole command line. Name the model there instead.")
-    if not profile.model_arguments:
+    if not profile.model_arguments and profile.protocol != "acp":
         flag = 'model_arguments = ["--model", "{{ model }}"]'
         raise Refusal(f"{cannot}: no flag is known for that. Set {flag} under [agents.{profile.name}].")
+
+
+def takes_model(profile: Profile) -> bool:
+    """Whether a chosen model reaches it as it starts."""
+    return bool(profile.model_arguments) or any("{{ model" in text for text in profile.env.values())
+
+
+def check_asking(profile: Profile) -> None:
+    """For an agent that is to run outside a sandbox."""
+    named = {re.sub(r"(?<=.)(?:@|==).*", "", PurePath(word).name) for word in profile.command}
+    if (
+        profile.protocol == "acp"
+        and profile.acp.unasked_commands == "stop"
+        and named & {*profile.acp.never_ask}
+    ):
+        raise Refusal(
+            f"{profile.name} runs every command without asking, and would not be in a sandbox. "
+            'Set use = true under [sandbox], or if you accept that, unasked_commands = "allow" '
+            f"under [agents.{profile.name}.acp]."
+        )
 
 
 def _staging_folders(folder: Path, git_dir: Path) -> list[str]:
@@ -144,6 +166,8 @@ def allowed_commands(role: str, allowed: Sequence[str], wavedeck: str) -> list[s
 
 def message_for(profile: Profile, text: str, file: Path) -> str:
     """What to paste: `text` if the input box can take it, or else a pointer to `file`, which holds it."""
+    if profile.protocol == "acp":
+        return f"Message: {text}" if text.lstrip().startswith(("/", "!")) else text  # Or it is a command.
     # A terminal that does the line editing itself cuts a line short, on macOS at 1024 bytes.
     longest = profile.longest_message if profile.multiline else min(profile.longest_message, 1000)
     too_long = len(text.encode(errors="replace")) > longest

@@ -4,12 +4,12 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 # What it was told, what it said, a tool that it used, or what its pane showed.
 Voice = Literal["told", "said", "tool", "screen"]
 Utterance = tuple[Voice, str]
-LogFormat = Literal["", "claude", "codex"]
+LogFormat = Literal["", "claude", "codex", "acp"]
 
 TOOL_SUBJECTS = ("command", "cmd", "file_path", "path", "pattern", "url", "description")
 FAULTS = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
@@ -59,10 +59,16 @@ def _codex(record: Any) -> Iterator[Utterance]:
             yield _tool(item["name"], item["input"])
 
 
+def _acp(record: Any) -> Iterator[Utterance]:
+    """What wavedeck's own client has written."""
+    if record["voice"] in get_args(Voice):
+        yield record["voice"], record["text"]
+
+
 def _tool(name: str, given: object) -> Utterance:
     if isinstance(given, dict):
         given = next((given[key] for key in TOOL_SUBJECTS if key in given), "")
     return "tool", f"{name} {' '.join(map(str, given)) if isinstance(given, list) else given}"
 
 
-READERS: dict[str, Callable[[Any], Iterator[Utterance]]] = {"claude": _claude, "codex": _codex}
+READERS: dict[str, Callable[[Any], Iterator[Utterance]]] = {"claude": _claude, "codex": _codex, "acp": _acp}

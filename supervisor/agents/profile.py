@@ -26,6 +26,7 @@ ROOT = "generic"
 LEADING_FLAGS = re.compile(r"\(\?([aimsx]+)\)")
 NEVER = r"\A(?!)"
 MAX_LIKES = 32
+PLACEHOLDER = re.compile(r"\{(prompt|prompt_file)\}")
 
 
 def _compiled(template: str) -> BeforeValidator:
@@ -159,9 +160,26 @@ class SandboxRules(Vendor):
         return self
 
 
+TokenCounts = Literal["", "turn", "last-request", "process", "session"]
+
+
+class AcpRules(Section):
+    auth_method: str
+    mode: str
+    options: dict[str, str]
+    unasked_commands: Literal["stop", "allow"]
+    never_ask: Strings
+    tools: dict[str, Literal["read", "search", "edit", "delete", "move", "execute", "think", "other"]]
+    guarded: Strings
+    failed: Pattern
+    retrying: Pattern
+    token_counts: TokenCounts
+
+
 class Profile(Section):
     name: str
     command: Annotated[list[str], OneOrMany]
+    protocol: Literal["terminal", "acp"]
     interactive: bool
     tried_on: str
     version_arguments: list[str]
@@ -188,12 +206,23 @@ class Profile(Section):
     screen: ScreenRules
     dialog: DialogRules
     keys: KeyRules
+    acp: AcpRules
     _fallback: "Profile | None" = PrivateAttr(None)
 
     @property
     def fallback(self) -> "Profile | None":
         """This profile with the generic rules for a screen, if it has rules of its own."""
         return self._fallback
+
+    @model_validator(mode="after")
+    def _can_speak_its_protocol(self) -> "Profile":
+        takes_prompt = self.prompt_arguments or any(map(PLACEHOLDER.search, self.command))
+        if self.protocol == "acp" and (takes_prompt or not self.interactive):
+            raise ValueError(
+                'with protocol = "acp" the prompt goes by the protocol, so leave out {prompt}, '
+                "{prompt_file}, prompt_arguments, interactive = false, and any `like` that brings them"
+            )
+        return self
 
     @property
     def program(self) -> str:

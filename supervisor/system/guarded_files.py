@@ -63,6 +63,17 @@ def write_below(top: Path, path: Path, content: bytes, mode: int = 0o666) -> Non
                 os.unlink(draft, dir_fd=folder)
 
 
+def append_below(top: Path, path: Path, content: bytes) -> None:
+    """In one write, so that it is not mixed with another's."""
+    with folder_below(top, path.parent.relative_to(top), make=True) as folder:
+        file = os.open(path.name, os.O_WRONLY | os.O_APPEND | os.O_CREAT | NO_LINK, 0o666, dir_fd=folder)
+        try:
+            if stat.S_ISREG(os.fstat(file).st_mode):
+                os.write(file, content)
+        finally:
+            os.close(file)
+
+
 def remove_below(top: Path, path: Path) -> None:
     with contextlib.suppress(OSError), folder_below(top, path.parent.relative_to(top)) as folder:
         try:

@@ -22,7 +22,7 @@ from wavedeck.supervisor.engine.agent_jobs import (
 )
 from wavedeck.supervisor.engine.job_base import Checkout
 from wavedeck.supervisor.service.project.paths import Project
-from wavedeck.supervisor.service.runners.terminal.runner import TerminalRunner
+from wavedeck.supervisor.service.runners.acp.acp_runner import AcpRunner
 from wavedeck.supervisor.settings import Settings
 from wavedeck.supervisor.system.executor import LocalExecutor
 from wavedeck.supervisor.system.tmux import panes
@@ -37,7 +37,7 @@ class Rig:
         self.project.make_private_folders()
         self.executor = LocalExecutor(self.project.tag)
         self.told, self.watched, self.numbers = [], {}, itertools.count(1)
-        self.runner = TerminalRunner(self.project, self.executor, self.told.append)
+        self.runner = AcpRunner(self.project, self.executor, self.told.append)
         self.configure()
 
     def configure(self, agent=FAKE, settings=""):
@@ -79,7 +79,7 @@ class Rig:
         """Puts a new runner in the place of this one."""
         await self.runner.close(kill=False)
         self.told = []
-        self.runner = TerminalRunner(self.project, self.executor, self.told.append)
+        self.runner = AcpRunner(self.project, self.executor, self.told.append)
         self.runner.configure(self.settings, self.profiles, self.env)
         if follow:
             self.runner.follow(list(self.watched.values()))

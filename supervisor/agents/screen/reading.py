@@ -263,7 +263,7 @@ def _with_box(profile: Profile, screen: Screen, text: str, box: re.Match[str]) -
     elif (framed or unframed) and rules.busy_status.search(last + footer):
         reading = _busy(rules, last + footer, "screen.busy_status")
     else:
-        reading = Reading("idle", "screen.box", question=_question(rules, tail))
+        reading = Reading("idle", "screen.box", question=last_question(rules, tail))
     reading.box, reading.draft, reading.transcript = True, draft, tail
     return reading
 
@@ -343,17 +343,17 @@ def _fault(rules: ScreenRules, message: str, rule: str) -> Reading:
     detail = _words(message)
     cause = FILE_NAME.sub("", detail)
     if rules.unpaid.search(cause):
-        return Reading("limited", f"{rule}, screen.unpaid", _for_a_person(detail), detail=detail)
+        return Reading("limited", f"{rule}, screen.unpaid", login_dialog(detail), detail=detail)
     if rules.limit.search(cause):
         return Reading("limited", f"{rule}, screen.limit", detail=detail)
     if rules.login.search(cause):
-        return Reading("error", f"{rule}, screen.login", _for_a_person(detail), detail=detail)
+        return Reading("error", f"{rule}, screen.login", login_dialog(detail), detail=detail)
     if rules.outage.search(cause):
         return Reading("error", f"{rule}, screen.outage", detail=detail, outage=True)
     return Reading("error", rule, detail=detail)
 
 
-def _for_a_person(detail: str) -> Dialog:
+def login_dialog(detail: str) -> Dialog:
     steady = RETRY_COUNTS.sub("", detail)[:DETAIL].strip(" ·")
     return Dialog("login", steady, (), fingerprint(steady))
 
@@ -369,7 +369,7 @@ def _prompt(profile: Profile, form: Form, rule: str) -> Reading:
     return Reading("prompt", rule, form.dialog, form, routine=bool(profile.dialog.routine.search(whole)))
 
 
-def _question(rules: ScreenRules, tail: str) -> str:
+def last_question(rules: ScreenRules, tail: str) -> str:
     ending = rules.turn_end.sub("", tail[-1200:]).rstrip()
     choices = found[0] if (found := LIST_AT_END.search(ending)) else ""
     paragraph = ending.removesuffix(choices).rpartition("\n\n")[2]

@@ -29,9 +29,9 @@ from ..project.environment import Environment
 from ..project.known_repositories import remember_repository
 from ..project.paths import Project
 from ..queries.query_handlers import QueryHandlers
+from ..runners.acp.acp_runner import AcpRunner
 from ..runners.agent_runner import AgentRunner
 from ..runners.metering.meters import Meters
-from ..runners.terminal.runner import TerminalRunner
 from ..storage.snapshot import Snapshot
 from ..storage.store import Store
 from .driver import Driver
@@ -61,7 +61,7 @@ class Supervisor:
             store, self._run_job, lambda told: self.jobs.secrets.mask_texts(told), self._on_stored
         )
         self.executor = LocalExecutor(project.tag, project.state)
-        self.runner: AgentRunner = TerminalRunner(
+        self.runner: AgentRunner = AcpRunner(
             project, self.executor, self.driver.tell, lambda text: self.jobs.secrets.mask(text)
         )
         self.jobs = JobContext(project, self.executor, self.runner, self.driver.tell)

@@ -4,8 +4,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Literal
 
-from ...agents.command_line import PLACEHOLDER
-from ...agents.profile import Profile
+from ...agents.profile import PLACEHOLDER, Profile
 from ...system.versions import Version, dotted, parse_version, program_says
 from ..project.paths import Project
 from ..runners.profile_fit import installed_version, recorded_misfit, unlisted_options

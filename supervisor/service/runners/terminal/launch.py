@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sysconfig
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,6 +40,7 @@ class LaunchRecord(BaseModel):
     command: str = ""
     conversation: str | None = None
     interactive: bool = True
+    protocol: str = "terminal"
     confined: bool = False
     began: float = 0  # By the clock of the files in its worktree.
     began_monotonic: float = 0
@@ -52,7 +53,14 @@ def group_of(launch: LaunchId) -> str:
     return f"{launch.role} {launch.ticket}"
 
 
-async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRecord]:
+PaneCommand = tuple[list[str], dict[str, str]]
+Front = Callable[[Resources, Launch, LaunchRecord, list[str], dict[str, str]], PaneCommand]
+
+
+async def start_pane(
+    resources: Resources, job: Launch, front: Front | None = None
+) -> tuple[Pane, LaunchRecord]:
+    """`front` may put a program of ours in front of the agent and its sandbox."""
     launch, exchange = job.launch, Exchange(resources.project.root, job.launch)
     if (profile := resources.profiles.get(launch.agent)) is None:
         raise Refusal(
@@ -84,6 +92,7 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
         command=shlex.join("<prompt>" if ending in word else word for word in argv),
         conversation=plan.conversation,
         interactive=profile.interactive,
+        protocol=profile.protocol,
         confined=confined,
         began=exchange.prompt.stat().st_mtime,
         began_monotonic=time.monotonic(),
@@ -109,6 +118,8 @@ async def start_pane(resources: Resources, job: Launch) -> tuple[Pane, LaunchRec
     executor = await blocking(worktree.sandbox.executor, access)
     assert isinstance(executor, ConfinedExecutor) or not confined
     argv, env = await blocking(executor.command, argv, exchange.worktree, env)
+    if front:
+        argv, env = front(resources, job, record, argv, env)
     pane = await panes.create(
         resources.server,
         argv,

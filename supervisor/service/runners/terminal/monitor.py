@@ -87,6 +87,12 @@ class Monitor:
         status = self.signals.status
         return bool(status and status.state == "blocked" and not self.signals.settled)
 
+    @property
+    def program_pid(self) -> int:
+        """The process under which the agent's tools run."""
+        assert self.pane
+        return self.pane.pid
+
     async def look(self) -> bool:
         """Reads the screen. False if the pane is dead or missing."""
         assert self.pane
@@ -269,7 +275,7 @@ class Monitor:
         assert self.pane
         began, executor = self.resources.clock(), self.resources.executor
         works = await activity.tools_work(
-            executor, self.pane.pid, span, animated=False, share=activity.JOB_AT_WORK
+            executor, self.program_pid, span, animated=False, share=activity.JOB_AT_WORK
         )
         if works:
             self._job_seconds += self.resources.clock() - (self._job_seen if self._job_works else began)
@@ -293,7 +299,9 @@ class Monitor:
     async def _probe(self, span: float, animated: bool) -> None:
         """Looks for activity. A tool at work excuses the agent for `step_timeout` at most."""
         assert self.pane
-        computing = await activity.tools_work(self.resources.executor, self.pane.pid, span, animated=animated)
+        computing = await activity.tools_work(
+            self.resources.executor, self.program_pid, span, animated=animated
+        )
         edited = await self._check_worktree()
         now, watch = self.resources.clock(), self.resources.settings.watch
         if edited or self._excused_since is None:

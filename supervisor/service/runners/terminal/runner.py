@@ -208,11 +208,15 @@ class TerminalRunner:
         if found or monitor.exchange.folder.exists():  # Something has run here before.
             await self._clear(launch, math.inf)
         await blocking(self._scribe.begin, job)
-        self._monitors[launch.number] = monitor = Monitor(
-            self.resources, *await start_pane(self.resources, job)
-        )
+        self._monitors[launch.number] = monitor = self._new_monitor(*await self._start(job))
         self._match_wanted()
         return monitor
+
+    async def _start(self, job: Launch) -> tuple[Pane, LaunchRecord]:
+        return await start_pane(self.resources, job)
+
+    def _new_monitor(self, pane: Pane, record: LaunchRecord) -> Monitor:
+        return Monitor(self.resources, pane, record)
 
     async def _monitor(self, launch: LaunchId) -> Monitor:
         return self._monitors.get(launch.number) or self._adopt(launch, await self._our_panes(launch))
@@ -225,7 +229,7 @@ class TerminalRunner:
                 and record.launch == launch
                 and launch.number not in self._monitors
             ):
-                self._monitors[launch.number] = Monitor(self.resources, pane, record)
+                self._monitors[launch.number] = self._new_monitor(pane, record)
         return self._monitors.get(launch.number) or Monitor(self.resources, None, LaunchRecord(launch=launch))
 
     async def _adopt_wanted(self) -> None:

@@ -60,7 +60,7 @@ class Scribe:
             launch=launch,
             step=job.step,
             began=time.time(),
-            format=profile.conversation_log,
+            format="acp" if profile.protocol == "acp" else profile.conversation_log,
             chat=profile.transcript,
             chat_start=chat.st_size if chat else 0,
             places=own_folders(place, profile.name, self._resources.env, confined=job.settings.confined),

@@ -1,0 +1,1 @@
+"""Agents that speak the Agent Client Protocol, through a client that runs in their pane."""

@@ -1,0 +1,70 @@
+"""The `AgentRunner` that speaks ACP. Panes are the terminal runner's business, and so is any other agent."""
+
+import asyncio
+import contextlib
+
+from ....engine.agent_jobs import Answer, Answered, Deliver, Delivered, Launch, LaunchId
+from ....errors import Refusal
+from ....system.tmux.panes import Pane
+from ....system.tmux.syntax import LinkLost
+from ..terminal.launch import LaunchRecord, group_of, start_pane
+from ..terminal.monitor import Monitor
+from ..terminal.runner import TerminalRunner
+from .acp_monitor import AcpMonitor, NoClient
+from .client_command import socket_of, with_client
+from .wire import FINISHES_WITHIN, ClientOrder, why_not_free
+
+
+class AcpRunner(TerminalRunner):
+    async def deliver(self, job: Deliver) -> Delivered:
+        try:
+            monitor = await self._monitor(job.launch)
+        except LinkLost as cause:
+            return Delivered("later", str(cause))
+        if not isinstance(monitor, AcpMonitor):
+            return await super().deliver(job)
+        try:
+            # Writing a prompt discards the report, so it is not done for one that was taken before a crash.
+            if (state := (await monitor.order(ClientOrder())).state).delivered != job.number:
+                if why := why_not_free(state):
+                    return Delivered("later", why)
+                text = self._write(monitor, job.message)
+                if why := (
+                    await monitor.order(ClientOrder(do="deliver", number=job.number, text=text))
+                ).refused:
+                    return Delivered("later", why)
+        except NoClient as cause:
+            if not (last := monitor.last_state()) or last.delivered != job.number:
+                return Delivered("later", str(cause))
+        self._tell_afresh(monitor)
+        return Delivered("sent")
+
+    async def answer(self, job: Answer) -> Answered:
+        if not isinstance(monitor := await self._monitor(job.launch), AcpMonitor):
+            return await super().answer(job)
+        reply = await monitor.order(ClientOrder(do=job.choice, fingerprint=job.fingerprint, text=job.text))
+        if reply.refused:
+            raise Refusal(reply.refused)
+        self._tell_afresh(monitor)
+        return Answered()
+
+    async def _clear(self, launch: LaunchId, up_to: float) -> None:
+        over = [
+            monitor
+            for monitor in self._monitors.values()
+            if isinstance(monitor, AcpMonitor)
+            and monitor.launch.number <= up_to
+            and group_of(monitor.launch) == group_of(launch)
+        ]
+        for monitor in over:
+            with contextlib.suppress(NoClient, TimeoutError):
+                await asyncio.wait_for(monitor.order(ClientOrder(do="finish")), FINISHES_WITHIN + 0.5)
+        await super()._clear(launch, up_to)
+        for monitor in over:
+            socket_of(self.resources.project, monitor.launch).unlink(missing_ok=True)
+
+    async def _start(self, job: Launch) -> tuple[Pane, LaunchRecord]:
+        return await start_pane(self.resources, job, with_client)
+
+    def _new_monitor(self, pane: Pane, record: LaunchRecord) -> Monitor:
+        return (AcpMonitor if record.protocol == "acp" else Monitor)(self.resources, pane, record)

@@ -1,0 +1,66 @@
+"""Puts a client in front of an agent's command. The client stays outside the sandbox, out of its reach."""
+
+import sys
+from pathlib import Path
+
+from ....agents.command_line import allowed_commands, check_asking, fill_template, takes_model
+from ....engine.agent_jobs import Launch, LaunchId
+from ...project.paths import Project
+from ...storage.kept_transcripts import transcript_folder
+from ..exchange import Exchange
+from ..terminal.launch import LaunchRecord
+from ..terminal.resources import Resources
+from .wire import SETUP, ClientSetup
+
+# The pane's variables and its folder are the agent's, and must not choose what the client imports.
+CLIENT = (sys.executable, "-EPm", f"{__package__}.pane_program")
+
+
+def socket_of(project: Project, launch: LaunchId) -> Path:
+    return project.socket.with_name(f"acp-{launch.number}")
+
+
+def last_state_file(exchange: Exchange, launch: LaunchId) -> Path:
+    return exchange.folder / f"{launch.role}-last-state.json"
+
+
+def with_client(
+    resources: Resources, job: Launch, record: LaunchRecord, argv: list[str], env: dict[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    if record.protocol != "acp":
+        return argv, env
+    launch, project = job.launch, resources.project
+    profile, exchange = resources.profiles[launch.agent], Exchange(project.root, launch)
+    rules, known = profile.acp, {"role": launch.role, "confined": record.confined, "model": job.model}
+    if not record.confined:
+        check_asking(profile)
+    watched = not record.confined and rules.unasked_commands == "stop"
+    options = {name: fill_template(profile, text, known) for name, text in rules.options.items()}
+    setup = ClientSetup(
+        agent=launch.agent,
+        folder=str(exchange.worktree),
+        socket=str(socket_of(project, launch)),
+        prompt_file=str(exchange.prompt),
+        resume_file=str(exchange.message) if record.conversation else "",
+        report_file=str(exchange.report),
+        hooks_file=str(exchange.hooks),
+        log_file=str(exchange.folder / f"{launch.role}-conversation.jsonl"),
+        last_state_file=str(last_state_file(exchange, launch)),
+        counters_file=str(transcript_folder(project, launch.ticket) / f"{launch.role}.counters"),
+        conversation=record.conversation,
+        confined=record.confined,
+        model=job.model,
+        model_is_given=takes_model(profile),
+        ping_after=resources.settings.watch.silent_after / 4,
+        allowed=allowed_commands(launch.role, resources.granted, resources.wavedeck) if watched else None,
+        auth_method=rules.auth_method,
+        mode=fill_template(profile, rules.mode, known),
+        options={name: value for name, value in options.items() if value},
+        tools={**rules.tools},
+        guarded=rules.guarded,
+        failed=rules.failed.pattern,
+        retrying=rules.retrying.pattern,
+        token_counts=rules.token_counts,
+    )
+    exchange.discard(Path(setup.last_state_file), Path(setup.log_file))
+    return [*CLIENT, *argv], {**env, SETUP: setup.model_dump_json()}

@@ -1,0 +1,82 @@
+"""What a supervisor and a client say to each other: one line of JSON each way, on the client's socket."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from ....agents.profile import TokenCounts
+from ....agents.states import Dialog
+
+SETUP = "WAVEDECK_ACP"  # The variable that holds a `ClientSetup`.
+LONGEST_LINE = 16 << 20
+FINISHES_WITHIN = 1.0  # Seconds that a turn has to end in, before its agent is ended.
+
+
+class WireModel(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class ClientSetup(WireModel):
+    """The profile's `[acp]` table explains the keys that it shares with this."""
+
+    agent: str
+    folder: str
+    socket: str = ""
+    prompt_file: str = ""  # The whole step.
+    resume_file: str = ""  # What it is told instead, if `conversation` can be resumed.
+    report_file: str = ""
+    hooks_file: str = ""
+    log_file: str = ""  # For the transcript.
+    last_state_file: str = ""
+    counters_file: str = ""
+    conversation: str | None = None
+    confined: bool = False
+    model: str | None = None
+    model_is_given: bool = False  # On its command line, or in its environment.
+    ping_after: float = 60
+    allowed: list[str] | None = None  # If given, any other command that runs unasked stops the agent.
+    auth_method: str = ""
+    mode: str = ""
+    options: dict[str, str] = {}
+    tools: dict[str, str] = {}
+    guarded: list[str] = []
+    failed: str = ""
+    retrying: str = ""
+    token_counts: TokenCounts = ""
+
+
+class ClientState(WireModel):
+    phase: Literal["starting", "working", "idle"] = "starting"
+    agent_pid: int = 0
+    conversation: str | None = None
+    dialog: Dialog | None = None
+    commands: tuple[str, ...] = ()  # All that the dialog asks to run, if there can be no doubt of it.
+    command_folder: str = ""
+    fault: str = ""  # Why the last turn failed, or why a request is being tried again.
+    needs_login: bool = False
+    retrying: bool = False
+    last_words: str = ""
+    signs_of_life: int = 0
+    progress: int = 0
+    delivered: int | None = None  # The number of the last message that it took.
+
+
+class ClientOrder(WireModel):
+    do: Literal["look", "deliver", "approve", "reject", "answer", "finish"] = "look"
+    number: int = 0
+    fingerprint: str = ""
+    text: str = ""
+
+
+class ClientReply(WireModel):
+    state: ClientState
+    refused: str = ""
+
+
+def why_not_free(state: ClientState) -> str:
+    """Empty if it can take a message."""
+    if state.dialog:
+        return "a dialog is open"
+    if state.phase == "starting":
+        return "the agent has no session"
+    return "the agent is working" if state.phase == "working" and not state.retrying else ""
