@@ -31,7 +31,7 @@ def test_the_morning_page_tells_of_each_ticket_and_then_what_to_decide(repo):
         assert told in page.partition("Needs you")[0]
     assert "No key (holds up 1)\n       wavedeck retry T-2" in page
     client.down()
-    assert "every unfinished run carries on" in repo.wavedeck("do", "Mend it", input="n\n", expect=1).stderr
+    assert "The other runs stay down" in repo.wavedeck("do", "Mend it", input="n\n", expect=1).stderr
 
     events = [
         {"type": "note", "text": "", "host": "db.example:5432"},

@@ -80,3 +80,18 @@ def test_resolving_a_conflict_leaves_the_summary_as_it_is():
     world = Clashing({"T-1": [], "T-2": []}).start().run()
     assert world.said("T-2", "conflict") and world.state.past["T-2"].summary == "Did it."
     assert world.state.past["T-2"].undone == "The docs"
+
+
+def test_a_long_account_of_what_is_undone_is_kept_whole_when_a_conflict_adds_to_it():
+    undone = "The docs, and more. " * 30
+
+    class Clashing(Simulation):
+        def conflict(self, ours, theirs):
+            return any(who == "T-2" for who, _ in ours) and any(who == "T-1" for who, _ in theirs)
+
+        def report(self, ticket, role, step):
+            return {"status": "done", "undone": "A merged test" if self.said(ticket, "conflict") else undone}
+
+    world = Clashing({"T-1": [], "T-2": []}).start().run()
+    told = [event.undone for event in world.events if (event.ticket, event.type) == ("T-2", "report")]
+    assert told[-1].startswith(undone.strip()) and told[-1].endswith("Then: A merged test")

@@ -172,6 +172,14 @@ def test_an_epic_is_neither_dropped_nor_put_first():
     assert all("is an epic" in orders.why_not(sim.context, verb, EPIC) for verb in ("drop", "queue-next"))
 
 
+def test_a_drop_promises_a_branch_only_for_work_that_is_known():
+    sim = Simulation({"A": [], "B": []}, max_agents=1).start(auto=False)
+    sim.run(until=lambda: "B" in sim.state.runs and sim.phase("A") == "ready")
+    assert "Its work stays on the branch" in sim.order("drop", "A")
+    assert "If it has done any work" in sim.order("drop", "B")
+    assert "its folder and branch were removed" in sim.run().said("B", "note")[-1]
+
+
 def test_a_dropped_fixer_is_not_followed_by_another():
     sim = Simulation({"A": []})
     sim.passes = lambda edits: False

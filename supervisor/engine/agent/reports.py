@@ -59,7 +59,7 @@ def _take(cx: Context, run: Run, session: Session, report: Report) -> None:
             added = "" if steps.says_nothing(undone) or undone in run.undone else undone
             undone = added and " Then: ".join(filter(None, (run.undone, added)))
         if undone:  # A later report replaces it only by speaking of it.
-            run.undone = "" if steps.says_nothing(undone) else events.headline(undone)
+            run.undone = "" if steps.says_nothing(undone) else undone[-2 * ACCOUNT_LIMIT :]
         cx.emit(events.ReportRead(run.id, text, said, status="done", summary=did, undone=undone))
         transitions.set_stage(cx, run, "handing-in")
 
