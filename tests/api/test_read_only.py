@@ -8,6 +8,7 @@ import pytest
 
 from wavedeck.supervisor.service.api import looks
 from wavedeck.supervisor.service.project.paths import Project
+from wavedeck.supervisor.service.queries.offline import open_client
 
 
 @pytest.mark.parametrize(
@@ -27,9 +28,10 @@ def test_an_older_supervisor_is_not_greeted_since_it_would_leave(repo, version):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         status = repo.wavedeck("--read-only", "status", "E-1")
         screen = repo.wavedeck("--read-only", "screen", "T-1", expect=1)
+        glanced = open_client(project).glance(5)  # As under --all, which could not draw an older status.
         server.shutdown()
     assert "T-1" in status.stdout and "older wavedeck" in status.stderr and "older wavedeck" in screen.stderr
-    assert set(heard) == {"version"}
+    assert set(heard) == {"version"} and "older wavedeck" in glanced["warnings"][0]
 
 
 def test_no_supervisor_is_started_and_no_look_is_kept(repo):

@@ -72,29 +72,28 @@ class Client(Calls):
             return self._stop(arguments)
         if call not in QUERIES:
             return _call(self._connect(), call, arguments)
+        return self._query(call, arguments)
+
+    def glance(self, patience: float) -> StatusView:
+        """The status of every run, as a read-only client gets it."""
+        onlooker = Client(self.project, self._offline)
+        onlooker.read_only = True
+        return cast(StatusView, onlooker._query("status", {"epic": None}, patience))
+
+    def _query(self, call: str, arguments: dict[str, Any], patience: float | None = None) -> Any:
         try:
-            connection = self._dial()
+            connection = self._dial(patience or PATIENCE)
         except OlderSupervisor as older:
             answer = self._offline(self.project, call, arguments)
             if call == "status":
-                answer["warnings"] = [
-                    f"{older} What it has stored is shown, as if stopped.",
-                    *answer["warnings"],
-                ]
+                warning = f"{older} What it has stored is shown, as if stopped."
+                answer["warnings"] = [warning, *answer["warnings"]]
             return answer
         if connection:
+            connection.settimeout(patience)
             with suppress(Disconnected):  # It was just leaving, and the store has the answer.
                 return _call(connection, call, arguments)
         return self._offline(self.project, call, arguments)
-
-    def glance(self, patience: float) -> StatusView:
-        """The status of every run. With no greeting, so that an older supervisor does not step aside."""
-        connection = socket.socket(socket.AF_UNIX)
-        connection.settimeout(patience)
-        with connection, suppress(FileNotFoundError, ConnectionError, Disconnected):
-            connection.connect(str(self.project.socket))
-            return cast(StatusView, _call(connection, "status", {"epic": None}))
-        return cast(StatusView, self._offline(self.project, "status", {}))
 
     def all_events(self, after: int) -> Iterator[EventView]:
         while page := self.events(after):
@@ -220,7 +219,7 @@ class Client(Calls):
                     f"The supervisor is wavedeck {theirs}, and this is {VERSION}. Use the newer one."
                 )
             if self.read_only:
-                raise OlderSupervisor("The supervisor is an older wavedeck, which --read-only leaves alone.")
+                raise OlderSupervisor("The supervisor is an older wavedeck, which looking leaves alone.")
             os.write(2, f"The supervisor was wavedeck {theirs}; {VERSION} takes over.\n".encode())
             await_exit(self.project)
             return self._connect()
