@@ -37,6 +37,12 @@ class LaunchPlan:
     paste: str = ""  # The prompt, if it cannot be an argument: deliver it once the input box is there.
 
 
+@dataclass(frozen=True)
+class UsageOutlet:
+    file: str  # To which the agent is to write what it spends.
+    passed_on: Mapping[str, object]  # The user's own setting, which must go on working.
+
+
 def plan_launch(
     profile: Profile,
     *,
@@ -50,6 +56,7 @@ def plan_launch(
     wavedeck: str,
     model: str | None = None,
     confined: bool = False,
+    usage: UsageOutlet | None = None,
 ) -> LaunchPlan:
     """With a `conversation`, `prompt` is what it is told on resuming, and the prompt file is left alone."""
     if not profile.command:
@@ -88,6 +95,7 @@ def plan_launch(
             and not isinstance(pattern, WithOptions)
         ],
         "denied": DENIED,
+        "usage": usage,
         "reading": reading_regexes(),
     }
     filled = {"prompt": argument, "prompt_file": str(prompt_file)}
@@ -97,14 +105,16 @@ def plan_launch(
         templates = [
             *(profile.resume if resuming else profile.start),
             *profile.arguments,
+            *(profile.usage_arguments if usage else []),
             *(profile.model_arguments if model else []),
             *(profile.reviewer if role == "reviewer" else profile.author),
             *(profile.prompt_arguments if as_argument else []),
         ]
         argv += [word for text in templates if (word := fill_template(profile, text, values)) or not text]
-    env = {name: fill_template(profile, template, values) for name, template in profile.env.items()}
+    variables = {**(profile.usage_env if usage else {}), **profile.env}
+    env = {name: fill_template(profile, template, values) for name, template in variables.items()}
     if speaks_acp:  # Such a program may take an empty variable for a choice.
-        env = {name: value for name, value in env.items() if value or not profile.env[name]}
+        env = {name: value for name, value in env.items() if value or not variables[name]}
     files = {exchange / name: fill_template(profile, text, values) for name, text in profile.files.items()}
     return LaunchPlan(
         argv,
@@ -229,6 +239,7 @@ def fill_template(profile: Profile, template: str, values: Mapping[str, object])
     environment.intercepted_binops, environment.binop_table = frozenset(("*", "**")), {}  # They can be huge.
     environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
     environment.filters["glob_literal"] = lambda path: re.sub(r"[][*?\\]", r"\\\g<0>", path)
+    environment.filters["shell"] = shlex.quote
     environment.filters["json_regex"] = _json_regex
     try:
         return environment.from_string(template).render(values)

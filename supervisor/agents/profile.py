@@ -199,7 +199,12 @@ class Profile(Section):
     env: dict[str, str]
     files: dict[Name, str]
     conversation_log: LogFormat
-    usage_source: Literal[""]
+    usage_source: Literal["", "claude", "codex", "gemini", "aider"]
+    usage_arguments: list[str]
+    usage_env: dict[str, str]
+    usage_settings: Strings
+    usage_yields_to: Strings
+    usage_passes_on: str
     transcript: Name
     last_answer: Lowest
     sandbox: SandboxRules

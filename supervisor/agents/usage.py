@@ -41,11 +41,13 @@ class ModelRequest:
     cache_write_1h_tokens: int = 0  # The part of the cache writes that lasts an hour, and costs more.
     # Within which the id is unique. Empty for the launch's own, which a resumed launch carries on.
     conversation: str = ""
+    tier: str = ""  # Of service, such as "priority" or "fast", which may have prices of its own.
 
     def __post_init__(self) -> None:
         _check_text("id", self.id, 1, MAX_ID)
         _check_text("session_id", self.conversation, 0, MAX_ID)
         _check_text("model", self.model, 0, MAX_MODEL)
+        _check_text("tier", self.tier, 0, MAX_WINDOW)
         for name in COUNTS:
             _check_number(name, getattr(self, name), MAX_TOKENS, int)
         _check_number("cache_write_1h_tokens", self.cache_write_1h_tokens, self.cache_write_tokens, int)

@@ -1,6 +1,7 @@
 """Reads and writes below a folder that a sandbox can change at any moment. No link is ever followed."""
 
 import contextlib
+import itertools
 import os
 import shutil
 import stat
@@ -9,6 +10,7 @@ from pathlib import Path, PurePath
 from typing import IO
 
 NO_LINK = os.O_NOFOLLOW | os.O_NONBLOCK  # Opening a pipe would block.
+MOST_NAMES = 10_000
 
 
 @contextlib.contextmanager
@@ -80,3 +82,26 @@ def remove_below(top: Path, path: Path) -> None:
             os.unlink(path.name, dir_fd=folder)
         except (IsADirectoryError, PermissionError):
             shutil.rmtree(path.name, ignore_errors=True, dir_fd=folder)
+
+
+def names_below(top: Path, folder: Path) -> list[str]:
+    with (
+        contextlib.suppress(OSError),
+        folder_below(top, folder.relative_to(top)) as opened,
+        os.scandir(opened) as entries,
+    ):
+        return [entry.name for entry in itertools.islice(entries, MOST_NAMES)]
+    return []
+
+
+def empty_below(top: Path, path: Path, size: int) -> bool:
+    """Empties a file that is being appended to, if it is still of this size."""
+    with contextlib.suppress(OSError), folder_below(top, path.parent.relative_to(top)) as folder:
+        file = os.open(path.name, os.O_WRONLY | NO_LINK, dir_fd=folder)
+        try:
+            if os.fstat(file).st_size == size:
+                os.ftruncate(file, 0)
+                return True
+        finally:
+            os.close(file)
+    return False

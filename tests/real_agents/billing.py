@@ -33,6 +33,7 @@ class Charge:
     hour_write: int
     answer: int
     reasoning: int
+    priority: bool
 
     @property
     def prompt(self):
@@ -46,7 +47,8 @@ class Charge:
     def dollars(self):
         rates = RATES[max((name for name in RATES if self.model.startswith(name)), key=len)]
         counts = (self.fresh, self.output, self.cache_read, self.cache_write, self.hour_write)
-        return sum(count * rate for count, rate in zip(counts, rates, strict=True)) / 1e6
+        listed = sum(count * rate for count, rate in zip(counts, rates, strict=True)) / 1e6
+        return listed * (2 if self.priority else 1)
 
 
 class Bill:
@@ -66,7 +68,8 @@ class Bill:
             written, for_an_hour = (share(0.05, 0.15) * (n < dialect.CACHE_WRITES) for n in range(2))
             fresh = share(0.98, 1.02) - read - written - for_an_hour
             outputs = share(0.01, 0.04), share(0.01, 0.04)
-            charge = Charge(kind, cue, dialect.model, fresh, read, written, for_an_hour, *outputs)
+            priority = dialect.body.get("service_tier") == "priority"  # Codex asks for it unless told not to.
+            charge = Charge(kind, cue, dialect.model, fresh, read, written, for_an_hour, *outputs, priority)
             self.charges.append(charge)
             return charge
 

@@ -6,7 +6,10 @@ import time
 import uuid
 from dataclasses import dataclass, field
 
+from .billing import USUAL_CONTEXT
+
 AIDER_MODEL = "for-aider"
+SLOW_BLOCK = 0.5  # Seconds, so that a block of a large answer is logged before its usage is final.
 
 
 @dataclass
@@ -127,9 +130,14 @@ class Anthropic(Dialect):
         opening = self._message([])
         opening["usage"]["output_tokens"] = 1
         yield {"type": "message_start", "message": opening}
-        yield {"type": "content_block_start", "index": 0, "content_block": block}
-        yield {"type": "content_block_delta", "index": 0, "delta": delta}
-        yield {"type": "content_block_stop", "index": 0}
+        blocks = [(block, delta)]
+        if self.charge.prompt > 2 * USUAL_CONTEXT:
+            blocks.insert(0, ({"type": "text", "text": ""}, {"type": "text_delta", "text": "Let me see."}))
+        for index, (block, delta) in enumerate(blocks):
+            time.sleep(index * SLOW_BLOCK)
+            yield {"type": "content_block_start", "index": index, "content_block": block}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
         yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": self.charge.output}}
         yield {"type": "message_stop"}
 

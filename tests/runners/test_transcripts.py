@@ -27,7 +27,7 @@ def begun(repo, agent, confined=False):
     )
     repo.write(".worktrees/T-1/file", "")
     (exchange := Exchange(repo.root, launch)).write(exchange.folder / "chat.md", "An earlier launch\n")
-    place = SimpleNamespace(place=SimpleNamespace(private=repo.home / "private"))
+    place = SimpleNamespace(place=SimpleNamespace(path=exchange.worktree, private=repo.home / "private"))
     profiles, env = load_profiles({}, repo.home), {"HOME": str(repo.home / "me")}
     scribe = Scribe(
         SimpleNamespace(project=project, profiles=profiles, env=env, worktree=lambda *_: place), str

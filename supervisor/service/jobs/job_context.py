@@ -61,13 +61,13 @@ class JobContext:
     # Set before any job runs, and replaced as things change.
     tickets: Tickets
     environment: Environment
-    meters: Meters | None = None
     _settings = JobSettings()
 
     def __init__(
         self, project: Project, executor: LocalExecutor, runner: AgentRunner, tell: Callable[[Input], None]
     ) -> None:
         self.project, self.executor, self.runner = project, executor, runner
+        self.meters: Meters | None = None
         self.secrets = Secrets()
         self.last_fetch = LastFetch()
         self.tracker_lock = threading.Lock()

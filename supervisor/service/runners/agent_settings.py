@@ -10,7 +10,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from ...agents.profile import Profile, Vendor
+from ...agents.profile import Profile, SandboxRules, Vendor
 from ...errors import Refusal
 from ...settings import overlay
 from ...system.git.command import Git
@@ -57,15 +57,24 @@ def table_text(name: str, table: Mapping[str, Any]) -> str:
     return json.dumps(table, ensure_ascii=False, indent=2, default=str)  # It is YAML too.
 
 
-def _leaves(value: object, name: str = "") -> Iterator[tuple[str, str]]:
+def leaves(value: object, name: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _leaves(inner, f"{name}.{key}".removeprefix("."))
+            yield from leaves(inner, f"{name}.{key}".removeprefix("."))
     elif isinstance(value, list):
         for inner in value:
-            yield from _leaves(inner, name)
+            yield from leaves(inner, name)
     elif value is not None:
         yield name, str(value)
+
+
+def users_file(rules: SandboxRules, env: Mapping[str, str], name: str) -> Path:
+    """Where the user keeps it, which a variable may have moved."""
+    for folder, moved in rules.folders.items():
+        place = Template(moved).safe_substitute(env)
+        if Path(name).is_relative_to(folder) and os.path.isabs(place) and "$" not in place:
+            return place / Path(name).relative_to(folder)
+    return home_of(env) / name
 
 
 class AgentSetup:
@@ -93,7 +102,7 @@ class AgentSetup:
 
         texts = (FilesRead().text(self._source(name)) for name in self.rules.env_files)
         given = dict(pair for text in texts for pair in DOTENV.findall(text)) | dict(env)
-        written = [leaf for table in self.tables.values() for leaf in _leaves(table)]
+        written = [leaf for table in self.tables.values() for leaf in leaves(table)]
         options = re.findall(
             r"(?:^| )(?:--)?(\w[\w.-]*)[= ]\"?([^-\s\"][^\s\"]*)", " ".join(profile.command[1:])
         )
@@ -156,12 +165,7 @@ class AgentSetup:
         return [path for path in files if shutil.which(path.name, path=self._env.get("PATH")) != str(path)]
 
     def _source(self, name: str) -> Path:
-        """Where the user keeps it, which a variable may have moved."""
-        for folder, moved in self.rules.folders.items():
-            place = Template(moved).safe_substitute(self._env)
-            if Path(name).is_relative_to(folder) and os.path.isabs(place) and "$" not in place:
-                return place / Path(name).relative_to(folder)
-        return self.home / name
+        return users_file(self.rules, self._env, name)
 
     def _take(self, name: str, path: Path) -> None:
         if path.is_dir():

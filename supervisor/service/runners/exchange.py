@@ -20,7 +20,8 @@ HOOK_BACKLOG = 16 << 20  # Of more than this, only the newest is read.
 
 class Exchange:
     def __init__(self, root: Path, launch: LaunchId) -> None:
-        self.worktree = locate(root, launch.folder).path
+        self.place = locate(root, launch.folder)
+        self.worktree = self.place.path
         self.folder = self.worktree / EXCHANGE
         self.prompt = self.folder / PROMPT_FILE
         self.message = self.folder / MESSAGE_FILE

@@ -1,19 +1,20 @@
 """Follows the files that a launch appends to. All of it blocks, and any of them may be forged."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 from ....agents.hooks import MAX_HOOK_BYTES, MAX_LINE_BYTES
 from ....agents.profile import Profile
-from ....system.guarded_files import open_below
+from ....system.guarded_files import empty_below, names_below, open_below, read_below
 from ...storage.usage_ledger import MeteredLaunch
 from ..exchange import Exchange
 
 BYTES_AT_ONCE = 256 << 10
-MAX_TAILS = 256
+MAX_TAILS = 1024
+FOLDER_DEPTH, MOST_FOLDERS = 3, 64
 
 
 class Tail:
@@ -25,7 +26,7 @@ class Tail:
         self.left = most  # Bytes, after which it reads no more.
         self._top, self._path = top, path
         self._file: IO[bytes] | None = None
-        self._offset = 0
+        self.offset = 0
         self._torn: bytes | None = b""  # None within a line that is being skipped.
 
     def read(self) -> bytes:
@@ -35,19 +36,24 @@ class Tail:
         if not self._file or self.left <= 0:
             return b""
         held = os.fstat(self._file.fileno())
-        if held.st_size < self._offset:
-            self._offset, self._torn = 0, b""
+        if held.st_size < self.offset:
+            self.offset, self._torn = 0, b""
         added = b""
-        if held.st_size > self._offset:
-            added = os.pread(self._file.fileno(), BYTES_AT_ONCE, self._offset)
-        self._offset, self.left = self._offset + len(added), self.left - len(added)
-        self.behind = self._offset < held.st_size
+        if held.st_size > self.offset:
+            added = os.pread(self._file.fileno(), BYTES_AT_ONCE, self.offset)
+        self.offset, self.left = self.offset + len(added), self.left - len(added)
+        self.behind = self.offset < held.st_size
         if not (added or self._is_at_path(held)):
             self.close()
-            self._offset, self.behind = 0, True
+            self.offset, self.behind = 0, True
             return b"\n"  # Ends its last line.
         self.behind |= self.ending and not self._is_at_path(held)
         return added
+
+    def empty_if_read(self) -> None:
+        """Only what is appended between two system calls could be lost."""
+        if empty_below(self._top, self._path, self.offset):
+            self.offset = 0
 
     def _is_at_path(self, held: os.stat_result) -> bool:
         with suppress(OSError):
@@ -110,6 +116,20 @@ class LaunchFiles:
                 self._tails[key] = Tail(*found)
                 self._tails[key].ending = self.hooks.ending
         return self._tails.get(key)
+
+    def start_of(self, seen: Path, most: int) -> bytes:
+        found = self.find(seen)
+        return read_below(*found, most) if found and found[0] != found[1] else b""
+
+    def names_in(self, seen: Path) -> list[str]:
+        return names_below(*found) if (found := self.find(seen)) else []
+
+    def files_in(self, seen: Path, depth: int = FOLDER_DEPTH) -> Iterator[Path]:
+        """Those with a dot in their names. The rest are taken for folders, and the first are looked into."""
+        names = sorted(self.names_in(seen))
+        yield from (seen / name for name in names if "." in name)
+        for name in [name for name in names if "." not in name][: MOST_FOLDERS * (depth > 1)]:
+            yield from self.files_in(seen / name, depth - 1)
 
     @property
     def tails(self) -> list[Tail]:

@@ -27,12 +27,12 @@ class Rates(NamedTuple):
 
 class ListPrices:
     def __init__(self) -> None:
-        self._rates: dict[str, list[Rates]] = {}
+        self._rates: dict[tuple[str, str], list[Rates]] = {}
         self._period = 0.0
 
-    def learn(self, models: Iterable[str]) -> None:
-        """Blocks, if one of them is new."""
-        if not (wanted := set(models) - {""}):
+    def learn(self, requests: Iterable[ModelRequest]) -> None:
+        """Blocks, if one of their models is new."""
+        if not (wanted := {(it.model, it.tier) for it in requests if it.model and it.cost_usd is None}):
             return
         if (period := time.time() // FRESH_FOR) != self._period:
             self._rates, self._period = {}, period
@@ -52,7 +52,7 @@ class ListPrices:
         lasting = request.cache_write_1h_tokens
         cache = (request.cache_read_tokens, request.cache_write_tokens - lasting, lasting)
         counts = (request.input_tokens, request.output_tokens, *cache)
-        for tier in reversed(self._rates.get(request.model, ())):
+        for tier in reversed(self._rates.get((request.model, request.tier), ())):
             if request.input_tokens + sum(cache) >= tier.least_input:
                 return tier.fee + sum(n * rate for n, rate in zip(counts, tier.per_token, strict=True))
         return None if any(counts) else 0

@@ -138,7 +138,7 @@ class Meters:
                     tail.ending = True
                 if ending or not meter.requests:  # Otherwise the store is behind, and the files can wait.
                     meter.read()
-        self._prices.learn(it.model for meter in meters for it in meter.requests if it.cost_usd is None)
+        self._prices.learn(request for meter in meters for request in meter.requests)
         return meters
 
     def _make_meter(self, launch: MeteredLaunch) -> Meter:

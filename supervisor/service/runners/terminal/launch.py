@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from ....agents.command_line import LaunchPlan, plan_launch, report_instructions
+from ....agents.command_line import LaunchPlan, UsageOutlet, plan_launch, report_instructions
 from ....agents.profile import Profile
 from ....engine.agent_jobs import Launch, LaunchId
 from ....errors import Refusal
@@ -27,6 +27,7 @@ from ...storage.migrations import upgrade_launch
 from ..agent_sandbox import agent_access, can_resume
 from ..agent_settings import AgentSetup
 from ..exchange import Exchange
+from ..metering.usage_setup import set_up_usage
 from ..profile_fit import for_release
 from .resources import Resources
 
@@ -79,7 +80,9 @@ async def start_pane(
     if profile.since and profile.command:
         program = _resolve(resources, profile, profile.command[0])
         profile = await blocking(for_release, profile, program, resources.env)
-    plan = _plan(resources, profile, job, exchange, instructions, confined)
+    setup = await blocking(AgentSetup, profile, resources.env, resources.project.root) if confined else None
+    usage = await blocking(set_up_usage, profile, exchange.place, launch.role, resources.env, setup)
+    plan = _plan(resources, profile, job, exchange, instructions, confined, usage)
     argv = [_resolve(resources, profile, plan.argv[0]), *plan.argv[1:]]
 
     exchange.discard(exchange.report, exchange.taken, exchange.hooks, exchange.first_message)
@@ -110,8 +113,7 @@ async def start_pane(
     label = f"{launch.ticket} · {launch.agent}" + ("" if launch.role == "ticket" else f" as {launch.role}")
     tags = panes.Tags(launch.number, group_of(launch), label, record.model_dump_json())
     access = NO_MORE
-    if confined:
-        setup = await blocking(AgentSetup, profile, resources.env, resources.project.root)
+    if setup:
         access = await blocking(
             agent_access, profile, setup, worktree.place.private, exchange.worktree, argv[0], plan.env
         )
@@ -132,7 +134,13 @@ async def start_pane(
 
 
 def _plan(
-    resources: Resources, profile: Profile, job: Launch, exchange: Exchange, instructions: str, confined: bool
+    resources: Resources,
+    profile: Profile,
+    job: Launch,
+    exchange: Exchange,
+    instructions: str,
+    confined: bool,
+    usage: UsageOutlet | None,
 ) -> LaunchPlan:
     def plan(text: str, conversation: str | None) -> LaunchPlan:
         return plan_launch(
@@ -147,6 +155,7 @@ def _plan(
             wavedeck=resources.wavedeck,
             model=job.model,
             confined=confined,
+            usage=usage,
         )
 
     whole, note = job.message.text, job.resumed_with
