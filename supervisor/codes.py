@@ -33,12 +33,12 @@ NeedCode = Literal[
     "still",
     # A ticket that is held until a person acts.
     "ticket-missing", "attention-required", "claimed", "cannot-start", "undeliverable",
-    "checkout-in-the-way", "upstream", "pr-waits", "uncommitted", "reverted",
+    "checkout-in-the-way", "upstream", "pr-waits", "uncommitted", "reverted", "run-budget",
     # A ticket that is blocked.
     "stopped", "agent-blocked", "agent-failed", "report-refused", "too-many-checkpoints", "workflow-failed",
     "bad-workflow", "job-failed", "no-check", "no-change", "merge-abandoned", "unchecked-commit",
     "base-broken", "stack-abandoned", "pr-closed", "pr-rejected", "review-rejected", "keeps-changing",
-    "blocker-reverted", "revert-stuck",
+    "blocker-reverted", "revert-stuck", "ticket-budget",
     # From a store of format 1, which kept no cause.
     "held", "blocked",
 ]  # fmt: skip

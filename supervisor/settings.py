@@ -11,10 +11,12 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     ValidationError,
     model_validator,
 )
 
+from .budget import NO_BUDGET, Budget, parse_budget
 from .errors import Refusal, closest, explain
 from .toml_files import read_toml
 from .venv_step import OLD_LINK, activated, as_run
@@ -216,6 +218,11 @@ class WatchSettings(Section):
     restarts: Annotated[int, within(0, MAX_RESTARTS)] = 2
 
 
+class BudgetSettings(Section):
+    ticket: Annotated[Budget, PlainValidator(parse_budget)] = Budget(50)
+    run: Annotated[Budget, PlainValidator(parse_budget)] = NO_BUDGET
+
+
 class SandboxSettings(Section):
     use: Annotated[Literal["auto"] | bool, BeforeValidator(_use)] = "auto"
     network: Annotated[Literal["public", "none", "host"] | tuple[str, ...], BeforeValidator(_hosts)] = (
@@ -254,6 +261,7 @@ class Settings(Section):
     ship: ShipSettings = Field(default_factory=ShipSettings)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     watch: WatchSettings = Field(default_factory=WatchSettings)
+    budget: BudgetSettings = Field(default_factory=BudgetSettings)
     notify: NotifySettings = Field(default_factory=NotifySettings)
     console: ConsoleSettings = Field(default_factory=ConsoleSettings)
     keys: dict[str, str] = {}

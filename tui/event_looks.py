@@ -24,6 +24,7 @@ LOOKS = {
     "need": EventLook(GLYPHS["waiting"], "bold yellow", "attention"),
     **dict.fromkeys(("decision", "message", "comment"), EventLook("»", "blue", "accent")),
     "conflict": EventLook(GLYPHS["fix"], "magenta", "error"),
+    "budget": EventLook("$", "yellow", "attention"),
     "flaky": EventLook("≈", "yellow", "attention"),
     "unstick": EventLook(GLYPHS["stuck"], "yellow", "attention"),
     "restart": EventLook("↻", "yellow", "attention"),

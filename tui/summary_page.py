@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..supervisor.service.api.views import DecisionView, SummaryView, TicketStory
+from .cost_text import allowance_figures, spent_figure, usage_sentence
 from .text import GLYPHS, count, duration, one_line
 
 TEXT_SHOWN, TEXTS_SHOWN, NAMES_SHOWN = 400, 4, 12
@@ -32,11 +33,13 @@ def overview(view: SummaryView) -> Iterator[str]:
             state = f"{run['state']} {_when(run['ended'])}, after {duration(run['ended'] - run['started'])}"
         else:
             state = f"began {_when(run['started'])}, {STATES[run['state']]}" if run else "has not been run"
-        yield one_line(f"{name} · {state}")
+        cost = spent_figure(run["usage"], run["budget"]) if run else ""
+        yield one_line(" · ".join(filter(None, (name, state, cost))))
     facts = [f"{n:,} {phase}" for phase, n in Counter(it["phase"] for it in view["tickets"]).items()]
     if sizes := [size for it in view["tickets"] if (size := it["size"])]:
         facts.append(f"+{sum(it['added'] for it in sizes):,} −{sum(it['removed'] for it in sizes):,}")
     yield " · ".join(facts) or ("No ticket has moved." if view["runs"] else "Nothing has been run here yet.")
+    yield from (f"Allowance used: {used}" for used in allowance_figures(view["allowances"], resets=True))
 
 
 def story_facts(story: TicketStory) -> str:
@@ -69,6 +72,7 @@ def story_entries(story: TicketStory) -> list[tuple[str, str]]:
         "Refused": [", ".join(story["refused_hosts"])],
         "Flaky": [text.removeprefix("Flaky: ") for text in story["flaky"]],
         "Time": [", ".join(f"{name} {duration(took)}" for name, took in times.items() if took >= 0.5)],
+        "Cost": [usage_sentence(story["usage"])],
     }
     return [(label, _brief(text)) for label, texts in entries.items() for text in _few(texts) if text]
 

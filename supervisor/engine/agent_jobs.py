@@ -127,5 +127,6 @@ class UsageSeen:
     """What has been spent since the last of these. Each request is told once."""
 
     added: dict[str, UsageSum] = field(default_factory=dict)  # By ticket.
+    unpriced: dict[str, str] = field(default_factory=dict)  # A ticket, and its model of unknown price.
     allowances: list[tuple[str, Allowance]] = field(default_factory=list)  # Each with its agent.
     complaints: list[tuple[str, str]] = field(default_factory=list)  # Each with its ticket.

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from . import attention, events, orders, results, status
-from .agent import permissions, recovery, reports, sessions, spending
+from .agent import overspending, permissions, recovery, reports, sessions, spending
 from .agent_jobs import AgentSeen, Reported, UsageSeen, Watched
 from .context import Context
 from .inputs import (
@@ -20,6 +20,7 @@ from .inputs import (
     RunRevert,
     RunTask,
     RunWorkflow,
+    SetBudget,
     Switch,
     UpstreamSeen,
     WorldChanged,
@@ -38,6 +39,8 @@ def step(state: State, world: World, told: Input, now: float, slept: float = 0) 
     was_down = state.shared.down, state.shared.left_down
     running = staying_down.due_jobs(state) if state.shared.left_down else ()
     _take(cx, told)
+    if isinstance(told, RunEpic | RunWorkflow | RunTask | CarryOn) and told.budget is not None:
+        overspending.set_run_budget(cx, told.name, told.budget)
     permissions.note_operator(cx, told)
     if told == WorldChanged(fresh=True):
         cx.renew_settings()
@@ -83,6 +86,8 @@ def _take(cx: Context, told: Input) -> None:
             results.on_finished(cx, told)
         case AgentSeen() | Reported():
             _from_agent(cx, told)
+        case SetBudget():
+            cx.reply = overspending.set_run_budget(cx, told.name, told.budget)
         case UsageSeen():
             spending.on_usage(cx, told)
         case BaseSeen():
@@ -114,6 +119,7 @@ def _from_agent(cx: Context, told: AgentSeen | Reported) -> None:
 def _apply_rules(cx: Context) -> None:
     """Goes once through every rule. A rule looks at the state, and not at what changed it."""
     staying_down.make_way(cx)
+    overspending.warn_of_run_budgets(cx)
     for run in cx.runs_up():
         if run.leaving and run.stage != "closing":
             giving_up.drive_leaving(cx, run, run.leaving)
@@ -123,6 +129,7 @@ def _apply_rules(cx: Context) -> None:
             base_repair.follow_fixer(cx, run)
         elif run.stage == "checking" and not (run.blocked or run.job):
             candidates.run_check_step(cx, run)
+        overspending.enforce_budgets(cx, run)
         for session in list(run.sessions.values()):
             recovery.supervise(cx, run, session)
     base_repair.retire_fixer(cx)

@@ -126,6 +126,12 @@ class GateRan(Event, type="gate"):
     seconds: float
 
 
+class BudgetWarning(Event, type="budget"):
+    # A ticket's or a run's budget is nearly spent, or else some spending cannot count against one.
+    cause: Literal["ticket", "run", "unpriced", "uncounted"]
+    epic: str = ""
+
+
 class Flaky(Event, type="flaky"): ...
 
 

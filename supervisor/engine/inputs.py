@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..budget import Budget
 from ..codes import Dependants, Verb
 from ..workflow.graph import Graph
 from .agent_jobs import AgentSeen, Reported, UsageSeen
@@ -16,6 +17,7 @@ class RunEpic:
     name: str
     tickets: tuple[str, ...] | None = None  # A loose list, in place of an epic's children.
     auto: bool = False
+    budget: Budget | None = None
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class RunWorkflow:
     graph: Graph
     inputs: dict[str, str]
     auto: bool = False
+    budget: Budget | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,11 @@ class RunTask:
     graph: Graph
     agent: str | None = None
     auto: bool = False
+    budget: Budget | None = None
+
+    @property
+    def name(self) -> str:
+        return self.checkout.ticket
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,13 @@ class CarryOn:
     name: str
     auto: bool = False
     alone: bool = False  # It was asked for by `do`, which leaves the other runs down.
+    budget: Budget | None = None
+
+
+@dataclass(frozen=True)
+class SetBudget:
+    name: str  # Of a scope.
+    budget: Budget
 
 
 @dataclass(frozen=True)
@@ -135,5 +150,5 @@ Input = (
     RunTask | RunRevert | CarryOn
     | RunEpic | RunWorkflow | Order | Switch | Finished | AgentSeen | Reported
     | BaseSeen | UpstreamSeen | OperatorSeen | Cleared | Noted | WorldChanged | Tick
-    | Commented | CommentEdited | UsageSeen
+    | Commented | CommentEdited | UsageSeen | SetBudget
 )  # fmt: skip

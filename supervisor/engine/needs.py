@@ -24,6 +24,7 @@ NEEDS: dict[str, tuple[NeedKind, str]] = {
         ("attention-required", "claimed", "cannot-start", "uncommitted", "reverted"), ("held", "queue")
     ),
     "stack-abandoned": ("blocked", "start-over"),
+    "run-budget": ("held", "budget"),
     "undeliverable": ("held", "attach"),
     **dict.fromkeys(("checkout-in-the-way", "upstream", "pr-waits", "held"), ("held", "retry")),
 }
@@ -39,6 +40,7 @@ SHARED = frozenset(
         "no-check",
         "base-broken",
         "bad-workflow",
+        "run-budget",
     }
 )
 
@@ -60,6 +62,7 @@ class Need:
     quotes: bool = False  # On one line, the lead goes on with the detail.
     options: tuple[str, ...] = ()
     since: float = 0
+    own_command: str = ""  # If it is no order about the ticket.
 
     @property
     def kind(self) -> NeedKind:
@@ -72,7 +75,7 @@ class Need:
     @property
     def command(self) -> str:
         words = FLAGGED.get(self.verb, self.verb + " {}").format(self.ticket)
-        return f"wavedeck {words}" + (' "…"' if self.verb == "answer" else "")
+        return self.own_command or f"wavedeck {words}" + (' "…"' if self.verb == "answer" else "")
 
     @property
     def cause(self) -> tuple[str, str, str]:

@@ -8,7 +8,7 @@ from typing import get_args
 from ..codes import Verb
 from ..errors import Refusal
 from . import events, prompts, stepping_in
-from .agent import allowances, permissions, recovery, sessions
+from .agent import allowances, permissions, recovery, sessions, spending
 from .context import Context
 from .inputs import Order, Switch
 from .merge import merge_queue
@@ -17,6 +17,7 @@ from .scheduling import scopes, staying_down
 from .state import Run, Session
 
 VERBS: tuple[Verb, ...] = get_args(Verb)
+RETRIES = ("retry", "restart", "reassign")
 DECISIONS = ("plan", "checkpoint", "approval")
 
 
@@ -43,6 +44,9 @@ def author(run: Run) -> Session | None:
 def why_not(cx: Context, verb: Verb, name: str) -> str:
     """Why a verb does not apply to a ticket; empty if it does."""
     run = cx.state.runs.get(name)
+    need = waiting.need if (waiting := run or cx.state.queued.get(name)) else None
+    if need and need.code == "run-budget" and verb in ("retry", "restart", "queue"):
+        return f"{need.lead}." + f" It waits for: {need.command}" * (not run)
     if run is None:
         return _why_not_unstarted(cx, verb, name)
     if run.stage == "closing":
@@ -130,6 +134,8 @@ def check_order(cx: Context, order: Order) -> None:
 def apply_order(cx: Context, order: Order) -> None:
     check_order(cx, order)
     name, run = order.ticket, cx.state.runs.get(order.ticket)
+    is_retry = order.verb == "start-over" or (run and run.blocked and order.verb in RETRIES)
+    granted = spending.grant_again(cx, run) if run and is_retry else ""
     if order.verb == "drop":
         cx.reply = stepping_in.drop_by_order(cx, order)
     elif run and order.verb == "hand-in":
@@ -168,6 +174,7 @@ def apply_order(cx: Context, order: Order) -> None:
         cx.reply = f"Retrying {name}."
     else:
         _queue(cx, name)
+    cx.reply += granted
     if cx.shared.down:
         cx.reply += " wavedeck is down; `wavedeck resume` carries on."
     elif (owner := run or cx.state.queued.get(name)) and cx.is_down(owner.scope):

@@ -7,6 +7,7 @@ from ..agents.states import AgentState, AgentStatus, Dialog
 from ..agents.usage import NO_USAGE, Allowance, UsageSum
 from ..board.pull_request import PullRequest
 from ..board.ticket import Status
+from ..budget import Budget
 from ..codes import Dependants
 from ..workflow.graph import Graph, Progress, Role, Work
 from .agent_jobs import LaunchId, Message
@@ -256,6 +257,8 @@ class Run:
     spending: Spending | None = None
     spending_since: float = 0
     usage: UsageSum = NO_USAGE  # With that of the ticket's earlier runs.
+    budget_start: UsageSum = NO_USAGE  # What it had spent when its budget was last granted.
+    warned_of: Budget | None = None
 
     @property
     def checkout(self) -> Checkout:
@@ -338,6 +341,10 @@ class Scope:
     moving: bool = False  # After the last step.
     has_news: bool = True  # Its work has moved since the last notice of it.
     usage: UsageSum = NO_USAGE
+    budget: Budget | None = None  # The operator's, over that of the settings.
+    warned_of: Budget | None = None
+    unpriced_model: str = ""  # The first.
+    has_uncounted: bool = False  # An agent of it tells no usage, and the operator has been warned.
 
 
 @dataclass(frozen=True)

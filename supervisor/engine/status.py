@@ -4,6 +4,7 @@ from typing import Literal
 
 from ..board.plan import Plan
 from .agent import allowances, permissions, sessions
+from .agent_jobs import Dismiss
 from .context import Context
 from .merge import pull_requests
 from .state import Run, Session, Spending
@@ -73,6 +74,9 @@ def _moves_by_itself(cx: Context, run: Run) -> bool:
         return True
     if run.published and run.published.request.state == "merged" and not run.published.trouble:
         return True
+    if run.need and run.need.code in ("ticket-budget", "run-budget"):  # Until its agents have been ended.
+        ending = (it for it in cx.state.jobs.values() if isinstance(it.job, Dismiss) and not it.attempts)
+        return any(it.ticket == run.id for it in ending)
     if run.need or run.stage == "fix":
         return False
     if run.stage == "ready":

@@ -1,10 +1,22 @@
 """A simulation that asserts the design's promises after every step of the engine."""
 
+from collections import Counter
+from contextlib import suppress
+
 from tests.support.simulation import EPIC, STATE, Simulation
 from wavedeck.supervisor.engine import jobs, orders
 from wavedeck.supervisor.engine.agent import sessions
-from wavedeck.supervisor.engine.agent_jobs import AgentSeen, Answer, Answered, Deliver, Launch, Reported
+from wavedeck.supervisor.engine.agent_jobs import (
+    AgentSeen,
+    Answer,
+    Answered,
+    Deliver,
+    Launch,
+    Reported,
+    UsageSeen,
+)
 from wavedeck.supervisor.engine.inputs import Finished, Order, Switch, Tick
+from wavedeck.supervisor.errors import Refusal
 
 HOUR = 3600
 LAG = 11  # At most, until the engine hears that an agent has taken a message.
@@ -29,12 +41,14 @@ class Checked(Simulation):
         self.unheard = {}  # Each text from the operator, with its ticket and whether it is for a reviewer.
         self.dropped = set()  # At any time.
         self.given_up = set()  # Dropped, or started over.
+        self.spent, self._granted_at = Counter(), Counter()  # Dollars, by ticket.
         self._last_job = 0
         self._decided_under = {}  # The commit of each landing, with the checks that were set then.
         self._known_limit = self._limit_seen = 0
         self._woken_by_hand = set()
         self._denials = {}
         self._messages = {}
+        self._begun = set()
         self._shown_now = set()
         self._prompted = {}  # Each launch, with the entry into a step whose prompt it was last given.
 
@@ -49,7 +63,9 @@ class Checked(Simulation):
             self._known_limit = 0
         if isinstance(told, Order):
             return self._tell_order(told)
-        if isinstance(told, AgentSeen):
+        if isinstance(told, UsageSeen):
+            self.spent.update({name: usage.dollars for name, usage in told.added.items()})
+        elif isinstance(told, AgentSeen):
             self._note_status(told)
         elif isinstance(told, Reported):
             launch = self.agents[told.launch].launch
@@ -88,6 +104,11 @@ class Checked(Simulation):
             self.unheard = {text: whom for text, whom in self.unheard.items() if whom[0] != order.ticket}
         if order.verb == "retry" or (order.verb == "restart" and run and run.blocked):
             self._known_limit = 0
+        is_retry = order.verb in ("retry", "restart", "reassign") and run and run.blocked
+        if (is_retry or order.verb == "start-over") and self._is_over_own_budget(order.ticket):
+            with suppress(Refusal):
+                orders.check_order(self.context, order)
+                self._granted_at[order.ticket] = self.spent[order.ticket]
         if run and run.turn and run.turn.aside and order.verb == "restart":
             self._woken_by_hand.add(run.id)
         step = super().tell(order)
@@ -142,6 +163,7 @@ class Checked(Simulation):
         self._last_job = self.state.shared.numbers
         self._check_jobs()
         self._check_agents()
+        self._check_budgets()
         self._check_messages()
         landed = set(self.order_of_landing)
         assert set(self.state.closed) - {EPIC} <= landed, "done means merged"
@@ -157,6 +179,31 @@ class Checked(Simulation):
         assert len(landed) == len(self.landed), "no ticket lands twice"
         if self.steps % STORED_EVERY == 0:
             self.check_stored_form()
+
+    def _is_over_own_budget(self, ticket):
+        return self.spent[ticket] - self._granted_at[ticket] >= self.world.settings.budget.ticket.amount
+
+    def _is_over_run_budget(self, waiting):
+        scope = self.state.scopes[waiting.scope]
+        budget = scope.budget or self.world.settings.budget.run
+        return budget and scope.usage.dollars >= budget.amount
+
+    def _check_budgets(self):
+        for name, spent in self.spent.items():
+            run = self.state.runs.get(name) or self.state.past[name]
+            assert run.usage.dollars == spent, "what is spent is counted once"
+        for run in self.state.runs.values():
+            if run.usage.requests and run.budget_start.requests and run.started == self.now:
+                self._granted_at[run.id] = self.spent[run.id]  # It has been accepted anew.
+            own, whole = self._is_over_own_budget(run.id), self._is_over_run_budget(run)
+            if own or whole:
+                assert not any(s.launch for s in run.sessions.values()), "no agent works beyond a budget"
+            if run.need and not self.state.shared.down:
+                assert own or run.need.code != "ticket-budget", "only a budget that is reached stops work"
+                assert whole or run.need.code != "run-budget", "only a budget that is reached stops work"
+            if whole and run.kind == "ticket":
+                assert run.id in self._begun, "nothing starts beyond a run's budget"
+        self._begun = set(self.state.runs)
 
     def check_stored_form(self):
         assert STATE.validate_json(STATE.dump_json(self.state)) == self.state, "it survives its stored form"

@@ -6,9 +6,11 @@ import random
 from tests.engine.invariants import Checked
 from tests.support.model.agents import DIALOGS
 from tests.support.simulation import EPIC
+from wavedeck.supervisor.agents.usage import UsageSum
+from wavedeck.supervisor.budget import parse_budget
 from wavedeck.supervisor.engine import jobs, orders, status
-from wavedeck.supervisor.engine.agent_jobs import AgentSeen
-from wavedeck.supervisor.engine.inputs import Finished, Switch
+from wavedeck.supervisor.engine.agent_jobs import AgentSeen, UsageSeen
+from wavedeck.supervisor.engine.inputs import Finished, SetBudget, Switch
 from wavedeck.supervisor.errors import Refusal
 
 HOUR = 3600
@@ -46,7 +48,10 @@ class RandomEpic(Checked):
         names = [f"T-{n}" for n in range(1, dice.randint(2, 7))]
         dice.shuffle(names)
         blockers = {name: [b for b in names[:i] if dice.random() < 0.3] for i, name in enumerate(names)}
-        super().__init__(blockers, **random_settings(dice))
+        self.purse = purse = random.Random(f"budgets {seed}")
+        self.spends = purse.random() < 0.25
+        budget = {"ticket": purse.choice([6, 15, 50]), "run": purse.choice(["none", 8, 25])}
+        super().__init__(blockers, budget=budget, **random_settings(dice))
         self.clashing = {(dice.choice(names), dice.choice(names)) for _ in range(2)}
         self.trouble = dice.choice([0.05, 0.15, 0.3])
         self.auto, self.strict = dice.random() < 0.5, dice.random() < 0.3
@@ -144,6 +149,12 @@ class RandomEpic(Checked):
         if job.conversation:
             self.reached.add("seen: conversation resumed")
         return not self.unlucky(0.3)
+
+    def start_working(self, agent):
+        super().start_working(agent)
+        if self.spends:  # Some of it is heard of only after the agent has gone.
+            spent = UsageSum(dollars=self.purse.randint(0, 2), requests=1)
+            self.at(self.purse.uniform(0, 60), self.tell, UsageSeen({agent.launch.ticket: spent}))
 
     def is_deaf(self, agent):
         return self.unlucky(0.3)
@@ -338,7 +349,10 @@ class RandomEpic(Checked):
             request.objections.clear()
         elif need.code == "job-failed" and not request:
             self.remote_branches.pop(need.ticket, None)
-        if need.verb == "attach":
+        if need.code == "run-budget":
+            *_, scope, _, amount = need.command.split()
+            self.tell(SetBudget(scope, parse_budget(amount)))
+        elif need.verb == "attach":
             if (agent := self.agents.get(status.main_session(run).launch.number)) and not agent.attended:
                 self.attach(agent, 10, types=True)
         elif not (run and self._is_busy(run)):

@@ -16,7 +16,8 @@ SITUATIONS = {
     "agent": "starting, working, idle, prompt, error, silent, stuck, limited, attended, pane_lost, "
     "outage, retrying, background",
     "answer": "Answered, Failed",
-    "blocked": "agent-blocked, agent-failed, base-broken, job-failed, no-check, pr-closed, stopped",
+    "blocked": "agent-blocked, agent-failed, base-broken, job-failed, no-check, pr-closed, stopped, "
+    "ticket-budget",
     "decision": "operator, reviewer, rule, timeout",
     "deliver": "sent, later, failed",
     "exit": "gone, limited",
@@ -25,7 +26,8 @@ SITUATIONS = {
     "held": "usage-limit, outage, ship-order, stack-not-ready, wave-unfinished",
     "land": "landed, base-moved, branch-moved, Obstacle",
     "merge-pr": "PullRequest, base-moved, Obstacle",
-    "need": "dialog, dialog-question, login, question, undeliverable, checkpoint, merge, pr-waits, upstream",
+    "need": "dialog, dialog-question, login, question, undeliverable, checkpoint, merge, pr-waits, upstream, "
+    "run-budget",
     "order": "hand-in, drop, start-over, reassign, queue-next",
     "close-pr": "PullRequest, Failed",
     "person": "push, object, merge, close",

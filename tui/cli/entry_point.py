@@ -18,7 +18,7 @@ from .output import Printer
 SECTIONS = {
     "Get started": ("setup", "demo init login doctor completion"),
     "Run": ("run", "run do new workflow pause resume down clean"),
-    "Look": ("inspect", "plan status summary log transcript diff screen attach events"),
+    "Look": ("inspect", "plan status summary usage log transcript diff screen attach events"),
     "Decide": (
         "decide",
         "approve comment reject answer merge retry restart stop send queue revert set-status",

@@ -107,6 +107,7 @@ class Headless:
         self._shown_needs = needs
         self.out.lines([(), (("Nothing can move without you.", "bold"),)])
         tables.show_needs(self.out, status)
+        tables.show_cost(self.out, status)
         self.invocation.show_faults(status)
         if status["paused"]:
             self.out.text("New work is paused; `wavedeck resume` goes on.", "yellow")

@@ -62,7 +62,12 @@ class Printer:
         self.lines([(*lead, *parts[:1]), *((indent, part) for part in parts[1:])])
 
     def table(
-        self, headings: Sequence[str], rows: Sequence[Row], squeeze: Sequence[int] = (), wrap: bool = False
+        self,
+        headings: Sequence[str],
+        rows: Sequence[Row],
+        squeeze: Sequence[int] = (),
+        wrap: bool = False,
+        right: Sequence[int] = (),
     ) -> None:
         """Empty columns are left out. On a narrow terminal the `squeeze` columns are cut, or else wrapped."""
         cells = [[(one_line(text), tone) for text, tone in map(_toned, row)] for row in rows]
@@ -72,6 +77,14 @@ class Printer:
         widths = {n: max(_cells(row[n][0]) for row in cells) for n in used}
         _fit(widths, [n for n in squeeze if n in widths], self.width)
         lines = []
+        cells = (
+            [
+                [(text.rjust(widths.get(n, 0) * (n in right)), tone) for n, (text, tone) in enumerate(row)]
+                for row in cells
+            ]
+            if right
+            else cells
+        )
         if wrap:
             cells = [part for row in cells for part in _unfolded(row, widths)]
         for row in cells:

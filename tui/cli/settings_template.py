@@ -37,6 +37,10 @@ SETTINGS = """\
 # read = ["~/.sdkman"]  # More paths to read; `write` likewise.
 # env = ["DATABASE_URL"]  # More variables to pass in.
 
+[budget]  # Dollars at list prices, or "20M tokens", or "none".
+# ticket = 50
+# run = 200  # None unless you set it.
+
 [ship]
 # via = "pr"  # Open pull requests, instead of merging locally.
 """

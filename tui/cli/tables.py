@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ...supervisor.service.api.views import FINISHED, StatusView, TicketView
+from ..cost_text import NEARLY, allowance_figures, cost_figure, spent_figure, tokens_figure, usage_sentence
 from ..text import GLYPHS, count, duration
 from .event_lines import choices
 from .output import Printer, Row, Toned
@@ -55,6 +56,8 @@ def show_status(out: Printer, status: StatusView, *, needs: bool = True) -> None
         facts += ["auto"] if run["auto"] else []
         facts += [estimate(status)] if estimate(status) else []
     facts += ["paused"] if status["paused"] else []
+    facts += filter(None, [spent_figure(run["usage"], run["budget"])] if run else [])
+    facts += allowance_figures(status["allowances"])
     _heading(out, status, facts + CONFINED[run["confined"] if run else None])
     held, now = _held(status), time.time()
     rows = [
@@ -66,12 +69,16 @@ def show_status(out: Printer, status: StatusView, *, needs: bool = True) -> None
             _phase(out, t),
             _agent(t, now),
             _model(t),
+            _cost(t),
             _doing(t, held),
         )
         for wave, t in _by_wave(tickets)
     ]
     out.table(
-        ("wave", "ticket", "title", "priority", "phase", "agent", "model", "now"), rows, squeeze=(2, 6, 7)
+        ("wave", "ticket", "title", "priority", "phase", "agent", "model", "cost", "now"),
+        rows,
+        squeeze=(2, 6, 8),
+        right=(7,),
     )
     if needs and any(ticket["needs"] for ticket in tickets):
         out.line()
@@ -102,13 +109,41 @@ def show_results(out: Printer, status: StatusView) -> None:
     if run and run["ended"]:
         facts.append(f"took {duration(run['ended'] - run['started'])}")
     _heading(out, status, facts + CONFINED[run["confined"] if run else None])
-    rows = [((t["id"], "bold"), t["title"], _phase(out, t), *_outcome(t)) for t in tickets]
-    out.table(("ticket", "title", "result", "commit", "pull request", "note"), rows, squeeze=(1, 5))
+    rows = [
+        (
+            (t["id"], "bold"),
+            t["title"],
+            _phase(out, t),
+            (tokens_figure(t["usage"]), "dim"),
+            _cost(t),
+            *_outcome(t),
+        )
+        for t in tickets
+    ]
+    out.table(
+        ("ticket", "title", "result", "tokens", "cost", "commit", "pull request", "note"),
+        rows,
+        squeeze=(1, 7),
+        right=(3, 4),
+    )
     if run:
         spent = run["spent"]
         parts = f"agents {duration(spent['agents'])}, checks {duration(spent['gates'])}"
         person = f"waiting for you {duration(spent['person'])}"
         out.lines([(), (("Time, summed over the tickets: ", "dim"), f"{parts}, {person}")])
+        show_cost(out, status)
+
+
+def show_cost(out: Printer, status: StatusView) -> None:
+    if (run := status["run"]) and (spent := usage_sentence(run["usage"])):
+        budget = (
+            f" · {run['budget']['used']:.0%} of its budget of {run['budget']['text']}"
+            if run["budget"]
+            else ""
+        )
+        out.remark([("Cost: ", "dim")], spent + budget)
+    for used in allowance_figures(status["allowances"], resets=True):
+        out.remark([("Allowance used: ", "dim")], used)
 
 
 def estimate(status: StatusView) -> str:
@@ -169,6 +204,11 @@ def _agent(ticket: TicketView, now: float) -> Toned:
 def _model(ticket: TicketView) -> Toned:
     model = (ticket["agent"] or ticket)["model"] if ticket["phase"] not in FINISHED else None
     return model or "", "dim"
+
+
+def _cost(ticket: TicketView) -> Toned:
+    is_dear = ticket["budget"] and ticket["budget"]["used"] >= NEARLY
+    return cost_figure(ticket["usage"]), "yellow" if is_dear else ""
 
 
 def _doing(ticket: TicketView, held: dict[str, list[str]]) -> Toned:

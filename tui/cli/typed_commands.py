@@ -19,6 +19,7 @@ from .invocation import Invocation
 from .output import Printer
 from .summary_output import show_summary
 from .ticket_output import show_comments, show_diff, show_log, show_revert, show_screen, show_transcript
+from .usage_output import show_usage
 
 QUIT = ("q", "quit", "exit")
 ALWAYS = "--always"
@@ -40,6 +41,8 @@ HELP = (
     ("hand-in ID", "take its folder as the step's result; --output NAME=VALUE"),
     ("drop ID --yes", "give it up; --dependants park, keep or drop"),
     ("log ID, diff ID, screen ID", "look at it; also transcript ID"),
+    ("budget N", 'set the run\'s budget, in dollars or as "20M tokens"'),
+    ("usage", "tokens and cost so far"),
     ("status, summary, pause, resume, down", "the whole run"),
     ("quit", "leave; the run goes on"),
 )
@@ -47,9 +50,9 @@ TYPED = re.compile(r"""('[^']*'|"[^"]*"|.+?:-?\d+(?:-\d+)?):?\s+(.+)""")
 TYPED_CHANGE = re.compile(r"--clear|--delete\s+(\d{1,9})|--edit\s+(\d{1,9}):?\s+(.+)")
 QUOTED = re.compile(r"""(['"])((?:(?!\1).)*)\1""")
 # Flags come first, or after a quoted text. Among bare words, they are what the task is about.
-TASK_FLAGS = re.compile(r"""--(?:agent|template|auto|yes)\b|(['"]).*\1\s+-""")
+TASK_FLAGS = re.compile(r"""--(?:agent|template|budget|auto|yes)\b|(['"]).*\1\s+-""")
 TASK = click.Command("do", params=[click.Argument(["words"], nargs=-1, required=True)])
-TASK.params += [click.Option([flag]) for flag in ("--agent", "--template")]
+TASK.params += [click.Option([flag]) for flag in ("--agent", "--template", "--budget")]
 TASK.params += [click.Option(flags, is_flag=True) for flags in (["--auto"], ["--yes", "-y"])]
 WITH_FLAGS = {command.name: command for command in (retry, queue, hand_in, drop)}
 VIEWS = {
@@ -85,6 +88,12 @@ def run_typed(invocation: Invocation, line: str, name: str, status: StatusView |
         verb, _, rest = line.strip().removeprefix("wavedeck ").strip().partition(" ")
         if verb.lower() in ("do", "revert"):
             reply = _start_typed(invocation, verb.lower(), rest.strip(), status, out)
+        elif verb.lower() == "budget" or (verb.lower() == "run" and "--budget" in rest):
+            # The command that a need shows may be typed as it stands.
+            epic, _, amount = rest.rpartition("--budget")
+            reply = invocation.client.set_budget(
+                ",".join(epic.split()) or name, _unquoted(amount.strip(" =\n"))
+            )
         elif verb.lower() in WITH_FLAGS and rest.strip():
             reply = _run_with_flags(invocation, status, verb.lower(), rest)
         else:
@@ -104,7 +113,11 @@ def _start_typed(
         if TASK_FLAGS.match(text):
             given = _parsed(TASK, text)
             name = client.do(
-                " ".join(given["words"]), auto or given["auto"], given["agent"], given["template"]
+                " ".join(given["words"]),
+                auto or given["auto"],
+                given["agent"],
+                given["template"],
+                budget=given["budget"],
             )
         else:
             name = client.do(_unquoted(text), auto, None, None)
@@ -170,6 +183,8 @@ def _run_typed(
         tables.show_status(out, client.status(name))
     elif verb == "summary":
         show_summary(out, client.summary(ticket or name))
+    elif verb == "usage":
+        show_usage(out, client.usage(ticket or name))
     elif verb == "comment" and ticket:
         return _comment(invocation, out, ticket, text)
     elif verb == "diff" and text == "--since-review":

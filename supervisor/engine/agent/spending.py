@@ -1,11 +1,14 @@
-"""Adds up what the agents spend."""
+"""Adds up what the agents spend, and says how that stands against the budgets."""
 
+import shlex
 from dataclasses import replace
 
-from ...agents.usage import Allowance
+from ...agents.usage import Allowance, UsageSum
+from ...budget import Budget, dollars_text, tokens_text
 from .. import events
 from ..agent_jobs import UsageSeen
 from ..context import Context
+from ..state import Run, Scope
 
 MAX_WINDOWS = 4
 
@@ -18,10 +21,29 @@ def on_usage(cx: Context, seen: UsageSeen) -> None:
             cx.state.past[name] = replace(run, usage=run.usage + more)
         if run and (scope := cx.state.scopes.get(run.scope)):
             scope.usage += more
+            if name in seen.unpriced:
+                _note_unpriced(cx, name, scope, seen.unpriced[name])
     for agent, allowance in seen.allowances:
         _note_allowance(cx.shared.allowances.setdefault(agent, {}), allowance)
     for name, complaint in seen.complaints:
         cx.emit(events.Note(name, complaint))
+
+
+def _note_unpriced(cx: Context, ticket: str, scope: Scope, model: str) -> None:
+    if not scope.unpriced_model:
+        scope.unpriced_model = model or "the agent's model"
+        if text := unpriced_warning(cx, scope):
+            cx.emit(events.BudgetWarning(ticket, text, cause="unpriced", notice=has_chosen_budget(cx, scope)))
+
+
+def unpriced_warning(cx: Context, scope: Scope) -> str:
+    budgets = (run_budget(cx, scope), cx.settings.budget.ticket)
+    if not (scope.unpriced_model and scope.usage.unpriced and any(it.unit == "dollars" for it in budgets)):
+        return ""
+    return (
+        f"The price of {scope.unpriced_model} is unknown, so no budget in dollars can stop it. "
+        'Under [budget], give one such as "20M tokens".'
+    )
 
 
 def _note_allowance(windows: dict[str, Allowance], told: Allowance) -> None:
@@ -33,3 +55,56 @@ def _note_allowance(windows: dict[str, Allowance], told: Allowance) -> None:
     elif not known and len(windows) >= MAX_WINDOWS:
         del windows[next(iter(windows))]
     windows[told.window] = told
+
+
+def run_budget(cx: Context, scope: Scope) -> Budget:
+    return cx.settings.budget.run if scope.budget is None else scope.budget
+
+
+def has_chosen_budget(cx: Context, scope: Scope) -> bool:
+    """Whether the operator counts on one, beyond the default."""
+    settings = cx.settings.budget
+    return bool(run_budget(cx, scope) or (settings.ticket and "ticket" in settings.model_fields_set))
+
+
+def share_used(budget: Budget, usage: UsageSum) -> float:
+    spent = usage.tokens if budget.unit == "tokens" else usage.dollars
+    return round(spent / budget.amount, 9) if budget else 0
+
+
+def ticket_share(cx: Context, run: Run) -> float:
+    if run.usage.requests == 0:  # This is asked of every run at every step.
+        return 0
+    return share_used(cx.settings.budget.ticket, run.usage - run.budget_start)
+
+
+def run_share(cx: Context, scope: Scope) -> float:
+    return share_used(run_budget(cx, scope), scope.usage)
+
+
+def spent_of(budget: Budget, usage: UsageSum) -> str:
+    spent = tokens_text(usage.tokens) if budget.unit == "tokens" else dollars_text(usage.dollars)
+    return f"{spent} of its budget of {budget}"
+
+
+def grant_again(cx: Context, run: Run) -> str:
+    """If it has reached its budget. Returns what to add to the reply."""
+    if ticket_share(cx, run) < 1:
+        return ""
+    run.budget_start, run.warned_of = run.usage, None
+    return f" It may spend another {cx.settings.budget.ticket}."
+
+
+def run_budget_reached(cx: Context, name: str) -> str:
+    """Says so, in the same words for every ticket that it holds; or is empty."""
+    scope = cx.state.scopes[name]
+    if not scope.usage.requests or run_share(cx, scope) < 1:
+        return ""
+    return f"The run {name} has reached its budget of {run_budget(cx, scope)}"
+
+
+def raising_command(cx: Context, name: str) -> str:
+    scope = cx.state.scopes[name]
+    budget = run_budget(cx, scope)
+    more = replace(budget, amount=budget.amount * (int(run_share(cx, scope)) + 1))
+    return shlex.join(["wavedeck", "run", *(scope.tickets or [name]), "--budget", more.written])

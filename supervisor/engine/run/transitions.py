@@ -29,8 +29,9 @@ def raise_need(
     *,
     quotes: bool = False,
     options: tuple[str, ...] = (),
+    command: str = "",
 ) -> Need:
-    need = Need(code, ticket, headline(reason), detail, quotes, options, cx.now)
+    need = Need(code, ticket, headline(reason), detail, quotes, options, cx.now, command)
     if any(other != ticket for other in cx.sharing(need)):
         cx.emit(events.Held(ticket, need.reason, code="same-cause"))
     else:
@@ -152,6 +153,7 @@ def _restart_loop(cx: Context, run: Run, abandoned: bool) -> None:
         run.loop_start = run.commit
     if run.kind == "workflow" and run.work:
         run.ticket_digest = ""
+        run.budget_start, run.warned_of = run.usage, None  # Its next ticket has a budget of its own.
         if not abandoned and not cx.is_closed(run.work.id):
             run.delivered.append(Work(id=run.work.id, title=run.work.title))
         run.work = None

@@ -11,7 +11,7 @@ from ...errors import Refusal
 from ...workflow.advance import begin
 from ...workflow.graph import Work
 from .. import events, prompts
-from ..agent import allowances, authors, sessions
+from ..agent import allowances, authors, sessions, spending
 from ..context import Context
 from ..job_base import Checkout
 from ..jobs import Failed, Inspect, Obstacle, Result
@@ -148,7 +148,8 @@ def _open_waves(cx: Context, startable: list[str]) -> dict[str, int]:
 def _set_hold(cx: Context, name: str, entry: Queued, hold: Hold | None) -> None:
     need = None
     if hold and hold.code in NEEDS:
-        need = transitions.raise_need(cx, name, cast(NeedCode, hold.code), hold.reason)
+        command = spending.raising_command(cx, entry.scope) if hold.code == "run-budget" else ""
+        need = transitions.raise_need(cx, name, cast(NeedCode, hold.code), hold.reason, command=command)
     # The list of open blockers shrinks as they land, which is no news.
     elif hold and not (entry.hold and hold.code == entry.hold.code == "blockers"):
         cx.emit(events.Held(name, hold.reason, code=cast(HoldCode, hold.code)))
@@ -179,6 +180,8 @@ def _hold(
     for other in under_way.tickets if ticket.conflicts_with else under_way.particular:
         if other.id not in ticket.blocked_by and (why := overlap(ticket, other)):
             return "overlap", f"Cannot run beside {other.id}: {why}"
+    if reached := spending.run_budget_reached(cx, entry.scope):
+        return "run-budget", reached
     named = entry.agent or ticket.agent
     if cx.shared.limits and allowances.is_limited(cx, agent := allowances.new_author(cx, named)):
         return "usage-limit", f"Waits for {allowances.describe_limit(cx, agent)}"
@@ -228,6 +231,7 @@ def _accept(cx: Context, ticket: Ticket, entry: Queued) -> None:
     del cx.state.queued[ticket.id]
     if past := cx.state.past.pop(ticket.id, None):
         run.remote_heads = past.remote_heads  # The branch of its last pull request may still be there.
+        run.usage = run.budget_start = past.usage
     finish.forget_merges(cx, {ticket.id})
     cx.state.runs[ticket.id] = run
     on_top = f", on top of {', '.join(beneath)}" if beneath else ""

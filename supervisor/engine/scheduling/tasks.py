@@ -61,6 +61,7 @@ def run_task(cx: Context, order: RunTask) -> None:
     run.agent, run.branch = order.agent, order.checkout.branch
     if past := cx.state.past.pop(name, None):
         run.remote_heads = past.remote_heads
+        run.usage = run.budget_start = past.usage
         cx.state.merges.pop(past.merge_commit or "", None)
     cx.state.runs[name] = run
     scopes.open_scope(cx, name, (), order.auto, alone=True)

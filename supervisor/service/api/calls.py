@@ -22,6 +22,7 @@ from .views import (
     StatusView,
     SummaryView,
     TaskPreview,
+    UsageReport,
     WorkplaceView,
 )
 
@@ -110,6 +111,10 @@ class Calls:
         """With no epic, the recent runs. With a time, only the tickets that have moved since."""
 
     @query
+    def usage(self, epic: str | None = None) -> UsageReport:
+        """With no epic, of every ticket that the repository has run."""
+
+    @query
     def transcript(self, ticket: str) -> list[LaunchTranscript]:
         """What its agents said, launch by launch."""
 
@@ -132,6 +137,7 @@ class Calls:
         auto: bool = False,
         commit: bool = False,
         env: dict[str, str] | None = None,
+        budget: str | None = None,
     ) -> str:
         """Queues an epic or some tickets, and returns the name under which to watch them.
 
@@ -140,7 +146,12 @@ class Calls:
 
     @remote
     def workflow(
-        self, path: str, inputs: dict[str, str], auto: bool = False, env: dict[str, str] | None = None
+        self,
+        path: str,
+        inputs: dict[str, str],
+        auto: bool = False,
+        env: dict[str, str] | None = None,
+        budget: str | None = None,
     ) -> str:
         """Starts a graph, or carries on its unfinished run. Returns the run's id, to watch like an epic."""
 
@@ -162,6 +173,7 @@ class Calls:
         agent: str | None = None,
         template: str | None = None,
         env: dict[str, str] | None = None,
+        budget: str | None = None,
     ) -> str:
         """Starts a task, or carries on its unfinished run. Returns its id, to watch like an epic."""
 
@@ -234,6 +246,10 @@ class Calls:
     @remote
     def create(self, draft: str) -> str:
         """Creates and commits the epic in a draft's JSON, and returns its id."""
+
+    @remote
+    def set_budget(self, epic: str, budget: str) -> str:
+        """Of a run that is under way. `epic` may also be one of its tickets."""
 
     @remote
     def pause(self) -> str: ...

@@ -49,6 +49,40 @@ class MilestoneView(TypedDict):
     current: int
 
 
+class UsageView(TypedDict):
+    input_tokens: int  # Without the cache.
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    cost_usd: float | None  # None if any of it is unknown, or if nothing has been told.
+    priced_usd: float  # The part that is known.
+    requests: int
+    unpriced: int  # How many of them have no known price.
+    estimated: bool
+
+
+NOTHING_TOLD: UsageView = {
+    "input_tokens": 0, "output_tokens": 0, "cache_read_tokens": 0, "cache_write_tokens": 0,
+    "cost_usd": None, "priced_usd": 0, "requests": 0, "unpriced": 0, "estimated": False,
+}  # fmt: skip
+
+
+class BudgetView(TypedDict):
+    amount: float
+    unit: str  # "dollars" or "tokens".
+    text: str
+    used: float  # 1 when it is reached. A ticket's counts from when it was last granted.
+
+
+class AllowanceView(TypedDict):
+    """Of a subscription."""
+
+    agent: str
+    window: str
+    used_percent: float
+    resets_at: float | None
+
+
 class TicketView(TypedDict):
     id: str
     title: str
@@ -71,6 +105,8 @@ class TicketView(TypedDict):
     pr: str | None  # Its URL.
     flaky: bool
     confined: bool | None  # None until it has started.
+    usage: UsageView  # Of all its agents, in all its runs.
+    budget: BudgetView | None  # While it has a run.
     can: list[Verb | Literal["revert"]]
     token: str  # Changes with the dialog, commit or launch. Pass it to `act` to pin a decision to them.
 
@@ -101,6 +137,8 @@ class RunView(TypedDict):
     seconds_left: float | None
     spent: TimeSpent
     confined: Confined  # Of the tickets that have started.
+    usage: UsageView
+    budget: BudgetView | None
 
 
 class StatusView(TypedDict):
@@ -118,6 +156,7 @@ class StatusView(TypedDict):
     run: RunView | None
     paused: bool
     merge_queue: list[str]
+    allowances: list[AllowanceView]
     supervisor: dict[str, int] | None
     tmux: dict[str, str] | None
     seq: int  # The newest event that this view reflects.
@@ -268,6 +307,7 @@ class TicketStory(TypedDict):
     flaky: list[str]
     counts: dict[str, int]  # Any of failed_checks, conflicts, retries, restarts, denials and flaky.
     spent: TimeSpent
+    usage: UsageView
 
 
 class DecisionView(TypedDict):
@@ -289,7 +329,33 @@ class SummaryView(TypedDict):
     runs: list[RunHeading]
     tickets: list[TicketStory]
     not_started: list[str]
+    allowances: list[AllowanceView]
     decisions: list[DecisionView]  # First those that hold up most.
+
+
+class ModelUsageView(TypedDict):
+    role: str  # "author", "reviewer" or "fixer".
+    agent: str
+    model: str  # Empty if it was not told.
+    usage: UsageView
+
+
+class TicketUsageView(TypedDict):
+    id: str
+    title: str
+    usage: UsageView
+    parts: list[ModelUsageView]
+
+
+class UsageReport(TypedDict):
+    epic: str | None  # None: every ticket of the repository.
+    title: str
+    usage: UsageView
+    run: RunView | None
+    tickets: list[TicketUsageView]
+    roles: dict[str, UsageView]
+    models: dict[str, UsageView]
+    allowances: list[AllowanceView]
 
 
 class TranscriptEntry(TypedDict):

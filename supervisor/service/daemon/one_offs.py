@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain, count
 
 from ...board.ticket import Ticket
+from ...budget import Budget
 from ...engine.context import Context
 from ...engine.inputs import CarryOn, RunRevert, RunTask
 from ...engine.job_base import Checkout
@@ -32,7 +33,13 @@ class OneOffs:
         self._naming = asyncio.Lock()  # From the choice of a name until the engine has taken it.
 
     async def start_task(
-        self, snapshot: Snapshot, text: str, auto: bool, agent: str | None, template: str | None
+        self,
+        snapshot: Snapshot,
+        text: str,
+        auto: bool,
+        agent: str | None,
+        template: str | None,
+        budget: Budget | None,
     ) -> str:
         text = self._supervisor.jobs.secrets.mask(text, cut=False)  # Its branch is named after it.
         preview = await blocking(task_preview(self._supervisor.context(), snapshot, text, agent, template))
@@ -43,9 +50,9 @@ class OneOffs:
                 same = run.work and (run.work.title, run.work.text) == (ticket.title, ticket.body)
                 alike = (run.kind, run.template) == ("task", graph.name) and agent in (None, run.agent)
                 if same and alike and run.stage != "closing":
-                    return self._driver.order(CarryOn(run.id, auto, alone=True))
+                    return self._driver.order(CarryOn(run.id, auto, alone=True, budget=budget))
             checkout = await self._claim(snapshot, ticket, (f"do-{number}" for number in count(1)))
-            return self._driver.order(RunTask(checkout, text, graph, agent, auto))
+            return self._driver.order(RunTask(checkout, text, graph, agent, auto, budget))
 
     async def queue_task(self, past: Run) -> str:
         snapshot = self._supervisor.snapshot

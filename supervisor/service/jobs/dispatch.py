@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...engine.agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, Launch
-from ...engine.jobs import CommandResult, Failed, Gate, Job, Prepare, Result, RunCommand, WriteStatus
+from ...engine.jobs import CommandResult, Failed, Gate, HandIn, Job, Prepare, Result, RunCommand, WriteStatus
 from ...errors import Refusal
 from ...system.sandbox.availability import trouble
 from ...system.shortage import is_full, is_shortage
@@ -114,6 +114,8 @@ async def run_job(cx: JobContext, job: Job) -> Result:
         async with _lock(cx, job):
             if job.settings.copy and isinstance(job, Prepare | Launch | Gate | RunCommand):
                 await blocking(cx.secrets.learn_files, cx.project.root, job.settings.copy)
+            if cx.meters and isinstance(job, HandIn):  # So that what follows knows what the turn cost.
+                await cx.meters.read_once()
             if inspect.iscoroutinefunction(function):
                 result = await function(cx, job)
             else:

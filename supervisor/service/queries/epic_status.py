@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from ...agents.usage import NO_USAGE
 from ...board.plan import Plan
 from ...board.ticket import Ticket
 from ...engine import status
+from ...engine.agent import spending
 from ...engine.context import Context
 from ...engine.state import Run, Scope
 from ...errors import Refusal
 from ..api.views import FINISHED, EpicView, RunView, StatusView, TimeSpent, confined_overall
 from .plan_status import epic_view, loose_name, plan_targets, status_view
 from .ticket_status import TicketViews
+from .usage_views import allowance_views, budget_view, usage_view
 
 
 class EpicStatus:
@@ -24,6 +27,13 @@ class EpicStatus:
         view = views[0] if len(views) == 1 else _together(views)
         self._show_outside_needs(cx, view)
         view["paused"], view["merge_queue"] = cx.shared.paused, list(cx.shared.merge_queue)
+        scopes = [cx.state.scopes[name] for name in names if name in cx.state.scopes]
+        if view["run"] and len(scopes) > 1:
+            view["run"]["usage"] = usage_view(sum((scope.usage for scope in scopes), NO_USAGE))
+            view["run"]["budget"] = None
+        view["allowances"] = allowance_views(cx)
+        unpriced = (spending.unpriced_warning(cx, scope) for scope in scopes if not scope.ended)
+        view["warnings"] = [*view["warnings"], *dict.fromkeys(filter(None, unpriced))]
         if cx.shared.upstream_trouble:
             view["warnings"] = [*view["warnings"], cx.shared.upstream_trouble]
         view["warnings"] = view["warnings"] + [
@@ -72,6 +82,8 @@ class EpicStatus:
             "seconds_left": status.estimate_remaining(cx, runs, plan) if plan and not scope.ended else None,
             "spent": TimeSpent(agents=spent["agents"], gates=spent["gates"], person=spent["person"]),
             "confined": confined_overall(run.confined for run in runs),
+            "usage": usage_view(scope.usage),
+            "budget": budget_view(spending.run_budget(cx, scope), spending.run_share(cx, scope)),
         }
         if scope.ended:
             view["state"] = "failed" if scope.failed else "finished"

@@ -7,7 +7,7 @@ from ...board.plan import Plan, plan_epic, plan_tickets
 from ...board.ticket import Board, Ticket
 from ...settings import Settings
 from ...workflow.templates import template_for
-from ..api.views import EpicView, Phase, StatusView, TicketView
+from ..api.views import NOTHING_TOLD, EpicView, Phase, StatusView, TicketView
 from ..project.config import Config
 from ..project.masked_board import masked_for_client
 from ..project.paths import Project
@@ -58,6 +58,8 @@ def ticket_view(ticket: Ticket, settings: Settings, wave: int | None, priority: 
         "pr": None,
         "flaky": False,
         "confined": None,
+        "usage": NOTHING_TOLD,
+        "budget": None,
         "can": ["queue", "drop", "queue-next"] if ticket.is_open else [],
         "token": "",
     }
@@ -79,6 +81,7 @@ def status_view(name: str | None, plan: Plan | None, tickets: Iterable[TicketVie
         "run": None,
         "paused": False,
         "merge_queue": [],
+        "allowances": [],
         "supervisor": None,
         "tmux": None,
         "seq": 0,

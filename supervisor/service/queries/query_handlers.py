@@ -20,6 +20,7 @@ from ..api.views import (
     StatusView,
     SummaryView,
     TaskPreview,
+    UsageReport,
     WorkplaceView,
 )
 from ..diagnostics import preflight
@@ -33,6 +34,7 @@ from .one_off_previews import revert_preview, task_preview
 from .plan_status import loose_name, plan_targets
 from .review_round import review_view
 from .story import tell_story
+from .usage_report import report_usage
 from .workplace import workplace_of
 
 
@@ -75,6 +77,10 @@ class QueryHandlers:
         self, cx: Context, snapshot: Snapshot, epic: str | None = None, since: float | None = None
     ) -> Callable[[], SummaryView]:
         return tell_story(cx, snapshot, partial(self.status, cx, snapshot), epic, since)
+
+    def usage(self, cx: Context, snapshot: Snapshot, epic: str | None = None) -> Callable[[], UsageReport]:
+        status = self.status(cx, snapshot, epic) if epic else None
+        return report_usage(cx, snapshot.config.project.store, status)
 
     def transcript(
         self, cx: Context, snapshot: Snapshot, ticket: str

@@ -25,6 +25,7 @@ from ..storage.event_log import EventLog
 from ..storage.snapshot import Snapshot
 from .epic_status import resolve
 from .ticket_detail import find_run
+from .usage_views import allowance_views
 
 RECENT = 24 * 3600
 TEXTS_KEPT, LONGEST_TEXT = 10, 2_000
@@ -56,6 +57,7 @@ def tell_story(
     merges = [merge for merge in cx.state.merges.values() if merge.run in runs]
     decisions = list({it["command"]: it for status in statuses for it in _decisions(cx, status)}.values())
     decisions.sort(key=lambda it: -it["holds_up"])
+    allowances = allowance_views(cx)
 
     def finish() -> SummaryView:
         with closing(EventLog(project.store)) as log:
@@ -78,6 +80,7 @@ def tell_story(
             "not_started": [
                 name for name, row in rows.items() if name not in runs and row["phase"] in ("todo", "queued")
             ],
+            "allowances": allowances,
             "decisions": decisions,
         }
 
@@ -111,6 +114,7 @@ def _blank(cx: Context, row: TicketView, run: Run) -> TicketStory:
         "refused_hosts": [],
         "flaky": [],
         "counts": {},
+        "usage": row["usage"],
         "spent": TimeSpent(
             agents=spent.get("agents", 0), gates=spent.get("gates", 0), person=spent.get("person", 0)
         ),

@@ -4,7 +4,7 @@ from ...board.ticket import Ticket
 from ...codes import Verb
 from ...digraph import reachable, reverse
 from ...engine import orders, status
-from ...engine.agent import allowances, authors, sessions
+from ...engine.agent import allowances, authors, sessions, spending
 from ...engine.context import Context
 from ...engine.merge import reverting
 from ...engine.needs import Need
@@ -13,6 +13,7 @@ from ...engine.state import Run
 from ...engine.world import World
 from ..api.views import AgentView, NeedView, TicketView
 from .plan_status import ticket_view
+from .usage_views import budget_view, usage_view
 
 UNSTARTED_VERBS: tuple[Verb, ...] = ("queue", "retry", "stop", "drop", "reassign", "queue-next")
 
@@ -81,6 +82,10 @@ class TicketViews:
             view["reason"] = f"Its merge was reverted. `wavedeck queue {name}` starts it again"
         elif past and (past.kind != "ticket" or (not past.given_up and bool(past.merge_commit) == closed)):
             self._show_run(cx, view, past)
+        if latest := run or past:
+            view["usage"] = usage_view(latest.usage)
+        if run:
+            view["budget"] = budget_view(cx.settings.budget.ticket, spending.ticket_share(cx, run))
         verbs = orders.VERBS if run else () if closed else UNSTARTED_VERBS
         view["can"] = [verb for verb in verbs if not orders.why_not(cx, verb, name)]
         if past and tasks.can_run_again(cx, past):

@@ -88,6 +88,7 @@ class LedgerChange:
     opened: list[MeteredLaunch] = field(default_factory=list)
     closed: list[int] = field(default_factory=list)
     added: dict[str, UsageSum] = field(default_factory=dict)  # By ticket.
+    unpriced: dict[str, str] = field(default_factory=dict)  # A ticket, and its model of unknown price.
     _known: dict[bytes, dict[int, _Row]] = field(default_factory=dict)
     _changed: dict[tuple[bytes, int], _Row] = field(default_factory=dict)
 
@@ -105,6 +106,8 @@ class LedgerChange:
             known[row.launch] = self._changed[key, row.launch] = row
             more = row.usage - before.usage if before else row.usage
             self.added[ticket] = self.added.get(ticket, NO_USAGE) + more
+            if row.cost is None:
+                self.unpriced[ticket] = row.model
 
     def _rows_of(self, key: bytes) -> dict[int, _Row]:
         if key not in self._known:

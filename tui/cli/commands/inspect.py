@@ -81,6 +81,21 @@ def summary(invocation: Invocation, epic: str | None, markdown: bool, as_json: b
         invocation.note_presence()
 
 
+@click.command()
+@click.argument("epic", required=False, shell_complete=complete_ticket)
+@json_option
+@pass_invocation
+def usage(invocation: Invocation, epic: str | None, as_json: bool) -> None:
+    """Show tokens and cost, by ticket, role and model."""
+    from ..usage_output import show_usage
+
+    report = invocation.client.usage(epic)
+    if as_json:
+        invocation.out.json(report)
+    else:
+        show_usage(invocation.out, report)
+
+
 def _show_epics(invocation: Invocation) -> None:
     epics = invocation.client.epics()
     rows = [((epic["id"], "bold"), epic["title"], f"{epic['finished']} of {epic['total']}") for epic in epics]

@@ -40,6 +40,7 @@ def do(
     template: str | None,
     yes: bool,
     auto: bool,
+    budget: str | None,
     **how: bool,
 ) -> None:
     """Land one task that has no ticket.
@@ -62,7 +63,7 @@ def do(
         invocation.confirm(f"Start it{' in auto mode, merging whatever passes' if auto else ''}?")
     try_gates_inside(invocation, preview["sandbox"])
     after = client.status()["seq"]
-    follow(invocation, client.do(text, auto, agent, template), after, **how)
+    follow(invocation, client.do(text, auto, agent, template, budget=budget), after, **how)
 
 
 @click.command()

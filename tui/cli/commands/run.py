@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from ....supervisor.budget import parse_budget
 from ....supervisor.errors import Refusal
 from ....supervisor.service.api.views import SandboxView, StatusView
 from ...text import count, duration
@@ -11,9 +12,20 @@ from .. import tables
 from ..arguments import Callback, targets_argument, yes_option
 from ..invocation import Invocation, pass_invocation
 
+
+def _check_budget(ctx: click.Context, param: click.Parameter, given: str | None) -> str | None:
+    try:
+        return None if given is None else parse_budget(given).written
+    except ValueError as fault:
+        raise click.BadParameter(f"{fault}.") from None
+
+
 RUN_OPTIONS = (
     yes_option,
     click.option("--auto", is_flag=True, help="Let the reviewer decide plans, and merge what passes."),
+    click.option(
+        "--budget", metavar="N", callback=_check_budget, help='Stop the run at N dollars, or at "20M tokens".'
+    ),
     click.option("--headless", is_flag=True, help="Print events instead of opening the console."),
     click.option("--json", "as_json", is_flag=True, help="Headless, with each event as one line of JSON."),
     click.option("--detach", is_flag=True, help="Return at once; the run goes on."),
@@ -30,7 +42,15 @@ def run_options(command: Callback) -> Callback:
 @targets_argument
 @run_options
 @pass_invocation
-def run(invocation: Invocation, /, targets: tuple[str, ...], yes: bool, auto: bool, **how: bool) -> None:
+def run(
+    invocation: Invocation,
+    /,
+    targets: tuple[str, ...],
+    yes: bool,
+    auto: bool,
+    budget: str | None,
+    **how: bool,
+) -> None:
     """Land an epic, or some tickets. Run again, it carries on."""
     client = invocation.operator()
     preview = client.preview(targets)
@@ -58,7 +78,7 @@ def run(invocation: Invocation, /, targets: tuple[str, ...], yes: bool, auto: bo
     if not yes and (question := _question(status, under_way, auto, len(uncommitted))):
         invocation.confirm(question)
     try_gates_inside(invocation, preview["sandbox"])
-    name = client.run(targets, auto=auto, commit=bool(uncommitted))
+    name = client.run(targets, auto=auto, commit=bool(uncommitted), budget=budget)
     if uncommitted:
         invocation.err.text(f"Committed {count(len(uncommitted), 'ticket file')}: {', '.join(uncommitted)}")
     follow(invocation, name, status["seq"], **how)

@@ -81,7 +81,14 @@ def template(invocation: Invocation, name: str | None) -> None:
 @run_options
 @pass_invocation
 def workflow(
-    invocation: Invocation, /, file: str, inputs: dict[str, str], yes: bool, auto: bool, **how: bool
+    invocation: Invocation,
+    /,
+    file: str,
+    inputs: dict[str, str],
+    yes: bool,
+    auto: bool,
+    budget: str | None,
+    **how: bool,
 ) -> None:
     """Run a workflow graph, given by path or by name."""
     client = invocation.operator()
@@ -94,4 +101,4 @@ def workflow(
         invocation.confirm(f"Run its {count(len(graph.nodes), 'node')}{' in auto mode' if auto else ''}?")
     try_gates_inside(invocation, sandbox)
     after = client.status()["seq"]
-    follow(invocation, client.workflow(str(path.resolve()), inputs, auto=auto), after, **how)
+    follow(invocation, client.workflow(str(path.resolve()), inputs, auto=auto, budget=budget), after, **how)

@@ -5,7 +5,8 @@ from itertools import count
 from pathlib import Path
 
 from ....board.ticket import Ticket
-from ....engine.inputs import CarryOn, RunEpic, RunWorkflow
+from ....budget import Budget, parse_budget
+from ....engine.inputs import CarryOn, RunEpic, RunWorkflow, SetBudget
 from ....engine.job_base import BaseJob
 from ....engine.run.branches import new_checkout
 from ....engine.scheduling import tasks
@@ -21,11 +22,14 @@ from .handler_base import HandlerBase
 
 
 class StartHandlers(HandlerBase):
-    async def run(self, targets: list[str], auto: bool, commit: bool, env: dict[str, str] | None) -> str:
+    async def run(
+        self, targets: list[str], auto: bool, commit: bool, env: dict[str, str] | None, budget: str | None
+    ) -> str:
+        limit = _budget(budget)
         snapshot = await self._reloader.refresh(targets, self._environment(env))
         if run := tasks.scope_run(self._supervisor.context(), targets):
             await self._require_sandbox(run.id)
-            return self._driver.order(CarryOn(run.id, auto))
+            return self._driver.order(CarryOn(run.id, auto, budget=limit))
         plan = plan_targets(snapshot.world.board, targets, snapshot.world.settings)
         await self._try_gates(snapshot, await self._check_plan(snapshot, plan))
         name = plan.epic or loose_name(plan)
@@ -33,10 +37,10 @@ class StartHandlers(HandlerBase):
             job, message = BaseJob(settings=self._settings), f"Add the tickets of {name}"
             await blocking(tracker_writes.commit_files, self._jobs, job, files, message, name)
         tickets = None if plan.epic else tuple(ticket.id for ticket in plan.tickets)
-        return self._driver.order(RunEpic(name, tickets, auto))
+        return self._driver.order(RunEpic(name, tickets, auto, limit))
 
     async def workflow(
-        self, path: str, inputs: dict[str, str], auto: bool, env: dict[str, str] | None
+        self, path: str, inputs: dict[str, str], auto: bool, env: dict[str, str] | None, budget: str | None
     ) -> str:
         from ....workflow.loading import load_graph
 
@@ -56,7 +60,7 @@ class StartHandlers(HandlerBase):
                 raise Refusal(f"Another run has just taken the name {name}. Try again.")
         for value in inputs.values():
             self._jobs.secrets.keep_typed(name, value)
-        return self._driver.order(RunWorkflow(name, graph, inputs, auto))
+        return self._driver.order(RunWorkflow(name, graph, inputs, auto, _budget(budget)))
 
     def _unused_name(self, snapshot: Snapshot, graph: str) -> str:
         stem = "-".join(re.findall("[a-z0-9]+", graph.lower()))[:40] or "workflow"
@@ -66,10 +70,27 @@ class StartHandlers(HandlerBase):
         return checkouts.first_unused(self._jobs, (new_checkout(cx, Ticket(n, graph)) for n in free)).ticket
 
     async def do(
-        self, text: str, auto: bool, agent: str | None, template: str | None, env: dict[str, str] | None
+        self,
+        text: str,
+        auto: bool,
+        agent: str | None,
+        template: str | None,
+        env: dict[str, str] | None,
+        budget: str | None,
     ) -> str:
         snapshot = await self._reloader.refresh((), self._environment(env))
-        return await self._one_offs.start_task(snapshot, text, auto, agent, template)
+        return await self._one_offs.start_task(snapshot, text, auto, agent, template, _budget(budget))
+
+    async def set_budget(self, epic: str, budget: str) -> str:
+        await self.look_up({})
+        state, limit = self._supervisor.context().state, _budget(budget)
+        member = (
+            None
+            if epic in state.scopes and not state.scopes[epic].ended
+            else state.runs.get(epic) or state.queued.get(epic)
+        )
+        assert limit is not None
+        return self._driver.order(SetBudget(member.scope if member else epic, limit))
 
     async def revert(self, ticket: str, token: str | None, env: dict[str, str] | None) -> str:
         named = named_in(self._driver.state, {"ticket": ticket})
@@ -78,3 +99,10 @@ class StartHandlers(HandlerBase):
         return await self._one_offs.start_revert(
             snapshot, ticket_name(self._supervisor.context(), ticket), token
         )
+
+
+def _budget(written: str | None) -> Budget | None:
+    try:
+        return None if written is None else parse_budget(written)
+    except ValueError as fault:
+        raise Refusal(f"That is no budget: {fault}.") from None

@@ -160,7 +160,7 @@ class Meters:
                 change.count(meter.launch, request, self._mask(request.model), self._prices.cost(request))
             seen.allowances.extend((launch.agent, allowance) for allowance in meter.allowances.values())
             seen.complaints.extend([(launch.ticket, meter.complaint)] * bool(meter.complaint))
-        self._record(replace(seen, added=change.added), change)
+        self._record(replace(seen, added=change.added, unpriced=change.unpriced), change)
         self._adopted = []
         for meter in meters:
             meter.requests, meter.allowances, meter.complaint = [], {}, ""
