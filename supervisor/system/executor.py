@@ -118,7 +118,7 @@ class LocalExecutor:
         return processes.on_exit(pid, exited)
 
     async def usage(self, pid: int) -> dict[int, Usage]:
-        return await blocking(processes.usage, pid)
+        return await blocking(processes.tree_usage, pid)
 
     async def has_open(self, pid: int, path: Path) -> bool:
         return await blocking(processes.has_open, pid, str(path))

@@ -153,7 +153,7 @@ class Usage:
     wakes: int
 
 
-def usage(pid: int) -> dict[int, Usage]:
+def tree_usage(pid: int) -> dict[int, Usage]:
     """Of a process and its descendants, parents first. A confined program stands in its warden's place."""
     found, members = {}, _program_family(pid)
     alias = {program.pid: pid for program in members[:1]}

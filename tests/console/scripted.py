@@ -5,7 +5,7 @@ import time
 
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.api.client import Disconnected
-from wavedeck.supervisor.service.api.views import StatusUpdate
+from wavedeck.supervisor.service.api.views import NOTHING_TOLD, StatusUpdate
 from wavedeck.supervisor.service.project.paths import Project
 
 DIFF = '''diff --git a/shop/cart.py b/shop/cart.py
@@ -39,6 +39,7 @@ def ticket(name, title=None, phase="todo", **fields):
         "template": "feature", "phase": phase, "reason": None, "step": None, "moment": None, "agent": None,
         "needs": None, "branch": None, "worktree": None, "commit": None, "pr": None, "flaky": False,
         "confined": None, "priority": "medium", "author": "claude", "model": None,
+        "usage": NOTHING_TOLD, "budget": None,
         "can": ["queue"] if phase == "todo" else [], "token": f"{name}-first",
     } | fields  # fmt: skip
 
@@ -97,13 +98,14 @@ def status(tickets, state="moving", **fields):
         "state": state, "auto": False, "started": time.time() - 900, "seconds_left": 480,
         "ended": time.time() if state in ("finished", "failed") else None,
         "spent": {"agents": 600, "gates": 90, "person": 300}, "confined": None,
+        "usage": NOTHING_TOLD, "budget": None,
     }  # fmt: skip
     return {
         "epic": "E-1", "title": "Open the shop", "tickets": tickets, "waves": [], "next": [], "backlog": [],
         "held": [{"id": "T-10", "blockers": ["OPS-7"]}] if "T-10" in names else [],
         "errors": [], "warnings": [], "critical_path": [], "complete": False, "run": run if state else None,
         "paused": False, "merge_queue": ["T-8"] if "T-8" in names else [], "supervisor": {"pid": 1},
-        "tmux": None, "seq": 1,
+        "tmux": None, "seq": 1, "allowances": [],
     } | fields  # fmt: skip
 
 
@@ -249,7 +251,7 @@ class ScriptedClient:
     def summary(self, epic=None, since=None):
         needs = ((t["id"], t["needs"]) for t in self.status()["tickets"] if t["needs"])
         decisions = [{"ticket": n, "cause": it["reason"], "command": "", "holds_up": 0} for n, it in needs]
-        empty = {"runs": [], "tickets": [], "not_started": []}
+        empty = {"runs": [], "tickets": [], "not_started": [], "allowances": []}
         return {"repository": "shop", "since": since, "decisions": decisions[::-1], **empty}
 
     def transcript(self, name):
