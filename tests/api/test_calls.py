@@ -26,7 +26,13 @@ def test_each_call_has_a_handler_that_takes_its_arguments(call):
 def test_a_handler_gets_the_defaults_and_the_callers_environment(monkeypatch):
     monkeypatch.setenv("ODD", os.fsdecode(b"\xff"))
     given = Validating().run(["E-\udcff"], True)
-    assert given == {"targets": ["E-\ufffd"], "auto": True, "commit": False, "env": dict(os.environ), "budget": None}
+    assert given == {
+        "targets": ["E-\ufffd"],
+        "auto": True,
+        "commit": False,
+        "env": dict(os.environ),
+        "budget": None,
+    }
 
 
 @pytest.mark.parametrize(
