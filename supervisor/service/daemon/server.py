@@ -76,6 +76,8 @@ class SocketServer:
             if call == "hello" and arguments["version"] == "0.1.0":  # It would take any reply for a leaving.
                 raise Refusal(f"The supervisor is wavedeck {VERSION}, and this is 0.1.0. Use the newer one.")
             if call in ("hello", "version"):
+                if self._supervisor.leaving.is_set():
+                    raise ConnectionAbortedError  # The client starts another, and loses no order to this one.
                 await send({"result": VERSION})
                 if call == "hello" and is_newer(arguments["version"], VERSION):
                     self._supervisor.leaving.set()
