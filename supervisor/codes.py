@@ -20,7 +20,7 @@ Dependants = Literal["park", "keep", "drop"]
 HoldCode = Literal[
     "blockers", "has-run", "overlap", "usage-limit", "no-free-agent",
     "base-repair", "stack-not-ready", "ship-order", "wave-unfinished", "pr-lags", "same-cause", "shortage",
-    "outage",
+    "outage", "forge",
 ]  # fmt: skip
 
 # What a person is asked for. The kind says how it is shown, and the code what caused it.
@@ -33,12 +33,12 @@ NeedCode = Literal[
     "still",
     # A ticket that is held until a person acts.
     "ticket-missing", "attention-required", "claimed", "cannot-start", "undeliverable",
-    "checkout-in-the-way", "upstream", "pr-waits", "uncommitted", "reverted", "run-budget",
+    "checkout-in-the-way", "upstream", "pr-waits", "uncommitted", "reverted", "run-budget", "outsider",
     # A ticket that is blocked.
     "stopped", "agent-blocked", "agent-failed", "report-refused", "too-many-checkpoints", "workflow-failed",
     "bad-workflow", "job-failed", "no-check", "no-change", "merge-abandoned", "unchecked-commit",
     "base-broken", "stack-abandoned", "pr-closed", "pr-rejected", "review-rejected", "keeps-changing",
-    "blocker-reverted", "revert-stuck", "ticket-budget",
+    "blocker-reverted", "revert-stuck", "ticket-budget", "outsider-edited",
     # From a store of format 1, which kept no cause.
     "held", "blocked",
 ]  # fmt: skip

@@ -13,6 +13,7 @@ class Refusal(Exception):
     """Something cannot be done. The message names the cause and the fix, and is shown as it is."""
 
     transient = False  # The same attempt may well work in a moment.
+    retry_after = 0.0  # It will work once these seconds have passed, so it is waited out however often.
 
 
 class Unrecorded(Refusal):

@@ -30,6 +30,7 @@ class Ticket:
     other_epics: tuple[str, ...] = ()  # Some trackers let several epics share a ticket.
     priority: int | None = None  # A rank. With none, it has its epic's.
     model: str | None = None
+    outsider: str = ""  # Its author, if that is someone who may not write to the repository.
 
     @property
     def epics(self) -> tuple[str, ...]:

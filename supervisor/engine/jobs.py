@@ -302,6 +302,7 @@ class Failed:
     transient: bool = False  # Worth trying again: a held lock, a network fault.
     shortage: bool = False  # Of disk, memory, processes or file descriptors, which is waited out.
     commit_lost: bool = False  # A candidate that the job names has been pruned.
+    retry_after: float = 0  # A service asks for this much patience, which it gets however often it asks.
 
 
 Job = Annotated[

@@ -21,7 +21,8 @@ NEEDS: dict[str, tuple[NeedKind, str]] = {
     "merge": ("merge", "merge"),
     "ticket-missing": ("held", "stop"),
     **dict.fromkeys(
-        ("attention-required", "claimed", "cannot-start", "uncommitted", "reverted"), ("held", "queue")
+        ("attention-required", "claimed", "cannot-start", "uncommitted", "reverted", "outsider"),
+        ("held", "queue"),
     ),
     "stack-abandoned": ("blocked", "start-over"),
     "run-budget": ("held", "budget"),

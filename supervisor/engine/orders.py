@@ -195,6 +195,8 @@ def _queue(cx: Context, name: str) -> None:
         if not running:
             scopes.open_scope(cx, name, (name,), auto=False)
         scopes.enqueue(cx, name, epic if running else name, explicit=True)
+    if ticket := cx.board.tickets.get(name):
+        cx.state.queued[name] = replace(cx.state.queued[name], vouched=prompts.digest_of(ticket))
     cx.reply = f"Queued {name}."
 
 

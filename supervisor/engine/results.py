@@ -52,6 +52,8 @@ def on_finished(cx: Context, finished: Finished) -> None:
     job, run = pending.job, cx.state.runs.get(pending.ticket or "")
     if run and run.hold and run.hold.code == "shortage" and pending.shortages:
         run.hold = run.hold if isinstance(result, Failed) and result.shortage else None
+    if run and run.hold and run.hold.code == "forge" and run.job == number:
+        run.hold = run.hold if isinstance(result, Failed) and result.retry_after else None
     if isinstance(job, WriteStatus):
         finish.on_written(cx, job, result, pending.attempts)
     elif isinstance(result, Failed) and _is_worth_repeating(pending, result):
@@ -76,7 +78,8 @@ def on_finished(cx: Context, finished: Finished) -> None:
 
 def _is_worth_repeating(pending: PendingJob, failed: Failed) -> bool:
     passes = failed.transient or isinstance(pending.job, Dismiss | Sync)
-    return failed.shortage or (passes and pending.attempts - pending.shortages < MAX_ATTEMPTS)
+    is_waited_out = failed.shortage or failed.retry_after > 0
+    return is_waited_out or (passes and pending.attempts - pending.shortages < MAX_ATTEMPTS)
 
 
 def _repeat(cx: Context, number: int, pending: PendingJob, failed: Failed) -> None:
@@ -88,10 +91,14 @@ def _repeat(cx: Context, number: int, pending: PendingJob, failed: Failed) -> No
             transitions.hold(
                 cx, run, "shortage", headline("Waits for the machine to have room", failed.reason)
             )
+    elif failed.retry_after and run and run.job == number:
+        if not (run.hold and run.hold.code == "forge"):
+            transitions.hold(cx, run, "forge", headline("Waits", failed.reason))
     elif not pending.attempts:
         cx.emit(events.Note(pending.ticket, f"Will try again: {failed.reason}"))
     job = cx.with_settings(pending.ticket, pending.job)
-    shortages = pending.shortages + failed.shortage
+    shortages = pending.shortages + (failed.shortage or failed.retry_after > 0)
+    pause = failed.retry_after or pause
     cx.state.jobs[number] = PendingJob(pending.ticket, job, cx.now + pause, pending.attempts + 1, shortages)
 
 

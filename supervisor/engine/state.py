@@ -312,6 +312,7 @@ class Queued:
     scope: str
     explicit: bool = False
     chain: int = 1
+    vouched: str = ""  # The digest of the text that the operator queued.
     first: int = 0  # Set by `queue --next`. The highest goes first.
     agent: str | None = None  # These two are the operator's choice, over the ticket's.
     model: str | None = None
@@ -353,7 +354,7 @@ class PendingJob:
     job: Job
     not_before: float = 0
     attempts: int = 0
-    shortages: int = 0  # Those of its attempts that found the machine without room, and so do not count.
+    shortages: int = 0  # Those of its attempts that met a shortage or a rate limit, and so do not count.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """GitHub Issues: sub-issues make an epic, and "blocked by" orders it."""
 
 import re
+import time
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from ..errors import Refusal
 from ..settings import TrackerSettings
 from ..system.github.gh import MORE, OWNER_AND_NAME, Gh, Json, Repository, Unavailable, github_remotes
 from .common.protocol import NewTicket, Tracker
+from .github_authors import INSIDERS, Writers
 from .github_issues import OWN_LABELS, IssueAddress, IssueReader, Labels
 
 NUMBER = r"(?P<number>[1-9]\d{0,8})"
@@ -25,20 +27,34 @@ NAMES = [
 ]
 PREFERRED_REMOTES = ("upstream", "github", "origin")  # The order in which gh itself chooses.
 REASONS = {"done": "completed", "archived": "not_planned"}
-INSIDERS = frozenset({"OWNER", "MEMBER", "COLLABORATOR"})
+OUTAGE_PAUSE = 15
 COMMENT = "body isMinimized authorAssociation author { login }"
 COMMENTS = f"""query Comments($owner: String!, $name: String!, $number: Int!) {{
   repository(owner: $owner, name: $name) {{ issue(number: $number) {{
     id comments(first: 100) {{ {MORE} nodes {{ {COMMENT} }} }} }} }} }}"""
 
+LINKS = "id url number title body viewerDidAuthor parent { id } blockedBy(first: 100) { nodes { id } }"
+NEWEST = f"""query Newest($owner: String!, $name: String!) {{ repository(owner: $owner, name: $name) {{
+  issues(first: 30, states: OPEN, orderBy: {{field: CREATED_AT, direction: DESC}}) {{
+    nodes {{ {LINKS} }} }} }} }}"""
+# Enterprise Server has no REST routes for these.
+ADD_BLOCKER = """mutation AddBlocker($input: AddBlockedByInput!) {
+  addBlockedBy(input: $input) { clientMutationId } }"""
+ADD_CHILD = (
+    "mutation AddSubIssue($input: AddSubIssueInput!) { addSubIssue(input: $input) { clientMutationId } }"
+)
+
 
 class GitHubTracker(Tracker):
     kind = "github"
+    most_children = 100
 
     def __init__(self, root: Path, settings: TrackerSettings, env: Mapping[str, str]) -> None:
         self._root, self._settings, self._env = root, settings, env
         self._labels = Labels(settings.statuses)
         self._discussions: dict[str, list[str]] = {}
+        self._node_ids: dict[str, str] = {}
+        self._last_reading: tuple[frozenset[str], Board] | None = None
 
     @cached_property
     def _home(self) -> Repository:
@@ -56,8 +72,19 @@ class GitHubTracker(Tracker):
     def _gh(self) -> Gh:
         return Gh(self._root, self._env, self._home.host)
 
+    @cached_property
+    def _writers(self) -> Writers:
+        return Writers(self._gh, self._home)
+
     def read(self, wanted: Collection[str] = ()) -> Board:
-        reader = IssueReader(self._gh, self._home, self._labels)
+        """A large board is read less often than it is asked for, unless wavedeck has changed it."""
+        last, names = self._last_reading, frozenset(wanted)
+        if not (last and last[0] == names and self._gh.limits.board_points.free_at() > time.time()):
+            last = self._last_reading = names, self._read(wanted)
+        return last[1]
+
+    def _read(self, wanted: Collection[str]) -> Board:
+        reader = IssueReader(self._gh, self._home, self._labels, self._writers)
         if not wanted:
             return reader.recent()
         board = reader.named({name: place for name in wanted if (place := self._place(name))})
@@ -74,9 +101,9 @@ class GitHubTracker(Tracker):
     def text(self, ticket: Ticket) -> str:
         try:
             self._discussions[ticket.id] = list(self._comments(self._known(ticket.id)))
-        except Unavailable:
+        except Unavailable as fault:
             if ticket.id not in self._discussions:  # Work under way can be handed in during an outage.
-                raise
+                raise Unavailable(str(fault), fault.retry_after or OUTAGE_PAUSE) from None
         parts = [f"# {ticket.title}", ticket.source, ticket.body, *self._discussions[ticket.id]]
         return "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"
 
@@ -90,46 +117,77 @@ class GitHubTracker(Tracker):
                     yield f"## Comment by {comment['author']['login']}\n\n{comment['body']}"
 
     def set_status(self, ticket: Ticket, status: Status) -> list[str]:
-        path = self._known(ticket.id).path
-        issue = self._gh.rest("GET", path)
+        try:
+            self._write_status(self._gh.rest("GET", self._known(ticket.id).path), status)
+        finally:
+            self._last_reading = None
+        return []
+
+    def _write_status(self, issue: Json, status: Status) -> None:
+        path = "repos/" + issue["url"].partition("/repos/")[2]  # Where it is now, if it has been moved.
         labels = [label["name"] for label in issue["labels"]]
         if status in CLOSED:
             self._close(path, issue, status)
         elif issue["state"] == "closed":
             if status in ("doing", "review"):
-                return []  # A late mirror of progress must not undo what a person has closed.
-            self._gh.rest("PATCH", path, state="open")
+                return  # A late mirror of progress must not undo what a person has closed.
+            self._set_state(path, "open")
         for label in self._labels.conflicting(labels, status):
             self._gh.rest("DELETE", f"{path}/labels/{quote(label, safe='')}")
             labels.remove(label)
         if status in OWN_LABELS and self._labels.status(labels) != status:
             self._gh.rest("POST", f"{path}/labels", labels=[OWN_LABELS[status]])
-        return []
 
     def _close(self, path: str, issue: Json, status: Status) -> None:
         if issue["state"] == "closed":
             if self._labels.closed_as(issue["state_reason"]) == status:
                 return
-            self._gh.rest("PATCH", path, state="open")  # A reason is ignored unless the state changes.
-        self._gh.rest("PATCH", path, state="closed", state_reason=REASONS[status])
+            self._set_state(path, "open")  # A reason is ignored unless the state changes.
+        self._set_state(path, "closed", state_reason=REASONS[status])
+
+    def _set_state(self, path: str, state: str, **more: str) -> None:
+        if (issue := self._gh.rest("PATCH", path, state=state, **more))["state"] != state:
+            raise Refusal(f"GitHub took the change, but {issue['html_url']} is still {issue['state']}.")
 
     def create(self, new: NewTicket) -> tuple[str, list[str]]:
-        epic = self._known(new.epic) if new.epic else None
-        blockers = [self._gh.rest("GET", self._known(name).path)["id"] for name in new.blocked_by]
-        labels = [new.type] if new.type else []
-        issue = self._gh.rest(
-            "POST", f"repos/{self._home}/issues", title=new.title, body=new.body, labels=labels
-        )
-        place = IssueAddress(self._home.owner, self._home.name, issue["number"])
+        self._last_reading = None
+        epic, blockers = new.epic and self._node_id(new.epic), list(map(self._node_id, new.blocked_by))
+        issue = self._begun(new) or self._new_issue(new)
+        linked = [blocker["id"] for blocker in issue["blockedBy"]["nodes"] if blocker]
         try:
             # Blockers first, so that a running epic never sees the ticket without them.
-            for blocker in blockers:
-                self._gh.rest("POST", f"{place.path}/dependencies/blocked_by", issue_id=blocker)
-            if epic:
-                self._gh.rest("POST", f"{epic.path}/sub_issues", sub_issue_id=issue["id"])
+            for blocker in dict.fromkeys(each for each in blockers if each not in linked):
+                self._gh.graphql(ADD_BLOCKER, input={"issueId": issue["id"], "blockingIssueId": blocker})
+            if epic and not issue["parent"]:
+                self._gh.graphql(ADD_CHILD, input={"issueId": epic, "subIssueId": issue["id"]})
+        except Unavailable:
+            raise
         except Refusal as refusal:
-            raise Refusal(f"Created {issue['html_url']}, but could not link it: {refusal}") from None
-        return place.id_in(str(self._home)), []
+            raise Refusal(f"Created {issue['url']}, but could not link it: {refusal}") from None
+        self._node_ids[name := f"GH-{issue['number']}"] = issue["id"]
+        return name, []
+
+    def _new_issue(self, new: NewTicket) -> Json:
+        fields = {"title": new.title, "body": new.body, "labels": [new.type] if new.type else []}
+        issue = self._gh.rest("POST", f"repos/{self._home}/issues", **fields)
+        unlinked: Json = {"parent": None, "blockedBy": {"nodes": []}}
+        return {"id": issue["node_id"], "url": issue["html_url"], "number": issue["number"], **unlinked}
+
+    def _begun(self, new: NewTicket) -> Json | None:
+        """The issue of an earlier try, whose answer may have been lost."""
+        if new.made_earlier is None:
+            return None
+        found = self._gh.graphql(NEWEST, owner=self._home.owner, name=self._home.name)["repository"]
+        for issue in found["issues"]["nodes"] if found else ():
+            same = (issue["title"].split(), issue["body"].split()) == (new.title.split(), new.body.split())
+            if same and issue["viewerDidAuthor"] and f"GH-{issue['number']}" not in new.made_earlier:
+                return dict(issue)
+        return None
+
+    def _node_id(self, name: str) -> str:
+        if name not in self._node_ids:
+            self._node_ids[name] = self._gh.rest("GET", self._known(name).path)["node_id"]
+        return self._node_ids[name]
 
     def _place(self, name: str) -> IssueAddress | None:
         """Where an id, a number or a URL points, if it is an issue on this repository's host."""

@@ -1,5 +1,6 @@
 """Reads GitHub issues into a board, with one request for each level of sub-issues."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -10,6 +11,7 @@ from ..board.ticket import CLOSED, Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..system.github.gh import MORE, Gh, Json, Repository
 from .common.statuses import MEANINGS, plain_status
+from .github_authors import AUTHOR, Writers
 
 OWN_LABELS: dict[Status, str] = {
     "backlog": "wavedeck:backlog",
@@ -25,20 +27,22 @@ PRIORITY_LABEL = re.compile(
 )
 # Batches stay far below GitHub's limit of 500,000 nodes a query.
 ISSUES_AT_ONCE = 100
-PARENTS_AT_ONCE = 10
+ISSUES_A_POINT = 50  # GitHub charges by the size of the pages asked for, whatever they hold.
+PARENTS_AT_ONCE = 20
 
 PLACE = "number repository { nameWithOwner }"
 BRIEF = f"id url title state stateReason {PLACE}"
 FULL = f"""{BRIEF} body issueType {{ name }} parent {{ {PLACE} }} subIssuesSummary {{ total }}
+  {AUTHOR}
   labels(first: 100) {{ nodes {{ name }} }} blockedBy(first: 50) {{ {MORE} nodes {{ {BRIEF} }} }}"""
-ROOTS = """query Issues($owner: String!, $name: String!) {{
+ROOTS = """query {operation}($owner: String!, $name: String!) {{
   home: repository(owner: $owner, name: $name) {{ nameWithOwner {in_home} }} {beside} }}
   fragment Full on Issue {{ {full} }}"""
 RECENT = (
     "issues(first: 100, states: OPEN, orderBy: {field: UPDATED_AT, direction: DESC}) { nodes { ...Full } }"
 )
-CHILDREN = f"""query SubIssues($ids: [ID!]!) {{
-  nodes(ids: $ids) {{ ... on Issue {{ id subIssues(first: 100) {{ {MORE} nodes {{ {FULL} }} }} }} }} }}"""
+CHILDREN = """p{n}: node(id: {id}) {{ ... on Issue {{
+  id subIssues(first: {size}) {{ {more} nodes {{ ...Full }} }} }} }}"""
 
 
 class IssueAddress(NamedTuple):
@@ -104,8 +108,9 @@ class Labels:
 class IssueReader:
     """Makes one board."""
 
-    def __init__(self, gh: Gh, home: Repository, labels: Labels) -> None:
-        self._gh, self._home, self._labels = gh, home, labels
+    def __init__(self, gh: Gh, home: Repository, labels: Labels, writers: Writers) -> None:
+        self._gh, self._home, self._labels, self._writers = gh, home, labels, writers
+        self._open: dict[str, Json] = {}
         self._home_name = str(home)
         self._tickets: dict[str, Ticket] = {}
         self._outside: dict[str, Ticket] = {}
@@ -113,7 +118,7 @@ class IssueReader:
 
     def recent(self) -> Board:
         """The open issues that changed last, and their descendants."""
-        return self._with_descendants(self._query(in_home=RECENT)["home"]["issues"]["nodes"])
+        return self._with_descendants(self._query(ISSUES_AT_ONCE, in_home=RECENT)["home"]["issues"]["nodes"])
 
     def named(self, places: Mapping[str, IssueAddress]) -> Board:
         distinct = list(dict.fromkeys(places.values()))
@@ -125,7 +130,7 @@ class IssueReader:
                 f"{{ issue(number: {number}) {{ ...Full }} }}"
                 for key, (owner, name, number) in batch.items()
             )
-            data = self._query(beside=" ".join(fields))
+            data = self._query(len(batch), beside=" ".join(fields))
             found |= {
                 place: issue for key, place in batch.items() if (issue := (data[key] or {}).get("issue"))
             }
@@ -137,8 +142,9 @@ class IssueReader:
                 tickets[ticket.id] = replace(ticket, aliases=(*ticket.aliases, name.strip()))
         return Board(tickets, board.problems)
 
-    def _query(self, in_home: str = "", beside: str = "") -> Json:
-        query = ROOTS.format(in_home=in_home, beside=beside, full=FULL)
+    def _query(self, issues: int, in_home: str = "", beside: str = "", operation: str = "Issues") -> Json:
+        self._gh.limits.board_points.spend(1 + issues // ISSUES_A_POINT)
+        query = ROOTS.format(operation=operation, in_home=in_home, beside=beside, full=FULL)
         data = self._gh.graphql(query, owner=self._home.owner, name=self._home.name)
         if data["home"] is None:
             raise Refusal(
@@ -154,12 +160,20 @@ class IssueReader:
             level = []
             for start in range(0, len(parents), PARENTS_AT_ONCE):
                 level += self._children(parents[start : start + PARENTS_AT_ONCE])
+        for name, login in self._writers.outsiders(self._open, self._home_name).items():
+            self._tickets[name] = replace(self._tickets[name], outsider=login)
         return Board(self._outside | self._tickets, tuple(self._problems))
 
     def _children(self, parents: list[Json]) -> list[Json]:
         children = []
-        nodes = self._gh.graphql(CHILDREN, ids=[parent["id"] for parent in parents])["nodes"]
-        for parent, node in zip(parents, nodes, strict=True):
+        sizes = [min(parent["subIssuesSummary"]["total"], ISSUES_AT_ONCE) for parent in parents]
+        fields = (
+            CHILDREN.format(n=n, id=json.dumps(parent["id"]), size=sizes[n], more=MORE)
+            for n, parent in enumerate(parents)
+        )
+        data = self._query(sum(sizes), beside=" ".join(fields), operation="SubIssues")
+        for n, parent in enumerate(parents):
+            node = data[f"p{n}"]
             listed = list(self._gh.every(node["subIssues"], node, "Issue", "subIssues", FULL)) if node else []
             visible = [child for child in listed if child]
             if None in listed:
@@ -176,7 +190,8 @@ class IssueReader:
         name = self._id(issue)
         if name in self._tickets:
             return False
-        brief = self._brief(issue)
+        if (brief := self._brief(issue)).is_open:
+            self._open[name] = issue
         epic = self._id(issue["parent"]) if issue["parent"] else None
         listed = list(self._gh.every(issue["blockedBy"], issue, "Issue", "blockedBy", BRIEF))
         if None in listed and brief.is_open:

@@ -319,16 +319,21 @@ def test_an_epic_of_github_issues_runs_to_the_end(github):
     repo = github.repo
     epic = github.shop.add("Checkout")
     first = github.shop.add("Cart", parent=epic, body="Keep a cart.")
-    second = github.shop.add("Pay", parent=epic, blockers=[first])
+    second = github.shop.add("Pay", parent=epic, blockers=[first]).by("eve")
     plan = json.loads(repo.wavedeck("plan", epic.url, "--json").stdout)
     assert (plan["epic"], plan["waves"]) == ("GH-1", [["GH-2"], ["GH-3"]])
     repo.settings(tail=BY_PR)
     repo.commit()
     github.publish()
+    github.shop.rename("acme/store")
+    github.before["Comments"] = lambda: (403, {"Retry-After": "6"}, {"message": "A secondary rate limit"})
+    assert "is by eve" in repo.wavedeck("run", "1", "--headless", "--yes", "--auto", expect=3).stdout
+    assert (first.state, second.state) == ("CLOSED", "OPEN") and said(repo, "Waits: GitHub's rate limit")
+    repo.wavedeck("queue", "3")
     repo.wavedeck("run", "1", "--headless", "--yes", "--auto")
     for issue in (first, second, epic):
         assert (issue.state, issue.stateReason, issue.label_names) == ("CLOSED", "COMPLETED", [])
-    assert "POST /repos/acme/shop/issues/2/labels" in github.calls
+    assert "POST /repos/acme/store/issues/2/labels" in github.calls
     assert "Keep a cart." in repo.read("../prompt-GH-2-implement-1")
     assert github.pushed() == {"gh-2", "gh-3"}
     assert repo.git("rev-parse", "main") == github.tip()

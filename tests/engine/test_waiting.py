@@ -1,5 +1,7 @@
 """What is waited out, and what holds many tickets at once."""
 
+import pytest
+
 from tests.support.simulation import EPIC, Simulation
 from wavedeck.supervisor.engine import jobs
 from wavedeck.supervisor.engine.inputs import Switch, WorldChanged
@@ -54,6 +56,22 @@ def test_a_shortage_is_waited_out_however_long_it_lasts():
     world = Full({"T-1": []}).start().run(5000)
     assert world.state.runs["T-1"].hold.code == "shortage" and len(world.said("T-1", "held")) == 1
     assert world.run().finished and not world.said("T-1", "need")
+
+
+@pytest.mark.parametrize("limited", ["prepare", "publish", "read-pr", "merge-pr"])
+def test_a_rate_limit_is_waited_out_however_long_it_lasts(limited):
+    class Limited(Simulation):
+        tries = 0
+
+        def failure(self, job):
+            if job.do == limited and self.tries < 20:
+                self.tries += 1
+                return jobs.Failed("The rate limit is reached.", transient=True, retry_after=3600)
+            return None
+
+    world = Limited({"T-1": []}, ship={"via": "pr"}).start().run(30 * 3600)
+    assert world.finished and world.now > 20 * 3600
+    assert not world.said("T-1", "need") and not world.said("T-1", "blocked")
 
 
 def test_a_pruned_candidate_is_built_and_gated_again():

@@ -1,12 +1,12 @@
 import pytest
 
 from tests.support.github_mock import GitHub
-from wavedeck.supervisor.system.github import gh
+from wavedeck.supervisor.system.github.quotas import LIMITS
 
 
 @pytest.fixture
-def github(repo, monkeypatch):
-    monkeypatch.setattr(gh, "_limited_until", {})
+def github(repo):
+    LIMITS.clear()
     github = GitHub(repo)
     yield github
     github.close()

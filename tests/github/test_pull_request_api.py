@@ -3,6 +3,7 @@ import pytest
 from tests.support.github_mock import HANG_UP, HOST
 from tests.support.github_pulls import PullRequest
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.system.github import ci
 from wavedeck.supervisor.system.github.gh import Unavailable
 from wavedeck.supervisor.system.github.pull_request_api import PullRequestApi
 
@@ -178,3 +179,93 @@ def test_only_an_open_pull_request_is_closed(github, forge, pr):
     again = forge.open("t-1", "main", "Title", "")
     github.pulls[-1].merge()
     assert forge.close(again.number).state == "merged"
+
+
+@pytest.mark.parametrize(
+    ("linear_history", "rules", "method"),
+    [
+        (True, [], "squash"),
+        (False, [{"type": "required_linear_history"}], "squash"),
+        (False, [{"type": "pull_request", "parameters": {"allowed_merge_methods": ["rebase"]}}], "rebase"),
+        (False, [{"type": "pull_request", "parameters": {}}, {"type": "deletion"}], "merge"),
+    ],
+)
+def test_the_default_method_follows_the_rules_of_the_base(github, forge, pr, linear_history, rules, method):
+    github.linear_history, github.rules = linear_history, rules
+    assert forge.merge(pr.number, pr.headRefOid, None).state == "merged"
+    assert [merge.method for merge in github.merges] == [method]
+
+
+@pytest.mark.parametrize("closed", [{"checks"}, {"checks", "statuses"}])
+def test_a_token_that_cannot_read_check_runs_learns_of_them_from_actions(github, forge, pr, closed):
+    github.closed_to_token = closed
+    pr.check("unit", None)
+    assert forge.read(pr.number).readiness == "pending"
+    pr.check("unit", "FAILURE", log=LOG)
+    (remark,) = forge.read(pr.number).remarks
+    assert "CI / unit failed" in remark.text and "FAILED test_total" in remark.text
+    pr.check("unit", "SUCCESS")
+    assert forge.merge(pr.number, pr.headRefOid, None).state == "merged"
+
+
+def test_a_token_that_reads_only_the_sum_of_the_checks_goes_by_that(github, forge, pr):
+    github.closed_to_token = {"checks", "actions"}
+    for conclusion, readiness in ((None, "pending"), ("FAILURE", "person"), ("SUCCESS", "ready")):
+        pr.check("unit", conclusion)
+        assert (read := forge.read(pr.number)).readiness == readiness and not read.remarks
+
+
+def test_a_token_that_reads_no_checks_merges_nothing_but_sees_a_persons_merge(github, forge, pr):
+    github.closed_to_token = {"checks", "actions", "statuses"}
+    pr.check("unit", "SUCCESS")
+    assert "token may not read" in forge.merge(pr.number, pr.headRefOid, None).waits_for
+    pr.merge()
+    assert forge.read(pr.number).state == "merged"
+
+
+def add_workflow(github, name, text):
+    github.repo.write(f".github/workflows/{name}", text)
+    github.repo.commit()
+    github.repo.git("push", "-q", "origin", "main")
+    github.repo.git("fetch", "-q")
+
+
+def had_a_status(github):
+    github.git("branch", "earlier", "main")
+    github.commit("earlier", "earlier.txt")
+    (earlier := PullRequest(github.shop, "earlier", "main")).commit_status("circleci", "SUCCESS")
+    earlier.merge()
+
+
+@pytest.mark.parametrize(
+    "has_ci",
+    [
+        lambda github: add_workflow(github, "ci.yml", "on: pull_request\n"),
+        lambda github: PullRequest(github.shop, "main", "main").commit_status("jenkins", "SUCCESS"),
+        had_a_status,
+    ],
+)
+def test_nothing_is_merged_before_ci_has_reported(github, forge, pr, has_ci, monkeypatch):
+    has_ci(github)
+    assert forge.merge(pr.number, pr.headRefOid, None).readiness == "pending"
+    monkeypatch.setattr(ci, "PATIENCE", 0)
+    assert "no report from CI" in forge.merge(pr.number, pr.headRefOid, None).waits_for
+    pr.check("unit", "SUCCESS")
+    assert forge.merge(pr.number, pr.headRefOid, None).state == "merged"
+
+
+def test_a_quick_check_does_not_stand_for_the_workflows_that_have_yet_to_begin(github, forge, pr):
+    add_workflow(github, "lint.yml", "on: [push]\n")
+    add_workflow(github, "test.yaml", "on:\n  pull_request:\n    paths: ['*.txt']\n")
+    add_workflow(github, "docs.yml", "on:\n  pull_request:\n    paths: ['docs/**']\n")
+    pr.commit_status("licence", "SUCCESS")
+    pr.check("ruff", "SUCCESS", workflow="Lint")
+    assert forge.read(pr.number).readiness == "pending"
+    pr.check("unit", "SUCCESS", workflow="Test")
+    assert forge.read(pr.number).readiness == "ready"
+
+
+def test_a_workflow_that_runs_only_on_the_base_is_not_waited_for(github, forge, pr):
+    add_workflow(github, "deploy.yml", "on:\n  push:\n    branches: [main]\n")
+    PullRequest(github.shop, "main", "main").check("deploy", "SUCCESS")
+    assert forge.read(pr.number).readiness == "ready"

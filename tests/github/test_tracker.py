@@ -9,6 +9,7 @@ from wavedeck.supervisor.board.plan import plan_epic
 from wavedeck.supervisor.board.validation import SAFE_ID
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.settings import Settings, TrackerSettings
+from wavedeck.supervisor.system.github.quotas import LIMITS, Quota
 from wavedeck.supervisor.trackers.common.protocol import NewTicket
 from wavedeck.supervisor.trackers.github import GitHubTracker
 from wavedeck.supervisor.trackers.registry import detect_kind
@@ -95,9 +96,66 @@ def test_issues_of_other_repositories_keep_apart(github, epic):
     assert (child.state, github.shop.issue(2).state) == ("CLOSED", "OPEN")
 
 
-def test_a_renamed_repository_keeps_its_ids(github, epic):
-    github.shop.nameWithOwner = "Acme/Store"
-    assert list(tracker(github).read(["1"]).tickets) == ["GH-1"]
+def test_a_renamed_repository_keeps_its_ids_and_takes_every_write(github, epic):
+    github.shop.rename("Acme/Store")
+    issues = tracker(github)
+    assert issues.create(NewTicket("Part", "bug", "Mend it.", epic="GH-1")) == ("GH-2", [])
+    part = issues.read(["1"]).children["GH-1"][0]
+    issues.set_status(part, "doing")
+    assert github.shop.issue(2).label_names == ["bug", "wavedeck:doing"]
+    issues.set_status(part, "done")
+    assert (github.shop.issue(2).state, github.shop.issue(2).label_names) == ("CLOSED", ["bug"])
+
+
+@pytest.mark.parametrize("place", ["", "http://elsewhere.localhost/repos/acme/shop/issues/1"])
+def test_a_redirect_that_leads_nowhere_known_is_no_success(github, epic, place):
+    issues = tracker(github)
+    github.before["PATCH /repos/acme/shop/issues/1"] = lambda: (307, {"Location": place}, {})
+    with pytest.raises(Refusal):
+        issues.set_status(issues.read(["1"]).find("1"), "done")
+    assert github.calls.count("PATCH /repos/acme/shop/issues/1") == 1
+
+
+def test_a_write_that_changed_nothing_is_no_success(github, epic):
+    issues = tracker(github)
+    github.before["PATCH /repos/acme/shop/issues/1"] = lambda: (200, {}, epic.rest("GET", [], {}))
+    with pytest.raises(Refusal, match="issues/1 is still open"):
+        issues.set_status(issues.read(["1"]).find("1"), "done")
+
+
+def test_many_inner_epics_cost_a_point_for_each_level(github, epic):
+    for inner in [github.shop.add("Inner", parent=epic) for _ in range(14)] * 3:
+        github.shop.add("Leaf", parent=inner)
+    assert len(tracker(github).read(["1"]).tickets) == 57
+    assert github.points == 3
+
+
+def test_a_board_is_read_no_more_often_than_its_share_of_points_allows(github, epic, monkeypatch):
+    for _ in range(100):
+        github.shop.add("Part", parent=epic)
+    monkeypatch.setattr(LIMITS[HOST], "board_points", Quota(((600, 7),)))
+    issues = tracker(github)
+    boards = [issues.read(["1"]) for _ in range(10)]
+    assert github.points <= 7 and boards[-1] == boards[0]
+    issues.set_status(boards[0].find("2"), "done")
+    assert issues.read(["1"]).find("2").status == "done"
+
+
+def test_an_author_is_an_outsider_unless_github_says_that_they_may_write(github, epic):
+    github.shop.permissions = {"ada": "MAINTAIN", "bo": "TRIAGE", "cy": "WRITE"}
+    authors = {"ada": "MEMBER", "bo": "MEMBER", "cy": "CONTRIBUTOR", "di": "NONE", None: "NONE"}
+    for login, association in authors.items():
+        github.shop.add("Part", parent=epic).by(login, association)
+    Repository(github, "eve/tools").add("Hers", parent=epic).by("eve", "OWNER")
+    issues = tracker(github)
+
+    def outsiders(issues):
+        return [ticket.outsider for ticket in issues.read(["1"]).children["GH-1"]]
+
+    assert outsiders(issues) == outsiders(issues) == ["", "bo", "", "di", "a deleted account", "eve"]
+    assert github.calls.count("Permissions") == 1
+    github.shop.viewerPermission = "READ"  # GitHub then tells only the association.
+    assert outsiders(tracker(github)) == ["", "", "cy", "di", "a deleted account", "eve"]
 
 
 def test_a_hidden_blocker_is_an_error_and_a_missing_child_a_warning(github, epic):
@@ -159,7 +217,7 @@ def test_a_new_ticket_is_linked_to_its_epic_and_blockers(github, epic):
 
 
 def test_a_failed_link_names_the_issue_that_was_made(github, epic):
-    github.before["POST /repos/acme/shop/issues/1/sub_issues"] = lambda: (422, {}, {"message": "Too many"})
+    github.before["AddSubIssue"] = lambda: (200, {}, {"errors": [{"message": "Too many"}]})
     with pytest.raises(Refusal, match=r"Created .*/issues/2, but could not link it: .*Too many"):
         tracker(github).create(NewTicket("Part", "", "", epic="GH-1"))
 

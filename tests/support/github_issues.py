@@ -2,7 +2,10 @@
 
 from types import SimpleNamespace as Thing
 
-from .graphql import page
+from .github_graphql import page
+
+
+class User(Thing): ...
 
 
 class Issue:
@@ -14,11 +17,17 @@ class Issue:
         self.state, self.stateReason = ("CLOSED", closed) if closed else ("OPEN", None)
         self.issueType = Thing(name=type) if type else None
         self.hidden = False
+        self.author, self.authorAssociation, self.viewerDidAuthor = User(login="tester"), "MEMBER", True
         self.number = repository.enter(self)
         self.id = repository.github.register(self)
         self.url = f"{repository.url}/issues/{self.number}"
         if parent:
             parent.children.append(self)
+
+    def by(self, login, association="NONE"):
+        self.author = login and User(login=login)
+        self.authorAssociation, self.viewerDidAuthor = association, False
+        return self
 
     @property
     def subIssuesSummary(self):
@@ -37,14 +46,13 @@ class Issue:
         return page(self.discussion, **paging)
 
     def comment(self, login, body, association="MEMBER", minimized=False):
-        author = Thing(login=login)
+        author = User(login=login)
         self.discussion.append(
             Thing(author=author, body=body, authorAssociation=association, isMinimized=minimized)
         )
 
     def rest(self, method, tail, fields):
         """Answers a REST call on this issue, or on what lies below its path."""
-        by_id = self.repository.github.by_database_id
         match method, tail:
             case "GET", []:
                 pass
@@ -55,15 +63,11 @@ class Issue:
                 self.label_names += [name for name in fields["labels"] if name not in self.label_names]
             case "DELETE", ["labels", name]:
                 self.label_names.remove(name)
-            case "POST", ["sub_issues"]:
-                self.children.append(by_id(fields["sub_issue_id"]))
-                self.children[-1].parent = self
-            case "POST", ["dependencies", "blocked_by"]:
-                self.blockers.append(by_id(fields["issue_id"]))
             case _:
                 raise LookupError(tail)
         return {
-            "id": int(self.id.removeprefix("N_")),
+            "node_id": self.id,
+            "url": f"http://api.github.localhost/repos/{self.repository.nameWithOwner}/issues/{self.number}",
             "number": self.number,
             "html_url": self.url,
             "state": self.state.lower(),

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from functools import partial
 from http.server import BaseHTTPRequestHandler
 from types import SimpleNamespace as Thing
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote, urlsplit
 
+from .github_graphql import Document, Fault, forbidden, page
 from .github_issues import Issue
-from .github_pulls import PullRequest
-from .graphql import Document, Fault, page
+from .github_pulls import CheckRun, Commit, PullRequest
 
 HOST = "github.localhost"  # The one name for which gh speaks plain HTTP.
 TOKEN = "not-a-real-token"
@@ -24,8 +24,21 @@ class Repository:
         self.github, self.nameWithOwner, self.url = github, name, f"http://{HOST}/{name}"
         self.id, self.numbered = github.register(self), []
         self.mergeCommitAllowed = self.squashMergeAllowed = self.rebaseMergeAllowed = True
-        self.viewerPermission = "WRITE"
+        self.viewerPermission, self.permissions = "WRITE", {}
         github.repositories[name.lower()] = self
+
+    def rename(self, name):
+        self.nameWithOwner, self.github.repositories[name.lower()] = name, self
+
+    def collaborators(self, login, **paging):
+        if self.viewerPermission == "READ":
+            raise Fault("Must have push access to view repository collaborators.", "FORBIDDEN")
+        return page(
+            [Thing(permission=self.permissions[login])] if login in self.permissions else [], **paging
+        )
+
+    def object(self, expression):
+        return Commit(self.github, self.github.tip(expression))
 
     def enter(self, item):
         self.numbered.append(item)
@@ -50,13 +63,11 @@ class Repository:
         return self._one(PullRequest, number)
 
     def issues(self, states, orderBy, **paging):
-        return page([issue for issue in reversed(self.all(Issue)) if issue.state == states], **paging)
+        return page([issue for issue in reversed(self.all(Issue)) if issue.state in states], **paging)
 
-    def pullRequests(self, headRefName, baseRefName, states, **paging):
-        wanted = (headRefName, baseRefName, states)
-        return page(
-            [pr for pr in self.all(PullRequest) if (pr.branch, pr.base, pr.state) == wanted], **paging
-        )
+    def pullRequests(self, baseRefName, states, headRefName=None, **paging):
+        found = (pr for pr in self.all(PullRequest) if pr.base == baseRefName and pr.state in states)
+        return page([pr for pr in found if headRefName in (None, pr.branch)], **paging)
 
 
 class GitHub:
@@ -67,7 +78,11 @@ class GitHub:
         self.lock = threading.RLock()
         self.repositories, self.things = {}, []
         self.shop = Repository(self, "acme/shop")
-        self.merge_queue = self.deletes_branches = False
+        self.merge_queue = self.deletes_branches = self.linear_history = False
+        self.rules = []  # Those of the rulesets that apply to main.
+        self.rollups = {}  # By commit.
+        self.closed_to_token = set()  # Of "checks", "statuses" and "actions", as with a fine-grained token.
+        self.points = 0
         self.calls = []  # The name of each GraphQL operation, and the method and path of each other call.
         self.before = {}  # By call: runs once beforehand, and may return a reply to send instead.
         self.after = {}  # By call: a reply that is sent once, in place of the true one.
@@ -150,8 +165,20 @@ class GitHub:
     def node(self, id):
         return self.by_database_id(int(id.removeprefix("N_")))
 
-    def nodes(self, ids):
-        return [self.node(id) for id in ids]
+    def addSubIssue(self, input):
+        parent, child = self.node(input["issueId"]), self.node(input["subIssueId"])
+        if child.parent or len(parent.children) >= 100:
+            raise Fault("Sub issue may only have one parent, and a parent at most 100 sub-issues")
+        child.parent = parent
+        parent.children.append(child)
+        return Thing(clientMutationId=None)
+
+    def addBlockedBy(self, input):
+        issue, blocker = self.node(input["issueId"]), self.node(input["blockingIssueId"])
+        if blocker in issue.blockers:
+            raise Fault("Target issue has already been taken")
+        issue.blockers.append(blocker)
+        return Thing(clientMutationId=None)
 
     def createPullRequest(self, input):
         repository = self.node(input.pop("repositoryId"))
@@ -159,7 +186,7 @@ class GitHub:
             raise Fault("Title or body is too long")
         if not self.git("branch", "--list", input["headRefName"]):
             raise Fault("Head ref must be a branch")
-        same = repository.pullRequests(input["headRefName"], input["baseRefName"], "OPEN", first=100).nodes
+        same = repository.pullRequests(input["baseRefName"], ["OPEN"], input["headRefName"], first=100).nodes
         if any(not pr.isCrossRepository for pr in same):
             raise Fault("A pull request already exists")
         return Thing(pullRequest=PullRequest(repository, **input))
@@ -195,20 +222,62 @@ class GitHub:
 
     def answer(self, method, path, fields):
         """A status, headers and a body."""
-        document = Document(fields["query"], fields["variables"]) if path == "/graphql" else None
+        document = Document(fields["query"]) if path == "/graphql" else None
         call = document.name if document else f"{method} {path}"
         with self.lock:
             self.calls.append(call)
             if reply := self.outage or self.before.pop(call, lambda: None)():
                 return reply
             try:
-                body = document.answer(self) if document else self._rest(method, path, fields)
-            except (Fault, LookupError):
-                return 404, {}, {"message": "Not Found"}
+                if document:
+                    self.points += document.points
+                    body = document.answer(self, fields["variables"])
+                elif place := self._moved(path):
+                    return (
+                        301 if method == "GET" else 307,
+                        {"Location": place},
+                        {"message": "Moved Permanently"},
+                    )
+                else:
+                    body = self._rest(method, path, fields)
+            except (Fault, LookupError) as fault:
+                return 403 if getattr(fault, "type", "") == "FORBIDDEN" else 404, {}, {"message": str(fault)}
             return self.after.pop(call, (200, {}, body))
 
+    def _moved(self, path):
+        _, kind, owner, name, tail = path.split("/", 4)
+        if kind == "repos" and (found := self.repository(owner, name)).nameWithOwner != f"{owner}/{name}":
+            return f"http://api.{HOST}/repos/{found.nameWithOwner}/{tail}"
+        return None
+
+    def _workflow_runs(self, commit):
+        """Each check is a run of its own, with one job."""
+        if "actions" in self.closed_to_token:
+            raise forbidden()
+        checks = self.rollups[commit].checks if commit in self.rollups else ()
+        runs = (self._job(check) for check in checks if isinstance(check, CheckRun))
+        return [
+            run | {"name": run["workflow_name"], "event": "pull_request", "run_attempt": 1} for run in runs
+        ]
+
+    def _job(self, check):
+        return {
+            "id": check.databaseId,
+            "name": check.name,
+            "workflow_name": check.checkSuite.workflowRun.workflow.name,
+            "conclusion": check.conclusion and check.conclusion.lower(),
+            "html_url": check.permalink,
+        }
+
     def _rest(self, method, path, fields):
-        match [unquote(part) for part in path.split("/")[1:]]:
+        url = urlsplit(path)
+        match [unquote(part) for part in url.path.split("/")[1:]]:
+            case ["repos", _, _, "rules", "branches", "main"]:
+                return self.rules
+            case ["repos", _, _, "actions", "runs"]:
+                return {"workflow_runs": self._workflow_runs(parse_qs(url.query)["head_sha"][0])}
+            case ["repos", _, _, "actions", "runs", run, "jobs"]:
+                return {"jobs": [self._job(self.by_database_id(int(run)))]}
             case ["repos", owner, name, "issues"] if method == "POST":
                 return Issue(self.repository(owner, name), **fields).rest("GET", [], {})
             case ["repos", owner, name, "issues", number, *tail]:

@@ -3,7 +3,8 @@
 import subprocess
 from types import SimpleNamespace as Thing
 
-from .graphql import Fault, page
+from .github_graphql import Fault, forbidden, page
+from .github_issues import User
 
 
 class CheckRun(Thing): ...
@@ -20,10 +21,29 @@ class AddedToMergeQueueEvent(Thing): ...
 
 class StatusCheckRollup:
     def __init__(self, github):
-        self.id, self.checks = github.register(self), []
+        self.github, self.id, self.checks = github, github.register(self), []
+
+    @property
+    def state(self):
+        latest = {getattr(each, "name", each.id): getattr(each, "conclusion", "") for each in self.checks}
+        endings = {*latest.values(), *(getattr(each, "state", "") for each in self.checks)}
+        if endings & {"FAILURE", "CANCELLED", "TIMED_OUT"}:
+            return "FAILURE"
+        return "PENDING" if endings & {None, "PENDING"} else "SUCCESS"
 
     def contexts(self, **paging):
-        return page(self.checks, **paging)
+        is_closed = "checks" in self.github.closed_to_token
+        return page([forbidden() if is_closed and type(c) is CheckRun else c for c in self.checks], **paging)
+
+
+class Commit:
+    def __init__(self, github, oid):
+        self.github, self.oid = github, oid
+
+    def statusCheckRollup(self):
+        if (rollup := self.github.rollups.get(self.oid)) and "statuses" in self.github.closed_to_token:
+            raise forbidden()
+        return rollup
 
 
 class PullRequest:
@@ -33,7 +53,7 @@ class PullRequest:
         self.state, self.isDraft, self.isCrossRepository, self.isInMergeQueue = "OPEN", False, fork, False
         self.reviewDecision = self.mergeCommit = self.merged_head = None
         self.status = None  # Overrides mergeStateStatus.
-        self.reviews, self.events, self.rollups = {}, [], {}
+        self.reviews, self.events = {}, []
         self.number, self.id = repository.enter(self), self.github.register(self)
         self.url = f"{repository.url}/pull/{self.number}"
 
@@ -44,6 +64,14 @@ class PullRequest:
     @property
     def baseRefName(self):
         return self.base
+
+    @property
+    def headRefName(self):
+        return self.branch
+
+    @property
+    def baseRef(self):
+        return Thing(refUpdateRule=Thing(requiresLinearHistory=self.github.linear_history))
 
     @property
     def isMergeQueueEnabled(self):
@@ -62,7 +90,7 @@ class PullRequest:
         return self.status or ("BLOCKED" if self.reviewDecision == "REVIEW_REQUIRED" else "CLEAN")
 
     def commits(self, **paging):
-        return page([Thing(commit=Thing(statusCheckRollup=self.rollups.get(self.headRefOid)))], **paging)
+        return page([Thing(commit=Commit(self.github, self.headRefOid))], **paging)
 
     def latestOpinionatedReviews(self, writersOnly=False, **paging):
         return page(
@@ -74,9 +102,9 @@ class PullRequest:
 
     # What people and CI do.
 
-    def check(self, name, conclusion, log=None, summary=None):
+    def check(self, name, conclusion, log=None, summary=None, workflow="CI"):
         """A run of a GitHub Actions job on the present head. It has no conclusion while it runs."""
-        suite = Thing(workflowRun=Thing(event="pull_request", workflow=Thing(name="CI")))
+        suite = Thing(workflowRun=Thing(event="pull_request", workflow=Thing(name=workflow)))
         run = CheckRun(
             name=name, conclusion=conclusion, title=None, summary=summary, checkSuite=suite, log=log
         )
@@ -89,11 +117,11 @@ class PullRequest:
 
     def _report(self, check):
         check.id = self.github.register(check)
-        self.rollups.setdefault(self.headRefOid, StatusCheckRollup(self.github)).checks.append(check)
+        self.github.rollups.setdefault(self.headRefOid, StatusCheckRollup(self.github)).checks.append(check)
 
     def review(self, login, state, body="", comments=(), writer=True):
         notes = [Thing(path=path, line=line, body=text) for path, line, text in comments]
-        review = Thing(author=Thing(login=login), state=state, body=body, writer=writer)
+        review = Thing(author=User(login=login), state=state, body=body, writer=writer)
         review.id, review.comments = self.github.register(review), lambda **paging: page(notes, **paging)
         self.reviews[login] = review
 

@@ -50,7 +50,9 @@ def on_written(cx: Context, job: WriteStatus, result: Result, attempts: int) -> 
         if result.reason != write.fault:
             text = f"Could not set it to {job.status}, and will keep trying: {result.reason}"
             cx.emit(events.Note(job.ticket, text))
-        again = cx.start(job.ticket, job, after=2 ** min(attempts, 8), attempts=attempts + 1)
+        again = cx.start(
+            job.ticket, job, after=result.retry_after or 2 ** min(attempts, 8), attempts=attempts + 1
+        )
         cx.state.writes[job.ticket] = StatusWrite(job.status, again, result.reason)
     elif isinstance(result, Obstacle):
         cx.emit(events.Note(job.ticket, result.reason))

@@ -171,6 +171,12 @@ def _hold(
     source = ticket.source or name
     if name in cx.world.uncommitted and not (entry.explicit or name in cx.state.scopes[entry.scope].drafts):
         return "uncommitted", f"{source} is not committed. It starts once it is, or is queued"
+    if ticket.outsider and entry.vouched != prompts.digest_of(ticket):
+        author = f"{ticket.outsider}, who has no write access"
+        what = (
+            f"was edited after it was queued. Its author is {author}" if entry.vouched else f"is by {author}"
+        )
+        return "outsider", f"{source} {what}. Read it, and queue it to start it"
     if ticket.attention_required:
         return "attention-required", f"attention_required is set in {source}: {ticket.attention_required}"
     if ticket.status in ("doing", "review") and not entry.explicit:

@@ -21,6 +21,9 @@ def follow_edit(cx: Context, run: Run) -> None:
     run.title = ticket.title if run.kind == "ticket" else run.title
     run.prepared, run.reviewed, run.allowed = False, "", None  # Preparing reads the tracker's whole text.
     cx.changed = True
+    if ticket.outsider:
+        reason = f"{ticket.source} was edited, and is by {ticket.outsider}, who has no write access"
+        transitions.block(cx, run, "outsider-edited", f"{reason}. Read it, and retry to pass it on")
     if unheard := run.edit_note in run.notes:
         sessions.withdraw_note(cx, run, run.edit_note or 0)
     else:

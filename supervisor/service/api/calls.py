@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 from ...codes import Dependants, Status, Verb
 from .views import (
     ChangeView,
+    CreationView,
     DetailView,
     EpicView,
     EventView,
@@ -244,8 +245,8 @@ class Calls:
     def set_status(self, ticket: str, status: Status) -> str: ...
 
     @remote
-    def create(self, draft: str) -> str:
-        """Creates and commits the epic in a draft's JSON, and returns its id."""
+    def create(self, key: str, draft: str) -> CreationView:
+        """Creates and commits the epic in a draft's JSON. With the same key, it goes on where it stopped."""
 
     @remote
     def set_budget(self, epic: str, budget: str) -> str:

@@ -394,3 +394,10 @@ class StatusUpdate(NamedTuple):
 def confined_overall(each: Iterable[Confined]) -> Confined:
     found = set(each) - {None}
     return "partly" if len(found) > 1 else next(iter(found), None)
+
+
+class CreationView(TypedDict):
+    epic: str | None  # Its id, once all of it is made.
+    made: int
+    total: int
+    wait: float  # Seconds until the tracker takes more.

@@ -100,7 +100,7 @@ async def _as_failure(cx: JobContext, job: Job, error: Exception) -> Failed:
         with suppress(Refusal, OSError):
             if isinstance(job, Gate) and not await blocking(cx.repo.is_whole, job.commit):
                 return Failed(f"The commit {job.commit[:7]} is no longer in the repository", commit_lost=True)
-        return Failed(reason, error.transient)
+        return Failed(reason, error.transient, retry_after=error.retry_after)
     if isinstance(error, OSError):
         return Failed(reason, transient=not isinstance(job, Launch))
     logging.getLogger(__name__).error("The job %s failed", job.do, exc_info=error)

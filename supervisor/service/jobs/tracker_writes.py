@@ -4,7 +4,6 @@ import json
 import shutil
 from collections.abc import Iterable
 
-from ...board.draft import Draft
 from ...board.ticket import Ticket
 from ...engine.job_base import BaseJob
 from ...engine.jobs import Clear, Landing, Obstacle, WriteStatus
@@ -13,7 +12,6 @@ from ...system.files import write_atomically
 from ...system.git import commits
 from ...system.git.command import PATHS_ON_STDIN, WRITING, literally
 from ...system.git.messages import CommitMessage, MessageRefused, worded
-from ...trackers.common.protocol import NewTicket
 from .job_context import JobContext
 from .land import advance_base, mend_base, tree_with_status
 
@@ -116,18 +114,3 @@ def _commit_with_hooks(cx: JobContext, tip: str, files: list[str], message: Comm
         return commits.commit_tree(
             git, tree, [tip], worded(git, tip, message, checkout=cx.checkout_for_hooks)
         )
-
-
-def create_epic(cx: JobContext, job: BaseJob, draft: Draft) -> str:
-    tracker = cx.tickets.tracker
-    with cx.tracker_lock:
-        name, paths = tracker.create(NewTicket(draft.epic.title, "epic", draft.epic.body))
-        ids: dict[str, str] = {}
-        for ticket in draft.tickets:
-            blockers = tuple(ids[key] for key in ticket.blocked_by)
-            new = NewTicket(ticket.title, ticket.type, ticket.body, name, blockers)
-            ids[ticket.key], changed = tracker.create(new)
-            paths = [*paths, *changed]
-    if cx.repo.current_branch() == job.settings.base:
-        commit_files(cx, job, paths, f"Add {name} and its tickets", name)
-    return name

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from ...errors import Refusal
 from ..programs import run_program
+from .quotas import LIMITS
 
 Json = dict[str, Any]
 
@@ -32,14 +34,18 @@ ADDRESS = re.compile(
 )
 SSH_ALIAS = re.compile(r"(www\.|ssh\.)?github(\.com)?([-_]\w+)?")
 
-# By host, for the whole process: the tracker and the pull requests spend one allowance.
-_limited_until: dict[str, float] = {}
+REDIRECTS = (301, 302, 307, 308)
+MOST_REDIRECTS = 5
 
 
 class Unavailable(Refusal):
     """GitHub cannot be reached, or asks for patience. The same call may work later."""
 
     transient = True
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 @dataclass(frozen=True)
@@ -96,27 +102,41 @@ class Reply:
 class Gh:
     def __init__(self, root: Path, env: Mapping[str, str], host: str) -> None:
         self._root, self._env, self._host = root, env, host
+        self.limits = LIMITS[host]
 
     def graphql(self, query: str, **variables: object) -> Json:
         """Whatever does not exist, or is hidden from the user, comes back as None."""
-        reply = self._send("POST", "graphql", {"query": query, "variables": variables})
-        answer = self._parse(reply)
-        faults = [fault for fault in answer.get("errors", ()) if fault.get("type") != "NOT_FOUND"]
-        if faults or not answer.get("data"):
-            said = "; ".join(dict.fromkeys(fault["message"] for fault in faults)) or reply.complaint
-            raise Refusal(f"GitHub refused: {said.rstrip('.')}. {self._check_access}")
-        data: Json = answer["data"]
+        data, forbidden = self.partly(query, **variables)
+        if forbidden:
+            raise self.refusal(forbidden)
         return data
 
+    def partly(self, query: str, **variables: object) -> tuple[Json, list[Json]]:
+        """What the token may not read comes back as None too, along with GitHub's errors about it."""
+        body = {"query": query, "variables": variables}
+        reply = self._send("POST", "graphql", body, writes=query.startswith("mutation"))
+        answer = self._parse(reply)
+        faults = [fault for fault in answer.get("errors", ()) if fault.get("type") != "NOT_FOUND"]
+        if any(fault.get("type") != "FORBIDDEN" for fault in faults) or not answer.get("data"):
+            raise self.refusal(faults or [{"message": reply.complaint}])
+        return answer["data"], faults
+
+    def refusal(self, faults: list[Json]) -> Refusal:
+        said = "; ".join(dict.fromkeys(fault["message"] for fault in faults)).rstrip(".")
+        too_old = f"{self._host} is too old a version of GitHub." if "doesn't exist on type" in said else ""
+        return Refusal(f"GitHub refused: {said}. {too_old or self._check_access}")
+
     def rest(self, method: str, path: str, **fields: object) -> Any:
-        return self._parse(self._send(method, path, fields or None))
+        return self._parse(self._send(method, path, fields or None, writes=method != "GET"))
 
     def download(self, path: str) -> str:
         """Raw text, escape sequences included. Newer versions of gh print those only when asked."""
         reply = self._send("GET", path, None)
         return (self._send("GET", path, None, RAW) if RAW in reply.complaint else reply).body
 
-    def every(self, first: Json, parent: Json, kind: str, field: str, selection: str) -> Iterator[Any]:
+    def every(
+        self, first: Json, parent: Json, kind: str, field: str, selection: str, partly: bool = False
+    ) -> Iterator[Any]:
         """The nodes of a connection's first page, and then of each later one."""
         query = f"""query NextPage($id: ID!, $after: String) {{
           node(id: $id) {{ ... on {kind} {{ {field}(first: 100, after: $after) {{
@@ -124,7 +144,10 @@ class Gh:
         page = first
         yield from page["nodes"]
         while page["pageInfo"]["hasNextPage"]:
-            node = self.graphql(query, id=parent["id"], after=page["pageInfo"]["endCursor"])["node"]
+            variables = {"id": parent["id"], "after": page["pageInfo"]["endCursor"]}
+            node = (self.partly(query, **variables)[0] if partly else self.graphql(query, **variables))[
+                "node"
+            ]
             if node is None:
                 raise Unavailable("Something was deleted on GitHub while it was being read. Try again.")
             page = node[field]
@@ -140,26 +163,42 @@ class Gh:
         except ValueError:
             raise Unavailable(f"{self._host} did not answer in JSON. Check the network or proxy.") from None
 
-    def _send(self, method: str, path: str, body: Mapping[str, object] | None, *flags: str) -> Reply:
-        for _ in range(2):
-            wait = _limited_until.get(self._host, 0) - time.time()
-            if wait > SHORT_WAIT:
+    def _send(
+        self, method: str, path: str, body: Mapping[str, object] | None, *flags: str, writes: bool = False
+    ) -> Reply:
+        """gh does not follow a redirect with a body, as a renamed repository gives to every write."""
+        for _ in range(MOST_REDIRECTS):
+            reply = self._within_limits(method, path, body, *flags, writes=writes)
+            place = urlsplit(reply.headers.get("location", ""))
+            if reply.status not in REDIRECTS or place.hostname not in (self._host, f"api.{self._host}"):
+                break
+            path = place.path.removeprefix("/api/v3").lstrip("/") + f"?{place.query}" * bool(place.query)
+        return self._accepted(reply)
+
+    def _within_limits(
+        self, method: str, path: str, body: Mapping[str, object] | None, *flags: str, writes: bool
+    ) -> Reply:
+        limits = self.limits
+        for attempt in range(3):
+            until = max(limits.until, limits.writes.free_at() if writes else 0)
+            if (wait := until - time.time()) > SHORT_WAIT or attempt == 2:
                 break
             time.sleep(max(wait, 0))
+            limits.writes.spend(int(writes))
             reply = self._run(method, path, body, *flags)
-            if (until := _end_of_limit(reply)) is None:
-                return self._accepted(reply)
-            _limited_until[self._host] = until
-        clock = time.strftime("%H:%M:%S", time.localtime(_limited_until[self._host]))
-        raise Unavailable(f"GitHub's rate limit is reached. Try again after {clock}.")
+            if (end := _end_of_limit(reply)) is None:
+                return reply
+            limits.until = end
+        clock = time.strftime("%H:%M:%S", time.localtime(until))
+        raise Unavailable(f"GitHub's rate limit is reached. Try again after {clock}.", max(wait, 1))
 
     def _accepted(self, reply: Reply) -> Reply:
         if reply.status >= 500:
             raise Unavailable(f"GitHub is failing ({reply.complaint}). Try again later.")
         if reply.status == 401:
             raise Refusal(f"{reply.complaint}. Sign in again with `gh auth login --hostname {self._host}`.")
-        if reply.status >= 400:
-            raise Refusal(f"GitHub refused ({reply.complaint}). {self._check_access}")
+        if reply.status >= 300:
+            raise Refusal(f"GitHub refused ({reply.complaint or reply.status}). {self._check_access}")
         return reply
 
     def _run(self, method: str, path: str, body: Mapping[str, object] | None, *flags: str) -> Reply:

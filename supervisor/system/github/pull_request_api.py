@@ -1,23 +1,20 @@
 """Opens, reads and merges pull requests on GitHub."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import quote
 
-from ...ansi import printable
-from ...board.pull_request import PullRequest, Remark
-from ...errors import Refusal, last_lines
+from ...board.pull_request import PullRequest
+from ...errors import Refusal
+from ..git.command import Git
 from . import readiness
+from .ci import Ci
 from .gh import Gh, Json, Repository, Unavailable, github_remotes
-from .readiness import CHECK, CiCheck
 
 TITLE_LIMIT = 256
 BODY_LIMIT = 60_000  # GitHub takes 65,536 characters.
-LOG_LINES = 60
-LOG_LIMIT = 6_000
-LOG_TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\S+Z ", re.M)
 METHODS = {"merge": "mergeCommitAllowed", "squash": "squashMergeAllowed", "rebase": "rebaseMergeAllowed"}
 
 IN_REPOSITORY = "repository(owner: $owner, name: $name)"
@@ -28,7 +25,8 @@ FIND = f"""query FindPullRequest($owner: String!, $name: String!, $branch: Strin
 FIND_MERGED = FIND.replace("FindPullRequest", "FindMerged").replace("OPEN", "MERGED")
 READ = f"""query ReadPullRequest($owner: String!, $name: String!, $number: Int!) {{
   {IN_REPOSITORY} {{ {" ".join(METHODS.values())}
-    pullRequest(number: $number) {{ {readiness.FIELDS} }} }} }}"""
+    pullRequest(number: $number) {{ {readiness.FIELDS}
+      baseRef {{ refUpdateRule {{ requiresLinearHistory }} }} }} }} }}"""
 CREATE = """mutation CreatePullRequest($input: CreatePullRequestInput!) {
   createPullRequest(input: $input) { pullRequest { number url headRefOid } } }"""
 UPDATE = """mutation UpdatePullRequest($input: UpdatePullRequestInput!) {
@@ -47,7 +45,6 @@ BEGIN, END = "<!-- wavedeck -->", "<!-- /wavedeck -->"
 class PullRequestApi:
     def __init__(self, root: Path, env: Mapping[str, str], remote: str, repo: str | None) -> None:
         self._root, self._env, self._remote, self._named = root, env, remote, repo
-        self._logs: dict[int, str] = {}
 
     @cached_property
     def _repo(self) -> Repository:
@@ -65,6 +62,10 @@ class PullRequestApi:
     @cached_property
     def _gh(self) -> Gh:
         return Gh(self._root, self._env, self._repo.host)
+
+    @cached_property
+    def _ci(self) -> Ci:
+        return Ci(self._gh, self._repo, Git(self._root), self._remote)
 
     def writable(self) -> Repository:
         """The repository, once GitHub has confirmed that gh's account may write to it."""
@@ -128,7 +129,7 @@ class PullRequestApi:
             if found["isMergeQueueEnabled"]:
                 self._gh.graphql(ENQUEUE, input=pinned)
             else:
-                method = method or next((name for name, key in METHODS.items() if repository[key]), "merge")
+                method = method or self._first_allowed_method(repository)
                 self._gh.graphql(MERGE, input={**pinned, "mergeMethod": method.upper()})
         except Refusal as refusal:
             failure = refusal
@@ -137,8 +138,36 @@ class PullRequestApi:
             raise type(failure)(f"Could not merge {after.url}: {failure}")
         return after
 
+    def _first_allowed_method(self, repository: Json) -> str:
+        found = repository["pullRequest"]
+        try:
+            branch = quote(found["baseRefName"], safe="")
+            rules = self._gh.rest("GET", f"repos/{self._repo}/rules/branches/{branch}?per_page=100")
+        except Unavailable:
+            raise
+        except Refusal:
+            rules = []  # Private repositories on the free plan have no rulesets.
+        allowed = [name for name, key in METHODS.items() if repository[key]]
+        protection = (found["baseRef"] or {}).get("refUpdateRule") or {}
+        if protection.get("requiresLinearHistory") or any(
+            r["type"] == "required_linear_history" for r in rules
+        ):
+            allowed = [name for name in allowed if name != "merge"]
+        for rule in rules:
+            only = (rule.get("parameters") or {}).get("allowed_merge_methods")
+            allowed = [name for name in allowed if not only or name in only]
+        if not allowed:
+            raise Refusal(f"The settings and rules of {self._repo} together allow no way to merge.")
+        return allowed[0]
+
     def _query(self, query: str, **variables: object) -> Json:
-        data = self._gh.graphql(query, owner=self._repo.owner, name=self._repo.name, **variables)
+        return self._repository_in(self._gh.graphql(query, **self._address, **variables))
+
+    @property
+    def _address(self) -> dict[str, str]:
+        return {"owner": self._repo.owner, "name": self._repo.name}
+
+    def _repository_in(self, data: Json) -> Json:
         repository: Json | None = data["repository"]
         if repository is None:
             raise Refusal(
@@ -147,9 +176,16 @@ class PullRequestApi:
         return repository
 
     def _fetch(self, number: int) -> Json:
-        repository = self._query(READ, number=number)
+        """Its checks and its base's protection may be closed to a token that can do all the rest."""
+        data, forbidden = self._gh.partly(READ, **self._address, number=number)
+        if others := [
+            fault for fault in forbidden if not {"commits", "baseRef"} & set(fault.get("path", ()))
+        ]:
+            raise self._gh.refusal(others)
+        repository = self._repository_in(data)
         if repository["pullRequest"] is None:
             raise Refusal(f"{self._repo} has no pull request {number}. Check the remote {self._remote}.")
+        repository["pullRequest"]["checksRefused"] = any("commits" in fault["path"] for fault in forbidden)
         return repository
 
     def _interpret(self, found: Json) -> PullRequest:
@@ -159,38 +195,11 @@ class PullRequestApi:
         )
         if request.state != "open":
             return request
-        checks = readiness.latest_checks(self._checks(found))
+        checks = self._ci.checks(found, is_refused=found["checksRefused"])
         ready, waits_for = readiness.readiness_of(found, checks)
-        failures = (self._failure(check) for check in checks if check.outcome == "failed")
+        failures = (self._ci.failure(check) for check in checks if check.outcome == "failed")
         remarks = (*failures, *readiness.objections(found))
         return replace(request, readiness=ready, waits_for=waits_for, remarks=remarks)
-
-    def _checks(self, found: Json) -> Iterator[Json]:
-        for node in found["commits"]["nodes"]:
-            if rollup := node["commit"]["statusCheckRollup"]:
-                nodes = self._gh.every(rollup["contexts"], rollup, "StatusCheckRollup", "contexts", CHECK)
-                yield from filter(None, nodes)
-
-    def _failure(self, check: CiCheck) -> Remark:
-        parts = [f"The CI check {check.name} failed. {check.url}".strip(), check.summary[:LOG_LIMIT]]
-        if check.job and (log := self._log(check.job)):
-            parts.append(f"The end of its log:\n{log}")
-        return Remark(check.key, "\n".join(filter(None, parts)))
-
-    def _log(self, job: int) -> str:
-        """An Actions job's log, up to its last error. The agent may have no way to fetch it."""
-        if job not in self._logs:
-            try:
-                log = self._gh.download(f"repos/{self._repo}/actions/jobs/{job}/logs")
-            except Unavailable:
-                return ""
-            except Refusal:
-                log = ""  # Expired, or closed to this token. The check's name and link still go back.
-            lines = log.splitlines()
-            end = max((n + 1 for n, line in enumerate(lines) if "##[error]" in line), default=len(lines))
-            tail = LOG_TIMESTAMP.sub("", "\n".join(lines[:end][-LOG_LINES:]))
-            self._logs[job] = last_lines(printable(tail), LOG_LIMIT)
-        return self._logs[job]
 
 
 def _can_merge(request: PullRequest, head: str) -> bool:

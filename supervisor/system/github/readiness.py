@@ -11,17 +11,17 @@ CHECK = """__typename
   ... on CheckRun { id databaseId name conclusion permalink title summary
     checkSuite { workflowRun { event workflow { name } } } }
   ... on StatusContext { id context state targetUrl description }"""
-FIELDS = f"""id number url state isDraft baseRefName headRefOid mergeCommit {{ oid }}
+FIELDS = f"""id number url state isDraft baseRefName headRefName headRefOid mergeCommit {{ oid }}
   mergeable mergeStateStatus reviewDecision isInMergeQueue isMergeQueueEnabled
   commits(last: 1) {{ nodes {{ commit {{ statusCheckRollup {{
-    id contexts(first: 100) {{ {MORE} nodes {{ {CHECK} }} }} }} }} }} }}
+    id state contexts(first: 100) {{ {MORE} nodes {{ {CHECK} }} }} }} }} }} }}
   latestOpinionatedReviews(first: 50, writersOnly: true) {{ nodes {{
     id state body author {{ login }} comments(first: 100) {{ nodes {{ path line body }} }} }} }}
   timelineItems(last: 1, itemTypes: [PULL_REQUEST_COMMIT, HEAD_REF_FORCE_PUSHED_EVENT,
     ADDED_TO_MERGE_QUEUE_EVENT, REMOVED_FROM_MERGE_QUEUE_EVENT]) {{ nodes {{
     __typename ... on RemovedFromMergeQueueEvent {{ id reason }} }} }}"""
 
-CiOutcome = Literal["passed", "running", "failed", "stopped"]
+CiOutcome = Literal["passed", "running", "failed", "stopped", "unknown"]
 # Any other ending, such as a cancelled run, is nothing that a change to the code would mend.
 OUTCOMES: dict[str | None, CiOutcome] = {
     **dict.fromkeys(("SUCCESS", "NEUTRAL", "SKIPPED"), "passed"),
@@ -38,6 +38,12 @@ class CiCheck:
     url: str
     summary: str
     job: int | None = None  # In GitHub Actions.
+    workflow: str = ""
+
+    @classmethod
+    def stand_in(cls, outcome: CiOutcome, why: str = "") -> "CiCheck":
+        """For checks that cannot be seen."""
+        return cls("", "CI", outcome, "", why)
 
 
 def latest_checks(nodes: Iterable[Json]) -> list[CiCheck]:
@@ -46,10 +52,11 @@ def latest_checks(nodes: Iterable[Json]) -> list[CiCheck]:
     for node in sorted(nodes, key=lambda node: node.get("databaseId") or 0):
         if node["__typename"] == "CheckRun":
             run = node["checkSuite"]["workflowRun"]
-            name = f"{run['workflow']['name']} / {node['name']}" if run else node["name"]
+            workflow, job = (run["workflow"]["name"], node["databaseId"]) if run else ("", None)
+            name = f"{workflow} / {node['name']}" if run else node["name"]
             summary = "\n".join(filter(None, (node["title"], node["summary"])))
             outcome = OUTCOMES.get(node["conclusion"], "stopped")
-            check = CiCheck(node["id"], name, outcome, node["permalink"], summary, run and node["databaseId"])
+            check = CiCheck(node["id"], name, outcome, node["permalink"], summary, job, workflow)
             latest[name, run["event"] if run else ""] = check
         else:
             outcome = OUTCOMES.get(node["state"], "stopped")
@@ -73,6 +80,8 @@ def readiness_of(found: Json, checks: list[CiCheck]) -> tuple[Readiness, str]:
         return "pending", ""
     if stopped := [check.name for check in checks if check.outcome == "stopped"]:
         return "person", f"needs {', '.join(stopped)} to be run again"
+    if unknown := [check.summary for check in checks if check.outcome == "unknown"]:
+        return "person", unknown[0]
     if reviewers := [_login(review) for review in _change_requests(found)]:
         return "person", f"waits for {', '.join(reviewers)} to review it again"
     if found["reviewDecision"] in ("REVIEW_REQUIRED", "CHANGES_REQUESTED"):

@@ -18,12 +18,15 @@ class NewTicket:
     body: str
     epic: str | None = None
     blocked_by: tuple[str, ...] = ()
+    # Given if a try to create it was cut short: the ids of the other tickets that were made with it.
+    made_earlier: Collection[str] | None = None
 
 
 class Tracker(Protocol):
     """The defaults suit a board that no commit holds."""
 
     kind: str
+    most_children: int | None = None  # That one epic may have.
 
     @property
     def paths(self) -> Sequence[Path]:

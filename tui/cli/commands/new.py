@@ -1,6 +1,7 @@
 """`wavedeck new`: an agent drafts an epic, the planner checks it, and the operator accepts it."""
 
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,15 +20,27 @@ ROUNDS = 3
 
 
 @click.command()
-@click.argument("words", metavar='"REQUEST"', nargs=-1, required=True)
+@click.argument("words", metavar='"REQUEST"', nargs=-1)
+@click.option("--resume", is_flag=True, help="Create the rest of an epic that was left half made.")
 @yes_option
 @pass_invocation
-def new(invocation: Invocation, words: tuple[str, ...], yes: bool) -> None:
+def new(invocation: Invocation, words: tuple[str, ...], resume: bool, yes: bool) -> None:
     """Have an agent draft an epic, and create it once you accept."""
+    from ....supervisor.service.api.new_epics import key_of, unfinished_epics
     from ....supervisor.service.project.base_tracker import BaseTracker
     from ....supervisor.service.queries.plan_status import status_view, ticket_view
 
     client, config, request = invocation.operator(), invocation.config, " ".join(words)
+    unfinished, key = unfinished_epics(client.project), key_of(request)
+    if key in unfinished or (resume and not words and unfinished):
+        for each in [key] if words else unfinished:
+            invocation.err.text("Going on with the epic that was left half made.", "dim")
+            _create(invocation, client, each, unfinished[each].draft)
+        return
+    if resume:
+        raise Refusal(f"No epic {'for that request ' * bool(words)}was left half made.")
+    if unfinished:
+        invocation.err.text("Another epic was left half made. `wavedeck new --resume` finishes it.", "yellow")
     # What would stop the epic being created is refused now, before an agent spends time on it.
     if not request.strip():
         raise Refusal('Say what the epic is for: wavedeck new "REQUEST".')
@@ -44,7 +57,18 @@ def new(invocation: Invocation, words: tuple[str, ...], yes: bool) -> None:
     invocation.out.line()
     if not yes:
         invocation.confirm(f"Create this epic in the {config.tracker.kind} tracker?")
-    epic = client.create(draft.epic.model_dump_json())
+    _create(invocation, client, key, draft.epic.model_dump_json())
+
+
+def _create(invocation: Invocation, client: Client, key: str, draft: str) -> None:
+    while not (epic := (progress := client.create(key, draft))["epic"]):
+        clock = time.strftime("%H:%M:%S", time.localtime(time.time() + progress["wait"]))
+        invocation.err.text(
+            f"Created {progress['made']} of {progress['total']}. The tracker takes more at {clock}. "
+            "If you stop now, `wavedeck new --resume` goes on.",
+            "dim",
+        )
+        time.sleep(progress["wait"])
     invocation.out.line((f"Created {epic}.", "green"), f" `wavedeck run {epic}` starts it.")
 
 

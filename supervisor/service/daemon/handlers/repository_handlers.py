@@ -1,13 +1,18 @@
 """The calls that change the board, or concern every run."""
 
-from ....board.draft import read_draft
+from contextlib import suppress
+
 from ....board.ticket import Status
 from ....engine import status
 from ....engine.inputs import Cleared, Switch
 from ....engine.job_base import BaseJob
 from ....engine.jobs import Clean, Obstacle, WriteStatus
+from ....errors import Refusal
 from ....system.threads import blocking
+from ...api.new_epics import file_of
+from ...api.views import CreationView
 from ...jobs import checkouts, gates, tracker_writes
+from ...jobs.create_epic import create_epic
 from ...queries.ticket_detail import ticket_name
 from .. import stopping
 from .handler_base import HandlerBase
@@ -23,12 +28,14 @@ class RepositoryHandlers(HandlerBase):
         self._driver.flush()
         return f"{written.reason}." if isinstance(written, Obstacle) else f"Set {name} to {status}."
 
-    async def create(self, draft: str) -> str:
-        await self._reloader.refresh()
-        job = BaseJob(settings=self._settings)
-        name = await blocking(tracker_writes.create_epic, self._jobs, job, read_draft(draft))
-        await self._reloader.refresh([name])
-        return name
+    async def create(self, key: str, draft: str) -> CreationView:
+        if self._reloader.snapshot is None or not file_of(self._jobs.project, key).exists():
+            await self._reloader.refresh()
+        progress = await blocking(create_epic, self._jobs, BaseJob(settings=self._settings), key, draft)
+        if progress["epic"]:
+            with suppress(Refusal):  # It is made, even if a rate limit keeps it from being read yet.
+                await self._reloader.refresh([progress["epic"]])
+        return progress
 
     async def pause(self) -> str:
         await self.look_up({})
