@@ -8,14 +8,17 @@ from typing import get_args
 import pytest
 
 from tests.support.simulation import STATE
+from wavedeck.supervisor.agents.usage import ModelRequest
 from wavedeck.supervisor.board.ticket import Board
 from wavedeck.supervisor.engine import core, status
 from wavedeck.supervisor.engine.inputs import WorldChanged
 from wavedeck.supervisor.engine.jobs import ClosePullRequest, Gate, Job, KeepWork, SetAside
 from wavedeck.supervisor.engine.world import World
+from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.runners.terminal.launch import LaunchRecord
 from wavedeck.supervisor.service.storage.event_log import FORMAT
 from wavedeck.supervisor.service.storage.store import Store
+from wavedeck.supervisor.service.storage.usage_ledger import LedgerChange, MeteredLaunch
 from wavedeck.supervisor.settings import Settings
 
 SETTINGS = Settings.model_validate({"base": "main", "gates": {"setup": "npm ci", "check": "other"}})
@@ -131,3 +134,34 @@ def test_every_merge_of_a_looping_workflow_is_known_from_its_event(tmp_path):
     with closing(Store(tmp_path / "store")) as store:
         merges = store.load().merges
     assert (merges["abcd"].closes, merges["def0"].closes) == (("T-8",), ("T-9",))
+
+
+def test_format_2_opens_whole_and_gains_its_ledger_with_the_first_save(tmp_path):
+    records, before = restore(tmp_path, "format-2"), (tmp_path / "store").read_bytes()
+    with closing(Store(tmp_path / "store", create=True)) as store:
+        state, events = store.load(), store.after(0)
+        assert (store.format, store.ledger.by_model(), (tmp_path / "store").read_bytes()) == (2, [], before)
+        launch = MeteredLaunch(state.runs["T-5"].sessions["ticket"].launch, 1, "", False, 0)
+        change = LedgerChange(store.ledger, [launch])
+        change.count(launch, ModelRequest("1"), "big", 1.5)
+        store.save(state, [], change)
+    with closing(Store(tmp_path / "store")) as store:
+        assert (store.format, store.load(), store.after(0)) == (FORMAT, state, events)
+        assert store.ledger.open_launches() == [launch]
+        assert [(row.ticket, row.usage.dollars) for row in store.ledger.by_model()] == [("T-5", 1.5)]
+    phases = {run.id: status.phase(run) for run in (*state.past.values(), *state.runs.values())}
+    assert phases == {"T-1": "merged", "T-2": "ready", "T-3": "waiting", "T-5": "running"}
+    kept = leaves(json.loads(STATE.dump_json(state)))
+    for section, key, body in records:
+        assert leaves(json.loads(body), f"/{section}/{key}".rstrip("/")).items() <= kept.items()
+
+
+def test_an_upgrade_that_fails_leaves_the_old_format_whole(tmp_path):
+    restore(tmp_path, "format-2")
+    with closing(Store(tmp_path / "store", create=True)) as store:
+        state = store.load()
+        with pytest.raises(Refusal):
+            store.save(state, [{"ticket": ["no text"]}])
+        assert (store.format, store.load()) == (2, state)
+        store.save(state, [])
+        assert (store.format, store.ledger.by_model()) == (FORMAT, [])

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 from .scenario import CHECK, PARTS
@@ -12,6 +13,8 @@ from .stand_in_screen import BOLD, DIM, GREEN, RED, RESET, YELLOW, StandInScreen
 
 FEES = Path("shop/fees.py")
 CONFLICT_MARKER = re.compile(r"^([<=>|])\1{6}.*\n", re.MULTILINE)
+# Made-up models, each with its dollars for a million tokens of input, of output and from the cache.
+MODELS = {"ticket": ("stand-in-large", 5, 25, 0.5), "reviewer": ("stand-in-small", 2, 10, 0.2)}
 
 
 class StandIn:
@@ -19,7 +22,20 @@ class StandIn:
         self.stage = stage
         self.ticket = os.environ["WAVEDECK_TICKET"]
         self.part = PARTS[self.ticket]
+        self.context = 14_000  # Tokens.
         self.cases = " and ".join(name.replace("_", " ") for name in self.part.cases)
+
+    def think(self, doing: str, seconds: float) -> None:
+        """Works for a while, and reports what a real agent might have spent on that."""
+        self.stage.work(doing, seconds)
+        model, *prices = MODELS[os.environ["WAVEDECK_ROLE"]]
+        tokens = round(seconds * (4_000 + 12 * len(self.part.code))), round(seconds * 1_400), self.context * 4
+        self.context += tokens[0] + tokens[1]
+        line = dict(zip(("input_tokens", "output_tokens", "cache_read_tokens"), tokens, strict=True))
+        cost = sum(count * price for count, price in zip(tokens, prices, strict=True)) / 1e6
+        told = {"hook_event_name": "Usage", "id": uuid.uuid4().hex, "model": model, "cost_usd": cost}
+        with open(os.environ["WAVEDECK_HOOKS"], "a", encoding="utf-8") as hooks:
+            hooks.write(json.dumps(told | line) + "\n")
 
     def take(self, prompt: str) -> None:
         if os.environ["WAVEDECK_ROLE"] == "reviewer":
@@ -33,19 +49,19 @@ class StandIn:
         elif self.part.source_file.read_text() != self.part.code:
             self.correct_slip()
         else:
-            self.stage.work("Thinking", 1)
+            self.think("Thinking", 1)
             self.stage.say("My script for this ticket is played out, so I can only hand in the same work.")
             self.report("done", summary=self.part.title)
 
     def review(self) -> None:
         self.stage.say(f"Reading {self.ticket}: {self.part.body}")
-        self.stage.work("Reviewing", 2)
+        self.think("Reviewing", 2)
         self.stage.say("It does the ticket and nothing more.", GREEN)
         self.report("done", outputs={"verdict": "pass"})
 
     def plan(self) -> None:
         self.stage.say(self.part.body)
-        self.stage.work("Planning", 2)
+        self.think("Planning", 2)
         steps = [
             f"1. Add {self.part.source_file}.",
             f"2. Test in {self.part.test_file} that it {self.cases}.",
@@ -60,18 +76,18 @@ class StandIn:
             stage.say(f"{part.source_file} is already written, so I carry on from there.")
         else:
             stage.say(part.body)
-            stage.work("Reading the project", 2.5)
+            self.think("Reading the project", 2.5)
             self.write(part.source_file, part.first_attempt)
             if part.quirk == "hangs":
                 stage.work("Waiting for the model", None)
             if part.quirk == "asks" and not self.may_look_up_postcodes():
                 return
         if part.quirk == "fee" and f'"{part.module}"' not in FEES.read_text():
-            stage.work("Editing", 1)
+            self.think("Editing", 1)
             FEES.write_text(FEES.read_text().replace("FEES = [\n", f'FEES = [\n    "{part.module}",\n'))
             stage.say(f"{BOLD}Edit{RESET} {FEES}")
             stage.show([f'+     "{part.module}",'], GREEN)
-        stage.work("Writing tests", 2)
+        self.think("Writing tests", 2)
         self.write(part.test_file, part.tests)
         if part.slip:
             stage.say("That is simple enough not to need a test run.", YELLOW)
@@ -80,7 +96,7 @@ class StandIn:
         self.hand_in(part.title, f"Added {part.source_file}, and tests that it {self.cases}.")
 
     def may_look_up_postcodes(self) -> bool:
-        self.stage.work("Thinking", 1.5)
+        self.think("Thinking", 1.5)
         if self.stage.ask_permission(
             "pip install postcodes", "To look up real postcodes. Nothing will be run."
         ):
@@ -92,7 +108,7 @@ class StandIn:
     def correct_slip(self) -> None:
         self.stage.say("The check failed, so I should have run the tests.", RED)
         self.run_tests()
-        self.stage.work("Finding the cause", 1.5)
+        self.think("Finding the cause", 1.5)
         self.part.source_file.write_text(self.part.code)
         self.stage.say(f"{BOLD}Edit{RESET} {self.part.source_file}")
         self.stage.show([f"- {self.part.slip[0]}"], RED)
@@ -103,7 +119,7 @@ class StandIn:
     def resolve_conflict(self) -> None:
         self.stage.say(f"Another ticket has added its fee to {FEES}. Both belong there.", YELLOW)
         self.stage.show(FEES.read_text().partition("FEES = [\n")[2].partition("]")[0].splitlines())
-        self.stage.work("Resolving the conflict", 2)
+        self.think("Resolving the conflict", 2)
         FEES.write_text(CONFLICT_MARKER.sub("", FEES.read_text()))
         self.run_tests()
         self.hand_in("Keep both fees")

@@ -43,7 +43,6 @@ LINGER = 1.0  # A command's calls come one after another, each on a connection o
 FIRST_CLIENT_PATIENCE = 15.0
 NOTICE_PATIENCE = 0.5
 STORE_CHECK = 1.0
-USAGE_PATIENCE = 2.0
 JOB_PATIENCE = (0.5, 0.5, 1.0, 3.0)  # At `down`. Commit hooks are ended between one wait and the next.
 
 log = logging.getLogger(__name__)
@@ -148,10 +147,8 @@ class Supervisor:
             await self.runner.close(kill=lost or self._is_down())
         except (Refusal, OSError):  # Starting again would not help, and `down` looks for what is left.
             log.exception("Ending the agents failed")
-        with suppress(TimeoutError):  # The next supervisor reads the rest.
-            async with asyncio.timeout(USAGE_PATIENCE):
-                while not lost and await self.meters.read_once():
-                    pass
+        if not lost:
+            await self.meters.catch_up()
         for patience in JOB_PATIENCE if jobs else ():
             if not (await asyncio.wait(jobs, timeout=patience))[1]:
                 break

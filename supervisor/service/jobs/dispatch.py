@@ -115,7 +115,7 @@ async def run_job(cx: JobContext, job: Job) -> Result:
             if job.settings.copy and isinstance(job, Prepare | Launch | Gate | RunCommand):
                 await blocking(cx.secrets.learn_files, cx.project.root, job.settings.copy)
             if cx.meters and isinstance(job, HandIn):  # So that what follows knows what the turn cost.
-                await cx.meters.read_once()
+                await cx.meters.catch_up()
             if inspect.iscoroutinefunction(function):
                 result = await function(cx, job)
             else:

@@ -12,7 +12,7 @@ from ....agents.usage import ModelRequest
 from ....system.programs import run_program
 
 LOOKUP = [sys.executable, "-P", "-m", f"{__package__}.price_lookup"]
-PATIENCE = 60.0
+PATIENCE = 20.0
 FRESH_FOR = 1800  # Some rates change with the hour of the day.
 MAX_MODELS = 500
 

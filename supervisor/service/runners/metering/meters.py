@@ -25,6 +25,7 @@ from .list_prices import ListPrices
 from .meter import Meter
 
 READ_EVERY = 0.5
+CATCHING_UP = 3.0
 
 
 class Meters:
@@ -116,6 +117,13 @@ class Meters:
                 self._wanted.clear()
             elif not await self.read_once():
                 await asyncio.sleep(READ_EVERY)
+
+    async def catch_up(self) -> None:
+        """An agent that writes without end holds nothing up for long. The rest is read later."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CATCHING_UP):
+                while await self.read_once():
+                    pass
 
     async def read_once(self) -> bool:
         """Returns whether there is more to read at once."""
