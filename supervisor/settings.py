@@ -148,11 +148,18 @@ def _home_of(key: str) -> str | None:
     return " or ".join(f"it belongs under [{name}]" for name in tables) or None
 
 
+TrackerKind = Literal[
+    "markdown", "backlog-md", "beads", "taskmaster", "yoi", "tk", "github", "script",
+    "spec-kit", "kiro", "openspec", "ralph",
+]  # fmt: skip
+
+
 class TrackerSettings(Section):
-    kind: Literal["markdown", "backlog-md", "beads", "taskmaster", "yoi", "github", "script"] | None = None
+    kind: TrackerKind | None = None
     path: Name | None = None
     command: Strings = []
     repo: Name | None = None
+    parallel: bool = False
     statuses: dict[str, Literal["backlog", "todo", "doing", "review", "done", "archived"]] = {}
 
 

@@ -63,6 +63,7 @@ def plan_tickets(board: Board, ids: Iterable[str], id_pattern: str | None = None
 def _find(board: Board, name: str, kind: str, candidates: Iterable[str]) -> Ticket:
     if ticket := board.find(name):
         return ticket
+    refuse_ambiguous(board, name)
     for problem in board.problems:
         about = {other.casefold() for other in (problem.ticket, problem.epic) if other}
         if name.casefold() in about or not board.tickets:
@@ -75,6 +76,11 @@ def _find(board: Board, name: str, kind: str, candidates: Iterable[str]) -> Tick
             "or set [tracker] in .wavedeck/config.toml."
         )
     raise Refusal(f"There is no {kind} {name} on the board.{hint}")
+
+
+def refuse_ambiguous(board: Board, name: str) -> None:
+    if len(meant := board.named(name)) > 1:
+        raise Refusal(f"{name} may mean {' or '.join(map(named, meant[:SUGGESTIONS]))}. Give the id of one.")
 
 
 def open_epics(board: Board) -> str:

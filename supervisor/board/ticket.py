@@ -31,6 +31,7 @@ class Ticket:
     priority: int | None = None  # A rank. With none, it has its epic's.
     model: str | None = None
     outsider: str = ""  # Its author, if that is someone who may not write to the repository.
+    attachments: tuple[str, ...] = ()  # The documents that an epic points its agents to.
 
     @property
     def epics(self) -> tuple[str, ...]:
@@ -99,10 +100,20 @@ class Board:
         return priority_name(self.rank(name))
 
     @cached_property
-    def _by_alias(self) -> Mapping[str, Ticket]:
+    def _by_alias(self) -> Mapping[str, list[Ticket]]:
         tickets = self.tickets.values()
-        return {alias.casefold(): t for t in tickets for alias in (*t.aliases, t.source, t.id) if alias}
+        called: dict[str, list[Ticket]] = {}
+        for ticket in tickets:
+            for alias in set(map(str.casefold, ticket.aliases)):
+                called.setdefault(alias, []).append(ticket)
+        files = {ticket.source.casefold(): [ticket] for ticket in tickets if ticket.source}
+        return files | called | {ticket.id.casefold(): [ticket] for ticket in tickets}
+
+    def named(self, name: str) -> list[Ticket]:
+        """All that a name may mean."""
+        found = self.tickets.get(name)
+        return [found] if found else self._by_alias.get(name.strip().casefold(), [])
 
     def find(self, name: str) -> Ticket | None:
         """The ticket that a person or an agent means by an id, in any case, or by a URL."""
-        return self.tickets.get(name) or self._by_alias.get(name.strip().casefold())
+        return found[0] if len(found := self.named(name)) == 1 else None

@@ -24,6 +24,7 @@ class World:
     board: Board
     templates: Mapping[str, Graph | str] = field(default_factory=dict)  # By name: each, or its fault.
     in_git: bool = True  # The board is committed files, so work in progress is not mirrored to it.
+    outside_git: frozenset[str] = frozenset()  # The exceptions, where there are several boards.
     base_exists: bool = True  # Without it, neither the board nor `reverted` shows what has landed.
     follows_upstream: bool = False
     uncommitted: frozenset[str] = frozenset()  # Tickets of a board in git that the base does not have.
@@ -34,6 +35,9 @@ class World:
     unset_variables: tuple[str, ...] = ()  # Named in `sandbox.env`, but not in the environment.
     local_time: Callable[[float], datetime] = _in_utc  # As the operator's clock shows a time.
     _plans: dict[object, Plan] = field(default_factory=dict, init=False, compare=False)
+
+    def keeps_in_git(self, ticket: str) -> bool:
+        return self.in_git and ticket not in self.outside_git
 
     def plan(self, name: str, tickets: tuple[str, ...] | None = None) -> Plan:
         if (name, tickets) not in self._plans:

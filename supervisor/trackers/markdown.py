@@ -33,11 +33,13 @@ HEADING = re.compile(r"# +(.+)")
 
 class MarkdownTracker(TicketFiles):
     kind = "markdown"
+    folder = "tickets"
     keys = KEYS
+    words = OWN_WORDS
 
     def __init__(self, root: Path, settings: TrackerSettings) -> None:
-        super().__init__(root, Path(settings.path or "tickets"))
-        self.vocabulary = Vocabulary(OWN_WORDS, settings.statuses)
+        super().__init__(root, Path(settings.path or self.folder))
+        self.vocabulary = Vocabulary(self.words, settings.statuses)
 
     def read(self, wanted: Collection[str] = ()) -> Board:
         folders, paths, strays = [str(self.location)], [], []
@@ -60,7 +62,7 @@ class MarkdownTracker(TicketFiles):
         return path.is_relative_to(self.root) or path.is_relative_to(self.location)
 
     def _parse(self, text: str, source: str, stem: str) -> list[Found]:
-        fields, others, body = front_matter.parse_front_matter(text, KEYS)
+        fields, others, body = front_matter.parse_front_matter(text, self.keys)
         if "title" not in fields and (heading := HEADING.match(body)):
             fields["title"] = heading[1]
         make = own_ticket(fields, line(fields, "id") or stem, body, source)

@@ -1,4 +1,4 @@
-"""Finds out which tracker a repository keeps, and opens it. Only that tracker's module is imported."""
+"""Finds out which trackers a repository keeps, and opens them. Only their modules are imported."""
 
 import os
 from collections.abc import Mapping
@@ -6,6 +6,9 @@ from pathlib import Path
 
 from ..settings import TrackerSettings
 from .common.protocol import Tracker
+from .lists.locations import FOLDERS, LIST_KINDS, ListFile, find_lists, holds_stories
+
+LISTS = "list"  # All the task lists are one tracker.
 
 # What gives each tracker away, in the order in which they are tried.
 MARKERS = {
@@ -20,28 +23,44 @@ MARKERS = {
 # Enough for the same answer in a copy. beads' database, which is large, is left out.
 TELLING_FILES = (
     "tickets",
+    ".tickets",
     *(marker for kind, markers in MARKERS.items() for marker in markers if kind != "beads"),
     *(f".beads/{name}" for name in ("config.yaml", "metadata.json", "issues.jsonl", "beads.jsonl")),
 )
 
 
-def choose_kind(root: Path, settings: TrackerSettings, files: Path) -> str:
-    """`files` is the repository's root, or a copy of its `TELLING_FILES`."""
-    return settings.kind or _implied_kind(files, settings) or detect_kind(root, files) or "markdown"
+def choose_kinds(root: Path, settings: TrackerSettings, files: Path) -> list[str]:
+    """`files` is the repository's root, or a copy of its `TELLING_FILES`. New tickets go to the first."""
+    if kind := settings.kind or _implied_kind(files, settings):
+        return [LISTS if kind in LIST_KINDS else kind]
+    kinds = detect_kinds(root, files)
+    return [*(kinds or ["markdown"]), *([LISTS] if find_lists(files) else [])]
 
 
-def detect_kind(root: Path, files: Path | None = None) -> str | None:
+def detect_kinds(root: Path, files: Path | None = None) -> list[str]:
+    """The boards, without the task lists. GitHub is one only where no other tracker of issues is kept."""
     files = files or root
-    if _has_markdown_tickets(files):
-        return "markdown"
-    for kind, markers in MARKERS.items():
-        if any(os.path.exists(files / marker) for marker in markers):
-            return kind
+    kinds = ["markdown"] if _has_markdown_tickets(files) else []
+    kinds += (kind for kind, markers in MARKERS.items() if any(os.path.exists(files / m) for m in markers))
+    tk = ["tk"] if os.path.isdir(files / ".tickets") else []
+    if kinds:
+        return kinds + tk
     if os.path.isdir(files / "tickets") and not any((files / "tickets").glob("*.*")):
-        return "markdown"
+        return [*tk, "markdown"]
     from ..system.github.gh import github_remotes
 
-    return "github" if github_remotes(root, os.environ) else None
+    return [*tk, "github"] if github_remotes(root, os.environ) else tk
+
+
+def lists_of(root: Path, settings: TrackerSettings) -> list[ListFile]:
+    kind = settings.kind or _implied_kind(root, settings)
+    return find_lists(root, kind, settings.path) if kind is None or kind in LIST_KINDS else []
+
+
+def hidden_lists(root: Path, settings: TrackerSettings) -> list[ListFile]:
+    """Those that are not read, since the settings pick one tracker."""
+    read = lists_of(root, settings)
+    return [file for file in find_lists(root) if file not in read]
 
 
 def _has_markdown_tickets(root: Path) -> bool:
@@ -51,7 +70,27 @@ def _has_markdown_tickets(root: Path) -> bool:
 
 def open_tracker(root: Path, settings: TrackerSettings, env: Mapping[str, str] | None = None) -> Tracker:
     env = os.environ if env is None else env
-    match choose_kind(root, settings, root):
+    return joined_trackers({k: open_kind(k, root, settings, env) for k in choose_kinds(root, settings, root)})
+
+
+def joined_trackers(trackers: Mapping[str, Tracker]) -> Tracker:
+    if len(trackers) == 1:
+        return next(iter(trackers.values()))
+    from .combined import CombinedTracker
+
+    return CombinedTracker(trackers)
+
+
+def open_kind(kind: str, root: Path, settings: TrackerSettings, env: Mapping[str, str]) -> Tracker:
+    match kind:
+        case "list":
+            from .lists.list_tracker import ListTracker
+
+            return ListTracker(root, settings, lists_of(root, settings))
+        case "tk":
+            from .tk import TkTracker
+
+            return TkTracker(root, settings)
         case "backlog-md":
             from .backlog import BacklogTracker
 
@@ -91,8 +130,15 @@ def _implied_kind(root: Path, settings: TrackerSettings) -> str | None:
     if not settings.path:
         return None
     path = root / settings.path
+    if path.suffix == ".json" and holds_stories(path) and path.name != "tasks.json":
+        return "ralph"
+    for kind, folder in FOLDERS.items():
+        # `specs` itself may as well be a folder of Markdown tickets.
+        is_its_own = Path(settings.path).is_relative_to(folder) and Path(settings.path) != Path("specs")
+        if is_its_own and find_lists(root, kind, settings.path):
+            return kind
     if path.suffix in (".json", ".jsonl"):
         return "taskmaster" if path.suffix == ".json" else "beads"
     if os.path.exists(path / "config.yml") and os.path.exists(path / "tasks"):
         return "backlog-md"
-    return {".beads": "beads", ".yoi": "yoi"}.get(path.name, "markdown")
+    return {".beads": "beads", ".yoi": "yoi", ".tickets": "tk"}.get(path.name, "markdown")

@@ -12,7 +12,7 @@ from wavedeck.supervisor.settings import Settings, TrackerSettings
 from wavedeck.supervisor.system.github.quotas import LIMITS, Quota
 from wavedeck.supervisor.trackers.common.protocol import NewTicket
 from wavedeck.supervisor.trackers.github import GitHubTracker
-from wavedeck.supervisor.trackers.registry import detect_kind
+from wavedeck.supervisor.trackers.registry import detect_kinds
 
 
 def tracker(github, **settings):
@@ -227,9 +227,9 @@ def test_the_repository_comes_from_the_settings_or_a_remote(github):
     assert tracker(github, repo=f"{HOST}/acme/plans").read(["1"]).find("1").title == "Planned"
     with pytest.raises(Refusal, match="no repository acme/gone that you may see"):
         tracker(github, repo="acme/gone").read(["1"])
-    assert detect_kind(github.repo.root) == "github"
+    assert detect_kinds(github.repo.root) == ["github"]
     github.repo.git("remote", "remove", "origin")
-    assert detect_kind(github.repo.root) is None
+    assert detect_kinds(github.repo.root) == []
     with pytest.raises(Refusal, match="No remote is on GitHub"):
         tracker(github).read(["1"])
 

@@ -1,6 +1,6 @@
 import pytest
 
-from wavedeck.supervisor.trackers.registry import detect_kind
+from wavedeck.supervisor.trackers.registry import detect_kinds
 
 from .boards import tracker_of, write
 
@@ -19,7 +19,7 @@ from .boards import tracker_of, write
 )
 def test_detection(tmp_path, names, kind):
     write(tmp_path, dict.fromkeys(names, ""))
-    assert detect_kind(tmp_path) == kind
+    assert next(iter(detect_kinds(tmp_path)), None) == kind
 
 
 @pytest.mark.parametrize(

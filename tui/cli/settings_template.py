@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from ...supervisor.service.project.config import Config
 from ...supervisor.service.project.detect_gates import detect_checks, detect_setup
 from ...supervisor.service.project.paths import Project
-from ...supervisor.trackers.registry import detect_kind
+from ...supervisor.trackers.lists.locations import LIST_KINDS, find_lists
+from ...supervisor.trackers.registry import detect_kinds
 from ...supervisor.venv_step import STEP, as_written
 
 AGENTS = ("claude", "codex", "gemini", "opencode", "aider")
@@ -17,7 +18,7 @@ SETTINGS = """\
 
 # max_agents = 4
 
-[tracker]  # markdown, backlog-md, beads, taskmaster, yoi, github or script
+[tracker]  # Without `kind`, every board and task list is read.
 {kind}
 
 [agent]  # claude, codex, gemini, opencode or aider
@@ -48,7 +49,7 @@ SETTINGS = """\
 
 @dataclass(frozen=True)
 class Detected:
-    tracker: str | None
+    trackers: list[str]
     agent: str | None
     setup: list[str]
     checks: list[str]
@@ -59,11 +60,14 @@ class Detected:
         chosen = Config(project).written.agent
         agent = chosen.use if "use" in chosen.model_fields_set else next(filter(shutil.which, AGENTS), None)
         setup = list(map(as_written, detect_setup(project.root)))
-        return cls(detect_kind(project.root), agent, setup, detect_checks(project.root))
+        trackers = [*detect_kinds(project.root), *dict.fromkeys(f.kind for f in find_lists(project.root))]
+        return cls(trackers, agent, setup, detect_checks(project.root))
 
     def as_settings(self) -> str:
+        kind = next(iter(self.trackers), "markdown")
+        is_alone = self.trackers == [kind] and kind not in LIST_KINDS  # A `kind` hides the others.
         return SETTINGS.format(
-            kind=_setting("kind", self.tracker, "markdown"),
+            kind=_setting("kind", is_alone and kind, kind),
             use=_setting("use", self.agent, "claude"),
             venv=VENV_NOTE if any(command.startswith(STEP) for command in self.setup) else "",
             setup=_setting("setup", self.setup, ["npm ci"]),

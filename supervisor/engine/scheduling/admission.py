@@ -242,5 +242,5 @@ def _accept(cx: Context, ticket: Ticket, entry: Queued) -> None:
     cx.state.runs[ticket.id] = run
     on_top = f", on top of {', '.join(beneath)}" if beneath else ""
     cx.emit(events.Accepted(ticket.id, f"Accepted as {template}{on_top}", branch=run.checkout.branch))
-    if not cx.world.in_git:
+    if not cx.world.keeps_in_git(ticket.id):
         finish.set_ticket_status(cx, ticket.id, "doing")

@@ -111,7 +111,7 @@ def note_reopened(cx: Context, *, fresh: bool = False) -> None:
         cx.shared.reverts = {commit: run for commit, run in cx.shared.reverts.items() if run in cx.state.runs}
     for name, was_seen in list(cx.state.closed.items()):
         ticket = cx.board.tickets.get(name)
-        was_seen |= fresh and cx.world.in_git and name not in cx.state.writes
+        was_seen |= fresh and cx.world.keeps_in_git(name) and name not in cx.state.writes
         if ticket and not ticket.is_open:
             cx.state.closed[name] = True
         elif ticket and was_seen and cx.world.base_exists and name not in cx.state.runs:

@@ -256,7 +256,7 @@ class Supervisor:
             self.driver.tell(WorldChanged(fresh=self.driver.world is None))
             world = snapshot.world
             self.jobs.tickets = Tickets(
-                snapshot.config.tracker, world.board, snapshot.board_paths, world.in_git
+                snapshot.config.tracker, world.board, snapshot.board_paths, world.in_git, world.outside_git
             )
             self.jobs.environment = snapshot.environment
             self.driver.set_world(self.reloader.masked_world)

@@ -1,5 +1,6 @@
 """Checks all that a run depends on. It changes nothing, and runs the gates only if asked to."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Literal, NamedTuple
@@ -11,10 +12,11 @@ from ...errors import OLDEST, Refusal
 from ...system.git.base_branch import BaseBranch, Upstream
 from ...system.git.command import Git
 from ...system.versions import Version, dotted, program_version
+from ...trackers.registry import hidden_lists
 from ...trackers.script import ScriptTracker
 from ...workflow.loading import load_graph
 from ..api.autostart import is_listening
-from ..project.config import Config
+from ..project.config import ONE_TRACKER, Config
 from ..project.paths import Project
 from ..storage.recovery_advice import store_faults
 from .agent_releases import release_findings
@@ -213,13 +215,18 @@ def _tracker(config: Config) -> Findings:
     tracker = config.tracker
     board = tracker.read()
     epics = [name for name in board.children if name in board.tickets and board.tickets[name].is_open]
-    yield "ok", f"{tracker.kind} (tickets: {len(board.tickets):,}, open epics: {len(epics):,})"
+    owners = {name: tracker.owner(ticket) for name, ticket in board.tickets.items()}
+    sizes, open_epics = Counter(owners.values()), Counter(map(owners.get, epics))
+    for member in tracker.members:
+        if sizes[member] or member.kind != "markdown" or not sizes:
+            yield "ok", f"{member.kind} (tickets: {sizes[member]:,}, open epics: {open_epics[member]:,})"
     if (path := config.settings.tracker.path) and not (config.project.root / path).exists():
         yield "warning", f"{path} does not exist. Create it, or correct `path` under [tracker]."
     elif not board.tickets:
         yield "warning", 'The board is empty. `wavedeck new "REQUEST"` drafts an epic.'
-    if tracker.read_only:
-        yield "warning", tracker.read_only
+    if hidden := hidden_lists(config.project.root, config.written.tracker):
+        yield "ok", f"Task lists such as {hidden[0].source} are not read. {ONE_TRACKER}"
+    yield from (("warning", why) for member in tracker.members if (why := member.read_only))
     if isinstance(tracker, ScriptTracker):
         yield from tracker.try_calls(next(iter(board.tickets), None), next(iter(epics), None))
     elif board.tickets:

@@ -37,8 +37,9 @@ def check_plan(
         for t in to_do
         if t.id not in world.board.children
     }
-    if uses and (why := snapshot.config.tracker.read_only):
-        raise Refusal(why)
+    for tracker in {snapshot.config.tracker.owner(t) for t in tickets if t.is_open} if uses else ():
+        if why := tracker.read_only:
+            raise Refusal(why)
     for inner in (t for t in tickets if t.is_open and t.id in world.board.children):
         if errors := world.plan(inner.id).errors:
             raise Refusal("\n".join(errors))
@@ -129,5 +130,11 @@ def uncommitted(snapshot: Snapshot, plan: Plan) -> list[str]:
         return []
     board = snapshot.world.board
     epic = [board.tickets[plan.epic]] if plan.epic else []
-    sources = {ticket.source for ticket in (*epic, *_descendants(board, plan))}
-    return sorted(sources.intersection(snapshot.repo.uncommitted(*snapshot.board_paths)))
+    tickets = [*epic, *_descendants(board, plan)]
+    sources = {ticket.source for ticket in tickets}
+    files = sources.intersection(snapshot.repo.uncommitted(*snapshot.board_paths))
+    # A list's specs go with it, or its agents would read older ones.
+    owners = filter(None, (board.tickets.get(name) for name in {ticket.epic or "" for ticket in tickets}))
+    attached = [path for owner in owners for path in owner.attachments if not path.startswith("/")]
+    specs = snapshot.repo.uncommitted(*attached) if attached else ()
+    return sorted(files.union(name for name in specs if name.endswith(".md")))

@@ -35,6 +35,7 @@ from ...venv_step import as_written, venv_folder
 from . import upstream
 from .commit_messages import worded_for
 from .job_context import JobContext
+from .ticket_text import text_for_agent
 from .undo import undoing_commit
 
 REVIEW_DIFF_LIMIT = 100_000
@@ -152,7 +153,7 @@ async def prepare(cx: JobContext, job: Prepare) -> Prepared:
     await blocking(cx.see_base, job)
     await ready_worktree(cx, job)
     head = await blocking(cx.repo, "rev-parse", f"refs/heads/{job.checkout.branch}")
-    return Prepared(head, await blocking(cx.tickets.text, job.work))
+    return Prepared(head, await blocking(text_for_agent, cx, job.work, head))
 
 
 async def launch_in_checkout(cx: JobContext, job: Launch) -> Launched:

@@ -16,10 +16,12 @@ from ...system.git.signing import sign_branch
 from ...system.git.worktree import Worktree
 from ...system.threads import blocking
 from . import upstream
+from .board_changes import changed_for_others, resolve_board_conflicts
 from .checkouts import ready_worktree
 from .commit_messages import worded_for, work_message
 from .committed_secrets import added_secrets
 from .job_context import JobContext
+from .ticket_text import text_for_agent
 from .weakening.findings import weakenings
 
 MARKER_LINE = "^(<{7}|>{7}) "
@@ -49,8 +51,9 @@ def _hand_in(cx: JobContext, worktree: Worktree, job: HandIn) -> HandedIn | Obst
     files = [readable(name) for name in changed]
     commands = (*job.settings.setup, *job.settings.checks)
     weakens = weakenings(cx.repo, start, head, commands) if files else ()
-    guarded = _guarded(cx, files, job.work, _used_unconfined(cx, job, files) if job.settings.confined else ())
-    return HandedIn(head, tuple(files[:FILES_KEPT]), guarded, cx.tickets.text(job.work), weakens)
+    scripts = _used_unconfined(cx, job, files) if job.settings.confined else set()
+    guarded = _guarded(files, scripts | changed_for_others(cx, job.work, files, start, head))
+    return HandedIn(head, tuple(files[:FILES_KEPT]), guarded, text_for_agent(cx, job.work, head), weakens)
 
 
 def _bring_out(cx: JobContext, worktree: Worktree, branch: str, beneath: list[str]) -> None:
@@ -177,16 +180,9 @@ def _used_unconfined(cx: JobContext, job: HandIn, files: list[str]) -> set[str]:
     return {os.path.relpath(cx.project.root / word, cx.project.root) for word in words if word}
 
 
-def _guarded(cx: JobContext, files: list[str], work: str | None, scripts: Collection[str]) -> tuple[str, ...]:
-    others = {*scripts, *(ticket.source for ticket in cx.tickets.board.tickets.values() if ticket.id != work)}
-    own = cx.tickets[work].source if work else None
-    boards = [path for path in cx.tickets.paths if path != "."]
-
-    def is_guarded(name: str) -> bool:
-        on_board = name != own and any(PurePosixPath(name).is_relative_to(path) for path in boards)
-        return on_board or name in others or name.split("/")[0].lower() == ".wavedeck"
-
-    return tuple(filter(is_guarded, files))[:FILES_KEPT]
+def _guarded(files: list[str], protected: Collection[str]) -> tuple[str, ...]:
+    found = (name for name in files if name in protected or name.split("/")[0].lower() == ".wavedeck")
+    return tuple(found)[:FILES_KEPT]
 
 
 async def update(cx: JobContext, job: Update) -> Updated:
@@ -230,8 +226,10 @@ def _merge(cx: JobContext, job: Update, commit: str, base: str) -> None:
     merged = git.attempt("merge", *options, "-m", message, commit)
     if merged.status and not git.unfinished_operation():
         raise git.failure("merge", merged)
+    if merged.status:
+        resolve_board_conflicts(cx, git, _conflicts(git))
     if merged.status and not _conflicts(git):
-        git("commit", "--quiet", "--no-verify", "-m", message)  # rerere has resolved it.
+        git("commit", "--quiet", "--no-verify", "-m", message)  # rerere or the tracker has resolved it.
     if not _conflicts(git):
         worktree.update_submodules()
     else:

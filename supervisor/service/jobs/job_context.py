@@ -37,6 +37,10 @@ class Tickets:
     board: Board
     paths: list[str]  # Of the board's files, relative to the repository's root.
     in_git: bool
+    outside_git: frozenset[str] = frozenset()
+
+    def is_in_git(self, ticket: Ticket) -> bool:
+        return self.in_git and ticket.id not in self.outside_git
 
     def __getitem__(self, name: str) -> Ticket:
         if ticket := self.board.tickets.get(name):

@@ -13,6 +13,7 @@ from ...system.git.command import WRITING, Git, GitError, readable
 from ...system.git.messages import CommitMessage, MessageRefused
 from ...system.git.move_journal import mend_cut_move
 from ...system.git.salvage import some_of
+from .board_changes import merged_with_board, with_progress_undone
 from .commit_messages import worded_for, work_message
 from .job_context import JobContext
 
@@ -70,14 +71,15 @@ def _build(cx: JobContext, job: Build) -> Built | Obstacle:
     ours = commits.sharing(
         repo, job.onto, job.head, {each: job.landed_as.get(each, "") for each in rewritten}
     )
-    tree, conflicts = commits.merge_trees(repo, ours, job.head)
+    tree, conflicts = merged_with_board(cx, ours, job.head)
     if conflicts:
         return Built("conflict", conflicts=tuple(map(readable, conflicts)))
     closes = [cx.tickets[name] for name in job.closes]
     if not set(repo.changed(job.onto, tree)) - {ticket.source for ticket in closes}:
         return Built("empty", job.onto)
     status: Status = "backlog" if job.undo else "done"
-    final, closed = tree_with_status(cx, tree, closes, status)
+    reopened = with_progress_undone(cx, tree, closes, job.undo) if job.undo else tree
+    final, closed = tree_with_status(cx, reopened, closes, status)
     work = work_message(
         cx, job.checkout, job.message.removeprefix("Merge "), type="revert" if job.undo else ""
     )
@@ -128,7 +130,7 @@ def tree_with_status(
 ) -> tuple[str, tuple[str, ...]]:
     """The tree with the status written, and the tickets whose files it holds."""
     held = []
-    for ticket in tickets if cx.tickets.in_git else ():
+    for ticket in filter(cx.tickets.is_in_git, tickets):
         read = cache(partial(cx.repo.read, tree))
         files = cx.tickets.tracker.rewrite(ticket, status, read)
         tree = commits.with_files(cx.repo, tree, files)

@@ -21,7 +21,7 @@ def write_status(cx: JobContext, job: WriteStatus) -> Clear | Obstacle:
     ticket = cx.tickets[job.ticket]
     mend_base(cx)
     why = ""
-    if cx.tickets.in_git and job.settings.via == "merge":
+    if cx.tickets.is_in_git(ticket) and job.settings.via == "merge":
         try:
             if _commit_status(cx, job, ticket):
                 return Clear()
@@ -31,7 +31,7 @@ def write_status(cx: JobContext, job: WriteStatus) -> Clear | Obstacle:
         changed = cx.tickets.tracker.set_status(ticket, job.status)
     if not cx.tickets.tracker.paths and job.settings.via == "merge":
         _commit_for_script(cx, job, changed)
-    elif changed and cx.tickets.in_git:
+    elif changed and cx.tickets.is_in_git(ticket):
         return Obstacle(
             f"Set {ticket.id} to {job.status} in {', '.join(changed)}, which is left for you to commit{why}"
         )
@@ -54,7 +54,7 @@ def _commit_status(cx: JobContext, job: WriteStatus, ticket: Ticket) -> bool:
     tree, held = tree_with_status(cx, before, [ticket], status)
     if tree == before:
         with WRITING:  # Another ticket's move is no edit.
-            return bool(held) and (ticket.status == status or not cx.repo.uncommitted(*cx.tickets.paths))
+            return bool(held) and (ticket.status == status or not cx.repo.uncommitted(ticket.source))
     plain = CommitMessage.routine(f"Set {ticket.id} to {status}", ticket.id)
     message = worded(cx.repo, tip, plain, checkout=cx.checkout_for_hooks)
     moved = advance_base(cx, job, tip, commits.commit_tree(cx.repo, tree, [tip], message))

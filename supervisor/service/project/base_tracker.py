@@ -1,6 +1,7 @@
 """The base's board while the checkout holds another: it is read from a copy, and written in the checkout."""
 
-from collections.abc import Collection, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ...board.ticket import Board, Status, Ticket
@@ -9,7 +10,16 @@ from ...settings import TrackerSettings
 from ...system.git.command import Git
 from ...trackers.common.file_tracker import FileTracker
 from ...trackers.common.protocol import Files, NewTicket, ReadFile, Tracker
-from ...trackers.registry import TELLING_FILES, choose_kind, open_tracker
+from ...trackers.lists.locations import FOLDERS, LIST_KINDS, RALPH_FILES, find_lists, may_be_list
+from ...trackers.registry import (
+    LISTS,
+    TELLING_FILES,
+    choose_kinds,
+    joined_trackers,
+    lists_of,
+    open_kind,
+    open_tracker,
+)
 from .base_copy import BaseCopy
 
 EVERY_DEPTH = 4096
@@ -33,7 +43,7 @@ class BaseTracker(Tracker):
         if isinstance(self.reader, FileTracker) and self._copy.has_committed(self.reader.shared_file or "/"):
             source = self._copy.source
             return f"{source.why_not_checkout}, and new tickets go into {source.base}'s board. Return to it."
-        return None
+        return self._writer.cannot_create
 
     def read(self, wanted: Collection[str] = ()) -> Board:
         return self.reader.read(wanted)
@@ -43,6 +53,15 @@ class BaseTracker(Tracker):
 
     def is_held(self, ticket: Ticket, read: ReadFile) -> bool:
         return self.reader.is_held(ticket, read)
+
+    def missing(self, tickets: Iterable[Ticket], read: ReadFile) -> set[str]:
+        return self.reader.missing(tickets, read)
+
+    def is_own_change(self, ticket: Ticket, path: str, before: ReadFile, after: ReadFile) -> bool:
+        return self.reader.is_own_change(ticket, path, before, after)
+
+    def merge(self, path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+        return self.reader.merge(path, base, ours, theirs)
 
     def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> Files:
         return self.reader.rewrite(ticket, status, read)
@@ -66,20 +85,42 @@ def open_base_tracker(
     path = settings.path and str((root / settings.path).resolve().relative_to(root))
     copy.bring([*TELLING_FILES, *filter(None, [path])])
     settings = settings.model_copy(update={"path": path})
-    settings = settings.model_copy(update={"kind": choose_kind(root, settings, copy.folder)})
-    if settings.kind in ("github", "beads"):
-        return open_tracker(root, settings, env)
-    if settings.kind == "script":
+    bring_lists(root, copy, settings)
+    kinds = choose_kinds(root, settings, copy.folder)
+    return joined_trackers({kind: _open_on_base(kind, root, copy, settings, env) for kind in kinds})
+
+
+def bring_lists(root: Path, copy: BaseCopy, settings: TrackerSettings) -> None:
+    """Only each list's own folder, since `specs` may hold anything."""
+    if settings.path or settings.kind not in (None, *LIST_KINDS):
+        return
+    places = [f":(literal){place}" for place in (*FOLDERS.values(), *RALPH_FILES)]
+    committed = Git(root).run("ls-tree", "-r", "-z", "--name-only", copy.source.commit, "--", *places).fields
+    lists = {*filter(may_be_list, committed), *(file.source for file in find_lists(root))}
+    copy.bring(name if name in RALPH_FILES else os.path.dirname(name) or name for name in lists)
+
+
+def _open_on_base(
+    kind: str, root: Path, copy: BaseCopy, settings: TrackerSettings, env: Mapping[str, str]
+) -> Tracker:
+    if kind in ("github", "beads"):
+        return open_kind(kind, root, settings, env)
+    if kind == "script":
         copy.widen(EVERY_DEPTH)  # There is no telling which files it reads.
         git = {"GIT_DIR": str(Git(root).own_folder()), "GIT_WORK_TREE": str(copy.folder)}
-        reader = open_tracker(copy.folder, settings, {**env, **git})
-        return BaseTracker(reader, open_tracker(root, settings, env), copy)
-    reader = open_tracker(copy.folder, settings, env)
+        reader = open_kind(kind, copy.folder, settings, {**env, **git})
+        return BaseTracker(reader, open_kind(kind, root, settings, env), copy)
+    reader = open_kind(kind, copy.folder, settings, env)
     assert isinstance(reader, FileTracker)
-    place = reader.location.relative_to(copy.folder) if reader.paths else reader.location
-    writer = open_tracker(root, settings.model_copy(update={"path": str(place)}), env)
-    if not _is_in_branches(root, root / place) or not reader.paths:
-        return writer
+    if kind == LISTS:
+        from ...trackers.lists.list_tracker import ListTracker
+
+        writer: Tracker = ListTracker(root, settings, lists_of(copy.folder, settings))
+    else:
+        place = reader.location.relative_to(copy.folder) if reader.paths else reader.location
+        writer = open_kind(kind, root, settings.model_copy(update={"path": str(place)}), env)
+        if not _is_in_branches(root, root / place) or not reader.paths:
+            return writer
     copy.bring((str(path.relative_to(copy.folder)) for path in reader.paths), board=True)
     return BaseTracker(reader, writer, copy)
 

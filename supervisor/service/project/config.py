@@ -10,13 +10,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...board.ticket import Board
+from ...board.ticket import Board, Problem
 from ...errors import Refusal
 from ...settings import Settings, load_settings
 from ...system.git.command import Git
 from ...trackers.common.assembly import warning
 from ...trackers.common.protocol import Tracker
-from ...trackers.registry import open_tracker
+from ...trackers.registry import hidden_lists, lists_of, open_tracker
 from .base_source import CONFIG, BaseSource, find_source, stored_base
 from .checkout_state import text_if_there, written_at
 from .paths import Project
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 DETECTED_DEPTH, DETECTED_BYTES = 3, 1 << 20
 QUOTED_PATH = re.compile(r'\b(?:prompt_file|import)"?\s*=\s*"([^"\n\0]+)"')
+
+ONE_TRACKER = "The settings under [tracker] pick one board. Without `kind` and `path`, all are read."
 
 
 class Config:
@@ -135,6 +137,14 @@ class Config:
 
         return open_base_tracker(self.project.root, self.copy, self.written.tracker, self.env)
 
+    def task_lists(self) -> object:
+        """A tracker reads the lists that there were when it was opened, so this says when to open another."""
+        if copy := self.copy:
+            from .base_tracker import bring_lists
+
+            bring_lists(self.project.root, copy, self.written.tracker)
+        return lists_of(copy.folder if copy else self.project.root, self.written.tracker)
+
     def read_board(self, wanted: Collection[str] = ()) -> Board:
         """With a warning, if it is not the checkout's."""
         try:
@@ -144,6 +154,8 @@ class Config:
             if wanted or self.tracker.kind != "github" or self.written.tracker.model_fields_set:
                 raise
             return Board({}, (warning(f"GitHub's issues cannot be read: {fault}"),))
+        if self.written.tracker.model_fields_set and (unknown := {n for n in wanted if not board.find(n)}):
+            board = Board(board.tickets, (*self._why_unread(unknown), *board.problems))
         if not source.commit:
             return board
         said = (
@@ -151,17 +163,25 @@ class Config:
         )
         return Board(board.tickets, (*board.problems, warning(said)))
 
+    def _why_unread(self, names: set[str]) -> Iterator[Problem]:
+        for file in hidden_lists(self.project.root, self.written.tracker):
+            for name in names & {file.source, file.folder, os.path.basename(file.folder)}:
+                yield Problem(f"{file.source} is not read. {ONE_TRACKER}", name, epic_known=True)
+
     @property
     def board_paths(self) -> list[str]:
         """Relative to the repository's root."""
         root, resolved = self.project.root, (path.resolve() for path in self.tracker.paths)
         return [path.relative_to(root).as_posix() for path in resolved if path.is_relative_to(root)]
 
-    def board_is_in_git(self) -> bool:
+    def ignored_board_paths(self) -> set[str]:
+        paths = self.board_paths
         if copy := self.copy:
-            return any(copy.has_committed(path) or not copy.ignores(path) for path in self.board_paths)
-        repo = Git(self.project.root)
-        return any(not repo.succeeds("check-ignore", "--quiet", "--", path) for path in self.board_paths)
+            return {path for path in paths if not copy.has_committed(path) and copy.ignores(path)}
+        if not paths:
+            return set()
+        asked = os.fsencode("".join(f"{path}\0" for path in paths))
+        return set(Git(self.project.root).attempt("check-ignore", "-z", "--stdin", input=asked).fields)
 
     @cached_property
     def profiles(self) -> Mapping[str, "Profile"]:

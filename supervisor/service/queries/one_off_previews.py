@@ -61,8 +61,9 @@ def revert_preview(
     under_way = [t.id for t in above if t.id in cx.state.runs and t.id not in merged]
 
     def checked() -> RevertPreview:
-        if undo.parks and (why := snapshot.config.tracker.read_only):
-            raise Refusal(why)
+        for ticket in filter(None, map(cx.board.tickets.get, undo.parks)):
+            if why := snapshot.config.tracker.owner(ticket).read_only:
+                raise Refusal(why)
         sandbox = preflight.check_graph(snapshot, snapshot.config.template("revert"), began)
         tip, on_board = snapshot.base.tip(), board_files(snapshot.config, cx.board)
         _, tree, conflicts = undone_tree(snapshot.repo, undo, tip, on_board)

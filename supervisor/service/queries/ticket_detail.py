@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ...board.plan import refuse_ambiguous
 from ...engine.context import Context
 from ...engine.job_base import JobSettings
 from ...engine.jobs import Gate
@@ -32,6 +33,7 @@ def ticket_name(cx: Context, given: str) -> str:
     for name in (*cx.state.runs, *cx.state.past):
         if name.casefold() == given.casefold():
             return name
+    refuse_ambiguous(cx.board, given)
     raise Refusal(f"There is no ticket {given}. `wavedeck status` lists them.")
 
 

@@ -20,7 +20,7 @@ from ..project.config import Config
 from ..project.environment import Environment
 from ..project.paths import Project
 from .reverts import Landings, RevertLedger
-from .uncommitted_tickets import missing_from, without_pending_reverts
+from .uncommitted_tickets import kept_outside_git, missing_from, without_pending_reverts
 
 ATTEMPTS = 10
 
@@ -31,7 +31,9 @@ class Snapshot:
     environment: Environment
     base: BaseBranch
     world: World
-    stamp: object  # Differs once any settings, profile or workflow file has changed.
+    stamp: (
+        object  # Differs once any settings, profile or workflow file has changed, or a list has come or gone.
+    )
     checkout: CheckoutState
     tip: str  # Of the base; empty if it is missing.
     pinned: bool  # Work was under way.
@@ -127,7 +129,7 @@ class _Reading:
             config, stamp, held = self._config()
             _ = config.settings, config.profiles  # A faulty profile is refused here, with the other settings.
             # A slow service is asked only afterwards, as no checkout changes its answer.
-            remote = config.tracker.kind in ("github", "beads")
+            remote = all(member.kind in ("github", "beads") for member in config.tracker.members)
             world = None if remote else self._world(config, base, ledger)
         except (Refusal, OSError):
             self.check()
@@ -178,18 +180,23 @@ class _Reading:
         earlier = self.earlier if self.earlier and self.earlier.config is config else None
         board = config.read_board(request.wanted)
         same = earlier and (earlier.tip, earlier.world.board) == (tip, board)
-        in_git = earlier.world.in_git if earlier and same else config.board_is_in_git()
+        if earlier and same:
+            in_git, outside = earlier.world.in_git, earlier.world.outside_git
+        else:
+            in_git, outside = kept_outside_git(config, board)
         uncommitted = reverted = frozenset[str]()
         if tip and request.landings.merged:
             reverted = ledger.reverted(base, tip, request.landings, board_files(config, board))
         if tip and in_git:
-            uncommitted = earlier.world.uncommitted if earlier and same else missing_from(config, board, tip)
+            known = earlier.world.uncommitted if earlier and same else None
+            uncommitted = missing_from(config, board, tip) - outside if known is None else known
             board = without_pending_reverts(config, board, tip, request.landings.merged, reverted)
         starts_work = bool(request.templates or (self.earlier and self.earlier.world.templates))
         world = World(
             config.settings.model_copy(update={"base": base.name}),
             board,
             in_git=in_git,
+            outside_git=outside,
             base_exists=bool(tip),
             follows_upstream=base.upstream is not None,
             uncommitted=uncommitted,
@@ -221,4 +228,5 @@ def _stamp(config: Config) -> object:
         for folder, _, names in os.walk(top)
         for name in names
     )
-    return {path: (path.stat().st_mtime_ns, path.stat().st_size) for path in files if path.exists()}
+    stats = {path: (path.stat().st_mtime_ns, path.stat().st_size) for path in files if path.exists()}
+    return stats, config.task_lists()

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import PurePosixPath
 
 from ...board.ticket import Board
@@ -10,22 +10,32 @@ from ...engine.state import Merge
 from ...errors import Refusal
 from ...system.git.command import Git
 from ...trackers.common.assembly import warning
-from ...trackers.common.file_tracker import FileTracker
-from ..project.base_tracker import BaseTracker
 from ..project.config import Config
+
+
+def kept_outside_git(config: Config, board: Board) -> tuple[bool, frozenset[str]]:
+    """Whether any of the board is files that git does not ignore; and if so, the tickets that are not."""
+    ignored, root = config.ignored_board_paths(), config.project.root
+    if ignored.issuperset(config.board_paths):
+        return False, frozenset()
+    tracker, places = config.tracker, {root / path for path in ignored}
+    apart = [member for member in tracker.members if places.issuperset(member.paths)]
+    if not (apart or ignored):
+        return True, frozenset()
+    tickets = board.tickets.values()
+    return True, frozenset(t.id for t in tickets if t.source in ignored or tracker.owner(t) in apart)
 
 
 def missing_from(config: Config, board: Board, commit: str) -> frozenset[str]:
     """The tickets of a board in git that a commit does not have."""
-    repo, tracker = Git(config.project.root), config.tracker
-    tracker = tracker.reader if isinstance(tracker, BaseTracker) else tracker
+    repo = Git(config.project.root)
     # The top folders, since the board may lie in a submodule.
     tops = {f":(literal){path.partition('/')[0]}" for path in config.board_paths}
     held = set(repo.run("ls-tree", "-r", "-z", "--name-only", commit, "--", *tops).fields)
-    if isinstance(tracker, FileTracker) and tracker.shared_file in held:
-        return frozenset(board.tickets.keys() - tracker.ids_in(repo.read(commit, tracker.shared_file) or b""))
+    filed = [ticket for ticket in board.tickets.values() if ticket.source in held]
     strangers = {t.id: PurePosixPath(t.source) for t in board.tickets.values() if t.source not in held}
-    return frozenset(name for name, path in strangers.items() if held.isdisjoint(map(str, path.parents)))
+    absent = (name for name, path in strangers.items() if held.isdisjoint(map(str, path.parents)))
+    return frozenset(absent) | config.tracker.missing(filed, lru_cache(1)(partial(repo.read, commit)))
 
 
 def without_pending_reverts(

@@ -21,13 +21,13 @@ def take_in_change(git: Git, name: str, old: str, new: str) -> bool:
         return ours.splitlines() == theirs.splitlines()
     if b"\r\n" in ours and b"\r\n" not in before:
         before, theirs = before.replace(b"\n", b"\r\n"), theirs.replace(b"\n", b"\r\n")
-    merged, whole = _merged(before, ours, theirs)
+    merged, whole = merged_lines(before, ours, theirs)
     if merged != ours:
         write_atomically(path, merged, durable=True)
     return whole
 
 
-def _merged(before: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bool]:
+def merged_lines(before: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bool]:
     """Unlike git, this joins changes to neighbouring lines, such as a title and a status.
 
     Where both changed one line, the edit stays: the other version is safe in its commit.

@@ -2,7 +2,7 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -44,6 +44,13 @@ class FileTracker(Tracker):
     def is_held(self, ticket: Ticket, read: ReadFile) -> bool:
         content = read(ticket.source) if ticket.source and not os.path.isabs(ticket.source) else None
         return content is not None and (not self.shared_file or ticket.id in self.ids_in(content))
+
+    def missing(self, tickets: Iterable[Ticket], read: ReadFile) -> set[str]:
+        names = {ticket.id for ticket in tickets}
+        return names - self.ids_in(read(self.shared_file) or b"") if self.shared_file and names else set()
+
+    def is_own_change(self, ticket: Ticket, path: str, before: ReadFile, after: ReadFile) -> bool:
+        return path == ticket.source and not self.shared_file
 
     def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> Files:
         return {} if os.path.isabs(ticket.source) else self._changes(ticket, status, read)

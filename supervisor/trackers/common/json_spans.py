@@ -41,6 +41,24 @@ def with_member(text: str, path: Sequence[str | int], key: str, value: object) -
     return _added(text, holder, f"{json.dumps(key)}: ", value)
 
 
+def without_member(text: str, path: Sequence[str | int], key: str) -> str:
+    """Removes a key of the object at `path`, which has others. It undoes `with_member` to the byte."""
+    holder = _locate(text, path)
+    before = holder + 1
+    for name, start in _members(text, holder):
+        end = JSON.raw_decode(text, start)[1]
+        if name == key and before == holder + 1:
+            return text[: _skip(text, before)] + text[_skip(text, end) :]
+        if name == key:
+            return text[:before] + text[end:]
+        before = end
+    return text
+
+
+def line_of(text: str, path: Sequence[str | int]) -> int:
+    return text.count("\n", 0, _locate(text, path)) + 1
+
+
 def with_item(text: str, path: Sequence[str | int], value: object) -> str:
     """Appends to the array at `path`."""
     return _added(text, _locate(text, path), "", value)

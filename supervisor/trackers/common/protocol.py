@@ -1,6 +1,6 @@
 """What wavedeck asks of a tracker. Calls block, and a failure is a `Refusal`."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -38,6 +38,20 @@ class Tracker(Protocol):
         """Why statuses cannot be written and what to install, or None if they can."""
         return None
 
+    @property
+    def cannot_create(self) -> str | None:
+        """Why it takes no new tickets, or None if it does."""
+        return self.read_only
+
+    @property
+    def members(self) -> Sequence["Tracker"]:
+        """The trackers that it is made of."""
+        return (self,)
+
+    def owner(self, ticket: Ticket) -> "Tracker":
+        """That of its `members` which has the ticket."""
+        return self
+
     def read(self, wanted: Collection[str] = ()) -> Board:
         """The wanted tickets, their descendants and their blockers; the whole board if that is cheap."""
 
@@ -48,6 +62,18 @@ class Tracker(Protocol):
     def is_held(self, ticket: Ticket, read: ReadFile) -> bool:
         """Whether a commit has the ticket, given a way to read its files."""
         return False
+
+    def missing(self, tickets: Iterable[Ticket], read: ReadFile) -> set[str]:
+        """Of tickets whose files a commit has, those that are not in them. Only shared files can lack one."""
+        return set()
+
+    def is_own_change(self, ticket: Ticket, path: str, before: ReadFile, after: ReadFile) -> bool:
+        """Whether a branch's change to a file of the board is only this ticket's. Others need a person."""
+        return False
+
+    def merge(self, path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+        """Joins two changes to a file of the board that conflict for git. None if they conflict here too."""
+        return None
 
     def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> Files:
         """Those of a commit's files that would change with the status, given a way to read them."""

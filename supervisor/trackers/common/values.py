@@ -26,8 +26,9 @@ def decode(content: bytes) -> str:
     """Keeps a byte-order mark, so that encoding the text gives the same bytes back."""
     try:
         return content.decode()
-    except UnicodeDecodeError:
-        raise Malformed("it is not UTF-8 text. Save it as UTF-8") from None
+    except UnicodeDecodeError as error:
+        number = content.count(b"\n", 0, error.start) + 1
+        raise Malformed(f"it is not UTF-8 text, at line {number}. Save it as UTF-8") from None
 
 
 def parse_json(text: str) -> Any:

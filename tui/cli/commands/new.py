@@ -27,7 +27,6 @@ ROUNDS = 3
 def new(invocation: Invocation, words: tuple[str, ...], resume: bool, yes: bool) -> None:
     """Have an agent draft an epic, and create it once you accept."""
     from ....supervisor.service.api.new_epics import key_of, unfinished_epics
-    from ....supervisor.service.project.base_tracker import BaseTracker
     from ....supervisor.service.queries.plan_status import status_view, ticket_view
 
     client, config, request = invocation.operator(), invocation.config, " ".join(words)
@@ -44,8 +43,7 @@ def new(invocation: Invocation, words: tuple[str, ...], resume: bool, yes: bool)
     # What would stop the epic being created is refused now, before an agent spends time on it.
     if not request.strip():
         raise Refusal('Say what the epic is for: wavedeck new "REQUEST".')
-    tracker = config.tracker
-    if why := tracker.read_only or (tracker.cannot_create if isinstance(tracker, BaseTracker) else None):
+    if why := config.tracker.cannot_create:
         raise Refusal(why)
     draft = _draft(invocation, client, request, config.workflows)
     plan = draft.plan

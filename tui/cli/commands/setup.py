@@ -87,7 +87,7 @@ def init(invocation: Invocation) -> None:
     config.parent.mkdir(exist_ok=True)
     config.write_text(found.as_settings(), encoding="utf-8")
     rows = {
-        "tracker": found.tracker or ("none found; Markdown files in tickets/ will do", "yellow"),
+        "tracker": ", ".join(found.trackers) or ("none found; Markdown files in tickets/ will do", "yellow"),
         "agent": found.agent or ("none found; install claude, codex, gemini, opencode or aider", "yellow"),
         "setup": "; ".join(found.setup),
         "check": "; ".join(found.checks) or ("none found; set `check` under [gates]", "yellow"),

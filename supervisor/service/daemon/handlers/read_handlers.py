@@ -40,7 +40,8 @@ class ReadHandlers(HandlerBase):
     async def _look_quickly(self) -> None:
         """So that an edit made a moment ago shows, before the file watcher has heard of it."""
         snapshot = self._supervisor.snapshot
-        if snapshot.board_paths and len(snapshot.world.board.tickets) <= QUICK_BOARD:
+        is_files = snapshot.board_paths and all(member.paths for member in snapshot.config.tracker.members)
+        if is_files and len(snapshot.world.board.tickets) <= QUICK_BOARD:
             reading = self._supervisor.spawn("Reading the board", self._reloader.try_refresh())
             await asyncio.wait([reading], timeout=QUICK_LOOK)
 

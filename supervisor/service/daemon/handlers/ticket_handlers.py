@@ -108,7 +108,8 @@ class TicketHandlers(HandlerBase):
     async def drop(self, ticket: str, dependants: Dependants, token: str | None, preview: bool) -> str:
         order = await self._checked(Order("drop", ticket, token=token, dependants=dependants))
         cx = self._supervisor.context()
-        if order.ticket in cx.board.tickets and (why := self._supervisor.snapshot.config.tracker.read_only):
+        known = cx.board.tickets.get(order.ticket)
+        if known and (why := self._supervisor.snapshot.config.tracker.owner(known).read_only):
             raise Refusal(why)
         return stepping_in.what_drop_does(cx, order) if preview else self._driver.order(order)
 

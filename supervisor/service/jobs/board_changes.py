@@ -1,0 +1,61 @@
+"""A branch's changes to the board's files. The tracker says whose they are, and how they merge."""
+
+from collections.abc import Iterable
+from functools import cache, partial
+from pathlib import PurePosixPath
+
+from ...board.ticket import Ticket
+from ...engine.jobs import Undo
+from ...system.git import commits
+from ...system.git.command import Git
+from .job_context import JobContext
+
+
+def changed_for_others(cx: JobContext, work: str | None, files: list[str], start: str, head: str) -> set[str]:
+    """Those of the changed files that are the board's, where the change is not only the ticket's own."""
+    sources = {ticket.source for ticket in cx.tickets.board.tickets.values()}
+    boards = [path for path in cx.tickets.paths if path != "."]
+    before, after = (cache(partial(cx.repo.read, commit)) for commit in (start, head))
+    return {
+        name
+        for name in files
+        if name in sources or any(map(PurePosixPath(name).is_relative_to, boards))
+        if not (work and cx.tickets.tracker.is_own_change(cx.tickets[work], name, before, after))
+    }
+
+
+def merged_with_board(cx: JobContext, ours: str, theirs: str) -> tuple[str, list[str]]:
+    """The merged tree, and the files in it that conflict for the tracker too."""
+    tree, conflicts = commits.merge_trees(cx.repo, ours, theirs)
+    if not (suspects := _on_board(cx, conflicts)):
+        return tree, conflicts
+    sides = commits.own_start(cx.repo, theirs, [ours]), ours, theirs
+    files = {name: content for name in suspects if (content := _merged(cx, cx.repo, name, sides))}
+    return commits.with_files(cx.repo, tree, files), [name for name in conflicts if name not in files]
+
+
+def resolve_board_conflicts(cx: JobContext, git: Git, conflicts: Iterable[str]) -> None:
+    """In a worktree that is in the middle of a merge. git writes the files, as it may be confined."""
+    for name in _on_board(cx, conflicts):
+        if content := _merged(cx, git, name, (":1", ":2", ":3")):
+            mode = git("ls-files", "--stage", "--", f":(literal){name}").split()[0]
+            blob = git("hash-object", "-w", "--no-filters", "--stdin", input=content)
+            git("update-index", "--cacheinfo", mode, blob, name)
+            git("checkout-index", "--force", "--index", "--", name)
+
+
+def with_progress_undone(cx: JobContext, tree: str, tickets: Iterable[Ticket], undo: Undo) -> str:
+    """Takes back the ticks that the merge made, and leaves those that were there before it."""
+    sources = _on_board(cx, {ticket.source for ticket in tickets}) if undo.onto else []
+    sides = undo.commit, tree, undo.onto
+    files = {name: content for name in sources if (content := _merged(cx, cx.repo, name, sides))}
+    return commits.with_files(cx.repo, tree, files)
+
+
+def _on_board(cx: JobContext, names: Iterable[str]) -> list[str]:
+    return [name for name in names if any(map(PurePosixPath(name).is_relative_to, cx.tickets.paths))]
+
+
+def _merged(cx: JobContext, git: Git, name: str, sides: tuple[str, str, str]) -> bytes | None:
+    base, ours, theirs = (git.read(side, name) for side in sides)
+    return cx.tickets.tracker.merge(name, base, ours, theirs) if base and ours and theirs else None

@@ -1,0 +1,164 @@
+"""Ralph: a ticket is a story of `prd.json`, and `passes` is its status."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Self
+
+from ...board.priorities import rank_of
+from ...board.ticket import Status
+from ..common import json_spans
+from ..common.values import Fields, Malformed, flag, line, names, parse_object, priority
+from .task_list import NOTED, ListPart, TaskList, id_part, noted_status
+
+STORY_KEYS = ("userStories", "user_stories", "stories")
+DEPENDS_KEYS = ("dependsOn", "depends_on")
+NOTE_KEY = "wavedeck"
+NOT_TEXT = {
+    "id",
+    "title",
+    "priority",
+    "passes",
+    "branchName",
+    "metadata",
+    NOTE_KEY,
+    *DEPENDS_KEYS,
+    *STORY_KEYS,
+}
+ERRORS_KEPT = 20
+
+
+class RalphList(TaskList):
+    def __init__(self, text: str, parallel: bool = False) -> None:
+        super().__init__(text)
+        self._top = top = parse_object(text, "line 1 must open an object that has userStories. Correct it")
+        self._key = next((key for key in STORY_KEYS if key in top), STORY_KEYS[0])
+        if not isinstance(rows := top.get(self._key), list):
+            at = json_spans.line_of(text, [self._key] if self._key in top else [])
+            raise Malformed(f"line {at}: {self._key} must be a list of stories. Correct it")
+        self._rows: list[Any] = rows
+        self._index: dict[str, int] = {}
+        with suppress(Malformed):
+            self.name = id_part(line(top, "branchName").rpartition("/")[2])
+            self.title = line(top, "name") or line(top, "project")
+        self.intro = _as_text({key: top[key] for key in top if key not in ("name", "project")})
+        parts: dict[str, ListPart] = {}
+        for index, row in enumerate(rows):
+            try:
+                part = self._story(row)
+                if parts.setdefault(part.key.casefold(), part) is not part:
+                    raise Malformed(f"the id {part.key} is used twice. Give this story another")
+                self._index[part.key] = index
+            except Malformed as fault:
+                self._fault(index, str(fault))
+        self._parts = {part.key: part for part in self._ordered(parts)}
+
+    @property
+    def parts(self) -> Mapping[str, ListPart]:
+        return self._parts
+
+    def _fault(self, index: int, fault: str) -> None:
+        if len(self.errors) < ERRORS_KEPT:
+            self.errors.append(f"line {json_spans.line_of(self.text, (self._key, index))}: {fault}")
+
+    def _story(self, row: object) -> ListPart:
+        if not isinstance(row, dict) or not (key := _story_key(line(row, "id"))):
+            raise Malformed("a story must be an object with an id. Give it one")
+        if str(row.get("passes")).strip().lower() not in ("true", "false", "none"):
+            raise Malformed(f"passes of {key} must be true or false. Correct it")
+        try:
+            noted = noted_status(word, 0) if (word := line(row, NOTE_KEY)) else None
+        except Malformed:
+            raise Malformed(f"{NOTE_KEY} must be one of {', '.join(NOTED.values())}. Correct it") from None
+        return ListPart(
+            key=key,
+            title=line(row, "title") or line(row, "name"),
+            body=_as_text(row),
+            status="done" if flag(row, "passes") and noted != "archived" else noted or "todo",
+            needs=[_story_key(name) for key in DEPENDS_KEYS for name in names(row, key)],
+        )
+
+    def _ordered(self, parts: dict[str, ListPart]) -> list[ListPart]:
+        rows = {key: self._rows[index] for key, index in self._index.items()}
+        if not any(row.get(key) is not None for row in rows.values() for key in DEPENDS_KEYS):
+            return sorted(parts.values(), key=lambda part: self._place(part.key))
+        for part in parts.values():
+            part.needs_only, part.priority = True, priority(rows[part.key])
+            for name in (
+                name for name in part.needs if name.casefold() not in parts and part.status != "done"
+            ):
+                self._fault(
+                    self._index[part.key], f"{part.key} depends on {name}, which is not there. Correct it"
+                )
+            part.needs = [parts[name.casefold()].key for name in part.needs if name.casefold() in parts]
+        return list(parts.values())
+
+    def _place(self, key: str) -> float:
+        """A story with no priority comes last."""
+        given = self._rows[self._index[key]].get("priority")
+        word = "" if given is None else str(given).strip()
+        if re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", word):
+            return float(word)
+        if (rank := rank_of(word)) is None and word:
+            self._fault(
+                self._index[key], f"the priority of {key} gives its place, so it must be a number. Correct it"
+            )
+        return float("inf") if rank is None else rank
+
+    def with_status(self, key: str, status: Status) -> str:
+        if self._parts[key].status == status:
+            return self.text
+        path, row, text = (self._key, self._index[key]), self._rows[self._index[key]], self.text
+        if status != "archived" and bool(flag(row, "passes")) != (status == "done"):
+            text = json_spans.with_member(text, path, "passes", status == "done")
+        if status in ("todo", "done"):
+            return json_spans.without_member(text, path, NOTE_KEY)
+        return json_spans.with_member(text, path, NOTE_KEY, NOTED[status])
+
+    def differs_only_in(self, key: str, after: Self) -> bool:
+        def others(version: Self) -> object:
+            index, part = version._index[key], version.parts[key]
+            rows = [row for number, row in enumerate(version._rows) if number != index]
+            said = {name: value for name, value in version._top.items() if name != "metadata"}
+            return {**said, version._key: rows}, part.needs, list(version.parts)
+
+        return key in self._index and key in after._index and others(self) == others(after)
+
+    def merged(self, ours: Self, theirs: Self) -> str | None:
+        """Takes over each value that `theirs` has changed in a story."""
+        if self._index.keys() != theirs._index.keys() or self.intro != theirs.intro or theirs.errors:
+            return None
+        text, typed = ours.text, json.loads(theirs.text.removeprefix("\ufeff"), strict=False)[theirs._key]
+        for key, index in theirs._index.items():
+            old, new = self._rows[self._index[key]], theirs._rows[index]
+            for name in (name for name in {**old, **new} if old.get(name) != new.get(name)):
+                if key not in ours._index or ours._rows[ours._index[key]].get(name) not in (
+                    old.get(name),
+                    new.get(name),
+                ):
+                    return None
+                path = (ours._key, ours._index[key])
+                if name in new:
+                    text = json_spans.with_member(text, path, name, typed[index][name])
+                else:
+                    text = json_spans.without_member(text, path, name)
+        return text
+
+
+def _story_key(name: str) -> str:
+    return ".".join(filter(None, map(id_part, name.split(".")))).encode()[:60].decode(errors="ignore")
+
+
+def _as_text(fields: Fields) -> str:
+    """All that is said, whatever its keys: people add their own."""
+    texts = []
+    for key, value in fields.items():
+        if key in NOT_TEXT or not value:
+            continue
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            value = "\n".join(f"- {item}" for item in value)
+        text = value.strip() if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+        heading = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", key).capitalize()
+        texts.append(text if key == "description" else f"## {heading}\n\n{text}")
+    return "\n\n".join(texts).encode(errors="replace").decode()
