@@ -117,7 +117,11 @@ def _plan(
             *(_epic_warnings(board, epic, blockers) if epic else ()),
             *_inner_faults(board, tickets, pattern),
             *unknown_blockers(board, [ticket for ticket in tickets if not ticket.is_open]),
-            *(problem.message for problem in board.problems if problem.message not in own),
+            *(
+                problem.message
+                for problem in board.problems
+                if problem.warns_others and problem.message not in own
+            ),
         ),
         complete=not ours and not any(ticket.is_open for ticket in tickets),
         critical_path=_critical_path(waves[0] if waves else [], followers, chain),

@@ -50,6 +50,7 @@ class Problem:
     ticket: str | None = None
     epic: str | None = None
     epic_known: bool = False
+    warns_others: bool = True
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from string import digits
 
 from ..board.plan import open_epics
 from ..board.ticket import Board, Problem, Status, Ticket
@@ -146,7 +147,11 @@ class CombinedTracker(Tracker):
         return tracker.set_status(own, status)
 
     def create(self, new: NewTicket) -> tuple[str, list[str]]:
-        return self._first.create(new)
+        """A later board keeps its ids. Only those in the first one's own series could be chosen."""
+        first, *later = (self._last_good.get(word, Board()).tickets for word in self._trackers)
+        series = {name.rstrip(digits) for name in (*first, "T-")}
+        rivals = {name: t for board in later for name, t in board.items() if name.rstrip(digits) in series}
+        return self._first.create_beside(new, Board(rivals))
 
 
 def _confined(board: Board) -> Iterator[Problem]:

@@ -106,11 +106,21 @@ def write_taskmaster(repo, numbers):
     return "search"
 
 
+def write_list(repo, numbers):
+    """A Kiro list, with a ticket for each box."""
+    tasks = (
+        f"- [ ] {n}. Part {n}\n  - Some words about the task.\n  - _Requirements: 1.2_\n\n" for n in numbers
+    )
+    repo.write(".kiro/specs/search/tasks.md", "".join(tasks))
+    return "search"
+
+
 BOARDS = {
     "Markdown": write_markdown,
     "Backlog.md": write_backlog,
     "beads": write_beads,
     "Task Master": write_taskmaster,
+    "a task list": write_list,
 }
 
 

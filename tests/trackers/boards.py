@@ -48,5 +48,5 @@ def draft_epic(tracker):
     plan = plan_of(tracker, epic)
     assert (plan.title, plan.waves, plan.errors) == ("Cart: v2", [[first], [second]], [])
     assert {ticket.id: ticket.title for ticket in plan.tickets} == {first: title, second: "null"}
-    assert "One.\n\n---\nstatus: done" in tracker.text(plan.tickets[0])
+    assert "One.\n\n---\nstatus: done" in tracker.text(next(t for t in plan.tickets if t.id == first))
     return epic, first, second

@@ -70,11 +70,13 @@ class BaseTracker(Tracker):
         return self._writer.set_status(ticket, status)
 
     def create(self, new: NewTicket) -> tuple[str, list[str]]:
+        return self.create_beside(new, Board())
+
+    def create_beside(self, new: NewTicket, beside: Board) -> tuple[str, list[str]]:
         if why := self.cannot_create:
             raise Refusal(why)
-        if isinstance(self._writer, FileTracker):
-            return self._writer.create(new, beside=self.reader.read())
-        return self._writer.create(new)
+        base = self.reader.read() if isinstance(self._writer, FileTracker) else Board()
+        return self._writer.create_beside(new, Board({**beside.tickets, **base.tickets}, base.problems))
 
 
 def open_base_tracker(

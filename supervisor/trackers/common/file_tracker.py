@@ -65,14 +65,15 @@ class FileTracker(Tracker):
         """The tickets that some version of the `shared_file` holds."""
         return set()
 
-    def create(self, new: NewTicket, beside: Board | None = None) -> tuple[str, list[str]]:
-        """`beside` is another branch's board, whose ids are taken too."""
+    def create(self, new: NewTicket) -> tuple[str, list[str]]:
+        return self.create_beside(new, Board())
+
+    def create_beside(self, new: NewTicket, beside: Board) -> tuple[str, list[str]]:
         if len(new.body.encode()) + len(new.title.encode()) > limits.TICKET_BYTES * 0.9:
             raise Refusal("The new ticket is too long for a ticket's limit of 1 MB. Shorten it.")
         with self._locked():
             board = self.read()
-            if beside:
-                board = Board({**beside.tickets, **board.tickets}, (*beside.problems, *board.problems))
+            board = Board({**beside.tickets, **board.tickets}, (*beside.problems, *board.problems))
             epic = _find_ticket(board, new.epic).id if new.epic else None
             blockers = tuple(_find_ticket(board, name).id for name in new.blocked_by)
             title = line({"title": new.title}, "title")

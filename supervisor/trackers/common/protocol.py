@@ -84,3 +84,7 @@ class Tracker(Protocol):
 
     def create(self, new: NewTicket) -> tuple[str, list[str]]:
         """Returns the new ticket's id and the repository paths that changed."""
+
+    def create_beside(self, new: NewTicket, beside: Board) -> tuple[str, list[str]]:
+        """`create`, with an id that another board, or another branch's, does not have either."""
+        return self.create(new)

@@ -81,9 +81,8 @@ class MarkdownList(TaskList):
     def _sections(self, numbered: re.Pattern[str]) -> list[HeadedSection]:
         """Those with boxes, at the first level that has numbered ones, or else that has several."""
         levels = [self._sections_at(level) for level in sorted({2, *(h.level for h in self.file.headings)})]
-        levels = [found for found in levels if len(found) > 1 or (found and found[0].heading.level != 1)] or [
-            levels[-1]
-        ]
+        parted = [found for found in levels if len(found) > 1 or (found and found[0].heading.level != 1)]
+        levels = parted or levels[-1:]
         named = (found for found in levels if any(numbered.match(plain_title(s.heading.text)) for s in found))
         return next(named, None) or next((found for found in levels if len(found) > 1), levels[0])
 
@@ -102,8 +101,9 @@ class MarkdownList(TaskList):
     def _part_of(self, section: HeadedSection, numbered: re.Pattern[str], tasks: list[Checkbox]) -> BoxedPart:
         line, title = section.heading.line, plain_title(section.heading.text) or "Tasks"
         number = numbered.match(title)
+        is_whole = section.heading.level == 1 and len(section.boxes) == len(self.file.boxes)
         return BoxedPart(
-            key=number["number"] if number else key_from(title),
+            key="tasks" if is_whole else number["number"] if number else key_from(title),
             title=title,
             line=line,
             spans=[(line, section.end)],
@@ -113,7 +113,7 @@ class MarkdownList(TaskList):
 
     def with_status(self, key: str, status: Status) -> str:
         part, lines = self._parts[key], list(self.file.lines)
-        if part.status == status:
+        if part.status == status != "done":  # One that its agent has ticked may still have a checkpoint.
             return self.text
         if status == "done":
             marks = Counter(box.mark for box in self.file.boxes)

@@ -12,7 +12,7 @@ from .openspec import GROUP
 
 NUMBER = re.compile(
     r"(?:\(P\)|[*_ ])*(?:Task +|T)?(?P<top>[0-9]{1,6}[a-z]?)"
-    r"(?P<rest>(?:\.[0-9]{1,6}[a-z]?)*)(?![0-9a-z])[\\.:)*_ ]*",
+    r"(?P<rest>(?:\.(?:[0-9]{1,6}[a-z]?|[a-z](?= )))*)(?![0-9a-z])[\\.:)*_ ]*",
     re.IGNORECASE,
 )
 # "Checkpoint - Ensure all tests pass", but not "Checkpoint the model" or "Add checkpoints".
@@ -63,13 +63,12 @@ class KiroList(MarkdownList):
                 task = None
             if rest and top in latest:
                 task = latest[top]
-            elif task is None or box.indent <= margin or (rest and not top.startswith(task.key)):
+            elif task is None or box.indent <= margin:
                 if not top and numbered and heading not in numbered and not CHECKPOINT.match(box.text):
                     task = None
                     continue  # A checklist about the work, such as its criteria of success.
-                if top or not task or task.key in latest or not numbered or box.indent <= margin:
-                    tasks.append(task := self._task_at(box, top, heading if rest else -1))
-                    latest[top], margin = task, box.indent
+                tasks.append(task := self._task_at(box, top, heading if rest else -1))
+                latest[top], margin = task, box.indent
             if optional and not _is_beneath(box, optional):
                 optional = None
             optional = optional or (box if box.starred else None)
@@ -87,7 +86,7 @@ class KiroList(MarkdownList):
         if heading >= 0 and GROUP.match(plain_title((above := self.file.headings[heading]).text)):
             task.title = above.text
             task.spans = [(above.line, box.line)] if self._is_first_under(box, above.line) else []
-        elif heading < 0 and "(P)" in box.text[: number.end() + 3 if number else 3]:
+        elif heading < 0 and "(P)" in (box.text[:3], title[:3], title[-3:]):
             task.stage = "(P)"
         task.title = plain_title(task.title)
         return task

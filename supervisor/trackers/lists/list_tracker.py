@@ -82,9 +82,12 @@ class ListTracker(FileTracker):
                 prefix = found.name if found.name and taken[found.name.casefold()] == 1 else epic
                 parts = list(_tickets(found, file, epic, prefix))
             errors = found.errors if isinstance(found, TaskList) else [found]
-            if not parts and not errors:
+            is_prose = not parts and not errors  # Many a `tasks.md` never was a list.
+            if is_prose:
                 errors = [f"no line of it is a task. Write each like `{FORMATS[file.kind].example}`"]
-            problems += (Problem(f"{file.source}: {error}.", None, epic, epic_known=True) for error in errors)
+            problems += (
+                Problem(f"{file.source}: {error}.", None, epic, True, not is_prose) for error in errors
+            )
             status = "todo" if errors else status_from_children(parts)
             if isinstance(found, TaskList) and status == "todo":
                 problems += (warning(f"{file.source}: {text}.") for text in found.warnings)

@@ -107,7 +107,7 @@ class RalphList(TaskList):
         return float("inf") if rank is None else rank
 
     def with_status(self, key: str, status: Status) -> str:
-        if self._parts[key].status == status:
+        if self._parts[key].status == status != "done":
             return self.text
         path, row, text = (self._key, self._index[key]), self._rows[self._index[key]], self.text
         if status != "archived" and bool(flag(row, "passes")) != (status == "done"):

@@ -5,30 +5,36 @@ from collections.abc import Iterator
 
 from .checklist import Checkbox
 from .checklist_parts import BoxedPart, MarkdownList, plain_title
+from .openspec import GROUP
 
 PHASE = re.compile(
     r"\W*(?:phase|fase|faza|этап|фаза|阶段|階段|フェーズ|단계|giai đoạn) *"
-    r"(?P<number>(?:[0-9]{1,6}[a-z]?|[a-z])(?:\.[0-9]{1,6}[a-z]?)*)(?![0-9a-z])",
+    r"(?P<number>(?:[0-9]{1,6}[a-z]?|(?<= )[a-z])(?:\.[0-9]{1,6}[a-z]?)*)(?![0-9a-z])",
     re.IGNORECASE,
 )
 TASK_ID = re.compile(
     r"(?:\[\w+\] *)*\W*(T(?:ASK)?-?[A-Z]{0,4}-?[0-9][\w.-]*|[A-Z]{1,4}-?[0-9]{3}\w*)", re.ASCII
 )
+ABOUT_THE_LIST = re.compile(r"validation checklist|criteria|definition of done", re.IGNORECASE)
 STORY = re.compile(r"\[US-?([0-9]+)\]|User Story ([0-9]+)", re.IGNORECASE)
 
 
 class SpecKitList(MarkdownList):
     def _find_parts(self) -> list[BoxedPart]:
-        parts, seen = [], set[str]()
-        sections = self._sections(PHASE)
-        has_phases = any(PHASE.match(plain_title(section.heading.text)) for section in sections)
+        has_phases = any(PHASE.match(plain_title(heading.text)) for heading in self.file.headings)
         has_ids = any(TASK_ID.match(box.text) for box in self.file.boxes)
+        sections = self._sections(numbered := PHASE if has_phases else GROUP)
+        phases = [each.heading for each in sections if PHASE.match(plain_title(each.heading.text))]
+        parts, seen = list[BoxedPart](), set[str]()
         for section in sections:
             ids = {box: found[1] for box in section.boxes if (found := TASK_ID.match(box.text))}
-            is_phase = PHASE.match(plain_title(section.heading.text))
             # Other sections hold checklists about the list itself, or name its tasks again.
-            if is_phase or not seen.issuperset(ids.values()) or not (has_ids or has_phases):
-                parts.append(part := self._part_of(section, PHASE, list(ids) or section.boxes))
+            if has_ids:
+                is_work = not seen.issuperset(ids.values())
+            else:
+                is_work = bool(parts or not phases) and not ABOUT_THE_LIST.search(section.heading.text)
+            if is_work or section.heading in phases:
+                parts.append(part := self._part_of(section, numbered, list(ids) or section.boxes))
                 part.implied = list(_steps(section.boxes, ids))
                 seen.update(ids.values())
         return parts

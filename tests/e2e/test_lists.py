@@ -1,0 +1,30 @@
+"""Task lists through the real supervisor. tests/real_trackers has the longer runs."""
+
+from tests.support.waiting import until
+
+LIST = ".kiro/specs/cart/tasks.md"
+TEXT = "- [ ] 1. (P) Model\n- [x] 1.1 Id\n- [ ] 1.2 Fields\n- [ ] 2. (P) Page\n- [ ] 3. Checkpoint\n"
+
+
+def ticks(number, path=LIST):
+    return f"sed 's/\\[ \\] {number}/[x] {number}/' {path} > new; cat new > {path}; rm new"
+
+
+def test_agents_tick_neighbouring_boxes_and_a_revert_takes_back_only_its_own(repo):
+    repo.settings()
+    repo.commit()
+    repo.write(LIST, TEXT)
+    repo.write(".kiro/specs/cart/design.md", "Keep it small.\n")
+    for number in (1, 2):  # Neither ends before both have begun.
+        wait = f'touch "$HOME/in-{number}"; while [ ! -e "$HOME/in-{3 - number}" ]; do sleep 0.05; done'
+        repo.script(f"cart.{number}", f"{wait}; cp .kiro/specs/cart/design.md seen; {ticks(number)}")
+    repo.wavedeck("run", "cart", "--headless", "--yes", "--auto")
+    assert repo.read(LIST) == TEXT.replace("[ ]", "[x]") and len(repo.steps()) == 2
+    assert repo.read("seen") == "Keep it small.\n" and repo.git("status", "--porcelain") == ""
+    prompt = repo.read("../prompt-cart.1-implement-1")
+    assert "1.2 Fields" in prompt and "cart/design.md" in prompt and "(P) Page" not in prompt
+
+    repo.wavedeck("revert", "cart.1", "--yes")
+    until(lambda: not repo.read("cart.1.out"))
+    parked = TEXT.replace("Model", "Model <!-- wavedeck: parked -->")
+    assert repo.read(LIST) == parked.replace("[ ] 2", "[x] 2").replace("[ ] 3", "[x] 3")
