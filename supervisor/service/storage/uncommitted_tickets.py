@@ -33,7 +33,8 @@ def missing_from(config: Config, board: Board, commit: str) -> frozenset[str]:
     tops = {f":(literal){path.partition('/')[0]}" for path in config.board_paths}
     held = set(repo.run("ls-tree", "-r", "-z", "--name-only", commit, "--", *tops).fields)
     filed = [ticket for ticket in board.tickets.values() if ticket.source in held]
-    strangers = {t.id: PurePosixPath(t.source) for t in board.tickets.values() if t.source not in held}
+    others = (ticket for ticket in board.tickets.values() if ticket.source and ticket.source not in held)
+    strangers = {ticket.id: PurePosixPath(ticket.source) for ticket in others}
     absent = (name for name, path in strangers.items() if held.isdisjoint(map(str, path.parents)))
     return frozenset(absent) | config.tracker.missing(filed, lru_cache(1)(partial(repo.read, commit)))
 
