@@ -20,7 +20,7 @@ class CombinedTracker(Tracker):
     def __init__(self, trackers: Mapping[str, Tracker]) -> None:
         """Each comes with the word that goes before those of its ids that an earlier one has taken."""
         self._trackers, self._first = trackers, next(iter(trackers.values()))
-        self.kind = self._first.kind
+        self.kind, self.most_children = self._first.kind, self._first.most_children
         self._last_good: dict[str, Board] = {}
         self._owners: dict[str, tuple[Tracker, Ticket | None]] = {}  # With the ticket, if it was renamed.
 

@@ -60,9 +60,10 @@ def _tickets(draft: Draft, most: int | None) -> Iterator[tuple[str, NewTicket]]:
 
 def _finish(tracker: Tracker, new: NewTicket) -> tuple[str, list[str]]:
     """The last try may have made this ticket, and not lived to say so."""
-    board = tracker.read([new.epic] if new.epic else ())
+    home = tracker.members[0]
+    board = home.read([new.epic] if new.epic else ())
     for ticket in board.tickets.values():
         is_same = (ticket.title, ticket.epic) == (new.title, new.epic) and ticket.id not in board.children
         if is_same and ticket.is_open and not ticket.outsider and ticket.id not in (new.made_earlier or ()):
-            return ticket.id, [ticket.source] if tracker.paths else []
+            return ticket.id, [ticket.source] if home.paths else []
     return tracker.create(new)
