@@ -59,6 +59,14 @@ def test_the_options_and_the_keys_of_the_second(show, text, options, second):
     assert keys_for(GENERIC, reading, "answer", "2") == second
 
 
+@pytest.mark.parametrize("pointer", range(3))
+def test_described_options_are_the_same_wherever_the_pointer_is(pointer):
+    rows = ["red\n    warm\n", "green\n    cool\n    and calm\n", "none\n"]
+    menu = "\n".join(f"{'❯' if place == pointer else ' '} {row}" for place, row in enumerate(rows))
+    form = drawn(f"  Colours\n\n{menu}\n  enter to select").form
+    assert (form.dialog.options, form.pointer) == (("red", "green", "none"), pointer)
+
+
 def test_a_second_column_may_describe_each_option():
     about = "which takes a good many words to describe in full"
     reading = drawn(f"Which one?\n\n❯ Quick    {about}\n  Careful  {about}")

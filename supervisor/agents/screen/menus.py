@@ -37,6 +37,7 @@ GAP = re.compile(r" {2,}")
 LINES_OF_QUESTION = 4
 SHORT_LABEL = 40
 LOOSE_LINES = 12
+LINES_OF_OPTION = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,53 +164,54 @@ def pointed(profile: Profile, lines: list[str], *, hinted: bool, framed: bool = 
         return None
     column = match.end() + (2 if lines[index][match.end()] in "✔✓" else 0)
 
-    def starts_at(line: str) -> int:
-        radio = UNCHOSEN.match(line)
-        return radio.end() + indent(line[radio.end() :]) if radio else indent(line)
-
-    def run(rows: range) -> list[int]:
-        """The options on these rows. Under a hint, each may have a description and a gap after it."""
-        found, gap = [], 0
-        for row in rows:
-            line = lines[row]
-            if line and starts_at(line) == column and not line.endswith("?"):
-                if gap and (line.endswith((":", ".")) or profile.dialog.hint.search(line)):
-                    break
-                if INVITES_CHOICE.match(line) and line.endswith(":"):
-                    break
-                found.append(row)
-                gap = 0
-            elif described and line and indent(line) > column:
-                gap = 0
-            elif described and not line and not gap:
-                gap = 1
-            else:
-                break
-        return found
-
-    # Only the pointed option's own description tells that the deeper lines are descriptions.
-    described = (hinted or framed) and any(indent(line) > column for line in lines[index + 1 : index + 2])
-    described = described and starts_at(lines[index + 1]) != column
-    rows = [*reversed(run(range(index - 1, -1, -1))), index, *run(range(index + 1, len(lines)))]
+    rows = _aligned(profile, lines, index, column, described=hinted or framed)
     if len(rows) < 2:
         return None
     start, end = rows[0], rows[-1] + 1
-    while described and end < len(lines) and indent(lines[end]) > column:
+    while (hinted or framed) and end < len(lines) and indent(lines[end]) > column:
         end += 1
     options = tuple(lines[row][column:] for row in rows)
-    bullet, asked = match[0].strip() in ALSO_BULLETS, is_asked(lines, start)
+    sign, asked = match[0].strip(), is_asked(lines, start)
+    # A second column may describe each option.
+    terse = max(len(option.partition("  ")[0]) for option in options) <= SHORT_LABEL
     if decides(profile, options):
-        sure = asked or framed or not bullet
-    elif bullet:
-        radios = sum(bool(UNCHOSEN.match(lines[row])) for row in rows if row != index)
+        sure = asked or framed or sign not in ALSO_BULLETS
+    elif sign in ALSO_BULLETS:
+        radios = all(UNCHOSEN.match(lines[row]) for row in rows if row != index)
         heading = next(filter(None, reversed(lines[:start])), "")
-        sure = (asked and radios == len(options) - 1) or (
-            match[0].strip() == ">" and bool(INVITES_CHOICE.match(heading))
-        )
-    else:  # A second column may describe each option.
-        longest = max(len(option.partition("  ")[0]) for option in options)
-        sure = asked and ("?" in lines[start - 1] or longest <= SHORT_LABEL)
+        headed = bool(INVITES_CHOICE.match(heading)) or (terse and "?" in lines[start - 1])
+        sure = asked and (radios or (sign == ">" and headed))
+    else:
+        sure = asked and ("?" in lines[start - 1] or terse)
     return Menu("pointed", start, end, options, rows.index(index)) if hinted or sure else None
+
+
+def _aligned(profile: Profile, lines: list[str], pointer: int, column: int, *, described: bool) -> list[int]:
+    """The rows of the options around the pointer. If they may be `described`, deeper rows lie between."""
+
+    def is_option(line: str) -> bool:
+        radio = UNCHOSEN.match(line)
+        words = line[radio.end() :] if radio else line
+        is_heading = line.endswith("?") or (line.endswith(":") and INVITES_CHOICE.match(line))
+        return bool(line) and len(line) - len(words) + indent(words) == column and not is_heading
+
+    def after(row: int) -> int:
+        """The row on which the next option would be."""
+        end = row + 1
+        while described and end < len(lines) and indent(lines[end]) > column and not is_option(lines[end]):
+            end += 1
+        spaced = end > row + 1 and lines[end : end + 1] == [""] and end + 1 < len(lines)
+        return end + 1 if spaced and not profile.dialog.hint.search(lines[end + 1]) else end
+
+    rows = [pointer]
+    for row in range(pointer - 1, -1, -1):
+        if rows[0] - row > (LINES_OF_OPTION if described else 1):
+            break
+        if is_option(lines[row]) and after(row) == rows[0]:
+            rows.insert(0, row)
+    while (row := after(rows[-1])) < len(lines) and is_option(lines[row]):
+        rows.append(row)
+    return rows
 
 
 def indent(line: str) -> int:
