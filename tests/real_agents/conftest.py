@@ -11,6 +11,7 @@ from tests.support.repo import BIN, Repo
 from .gateway import Dialler, Gateway
 from .model import Model
 from .ordinary_user import ordinary_user
+from .other_programs import install_others
 from .programs import FOLDER, install, leave_the_network, settle_in
 
 DIALLER = pytest.StashKey[Dialler]()
@@ -18,6 +19,8 @@ DIALLER = pytest.StashKey[Dialler]()
 
 def pytest_sessionstart(session):
     install()
+    if os.environ.get("AGENTS_CAPTURES"):
+        install_others()
     session.stash[DIALLER] = Dialler()
     if not leave_the_network():
         warnings.warn(
