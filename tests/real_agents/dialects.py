@@ -282,6 +282,11 @@ class Chat(Dialect):
         choice = {"index": 0, "message": {"role": "assistant", "content": text}}
         return {"choices": [choice], "usage": self._usage()}
 
+    def whole_call(self, reply):
+        message = {"role": "assistant", "content": None, "tool_calls": [self._call(reply)]}
+        choice = {"index": 0, "message": message, "finish_reason": "tool_calls"}
+        return {"choices": [choice], "usage": self._usage()}
+
     def _usage(self):
         charge = self.charge
         return {

@@ -143,7 +143,9 @@ class Handler(BaseHTTPRequestHandler):
         elif isinstance(reply, Refuse):
             self.send_json(reply.status, dialect.error(reply), final=reply.final)
         elif not (body.get("stream") or "stream" in self.path):
-            self.send_json(200, dialect.whole(reply.text))
+            self.send_json(
+                200, dialect.whole(reply.text) if isinstance(reply, Say) else dialect.whole_call(reply)
+            )
         else:
             self.stream(dialect.events(reply), dialect.allowance(*model.allowance) if model.allowance else {})
 

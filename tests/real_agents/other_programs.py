@@ -61,7 +61,7 @@ AGENTS = {
             f'[providers.p]\ntype = "openai"\nbase_url = "$URL/v1"\napi_key = "{KEY}"\n'
             '[models.m]\nprovider = "p"\nmodel = "gpt-4.1"\nmax_context_size = 200000\n'
         },
-        trust="Trust this folder",
+        trust="Trust this project",
     ),
     "kilo": Agent(
         [MODULES / ".bin/kilo"],

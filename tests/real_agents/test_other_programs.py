@@ -71,6 +71,9 @@ class WatchedTour:
             screen = await panes.capture(self.rig.runner.server, monitor.pane, panes.COLOURED)
             label = {"program": self.name, "scene": scene, "size": f"{columns}x{rows}", "state": state}
             self.captures.append(label | {"watched": watched} | dataclasses.asdict(screen))
+
+    def save(self):
+        """Only at the end of a script, since one that failed may not have made its labels true."""
         lines = "".join(json.dumps(capture, ensure_ascii=False) + "\n" for capture in self.captures)
         Path(CAPTURES).mkdir(parents=True, exist_ok=True)
         Path(CAPTURES, f"{self.name}.jsonl").write_text(lines)
@@ -138,6 +141,7 @@ async def test_an_agent(name, tour, repo, model, monkeypatch):
     await tour.capture("awaiting the model", "working")
     release.set()
     await tour.capture("failed request", "error")
+    tour.save()
 
 
 @pytest.mark.parametrize("name", LIBRARIES)
@@ -156,3 +160,4 @@ async def test_a_prompt_library(name, tour):
         if question in ("confirm", "select"):
             await tour.capture(f"after {question}", "working")
         (tour.folder / f"go-{number}").touch()
+    tour.save()

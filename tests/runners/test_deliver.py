@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.waiting import eventually
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.runners.terminal import deliver
+from wavedeck.supervisor.service.runners.terminal import deliver, keyboard
 from wavedeck.supervisor.system.tmux import panes
 
 LINE_READER = """
@@ -147,3 +147,16 @@ async def test_nothing_is_pasted_into_a_shell_whose_prompt_looks_like_a_box(rig)
     await rig.seen(launch, "idle", lambda seen: seen.screen.endswith("❯"))
     delivered = await rig.deliver(launch, "Hello.")
     assert (delivered.outcome, delivered.reason) == ("later", "a shell has taken the agent's place")
+
+
+async def test_no_enter_goes_to_options_that_have_the_keyboard_over_the_box(rig, monkeypatch):
+    monkeypatch.setattr(keyboard, "ECHO_WAIT", 0.2)
+    rule = "─" * 20
+    screen = rf"Run it?\n> Yes\n  No\n\n{rule}\n> \n{rule}\n"
+    script = f"stty -echo; printf '{screen}'; read -r line; touch ~/approved; read -r line"
+    rig.configure(f"command = [\"sh\", \"-c\", '''{script}''', \"{{prompt_file}}\"]")
+    launch = await rig.start()
+    await rig.seen(launch, "idle")
+    delivered = await rig.deliver(launch, "Hello.")
+    assert (delivered.outcome, "options stand" in delivered.reason) == ("later", True)
+    assert not (rig.home / "approved").exists()

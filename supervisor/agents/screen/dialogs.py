@@ -204,6 +204,12 @@ def over_status(profile: Profile, transcript: str) -> Form | None:
     return form if form and menus.decides(profile, form.dialog.options) else None
 
 
+def ends_with_decision(profile: Profile, transcript: str) -> bool:
+    """Whether a yes and a no are the last thing over the input box, be they quoted or not."""
+    form = find_menu(profile, transcript)
+    return bool(form and menus.decides(profile, form.dialog.options))
+
+
 def tool_question(profile: Profile, tail: str, waiting: str) -> Form | None:
     """What a command that runs behind the input box asks. `waiting` is the program's notice of it, if any."""
     rules = profile.dialog

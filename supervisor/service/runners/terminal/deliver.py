@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ....agents.screen.dialogs import ends_with_decision
 from ....agents.screen.reading import Reading
 from ....engine.agent_jobs import Delivered
 from ....system.tmux import panes
@@ -32,6 +33,9 @@ async def paste_message(keyboard: Keyboard, number: int, prepare: Callable[[], s
     if stage != "entered" or reading.draft:
         if reading.form or not (reading.box or echoed):
             return Delivered("later", "something else has taken the place of the input box")
+        # They may be a dialog that has the keyboard, and Enter would approve it.
+        if not reading.draft and ends_with_decision(keyboard.monitor.profile, reading.transcript):
+            return Delivered("later", "the message did not reach the input box, and options stand over that")
         if not await _submit(keyboard, number, reading):
             return Delivered("failed", "no turn began after Enter")
     await keyboard.send([], message=f"{number}:taken")
