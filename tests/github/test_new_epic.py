@@ -63,8 +63,8 @@ def test_more_tickets_than_a_parent_takes_go_into_inner_epics(github):
     ]
     github.repo.settings()
     github.repo.commit()
-    github.repo.wavedeck("run", "1", "--headless", "--yes", "--auto")
-    assert {issue.state for issue in github.shop.all(Issue)} == {"CLOSED"}
+    said = github.repo.wavedeck("run", "1", "--headless", "--yes", "--auto").stdout
+    assert not [issue.number for issue in github.shop.all(Issue) if issue.state == "OPEN"], said
 
 
 def test_the_same_request_goes_on_without_a_new_draft(github):
