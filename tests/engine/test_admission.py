@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.simulation import EPIC, Simulation
-from wavedeck.supervisor.engine import status
+from wavedeck.supervisor.engine import jobs, status
 from wavedeck.supervisor.engine.inputs import RunEpic, Switch
 from wavedeck.supervisor.engine.orders import token
 from wavedeck.supervisor.errors import Refusal
@@ -100,6 +100,19 @@ def test_an_inner_epic_is_worked_through_and_never_given_to_an_agent():
     world.start().run()
     assert world.order_of_landing == ["T-1", "T-21", "T-3"]
     assert {"T-2", EPIC} <= set(world.state.closed)
+
+
+def test_a_run_lasts_until_the_tracker_has_the_status_of_a_ticket_that_had_no_wave():
+    class Slow(Simulation):
+        def failure(self, job):
+            is_late = job.do == "write-status" and job.ticket == "T-21" and self.now < 9000
+            return jobs.Failed("Later", retry_after=9000) if is_late else None
+
+    world = Slow({"T-1": [], "T-2": []})
+    world.change("T-11", epic="T-1")
+    world.change("T-21", epic="T-2", blocked_by=("T-11",))
+    assert not world.start().run(8000).finished and world.order_of_landing == ["T-11", "T-21"]
+    assert world.run().finished
 
 
 def test_a_ticket_that_is_archived_and_reopened_carries_on_with_its_work():

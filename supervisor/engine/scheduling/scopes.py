@@ -90,11 +90,17 @@ def sync_with_board(cx: Context) -> None:
             if scope.tickets is None and not scope.left:
                 _close_epic(cx, name)
         busy = any(run.scope == name for run in cx.state.runs.values())
-        writing = any(ticket in (name, *scope.inner) or ticket in scope.waves for ticket in cx.state.writes)
+        writing = any(_belongs_to(cx, ticket, name, scope) for ticket in cx.state.writes)
         if not (scope.left or busy or writing):
             scope.ended = cx.now
             ending = "failed" if scope.failed else "is finished"
             cx.emit(events.ScopeEnded(None, f"{name} {ending}", epic=name))
+
+
+def _belongs_to(cx: Context, ticket: str, name: str, scope: Scope) -> bool:
+    """One that waited on a blocker outside its own epic may never have had a wave."""
+    past = cx.state.past.get(ticket)
+    return ticket in (name, *scope.inner) or ticket in scope.waves or bool(past and past.scope == name)
 
 
 def _close_delivered_epic(cx: Context, scope: Scope, run: Run) -> None:
