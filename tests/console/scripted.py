@@ -254,6 +254,10 @@ class ScriptedClient:
         empty = {"runs": [], "tickets": [], "not_started": [], "allowances": []}
         return {"repository": "shop", "since": since, "decisions": decisions[::-1], **empty}
 
+    def set_budget(self, epic, budget):
+        self.orders.append(("budget", epic, budget))
+        return f"{epic} has a budget of ${budget}."
+
     def transcript(self, name):
         return []
 

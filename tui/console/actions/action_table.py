@@ -13,6 +13,7 @@ from . import move_actions as moves
 from . import open_actions as opens
 from . import step_in_actions as steps
 from .attach import USUAL_WAY_BACK, attach_to_pane, explain_detach, offer_attach, offer_folder, work_in_folder
+from .budget_action import ask_for_budget, offer_budget
 from .catching_up import offer_transcript, open_transcript, show_what_happened
 from .epic_picker import choose, offer_to_start, start_epic
 from .move_actions import next_need, offer_next
@@ -110,6 +111,8 @@ GROUPS = {
         Action("epics", "e", "Choose an epic", lambda console: console.prepare(choose(console))),
         Action("start", "S", "Start this epic", start_epic, offer_to_start, changes=True, footer=2),
         Action("pause", "p", "Pause, or resume", opens.hold_runs, opens.offer_pause, changes=True, footer=9),
+        Action("budget", "$", "Set the run's budget", ask_for_budget, offer_budget,
+               changes=True, takes_text=True, is_occasional=True),
         Action("theme", "T", "Choose a theme", opens.choose_theme),
         Action("palette", "ctrl+p :", "Search the commands", opens.open_palette, _unlisted),
         Action("help", "?", "Show the keys", opens.open_help),

@@ -78,7 +78,8 @@ def need_label(ticket: TicketView) -> Label | None:
     if need["kind"] == "blocked":
         return Label(PHASE_GLYPHS["blocked"], "blocked", "error")
     dialog = need["kind"] == "dialog" and ticket["agent"] and ticket["agent"]["kind"]
-    return COLUMNS["needs"]._replace(word=dialog or need["kind"])
+    word = "budget" if need["code"] == "run-budget" else dialog or need["kind"]
+    return COLUMNS["needs"]._replace(word=word)
 
 
 def state_label(ticket: TicketView, held: bool = False) -> Label:

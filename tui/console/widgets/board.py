@@ -6,10 +6,11 @@ from textual.widget import Widget
 
 from wavedeck.supervisor.service.api.views import TicketView
 
+from ..draw.cost_lines import card_cost
 from ..draw.fragments import DOT, FLAKY, BoxEdge, card, exposure, gist_of, label_of, name_of, open_blockers
 from ..draw.labels import COLUMNS, step_of, urgency_of, waited
 from ..draw.rows import Rows
-from ..draw.spans import Line, clip, fit_block, fold, gap, span, spread
+from ..draw.spans import Line, clip, fit_block, fold, gap, join, measure, span, spread
 from ..state.status_index import COLUMN_OF, Column
 from ..state.view_state import ViewState
 from .ticket_list import TicketList
@@ -123,6 +124,11 @@ def _ticket_card(state: ViewState, ticket: TicketView, width: int, rows: int) ->
     corner = [span(clock, "muted")] if clock else [span(urgency, "ready")] if urgency else []
     top = BoxEdge(name_of(state, ticket), corner)
     bottom = BoxEdge(_footnote(state, ticket), [FLAKY] if ticket["flaky"] else exposure(state, ticket))
+    with_cost = join([bottom.right, cost := card_cost(ticket)], gap(1))
+    if measure(bottom.left) + 2 * bool(bottom.left) + measure(with_cost) + 4 <= width:
+        bottom = bottom._replace(right=with_cost)
+    elif cost and status[0].width + measure(cost) + 5 <= width:
+        status = spread(status if measure(status + cost) + 5 <= width else status[:1], cost, width - 4)
     body = [*fit_block([*title[:title_rows], gist], width - 4, rows), status]
     return card(body, width, label, top, bottom, selected)
 

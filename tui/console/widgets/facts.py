@@ -3,6 +3,7 @@
 from wavedeck.supervisor.service.api.views import TicketView
 
 from ...text import count
+from ..draw.cost_lines import ticket_cost
 from ..draw.fragments import DOT, FLAKY, UNCONFINED, label_of, open_blockers
 from ..draw.labels import agent_label, urgency_of
 from ..draw.rows import Rows
@@ -114,6 +115,7 @@ def _particulars(state: ViewState, ticket: TicketView) -> list[tuple[str, Line]]
         ("holds up", said(count(waiting, "ticket")) if waiting else []),
         ("checks", [FLAKY] if ticket["flaky"] else []),
         ("agent", [span(f"{agent['name']} "), badge.drawn()] if agent and badge else []),
+        ("cost", ticket_cost(ticket)),
         ("model", said(ticket["model"])),
         ("priority", said(urgency_of(ticket))),
         ("sandbox", SANDBOX_LOOKS[ticket["confined"]]),

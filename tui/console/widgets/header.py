@@ -7,7 +7,9 @@ from textual.containers import Horizontal, Vertical
 
 from wavedeck.supervisor.service.api.views import Confined, RunView
 
+from ...cost_text import usage_sentence
 from ...text import count, duration
+from ..draw.cost_lines import allowance_choices, run_cost
 from ..draw.fragments import DOT, bar, hints
 from ..draw.labels import COLUMNS, age
 from ..draw.rows import Rows
@@ -38,7 +40,10 @@ class TitleBar(LineView):
         title = [*(brand if width >= 100 else []), gap(1), *place, name]
         title.append(span(f"  {status['title']}", "", ("epics",)))
         progress = _progress(snapshot, min(32, width // 7) if width >= 100 else 6)
-        right = join([progress, _clock(state, status["run"], width), _modes(state, snapshot)], gap(2))
+        clock = _clock(state, status["run"], width)
+        right = join(
+            [progress, clock, run_cost(status["run"], brief=width < 100), _modes(state, snapshot)], gap(2)
+        )
         return Rows([spread(title, [gap(2), *right, gap(1)], width)])
 
 
@@ -53,7 +58,10 @@ class Counts(LineView):
                 [*each, span(f" ◆ {outside:,} elsewhere ", "bold attention", ("repositories",))]
                 for each in choices
             ]
-        return Rows([spread([], first_to_fit(choices, width), width)])
+        used = allowance_choices(snapshot.status)
+        beside = [[*it, gap(3), *counts] for counts in choices[:2] for it in used]
+        beside += [[*it, gap(2), *choices[2]] for it in used[-1:]]
+        return Rows([spread([], first_to_fit([*beside, *choices], width), width)])
 
 
 class Banners(FittedLines):
@@ -159,6 +167,7 @@ def _ending(snapshot: StatusIndex, run: RunView, width: int) -> list[Line]:
         if failed
         else span(f"✓ Finished in {took}", "bold success")
     )
+    cost = [DOT, span(text)] if (text := usage_sentence(run["usage"])) else []
     spent = run["spent"]
     uses = [
         (spent["agents"], "█", "working", "agents"),
@@ -171,7 +180,7 @@ def _ending(snapshot: StatusIndex, run: RunView, width: int) -> list[Line]:
     shares = bar([use[:3] for use in uses], min(width - 4, 60))
     return [
         [],
-        [verdict, DOT, span(done), DOT, span("where the time went:", "muted")],
+        [verdict, DOT, span(done), *cost, DOT, span("where the time went:", "muted")],
         [gap(2), *shares],
         [gap(2), *legend],
     ]
