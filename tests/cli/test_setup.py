@@ -35,6 +35,7 @@ def test_init_writes_what_it_detects_and_never_overwrites(repo):
         "agent": {"use": "codex"},
         "gates": {"setup": ["npm ci"], "check": ["npm test"]},
         "sandbox": {},
+        "budget": {},
         "ship": {},
     }
     repo.env["OPENAI_API_KEY"] = "dummy"

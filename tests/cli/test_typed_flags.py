@@ -44,7 +44,23 @@ def test_a_typed_order_takes_the_flags_of_its_command(line, made):
 def test_a_typed_task_takes_flags_before_its_words_or_after_quotes(line, given):
     invocation = Mock()
     run_typed(invocation, line, "E-1", None, Mock())
-    assert invocation.client.mock_calls == [call.do(*given)]
+    assert [(name, words) for name, words, _ in invocation.client.mock_calls] == [("do", given)]
+
+
+@pytest.mark.parametrize(
+    ("line", "made"),
+    [
+        ("budget 400", call.set_budget("E-1", "400")),
+        ("budget 20M tokens", call.set_budget("E-1", "20M tokens")),
+        ("wavedeck run T-1 T-2 --budget '4k tokens'", call.set_budget("T-1,T-2", "4k tokens")),
+        ("run 'specs/my list' --budget=9", call.set_budget("specs/my list", "9")),
+        ("do --budget 3 Mend it", call.do("Mend it", False, None, None, budget="3")),
+    ],
+)
+def test_a_budget_is_typed_alone_or_as_the_command_that_was_shown(line, made):
+    invocation = Mock()
+    run_typed(invocation, line, "E-1", None, Mock())
+    assert invocation.client.mock_calls == [made]
 
 
 def test_a_task_may_start_with_a_dash():

@@ -54,6 +54,7 @@ TASK_FLAGS = re.compile(r"""--(?:agent|template|budget|auto|yes)\b|(['"]).*\1\s+
 TASK = click.Command("do", params=[click.Argument(["words"], nargs=-1, required=True)])
 TASK.params += [click.Option([flag]) for flag in ("--agent", "--template", "--budget")]
 TASK.params += [click.Option(flags, is_flag=True) for flags in (["--auto"], ["--yes", "-y"])]
+RAISE = click.Command("run", params=[click.Argument(["targets"], nargs=-1), click.Option(["--budget"])])
 WITH_FLAGS = {command.name: command for command in (retry, queue, hand_in, drop)}
 VIEWS = {
     "log": show_log,
@@ -88,12 +89,11 @@ def run_typed(invocation: Invocation, line: str, name: str, status: StatusView |
         verb, _, rest = line.strip().removeprefix("wavedeck ").strip().partition(" ")
         if verb.lower() in ("do", "revert"):
             reply = _start_typed(invocation, verb.lower(), rest.strip(), status, out)
-        elif verb.lower() == "budget" or (verb.lower() == "run" and "--budget" in rest):
-            # The command that a need shows may be typed as it stands.
-            epic, _, amount = rest.rpartition("--budget")
-            reply = invocation.client.set_budget(
-                ",".join(epic.split()) or name, _unquoted(amount.strip(" =\n"))
-            )
+        elif verb.lower() == "budget":
+            reply = invocation.client.set_budget(name, _unquoted(rest.strip()))
+        elif verb.lower() == "run" and "--budget" in rest:  # As a need shows it.
+            given = _parsed(RAISE, rest)
+            reply = invocation.client.set_budget(",".join(given["targets"]) or name, given["budget"] or "")
         elif verb.lower() in WITH_FLAGS and rest.strip():
             reply = _run_with_flags(invocation, status, verb.lower(), rest)
         else:

@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import replace
 
-from ...agents.usage import Allowance, UsageSum
+from ...agents.usage import NO_USAGE, Allowance, UsageSum
 from ...budget import Budget, dollars_text, tokens_text
 from .. import events
 from ..agent_jobs import UsageSeen
@@ -67,15 +67,13 @@ def has_chosen_budget(cx: Context, scope: Scope) -> bool:
     return bool(run_budget(cx, scope) or (settings.ticket and "ticket" in settings.model_fields_set))
 
 
-def share_used(budget: Budget, usage: UsageSum) -> float:
-    spent = usage.tokens if budget.unit == "tokens" else usage.dollars
+def share_used(budget: Budget, usage: UsageSum, since: UsageSum = NO_USAGE) -> float:
+    spent = usage.tokens - since.tokens if budget.unit == "tokens" else usage.dollars - since.dollars
     return round(spent / budget.amount, 9) if budget else 0
 
 
 def ticket_share(cx: Context, run: Run) -> float:
-    if run.usage.requests == 0:  # This is asked of every run at every step.
-        return 0
-    return share_used(cx.settings.budget.ticket, run.usage - run.budget_start)
+    return share_used(cx.settings.budget.ticket, run.usage, run.budget_start)
 
 
 def run_share(cx: Context, scope: Scope) -> float:
@@ -98,7 +96,7 @@ def grant_again(cx: Context, run: Run) -> str:
 def run_budget_reached(cx: Context, name: str) -> str:
     """Says so, in the same words for every ticket that it holds; or is empty."""
     scope = cx.state.scopes[name]
-    if not scope.usage.requests or run_share(cx, scope) < 1:
+    if run_share(cx, scope) < 1:
         return ""
     return f"The run {name} has reached its budget of {run_budget(cx, scope)}"
 

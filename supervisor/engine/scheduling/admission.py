@@ -30,6 +30,7 @@ class UnderWay(NamedTuple):
     runs: dict[str, str]  # Each ticket that has a run, and that run.
     tickets: list[Ticket]
     particular: list[Ticket]  # Those that have a scope, or name a conflict.
+    spent: dict[str, str]  # Each scope that has reached its budget, and the words for that.
 
 
 def _under_way(cx: Context) -> UnderWay:
@@ -37,7 +38,10 @@ def _under_way(cx: Context) -> UnderWay:
     working = (cx.board.tickets.get(run.work.id) for run in runs if run.work and run.stage != "closing")
     tickets = list(filter(None, working))
     owners = {run.work.id: run.id for run in runs if run.work} | {run.id: run.id for run in runs}
-    return UnderWay(owners, tickets, [ticket for ticket in tickets if ticket.scope or ticket.conflicts_with])
+    particular = [ticket for ticket in tickets if ticket.scope or ticket.conflicts_with]
+    scopes = (name for name, scope in cx.state.scopes.items() if not scope.ended)
+    spent = {name: reached for name in scopes if (reached := spending.run_budget_reached(cx, name))}
+    return UnderWay(owners, tickets, particular, spent)
 
 
 def admit(cx: Context, cleared: str | None = None) -> None:
@@ -186,8 +190,8 @@ def _hold(
     for other in under_way.tickets if ticket.conflicts_with else under_way.particular:
         if other.id not in ticket.blocked_by and (why := overlap(ticket, other)):
             return "overlap", f"Cannot run beside {other.id}: {why}"
-    if reached := spending.run_budget_reached(cx, entry.scope):
-        return "run-budget", reached
+    if entry.scope in under_way.spent:
+        return "run-budget", under_way.spent[entry.scope]
     named = entry.agent or ticket.agent
     if cx.shared.limits and allowances.is_limited(cx, agent := allowances.new_author(cx, named)):
         return "usage-limit", f"Waits for {allowances.describe_limit(cx, agent)}"

@@ -7,7 +7,6 @@ from textual.containers import Horizontal, Vertical
 
 from wavedeck.supervisor.service.api.views import Confined, RunView
 
-from ...cost_text import usage_sentence
 from ...text import count, duration
 from ..draw.cost_lines import allowance_choices, run_cost
 from ..draw.fragments import DOT, bar, hints
@@ -167,7 +166,6 @@ def _ending(snapshot: StatusIndex, run: RunView, width: int) -> list[Line]:
         if failed
         else span(f"✓ Finished in {took}", "bold success")
     )
-    cost = [DOT, span(text)] if (text := usage_sentence(run["usage"])) else []
     spent = run["spent"]
     uses = [
         (spent["agents"], "█", "working", "agents"),
@@ -180,7 +178,7 @@ def _ending(snapshot: StatusIndex, run: RunView, width: int) -> list[Line]:
     shares = bar([use[:3] for use in uses], min(width - 4, 60))
     return [
         [],
-        [verdict, DOT, span(done), *cost, DOT, span("where the time went:", "muted")],
+        [verdict, DOT, span(done), DOT, span("where the time went:", "muted")],
         [gap(2), *shares],
         [gap(2), *legend],
     ]

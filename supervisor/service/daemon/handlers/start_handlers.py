@@ -83,14 +83,11 @@ class StartHandlers(HandlerBase):
 
     async def set_budget(self, epic: str, budget: str) -> str:
         await self.look_up({})
-        state, limit = self._supervisor.context().state, _budget(budget)
-        member = (
-            None
-            if epic in state.scopes and not state.scopes[epic].ended
-            else state.runs.get(epic) or state.queued.get(epic)
-        )
-        assert limit is not None
-        return self._driver.order(SetBudget(member.scope if member else epic, limit))
+        state, limit = self._supervisor.context().state, _read_budget(budget)
+        is_running = epic in state.scopes and not state.scopes[epic].ended
+        if not is_running and (member := state.runs.get(epic) or state.queued.get(epic)):
+            epic = member.scope
+        return self._driver.order(SetBudget(epic, limit))
 
     async def revert(self, ticket: str, token: str | None, env: dict[str, str] | None) -> str:
         named = named_in(self._driver.state, {"ticket": ticket})
@@ -102,7 +99,11 @@ class StartHandlers(HandlerBase):
 
 
 def _budget(written: str | None) -> Budget | None:
+    return None if written is None else _read_budget(written)
+
+
+def _read_budget(written: str) -> Budget:
     try:
-        return None if written is None else parse_budget(written)
+        return parse_budget(written)
     except ValueError as fault:
         raise Refusal(f"That is no budget: {fault}.") from None

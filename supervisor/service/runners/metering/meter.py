@@ -33,9 +33,9 @@ class Meter:
         """Blocks, for a bounded time."""
         if self._readings > MAX_READINGS:
             return
-        lines = self.files.hooks.lines()
-        for tail in self.files.tails[1:]:
+        for tail in self.files.tails:
             tail.behind = False  # The source may have done with it.
+        lines = self.files.hooks.lines()
         for line in lines:
             try:
                 self._take(parse_usage_line(line))

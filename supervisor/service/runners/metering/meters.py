@@ -4,6 +4,7 @@ No position in a file is stored. A new supervisor reads all again, and the ledge
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -120,10 +121,14 @@ class Meters:
 
     async def catch_up(self) -> None:
         """An agent that writes without end holds nothing up for long. The rest is read later."""
-        with suppress(TimeoutError):
+        try:
             async with asyncio.timeout(CATCHING_UP):
                 while await self.read_once():
                     pass
+        except TimeoutError:
+            pass
+        except Exception:  # Neither a hand-in nor `down` may fail for it.
+            logging.getLogger(__name__).exception("Counting the agents' usage failed")
 
     async def read_once(self) -> bool:
         """Returns whether there is more to read at once."""
