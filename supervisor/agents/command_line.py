@@ -6,7 +6,7 @@ import shlex
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
@@ -141,21 +141,6 @@ def check_model(profile: Profile, model: str | None) -> None:
 def takes_model(profile: Profile) -> bool:
     """Whether a chosen model reaches it as it starts."""
     return bool(profile.model_arguments) or any("{{ model" in text for text in profile.env.values())
-
-
-def check_asking(profile: Profile) -> None:
-    """For an agent that is to run outside a sandbox."""
-    named = {re.sub(r"(?<=.)(?:@|==).*", "", PurePath(word).name) for word in profile.command}
-    if (
-        profile.protocol == "acp"
-        and profile.acp.unasked_commands == "stop"
-        and named & {*profile.acp.never_ask}
-    ):
-        raise Refusal(
-            f"{profile.name} runs every command without asking, and would not be in a sandbox. "
-            'Set use = true under [sandbox], or if you accept that, unasked_commands = "allow" '
-            f"under [agents.{profile.name}.acp]."
-        )
 
 
 def _staging_folders(folder: Path, git_dir: Path) -> list[str]:

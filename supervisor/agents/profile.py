@@ -234,6 +234,21 @@ class Profile(Section):
         return PurePath(self.command[0]).name if self.command else ""
 
     @property
+    def never_asks(self) -> str:
+        """Why it may not run outside a sandbox, if that is so."""
+        named = {re.sub(r"(?<=.)(?:@|==).*", "", PurePath(word).name) for word in self.command}
+        if (
+            self.protocol != "acp"
+            or self.acp.unasked_commands == "allow"
+            or not named & {*self.acp.never_ask}
+        ):
+            return ""
+        return (
+            f"{self.name} runs every command without asking, and would not be in a sandbox. Set use = true "
+            f'under [sandbox], or to accept that, unasked_commands = "allow" under [agents.{self.name}.acp].'
+        )
+
+    @property
     def version_command(self) -> list[str]:
         """Empty when the program is not known to answer one."""
         return [*self.command[:1], *self.version_arguments] if self.version_arguments else []

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.repo import BIN, Repo
 
+from .acp_programs import ACP_AGENTS, install_acp_agents, set_agent_up
 from .gateway import Dialler, Gateway
 from .model import Model
 from .ordinary_user import ordinary_user
@@ -19,6 +20,7 @@ DIALLER = pytest.StashKey[Dialler]()
 
 def pytest_sessionstart(session):
     install()
+    install_acp_agents()
     if os.environ.get("AGENTS_CAPTURES"):
         install_others()
     session.stash[DIALLER] = Dialler()
@@ -29,10 +31,12 @@ def pytest_sessionstart(session):
 
 
 @pytest.fixture
-def model(repo):
+def model(repo, request):
     """The scripted model, with every agent program of `repo` pointed at it."""
     model = Model()
     repo.env = settle_in(repo.home, model.url, trusted=[repo.root])
+    agent = request.node.callspec.params.get("agent") if hasattr(request.node, "callspec") else None
+    repo.agent_settings = set_agent_up(agent, repo, model.url) if agent in ACP_AGENTS else []
     yield model
     if (repo.root / ".git/wavedeck").exists():  # pytest shows this only when a test has failed.
         print(repo.wavedeck("events").stdout, repo.wavedeck("screen", "T-1", expect=None).stdout)

@@ -7,6 +7,7 @@ import uuid
 from dataclasses import dataclass, field
 
 from .billing import USUAL_CONTEXT
+from .offered_tools import ask_call, read_call, run_call, write_call
 
 AIDER_MODEL = "for-aider"
 SLOW_BLOCK = 0.5  # Seconds, so that a block of a large answer is logged before its usage is final.
@@ -307,17 +308,25 @@ class Chat(Dialect):
         yield "[DONE]"
 
     def _call(self, reply):
+        tools = self.body["tools"]
         match reply:
             case Write(path, text):
-                name, given = "write", {"filePath": path, "content": text}
+                name, given = write_call(tools, path, text)
             case Read(path, line):
-                name, given = "read", {"filePath": path, "offset": line}
+                name, given = read_call(tools, path, line)
             case Run(command):
-                name, given = "bash", {"command": command, "description": "Run a command"}
+                name, given = run_call(tools, command)
             case Delegate(task):
                 name, given = "task", {"description": "An errand", "prompt": task, "subagent_type": "general"}
             case _:
-                name, given = "question", reply.as_tool_input()
+                name, given = ask_call(tools, reply.as_tool_input())
+        if isinstance(given, str):
+            return {
+                "index": 0,
+                "id": f"call_{self.id}",
+                "type": "custom",
+                "custom": {"name": name, "input": given},
+            }
         function = {"name": name, "arguments": json.dumps(given)}
         return {"index": 0, "id": f"call_{self.id}", "type": "function", "function": function}
 

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from itertools import pairwise
+from unittest import mock
 
 import pytest
 
@@ -12,6 +13,7 @@ from tests.agents.captures import AGENTS
 from tests.support.waiting import until
 from wavedeck.supervisor.system.git import places
 
+from .acp_programs import ACP_AGENTS
 from .dialects import Hang, Read, Refuse, Report, Run, Write
 from .programs import settle_in
 
@@ -56,6 +58,13 @@ def set_up(repo, tickets, agent, kind="chore", settings="", text=""):
 
 def files_on_main(repo):
     return set(repo.git("ls-tree", "-r", "--name-only", "main").splitlines())
+
+
+def made(repo, agent):
+    """Some of the programs that speak ACP take only a whole path."""
+    with mock.patch.dict(os.environ, HOME=str(repo.home)):
+        folder = places.locate(repo.root, ".worktrees/T-1").path
+    return Write(str(folder / "T-1.out") if agent in ACP_AGENTS else "T-1.out", "made\n")
 
 
 def needs(repo, kind):
@@ -121,7 +130,7 @@ def test_codex_rejects_the_work_of_claude_once(repo, model):
     assert {"T-1.out", "T-1.label"} <= files_on_main(repo)
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", AGENTS + ACP_AGENTS)
 def test_a_ticket_lands_through_an_approval_a_denial_and_a_kill(agent, repo, model):
     set_up(repo, {"T-1": []}, f'use = "{agent}"', settings='[watch]\ndeny_after = "10m"' + UNCONFINED)
     before = files_on_main(repo)
@@ -140,7 +149,7 @@ def test_a_ticket_lands_through_an_approval_a_denial_and_a_kill(agent, repo, mod
     until(model.hanging.is_set, PATIENCE)
     assert part.heard("That file is not wanted.")
 
-    model.script(cue("T-1"), Write("T-1.out", "made\n"), Report())
+    model.script(cue("T-1"), made(repo, agent), Report())
     status, asked = repo.status(), len(part.requests)
     pane = repo.row("T-1")["agent"]["pane"]
     tmux = ["tmux", "-S", status["tmux"]["socket"], "display", "-p", "-t", pane, "#{pane_pid}"]
@@ -152,17 +161,17 @@ def test_a_ticket_lands_through_an_approval_a_denial_and_a_kill(agent, repo, mod
     assert files_on_main(repo) - before == {"T-1.out", "approved"}
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", AGENTS + ACP_AGENTS)
 def test_one_program_plans_writes_and_reviews_unattended(agent, repo, model):
     set_up(repo, {"T-1": []}, f'use = "{agent}"', kind="feature")
-    model.script(cue("T-1"), Report({"plan": "Write one file."}), Write("T-1.out", "made\n"), Report())
+    model.script(cue("T-1"), Report({"plan": "Write one file."}), made(repo, agent), Report())
     model.script(cue("T-1"), *[Report({"verdict": "pass"})] * 2, reviewing=True)
     repo.run("--auto")
     assert "T-1.out" in files_on_main(repo)
     assert repo.events("restart") == []
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", AGENTS + ACP_AGENTS)
 def test_a_refused_key_goes_to_the_operator_with_no_restart(agent, repo, model):
     set_up(repo, {"T-1": []}, f'use = "{agent}"')
     model.script(cue("T-1"), *[Refuse(401, "Incorrect API key provided.")] * 50)

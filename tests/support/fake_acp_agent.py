@@ -9,7 +9,6 @@ import os
 import re
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 SETTINGS = f'protocol = "acp"\ncommand = {json.dumps([os.path.realpath(sys.executable), "-IS", __file__])}'
@@ -98,8 +97,6 @@ def turn(text):
             while (message := receive()).get("method") != "session/cancel":
                 send(id=message.get("id"), error={"code": -32601, "message": "Method not found"})
             return {"result": {"stopReason": "cancelled", "usage": {"inputTokens": 7, "outputTokens": 1}}}
-        elif verb == "freeze":
-            time.sleep(600)
         elif verb == "noise":
             print("\x1b[2Jnot json\n[1]\n" + "x" * int(words), flush=True)
             print("\x1b]0;title\x07on stderr\n" * 20_000, file=sys.stderr, flush=True)

@@ -1,7 +1,6 @@
 """`wavedeck init`: what can be detected of a repository, and the settings file that says so."""
 
 import json
-import shutil
 from dataclasses import dataclass
 
 from ...supervisor.service.project.config import Config
@@ -11,7 +10,11 @@ from ...supervisor.trackers.lists.locations import LIST_KINDS, find_lists
 from ...supervisor.trackers.registry import detect_kinds
 from ...supervisor.venv_step import STEP, as_written
 
-AGENTS = ("claude", "codex", "gemini", "opencode", "aider")
+# In the order in which one is chosen.
+AGENTS = (
+    "claude", "codex", "gemini", "opencode", "aider",
+    "copilot", "cline", "kilo", "qwen", "kimi", "vibe", "goose",
+)  # fmt: skip
 VENV_NOTE = f"# {STEP} makes a virtual environment there, with the project and its test dependencies.\n"
 SETTINGS = """\
 # Every key is optional. `wavedeck doctor` checks this file.
@@ -21,7 +24,7 @@ SETTINGS = """\
 [tracker]  # Without `kind`, every board and task list is read.
 {kind}
 
-[agent]  # claude, codex, gemini, opencode or aider
+[agent]  # {agents}
 {use}
 # reviewer = "codex"
 # allow = ["npm run *"]  # Commands that an agent may run without asking.
@@ -57,8 +60,9 @@ class Detected:
     @classmethod
     def in_project(cls, project: Project) -> "Detected":
         """An agent that the user's own settings choose comes before whatever is installed."""
-        chosen = Config(project).written.agent
-        agent = chosen.use if "use" in chosen.model_fields_set else next(filter(shutil.which, AGENTS), None)
+        chosen = (config := Config(project)).written.agent
+        installed = filter(config.is_installed, AGENTS)
+        agent = chosen.use if "use" in chosen.model_fields_set else next(installed, None)
         setup = list(map(as_written, detect_setup(project.root)))
         trackers = [*detect_kinds(project.root), *dict.fromkeys(f.kind for f in find_lists(project.root))]
         return cls(trackers, agent, setup, detect_checks(project.root))
@@ -67,6 +71,7 @@ class Detected:
         kind = next(iter(self.trackers), "markdown")
         is_alone = self.trackers == [kind] and kind not in LIST_KINDS  # A `kind` hides the others.
         return SETTINGS.format(
+            agents=", ".join(AGENTS),
             kind=_setting("kind", is_alone and kind, kind),
             use=_setting("use", self.agent, "claude"),
             venv=VENV_NOTE if any(command.startswith(STEP) for command in self.setup) else "",

@@ -24,6 +24,7 @@ def release_findings(project: Project, profile: Profile, path: str) -> Iterator[
     else:
         age = "newer" if version > tried else "older"
         advice = "If its state is misread, `wavedeck detect` names the rule to change."
+        advice = "If it fails, install that release." if profile.protocol == "acp" else advice
         yield (
             "warning",
             f"{release} is {age} than {profile.tried_on}, which its profile was tried on.\n{advice}",

@@ -19,11 +19,12 @@ from ..api.autostart import is_listening
 from ..project.config import ONE_TRACKER, Config
 from ..project.paths import Project
 from ..storage.recovery_advice import store_faults
+from .acp_greeting import greeting_fault
 from .agent_releases import release_findings
 from .gate_doubts import gate_doubts
 from .missing_tools import missing_tools
 from .preconditions import PRECONDITIONS, Requirements, tool_faults
-from .sandbox_outlook import login_faults, sandbox_doubts, which_confined, why_unconfined
+from .sandbox_outlook import asking_faults, login_faults, sandbox_doubts, which_confined, why_unconfined
 
 LISTED = 10
 
@@ -160,6 +161,8 @@ def _is_confined(required: Requirements) -> bool:
 
 def _sandbox(required: Requirements) -> Findings:
     config, agents = required.config, required.agents()
+    if not _is_confined(required) or config.sandbox_trouble:
+        yield from (("fault", fault) for fault in asking_faults(config, agents))
     if not (use := config.settings.sandbox.use):
         yield "ok", "off, as use = false. Agents run with all your rights."
         return
@@ -197,6 +200,8 @@ def _agents(required: Requirements) -> Findings:
         profile = required.config.profiles[name]
         path = required.which(profile.command[0]) or profile.command[0]
         yield from release_findings(required.config.project, profile, path)
+        if profile.protocol == "acp" and (fault := greeting_fault(profile, path, required.config.env)):
+            yield "fault", fault
 
 
 def _workflows(config: Config) -> Findings:

@@ -13,7 +13,14 @@ from ...workflow.graph import Graph
 from ..api.views import SandboxView
 from ..storage.snapshot import Snapshot
 from .preconditions import PRECONDITIONS, Requirements
-from .sandbox_outlook import NOTHING_STARTS, login_faults, require_sandbox, sandbox_view, which_confined
+from .sandbox_outlook import (
+    NOTHING_STARTS,
+    asking_faults,
+    login_faults,
+    require_sandbox,
+    sandbox_view,
+    which_confined,
+)
 
 
 def _descendants(board: Board, plan: Plan) -> list[Ticket]:
@@ -118,7 +125,8 @@ def _check_preconditions(
     require_sandbox(config, began_confined=any(began.values()))  # What was put down goes on too.
     confined = which_confined(config, snapshot.world, crews)
     inside = (agent for (crew, _), on in zip(crews, confined, strict=True) if on for agent in crew)
-    for fault in login_faults(config, inside):
+    outside = (agent for (crew, _), on in zip(crews, confined, strict=True) if not on for agent in crew)
+    for fault in (*login_faults(config, inside), *asking_faults(config, outside)):
         raise Refusal(fault)
     return sandbox_view(config, crews, confined, gated)
 

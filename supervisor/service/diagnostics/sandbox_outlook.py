@@ -49,6 +49,13 @@ def login_faults(config: Config, agents: Iterable[str]) -> Iterator[str]:
         yield from credential_faults(config, agent)
 
 
+def asking_faults(config: Config, agents: Iterable[str]) -> Iterator[str]:
+    """Of agents that will not be confined."""
+    for agent in dict.fromkeys(agents):
+        if (profile := config.profiles.get(agent)) and profile.never_asks:
+            yield profile.never_asks
+
+
 def why_unconfined(config: Config, agents: Iterable[str]) -> str:
     """Under "auto"."""
     if own := sorted(set(agents) - config.known_agents):

@@ -22,7 +22,7 @@ from ...system.sandbox.variables import home_of
 from ...system.sandbox.watching import LARGEST, FilesRead
 from ...toml_files import parse_toml
 
-TABLES = (".json", ".jsonc", ".toml", ".conf.yml")
+TABLES = (".json", ".jsonc", ".toml", ".conf.yml", "/config.yaml")
 JSON_EXTRAS = re.compile(r'("(?:\\.|[^"\\])*")|//.*|/\*(?s:.*?)\*/|,(?=(?:\s|//.*\n)*[]}])')
 DOTENV = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*=\s*["']?([^"'\s]*)""", re.M)
 FILE_IN_COMMAND = re.compile(r"""(?<![^\s"'=:])(?:~|\$HOME|\$\{HOME\})?/[^\s"';|&)}]+""")
@@ -41,7 +41,7 @@ def parse_table(name: str, text: str, origin: object) -> dict[str, Any]:
     import yaml
 
     try:
-        if name.endswith(".yml"):
+        if name.endswith((".yml", ".yaml")):
             table = yaml.safe_load(text)
         else:
             table = json.loads(JSON_EXTRAS.sub(lambda found: found[1] or "", text).strip() or "{}")

@@ -74,7 +74,7 @@ def _finish_undisturbed() -> None:
 @pass_invocation
 def init(invocation: Invocation) -> None:
     """Write settings, detecting the tracker, agent and tests."""
-    from ..settings_template import Detected
+    from ..settings_template import AGENTS, Detected
 
     invocation.operator()
     config = invocation.project.config
@@ -88,7 +88,7 @@ def init(invocation: Invocation) -> None:
     config.write_text(found.as_settings(), encoding="utf-8")
     rows = {
         "tracker": ", ".join(found.trackers) or ("none found; Markdown files in tickets/ will do", "yellow"),
-        "agent": found.agent or ("none found; install claude, codex, gemini, opencode or aider", "yellow"),
+        "agent": found.agent or (f"none found; install one of {', '.join(AGENTS)}", "yellow"),
         "setup": "; ".join(found.setup),
         "check": "; ".join(found.checks) or ("none found; set `check` under [gates]", "yellow"),
     }

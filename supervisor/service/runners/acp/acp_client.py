@@ -24,7 +24,7 @@ from .records import Records
 from .tool_calls import ToolCall
 from .untrusted import string, table
 from .usage_lines import UsageCounter
-from .wire import FINISHES_WITHIN, ClientOrder, ClientSetup, ClientState, why_not_free
+from .wire import FINISHES_WITHIN, LONGEST_LINE, ClientOrder, ClientSetup, ClientState, why_not_free
 
 MOST_REQUESTS = 64
 
@@ -42,6 +42,10 @@ class AcpClient:
         self.conversation = Conversation(setup, self._add, self.records.hook)
         self.connection = Connection(self._handle, agent)
         self.handshake = Handshake(self.connection, setup)
+        too_long = Passage(
+            "fault", f"A message is over the limit of {LONGEST_LINE >> 20} MiB, and is skipped."
+        )
+        agent.on_skip = lambda: self.conversation.add(too_long)
         self.queued: deque[str] = deque()  # A second prompt would cancel the turn, or be refused.
         self.turn_began = 0.0
         self._wake, self._resting = asyncio.Event(), asyncio.Event()
@@ -58,15 +62,15 @@ class AcpClient:
     @property
     def state(self) -> ClientState:
         talk, request = self.conversation, next(iter(self._requests), None)
-        call = request.call if isinstance(request, PermissionRequest) and request.can_approve else None
+        commands, folder = request.runs if isinstance(request, PermissionRequest) else ((), "")
         busy = talk.in_turn or bool(self.queued)
         return ClientState(
             phase="starting" if not self._ready else "working" if busy else "idle",
             agent_pid=self.agent.pid,
             conversation=self.handshake.session or None,
             dialog=request.dialog if request else self._obstacle,
-            commands=call.commands if call and call.is_plain_command else (),
-            command_folder=call.folder if call else "",
+            commands=commands,
+            command_folder=folder,
             fault="" if self.queued else talk.fault,
             needs_login=self._needs_login and not busy,
             retrying=talk.retrying and not self.queued,

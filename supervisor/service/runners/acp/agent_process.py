@@ -6,7 +6,8 @@ import json
 import os
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import IO, Any
 
 from .untrusted import shown
@@ -16,12 +17,16 @@ KEPT_OUTPUT = 4000
 
 
 class AgentProcess:
-    def __init__(self, argv: Sequence[str]) -> None:
+    def __init__(
+        self, argv: Sequence[str], folder: Path | None = None, env: Mapping[str, str] | None = None
+    ) -> None:
         pipe = subprocess.PIPE
         # Not asyncio's, whose wait goes on for as long as a tool that was left running holds a pipe.
-        self._process = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
+        self._process = subprocess.Popen(
+            argv, cwd=folder, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
         self.pid = self._process.pid
-        self.skipped = 0  # Messages that were over the limit.
+        self.on_skip: Callable[[], None] = lambda: None  # For a message that is over the limit.
         self._output = b""
         self._reader = asyncio.StreamReader(LONGEST_LINE)
 
@@ -57,7 +62,7 @@ class AgentProcess:
             try:
                 line = await self._reader.readline()
             except ValueError:
-                self.skipped += 1
+                self.on_skip()
                 continue
             if not line:
                 return None

@@ -44,6 +44,8 @@ class PermissionRequest:
         # Some agents offer a second yes, which also changes their mode.
         self._yeses = [each for each in yeses if not WIDENS.search(string(each.get("name")))] or yeses[:1]
         self._options = self._yeses + [each for each in offered if each.get("kind") == "reject_once"]
+        # As it is shown. The call may be patched later.
+        self.runs = (call.commands, call.folder) if call.is_plain_command and self._yeses else ((), "")
         names = tuple(shown_line(each.get("name") or each["optionId"]) for each in self._options)
         self.dialog = new_dialog("plan" if call.kind == "switch_mode" else "permission", call.subject, names)
 

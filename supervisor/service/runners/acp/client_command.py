@@ -3,8 +3,9 @@
 import sys
 from pathlib import Path
 
-from ....agents.command_line import allowed_commands, check_asking, fill_template, takes_model
+from ....agents.command_line import allowed_commands, fill_template, takes_model
 from ....engine.agent_jobs import Launch, LaunchId
+from ....errors import Refusal
 from ...project.paths import Project
 from ...storage.kept_transcripts import transcript_folder
 from ..exchange import Exchange
@@ -32,8 +33,8 @@ def with_client(
     launch, project = job.launch, resources.project
     profile, exchange = resources.profiles[launch.agent], Exchange(project.root, launch)
     rules, known = profile.acp, {"role": launch.role, "confined": record.confined, "model": job.model}
-    if not record.confined:
-        check_asking(profile)
+    if profile.never_asks and not record.confined:
+        raise Refusal(profile.never_asks)
     watched = not record.confined and rules.unasked_commands == "stop"
     options = {name: fill_template(profile, text, known) for name, text in rules.options.items()}
     setup = ClientSetup(

@@ -37,7 +37,7 @@ class Conversation:
         self._setup, self._show, self._hook = setup, show, hook
         self._calls: dict[str, ToolCall] = {}
         self._voice: PassageKind = "said"
-        self._words = self._plan = ""
+        self._words = self._plan = self._last_chunk = ""
         self.in_turn = self.retrying = False
         self.fault = self.last_words = self.context = ""
         self.progress = 0
@@ -54,14 +54,14 @@ class Conversation:
 
     def begin_turn(self, text: str) -> None:
         self.add(Passage("told", shown(text).strip()))
-        self.in_turn, self.last_words = True, ""
+        self.in_turn, self.last_words, self._last_chunk = True, "", ""
         self._advance()
         self._hook({"hook_event_name": "UserPromptSubmit"})
 
     def end_turn(self, reason: str = "", error: str = "") -> None:
         self._finish_message()
-        if not error and self._setup.failed and (found := re.search(self._setup.failed, self.last_words)):
-            self.fault = shown_line(self.last_words[found.start() :], LAST_WORDS)
+        if not error and self._setup.failed and re.search(self._setup.failed, self._last_chunk):
+            self.fault = shown_line(self._last_chunk, LAST_WORDS)
         else:
             self.fault = error or ("The model refused to go on." if reason == "refusal" else "")
             if self.fault or reason in STOPPED:
@@ -128,7 +128,7 @@ class Conversation:
         if not call.announced:
             call.announced = True
             self._finish_message()
-            self.last_words = ""
+            self.last_words = self._last_chunk = ""
         if not call.action and (call.commands or ends or status == "in_progress"):
             call.action = fingerprint(json.dumps([call.kind, call.given or call.headline], sort_keys=True))
             self._hook({"hook_event_name": "PreToolUse", "tool_name": "tool", "tool_input": call.action})
@@ -158,6 +158,7 @@ class Conversation:
         if voice != self._voice or len(self._words) >= LONGEST_TEXT // 2:
             self._finish_message()
         self._voice, self._words = voice, self._words + text
+        self._last_chunk = text[:LAST_WORDS]
         if self.in_turn:
             self._advance()
 

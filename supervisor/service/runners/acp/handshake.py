@@ -4,12 +4,12 @@ import re
 from importlib.metadata import version
 from typing import Any
 
-from acp import PROTOCOL_VERSION, RequestError
+from acp import RequestError
 from acp.connection import Connection
 
 from ....errors import Refusal
 from .untrusted import shown_line, string, table, tables
-from .wire import ClientSetup
+from .wire import GREETING, ClientSetup
 
 LOGIN_NEEDED = -32000
 SHOWN_CHOICES = 12
@@ -34,13 +34,11 @@ class Handshake:
         """A `Refusal` says what a person must put right."""
         hello = await self._ask(
             "initialize",
-            protocolVersion=PROTOCOL_VERSION,
-            # With no `fs` and no `terminal` it uses its own tools, which are in its sandbox as we are not.
-            clientCapabilities={"elicitation": {"form": {}}},
+            **GREETING,
             clientInfo={"name": "wavedeck", "version": version("wavedeck")},
         )
-        if (spoken := hello.get("protocolVersion")) != PROTOCOL_VERSION:
-            raise Refusal(f"It speaks version {shown_line(str(spoken))} of ACP, and not {PROTOCOL_VERSION}.")
+        if (spoken := hello.get("protocolVersion")) != GREETING["protocolVersion"]:
+            raise Refusal(f"It speaks version {shown_line(str(spoken))} of ACP, which wavedeck does not.")
         about = table(hello.get("agentInfo"))
         self.title = shown_line(f"{about.get('title') or self.title} {about.get('version') or ''}", 60)
         if self._setup.auth_method:

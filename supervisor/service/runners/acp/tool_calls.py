@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
+from ....agents.allowlist import LONGEST_COMMAND
+from ....ansi import CONTROLS
 from .untrusted import shown_line, spelled_out, string, table, tables
 from .wire import ClientSetup
 
@@ -18,7 +20,7 @@ PATTERN_KEYS = ("pattern", "glob", "include")
 FOLDER_KEYS = ("cwd", "workdir", "working_dir", "directory", "dir_path")
 # Any other input, such as `env`, may change what a command does.
 BESIDE_A_COMMAND = re.compile(
-    r"commands?|description|timeout\w*|(?:is_|run_in_)?background|initial_wait|mode|shellId|"
+    r"commands?|description|timeout\w*|(?:is_|run_in_)?background|initial_wait|mode|shellId|detach|risk|"
     + "|".join(FOLDER_KEYS)
 )
 READS, WRITES = ("read", "search"), ("edit", "delete", "move")
@@ -65,7 +67,9 @@ class ToolCall:
 
     @property
     def is_plain_command(self) -> bool:
-        return bool(self.commands) and not self._beside_the_command
+        whole = "".join((*self.commands, self.folder))
+        is_clean = len(whole) <= LONGEST_COMMAND and not CONTROLS.search(whole)
+        return bool(self.commands) and is_clean and not self._beside_the_command
 
     @property
     def _beside_the_command(self) -> dict[str, Any]:
@@ -78,12 +82,17 @@ class ToolCall:
     @property
     def paths(self) -> list[str]:
         places = (*tables(self.fields.get("locations")), *tables(self.fields.get("content")))
-        named = [*(string(each.get("path")) for each in places), *_paths_in(self.given)]
+        named = [
+            *(string(each.get("path")) for each in places),
+            *_paths_in(self.given or {"input": self.fields.get("rawInput")}),
+        ]
         return list(dict.fromkeys(filter(None, named)))
 
     @property
     def is_routine(self) -> bool:
         """Whether it only reads or edits the work folder, as every agent may."""
+        if " " in str(self.given.get("command") or "") or self.given.get("commands"):
+            return False  # A lone word is an editor's verb, such as `create`.
         if self.kind == "think":
             return True
         patterns = [string(self.given.get(key)) for key in PATTERN_KEYS]

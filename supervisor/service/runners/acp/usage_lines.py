@@ -50,7 +50,7 @@ class UsageCounter:
         self.model = ""
         self._by_request = False
         if counts == "process":
-            counters.tokens = {}
+            counters.tokens, counters.cost = {}, 0
 
     def update(self, update: dict[str, Any], *, replayed: bool) -> dict[str, Any] | None:
         meta = table(update.get("_meta"))

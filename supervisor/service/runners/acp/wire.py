@@ -1,6 +1,6 @@
 """What a supervisor and a client say to each other: one line of JSON each way, on the client's socket."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -8,6 +8,8 @@ from ....agents.profile import TokenCounts
 from ....agents.states import Dialog
 
 SETUP = "WAVEDECK_ACP"  # The variable that holds a `ClientSetup`.
+# With no `fs` and no `terminal`, an agent uses its own tools, which are in its sandbox as the client is not.
+GREETING: dict[str, Any] = {"protocolVersion": 1, "clientCapabilities": {"elicitation": {"form": {}}}}
 LONGEST_LINE = 16 << 20
 FINISHES_WITHIN = 1.0  # Seconds that a turn has to end in, before its agent is ended.
 

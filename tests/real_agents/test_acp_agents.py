@@ -1,0 +1,50 @@
+"""The programs that speak ACP: in the sandbox, with a chosen model, and with questions."""
+
+import pytest
+
+from tests.sandbox.box import need_sandbox
+
+from .acp_programs import ACP_AGENTS, OTHER_MODEL
+from .dialects import Ask, Report, Run
+from .test_confined_agents import PROBE
+from .test_epics import UNCONFINED, cue, files_on_main, made, needs, set_up
+
+pytestmark = pytest.mark.timeout(600)
+
+
+@pytest.mark.parametrize("agent", ACP_AGENTS)
+def test_a_ticket_lands_in_the_sandbox_with_no_dialog(agent, repo, model):
+    need_sandbox()
+    repo.write("../private.txt", "seen")
+    set_up(repo, {"T-1": []}, f'use = "{agent}"', settings='[sandbox]\nnetwork = "none"')
+    part = model.script(cue("T-1"), Run(PROBE), made(repo, agent), Report())
+    repo.run("--auto")
+
+    row, events = repo.row("T-1"), repo.events()
+    assert "T-1.out" in files_on_main(repo) and row["confined"] and part.heard("2-unseen")
+    assert not {"need", "restart", "decision"} & {event["type"] for event in events}
+    assert not [event for event in events if "The sandbox refused" in event["text"]]
+    assert (row["usage"]["output_tokens"] > 0) == (agent not in ("cline", "kimi"))  # These tell none.
+
+
+@pytest.mark.parametrize("agent", [agent for agent in ACP_AGENTS if agent != "cline"])
+def test_a_chosen_model_and_the_mode_reach_no_settings(agent, repo, model):
+    """Cline knows only one model of a provider that it has no list for."""
+    before = [path.read_text() for path in repo.agent_settings]
+    chosen = f"scripted/{OTHER_MODEL}" if agent == "kilo" else OTHER_MODEL
+    set_up(repo, {"T-1": []}, f'use = "{agent}"\nmodel = "{chosen}"', settings=UNCONFINED)
+    model.script(cue("T-1"), made(repo, agent), Report())
+    repo.run("--auto")
+    assert {name for name, body in model.asked_for if cue("T-1") in body and '"tools"' in body} == {OTHER_MODEL}
+    assert [path.read_text() for path in repo.agent_settings] == before
+
+
+@pytest.mark.parametrize("agent", ["qwen", "kimi", "vibe"])
+def test_a_question_comes_to_the_operator(agent, repo, model):
+    set_up(repo, {"T-1": []}, f'use = "{agent}"')
+    part = model.script(cue("T-1"), Ask("Which colour?", ("Red", "Blue")), made(repo, agent), Report())
+    repo.detach("--auto")
+    assert "Which colour?" in needs(repo, "question")["reason"]
+    repo.wavedeck("answer", "T-1", "Blue")
+    repo.run("--auto")
+    assert "Blue" in part.requests[1].rpartition('"role": "tool"')[2].partition('"tools"')[0]
