@@ -269,15 +269,22 @@ def load_profiles(overrides: Mapping[str, dict[str, Any]], user_folder: Path) ->
     own_files = sorted(user_folder.glob("agents/*.toml"))
     if len(own_files) > MAX_PROFILES:
         raise Refusal(f"{user_folder / 'agents'} is over the limit of {MAX_PROFILES} profiles. Remove some.")
-    built_in: set[str] = set()
-    for path in [*sorted(BUILT_IN.glob("*.toml")), *own_files]:
-        table = read_toml(path)
-        built_in.update(_texts(table) if path.parent == BUILT_IN else ())
-        tables[path.stem] = overlay(tables.get(path.stem, {}), table)
-        origins[path.stem] = str(path)
+    for path in sorted(BUILT_IN.glob("*.toml")):
+        tables[path.stem], origins[path.stem] = read_toml(path), str(path)
+    built_in = set(_texts(tables))
+    users: dict[str, dict[str, Any]] = {}
+    for path in own_files:
+        users[path.stem], origins[path.stem] = read_toml(path), str(path)
     for name, table in overrides.items():
-        tables[name] = overlay(tables.get(name, {}), table)
+        users[name] = overlay(users.get(name, {}), table)
         origins[name] = f"[agents.{name}] in the settings (config.toml)"
+    for name, table in users.items():
+        under = tables.get(name, {})
+        # A command that says nothing of the protocol is one for a terminal, whatever its table is named.
+        is_another = (
+            under.get("protocol") == "acp" and "protocol" not in table and table.keys() & {"command", "like"}
+        )
+        tables[name] = overlay({} if is_another else under, table)
 
     resolved: dict[str, dict[str, Any]] = {}
     profiles: dict[str, Profile] = {}

@@ -66,6 +66,8 @@ def test_a_person_is_shown_all_that_would_run():
         == '$ ls \\x1b]0;$(rm x)\\x07\\u202e\n{"env": {"PATH": "."}}'
     )
     assert not hidden.is_plain_command
+    assert call(kind="execute", rawInput={"command": "ls", "cwd": "/repo/src"}).is_plain_command
+    assert not call(kind="execute", rawInput={"command": "ls", "cwd": "/"}).is_plain_command
     assert call(kind="execute", title="ls").commands == ()
     assert call(kind="execute", rawInput={"command": ["sh", "-c", "a; b"]}).commands == ("sh -c 'a; b'",)
 
@@ -147,6 +149,14 @@ def test_keys_may_come_in_pieces_and_a_paste_sends_nothing():
 def test_a_profile_cannot_mix_the_protocol_with_a_prompt_on_the_command_line(tmp_path):
     with pytest.raises(Refusal, match="the prompt goes by the protocol"):
         load_profiles({"claude": {"protocol": "acp"}}, tmp_path)
+
+
+def test_a_program_of_the_users_own_keeps_a_name_that_a_profile_has_since_taken(tmp_path):
+    own = {"command": ["goose", "run", "-t", "{prompt}"], "interactive": False}
+    moved = {"command": ["/opt/kimi", "acp"], "protocol": "acp"}
+    profiles = load_profiles({"goose": own, "kimi": moved, "qwen": {"env": {"A": "b"}}}, tmp_path)
+    assert (profiles["goose"].protocol, profiles["goose"].sandbox.program) == ("terminal", "")
+    assert (profiles["kimi"].acp.mode, profiles["qwen"].protocol) == ("default", "acp")
 
 
 KEYS = """content text toolCallId status kind title rawInput rawOutput locations path command commands entries

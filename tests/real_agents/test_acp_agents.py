@@ -35,7 +35,9 @@ def test_a_chosen_model_and_the_mode_reach_no_settings(agent, repo, model):
     set_up(repo, {"T-1": []}, f'use = "{agent}"\nmodel = "{chosen}"', settings=UNCONFINED)
     model.script(cue("T-1"), made(repo, agent), Report())
     repo.run("--auto")
-    assert {name for name, body in model.asked_for if cue("T-1") in body and '"tools"' in body} == {OTHER_MODEL}
+    assert {name for name, body in model.asked_for if cue("T-1") in body and '"tools"' in body} == {
+        OTHER_MODEL
+    }
     assert [path.read_text() for path in repo.agent_settings] == before
 
 

@@ -56,7 +56,7 @@ async def test_answers_and_messages_take_effect_once_whenever_the_supervisor_die
     await rig.answer(launch, second, "answer", "1")
     await rig.answer(launch, await rig.seen(launch, "prompt", lambda seen: seen.allowed), "approve")
     last = await rig.seen(launch, "prompt", lambda seen: "touch no" in seen.dialog.text)
-    assert last.unallowed.patterns == ("touch *",)
+    assert last.unallowed.patterns == ("touch no",)
     await rig.answer(launch, last, "reject")
     await rig.seen(launch, "idle")
     assert [each["result"]["outcome"]["optionId"] for each in got(rig, None)] == ["yes", "yes", "yes", "no"]
@@ -137,6 +137,11 @@ async def test_an_agent_that_cannot_be_set_up_is_given_no_prompt(rig, agent, mod
     with pytest.raises(Refusal, match="restart"):
         await rig.answer(launch, seen, "approve")
     assert not prompts(rig)
+
+
+async def test_a_provider_that_is_down_as_a_session_opens_is_an_outage(rig):
+    launch = await start(rig, "report", f'{AGENT[:-1]}, "--offline"]')
+    assert (await rig.seen(launch, "gone")).outage
 
 
 async def test_an_agent_that_runs_a_command_unasked_is_paused(rig):

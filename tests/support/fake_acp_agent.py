@@ -115,6 +115,8 @@ def respond(method, params):
         return {"result": {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}}}
     if method == "session/new" and "--signed-out" in sys.argv:
         return {"error": {"code": -32000, "message": "Authentication required"}}
+    if method == "session/new" and "--offline" in sys.argv:
+        return {"error": {"code": -32603, "message": "Connection refused"}}
     if method == "session/new":
         return {"result": {"sessionId": "s/1", **session}}
     if method == "session/load" and params["sessionId"] == "s/1":

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import signal
 import time
 from collections import deque
@@ -57,13 +58,14 @@ class AcpClient:
         self._watches_commands = setup.allowed is not None
         self._signs_of_life, self._answered = 0, ""
         self._delivered: int | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._cancelling: asyncio.Task[None] | None = None
 
     @property
     def state(self) -> ClientState:
         talk, request = self.conversation, next(iter(self._requests), None)
         commands, folder = request.runs if isinstance(request, PermissionRequest) else ((), "")
         busy = talk.in_turn or bool(self.queued)
+        fault_holds = not self.queued if self._ready else self._needs_login
         return ClientState(
             phase="starting" if not self._ready else "working" if busy else "idle",
             agent_pid=self.agent.pid,
@@ -71,8 +73,8 @@ class AcpClient:
             dialog=request.dialog if request else self._obstacle,
             commands=commands,
             command_folder=folder,
-            fault="" if self.queued else talk.fault,
-            needs_login=self._needs_login and not busy,
+            fault=talk.fault if fault_holds else "",
+            needs_login=self._needs_login and fault_holds,
             retrying=talk.retrying and not self.queued,
             last_words=talk.last_words,
             signs_of_life=self._signs_of_life,
@@ -94,7 +96,9 @@ class AcpClient:
             self._obstacle = new_dialog("setup", str(refusal))
         except RequestError as error:
             talk.end_turn(error=error_words(error))
-            self._needs_login = error.code == LOGIN_NEEDED
+            self._needs_login = error.code == LOGIN_NEEDED or bool(re.search(setup.login, talk.fault))
+            if not self._needs_login:  # It may pass, and the supervisor knows when to start it again.
+                self.agent.give_up(f"Error: {talk.fault}")
         else:
             resumed = bool(setup.conversation) and not self.handshake.not_resumed
             if setup.conversation:
@@ -110,7 +114,7 @@ class AcpClient:
         self._changed()
         while self._ready:
             self._wake.clear()
-            while self.queued:
+            while self.queued and self._ready:
                 await self._take_turn()
             self._resting.set()
             await self._wake.wait()
@@ -118,12 +122,16 @@ class AcpClient:
     async def _take_turn(self) -> None:
         self._resting.clear()
         if self._prompted and not self.setup.confined:  # It may have left its mode, and stopped asking.
-            with contextlib.suppress(Refusal):
-                await self.handshake.set_mode()
+            try:
+                await self.handshake.set_mode(again=True)
+            except Refusal as refusal:
+                self._obstacle, self._ready = new_dialog("setup", str(refusal)), False
+                self.queued.clear()
+                self._changed()
         if not self.queued:
             return
         text, talk = self.queued.popleft(), self.conversation
-        self._prompted, self._needs_login, self._interrupted = True, False, False
+        self._prompted, self._needs_login = True, False
         self.turn_began = time.monotonic()
         talk.begin_turn(text)
         self._changed()
@@ -136,6 +144,7 @@ class AcpClient:
         else:
             self._count(lambda usage: usage.turn_ended(response))
             talk.end_turn("cancelled" if self._interrupted else string(response.get("stopReason")))
+        self._interrupted = False
         self._withdraw_requests()
         self._changed()
 
@@ -157,6 +166,7 @@ class AcpClient:
             self._delivered = order.number
             self.say(order.text)
         elif order.do == "finish":  # Some agents tell what a turn has cost only as it ends.
+            self.queued.clear()
             self.interrupt()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._resting.wait(), FINISHES_WITHIN if self._ready else 0)
@@ -186,17 +196,12 @@ class AcpClient:
             self._requests.pop(request).set_result(response)
         if denied or choice == "reject":
             # A refusal has no room for its reason, which can only come as the next prompt.
-            self._cancel_turn()
+            self.interrupt()
         elif isinstance(request, UnaskedCommand):
             self.agent.signal(signal.SIGCONT)
         self._show_dialog()
 
     def interrupt(self) -> None:
-        self.queued.clear()
-        self._cancel_turn()
-        self._changed()
-
-    def _cancel_turn(self) -> None:
         async def cancel() -> None:
             with contextlib.suppress(ConnectionError):
                 await self.connection.send_notification(
@@ -205,12 +210,9 @@ class AcpClient:
 
         if self.conversation.in_turn:
             self._interrupted = True
-            self._spawn(cancel())
+            self._cancelling = asyncio.create_task(cancel())
         self._withdraw_requests()
-
-    def _spawn(self, work: Any) -> None:
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._tasks.discard)
+        self._changed()
 
     def _withdraw_requests(self) -> None:
         for request in [each for each in self._requests if not isinstance(each, UnaskedCommand)]:
@@ -239,7 +241,7 @@ class AcpClient:
         raise RequestError.method_not_found(method)
 
     async def _put(self, request: AgentRequest) -> Response:
-        if (self._interrupted and self.conversation.in_turn) or len(self._requests) >= MOST_REQUESTS:
+        if self._interrupted or len(self._requests) >= MOST_REQUESTS:
             return request.cancelled
         answered = self._ask(request)
         try:

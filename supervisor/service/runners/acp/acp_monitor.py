@@ -8,13 +8,13 @@ from typing import Any
 from ....agents.health import Health
 from ....agents.hooks import HookEvent
 from ....agents.profile import ScreenRules
-from ....agents.screen.reading import DETAIL, Reading, last_question, login_dialog, read_fault, read_parting
+from ....agents.screen.reading import Reading, last_question, login_dialog, read_fault, read_parting
 from ....agents.states import AgentStatus, Dialog, Unallowed
 from ....errors import Refusal
 from ..exchange import read_end
 from ..terminal.monitor import Monitor
 from .client_command import last_state_file, socket_of
-from .wire import LONGEST_LINE, ClientOrder, ClientReply, ClientState
+from .wire import LONGEST_LINE, SIGN_IN, ClientOrder, ClientReply, ClientState
 
 PATIENCE = 3.0
 FRESH_FOR = 0.5
@@ -35,10 +35,10 @@ class ProtocolHealth(Health):
 
 class AcpMonitor(Monitor):
     health: ProtocolHealth
-    state = ClientState()
     _asked_at = 0.0
 
     def reset_health(self) -> None:
+        self.state = ClientState()
         self.health, self.reading = (
             ProtocolHealth(self.resources.settings.watch, self.resources.clock()),
             None,
@@ -130,12 +130,10 @@ def read_state(rules: ScreenRules, state: ClientState) -> Reading:
     """The protocol has no word for a limit or an outage, so those are told from the error's text."""
     if state.dialog:
         return Reading("prompt", "acp", state.dialog, text=state.dialog.text)
-    if state.needs_login:
-        return Reading(
-            "error", "acp", login_dialog(state.fault), detail=state.fault[:DETAIL], text=state.fault
-        )
     if state.fault:
         reading = read_fault(rules, state.fault, "acp")
+        if reading.dialog or state.needs_login:
+            reading.dialog = login_dialog(f"{state.fault[:120].rstrip('.')}. {SIGN_IN}")
         reading.outage |= state.retrying and reading.state == "error" and not reading.dialog
         return replace(reading, retrying=state.retrying, text=state.fault)
     if state.phase == "idle":

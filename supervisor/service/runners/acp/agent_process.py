@@ -75,6 +75,10 @@ class AgentProcess:
     async def close(self) -> None:
         self._writer.close()
 
+    def give_up(self, why: str) -> None:
+        self._keep(f"\n{why}".encode())
+        self.signal(signal.SIGKILL)
+
     def signal(self, number: signal.Signals) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self.pid, number)

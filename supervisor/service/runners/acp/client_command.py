@@ -61,6 +61,7 @@ def with_client(
         guarded=rules.guarded,
         failed=rules.failed.pattern,
         retrying=rules.retrying.pattern,
+        login=f"{profile.screen.login.pattern}|{profile.screen.unpaid.pattern}",
         token_counts=rules.token_counts,
     )
     exchange.discard(Path(setup.last_state_file), Path(setup.log_file))

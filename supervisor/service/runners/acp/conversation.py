@@ -147,6 +147,7 @@ class Conversation:
                 "tool_response": fingerprint(TIMINGS.sub("", output)),
             }
         )
+        call.fields |= {"content": None, "rawOutput": None}  # They can be large.
         return None if failed else call
 
     def _hear(self, voice: PassageKind, text: str) -> None:

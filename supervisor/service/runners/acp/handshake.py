@@ -50,7 +50,7 @@ class Handshake:
                 self.session = ""
                 raise Refusal("It gave its session no id that can be used.")
         await self._choose_model()
-        await self.set_mode()
+        await self.set_mode(again=False)
 
     async def _resume(self, able: dict[str, Any]) -> bool:
         resumes = table(able.get("sessionCapabilities")).get("resume") is not None
@@ -70,16 +70,20 @@ class Handshake:
                 return True
         return False
 
-    async def set_mode(self) -> None:
-        """A resumed session may have fallen back to the agent's default, which may ask nothing."""
+    async def set_mode(self, *, again: bool) -> None:
+        """A resumed session may have fallen back to the agent's default, whatever it says of itself."""
         setup = self._setup
         try:
-            if setup.mode and (option := self._option("category", "mode")):
-                await self._set(option, setup.mode)
+            wanted = setup.options
+            if setup.mode and (mode := string(self._option("category", "mode").get("id"))):
+                wanted = {mode: setup.mode, **wanted}
             elif setup.mode:
                 await self._ask("session/set_mode", sessionId=self.session, modeId=setup.mode)
-            for name, value in setup.options.items():
-                await self._set(self._option("id", name) or {"id": name}, value)
+            for name, value in wanted.items():
+                if not (again and self._holds(name, value)):
+                    await self._set(self._option("id", name) or {"id": name}, value)
+                if self._option("id", name) and not self._holds(name, value):
+                    raise RequestError(0, f"{name} does not become {value}")
         except RequestError as error:
             raise Refusal(
                 f"It does not take the settings that decide what it asks about ({error_words(error)}). "
@@ -134,18 +138,17 @@ class Handshake:
             (each for each in tables(self._offered.get("configOptions")) if each.get(key) == value), {}
         )
 
+    def _holds(self, name: str, text: str) -> bool:
+        now = self._option("id", name).get("currentValue")
+        return text == (str(now).lower() if isinstance(now, bool) else now)
+
     async def _set(self, option: dict[str, Any], text: str) -> None:
         is_switch = option.get("type") == "boolean"
         value = text == "true" if is_switch else text
-        if option.get("currentValue") != value:
-            given = {
-                "configId": option.get("id"),
-                "value": value,
-                **({"type": "boolean"} if is_switch else {}),
-            }
-            now = await self._ask("session/set_config_option", sessionId=self.session, **given)
-            option["currentValue"] = value
-            self._offered["configOptions"] = now.get("configOptions") or self._offered.get("configOptions")
+        given = {"configId": option.get("id"), "value": value, **({"type": "boolean"} if is_switch else {})}
+        now = await self._ask("session/set_config_option", sessionId=self.session, **given)
+        option["currentValue"] = value
+        self._offered["configOptions"] = now.get("configOptions") or self._offered.get("configOptions")
 
     async def _ask(self, method: str, **params: Any) -> dict[str, Any]:
         return table(await self._connection.send_request(method, params))

@@ -69,7 +69,8 @@ class ToolCall:
     def is_plain_command(self) -> bool:
         whole = "".join((*self.commands, self.folder))
         is_clean = len(whole) <= LONGEST_COMMAND and not CONTROLS.search(whole)
-        return bool(self.commands) and is_clean and not self._beside_the_command
+        is_here = is_clean and self._inside(self.folder) is not None
+        return bool(self.commands) and is_here and not self._beside_the_command
 
     @property
     def _beside_the_command(self) -> dict[str, Any]:
@@ -100,17 +101,20 @@ class ToolCall:
             return False
         return (bool(self.paths) or self.kind == "search") and all(map(self._may_touch, self.paths))
 
-    def _may_touch(self, path: str) -> bool:
-        if "\0" in path or path.startswith(("~", "$")) or "://" in path or not path.isprintable():
-            return False
+    def _inside(self, path: str) -> str | None:
+        """Where it leads, from the work folder. None if that may be outside."""
+        if path.startswith(("~", "$")) or "://" in path or not path.isprintable():
+            return None
         root = os.path.realpath(self.setup.folder)
-        real = os.path.realpath(os.path.join(root, path))
-        if os.path.commonpath([root, real]) != root:
+        name = os.path.relpath(os.path.realpath(os.path.join(root, path)), root)
+        return None if name.partition("/")[0] == ".." else name
+
+    def _may_touch(self, path: str) -> bool:
+        if (name := self._inside(path)) is None:
             return False
-        if self.kind in READS or os.path.relpath(real, root) == self._relative(self.setup.report_file):
+        if self.kind in READS or name == self._relative(self.setup.report_file):
             return True
-        name = os.path.relpath(real, root).lower()
-        return name != "." and not any(fnmatchcase(name, wildcard) for wildcard in self.setup.guarded)
+        return name != "." and not any(fnmatchcase(name.lower(), each) for each in self.setup.guarded)
 
     def _relative(self, path: str) -> str:
         return path.removeprefix(f"{self.setup.folder}/")

@@ -11,7 +11,7 @@ from . import drawing
 from .acp_client import AcpClient
 from .conversation import Passage
 from .line_editor import LineEditor
-from .wire import ClientState
+from .wire import SIGN_IN, ClientState
 
 FRAME = 0.1
 READ_WITHIN = 0.3  # A key that comes sooner than this after a dialog was meant for something else.
@@ -131,7 +131,7 @@ class View:
 
 def _hint(state: ClientState) -> str:
     if state.phase == "starting":
-        return ""
+        return SIGN_IN if state.needs_login else ""
     if state.dialog:
         return f"Type {'a number' if state.dialog.options else 'the answer'} and Enter · ctrl+c interrupts"
     return (

@@ -11,6 +11,7 @@ SETUP = "WAVEDECK_ACP"  # The variable that holds a `ClientSetup`.
 # With no `fs` and no `terminal`, an agent uses its own tools, which are in its sandbox as the client is not.
 GREETING: dict[str, Any] = {"protocolVersion": 1, "clientCapabilities": {"elicitation": {"form": {}}}}
 LONGEST_LINE = 16 << 20
+SIGN_IN = "Sign in with its own program, or set its key, and then restart it."
 FINISHES_WITHIN = 1.0  # Seconds that a turn has to end in, before its agent is ended.
 
 
@@ -44,6 +45,7 @@ class ClientSetup(WireModel):
     guarded: list[str] = []
     failed: str = ""
     retrying: str = ""
+    login: str = ""  # In an error, a sign that only a person can mend it.
     token_counts: TokenCounts = ""
 
 
