@@ -304,7 +304,7 @@ class Chat(Dialect):
         for part, ending in (({"role": "assistant"} | delta, None), ({}, "tool_calls" if called else "stop")):
             yield {"id": self.id, "choices": [{"index": 0, "delta": part, "finish_reason": ending}]}
         if (self.body.get("stream_options") or {}).get("include_usage"):
-            yield {"id": self.id, "choices": [], "usage": self._usage()}
+            yield {"id": self.id, "model": self.model, "choices": [], "usage": self._usage()}
         yield "[DONE]"
 
     def _call(self, reply):

@@ -24,7 +24,9 @@ def test_a_ticket_lands_in_the_sandbox_with_no_dialog(agent, repo, model):
     assert "T-1.out" in files_on_main(repo) and row["confined"] and part.heard("2-unseen")
     assert not {"need", "restart", "decision"} & {event["type"] for event in events}
     assert not [event for event in events if "The sandbox refused" in event["text"]]
-    assert (row["usage"]["output_tokens"] > 0) == (agent not in ("cline", "kimi"))  # These tell none.
+    told = row["usage"]["output_tokens"]
+    assert (told > 0) == (agent not in ("cline", "kimi"))  # These tell none.
+    print("usage", row["usage"], vars(model).get("bill"))
 
 
 @pytest.mark.parametrize("agent", [agent for agent in ACP_AGENTS if agent != "cline"])
