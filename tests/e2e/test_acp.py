@@ -16,3 +16,14 @@ def test_an_acp_agent_lands_a_ticket_after_an_approval(repo):
     assert (repo.root / "approved").exists()
     transcript = repo.wavedeck("transcript", "T-1").stdout
     assert "I will **look**.\n" in transcript and "$ touch approved" in transcript
+    assert repo.row("T-1")["usage"]["cost_usd"] == 0.25
+
+
+def test_doctor_greets_an_acp_agent_and_run_refuses_one_that_never_asks(repo):
+    repo.epic({"T-1": []}, agent=fake_acp_agent.SETTINGS)
+    assert "no ACP agent" not in repo.wavedeck("doctor", expect=None).stdout
+    repo.settings(agent='protocol = "acp"\ncommand = ["sh", "-c", "echo No such flag >&2", "pi-acp"]')
+    repo.commit()
+    said = " ".join(repo.wavedeck("doctor", expect=None).stdout.split())
+    assert "no ACP agent: it exits. No such flag" in said and "runs every command without asking" in said
+    assert "runs every command without asking" in repo.run(expect=2).stderr

@@ -24,9 +24,12 @@ def test_a_ticket_lands_in_the_sandbox_with_no_dialog(agent, repo, model):
     assert "T-1.out" in files_on_main(repo) and row["confined"] and part.heard("2-unseen")
     assert not {"need", "restart", "decision"} & {event["type"] for event in events}
     assert not [event for event in events if "The sandbox refused" in event["text"]]
-    told = row["usage"]["output_tokens"]
-    assert (told > 0) == (agent not in ("cline", "kimi"))  # These tell none.
-    print("usage", row["usage"], vars(model).get("bill"))
+    told = tuple(row["usage"][f"{kind}_tokens"] for kind in ("input", "cache_read", "output"))
+    billed = [(it.fresh, it.cache_read, it.output) for it in model.bill.charges if it.kind == "turn"]
+    if agent in ("copilot", "qwen", "vibe"):
+        assert told == tuple(map(sum, zip(*billed, strict=True)))
+    else:  # Only the last request, or nothing.
+        assert sum(told) == (sum(billed[-1]) if agent in ("kilo", "goose") else 0)
 
 
 @pytest.mark.parametrize("agent", [agent for agent in ACP_AGENTS if agent != "cline"])

@@ -156,7 +156,9 @@ def test_a_ticket_lands_through_an_approval_a_denial_and_a_kill(agent, repo, mod
     os.kill(int(subprocess.check_output(tmux)), signal.SIGKILL)
     until(lambda: "T-1.out" in files_on_main(repo), PATIENCE)
 
-    last_kept = "open('denied'" if agent == "cline" else "That file is not wanted."  # It saves only whole turns.
+    last_kept = (
+        "open('denied'" if agent == "cline" else "That file is not wanted."
+    )  # It saves only whole turns.
     assert last_kept in part.requests[asked], "the conversation was not resumed"
     assert len(repo.events("restart")) == 1
     assert files_on_main(repo) - before == {"T-1.out", "approved"}
