@@ -5,6 +5,7 @@ import tomllib
 
 from tests.agents.captures import PROFILES
 from tests.support.repo import BIN
+from wavedeck.tui.cli.settings_template import AGENTS
 
 
 def only_on_path(repo, **programs):
@@ -22,6 +23,13 @@ def only_on_path(repo, **programs):
 def findings(repo, expect):
     found = json.loads(repo.wavedeck("doctor", "--json", expect=expect).stdout)
     return [(it["level"], it["subject"], it["text"]) for it in found if it["level"] != "ok"]
+
+
+def test_init_can_find_every_agent_by_its_own_program(repo):
+    assert set(AGENTS) == PROFILES.keys() - {"generic"}
+    only_on_path(repo, **{"vibe-acp": "true"})
+    repo.wavedeck("init")
+    assert tomllib.loads(repo.read(".wavedeck/config.toml"))["agent"] == {"use": "vibe"}
 
 
 def test_init_writes_what_it_detects_and_never_overwrites(repo):

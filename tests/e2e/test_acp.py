@@ -26,4 +26,4 @@ def test_doctor_greets_an_acp_agent_and_run_refuses_one_that_never_asks(repo):
     repo.commit()
     said = " ".join(repo.wavedeck("doctor", expect=None).stdout.split())
     assert "no ACP agent: it exits. No such flag" in said and "runs every command without asking" in said
-    assert "runs every command without asking" in repo.run(expect=2).stderr
+    assert "runs every command without asking" in repo.run(expect=1).stderr
