@@ -238,3 +238,13 @@ def test_the_settings_in_the_manual_are_valid():
     manual = (Path(__file__).parents[2] / "docs/github.md").read_text()
     settings = Settings.model_validate(tomllib.loads("".join(re.findall(r"```toml(.*?)```", manual, re.S))))
     assert (settings.tracker.kind, settings.ship.via) == ("github", "pr")
+
+
+def test_a_task_list_is_planned_without_github_whose_issues_still_work(github, epic):
+    github.shop.add("Part", parent=epic)
+    github.repo.write("specs/cart/tasks.md", "## Phase 1\n- [ ] T001 A\n")
+    repo = github.publish().repo
+    assert "cart.1" in repo.wavedeck("plan", "cart").stdout and not github.calls
+    assert "GH-2" in repo.wavedeck("plan", "1").stdout
+    assert "Open epics: cart" in repo.wavedeck("plan", "carts", expect=1).stderr
+    assert re.search(r"(?s)cart.*GH-1", repo.wavedeck("status").stdout)

@@ -149,9 +149,11 @@ def test_the_base_s_list_runs_while_another_branch_is_checked_out(repo):
 
 def test_every_board_is_shown_until_one_is_picked(repo):
     repo.epic({"T-1": []})
+    repo.write("specs/torn/tasks.md", "<<<<<<< HEAD\n")
     begin(repo)
     listed, checked = repo.wavedeck("status").stdout, repo.wavedeck("doctor", expect=None).stdout
-    assert "cart" in listed and "E-1" in listed
-    assert "kiro (tickets: 3" in checked and "markdown (tickets: 2" in checked
+    assert "cart" in listed and "E-1" in listed and "torn" in listed
+    assert "specs/torn/tasks.md: line 1" in checked
+    assert "spec-kit, kiro (tickets: 4" in checked and "markdown (tickets: 2" in checked
     repo.settings(tail='[tracker]\nkind = "markdown"')
     assert f"{LIST} is not read" in repo.wavedeck("plan", "cart", expect=1).stderr

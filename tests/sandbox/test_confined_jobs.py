@@ -2,13 +2,15 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 
 from tests.support.job_bench import TICKET, JobBench
 from wavedeck.supervisor.engine import jobs
-from wavedeck.supervisor.settings import SandboxSettings
+from wavedeck.supervisor.settings import SandboxSettings, TrackerSettings
 from wavedeck.supervisor.system.sandbox import bubblewrap
+from wavedeck.supervisor.trackers.registry import open_tracker
 
 from .box import need_sandbox
 
@@ -274,3 +276,17 @@ async def test_the_rebase_that_a_rewritten_base_calls_for_runs_inside(bench, rep
     await bench.sh(advice.partition(" -- ")[2])
     built = await bench.build((await bench.hand_in()).head)
     assert repo.git("diff", "--name-only", "main", built.commit) == "work"
+
+
+async def test_ticks_in_a_task_list_do_not_conflict_inside(bench, repo):
+    source, text = ".kiro/specs/cart/tasks.md", "- [ ] 1. A\r\n- [ ] 2. B\r\n"
+    repo.write(source, text)
+    repo.commit()
+    lists = open_tracker(repo.root, TrackerSettings(kind="kiro"))
+    bench.tickets = replace(bench.tickets, tracker=lists, paths=[source])
+    await bench.prepare()
+    await bench.hand_in({source: text.replace("[ ] 1", "[x] 1")})
+    repo.write(source, text.replace("[ ] 2", "[x] 2"))
+    repo.commit()
+    assert not (await bench.do(jobs.Update(TICKET))).conflicts
+    assert await bench.sh(f"git status --porcelain; grep -c 'x].*.$' {source}") == "2"

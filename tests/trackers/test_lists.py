@@ -106,6 +106,7 @@ SAVED = {
     "plain": lambda text: text,
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n").rstrip(),
     "old mac": lambda text: text.replace("\n", "\r"),
+    "pasted": lambda text: text.replace("# ", "#\xa0").replace("] ", "]\xa0"),
     "tabs": lambda text: text.replace("  ", "\t").replace("\n", " \n"),
 }
 

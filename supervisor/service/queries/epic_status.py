@@ -112,10 +112,11 @@ class EpicStatus:
                     )
                 )
         listed = {epic["id"] for epic in running}
-        others = (
-            epic_view(cx.board, e) for e in cx.board.children if e in cx.board.tickets and e not in listed
-        )
-        return running + [epic for epic in others if epic["finished"] < epic["total"]]
+        # An epic whose file is broken has no tickets, and must not vanish for that.
+        broken = (problem.epic for problem in cx.board.problems if problem.epic and problem.warns_others)
+        names = dict.fromkeys((*cx.board.children, *broken))
+        others = (epic_view(cx.board, e) for e in names if e in cx.board.tickets and e not in listed)
+        return running + [epic for epic in others if epic["finished"] < epic["total"] or not epic["total"]]
 
 
 def resolve(cx: Context, name: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from ...ansi import COLOURS
 from ..common.values import Malformed
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class Checklist:
         self._unclosed: list[tuple[int, str]] = []
         tokens: list[Token] = []
         source = "".join(line.rstrip("\r\n") + "\n" for line in self.lines).removeprefix("\ufeff")
-        _parser().block.parse(source, _parser(), {}, tokens)
+        _parser().block.parse(_as_typed(source), _parser(), {}, tokens)
         for index, token in enumerate(tokens):
             if token.map and token.type in ("heading_open", "fence", "html_block"):
                 start, end = token.map
@@ -86,7 +87,10 @@ class Checklist:
         line = self.lines[number]
         if number in self._hidden or not (found := BOX.match(line)):
             return None
-        text, indent = NOTE.sub("", line[found.end() :]).strip(), len(found["indent"].expandtabs(4))
+        text, indent = (
+            _as_typed(NOTE.sub("", line[found.end() :])).strip(),
+            len(found["indent"].expandtabs(4)),
+        )
         count, starred = found["count"] or "", bool(found["star"])
         return Checkbox(number, found.start("mark"), found["mark"], indent, text, count, starred)
 
@@ -109,6 +113,11 @@ class Checklist:
 
 def with_mark(line: str, box: Checkbox, mark: str) -> str:
     return line[: box.column] + mark + line[box.column + len(box.mark) :]
+
+
+def _as_typed(text: str) -> str:
+    """Pasted text brings hard spaces and colours, and a heading with either would be no heading."""
+    return COLOURS.sub("", text).replace("\xa0", " ")
 
 
 @cache

@@ -124,7 +124,7 @@ class ListTracker(FileTracker):
         aliases = (*(each for place in places for each in (place, f"./{place}")), _folder_name(file), own)
         return Ticket(
             name,
-            title or own or name,
+            title or own or (name if isinstance(found, TaskList) else "It cannot be read"),
             status,
             "epic",
             body="\n\n".join(filter(None, body)),

@@ -54,7 +54,8 @@ def holds_stories(path: Path) -> bool:
 
 def _beneath(folder: Path, name: str) -> list[Path]:
     try:
-        names = sorted(os.listdir(folder))
+        with os.scandir(folder) as entries:
+            names = sorted(entry.name for entry in entries if entry.is_dir())
     except OSError:
         return []
     files = (f"{folder}/{each}/{name}" for each in names if not NOT_WORK.fullmatch(each))
