@@ -4,7 +4,6 @@ import contextlib
 import os
 import platform
 import re
-import stat
 import struct
 import termios
 from dataclasses import dataclass
@@ -14,12 +13,12 @@ from .processes import family
 
 # The system calls that wait for input.
 GENERIC_CALLS = {63: "read", 65: "read", 72: "select", 73: "ppoll", 22: "epoll", 441: "epoll2"}
+GENERIC_CALLS |= {128: "resumed"}
 X86_CALLS = {0: "read", 19: "read", 23: "select", 270: "select", 7: "poll", 271: "ppoll"}
-X86_CALLS |= {232: "epoll", 281: "epoll", 441: "epoll2"}
+X86_CALLS |= {232: "epoll", 281: "epoll", 441: "epoll2", 219: "resumed"}
 CALLS = {"x86_64": X86_CALLS, "aarch64": GENERIC_CALLS, "riscv64": GENERIC_CALLS}
 POLL_IN, NO_LIMIT = 1, 0xFFFFFFFF
 MOST_HANDLES = 1024
-OWN_TERMINAL = os.makedev(5, 0)  # /dev/tty
 PSEUDO_TERMINALS = 136
 WATCHED = re.compile(r"^tfd: *(\d+) events: *([0-9a-f]+)", re.MULTILINE)
 # Where in the kernel a thread sleeps.
@@ -30,7 +29,7 @@ ELSEWHERE = re.compile("nanosleep|do_wait|pipe|futex|sigsuspend|sigtimedwait|pau
 
 @dataclass(frozen=True, slots=True)
 class Terminal:
-    device: int
+    path: str
     is_raw: bool  # A line editor or a full-screen program has it.
     has_reader: bool  # Some thread is blocked in a read of it.
 
@@ -53,7 +52,7 @@ def awaits_input(pid: int) -> bool | None:
             parents.add(int(parent))
             if group == foreground and state != "Z":
                 verdicts.add(_process_waits(process.pid, terminal, childless=process.pid not in parents))
-        except (OSError, ValueError):
+        except (OSError, ValueError, OverflowError, struct.error):  # It has moved on meanwhile.
             verdicts.add(None)
     if True in verdicts:
         return True
@@ -67,14 +66,15 @@ def _facts(pid: int) -> list[str]:
 def _terminal(device: int) -> Terminal:
     if os.major(device) != PSEUDO_TERMINALS:
         raise OSError("It has no terminal.")
-    handle = os.open(f"/dev/pts/{os.minor(device)}", os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+    path = f"/dev/pts/{os.minor(device)}"
+    handle = os.open(path, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
     try:
         is_raw = not termios.tcgetattr(handle)[3] & termios.ICANON
         try:
             os.read(handle, 0)  # Takes nothing, but needs the lock that a blocked reader holds.
         except BlockingIOError:
-            return Terminal(device, is_raw, has_reader=True)
-        return Terminal(device, is_raw, has_reader=False)
+            return Terminal(path, is_raw, has_reader=True)
+        return Terminal(path, is_raw, has_reader=False)
     finally:
         os.close(handle)
 
@@ -84,11 +84,11 @@ def _process_waits(pid: int, terminal: Terminal, *, childless: bool) -> bool | N
     handles = {}
     for link in (process / "fd").iterdir():
         with contextlib.suppress(OSError):
-            handles[int(link.name)] = link.stat()
-    keys = {number for number, it in handles.items() if it.st_rdev in (terminal.device, OWN_TERMINAL)}
+            handles[int(link.name)] = os.readlink(link)
+    keys = {number for number, it in handles.items() if it in (terminal.path, "/dev/tty")}
     if not keys:
         return False
-    online = any(stat.S_ISSOCK(it.st_mode) for it in handles.values())
+    online = any(it.startswith("socket:") for it in handles.values())
     is_alone = childless and not online  # So no answer of any other kind is on its way.
     verdicts = {}
     for thread in (process / "task").iterdir():
@@ -120,6 +120,8 @@ def _by_call(thread: Path, keys: set[int], is_alone: bool) -> bool | None:
             listed = WATCHED.findall((thread / "fdinfo" / str(given[0])).read_text())
             watched = {int(each) for each, events in listed if int(events, 16) & POLL_IN}
             endless = not given[3] if call == "epoll2" else given[3] & NO_LIMIT == NO_LIMIT
+        case "resumed":
+            return None  # A poll or a sleep, after a stop or a laptop's sleep. Which of them is not shown.
         case _:
             return False
     if not watched & keys:

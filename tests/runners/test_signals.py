@@ -1,11 +1,12 @@
 """Stillness, announced statuses, and plain prompts, in real panes."""
 
 import sys
+from unittest import mock
 
 import pytest
 
 from wavedeck.supervisor.agents import health
-from wavedeck.supervisor.service.runners.terminal import signals, stillness
+from wavedeck.supervisor.service.runners.terminal import sampler, signals, stillness
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
 
@@ -163,3 +164,26 @@ async def test_a_tool_that_asks_on_the_terminal_of_a_busy_agent_is_a_dialog(rig)
     assert (seen.dialog.kind, seen.dialog.text) == ("permission", "Overwrite build? [y/N]")
     await rig.answer(launch, seen, "reject")
     assert (rig.home / "answer").read_bytes() == b"n\r"
+
+
+async def test_a_menu_in_the_output_of_a_program_that_says_that_it_works_counts_once_it_stands(rig):
+    script = r"""
+    say state=working; printf '\033[?25l0\n\n╭──────────\n│ Run make?\n│ ❯ 1. Yes\n│   2. No\n╰──────────'
+    until [ -e "$HOME/go" ]; do printf '\033[H%s' $((n += 1)); sleep 0.05; done
+    """
+    with mock.patch.object(signals, "SETTLES", 3600):
+        launch = await start(rig, script)
+        await rig.shows(launch, "Run make?")
+        await rig.ticks(4)
+        assert "prompt" not in rig.states(launch)
+    rig.signal("go")
+    await rig.seen(launch, "prompt")
+
+
+async def test_an_announcement_has_the_pane_captured_at_once(rig, monkeypatch):
+    launch = await start(rig, "box Ready; await go; say state=working")
+    await rig.seen(launch, "idle")
+    monkeypatch.setattr(sampler, "SWEEP", 3600)  # Which is when any other output is looked at.
+    await rig.ticks()
+    rig.signal("go")
+    await rig.seen(launch, "working")

@@ -165,6 +165,15 @@ async def test_a_pane_has_its_terminal_with_keys_and_resizing(box, terminal):
     assert await terminal.status() == 7 and box.read("log").split() == ["int", "33", "91", "raw", "03"]
 
 
+async def test_it_is_known_from_outside_whether_a_pane_waits_for_typing(box, terminal):
+    pane = await terminal.start("head -1 /dev/tty </dev/null; sleep 600")
+    for waits in (True, False):
+        async with asyncio.timeout(30):
+            while await box.executor.awaits_input(pane.pid) is not waits:
+                await asyncio.sleep(0.05)
+        await terminal.press("Enter")
+
+
 @pytest.mark.parametrize(("script", "status"), [("kill -KILL $$", 137), (DAEMON + "exit 3", 3)])
 async def test_a_pane_gives_its_programs_status(box, terminal, script, status):
     await terminal.start(script)

@@ -116,6 +116,15 @@ def test_asking_takes_nothing_that_was_typed():
         until(lambda: shown.append(os.read(keys, 999)) or b"TYPED AHEAD" in b"".join(shown))
 
 
+def test_a_poll_that_was_stopped_and_continued_is_not_taken_for_a_sleep():
+    with on_a_terminal(PROGRAMS["poll"][0]) as (pid, _):
+        assert at_rest(pid) is True
+        os.kill(pid, signal.SIGSTOP)
+        os.waitpid(pid, os.WUNTRACED)
+        os.kill(pid, signal.SIGCONT)
+        assert at_rest(pid) is not False
+
+
 def test_nothing_is_known_of_a_process_that_has_gone():
     with on_a_terminal(shell("read answer")) as (pid, _):
         pass

@@ -85,6 +85,9 @@ def gist_of(ticket: TicketView) -> str:
     """Its need in a few words. Of a dialog, that is the command, and not the heading or the question."""
     if not (need := ticket["needs"]):
         return ""
+    if need["kind"] == "still":  # What its screen ends with says more than that it has stopped.
+        worded = [line for line in need["detail"].split("\n") if any(map(str.isalpha, line))]
+        return " ".join(worded[-1].split()) if worded else need["reason"]
     if need["kind"] != "dialog":
         return need["reason"]
     lines = [line.strip() for line in need["detail"].split("\n") if line.strip()]

@@ -39,7 +39,7 @@ class Signals:
 
     def typed(self) -> None:
         """A program that has said that it is at rest needs a moment to say otherwise."""
-        if self.status and self.status.state != "blocked":
+        if self.status and self.status.state in ("idle", "done"):
             self._status_since = self._resources.clock()
 
     @property
