@@ -41,7 +41,8 @@ def start(repo, model, monkeypatch):
         # It would put a suggestion into its input box, where that reads as somebody's draft.
         repo.write(".qwen/settings.json", '{"ui": {"enableFollowupSuggestions": false}}')
         repo.env["OPENAI_BASE_URL"] = f"{model.url}/v1"
-        sandbox = f'[sandbox]\nuse = {json.dumps(confined)}\nenv = ["OPENAI_*"]'
+        port = model.url.rpartition(":")[2]
+        sandbox = f'[sandbox]\nuse = {json.dumps(confined)}\nenv = ["OPENAI_*"]\nports = [{port}]'
         settings = (
             f'[watch]\nstill_after = "5s"\ndeny_after = "5m"\n{sandbox}\n[agents.mine]\n{PROFILES[agent]}'
         )

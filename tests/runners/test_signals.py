@@ -101,7 +101,7 @@ async def test_a_blocked_programs_list_is_a_dialog_that_can_be_answered(rig):
 
 @pytest.mark.parametrize("gap", ["muted", "detached", "crashed"])
 async def test_a_status_is_forgotten_when_a_later_one_may_have_been_missed(rig, gap):
-    flood = "head -c 200000 /dev/zero" if gap == "muted" else ":"
+    flood = "cat /dev/zero" if gap == "muted" else ":"
     launch = await start(rig, f"say state=working; box Pondering; await go; {flood}; box Done")
     await rig.shows(launch, "Pondering")
     await rig.seen(launch, "working")
@@ -111,6 +111,14 @@ async def test_a_status_is_forgotten_when_a_later_one_may_have_been_missed(rig, 
     elif gap == "crashed":
         await rig.crash()
     await rig.seen(launch, "idle")
+
+
+async def test_a_program_that_announces_may_redraw_much_more_before_it_is_muted(rig):
+    redraws = "for n in 1 2 3; do head -c 60000 /dev/zero; sleep 0.1; done"
+    launch = await start(rig, f"say state=working; {redraws}; box Pondering")
+    await rig.shows(launch, "Pondering")
+    await rig.ticks()
+    assert rig.states(launch)[-1] == "working"
 
 
 async def test_the_query_gets_no_answer_that_could_be_taken_for_typing(rig):

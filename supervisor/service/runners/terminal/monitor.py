@@ -82,12 +82,6 @@ class Monitor:
         return self.resources.profiles.get(self.launch.agent) or self.resources.profiles[ROOT]
 
     @property
-    def awaits_dialog(self) -> bool:
-        """Its program has just said that it is blocked, and has yet to draw on what."""
-        status = self.signals.status
-        return bool(status and status.state == "blocked" and not self.signals.settled)
-
-    @property
     def program_pid(self) -> int:
         """The process under which the agent's tools run."""
         assert self.pane

@@ -21,6 +21,7 @@ TICK = 1.0  # Panes are counted, files checked, and a pane that keeps writing is
 SWEEP = 0.04
 QUIET = 0.13  # Longer than the gap between two frames of a spinner.
 CHATTY = 24_000  # Bytes within a tick. Past this, captures cost less than the output does.
+CHATTY_WITH_STATUS = 250_000  # Muting loses its status, and Qwen Code's spinner alone writes 40,000.
 SAMPLES_A_SECOND = 500  # For all chatty panes together. A few are sampled at every sweep.
 LOOKS_AT_ONCE = 25  # A swamped tmux answers slowly and in order, so a longer line would hold up every key.
 SAMPLED_FOR = 10.0
@@ -100,14 +101,14 @@ class Sampler:
         sampled.wrote_at = now = time.monotonic()
         sampled.monitor.health.output(self.resources.clock())
         sampled.written += len(output)
-        sampled.announced |= sampled.monitor.signals.hear_status()
-        sampled.hinted = (
-            sampled.hinted
-            or sampled.monitor.awaits_dialog
-            or hints_at_dialog(sampled.monitor.profile, output)
-        )
+        signals = sampled.monitor.signals
+        sampled.announced |= signals.hear_status()
+        if not (sampled.hinted or signals.says("working")):  # Then it will say so if it comes to ask.
+            about_to_ask = signals.says("blocked") and not signals.settled
+            sampled.hinted = about_to_ask or hints_at_dialog(sampled.monitor.profile, output)
         self._mark_changed(sampled)
-        if sampled.written > CHATTY and self._stream and pane not in self._stream.muted:
+        most = CHATTY_WITH_STATUS if signals.announces else CHATTY
+        if sampled.written > most and self._stream and pane not in self._stream.muted:
             sampled.sampled_since = now
             self._stream.mute(pane, True)
         if (sampled.hinted or sampled.announced) and not sampled.busy and self._is_due(sampled, now):

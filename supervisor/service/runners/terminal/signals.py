@@ -18,6 +18,7 @@ class Signals:
     def __init__(self, resources: Resources, pane: Pane | None) -> None:
         self._resources, self._pane = resources, pane
         self.status: ProgramStatus | None = None
+        self.announces = False  # It has done so, even if that status is forgotten.
         self.moved_at = resources.clock()  # When the screen's text last changed.
         self._status_since = 0.0
         self._drawn: Reading | None = None  # By the screen alone.
@@ -34,12 +35,15 @@ class Signals:
             status and before and (status.state, status.kind) == (before.state, before.kind)
         ):
             return False
-        self._status_since = self._resources.clock()
+        self._status_since, self.announces = self._resources.clock(), True
         return True
+
+    def says(self, *states: str) -> bool:
+        return self.status is not None and self.status.state in states
 
     def typed(self) -> None:
         """A program that has said that it is at rest needs a moment to say otherwise."""
-        if self.status and self.status.state in ("idle", "done"):
+        if self.says("idle", "done"):
             self._status_since = self._resources.clock()
 
     @property
@@ -75,8 +79,8 @@ class Signals:
         if not self._drawn:
             return None
         reading = self._weighed(profile, self._drawn, self._line, in_turn)
-        form, works = reading.form, self.status and self.status.state == "working"
-        if form and works and not (form.fault or form.yes_no or form.shape == "tool"):
+        form = reading.form
+        if form and self.says("working") and not (form.fault or form.yes_no or form.shape == "tool"):
             moves = self._resources.clock() - self.moved_at < SETTLES
             if moves and form.dialog.fingerprint != self._believed:
                 return precedence.as_working(reading, "it says that it is working")

@@ -32,8 +32,8 @@ class Stillness:
     def status(self, reading: Reading, pid: int) -> AgentStatus | None:
         """For an agent that would otherwise be called working."""
         said, now = self._signals.status, self._resources.clock()
-        blocked = said and said.state == "blocked"
-        if reading.state != "working" or (reading.box and not blocked) or (said and said.state == "working"):
+        blocked = self._signals.says("blocked")
+        if reading.state != "working" or (reading.box and not blocked) or self._signals.says("working"):
             self._active_at = now
             return None
         if not said:
