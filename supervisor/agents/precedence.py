@@ -35,7 +35,7 @@ def open_line(reading: Reading, screen: Screen) -> OpenLine | None:
     if reading.box or row < len(rows) - 1:
         # A tool that asks on an agent's terminal writes wherever the cursor is.
         words = words[:column].rstrip()
-        is_open = row < len(rows) and bool(ENDS_YES_NO.search(words))
+        is_open = row < len(rows) and bool(ENDS_YES_NO.search(words[-40:]))
     else:
         at_end = row == len(rows) - 1 and column > 0
         is_open = bool(screen.cursor_visible) and (

@@ -160,7 +160,8 @@ class OutputConnection(Connection):
                 self.mute(paused.decode(), False)
         for pane, parts in written.items():
             name, output = pane.decode(), b"".join(parts).decode("unicode_escape").encode("latin-1")
-            self._records[name].feed(output)
+            if name in self._records or b"\x1b]" in output or output[-1:] == b"\x1b":
+                self._records[name].feed(output)
             self._wrote(name, output)
         self._transport.pause_reading()
         self._loop.call_later(GATHER, self._transport.resume_reading)

@@ -153,9 +153,10 @@ class Monitor:
         screen = self.reading.text if self.reading else ""
         if status.state == "stuck" and not self.reading and not (self.told and self.told.state == "stuck"):
             screen = await self._last_output()
-        routine = bool(self.reading and self.reading.routine)
-        unallowed = (None if routine else self._judge(status.dialog)) if status.dialog else Unallowed()
-        status = replace(status, allowed=not unallowed, unallowed=unallowed or Unallowed())
+        if status.dialog:
+            routine = bool(self.reading and self.reading.routine)
+            unallowed = None if routine else self._judge(status.dialog)
+            status = replace(status, allowed=not unallowed, unallowed=unallowed or Unallowed())
         self._tell(status, screen=screen, attended=self.attended)
 
     async def report_exit(self, status: int | None, *, lost: bool) -> None:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ....agents.program_status import INTRODUCER
 from ....agents.screen.reading import hints_at_dialog
 from ....system.background import keep_going
 from ....system.tmux import panes
@@ -101,13 +102,15 @@ class Sampler:
         sampled.wrote_at = now = time.monotonic()
         sampled.monitor.health.output(self.resources.clock())
         sampled.written += len(output)
-        signals = sampled.monitor.signals
-        sampled.announced |= signals.hear_status()
-        if not (sampled.hinted or signals.says("working")):  # Then it will say so if it comes to ask.
-            about_to_ask = signals.says("blocked") and not signals.settled
-            sampled.hinted = about_to_ask or hints_at_dialog(sampled.monitor.profile, output)
+        signals, most = sampled.monitor.signals, CHATTY
+        if signals.announces or INTRODUCER in output:
+            sampled.announced |= signals.hear_status()
+            sampled.hinted |= signals.says("blocked") and not signals.settled  # It is about to draw on what.
+            most = CHATTY_WITH_STATUS if signals.announces else most
+        # One that says that it works will also say when it comes to ask.
+        if not (sampled.hinted or (signals.status and signals.says("working"))):
+            sampled.hinted = hints_at_dialog(sampled.monitor.profile, output)
         self._mark_changed(sampled)
-        most = CHATTY_WITH_STATUS if signals.announces else CHATTY
         if sampled.written > most and self._stream and pane not in self._stream.muted:
             sampled.sampled_since = now
             self._stream.mute(pane, True)
