@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from .profile import Profile
 from .program_status import ProgramStatus
-from .screen.dialogs import ENDS_YES_NO, Form, find_menu, fingerprint, line_prompt
-from .screen.reading import Reading, read_fault
-from .states import Dialog, PromptKind, Screen
+from .screen.dialogs import ENDS_YES_NO, Form, find_menu, line_prompt
+from .screen.reading import Reading, login_dialog, read_fault
+from .states import PromptKind, Screen
 
 PROMPT_KINDS: dict[str, PromptKind] = {"permission": "permission", "question": "question", "auth": "login"}
 WAITS_FOR = {"permission": "permission", "question": "an answer"}
@@ -96,10 +96,8 @@ def _blocked(profile: Profile, reading: Reading, status: ProgramStatus, rule: st
     if form and form.dialog.options:
         return _as_prompt(reading, _of_kind(form, status), rule)
     if status.kind == "auth":
-        words = status.message or "It says that it needs a login."
-        return replace(
-            reading, state="error", rule=rule, dialog=Dialog("login", words, (), fingerprint(words))
-        )
+        dialog = login_dialog(status.message or "It says that it needs a login.")
+        return replace(reading, state="error", rule=rule, dialog=dialog)
     if (
         status.kind == "question"
         and reading.state == "idle"
