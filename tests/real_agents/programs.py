@@ -120,7 +120,7 @@ def settle_in(home, url, trusted=()):
     # Codex's own sandbox needs links that it does not make in a HOME under the temporary folder.
     (temporary := home / "tmp").mkdir(exist_ok=True)
     return {
-        **({"TMPDIR": str(temporary)} if RELEASES else {}),
+        "TMPDIR": str(temporary),
         "PATH": os.pathsep.join(map(str, [*folders, os.environ["PATH"]])),
         "HOME": str(home),
         "LANG": "C.UTF-8",

@@ -109,3 +109,17 @@ def test_every_screen_of_a_tour_is_read_rightly(agent, repo, model):
     finally:
         pane.close()
     assert [wrong for capture in tour.captures if (wrong := misread(PROFILES[agent], capture))] == []
+
+
+@pytest.mark.timeout(300)
+def test_a_command_that_asks_inside_gemini_gets_its_answer(repo, model):
+    repo.write("ask.sh", "printf 'Overwrite the file? [y/N] '; read -r said; echo \"it was told $said.\"\n")
+    repo.commit()
+    pane, part = Pane(PROFILES["gemini"], repo), model.script(CUE, Run("sh ask.sh"))
+    try:
+        pane.launch(CUE, allowed=["sh ask.sh"])
+        assert pane.shows("prompt").dialog.options == ("Yes", "No")
+        pane.decide("approve")
+        until(lambda: part.heard("it was told y."), what=lambda: pane.screen().text)
+    finally:
+        pane.close()
