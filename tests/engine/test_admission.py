@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.support.simulation import EPIC, Simulation
@@ -109,6 +111,7 @@ def test_a_run_lasts_until_the_tracker_has_the_status_of_a_ticket_that_had_no_wa
             return jobs.Failed("Later", retry_after=9000) if is_late else None
 
     world = Slow({"T-1": [], "T-2": []})
+    world.world = replace(world.world, in_git=False)
     world.change("T-11", epic="T-1")
     world.change("T-21", epic="T-2", blocked_by=("T-11",))
     assert not world.start().run(8000).finished and world.order_of_landing == ["T-11", "T-21"]
