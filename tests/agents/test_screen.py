@@ -54,7 +54,7 @@ def test_a_permission_shows_its_command_and_keeps_its_fingerprint_at_any_size(ag
 def test_every_reference_capture_has_its_state(suffix, bare):
     wrong = [
         (agent, capture["file"])
-        for agent in PROFILES
+        for agent in [*AGENTS, "generic"]
         for capture in reference(agent, suffix)
         if read_screen(PROFILES[agent], Screen(capture["text"]) if bare else screen_of(capture)).state
         != capture["state"]
