@@ -193,6 +193,7 @@ class Profile(Section):
     reviewer_may_ask: bool
     prompt_arguments: list[str]
     prompt_on_resume: bool
+    history_shown: Pattern
     conversation_from_hooks: bool
     multiline: bool
     longest_message: Annotated[int, within(1, 1_000_000_000)]
@@ -247,6 +248,11 @@ class Profile(Section):
             f"{self.name} runs every command without asking, and would not be in a sandbox. Set use = true "
             f'under [sandbox], or to accept that, unasked_commands = "allow" under [agents.{self.name}.acp].'
         )
+
+    @property
+    def own_usage_record(self) -> str:
+        """The client of a protocol tells of the same requests."""
+        return "" if self.protocol == "acp" else self.usage_source
 
     @property
     def version_command(self) -> list[str]:

@@ -5,7 +5,7 @@ Each reader takes the lines of one file in order, and leaves out what came befor
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -16,7 +16,7 @@ from .usage import COUNTS, Allowance, ModelRequest
 
 Reading = ModelRequest | Allowance
 
-MOST_MODELS = 64
+MOST_MODELS, MOST_COMPACTIONS = 64, 1000
 LARGEST_ATTRIBUTES = 64 << 10
 CLAUDE_WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
 CLAUDE_TOTALS = {
@@ -57,9 +57,14 @@ class ClaudeTotals:
         # By when a total began to run, which resuming carries on unless the agent was killed.
         self.before: dict[int, dict[str, Counter[str]]] = {}
         self.after: dict[int, dict[str, Counter[str]]] = {}
+        # Older releases log of a compaction only that it happened, and how large the context was.
+        self.guessed: deque[ModelRequest] = deque(maxlen=MOST_COMPACTIONS)
+        self.logs_calls = False
 
     def unlogged(self) -> Iterator[ModelRequest]:
         """Ask only when all the logs have been read to their ends."""
+        if not (self.after or self.logs_calls):
+            yield from self.guessed
         spent: dict[str, Counter[str]] = defaultdict(Counter)
         for start, models in self.after.items():
             if start < self.began * 1000 and start not in self.before:
@@ -82,7 +87,7 @@ class ClaudeTotals:
 class ClaudeLog(LogReader):
     """A transcript, a subagent's, or the record of the calls that are in neither, such as a compaction."""
 
-    MARKS = (b'"usage"', b'"model_call"', b'"cost-state"')
+    MARKS = (b'"usage"', b'"model_call"', b'"cost-state"', b'"compact_boundary"')
 
     def __init__(self, totals: ClaudeTotals) -> None:
         super().__init__(totals.began)
@@ -98,11 +103,18 @@ class ClaudeLog(LogReader):
                 name = f"{name} {record.get('requestRef') or record.get('requestId')}"
                 yield from self._request(record, name, model, usage)
             case {"attachment": {"type": "model_call", "sent": {"model": model}}}:
-                self._asked = model
+                self._asked, self._totals.logs_calls = model, True
             case {"attachment": {"type": "model_call", "came": {"usage": usage}}}:
                 yield from self._request(record, record["uuid"], self._asked, usage)
             case {"type": "cost-state", "startTime": int(start), "modelUsage": dict(models)}:
                 self._note_total(start, models)
+            case {"compactMetadata": {"preTokens": read} as sizes} if self._is_new(record["timestamp"]):
+                model, written = self._last.model if self._last else "", sizes.get("postTokens", 0)
+                self._totals.guessed.append(
+                    ModelRequest(
+                        record["uuid"], model, 0, written, read, estimated=True, conversation="claude"
+                    )
+                )
 
     def _request(self, record: Any, name: str, model: str, usage: Any) -> Iterator[ModelRequest]:
         written = usage.get("cache_creation_input_tokens") or 0

@@ -14,6 +14,7 @@ RATES = {
     "gpt-4.1": (2, 8, 0.5, 0, 0),
     "gemini-2.5-pro": (1.5, 7.5, 0.15, 0, 0),
     "gemini-2.5-flash": (0.3, 2.5, 0.03, 0, 0),
+    "gemini-3.5-flash-lite": (0.3, 2.5, 0.03, 0, 0),
     "gemini-2.5-flash-lite": (0.1, 0.4, 0.01, 0, 0),
 }
 # In tokens. No program compacts a conversation of the first size.

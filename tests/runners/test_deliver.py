@@ -10,6 +10,20 @@ from wavedeck.supervisor.system.tmux import panes
 LINE_READER = """
 while printf '> '; read -r line; do echo "$line" >> "$HOME/lines"; echo Understood.; done
 """
+# As Gemini CLI does while it draws a long conversation that it has resumed.
+SLOW_TO_READ = """
+def slowly(listen=agent.listen):
+    agent.listen = listen
+    agent.draw_box()
+    __import__("select").select([0], [], [])
+    for part in ("Some history.", "More of it."):
+        agent.say(part)
+        agent.draw_box()
+        time.sleep(0.5)
+    agent.unread = os.read(0, 1 << 16).replace(b"\\r", b"")
+    return listen()
+agent.listen = slowly
+"""
 
 
 async def idle_agent(rig, **scripts):
@@ -51,6 +65,12 @@ async def test_a_dropped_enter_is_pressed_again(rig):
     launch = await idle_agent(rig, boot="agent.deaf_to = 1")
     assert (await rig.deliver(launch, "Hello.")).outcome == "sent"
     assert (rig.log("paste"), rig.log("message")[1:]) == (["Hello. "], ["Hello. "])
+
+
+async def test_enter_waits_for_a_paste_that_is_slow_to_show(rig):
+    launch = await idle_agent(rig, boot=SLOW_TO_READ)
+    assert (await rig.deliver(launch, "Hello.")).outcome == "sent"
+    assert rig.log("message")[1:] == ["Hello. "]
 
 
 async def test_an_agent_that_ignores_enter_gets_no_second_paste(rig, monkeypatch):

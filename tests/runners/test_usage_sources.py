@@ -18,7 +18,7 @@ from tests.agents.captures import PROFILES
 from wavedeck.supervisor.agents.usage import COUNTS
 from wavedeck.supervisor.engine.agent_jobs import LaunchId
 from wavedeck.supervisor.service.runners.agent_sandbox import own_folders
-from wavedeck.supervisor.service.runners.metering import usage_sources
+from wavedeck.supervisor.service.runners.metering import meter, usage_sources
 from wavedeck.supervisor.service.runners.metering.launch_files import LaunchFiles
 from wavedeck.supervisor.service.runners.metering.list_prices import ListPrices
 from wavedeck.supervisor.service.runners.metering.meter import Meter
@@ -193,6 +193,16 @@ def test_a_closing_total_that_might_count_something_twice_is_ignored(launch, dou
     assert len(with_a_title(launch("claude", began=moment("21:57:21")), **doubt).read(ending=True)) == 3
 
 
+def test_a_compaction_that_an_older_claude_does_not_log_is_estimated(launch):
+    launch = launch("claude")
+    launch.hook_names(TRANSCRIPT)
+    for line in (FIXTURES / "claude/session.jsonl").read_bytes().splitlines(keepends=True):
+        launch.append(launch.own / TRANSCRIPT, line * (b"cost-state" not in line))
+    launch.read(ending=True)
+    (guess,) = (it for it in launch.requests.values() if it.estimated)
+    assert (guess.model, guess.cache_read_tokens, guess.output_tokens) == ("claude-sonnet-5-6", 113396, 3821)
+
+
 def test_the_blocks_of_one_answer_of_claudes_are_one_request(launch):
     launch = launch("claude")
     launch.hook_names(TRANSCRIPT)
@@ -243,6 +253,14 @@ def test_a_confined_agent_gets_nothing_of_the_operators_read_by_a_name_or_a_link
     os.mkfifo(own / "session.jsonl")
     assert launch.read(ending=True) == []
     assert not launch.allowances
+
+
+def test_an_endless_log_is_given_up_with_a_word(launch, monkeypatch):
+    monkeypatch.setattr(meter, "MAX_LOG_BYTES", 3 << 20)
+    launch = launch("gemini").with_samples()
+    os.truncate(launch.usage_file, 1 << 40)
+    assert launch.read(ending=True) == billed("gemini", "turn")
+    assert "over the limit" in launch.meter.complaint
 
 
 def test_subagents_logs_are_not_held_open(launch):

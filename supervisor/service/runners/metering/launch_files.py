@@ -23,7 +23,8 @@ class Tail:
     def __init__(self, top: Path, path: Path, most: float = float("inf")) -> None:
         self.behind = False  # There is more to read at once.
         self.ending = False  # Nothing writes to it any more, so a line with no end is whole.
-        self.left = most  # Bytes, after which it reads no more.
+        self.taken = 0  # Bytes in all,
+        self._most = most  # after so many of which it reads no more.
         self._top, self._path = top, path
         self._file: IO[bytes] | None = None
         self.offset = 0
@@ -33,7 +34,7 @@ class Tail:
         """The next bytes. A file that is replaced or cut short is read from its start."""
         self.behind = False
         self._file = self._file or open_below(self._top, self._path)
-        if not self._file or self.left <= 0:
+        if not self._file or self.taken >= self._most:
             return b""
         held = os.fstat(self._file.fileno())
         if held.st_size < self.offset:
@@ -41,7 +42,7 @@ class Tail:
         added = b""
         if held.st_size > self.offset:
             added = os.pread(self._file.fileno(), BYTES_AT_ONCE, self.offset)
-        self.offset, self.left = self.offset + len(added), self.left - len(added)
+        self.offset, self.taken = self.offset + len(added), self.taken + len(added)
         self.behind = self.offset < held.st_size
         if not (added or self._is_at_path(held)):
             self.close()

@@ -9,6 +9,7 @@ from .launch_files import LaunchFiles
 from .usage_sources import SOURCES
 
 MAX_READINGS = MAX_HOOK_LINES
+MAX_LOG_BYTES = 4 << 30  # Gemini CLI's telemetry comes to this in 25,000 requests.
 
 log = logging.getLogger(__name__)
 
@@ -20,18 +21,18 @@ class Meter:
         self.requests: list[ModelRequest] = []
         self.allowances: dict[str, Allowance] = {}
         self.complaint = ""
-        self._complained = self._source_failed = False
+        self._complained = self._source_failed = self._flooded = False
         self._readings = 0
-        source = SOURCES.get(files.profile.usage_source)
+        source = SOURCES.get(files.profile.own_usage_record)
         self._source = source(files) if source else None
 
     @property
     def behind(self) -> bool:
-        return self._readings <= MAX_READINGS and any(tail.behind for tail in self.files.tails)
+        return not self._flooded and any(tail.behind for tail in self.files.tails)
 
     def read(self) -> None:
         """Blocks, for a bounded time."""
-        if self._readings > MAX_READINGS:
+        if self._flooded:
             return
         for tail in self.files.tails:
             tail.behind = False  # The source may have done with it.
@@ -48,11 +49,17 @@ class Meter:
             if not self._source_failed:
                 log.exception("Reading the usage of %s failed", self.launch.id.agent)
             self._source_failed = True
+        if sum(tail.taken for tail in self.files.tails) > MAX_LOG_BYTES:
+            self.complaint = (
+                f"The agent's logs are over the limit of {MAX_LOG_BYTES >> 30} GiB, so no more is counted"
+            )
+            self._flooded = True
 
     def _take(self, reading: ModelRequest | Allowance | None) -> None:
         self._readings += reading is not None
         if self._readings > MAX_READINGS:
             self.complaint = f"The agent told its usage over the limit of {MAX_READINGS:,} times"
+            self._flooded = True
         elif isinstance(reading, Allowance):
             self.allowances[reading.window] = reading
         elif reading:

@@ -27,7 +27,7 @@ def set_up_usage(
     profile: Profile, place: FolderPlace, role: str, env: Mapping[str, str], setup: AgentSetup | None
 ) -> UsageOutlet | None:
     """Blocks. A confined launch has a `setup`, which is all that it sees of the user's own settings."""
-    if not profile.usage_source:
+    if not profile.own_usage_record:
         return None
     file = usage_file(place, role)
     remove_below(file.parent, file)

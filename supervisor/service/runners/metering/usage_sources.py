@@ -46,6 +46,7 @@ class _Logs:
         self._readers: dict[Path, LogReader] = {}
         self._named: list[Path] = []
         self._due = 0.0
+        self.sought = False  # By the latest reading.
 
     def read(self, hooks: Sequence[bytes]) -> Iterator[Reading]:
         self._named += self._follow(map(Path, logs_named(b"\n".join(hooks))))
@@ -54,14 +55,16 @@ class _Logs:
             if (tail := self._files.tail(path)) and (lines := tail.lines()):
                 stirred = True
                 yield from self._readers[path].read(lines)
-        if stirred or time.monotonic() >= self._due:
+        self.sought = stirred or time.monotonic() >= self._due
+        if self.sought:
             self._due = time.monotonic() + SEEK_EVERY
             self._follow(self._seek(self._named))
             for path, reader in self._readers.items():
                 if path not in self._named[:1] and (tail := self._files.tail(path)):
                     lines = tail.lines()
                     tail.close()
-                    self._due *= not (lines or tail.behind)
+                    if lines or tail.behind:
+                        self._due = 0
                     yield from reader.read(lines)
 
     def _follow(self, paths: Iterable[Path]) -> list[Path]:
@@ -86,7 +89,7 @@ class ClaudeSource:
     def read(self, hooks: Sequence[bytes]) -> Iterator[Reading]:
         files = self._files
         yield from self._logs.read(hooks)
-        if (status := files.start_of(self._ours, LARGEST_STATUS)) != self._status:
+        if self._logs.sought and (status := files.start_of(self._ours, LARGEST_STATUS)) != self._status:
             self._status = status
             yield from usage_logs.claude_allowances(status)
         if files.hooks.ending and not any(tail.behind for tail in files.tails):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ....agents.profile import NEVER
 from ....agents.screen.dialogs import ends_with_decision
 from ....agents.screen.reading import Reading
 from ....engine.agent_jobs import Delivered
@@ -9,6 +10,7 @@ from ....system.tmux import panes
 from .keyboard import Exited, Keyboard, squeezed
 
 ENTER_WAITS = (1.0, 2.0, 3.0, 4.0)
+LATE_ECHO = 20.0
 
 
 async def paste_message(keyboard: Keyboard, number: int, prepare: Callable[[], str]) -> Delivered:
@@ -28,6 +30,10 @@ async def paste_message(keyboard: Keyboard, number: int, prepare: Callable[[], s
         text = prepare()
         await keyboard.send(panes.paste(keyboard.pane, text), message=f"{number}:pasted")
         reading = await keyboard.echo(reading)
+        if keyboard.monitor.profile.multiline and _is_empty(reading):
+            # It drew its box before it began to read, and would take an early Enter for part of the paste.
+            await keyboard.until(lambda now: not _is_empty(now), LATE_ECHO)
+            reading = await keyboard.echo(reading)
         # A tall draft can push the top of the box off the screen.
         echoed = reading.state == "working" and squeezed(text)[-20:] in squeezed(reading.text)
     if stage != "entered" or reading.draft:
@@ -40,6 +46,15 @@ async def paste_message(keyboard: Keyboard, number: int, prepare: Callable[[], s
             return Delivered("failed", "no turn began after Enter")
     await keyboard.send([], message=f"{number}:taken")
     return Delivered("sent")
+
+
+async def await_history(keyboard: Keyboard) -> None:
+    if (shown := keyboard.monitor.profile.history_shown).pattern != NEVER:
+        await keyboard.until(lambda now: bool(shown.search(now.text)), LATE_ECHO)
+
+
+def _is_empty(reading: Reading) -> bool:
+    return bool(reading.box) and not reading.draft and reading.state != "working"
 
 
 def _occupied(reading: Reading) -> str:

@@ -13,7 +13,7 @@ from ....system.tmux import panes
 from ....system.tmux.control import OutputConnection
 from ....system.tmux.syntax import TmuxError
 from ..exchange import read_end
-from .deliver import paste_message
+from .deliver import await_history, paste_message
 from .keyboard import ATTENDED_FOR, Exited, Keyboard
 from .monitor import Monitor
 from .resources import Resources
@@ -208,6 +208,7 @@ class Sampler:
     async def _prompt(self, monitor: Monitor) -> None:
         """Pastes the first prompt of a program that takes none as an argument."""
         with contextlib.suppress(Exited):
+            await await_history(Keyboard(monitor))
             delivered = await paste_message(
                 Keyboard(monitor), 0, lambda: read_end(monitor.exchange.first_message)
             )
