@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -229,6 +230,7 @@ class GeminiTelemetry(LogReader):
     def __init__(self, began: float) -> None:
         super().__init__(began)
         self._gathered: bytearray | None = None
+        self._alike: Counter[str] = Counter()
 
     def read(self, lines: Iterable[bytes]) -> Iterator[Reading]:
         return super().read(self._attributes(lines))
@@ -251,12 +253,14 @@ class GeminiTelemetry(LogReader):
         if record["event.name"] == "gemini_cli.api_response" and self._is_new(record["event.timestamp"]):
             kinds = ("input", "cached_content", "tool", "output", "thoughts")
             counts = [record.get(f"{kind}_token_count") or 0 for kind in kinds]
-            name = f"{record['event.timestamp']} {record.get('prompt_id')} {counts}"
-            yield _gemini_request(name, record["model"], counts, estimated=False)
+            request = _gemini_request(record["model"], counts)
+            self._alike[request.id] += 1
+            times = self._alike[request.id]
+            yield request if times == 1 else replace(request, id=f"{request.id} {times}")
 
 
 class GeminiChat(LogReader):
-    """It lacks routing and compaction, so a sum of these is only an estimate."""
+    """It lacks routing and compaction, but is written at once, and telemetry only a second later."""
 
     MARKS = (b'"tokens"',)
 
@@ -265,15 +269,14 @@ class GeminiChat(LogReader):
             counts = [
                 record["tokens"].get(kind) or 0 for kind in ("input", "cached", "tool", "output", "thoughts")
             ]
-            yield _gemini_request(record["id"], record["model"], counts, estimated=True)
+            yield _gemini_request(record["model"], counts)
 
 
-def _gemini_request(name: str, model: str, counts: list[int], *, estimated: bool) -> ModelRequest:
+def _gemini_request(model: str, counts: list[int]) -> ModelRequest:
+    """Its two records have no id in common, so a request is known by its counts."""
     prompt, cached, tools, answer, thoughts = counts
     fresh = max(prompt - cached, 0) + tools
-    return ModelRequest(
-        name, model, fresh, answer + thoughts, cached, estimated=estimated, conversation="gemini"
-    )
+    return ModelRequest(str(counts), model, fresh, answer + thoughts, cached, conversation="gemini")
 
 
 class AiderAnalytics(LogReader):

@@ -158,10 +158,10 @@ def test_geminis_large_telemetry_is_emptied_while_it_goes_on_writing(repo, model
 def test_geminis_own_telemetry_goes_on_and_its_chat_is_counted(repo, model):
     add_to(repo, ".gemini/settings.json", telemetry={"enabled": True, "outfile": f"{repo.home}/mine.log"})
     prepare(repo, "gemini", confined=False)
-    repo.env["OTEL_BLRP_SCHEDULE_DELAY"] = "50"
+    model.script(cue("T-1"), Run(TESTS), lambda: until(lambda: "api_response" in repo.read("../mine.log")))
     usage = land_a_chore(repo, model)
-    assert "gemini_cli.api_response" in repo.read("../mine.log")
-    assert usage["cost_usd"] == pytest.approx(model.bill.dollars)
+    assert "api_response" in repo.read("../mine.log")
+    assert usage["cost_usd"] == pytest.approx(model.bill.dollars, rel=0.3)  # The last may be cut off.
     assert usage["estimated"]
 
 

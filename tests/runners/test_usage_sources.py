@@ -285,6 +285,16 @@ def test_geminis_telemetry_is_emptied_once_it_is_large_and_nothing_is_lost(launc
     assert launch.read(ending=True) == billed("gemini", "turn")
 
 
+@PLACES
+def test_geminis_chats_give_what_its_telemetry_had_yet_to_write_and_nothing_twice(launch, confined):
+    launch = launch("gemini", confined)
+    shutil.copytree(FIXTURES / "gemini/chats", launch.own / ".gemini/tmp/t-1/chats")
+    launch.append(launch.own / ".gemini/projects.json", {"projects": {str(launch.exchange.worktree): "t-1"}})
+    launch.append(launch.usage_file, (FIXTURES / "gemini/telemetry.log").read_bytes()[:-4000])
+    assert launch.read(ending=True) == billed("gemini", "turn")
+    assert not any(it.estimated for it in launch.requests.values())
+
+
 def test_without_telemetry_of_ours_geminis_chats_give_an_estimate(launch):
     launch = launch("gemini")
     shutil.copytree(FIXTURES / "gemini/chats", launch.home / ".gemini/tmp/t-1/chats")

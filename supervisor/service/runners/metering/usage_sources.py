@@ -4,12 +4,15 @@ import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, timedelta
+from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
 from ....agents import usage_logs
 from ....agents.conversation_logs import FAULTS, logs_named
+from ....agents.usage import ModelRequest
 from ....agents.usage_logs import LogReader, Reading
 from ....system.sandbox.variables import home_of
 from .launch_files import MAX_TAILS, LaunchFiles
@@ -132,7 +135,7 @@ def _days_since(rollout: Path) -> Iterator[Path]:
 
 
 class GeminiSource:
-    """Its telemetry, or where the user has their own, its chats."""
+    """Its telemetry and its chats. Where the user has their own telemetry, the chats give an estimate."""
 
     def __init__(self, files: LaunchFiles) -> None:
         self._files, self._ours = files, _our_file(files)
@@ -141,11 +144,12 @@ class GeminiSource:
 
     def read(self, hooks: Sequence[bytes]) -> Iterator[Reading]:
         if not (tail := self._files.tail(self._ours)):
-            return self._chats.read(())
+            chats = self._chats.read(())
+            return (replace(it, estimated=True) for it in chats if isinstance(it, ModelRequest))
         # It grows by 150 KB a request. Until the end, nothing is read before the last part is stored.
         if tail.offset > LARGEST_TELEMETRY and not tail.ending:
             tail.empty_if_read()
-        return self._telemetry.read(tail.lines())
+        return chain(self._telemetry.read(tail.lines()), self._chats.read(()))
 
     def _find_chats(self, _: object) -> Iterator[Path]:
         files = self._files
