@@ -4,7 +4,7 @@ import time
 
 from ..supervisor.budget import dollars_text, tokens_text
 from ..supervisor.service.api.views import AllowanceView, BudgetView, UsageView
-from .text import count, duration, one_line
+from .text import count, one_line
 
 NEARLY = 0.8
 
@@ -41,7 +41,7 @@ def usage_sentence(usage: UsageView) -> str:
     """All of it, in words; empty if nothing was told."""
     if not usage["requests"]:
         return ""
-    cost = dollars_text(usage["priced_usd"])
+    cost = "~" * usage["estimated"] + dollars_text(usage["priced_usd"])
     if usage["unpriced"]:
         rest = f"{cost}, and {count(usage['unpriced'], 'request')} of unknown price"
         cost = rest if usage["priced_usd"] else "price unknown"
@@ -53,6 +53,10 @@ def allowance_figures(allowances: list[AllowanceView], *, resets: bool = False) 
     """One for each agent: claude 42% of 5h, 12% of 7d."""
     windows: dict[str, list[str]] = {}
     for it in allowances:
-        when = f" (resets in {duration(it['resets_at'] - time.time())})" if resets and it["resets_at"] else ""
+        when = f" (resets {_soon(it['resets_at'])})" if resets and it["resets_at"] else ""
         windows.setdefault(it["agent"], []).append(f"{it['used_percent']:.0f}% of {it['window']}{when}")
     return [one_line(f"{agent} {', '.join(used)}") for agent, used in windows.items()]
+
+
+def _soon(moment: float) -> str:
+    return time.strftime("%H:%M" if moment - time.time() < 20 * 3600 else "%d %b", time.localtime(moment))

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from ...supervisor.service.api.views import FINISHED, StatusView, TicketView
+from ...supervisor.service.api.views import FINISHED, AllowanceView, StatusView, TicketView
 from ..cost_text import NEARLY, allowance_figures, cost_figure, spent_figure, tokens_figure, usage_sentence
 from ..text import GLYPHS, count, duration
 from .event_lines import choices
@@ -57,7 +57,6 @@ def show_status(out: Printer, status: StatusView, *, needs: bool = True) -> None
         facts += [estimate(status)] if estimate(status) else []
     facts += ["paused"] if status["paused"] else []
     facts += filter(None, [spent_figure(run["usage"], run["budget"])] if run else [])
-    facts += allowance_figures(status["allowances"])
     _heading(out, status, facts + CONFINED[run["confined"] if run else None])
     held, now = _held(status), time.time()
     rows = [
@@ -80,6 +79,9 @@ def show_status(out: Printer, status: StatusView, *, needs: bool = True) -> None
         squeeze=(2, 6, 8),
         right=(7,),
     )
+    if status["allowances"]:
+        out.line()
+        show_allowances(out, status["allowances"])
     if needs and any(ticket["needs"] for ticket in tickets):
         out.line()
         show_needs(out, status)
@@ -142,7 +144,11 @@ def show_cost(out: Printer, status: StatusView) -> None:
             else ""
         )
         out.remark([("Cost: ", "dim")], spent + budget)
-    for used in allowance_figures(status["allowances"], resets=True):
+    show_allowances(out, status["allowances"])
+
+
+def show_allowances(out: Printer, allowances: list[AllowanceView]) -> None:
+    for used in allowance_figures(allowances, resets=True):
         out.remark([("Allowance used: ", "dim")], used)
 
 

@@ -2,9 +2,10 @@
 
 from ...supervisor.budget import tokens_text
 from ...supervisor.service.api.views import UsageReport, UsageView
-from ..cost_text import allowance_figures, cost_figure, spent_figure, usage_sentence
-from ..text import count, one_line
+from ..cost_text import cost_figure, spent_figure, usage_sentence
+from ..text import one_line
 from .output import Printer, Row
+from .tables import show_allowances
 
 FIGURES = ("requests", "input", "output", "cache read", "cache write", "cost")
 BRIEF_FIGURES = ("requests", "input", "output", "cache", "cost")
@@ -19,11 +20,10 @@ def show_usage(out: Printer, report: UsageReport) -> None:
     if not total["requests"]:
         out.text("No agent has told of any usage.", "dim")
         return
-    out.text(f"{usage_sentence(total)} · {count(total['requests'], 'request')}", "dim")
+    out.text(usage_sentence(total), "dim")
     if run and run["budget"]:
         out.line(("Budget of the run: ", "dim"), spent_figure(run["usage"], run["budget"]))
-    for used in allowance_figures(report["allowances"], resets=True):
-        out.remark([("Allowance used: ", "dim")], used)
+    show_allowances(out, report["allowances"])
     wide = (out.width or WIDE) >= WIDE
 
     def table(names: tuple[str, ...], rows: list[tuple[Row, UsageView]], squeeze: tuple[int, ...]) -> None:
@@ -32,14 +32,16 @@ def show_usage(out: Printer, report: UsageReport) -> None:
         out.line()
         out.table(headings, cells, squeeze, right=range(len(names), len(headings)))
 
-    rows: list[tuple[Row, UsageView]] = [
-        (((ticket["id"] * (not n), "bold"), part["role"], (part["model"] or NO_MODEL, "dim")), part["usage"])
-        for ticket in report["tickets"]
-        for n, part in enumerate(ticket["parts"])
-    ]
+    rows: list[tuple[Row, UsageView]] = []
+    for ticket in report["tickets"]:
+        name, parts = ticket["id"], ticket["parts"]
+        if len(parts) > 1:
+            rows.append((((name, "bold"), "all", ""), ticket["usage"]))
+        lead = (name * (len(parts) == 1), "bold")
+        rows += [((lead, it["role"], (it["model"] or NO_MODEL, "dim")), it["usage"]) for it in parts]
     table(("ticket", "role", "model"), rows, (2,))
     for name, totals in (("role", report["roles"]), ("model", report["models"])):
-        if len(totals) > 1 and len(rows) > len(totals):
+        if len(totals) > 1 and len(report["tickets"]) > 1:
             table((name,), [((key or NO_MODEL,), usage) for key, usage in totals.items()], (0,))
     notes = ["~ marks an estimate by the agent."] * total["estimated"]
     notes += ["On a subscription this is what the API would have charged."] * bool(report["allowances"])
