@@ -386,6 +386,9 @@ class RandomEpic(Checked):
             self.attend()
             self.run(30)
         assert self.finished, "typing what it says moves things"
+        for _ in range(10):  # A fixer may outlast the epic, in the scope of a ticket that was queued alone.
+            if self.run(HOUR).needs():
+                self.attend()
         self.run()
         tickets = [name for name in self.order_of_landing if name in self.blockers]
         tickets += self.state.shared.dropped
