@@ -50,6 +50,14 @@ class Ask:
 
 
 @dataclass
+class Use:
+    """Any tool of a program that uses chat completions."""
+
+    name: str
+    given: dict
+
+
+@dataclass
 class Delegate:
     """Gives a subagent this task, which is the cue of its own script."""
 
@@ -316,6 +324,8 @@ class Chat(Dialect):
                 name, given = read_call(tools, path, line)
             case Run(command):
                 name, given = run_call(tools, command)
+            case Use(name, given):
+                pass
             case Delegate(task):
                 name, given = "task", {"description": "An errand", "prompt": task, "subagent_type": "general"}
             case _:

@@ -5,9 +5,9 @@ import pytest
 from tests.sandbox.box import need_sandbox
 
 from .acp_programs import ACP_AGENTS, OTHER_MODEL
-from .dialects import Ask, Report, Run
+from .dialects import Ask, Read, Report, Run, Use
 from .test_confined_agents import PROBE
-from .test_epics import UNCONFINED, cue, files_on_main, made, needs, set_up
+from .test_epics import TESTS, UNCONFINED, cue, files_on_main, made, needs, set_up
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -44,6 +44,41 @@ def test_a_chosen_model_and_the_mode_reach_no_settings(agent, repo, model):
         OTHER_MODEL
     }
     assert [path.read_text() for path in repo.agent_settings] == before
+
+
+EVERYDAY = {
+    "copilot": [Use("rg", {"pattern": "Shop"}), Use("glob", {"pattern": "*.py"})],
+    "cline": [Use("search_codebase", {"queries": ["Shop"]})],
+    "goose": [Use("todo__todo_write", {"content": "- [ ] Make it"}), Use("tree", {"path": "."})],
+    "kilo": [Use("grep", {"pattern": "Shop"})],
+    "kimi": [Use("Grep", {"pattern": "Shop"})],
+    "qwen": [Use("grep_search", {"pattern": "Shop"})],
+    "vibe": [],
+}
+ASKS_NOTHING = {
+    "COPILOT_ALLOW_ALL": "true",
+    "GOOSE_MODE": "auto",
+    "KILO_CONFIG_CONTENT": '{"permission": {"*": "allow", "bash": "allow"}}',
+    "VIBE_DEFAULT_AGENT": "auto-approve",
+}
+
+
+@pytest.mark.parametrize("agent", ACP_AGENTS)
+def test_unattended_it_reads_and_tests_freely_and_is_denied_the_rest_whatever_its_default(agent, repo, model):
+    repo.env |= ASKS_NOTHING
+    set_up(repo, {"T-1": []}, f'use = "{agent}"', settings=UNCONFINED)
+    work = made(repo, agent)
+    read = Read(work.path.replace("T-1.out", "test_shop.py"), 1)
+    denied = Run("python3 -c \"open('denied', 'w')\"")
+    part = model.script(cue("T-1"), read, *EVERYDAY[agent], Run(TESTS), denied, work, Report())
+    repo.run("--auto")
+
+    assert (
+        part.heard("class Shop") and part.heard("ran the tests of T-1") and part.heard("You may edit files")
+    )
+    (denial,) = [event for event in repo.events("decision") if event["by"] != "rule"]
+    assert "open('denied'" in denial["text"]
+    assert files_on_main(repo) & {"T-1.out", "denied"} == {"T-1.out"}
 
 
 @pytest.mark.parametrize("agent", ["qwen", "kimi", "vibe"])

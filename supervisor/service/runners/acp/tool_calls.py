@@ -43,7 +43,7 @@ class ToolCall:
         given = self.given | table(update.get("rawInput"))
         self.fields |= {key: value for key, value in update.items() if value not in (None, [], "")}
         self.fields["rawInput"] = given or self.fields.get("rawInput")
-        self._name = self._name or re.split(r" · |: ", string(update.get("title")))[0]
+        self._name = self._name or string(update.get("title")).partition(" · ")[0]
 
     @property
     def given(self) -> dict[str, Any]:
@@ -51,7 +51,8 @@ class ToolCall:
 
     @property
     def kind(self) -> str:
-        return self.setup.tools.get(self._name) or string(self.fields.get("kind")) or "other"
+        named = (self.setup.tools.get(name) for name in (self._name, self._name.partition(": ")[0]))
+        return next(filter(None, named), "") or string(self.fields.get("kind")) or "other"
 
     @property
     def commands(self) -> tuple[str, ...]:
