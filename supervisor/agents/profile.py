@@ -169,6 +169,7 @@ class AcpRules(Section):
     options: dict[str, str]
     unasked_commands: Literal["stop", "allow"]
     never_ask: Strings
+    model_variable: str
     tools: dict[str, Literal["read", "search", "edit", "delete", "move", "execute", "think", "other"]]
     guarded: Strings
     failed: Pattern

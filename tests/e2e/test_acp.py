@@ -1,5 +1,6 @@
 """An agent that speaks the Agent Client Protocol, from `run` to the merge."""
 
+from tests.sandbox.box import need_sandbox
 from tests.support import fake_acp_agent
 from tests.support.waiting import until
 
@@ -27,3 +28,14 @@ def test_doctor_greets_an_acp_agent_and_run_refuses_one_that_never_asks(repo):
     said = " ".join(repo.wavedeck("doctor", expect=None).stdout.split())
     assert "no ACP agent: it exits. No such flag" in said and "runs every command without asking" in said
     assert "runs every command without asking" in repo.run(expect=1).stderr
+
+
+def test_in_the_sandbox_it_is_granted_all_and_cannot_reach_its_client(repo):
+    need_sandbox()
+    repo.epic({"T-1": []}, agent=fake_acp_agent.SETTINGS, tail="[sandbox]\nuse = true")
+    probe = f"ls {repo.root}/.git/wavedeck/acp-* > seen; echo $WAVEDECK_ACP >> seen"
+    repo.ticket("T-1", body=f"do: unasked touch one\ndo: run {probe}\ndo: report")
+    repo.commit()
+    repo.run("--auto")
+    assert repo.row("T-1")["confined"] and not repo.events("need") + repo.events("decision")
+    assert (repo.root / "one").exists() and repo.read("seen") == "\n"

@@ -65,6 +65,7 @@ def users_settings(agent, url):
             "model": f"scripted/{MODEL}",
             "provider": {"scripted": provider},
         }
+        table["permission"] = {"bash": "allow"}  # Kilo adds this itself, the first time that it starts.
         return {".config/kilo/kilo.json": table}, {"KILO_DISABLE_MODELS_FETCH": "1"}
     if agent == "qwen":
         table = {"$version": 4, "security": {"auth": {"selectedType": "openai"}}}

@@ -27,7 +27,7 @@ def test_a_ticket_lands_in_the_sandbox_with_no_dialog(agent, repo, model):
     told = tuple(row["usage"][f"{kind}_tokens"] for kind in ("input", "cache_read", "output"))
     billed = [(it.fresh, it.cache_read, it.output) for it in model.bill.charges if it.kind == "turn"]
     if agent in ("copilot", "qwen", "vibe"):
-        assert told == tuple(map(sum, zip(*billed, strict=True)))
+        assert told == tuple(map(sum, zip(*billed, strict=True))) and row["usage"]["cost_usd"]
     else:  # Only the last request, or nothing.
         assert sum(told) == (sum(billed[-1]) if agent in ("kilo", "goose") else 0)
 
@@ -59,6 +59,7 @@ ASKS_NOTHING = {
     "COPILOT_ALLOW_ALL": "true",
     "GOOSE_MODE": "auto",
     "KILO_CONFIG_CONTENT": '{"permission": {"*": "allow", "bash": "allow"}}',
+    "VIBE_BYPASS_TOOL_PERMISSIONS": "true",
     "VIBE_DEFAULT_AGENT": "auto-approve",
 }
 
@@ -69,6 +70,7 @@ def test_unattended_it_reads_and_tests_freely_and_is_denied_the_rest_whatever_it
     set_up(repo, {"T-1": []}, f'use = "{agent}"', settings=UNCONFINED)
     work = made(repo, agent)
     read = Read(work.path.replace("T-1.out", "test_shop.py"), 1)
+    read = Run("cat test_shop.py") if agent == "goose" else read  # It has no tool for that.
     denied = Run("python3 -c \"open('denied', 'w')\"")
     part = model.script(cue("T-1"), read, *EVERYDAY[agent], Run(TESTS), denied, work, Report())
     repo.run("--auto")

@@ -73,7 +73,8 @@ def agent_access(
     if signed_in:
         mounts += _share_login(profile, home, own)
     # As in `["python3", "/opt/agent.py"]`.
-    scripts = (Path(word) for word in profile.command[1:] if word.startswith("/") and os.path.isfile(word))
+    scripts = [Path(word) for word in profile.command[1:] if word.startswith("/") and os.path.isfile(word)]
+    mounts += [Mount("read", it) for it in scripts if not os.access(it, os.X_OK) and not it.is_symlink()]
     fixed = {name: fill_template(profile, text, known) for name, text in rules.set.items()}
     passed = {**setup.variables, **fixed, **values}
     return Access(tuple(mounts), (Path(program), *scripts), values=passed, endpoints=setup.endpoints)

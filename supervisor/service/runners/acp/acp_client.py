@@ -165,7 +165,7 @@ class AcpClient:
                 raise Refusal(why)
             self._delivered = order.number
             self.say(order.text)
-        elif order.do == "finish":  # Some agents tell what a turn has cost only as it ends.
+        elif order.do == "finish":
             self.queued.clear()
             self.interrupt()
             with contextlib.suppress(TimeoutError):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import AsyncIterator, Callable
 
 from ....engine.agent_jobs import Answer, Answered, Deliver, Delivered, Launch, LaunchId
 from ....errors import Refusal
@@ -48,20 +49,27 @@ class AcpRunner(TerminalRunner):
         self._tell_afresh(monitor)
         return Answered()
 
+    async def close(self, kill: bool) -> None:
+        async with self._ending(lambda other: kill):
+            await super().close(kill)
+
     async def _clear(self, launch: LaunchId, up_to: float) -> None:
-        over = [
-            monitor
-            for monitor in self._monitors.values()
-            if isinstance(monitor, AcpMonitor)
-            and monitor.launch.number <= up_to
-            and group_of(monitor.launch) == group_of(launch)
-        ]
-        for monitor in over:
-            with contextlib.suppress(NoClient, TimeoutError):
-                await asyncio.wait_for(monitor.order(ClientOrder(do="finish")), FINISHES_WITHIN + 0.5)
-        await super()._clear(launch, up_to)
-        for monitor in over:
-            socket_of(self.resources.project, monitor.launch).unlink(missing_ok=True)
+        async with self._ending(lambda other: other.number <= up_to and group_of(other) == group_of(launch)):
+            await super()._clear(launch, up_to)
+
+    @contextlib.asynccontextmanager
+    async def _ending(self, is_over: Callable[[LaunchId], bool]) -> AsyncIterator[None]:
+        """First gives each turn a moment to end, as some agents tell only then what it has cost."""
+        over = [it for it in self._monitors.values() if isinstance(it, AcpMonitor) and is_over(it.launch)]
+        if over:
+            orders = (
+                asyncio.wait_for(it.order(ClientOrder(do="finish")), FINISHES_WITHIN * 1.5) for it in over
+            )
+            await asyncio.gather(*orders, return_exceptions=True)
+        yield
+        for monitor in over:  # A client that was killed has left its socket.
+            with contextlib.suppress(OSError):
+                socket_of(self.resources.project, monitor.launch).unlink()
 
     async def _start(self, job: Launch) -> tuple[Pane, LaunchRecord]:
         return await start_pane(self.resources, job, with_client)

@@ -99,13 +99,17 @@ class Handshake:
     @property
     def model(self) -> str:
         """By the name that its provider knows, as far as can be told."""
+        return self._current_model or self._setup.model or self._setup.usual_model
+
+    @property
+    def _current_model(self) -> str:
         option = self._option("category", "model")
         current = option.get("currentValue") or table(self._offered.get("models")).get("currentModelId")
-        return _bare(shown_line(current, 200)) or self._setup.model or ""
+        return _bare(shown_line(current, 200))
 
     async def _choose_model(self) -> None:
         wanted, option = self._setup.model, self._option("category", "model")
-        if not wanted or wanted == self.model:
+        if not wanted or wanted == self._current_model:
             return
         listed = tables(option.get("options")) or tables(
             table(self._offered.get("models")).get("availableModels")

@@ -35,6 +35,7 @@ class ClientSetup(WireModel):
     conversation: str | None = None
     confined: bool = False
     model: str | None = None
+    usual_model: str = ""
     model_is_given: bool = False  # On its command line, or in its environment.
     ping_after: float = 60
     allowed: list[str] | None = None  # If given, any other command that runs unasked stops the agent.
