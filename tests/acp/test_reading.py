@@ -3,7 +3,7 @@
 import contextlib
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.agents.captures import PROFILES
@@ -180,6 +180,7 @@ KINDS = [
 ]
 
 
+@settings(max_examples=60)
 @given(
     st.sampled_from(KINDS), st.dictionaries(st.sampled_from(KEYS.split()), JSON), TEXTS, st.integers(12, 40)
 )

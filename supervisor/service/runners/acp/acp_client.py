@@ -28,6 +28,7 @@ from .usage_lines import UsageCounter
 from .wire import FINISHES_WITHIN, LONGEST_LINE, ClientOrder, ClientSetup, ClientState, why_not_free
 
 MOST_REQUESTS = 64
+TOO_LONG = Passage("fault", f"A message is over the limit of {LONGEST_LINE >> 20} MiB, and is skipped.")
 
 
 class AcpClient:
@@ -43,10 +44,7 @@ class AcpClient:
         self.conversation = Conversation(setup, self._add, self.records.hook)
         self.connection = Connection(self._handle, agent)
         self.handshake = Handshake(self.connection, setup)
-        too_long = Passage(
-            "fault", f"A message is over the limit of {LONGEST_LINE >> 20} MiB, and is skipped."
-        )
-        agent.on_skip = lambda: self.conversation.add(too_long)
+        agent.on_skip = lambda: self.conversation.add(TOO_LONG)
         self.queued: deque[str] = deque()  # A second prompt would cancel the turn, or be refused.
         self.turn_began = 0.0
         self._wake, self._resting = asyncio.Event(), asyncio.Event()
@@ -86,10 +84,8 @@ class AcpClient:
         """Returns if no session can be had. The pane then stays, with the reason."""
         setup, talk = self.setup, self.conversation
         self.records.hook({"hook_event_name": "SessionStart", "transcript_path": setup.log_file})
-        whole, note = (
-            self.records.read(setup.prompt_file),
-            self.records.read(setup.resume_file or setup.prompt_file),
-        )
+        whole = self.records.read(setup.prompt_file)
+        note = self.records.read(setup.resume_file) if setup.resume_file else whole
         try:
             await self.handshake.open()
         except Refusal as refusal:
@@ -196,6 +192,7 @@ class AcpClient:
             self._requests.pop(request).set_result(response)
         if denied or choice == "reject":
             # A refusal has no room for its reason, which can only come as the next prompt.
+            # The cancellation gets there first, so the agent does not ask its model what to do instead.
             self.interrupt()
         elif isinstance(request, UnaskedCommand):
             self.agent.signal(signal.SIGCONT)
