@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+NO_EPIC = "no-epic"  # Stands for all the open tickets that have no epic, wherever an epic is named.
+
 Status = Literal["backlog", "todo", "doing", "review", "done", "archived"]
 Verb = Literal[
     "queue", "approve", "reject", "answer", "merge", "retry", "restart", "stop", "send",

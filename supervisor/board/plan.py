@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..digraph import depths, reachable, reverse
 from ..errors import Refusal, closest
-from .ticket import Board, Problem, Ticket
+from .ticket import NO_EPIC, Board, Problem, Ticket
 from .validation import find_faults, named, unknown_blockers
 
 NUMBER = re.compile(r"([0-9]{1,100})")
@@ -15,11 +15,12 @@ TIMESTAMP_ID = re.compile(r"0[0-9A-HJKMNP-TV-Z]{12}")
 OVERLONG = re.compile(r"(?<!\S)(\S{300})\S+")
 SUGGESTIONS = 5
 MESSAGES = 100
+LOOSE_TITLE = "Tickets with no epic"
 
 
 @dataclass(frozen=True)
 class Plan:
-    epic: str | None  # None for a plan of chosen tickets.
+    epic: str | None  # None for a plan of chosen tickets, and NO_EPIC for one of the loose ones.
     title: str
     tickets: Sequence[Ticket]  # Every child, in natural order.
     waves: list[list[str]]
@@ -45,6 +46,8 @@ def natural_key(name: str) -> tuple[tuple[str | int, ...], str]:
 
 
 def plan_epic(board: Board, epic: str, id_pattern: str | None = None) -> Plan:
+    if board.means_loose(epic):
+        return _plan_loose(board, id_pattern)
     head = _find(board, epic, "epic", board.children)
     children = board.children.get(head.id, [])
     members = {head.id, *(child.id for child in children)}
@@ -52,6 +55,19 @@ def plan_epic(board: Board, epic: str, id_pattern: str | None = None) -> Plan:
     if not children and not ours:
         raise Refusal(f"{named(head)} is not an epic: no ticket names it as its epic.{open_epics(board)}")
     return _plan(board, head, children, id_pattern, ours)
+
+
+def _plan_loose(board: Board, id_pattern: str | None) -> Plan:
+    """A board's parked tickets are no promise, as an epic's are, so it is complete without them."""
+
+    def is_ours(problem: Problem) -> bool:
+        is_unread = problem.ticket and not problem.epic and problem.ticket not in board.tickets
+        return bool(is_unread) or problem.ticket in board.loose or problem.epic == NO_EPIC
+
+    ours = [problem for problem in board.problems if is_ours(problem) or not problem.epic_known]
+    plan = _plan(board, None, board.loose.values(), id_pattern, ours)
+    is_complete = not ours and len(plan.backlog) == len(plan.tickets)
+    return replace(plan, epic=NO_EPIC, title=LOOSE_TITLE, complete=is_complete)
 
 
 def plan_tickets(board: Board, ids: Iterable[str], id_pattern: str | None = None) -> Plan:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ..codes import NO_EPIC as NO_EPIC
 from ..codes import Status as Status
 from .priorities import MEDIUM, priority_name
 
@@ -26,6 +27,7 @@ class Ticket:
     template: str | None = None
     body: str = ""
     source: str = ""  # The file, relative to the repository's root, or the URL.
+    unlisted: bool = False  # No work of this board's, such as a blocker in another project.
     aliases: tuple[str, ...] = ()  # Other names that people call it by, such as an issue's number.
     other_epics: tuple[str, ...] = ()  # Some trackers let several epics share a ticket.
     priority: int | None = None  # A rank. With none, it has its epic's.
@@ -66,6 +68,20 @@ class Board:
             for epic in ticket.epics:
                 children.setdefault(epic, []).append(ticket)
         return children
+
+    @cached_property
+    def loose(self) -> Mapping[str, Ticket]:
+        """The open tickets that have no epic, and are none."""
+        return {
+            name: ticket
+            for name, ticket in self.tickets.items()
+            if ticket.is_open and not (ticket.epics or ticket.unlisted)
+            if name not in self.children and ticket.type.lower() != "epic"
+        }
+
+    def means_loose(self, name: str) -> bool:
+        """A ticket that has that very id keeps it."""
+        return name == NO_EPIC and name not in self.tickets
 
     @cached_property
     def ranks(self) -> Mapping[str, int]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import get_args
 
+from ..board.ticket import NO_EPIC
 from ..codes import Verb
 from ..errors import Refusal
 from . import events, prompts, stepping_in
@@ -190,7 +191,7 @@ def _queue(cx: Context, name: str) -> None:
     if entry := cx.state.queued.get(name):
         cx.state.queued[name] = replace(entry, explicit=True, obstacle="", not_before=0)
     else:
-        epic = cx.board.tickets[name].epic or ""
+        epic = NO_EPIC if name in cx.board.loose else cx.board.tickets[name].epic or ""
         running = epic in cx.state.scopes and not cx.state.scopes[epic].ended
         if not running:
             scopes.open_scope(cx, name, (name,), auto=False)

@@ -44,7 +44,8 @@ def board_of(text: str, source: str, vocabulary: Vocabulary) -> Board:
             epic = next(iter(links[issue].get("parent-child", ())), None)
             found.append(broken_row(source, issue, epic, fault))
     elsewhere = {b for kinds in links.values() for b in kinds.get("blocks", ()) if b.startswith("external:")}
-    return assemble([*found, *(Ticket(other, "In another project") for other in sorted(elsewhere))])
+    found += (Ticket(other, "In another project", unlisted=True) for other in sorted(elsewhere))
+    return assemble(found)
 
 
 def _row(text: str) -> Fields | None:

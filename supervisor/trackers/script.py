@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from pathlib import Path
 from typing import Literal
 
-from ..board.ticket import Board, Status, Ticket
+from ..board.ticket import NO_EPIC, Board, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
 from .common.assembly import Found, assemble, broken_row, unknown_priority, with_mapped_status
@@ -32,11 +32,17 @@ class ScriptTracker(Tracker):
         self._vocabulary = Vocabulary(OWN_WORDS, settings.statuses)
 
     def read(self, wanted: Collection[str] = ()) -> Board:
-        rows = self._dag()
+        rows, wants_all = self._dag(), NO_EPIC in wanted
+        wanted = [name for name in wanted if name != NO_EPIC]
+        if wants_all and rows is None:
+            raise Refusal("The tracker's script does not list its whole board. Name an epic, or some tickets.")
         if rows is None:
             rows = self._epic_by_epic(wanted)
         elif not any("epic" in row for row in rows):
-            rows = self._epic_by_epic(wanted, rows)
+            epics = (row["id"] for row in rows if wants_all and row.get("type") == "epic" and _id(row))
+            rows = self._epic_by_epic(dict.fromkeys([*wanted, *epics]), rows)
+        if wants_all:  # So that their blockers are looked up.
+            wanted += assemble(found for row in rows for found in self._found(row)).loose
         rows += self._left_out(rows, wanted)
         return assemble(found for row in rows for found in self._found(row))
 

@@ -5,7 +5,9 @@ from contextlib import suppress
 
 import click
 
+from ...supervisor.codes import NO_EPIC
 from ...supervisor.errors import Refusal
+from ...supervisor.service.api.views import StatusView
 from ..text import one_line
 from .invocation import Invocation
 
@@ -61,12 +63,29 @@ def complete_workflow(ctx: click.Context, param: click.Parameter, typed: str) ->
 def _targets(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
     """Commas part ids too, since that is how a run of several tickets is named."""
     targets = tuple(name for words in given for name in words.split(",") if name)
-    if not targets and not ctx.resilient_parsing:
-        raise click.UsageError(f"Name an epic, or some tickets. {_open_epics(ctx.obj)}".rstrip(), ctx)
-    return targets
+    if given and not targets and not ctx.resilient_parsing:  # An unset variable must not start everything.
+        raise nothing_named(ctx.obj)
+    return targets or (NO_EPIC,)
 
 
-def _open_epics(invocation: Invocation) -> str:
+def nothing_named(invocation: Invocation) -> click.UsageError:
+    message = f"Name an epic, or some tickets. {open_epics_of(invocation)}".rstrip()
+    return click.UsageError(message, click.get_current_context())
+
+
+def require_work(invocation: Invocation, status: StatusView) -> None:
+    """With no epic named and no ticket that lacks one, an epic was meant, if there is any."""
+    is_idle = not status["run"] or status["run"]["state"] in ("finished", "failed")
+    if status["epic"] == NO_EPIC and status["complete"] and is_idle and not status["backlog"]:
+        with suppress(Refusal):
+            board = invocation.config.tracker.read()
+            if board.tickets and not any(ticket.is_open for ticket in board.tickets.values()):
+                return
+        if not status["run"] or open_epics_of(invocation):
+            raise nothing_named(invocation)
+
+
+def open_epics_of(invocation: Invocation) -> str:
     from ...supervisor.board.plan import open_epics
 
     try:
@@ -77,7 +96,7 @@ def _open_epics(invocation: Invocation) -> str:
 
 ticket_argument = click.argument("ticket", metavar="ID", shell_complete=complete_ticket)
 targets_argument = click.argument(
-    "targets", metavar="EPIC|ID...", nargs=-1, callback=_targets, shell_complete=complete_ticket
+    "targets", metavar="[EPIC|ID...]", nargs=-1, callback=_targets, shell_complete=complete_ticket
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ...supervisor.service.api.views import FINISHED, AllowanceView, StatusView, TicketView
+from ...supervisor.codes import NO_EPIC
 from ..cost_text import NEARLY, allowance_figures, cost_figure, spent_figure, tokens_figure, usage_sentence
 from ..text import GLYPHS, count, duration
 from .event_lines import choices
@@ -27,7 +28,7 @@ CONFINED = {True: ["confined"], False: ["not confined"], "partly": ["partly conf
 LISTED = 12
 
 
-def show_plan(out: Printer, status: StatusView) -> None:
+def show_plan(out: Printer, status: StatusView, most: int | None = None) -> None:
     tickets = status["tickets"]
     todo = sum(map(len, status["waves"]))
     facts = [f"{count(todo, 'ticket')} in {count(len(status['waves']), 'wave')}"] if todo else []
@@ -40,9 +41,11 @@ def show_plan(out: Printer, status: StatusView) -> None:
     held = _held(status)
     rows = [
         (wave, (t["id"], "bold"), t["title"], _priority(t), (t["template"], "dim"), _plan_note(t, held))
-        for wave, t in _by_wave(tickets)
+        for wave, t in _by_wave(tickets[:most])
     ]
     out.table(("wave", "ticket", "title", "priority", "template", "after"), rows, squeeze=(2, 5))
+    if more := len(tickets) - len(rows):
+        out.text(f"And {more:,} more, which `wavedeck plan` lists.", "dim")
     paths = {"Next": _listed(status["next"], ", "), "Critical path": _listed(status["critical_path"], " → ")}
     if any(paths.values()):
         out.lines([(), *(((f"{name}: ", "dim"), path) for name, path in paths.items() if path)])
@@ -238,10 +241,13 @@ def _outcome(ticket: TicketView) -> Row:
 def _standing_causes(status: StatusView) -> dict[str, tuple[str, str]]:
     """What keeps the epic from finishing although no ticket asks for anything."""
     inside = {ticket["id"] for ticket in status["tickets"]}
-    causes = {name: ("Parked in the backlog", _command("queue", name)) for name in status["backlog"]}
+    awaited = {blocker for blockers in _held(status).values() for blocker in blockers}
+    parked = (name for name in status["backlog"] if status["epic"] != NO_EPIC or name in awaited)
+    causes = {name: ("Parked in the backlog", _command("queue", name)) for name in parked}
     for name, blockers in _held(status).items():
         if outside := [blocker for blocker in blockers if blocker not in inside]:
-            causes[name] = f"Waits on {', '.join(outside)}, outside the epic", _command("run", *outside)
+            where = "this run" if status["epic"] == NO_EPIC else "the epic"
+            causes[name] = f"Waits on {', '.join(outside)}, outside {where}", _command("run", *outside)
     for ticket in status["tickets"]:
         if ticket["phase"] == "pr-open" and ticket["pr"]:
             causes[ticket["id"]] = "Its pull request is not merged yet", f"gh pr view {ticket['pr']}"

@@ -20,7 +20,8 @@ def open_scope(
 ) -> Scope:
     scope = cx.state.scopes.get(name)
     if scope is None or scope.ended:
-        scope = cx.state.scopes[name] = Scope(cx.now, tickets, waves=scope.waves if scope else {})
+        waves = scope.waves if scope and not cx.board.means_loose(name) else {}
+        scope = cx.state.scopes[name] = Scope(cx.now, tickets, waves=waves)
         cx.emit(events.ScopeStarted(None, f"Started {name}", epic=name))
     if auto and not scope.auto:
         cx.emit(events.Note(None, f"{name} is in auto mode", epic=name))
@@ -87,7 +88,7 @@ def sync_with_board(cx: Context) -> None:
                 scope.left = _sync_plan(cx, name, scope, cx.world.plan(name, scope.tickets))
             except Refusal:
                 continue  # The epic is off the board for now, as when another branch is checked out.
-            if scope.tickets is None and not scope.left:
+            if scope.tickets is None and not scope.left and not cx.board.means_loose(name):
                 _close_epic(cx, name)
         busy = any(run.scope == name for run in cx.state.runs.values())
         writing = any(_belongs_to(cx, ticket, name, scope) for ticket in cx.state.writes)
@@ -139,6 +140,8 @@ def _note_board_changes(cx: Context) -> None:
             dequeue(cx, name, "it is done" if name in cx.state.closed else f"its status is {ticket.status}")
         elif ticket and _has_open_children(cx, ticket):
             dequeue(cx, name, "it has tickets of its own")
+        elif ticket and cx.board.means_loose(entry.scope) and not (entry.explicit or name in cx.board.loose):
+            dequeue(cx, name, f"it is now part of {ticket.epic}" if ticket.epic else "it is now an epic")
     for run in cx.state.runs.values():
         operator_changes.follow_edit(cx, run)
         authors.follow_ticket(cx, run)
@@ -172,8 +175,8 @@ def _sync_plan(cx: Context, name: str, scope: Scope, plan: Plan, outer: Ticket |
         if ticket.id not in cx.state.runs and (ticket.id in scope.inner or _has_open_children(cx, ticket)):
             left += _sync_inner(cx, name, scope, ticket)
             continue
-        left += 1
         parked = ticket.status == "backlog" or ticket.id in cx.shared.parking
+        left += not (parked and cx.board.means_loose(name)) or ticket.id in cx.state.queued
         # A ticket in two runs belongs to the first, unless only the other is in auto mode.
         if entry := cx.state.queued.get(ticket.id):
             is_ours = entry.scope == name or scope.auto > cx.state.scopes[entry.scope].auto

@@ -1,7 +1,7 @@
 """The JSON that clients get from the supervisor. Cheap to import."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from ...codes import NeedCode, NeedKind, Verb
 
@@ -177,6 +177,7 @@ class EpicView(TypedDict):
     needs: int
     running: bool  # It has an unfinished run,
     state: RunState | None  # which stands so.
+    partial: NotRequired[bool]  # Only some of its tickets were read, and counted.
 
 
 class SandboxView(TypedDict):

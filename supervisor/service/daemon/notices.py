@@ -82,5 +82,5 @@ def _reminder(cx: Context, name: str) -> str:
     if scope.tickets == ():
         return f"The run {name} is unfinished. `wavedeck resume` carries on."
     left = "1 ticket is" if scope.left == 1 else f"{scope.left} tickets are"
-    targets = " ".join(scope.tickets or [name])
-    return f"{name} is unfinished: {left} left. `wavedeck run {targets}` carries on."
+    command = " ".join(["wavedeck run", *(() if cx.board.means_loose(name) else scope.tickets or [name])])
+    return f"{name} is unfinished: {left} left. `{command}` carries on."

@@ -14,6 +14,7 @@ from ...engine.jobs import Failed, Inspect, Obstacle
 from ...engine.run.branches import new_checkout
 from ...engine.scheduling.tasks import as_ticket
 from ...engine.state import Run
+from ...board.ticket import NO_EPIC
 from ...errors import Refusal
 from ...system.threads import blocking
 from ..api.views import SandboxView
@@ -93,4 +94,4 @@ class OneOffs:
 
 
 def _is_free(cx: Context, name: str) -> bool:
-    return not (name in cx.state.scopes or name in cx.state.past or cx.board.find(name))
+    return not (name in (NO_EPIC, *cx.state.scopes) or name in cx.state.past or cx.board.find(name))

@@ -91,10 +91,14 @@ class Reloader:
             self._secrets.learn_edits()
         return self._masker.masked(snapshot.world)
 
+    def wanted(self) -> set[str]:
+        """What every reading asks the tracker for."""
+        return wanted_by(self._state()) | self._asked_about.names(time.monotonic())
+
     async def _take(self, also: Collection[str], given: Environment | None, ledger: RevertLedger) -> Snapshot:
         """An environment comes with `run`, by which the operator asks for things as they are."""
         state, asked = self._state(), bool(given)
-        wanted = wanted_by(state) | self._asked_about.names(time.monotonic()) | set(also)
+        wanted = self.wanted() | set(also)
         pinned = pinned_base(state, asked=asked)
         request = SnapshotRequest(
             given or self.environment,

@@ -137,7 +137,7 @@ def uncommitted(snapshot: Snapshot, plan: Plan) -> list[str]:
     if not snapshot.world.in_git or plan.complete or not can_commit:
         return []
     board = snapshot.world.board
-    epic = [board.tickets[plan.epic]] if plan.epic else []
+    epic = [board.tickets[plan.epic]] if plan.epic and plan.epic in board.tickets else []
     tickets = [*epic, *_descendants(board, plan)]
     sources = {ticket.source for ticket in tickets}
     files = sources.intersection(snapshot.repo.uncommitted(*snapshot.board_paths))

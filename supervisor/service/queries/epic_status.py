@@ -5,14 +5,14 @@ from itertools import groupby
 
 from ...agents.usage import NO_USAGE
 from ...board.plan import Plan
-from ...board.ticket import Ticket
+from ...board.ticket import NO_EPIC, Ticket
 from ...engine import status
 from ...engine.agent import spending
 from ...engine.context import Context
 from ...engine.state import Run, Scope
 from ...errors import Refusal
 from ..api.views import FINISHED, EpicView, RunView, StatusView, TimeSpent, confined_overall
-from .plan_status import epic_view, loose_name, plan_targets, status_view
+from .plan_status import epic_view, loose_name, loose_view, plan_targets, status_view
 from .ticket_status import TicketViews
 from .usage_views import allowance_views, budget_view, usage_view
 
@@ -56,7 +56,9 @@ class EpicStatus:
             view["next"] = [t for t in view["next"] if t not in cx.state.runs and t not in cx.state.closed]
             view["run"] = self._run(cx, name, scope, plan, supervised)
             view["title"] = view["title"] or (members[name].title if name in members else name)
-            closed = (cx.is_closed(ticket.id) for ticket in plan.tickets) if plan else [bool(scope.ended)]
+            spared = set(view["backlog"] if cx.board.means_loose(name) else ())
+            owed = (ticket.id for ticket in plan.tickets if ticket.id not in spared) if plan else ()
+            closed = map(cx.is_closed, owed) if plan else [bool(scope.ended)]
             view["complete"] = all(closed) and not view["errors"] and not scope.failed
         return view
 
@@ -116,7 +118,8 @@ class EpicStatus:
         broken = (problem.epic for problem in cx.board.problems if problem.epic and problem.warns_others)
         names = dict.fromkeys((*cx.board.children, *broken))
         others = (epic_view(cx.board, e) for e in names if e in cx.board.tickets and e not in listed)
-        return running + [epic for epic in others if epic["finished"] < epic["total"] or not epic["total"]]
+        unfinished = [epic for epic in others if epic["finished"] < epic["total"] or not epic["total"]]
+        return running + unfinished + ([] if NO_EPIC in listed else loose_view(cx.board))
 
 
 def resolve(cx: Context, name: str) -> str:
@@ -145,7 +148,8 @@ def _current(cx: Context) -> list[str]:
 
 def _plan(cx: Context, name: str, scope: Scope | None) -> tuple[Plan | None, list[str]]:
     if scope is None:
-        return cx.world.plan(name, None if name in cx.board.children else tuple(name.split(","))), []
+        is_epic = name in cx.board.children or cx.board.means_loose(name)
+        return cx.world.plan(name, None if is_epic else tuple(name.split(","))), []
     try:
         return (None if scope.tickets == () else cx.world.plan(name, scope.tickets)), []
     except Refusal as gone:
@@ -161,9 +165,10 @@ def _members(cx: Context, name: str, scope: Scope | None, plan: Plan | None) -> 
     for inner in scope.inner if scope else ():
         yield from cx.board.children.get(inner, ())
     for run in _runs(cx, name):
-        if ticket := cx.board.tickets.get(run.id):
+        is_current = not run.ended or (scope and run.started >= scope.started)
+        if (ticket := cx.board.tickets.get(run.id)) and (is_current or not cx.board.means_loose(name)):
             yield ticket
-        elif not run.ended or (scope and run.started >= scope.started):
+        elif is_current:
             yield Ticket(run.id, run.title, "done" if run.ended else "doing")
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import cast
 
-from ...board.plan import Plan, plan_epic, plan_tickets
-from ...board.ticket import Board, Ticket
+from ...board.plan import LOOSE_TITLE, Plan, plan_epic, plan_tickets
+from ...board.ticket import NO_EPIC, Board, Ticket
 from ...settings import Settings
 from ...workflow.templates import template_for
 from ..api.views import NOTHING_TOLD, EpicView, Phase, StatusView, TicketView
@@ -86,6 +86,17 @@ def status_view(name: str | None, plan: Plan | None, tickets: Iterable[TicketVie
         "tmux": None,
         "seq": 0,
     }
+
+
+def loose_view(board: Board) -> list[EpicView]:
+    """The tickets with no epic, to be listed like one. Nothing if there are none."""
+    if not (board.means_loose(NO_EPIC) and board.loose):
+        return []
+    total = len(board.loose)
+    view = EpicView(id=NO_EPIC, title=LOOSE_TITLE, total=total, finished=0, needs=0, running=False, state=None)
+    if any(problem.epic == NO_EPIC and not problem.ticket for problem in board.problems):
+        view["title"], view["partial"] = f"{LOOSE_TITLE}, of which there may be more", True
+    return [view]
 
 
 def epic_view(board: Board, name: str) -> EpicView:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ...board.ticket import Board
+from ...board.ticket import NO_EPIC, Board
 from ...engine.state import State
 
 CALLS_REMEMBERED = 8
@@ -19,9 +19,11 @@ class AskedAbout:
         self._epics: set[str] = set()
 
     def note(self, names: Collection[str], board: Board, now: float) -> None:
-        if found := {name: ticket for name in names if (ticket := board.find(name))}:
-            self._calls.append((now, set(found)))
-            self._epics = {name for name in found if found[name].id in board.children} or self._epics
+        found = {name: ticket for name in names if (ticket := board.find(name))}
+        epics = {name for name in found if found[name].id in board.children} | {NO_EPIC}.intersection(names)
+        if found or epics:
+            self._calls.append((now, {*found, *epics}))
+            self._epics = epics or self._epics
 
     def names(self, now: float) -> set[str]:
         return self._epics.union(*(names for when, names in self._calls if now - when < REMEMBERED_FOR))

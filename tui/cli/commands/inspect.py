@@ -2,16 +2,21 @@
 
 import os
 import sys
+from typing import Final
 
 import click
 
+from ....supervisor.codes import NO_EPIC
 from ....supervisor.errors import Refusal
-from ....supervisor.service.api.views import EventView
+from ....supervisor.service.api.views import EpicView, EventView, StatusView
 from .. import tables
-from ..arguments import complete_ticket, json_option, targets_argument, ticket_argument
+from ..arguments import complete_ticket, json_option, require_work, targets_argument, ticket_argument
 from ..event_lines import event_rows
 from ..invocation import FAILED, Invocation, pass_invocation
 from ..ticket_output import show_diff, show_log, show_screen, show_transcript
+
+PLANNED: Final = ("epic", "title", "tickets", "waves", "next", "held", "backlog", "critical_path")
+LOOSE_SHOWN = 30
 
 
 @click.command()
@@ -19,10 +24,11 @@ from ..ticket_output import show_diff, show_log, show_screen, show_transcript
 @json_option
 @pass_invocation
 def plan(invocation: Invocation, targets: tuple[str, ...], as_json: bool) -> None:
-    """Show an epic's waves and its critical path."""
+    """Show the waves of an epic, or of the tickets that have none."""
     from ....supervisor.service.queries.plan_status import plan_view
 
     view = plan_view(invocation.project, targets)
+    require_work(invocation, view)
     if as_json:
         invocation.out.json(view)
     else:
@@ -47,14 +53,16 @@ def status(invocation: Invocation, epic: str | None, everywhere: bool, as_json: 
         return
     view = invocation.client.status(epic)
     if as_json:
-        invocation.out.json(view)
+        is_blank = not (epic or view["tickets"])
+        loose = _loose_plan(invocation, invocation.client.epics()) if is_blank else None
+        invocation.out.json({**view, **{key: loose[key] for key in PLANNED}} if loose else view)
     elif epic or (view["tickets"] and not (view["run"] and view["run"]["state"] == "finished")):
         tables.show_status(invocation.out, view)
     else:
         if any(ticket["template"] != "draft" for ticket in view["tickets"]):  # `new` has said all of that.
             tables.show_status(invocation.out, view)
             invocation.out.line()
-        _show_epics(invocation)
+        _show_open_work(invocation, view["epic"])
     invocation.show_faults(view)
     sys.exit(FAILED if view["errors"] else 0)
 
@@ -96,11 +104,28 @@ def usage(invocation: Invocation, epic: str | None, as_json: bool) -> None:
         show_usage(invocation.out, report)
 
 
-def _show_epics(invocation: Invocation) -> None:
+def _loose_plan(invocation: Invocation, epics: list[EpicView]) -> StatusView | None:
+    """Unless the board is too large to be read whole for a mere look."""
+    if not any(epic["id"] == NO_EPIC and not epic.get("partial") for epic in epics):
+        return None
+    from ....supervisor.service.queries.plan_status import plan_view
+
+    return plan_view(invocation.project, [NO_EPIC])
+
+
+def _show_open_work(invocation: Invocation, shown: str | None) -> None:
     epics = invocation.client.epics()
-    rows = [((epic["id"], "bold"), epic["title"], f"{epic['finished']} of {epic['total']}") for epic in epics]
+    named = [epic for epic in epics if epic["id"] != NO_EPIC]
+    hints = ["`wavedeck run EPIC` starts an epic"] if named else []
+    hints += ["`wavedeck run` starts the tickets that have no epic"] if named != epics else []
+    if loose := shown != NO_EPIC and _loose_plan(invocation, epics):
+        tables.show_plan(invocation.out, loose, most=LOOSE_SHOWN)
+        if named:
+            invocation.out.line()
+    listed = named if loose or shown == NO_EPIC else epics
+    rows = [((e["id"], "bold"), e["title"], f"{e['finished']} of {e['total']}") for e in listed]
     invocation.out.table(("epic", "title", "finished"), rows, squeeze=(1,))
-    start = "`wavedeck run EPIC` starts an epic" if epics else '`wavedeck new "REQUEST"` drafts an epic'
+    start = ", and ".join(hints) or '`wavedeck new "REQUEST"` drafts an epic'
     invocation.err.text(f"Nothing is running. {start}.", "dim")
 
 

@@ -9,7 +9,7 @@ from ....supervisor.errors import Refusal
 from ....supervisor.service.api.views import SandboxView, StatusView
 from ...text import count, duration
 from .. import tables
-from ..arguments import Callback, targets_argument, yes_option
+from ..arguments import Callback, require_work, targets_argument, yes_option
 from ..invocation import Invocation, pass_invocation
 
 
@@ -51,15 +51,17 @@ def run(
     budget: str | None,
     **how: bool,
 ) -> None:
-    """Land an epic, or some tickets. Run again, it carries on."""
+    """Land an epic, some tickets, or all that have no epic."""
     client = invocation.operator()
     preview = client.preview(targets)
     status, uncommitted = preview["status"], preview["uncommitted"]
+    require_work(invocation, status)
     out = invocation.err if how["as_json"] else invocation.out
     under_way = status["run"] is not None and status["run"]["state"] not in ("finished", "failed")
     if status["complete"] and not under_way and not status["errors"]:
         tables.show_results(out, status)
-        invocation.err.text("Every ticket is finished, so there is nothing to run.", "dim")
+        ended = "finished or parked" if status["backlog"] else "finished"
+        invocation.err.text(f"Every ticket is {ended}, so there is nothing to run.", "dim")
         return
     if run := status["run"] if under_way else None:
         # What a stalled run needs is listed as soon as it is followed.

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from wavedeck.supervisor.codes import NO_EPIC
 from wavedeck.supervisor.errors import Refusal
 
 from ..controller import Controller
@@ -29,13 +30,16 @@ async def choose(console: Controller, at_start: bool = False) -> None:
     if at_start and len(running) == 1:
         console.open_epic(running[0])
         return
+    if at_start and [epic["id"] for epic in epics] == [NO_EPIC]:
+        console.open_epic(NO_EPIC)
+        return
     supervised = await off_thread(console.client.is_running)
     if not epics and supervised and not state.snapshot:
         console.open_epic(None)
         return
     if not epics:
-        state.welcome = state.welcome or "This repository has no unfinished epic."
-        console.say("" if at_start else "There is no unfinished epic.", "attention")
+        state.welcome = state.welcome or "This repository has no open ticket."
+        console.say("" if at_start else "There is no open ticket.", "attention")
         return
     names = {epic["id"]: span(epic["id"], "bold") for epic in epics}
     widest = min(max(name.width for name in names.values()), WIDEST_ID)
@@ -64,8 +68,9 @@ async def _preview_start(console: Controller, epic: str | None) -> None:
     preview = await off_thread(client.preview, [epic])
     status = preview["status"]
     if status["complete"]:
-        raise Refusal(f"{epic} is complete.")
-    title, answers = f"Start {epic}  {status['title']}?", START_ANSWERS
+        raise Refusal("Every open ticket is parked." if status["backlog"] else f"{epic} is complete.")
+    what = "all the tickets that have no epic" if epic == NO_EPIC else f"{epic}  {status['title']}"
+    title, answers = f"Start {what}?", START_ANSWERS
     if status["errors"]:
         title, answers = f"{epic} cannot start until its plan is corrected", {}
 
@@ -86,4 +91,5 @@ def offer_to_start(state: ViewState) -> str:
     stopped = (
         snapshot and not snapshot.status["complete"] and snapshot.run_state in (None, "down", "finished")
     )
-    return "start the epic" if state.epic and stopped else ""
+    offer = "start these tickets" if state.epic == NO_EPIC else "start the epic"
+    return offer if state.epic and stopped else ""

@@ -40,7 +40,7 @@ def _why_empty(state: ViewState) -> list[Line]:
         soon = span("Each one's screen appears here as it starts.", "muted")
         return [[span("No agent is at work.", "bold")], [soon]]
     if state.view != "inbox":
-        return [[span("This epic has no ticket.", "bold")]]
+        return [[span("There is no ticket here.", "bold")]]
     if state.needs_outside:
         onward = hint(state.keys.first("next"), "goes there", "next")
         return [[span(f"◆ {state.needs_outside:,} waiting in other repositories.", "bold attention")], onward]

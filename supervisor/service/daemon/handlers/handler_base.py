@@ -6,6 +6,7 @@ from typing import Any
 from ....board.plan import Plan
 from ....engine.inputs import Noted
 from ....engine.job_base import JobSettings
+from ....board.ticket import NO_EPIC
 from ....errors import Refusal
 from ....system.threads import blocking
 from ...api.views import SandboxView
@@ -39,7 +40,7 @@ class HandlerBase:
     async def look_up(self, arguments: dict[str, Any], *, afresh: bool = False) -> None:
         """Reads the board again if the call names a ticket that it lacks."""
         named, snapshot = named_in(self._driver.state, arguments), self._reloader.snapshot
-        unstarted = named - self._driver.state.runs.keys()
+        unstarted = named - self._driver.state.runs.keys() - (self._reloader.wanted() & {NO_EPIC})
         if afresh or snapshot is None or not all(map(snapshot.world.board.find, unstarted)):
             await self._reloader.refresh(named)
 

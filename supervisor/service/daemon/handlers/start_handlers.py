@@ -34,7 +34,8 @@ class StartHandlers(HandlerBase):
         await self._try_gates(snapshot, await self._check_plan(snapshot, plan))
         name = plan.epic or loose_name(plan)
         if commit and (files := await blocking(preflight.uncommitted, snapshot, plan)):
-            job, message = BaseJob(settings=self._settings), f"Add the tickets of {name}"
+            whose = "that have no epic" if snapshot.world.board.means_loose(name) else f"of {name}"
+            job, message = BaseJob(settings=self._settings), f"Add the tickets {whose}"
             await blocking(tracker_writes.commit_files, self._jobs, job, files, message, name)
         tickets = None if plan.epic else tuple(ticket.id for ticket in plan.tickets)
         return self._driver.order(RunEpic(name, tickets, auto, limit))
