@@ -131,6 +131,7 @@ def _plan(
         errors=_capped(*(problem.message for problem in ours), *find_faults(board, tickets, pattern)),
         warnings=_capped(
             *(_epic_warnings(board, epic, blockers) if epic else ()),
+            *_sign_off_warnings(board, blockers),
             *_inner_faults(board, tickets, pattern),
             *unknown_blockers(board, [ticket for ticket in tickets if not ticket.is_open]),
             *(
@@ -170,10 +171,21 @@ def _critical_path(
 def _epic_warnings(board: Board, epic: Ticket, blockers: Mapping[str, list[str]]) -> Iterator[str]:
     if not epic.is_open:
         return
-    if outside := [name for name in _open_blockers(board, epic) if name not in blockers]:
+    waits = (name for name in _open_blockers(board, epic) if name not in board.sign_offs)
+    if outside := [name for name in waits if name not in blockers]:
         yield f"The epic {epic.id} itself waits on {', '.join(outside)}. Its tickets do not, and would start."
     for name in (name for name in blockers if epic.id in blockers[name]):
         yield f"{named(board.tickets[name])} waits on its own epic, so it never starts. Remove that blocker."
+
+
+def _sign_off_warnings(board: Board, blockers: Mapping[str, list[str]]) -> Iterator[str]:
+    met = (
+        dict.fromkeys(each for name in blockers for each in (name, *blockers[name]))
+        if board.sign_offs
+        else {}
+    )
+    for gate in filter(None, map(board.sign_offs.get, met)):
+        yield f"{gate.id} is a sign-off, and what it guards waits for it. `{gate.sign_off}` gives it."
 
 
 def _inner_faults(board: Board, tickets: Sequence[Ticket], pattern: str | None) -> Iterator[str]:

@@ -25,7 +25,9 @@ class Ticket:
     attention_required: str | None = None
     agent: str | None = None
     template: str | None = None
+    sign_off: str | None = None  # If it is no work but a person's word: the command that gives it.
     body: str = ""
+    notes: str = ""  # Where agents write straight to the board. A change to them asks for nothing new.
     source: str = ""  # The file, relative to the repository's root, or the URL.
     unlisted: bool = False  # No work of this board's, such as a blocker in another project.
     aliases: tuple[str, ...] = ()  # Other names that people call it by, such as an issue's number.
@@ -38,6 +40,10 @@ class Ticket:
     @property
     def epics(self) -> tuple[str, ...]:
         return self.other_epics if self.epic is None else (self.epic, *self.other_epics)
+
+    @property
+    def whole_text(self) -> str:
+        return "\n\n".join(filter(None, (self.body, self.notes)))
 
     @property
     def is_open(self) -> bool:
@@ -78,6 +84,10 @@ class Board:
             if ticket.is_open and not (ticket.epics or ticket.unlisted)
             if name not in self.children and ticket.type.lower() != "epic"
         }
+
+    @cached_property
+    def sign_offs(self) -> Mapping[str, Ticket]:
+        return {name: ticket for name, ticket in self.tickets.items() if ticket.sign_off and ticket.is_open}
 
     def means_loose(self, name: str) -> bool:
         """A ticket that has that very id keeps it."""

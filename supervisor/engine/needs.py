@@ -21,7 +21,7 @@ NEEDS: dict[str, tuple[NeedKind, str]] = {
     "merge": ("merge", "merge"),
     "ticket-missing": ("held", "stop"),
     **dict.fromkeys(
-        ("attention-required", "claimed", "cannot-start", "uncommitted", "reverted", "outsider"),
+        ("attention-required", "claimed", "cannot-start", "uncommitted", "reverted", "outsider", "sign-off"),
         ("held", "queue"),
     ),
     "stack-abandoned": ("blocked", "start-over"),
@@ -42,6 +42,7 @@ SHARED = frozenset(
         "base-broken",
         "bad-workflow",
         "run-budget",
+        "sign-off",
     }
 )
 

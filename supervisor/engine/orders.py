@@ -92,6 +92,8 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
 
 def _why_not_unstarted(cx: Context, verb: Verb, name: str) -> str:
     ticket = cx.board.tickets.get(name)
+    if verb in ("drop", "queue", "queue-next", "retry") and (gate := cx.board.sign_offs.get(name)):
+        return f"{name} is a sign-off, which only its tracker takes: `{gate.sign_off}`."
     if name in cx.state.queued and verb in ("stop", "queue", "retry"):
         entry = cx.state.queued[name]
         applies = verb == "stop" or entry.need or (verb == "retry" and allowances.waits_for_provider(entry))

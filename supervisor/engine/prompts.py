@@ -195,9 +195,12 @@ def _remaining(cx: Context, run: Run) -> list[dict[str, object]]:
     def finished(name: str) -> bool:
         return name in delivered or cx.is_closed(name)
 
+    def is_ready(child: Ticket) -> bool:
+        return not child.sign_off and all(map(finished, child.blocked_by))
+
     children = cx.board.children.get(epic.id, []) if epic else []
     return [
-        {"id": child.id, "title": child.title, "ready": all(map(finished, child.blocked_by))}
+        {"id": child.id, "title": child.title, "ready": is_ready(child)}
         for child in sorted(children, key=lambda child: natural_key(child.id))
         if not finished(child.id) and child.status != "backlog" and not cx.is_parked(child.id)
     ]
@@ -221,6 +224,8 @@ def find_work(cx: Context, run: Run, name: str) -> Work:
         raise Refusal(f"{ticket.id} is already finished; give an unfinished ticket")
     if ticket.id != run.id and ticket.id in cx.state.runs:
         raise Refusal(f"{ticket.id} is being done by another agent; give another ticket")
+    for gate in filter(cx.board.sign_offs.__contains__, (ticket.id, *ticket.blocked_by)):
+        raise Refusal(f"{ticket.id} waits for a person's sign-off ({gate}); give another ticket")
     if ticket.id != run.id and cx.is_parked(ticket.id):
         raise Refusal(f"{ticket.id} is parked, since the operator reverted it; give another ticket")
     return Work(id=ticket.id, title=ticket.title, text=ticket.body)

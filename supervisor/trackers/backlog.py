@@ -12,6 +12,7 @@ from ..board.priorities import MEDIUM, rank_of
 from ..board.ticket import Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
+from ..system.git.command import Git
 from .common import front_matter
 from .common.assembly import Found, assemble, id_of, with_mapped_status
 from .common.board_files import ParsedFiles, check_count, entries_in, errors_at, read_utf8
@@ -123,8 +124,11 @@ class BacklogTracker(TicketFiles):
         if not (content := ticket.source and self._read_file(ticket.source)):
             return ticket.body
         with errors_at(ticket.source):
-            fields, _, _ = front_matter.parse_front_matter(decode(content), {key: key for key in POINTERS})
-            lists = [f"## {POINTERS[key]}\n\n- " + "\n- ".join(texts(fields, key)) for key in fields]
+            return self._whole_text(ticket, content)
+
+    def _whole_text(self, ticket: Ticket, content: bytes) -> str:
+        fields, _, _ = front_matter.parse_front_matter(decode(content), {key: key for key in POINTERS})
+        lists = [f"## {POINTERS[key]}\n\n- " + "\n- ".join(texts(fields, key)) for key in fields]
         return "\n\n".join([ticket.body, *lists])
 
     def _with_status(self, ticket: Ticket, status: Status, content: bytes, read: ReadFile) -> Files:
@@ -140,6 +144,7 @@ class BacklogTracker(TicketFiles):
         parent = NUMBERED.fullmatch(new.epic or "")
         stem = f"{parent[2]}." if parent else ""
         taken = [*board.tickets, *(problem.ticket or "" for problem in board.problems)]
+        taken += self._ids_elsewhere()
         numbers = [_key(match[2]) for match in map(NUMBERED.fullmatch, taken) if match]
         rests = (number.removeprefix(_key(stem)) for number in numbers if number.startswith(_key(stem)))
         following = str(1 + max((int(rest.partition(".")[0]) for rest in rests), default=0))
@@ -161,6 +166,19 @@ class BacklogTracker(TicketFiles):
         body = DESCRIPTION.format(new.body)
         path = self.location / "tasks" / f"{task.lower()} - {slug}.md"
         return task, {self._source(path): front_matter.document(fields, body)}
+
+    def _ids_elsewhere(self) -> list[str]:
+        """Those on other branches and in other worktrees, which Backlog.md does not hand out either."""
+        if not self.paths:
+            return []
+        git, folder = Git(self.root), self._source(self.location)
+        history = ("--format=", "--name-only", "--no-renames", "-z", "--branches", "--remotes", "^HEAD")
+        files = git.attempt("log", *history, "--", f":(literal){folder}").fields
+        for field in git.attempt("worktree", "list", "--porcelain", "-z").fields:
+            if field.startswith("worktree "):
+                files += map(str, Path(field.removeprefix("worktree "), folder).glob("*/*.md"))
+        ids = (self._id_from(Path(file).stem) for file in files)
+        return [name for name in ids if name.startswith(f"{self._prefix}-")]
 
 
 def _key(task: str) -> str:

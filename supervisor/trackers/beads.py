@@ -3,20 +3,20 @@
 import shutil
 import tempfile
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from ..board.ticket import CLOSED, Board, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
-from .beads_rows import board_of
+from .beads_rows import board_of, comments_of, has_unexported_comments
 from .common import limits
 from .common.assembly import warning
 from .common.board_files import ParsedFiles, errors_at, read_utf8
-from .common.protocol import NewTicket, Tracker
+from .common.protocol import NewTicket, ReadFile, Tracker
 from .common.statuses import Vocabulary
 from .common.tracker_program import call_tracker
-from .common.values import decode
+from .common.values import Malformed, decode, parse_json
 
 WORDS: Mapping[str, Status] = {
     "deferred": "backlog",
@@ -26,7 +26,11 @@ WORDS: Mapping[str, Status] = {
 }
 TYPES = ("bug", "feature", "task", "epic", "chore")
 # bd takes a reason with a word such as "failed" or "blocked" for a failure, so no title goes into one.
-REASONS: Mapping[Status, str] = {"done": "Done", "archived": "Won't do"}
+# With `validation.on-close` it refuses one of under 20 characters.
+REASONS: Mapping[Status, str] = {
+    "done": "Done, as recorded by wavedeck",
+    "archived": "Won't do, as recorded by wavedeck",
+}
 
 
 class BeadsTracker(Tracker):
@@ -43,7 +47,12 @@ class BeadsTracker(Tracker):
         self._exported = ParsedFiles(self._load)
         self._latest: tuple[bytes, Board] | None = None
         self._failure = ""
+        self._comments: dict[str, str] = {}
         self._one_writer = threading.Lock()
+
+    @property
+    def exports(self) -> Sequence[str]:
+        return [self._export]
 
     @property
     def read_only(self) -> str | None:
@@ -84,7 +93,37 @@ class BeadsTracker(Tracker):
         self._failure = ""
         return self._latest[1]
 
+    def text(self, ticket: Ticket) -> str:
+        if self._latest and has_unexported_comments(decode(self._latest[0]), ticket.id):
+            try:
+                with errors_at("`bd comments`"):
+                    listed = parse_json(decode(self._bd("comments", "--json", "--", ticket.id)))
+                    listed = listed.get("data") if isinstance(listed, dict) else listed
+                    self._comments[ticket.id] = comments_of({"comments": listed})
+            except Refusal:
+                if ticket.id not in self._comments:  # Work under way can be handed in while bd is down.
+                    raise
+            return f"{ticket.whole_text}\n\n{self._comments[ticket.id]}".strip()
+        return ticket.whole_text
+
+    def is_own_change(self, ticket: Ticket, path: str, before: ReadFile, after: ReadFile) -> bool:
+        from .beads_export import says_nothing_new
+
+        try:
+            texts = [decode(read(path) or b"") for read in (before, after)] if path == self._export else []
+        except Malformed:
+            return False
+        boards = [board_of(text, path, self._vocabulary) for text in texts]
+        return bool(boards) and says_nothing_new(ticket.id, boards[0], boards[1], self.read())
+
+    def merge(self, path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+        from .beads_export import merged_export
+
+        return merged_export(base, ours, theirs) if path == self._export else None
+
     def set_status(self, ticket: Ticket, status: Status) -> list[str]:
+        if ticket.sign_off:
+            raise Refusal(f"{ticket.id} is a gate, which wavedeck never changes. Run `{ticket.sign_off}`.")
         status = "doing" if status == "review" else status
         if not ticket.source or self._has(ticket, status):
             return []

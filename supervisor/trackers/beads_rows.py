@@ -1,17 +1,25 @@
 """Reads beads' export: one JSON object a line, with each link stored on the dependent row."""
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
 from ..board.ticket import Board, Problem, Ticket
+from ..digraph import reachable
 from .common.assembly import Found, Maker, assemble, broken_row, with_mapped_status
 from .common.board_files import check_count
 from .common.statuses import Vocabulary
 from .common.values import Fields, Malformed, line, name, parse_object, priority, records, sections
 
-TEXT = {"description": "", "design": "Design", "acceptance_criteria": "Acceptance criteria", "notes": "Notes"}
+TEXT = {"description": "", "design": "Design", "acceptance_criteria": "Acceptance criteria"}
+# What `bd ready` leaves out: beads' own records, which are nobody's work.
+INTERNAL = frozenset(
+    {"gate", "molecule", "message", "agent", "role", "rig", "merge-request", "event", "convoy"}
+)
 GIVEN_UP = re.compile(r"won.?t ?(do|fix)|duplicate|cancel|not planned|obsolete", re.IGNORECASE)
 
 
@@ -23,7 +31,7 @@ def board_of(text: str, source: str, vocabulary: Vocabulary) -> Board:
     found: list[Found] = []
     for number, row_text in enumerate(lines, 1):
         try:
-            row = _row(row_text)
+            row = row_of(row_text)
             # Merging the file in git can leave an issue's old row beside its new one.
             if row and line(row, "updated_at") >= line(rows.get(row["id"], {}), "updated_at"):
                 links[row["id"]], rows[row["id"]] = _links(row), row
@@ -45,10 +53,44 @@ def board_of(text: str, source: str, vocabulary: Vocabulary) -> Board:
             found.append(broken_row(source, issue, epic, fault))
     elsewhere = {b for kinds in links.values() for b in kinds.get("blocks", ()) if b.startswith("external:")}
     found += (Ticket(other, "In another project", unlisted=True) for other in sorted(elsewhere))
-    return assemble(found)
+    return _with_inherited_gates(assemble(found))
 
 
-def _row(text: str) -> Fields | None:
+def _with_inherited_gates(board: Board) -> Board:
+    """A gate before an epic guards all that is in it, but for the work that the gate itself waits for."""
+    tickets = dict(board.tickets)
+
+    def children(issue: str) -> list[str]:
+        return [child.id for child in board.children.get(issue, ())]
+
+    def awaited(issue: str) -> list[str]:
+        return [*tickets[issue].blocked_by, *children(issue)] if issue in tickets else []
+
+    for epic in (board.tickets[issue] for issue in board.children if board.sign_offs):
+        for gate in filter(board.sign_offs.__contains__, epic.blocked_by):
+            if epic.id not in board.tickets[gate].epics:  # Else it is the epic's own last step.
+                for issue in set(reachable(children(epic.id), children)) - set(reachable([gate], awaited)):
+                    blockers = tuple(dict.fromkeys((*tickets[issue].blocked_by, gate)))
+                    tickets[issue] = replace(tickets[issue], blocked_by=blockers)
+    return Board(tickets, board.problems)
+
+
+def has_unexported_comments(text: str, issue: str) -> bool:
+    """bd 0.62 exports only their number."""
+    for row_text in (each for each in text.split("\n") if issue in each):
+        with suppress(Malformed):
+            if (row := row_of(row_text)) and row["id"] == issue:
+                return row.get("comment_count") not in (None, "0") and not row.get("comments")
+    return False
+
+
+def comments_of(row: Fields) -> str:
+    texts = (sections(comment, {"text": ""}) for comment in records(row, "comments"))
+    listed = "\n".join("- " + text.replace("\n", "\n  ") for text in texts if text)
+    return sections({"comments": listed}, {"comments": "Comments"})
+
+
+def row_of(text: str) -> Fields | None:
     if not text.strip("\ufeff \t\r"):
         return None
     row = parse_object(text, "it is not a JSON object. Correct or remove it")
@@ -96,7 +138,11 @@ def _ticket(
     gated = (child for other in links.get("waits-for", ()) for child in children.get(other, ()))
     awaited = [child for child in gated if child != row["id"]]
     unless = links.get("conditional-blocks", [])
-    comments = [f"- {said}" for comment in records(row, "comments") if (said := line(comment, "text"))]
+    asked = sections(row, TEXT)
+    notes = "\n\n".join(filter(None, (sections(row, {"notes": "Notes"}), comments_of(row))))
+    if row["id"] in children:  # No agent has an epic, so its notes are a person's, and are passed on.
+        asked, notes = f"{asked}\n\n{notes}".strip(), ""
+    is_gate = line(row, "issue_type") == "gate" or bool(line(row, "await_type"))
     return partial(
         Ticket,
         id=row["id"],
@@ -107,9 +153,19 @@ def _ticket(
         other_epics=parents[1:],
         blocked_by=tuple(dict.fromkeys([*links.get("blocks", ()), *unless, *awaited])),
         attention_required=f"it is meant to run only if {', '.join(unless)} fails" if unless else None,
-        body=sections({**row, "comments": "\n".join(comments)}, {**TEXT, "comments": "Comments"}),
+        sign_off=_sign_off(row) if is_gate else None,
+        unlisted=is_gate or line(row, "issue_type") in INTERNAL or row.get("is_template") is True,
+        body=asked,
+        notes=notes,
         source=source,
     )
+
+
+def _sign_off(gate: Fields) -> str:
+    """bd itself resolves a gate that waits for a timer, a workflow or another issue, when it is asked to."""
+    if line(gate, "await_type") in ("", "human"):
+        return f"bd gate resolve {shlex.quote(gate['id'])}"
+    return "bd gate check"
 
 
 def _salvage(text: str, message: str) -> Iterator[Problem]:

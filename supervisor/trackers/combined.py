@@ -33,6 +33,10 @@ class CombinedTracker(Tracker):
         return [path for tracker in self.members for path in tracker.paths]
 
     @property
+    def exports(self) -> Sequence[str]:
+        return [path for tracker in self.members for path in tracker.exports]
+
+    @property
     def read_only(self) -> str | None:
         return self._first.read_only
 
@@ -113,7 +117,7 @@ class CombinedTracker(Tracker):
 
     def _own(self, ticket: Ticket) -> tuple[Tracker, Ticket]:
         tracker, original = self._owners.get(ticket.id, (self._first, None))
-        return tracker, original or ticket
+        return tracker, replace(original, source=ticket.source) if original else ticket
 
     def owner(self, ticket: Ticket) -> Tracker:
         return self._own(ticket)[0]
@@ -131,8 +135,17 @@ class CombinedTracker(Tracker):
         absent = {t: t.missing([own for _, owner, own in found if owner is t], read) for t in self.members}
         return {name for name, owner, own in found if own.id in absent[owner]}
 
+    def records_of(self, ticket: Ticket) -> Collection[str]:
+        tracker, own = self._own(ticket)
+        return (*tracker.records_of(own), *self.exports)
+
+    def renamed_to(self, ticket: Ticket, paths: Iterable[str], read: ReadFile) -> str | None:
+        tracker, own = self._own(ticket)
+        return tracker.renamed_to(own, paths, read)
+
     def is_own_change(self, ticket: Ticket, path: str, before: ReadFile, after: ReadFile) -> bool:
         tracker, own = self._own(ticket)
+        tracker = next((member for member in self.members if path in member.exports), tracker)
         return tracker.is_own_change(own, path, before, after)
 
     def merge(self, path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:

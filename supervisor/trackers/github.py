@@ -3,11 +3,12 @@
 import re
 import time
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
-from ..board.ticket import CLOSED, Board, Problem, Status, Ticket
+from ..board.ticket import CLOSED, NO_EPIC, Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..settings import TrackerSettings
 from ..system.github.gh import MORE, OWNER_AND_NAME, Gh, Json, Repository, Unavailable, github_remotes
@@ -45,12 +46,18 @@ ADD_CHILD = (
 )
 
 
+def _words(ticket: Ticket | NewTicket) -> tuple[str, ...]:
+    return (*ticket.title.split(), *ticket.body.split())
+
+
 class GitHubTracker(Tracker):
     kind = "github"
     most_children = 100
 
     def __init__(self, root: Path, settings: TrackerSettings, env: Mapping[str, str]) -> None:
         self._root, self._settings, self._env = root, settings, env
+        # An issue is linked to its epic only after it is made, and must not start as a loose one meanwhile.
+        self._made_for_epics: set[tuple[str, ...]] = set()
         self._labels = Labels(settings.statuses)
         self._discussions: dict[str, list[str]] = {}
         self._node_ids: dict[str, str] = {}
@@ -87,16 +94,19 @@ class GitHubTracker(Tracker):
         reader = IssueReader(self._gh, self._home, self._labels, self._writers)
         if not wanted:
             return reader.recent()
-        board = reader.named({name: place for name in wanted if (place := self._place(name))})
+        places = {name: place for name in wanted if (place := self._place(name))}
+        board = reader.named(places, loose_too=NO_EPIC in wanted)
         hint = f"Give the number or the URL of an issue in {self._home}."
         unknown = (
             Problem(
                 f"{name} is no issue that you may see on {self._home.host}. {hint}", name, epic_known=True
             )
             for name in sorted(wanted)
-            if not board.find(name)
+            if name != NO_EPIC and not board.find(name)
         )
-        return Board(board.tickets, (*board.problems, *unknown))
+        unlinked = (ticket for ticket in board.loose.values() if _words(ticket) in self._made_for_epics)
+        tickets = {**board.tickets, **{ticket.id: replace(ticket, unlisted=True) for ticket in unlinked}}
+        return Board(tickets, (*board.problems, *unknown))
 
     def text(self, ticket: Ticket) -> str:
         try:
@@ -152,6 +162,8 @@ class GitHubTracker(Tracker):
     def create(self, new: NewTicket) -> tuple[str, list[str]]:
         self._last_reading = None
         epic, blockers = new.epic and self._node_id(new.epic), list(map(self._node_id, new.blocked_by))
+        if epic:
+            self._made_for_epics.add(_words(new))
         issue = self._begun(new) or self._new_issue(new)
         linked = [blocker["id"] for blocker in issue["blockedBy"]["nodes"] if blocker]
         try:

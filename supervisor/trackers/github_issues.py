@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..board.priorities import rank_of
-from ..board.ticket import CLOSED, Board, Problem, Status, Ticket
+from ..board.ticket import CLOSED, NO_EPIC, Board, Problem, Status, Ticket
 from ..errors import Refusal
 from ..system.github.gh import MORE, Gh, Json, Repository
 from .common.statuses import MEANINGS, plain_status
@@ -38,9 +38,8 @@ FULL = f"""{BRIEF} body issueType {{ name }} parent {{ {PLACE} }} subIssuesSumma
 ROOTS = """query {operation}($owner: String!, $name: String!) {{
   home: repository(owner: $owner, name: $name) {{ nameWithOwner {in_home} }} {beside} }}
   fragment Full on Issue {{ {full} }}"""
-RECENT = (
-    "issues(first: 100, states: OPEN, orderBy: {field: UPDATED_AT, direction: DESC}) { nodes { ...Full } }"
-)
+OPEN = """issues(first: 100, after: {after}, states: OPEN, orderBy: {{field: {order}}}) {{
+  {more} nodes {{ ...Full }} }}"""
 CHILDREN = """p{n}: node(id: {id}) {{ ... on Issue {{
   id subIssues(first: {size}) {{ {more} nodes {{ ...Full }} }} }} }}"""
 
@@ -118,9 +117,28 @@ class IssueReader:
 
     def recent(self) -> Board:
         """The open issues that changed last, and their descendants."""
-        return self._with_descendants(self._query(ISSUES_AT_ONCE, in_home=RECENT)["home"]["issues"]["nodes"])
+        page = self._open_page("UPDATED_AT, direction: DESC")
+        if page["pageInfo"]["hasNextPage"]:
+            message = f"Only the {ISSUES_AT_ONCE} open issues that changed last have been read."
+            self._problems.append(Problem(message, None, NO_EPIC, epic_known=True, warns_others=False))
+        return self._with_descendants(page["nodes"])
 
-    def named(self, places: Mapping[str, IssueAddress]) -> Board:
+    def _open_page(self, order: str, after: str | None = None) -> Json:
+        field = OPEN.format(after=json.dumps(after), order=order, more=MORE)
+        page: Json = self._query(ISSUES_AT_ONCE, in_home=field)["home"]["issues"]
+        return page
+
+    def _without_parent(self) -> list[Json]:
+        """All the open ones. In the order of their making, which no edit upsets between two pages."""
+        issues, after = [], None
+        while True:
+            page = self._open_page("CREATED_AT, direction: ASC", after)
+            issues += [issue for issue in page["nodes"] if issue and not issue["parent"]]
+            if not page["pageInfo"]["hasNextPage"]:
+                return issues
+            after = page["pageInfo"]["endCursor"]
+
+    def named(self, places: Mapping[str, IssueAddress], *, loose_too: bool = False) -> Board:
         distinct = list(dict.fromkeys(places.values()))
         found: dict[IssueAddress, Json] = {}
         for start in range(0, len(distinct), ISSUES_AT_ONCE):
@@ -134,7 +152,7 @@ class IssueReader:
             found |= {
                 place: issue for key, place in batch.items() if (issue := (data[key] or {}).get("issue"))
             }
-        board = self._with_descendants(list(found.values()))
+        board = self._with_descendants([*found.values(), *(self._without_parent() if loose_too else ())])
         tickets = dict(board.tickets)
         for name, place in places.items():
             if place in found:
@@ -205,6 +223,7 @@ class IssueReader:
             type=issue["issueType"]["name"].lower() if issue["issueType"] else self._labels.type(labels),
             priority=self._labels.priority(labels),
             epic=epic,
+            unlisted=issue["repository"]["nameWithOwner"] != self._home_name,
             blocked_by=tuple(blockers),
             body=issue["body"].replace("\r\n", "\n"),
         )
@@ -216,7 +235,9 @@ class IssueReader:
         if name == f"GH-{number}":
             aliases += [f"#{number}", str(number)]
         status = self._labels.closed_as(issue["stateReason"]) if issue["state"] == "CLOSED" else "todo"
-        return Ticket(name, issue["title"], status, source=issue["url"], aliases=tuple(aliases))
+        return Ticket(
+            name, issue["title"], status, source=issue["url"], aliases=tuple(aliases), unlisted=True
+        )
 
     def _hidden(self, issue: Json, what: str, epic: str | None) -> None:
         message = f"{issue['url']} has {what} that you may not see. Give gh's account access to them."

@@ -20,10 +20,12 @@ MARKERS = {
     "taskmaster": (".taskmaster/tasks/tasks.json", "tasks/tasks.json"),
     "yoi": (".yoi/tickets", ".yoi/objectives"),
 }
+TASKMASTER_CONFIG = ".taskmaster/config.json"
 # Enough for the same answer in a copy. beads' database, which is large, is left out.
 TELLING_FILES = (
     "tickets",
     ".tickets",
+    TASKMASTER_CONFIG,
     *(marker for kind, markers in MARKERS.items() for marker in markers if kind != "beads"),
     *(f".beads/{name}" for name in ("config.yaml", "metadata.json", "issues.jsonl", "beads.jsonl")),
 )
@@ -45,6 +47,8 @@ def detect_kinds(root: Path, files: Path | None = None) -> list[str]:
     tk = ["tk"] if os.path.isdir(files / ".tickets") else []
     if kinds:
         return kinds + tk
+    if os.path.exists(files / TASKMASTER_CONFIG):  # `task-master init` makes no tasks.json.
+        return ["taskmaster", *tk]
     if os.path.isdir(files / "tickets") and not any((files / "tickets").glob("*.*")):
         return [*tk, "markdown"]
     from ..system.github.gh import github_remotes

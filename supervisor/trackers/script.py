@@ -35,7 +35,9 @@ class ScriptTracker(Tracker):
         rows, wants_all = self._dag(), NO_EPIC in wanted
         wanted = [name for name in wanted if name != NO_EPIC]
         if wants_all and rows is None:
-            raise Refusal("The tracker's script does not list its whole board. Name an epic, or some tickets.")
+            raise Refusal(
+                "The tracker's script does not list its whole board. Name an epic, or some tickets."
+            )
         if rows is None:
             rows = self._epic_by_epic(wanted)
         elif not any("epic" in row for row in rows):

@@ -5,7 +5,6 @@ import os
 import re
 import time
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +17,8 @@ from .common.board_files import ParsedFiles, check_count, errors_at, read_utf8, 
 from .common.file_tracker import FileTracker
 from .common.protocol import Files, NewTicket, ReadFile
 from .common.statuses import Vocabulary
-from .common.values import Fields, Malformed, decode, line, names, parse_object, priority, sections
+from .common.values import Malformed, decode, line, priority, sections
+from .taskmaster_entries import TEXT, TaskEntry, entries_of, number_of, task_blockers
 
 FILES = (".taskmaster/tasks/tasks.json", "tasks/tasks.json")
 WORDS: Mapping[str, Status] = {
@@ -29,48 +29,7 @@ WORDS: Mapping[str, Status] = {
     "done": "done",
     "cancelled": "archived",
 }
-TEXT = {
-    "description": "",
-    "details": "Details",
-    "acceptanceCriteria": "Acceptance criteria",
-    "testStrategy": "Test strategy",
-}
 STALE_LOCK_SECONDS = 10
-
-
-@dataclass(frozen=True, slots=True)
-class TaskEntry:
-    """A tag, a task or a subtask, and its place in the file."""
-
-    id: str
-    row: Fields
-    path: tuple[str | int, ...]
-    parent: "TaskEntry | None"
-    prefix: str  # What comes before a task's number in its id.
-
-    @property
-    def holds(self) -> str:
-        return "subtasks" if self.parent else "tasks"
-
-    @property
-    def is_subtask(self) -> bool:
-        return bool(self.parent and self.parent.parent)
-
-    def child_id(self, number: str) -> str:
-        """A subtask's number is sometimes written with its task's before it."""
-        whole = self.prefix + number
-        return whole if not self.parent or whole.startswith(f"{self.id}.") else f"{self.id}.{number}"
-
-    @property
-    def rows(self) -> list[object]:
-        rows = self.row.get(self.holds) or []
-        return rows if isinstance(rows, list) else [rows]
-
-    def children(self) -> Iterator["TaskEntry"]:
-        for index, row in enumerate(self.rows):
-            if isinstance(row, dict) and (number := _number(row)):
-                path = (*self.path, self.holds, index)
-                yield TaskEntry(self.child_id(number), row, path, self, self.prefix)
 
 
 class TaskMasterTracker(FileTracker):
@@ -89,19 +48,19 @@ class TaskMasterTracker(FileTracker):
 
     def ids_in(self, content: bytes) -> set[str]:
         try:
-            return {node.id for node in _nodes(decode(content))}
+            return {node.id for node in entries_of(decode(content))}
         except Malformed:
             return set()
 
     def _load(self, path: str) -> Board:
         with errors_at(self._file):
-            nodes = _nodes(read_utf8(path, limits.BOARD_BYTES))
+            nodes = entries_of(read_utf8(path, limits.BOARD_BYTES))
         check_count(len(nodes), self._file)
         known = {node.id for node in nodes}
         found = [item for node in nodes if node.parent for item in self._found(node, node.parent, known)]
         for node in (node for node in nodes if not node.is_subtask):
             for index, row in enumerate(node.rows, 1):
-                if not _number(row):
+                if not number_of(row):
                     fault = f"{node.holds} entry {index} of {node.id} has no id. Add one"
                     found.append(broken_row(self._file, None, node.id, fault))
         children = Board({item.id: item for item in found if isinstance(item, Ticket)}).children
@@ -121,7 +80,7 @@ class TaskMasterTracker(FileTracker):
                 id=node.id,
                 title=line(node.row, "title"),
                 epic=parent.id,
-                blocked_by=_blockers(node, parent, known),
+                blocked_by=task_blockers(node, parent, known),
                 priority=priority(node.row),
                 body=body,
                 source=self._file,
@@ -135,9 +94,26 @@ class TaskMasterTracker(FileTracker):
         parent = self.read().tickets.get(ticket.epic or "")
         return f"{ticket.body}\n\n{parent.body}".strip() if parent else ticket.body
 
+    def is_own_change(self, ticket: Ticket, path: str, before: ReadFile, after: ReadFile) -> bool:
+        from .taskmaster_changes import TaskFile, is_only_noted
+
+        with contextlib.suppress(Malformed):
+            if path == self._file:
+                was, now = (TaskFile(read(path) or b"") for read in (before, after))
+                return is_only_noted(ticket.id, was, now, self._vocabulary)
+        return False
+
+    def merge(self, path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+        from .taskmaster_changes import TaskFile, merged_tasks
+
+        with contextlib.suppress(Malformed, UnicodeEncodeError):
+            if path == self._file and (text := merged_tasks(*map(TaskFile, (base, ours, theirs)))):
+                return text.encode()
+        return None
+
     def _with_status(self, ticket: Ticket, status: Status, content: bytes, read: ReadFile) -> Files:
         text = decode(content)
-        node = next((node for node in _nodes(text) if node.id == ticket.id), None)
+        node = next((node for node in entries_of(text) if node.id == ticket.id), None)
         word = node and self._vocabulary.change(line(node.row, "status") or "pending", status)
         if not node or not word:
             return {}
@@ -146,11 +122,11 @@ class TaskMasterTracker(FileTracker):
     def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, Files]:
         with errors_at(self._file):
             text = decode(self._read_file(self._file) or b'{\n  "master": {\n    "tasks": []\n  }\n}')
-            nodes = _nodes(text)
+            nodes = entries_of(text)
         holder = next((n for n in nodes if n.id == new.epic or not (new.epic or n.prefix)), None)
         if holder is None or holder.is_subtask:
             raise Refusal("In Task Master only a tag or a task can hold tickets. Choose one as the epic.")
-        siblings = [_number(child.row).rpartition(".")[2] for child in holder.children()]
+        siblings = [number_of(child.row).rpartition(".")[2] for child in holder.children()]
         number = 1 + max((int(sibling) for sibling in siblings if _is_number(sibling)), default=0)
         blockers = [blocker.removeprefix(holder.prefix) for blocker in new.blocked_by]
         row = {
@@ -186,38 +162,6 @@ class TaskMasterTracker(FileTracker):
         finally:
             with contextlib.suppress(OSError):
                 lock.rmdir()
-
-
-def _nodes(text: str) -> list[TaskEntry]:
-    """Numbers are unique only within a tag, so each tag but `master` puts its name before them."""
-    document = parse_object(text, "it must hold an object of tags, each with its tasks. Correct it")
-    nodes = [TaskEntry("master", document, (), None, "")] if isinstance(document.get("tasks"), list) else []
-    tags = {name: tag for name, tag in document.items() if isinstance(tag, dict) and "tasks" in tag}
-    if nodes and "master" in tags:
-        nodes = []  # Left over from before the file had tags.
-    bare = None if nodes else "master" if "master" in tags else next(iter(tags), None)
-    for name, tag in tags.items():
-        word = re.sub(r"[^\w-]+", "-", name if name[:1].isalpha() else f"tag-{name}")
-        nodes.append(TaskEntry(word, tag, (name,), None, "" if name == bare else f"{word}-"))
-    for node in nodes:
-        if not node.is_subtask:
-            nodes.extend(node.children())
-    return nodes
-
-
-def _blockers(node: TaskEntry, parent: TaskEntry, known: set[str]) -> tuple[str, ...]:
-    """In a subtask a bare number is a sibling if there is one, and else a task."""
-    blockers = []
-    for number in names(node.row, "dependencies"):
-        near, far = parent.child_id(number), node.prefix + number
-        is_near = near in known and near != node.id
-        blockers.append(far if not is_near and (far in known or "." in number) else near)
-    return tuple(blocker for blocker in dict.fromkeys(blockers) if blocker != parent.id)
-
-
-def _number(row: object) -> str:
-    number = row.get("id") if isinstance(row, dict) else None
-    return number.strip() if isinstance(number, str) and number.isprintable() else ""
 
 
 def _is_number(text: str) -> bool:

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, count
@@ -19,6 +19,7 @@ from .common import front_matter
 from .common.assembly import Found, assemble, id_of, with_mapped_status
 from .common.board_files import ParsedFiles, check_count, entries_in, errors_at, read_utf8, wait_for_lock
 from .common.file_tracker import FileTracker
+from .common.notes import only_adds_notes
 from .common.protocol import Files, NewTicket, ReadFile
 from .common.statuses import Vocabulary, plain_status
 from .common.values import Malformed, decode, line, names, own_ticket, parse_object, records
@@ -43,6 +44,7 @@ OBJECTIVE_BODY = (
 EVENT = re.compile(r"^<!-- event: (\w+).*-->[ \t]*$", re.MULTILINE)
 ROUTINE = ("create", "state_changed")  # Events that tell an agent nothing.
 NO_RELATIONS = "it must hold an object with a list of relations. Correct it"
+LOCK = ".ticket-backend.lock"
 CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 
 Item = tuple[list[Found], tuple[str, ...]]  # With an objective's tickets.
@@ -95,9 +97,12 @@ class YoiTracker(FileTracker):
         return self._objective_words if self._is_objective(source) else self._ticket_words
 
     def _load_item(self, path: str) -> Item:
-        source, ticket = self._source(path), path.split("/")[-2]
+        return self._item(self._source(path), partial(read_utf8, path))
+
+    def _item(self, source: str, text: Callable[[], str]) -> Item:
+        ticket = source.split("/")[-2]
         try:
-            fields, _, body = front_matter.parse_front_matter(read_utf8(path), KEYS)
+            fields, _, body = front_matter.parse_front_matter(text(), KEYS)
             is_objective = self._is_objective(source)
             make = partial(own_ticket(fields, ticket, body, source), type="epic" if is_objective else "")
             linked = tuple(map(str.upper, names(fields, "linked_tickets"))) if is_objective else ()
@@ -125,6 +130,29 @@ class YoiTracker(FileTracker):
         events = (text for kind, text in zip(parts[::2], parts[1::2], strict=True) if kind not in ROUTINE)
         said = [text.strip().removesuffix("---").strip() for text in events]
         return "\n\n".join([ticket.body, *(["# Thread, oldest first", *said] if said else [])])
+
+    def records_of(self, ticket: Ticket) -> Collection[str]:
+        beside = (_beside(ticket.source, name) for name in ("item.md", "thread.md", "resolution.md"))
+        return (*beside, self._source(self._tickets / LOCK))
+
+    def is_own_change(self, ticket: Ticket, path: str, before: ReadFile, after: ReadFile) -> bool:
+        """Its folder may gain files and its thread events, but its relations order other tickets too."""
+        is_inside = path.startswith(_beside(ticket.source, "")) and not path.endswith("/relations.json")
+        if not (is_inside or path == self._source(self._tickets / LOCK)) or (now := after(path)) is None:
+            return False
+        was = before(path) or b""
+        if path != ticket.source:
+            return now.startswith(was.rstrip())
+        (old, *_), (new, *faults) = (self._item(path, partial(decode, each))[0] for each in (was, now))
+        return (
+            isinstance(old, Ticket) and isinstance(new, Ticket) and not faults and only_adds_notes(old, new)
+        )
+
+    def merge(self, path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+        """Events that both sides have added to a thread."""
+        is_thread = path.endswith("/thread.md") and (self.root / path).is_relative_to(self._tickets)
+        is_added_to = ours.startswith(base) and theirs.startswith(base)
+        return ours + theirs[len(base) :] if is_thread and is_added_to else None
 
     def _with_status(self, ticket: Ticket, status: Status, content: bytes, read: ReadFile) -> Files:
         text = decode(content)
@@ -157,6 +185,8 @@ class YoiTracker(FileTracker):
         files = {_beside(item, "thread.md"): thread}
         if new.blocked_by:
             files[_beside(item, "artifacts/relations.json")] = _relations(made, new.blocked_by)
+        else:
+            files[_beside(item, "artifacts/.gitkeep")] = b""  # yoi's doctor requires the folder.
         files[item] = front_matter.document(fields, new.body)
         if new.epic:
             source = board.tickets[new.epic].source
@@ -169,7 +199,7 @@ class YoiTracker(FileTracker):
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
         """yoi makes the lock file on its first write. Making it here would leave an untracked file."""
-        path = self._tickets / ".ticket-backend.lock"
+        path = self._tickets / LOCK
         with contextlib.ExitStack() as stack:
             if path.is_file():
                 with errors_at(self._source(path)):

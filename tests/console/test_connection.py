@@ -146,3 +146,14 @@ async def test_read_only_shows_the_stored_status_and_waits_for_a_supervisor(cons
         assert client.watches == client.orders == []
         client.running = True
         await you.sees("pane of T-2")
+
+
+async def test_a_board_with_no_epic_opens_on_its_tickets_and_asks_before_it_starts_them(console, client):
+    client.all_epics = [epic("no-epic")]
+    client.now |= {"run": None, "epic": "no-epic"}
+    async with console(epic=None) as you:
+        await you.sees("Open the shop", "start these tickets")
+        await you.press("S")
+        await you.sees("Start all the tickets that have no epic?")
+        await you.press("a")
+        await you.has_ordered(("run", ["no-epic"], True, True))

@@ -96,3 +96,23 @@ def test_a_ticket_broken_during_the_run_keeps_the_epic_open_until_it_is_mended(r
     repo.commit()
     run(repo, "E-1")
     assert_finished(repo, "E-1", ["T-1", "T-2"])
+
+
+def test_tickets_with_no_epic_are_shown_and_land_with_their_agents_notes(repo):
+    """Backlog.md's program renames a file whose name it would not have chosen."""
+    for number, after in ((1, "task-2"), (2, "")):
+        fields = f"id: task-{number}\ntitle: A part\nstatus: To Do\ndependencies: [{after}]"
+        repo.write(f"backlog/tasks/task-{number} - a b.md", f"---\n{fields}\n---\nDo it.\n")
+    repo.script(
+        "TASK-2", '(cd backlog/tasks; mv task-2* "task-2 - a-b.md"; echo Noted. >> "task-2 - a-b.md")'
+    )
+    repo.epic({"T-1": []})
+    shown = repo.wavedeck("status").stdout
+    assert all(words in shown for words in ("2 tickets in 2 waves", "TASK-1", "E-1"))
+    assert json.loads(repo.wavedeck("status", "--json").stdout)["waves"] == [["TASK-2"], ["TASK-1"]]
+    assert "Name an epic" in repo.wavedeck("run", "", "--yes", expect=2).stderr
+    repo.wavedeck("run", "--headless", "--yes", "--auto")
+    assert [step.split()[0] for step in repo.steps()] == ["TASK-2", "TASK-1"]
+    merged = repo.git("show", "main^:backlog/tasks/task-2 - a-b.md")
+    assert "status: Done" in merged and merged.endswith("Noted.")
+    assert "Open epics: E-1" in repo.wavedeck("run", "--yes", expect=2).stderr

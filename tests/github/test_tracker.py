@@ -7,6 +7,7 @@ import pytest
 from tests.support.github_mock import HOST, Repository
 from wavedeck.supervisor.board.plan import plan_epic
 from wavedeck.supervisor.board.validation import SAFE_ID
+from wavedeck.supervisor.codes import NO_EPIC
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.settings import Settings, TrackerSettings
 from wavedeck.supervisor.system.github.quotas import LIMITS, Quota
@@ -248,3 +249,21 @@ def test_a_task_list_is_planned_without_github_whose_issues_still_work(github, e
     assert "GH-2" in repo.wavedeck("plan", "1").stdout
     assert "Open epics: cart" in repo.wavedeck("plan", "carts", expect=1).stderr
     assert re.search(r"(?s)cart.*GH-1", repo.wavedeck("status").stdout)
+
+
+def test_all_that_have_no_epic_are_more_than_the_latest_hundred(github, epic):
+    github.shop.add("In the epic", parent=epic)
+    far = Repository(github, "acme/other").add("Elsewhere")
+    loose = [github.shop.add(f"Loose {n}") for n in range(120)]
+    loose[0].blockers = [far]
+    assert "Only the 100" in plan_epic(tracker(github).read(), NO_EPIC).errors[0]
+    plan = plan_epic(tracker(github).read([NO_EPIC]), NO_EPIC)
+    assert [ticket.id for ticket in plan.tickets] == [f"GH-{issue.number}" for issue in loose]
+    assert (plan.errors, plan.held) == ([], {"GH-3": ["acme+other-1"]})
+
+
+def test_an_issue_that_is_about_to_join_an_epic_is_not_loose(github, epic):
+    made = tracker(github)
+    name, _ = made.create(NewTicket("Part", "task", "Do it.", "GH-1"))
+    epic.children.pop().parent = None
+    assert list(made.read([NO_EPIC]).loose) == ["GH-1"] and name in tracker(github).read([NO_EPIC]).loose

@@ -8,6 +8,9 @@ from pathlib import Path
 parser = argparse.ArgumentParser()
 commands = parser.add_subparsers(dest="command", required=True)
 commands.add_parser("export")
+comments = commands.add_parser("comments")
+comments.add_argument("--json", action="store_true")
+comments.add_argument("id")
 for name, option in (("close", "--reason"), ("update", "--status")):
     command = commands.add_parser(name)
     command.add_argument(option, required=True)
@@ -23,7 +26,12 @@ if not database.exists():
     sys.exit("Error: no beads database found")
 rows = {row["id"]: row for row in json.loads(database.read_text())}
 if given.command == "export":
+    for row in rows.values():
+        row["comment_count"] = len(row.pop("comments", ()))
     print("\n".join(map(json.dumps, [*rows.values(), {"_type": "memory", "key": "k"}])))
+    sys.exit()
+if given.command == "comments":
+    print(json.dumps(rows[given.id]["comments"]))
     sys.exit()
 if given.command == "create":
     made = f"bd-{len(rows) + 1}"
@@ -34,6 +42,8 @@ if given.command == "create":
     print(made)
 elif rows[given.id]["status"] == "pinned":
     print("cannot change a pinned issue", file=sys.stderr)
+elif given.command == "close" and len(given.reason) < 20:
+    sys.exit("close reason is terse")
 elif given.command == "close":
     rows[given.id] |= {"status": "closed", "close_reason": given.reason}
 else:

@@ -1,6 +1,7 @@
 import pytest
 
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.trackers.common.protocol import NewTicket
 
 from .boards import draft_epic, plan_of, set_status, tracker_of, write
 
@@ -86,3 +87,15 @@ def test_an_empty_file_stops_the_task_that_its_name_puts_it_under(tmp_path):
     tracker = tracker_of(tmp_path, files)
     assert "it is empty" in plan_of(tracker, "task-1").errors[0]
     assert plan_of(tracker, "task-3").errors == []
+
+
+def test_a_new_id_is_on_no_other_branch_and_in_no_other_worktree(repo):
+    tracker = tracker_of(repo.root, kind="backlog-md")
+    repo.git("switch", "-qc", "other")
+    repo.write("backlog/tasks/task-4 - é b.md", "")
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    assert tracker.create(NewTicket("One", "task", ""))[0] == "TASK-5"
+    repo.git("worktree", "add", "-q", "../side", "other")
+    repo.write("../side/backlog/tasks/task-8 - c.md", "")
+    assert tracker.create(NewTicket("Two", "task", ""))[0] == "TASK-9"

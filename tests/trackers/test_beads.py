@@ -100,3 +100,31 @@ def test_statuses_go_through_bd_and_are_read_back(tmp_path):
 
 def test_new_issues(tmp_path):
     assert draft_epic(with_bd(tmp_path)) == ("bd-1", "bd-2", "bd-3")
+
+
+def test_a_gate_guards_all_of_an_epic_and_is_never_written(tmp_path):
+    tracker = with_bd(
+        tmp_path,
+        issue("E", parent=None, links=[("blocks", "G")]),
+        issue("G", parent=None, issue_type="gate", links=[("blocks", "first")]),
+        *(
+            issue("first"),
+            issue("a"),
+            issue("a.1", parent="a"),
+            issue("note", parent=None, issue_type="message"),
+        ),
+    )
+    plan, board = plan_of(tracker, "E"), tracker.read()
+    assert (plan.waves, plan.held, board.tickets["a.1"].blocked_by) == ([["first"]], {"a": ["G"]}, ("G",))
+    assert ["`bd gate resolve G`" in warning for warning in plan.warnings] == [True] and not board.loose
+    with pytest.raises(Refusal, match="bd gate resolve G"):
+        set_status(tracker, "G", "done")
+
+
+def test_notes_and_comments_reach_an_agent_but_are_no_edit(tmp_path):
+    tracker = with_bd(tmp_path, issue("a", description="Do.", notes="N", comments=[{"text": "One\nTwo"}]))
+    ticket = tracker.read().find("a")
+    assert (ticket.body, tracker.text(ticket)) == (
+        "Do.",
+        "Do.\n\n## Notes\n\nN\n\n## Comments\n\n- One\n  Two",
+    )

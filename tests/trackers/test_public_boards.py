@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.shared import SHARED, needs_shared
 from wavedeck.supervisor.board.plan import plan_epic
+from wavedeck.supervisor.codes import NO_EPIC
 from wavedeck.supervisor.settings import TrackerSettings
 from wavedeck.supervisor.trackers.registry import open_tracker
 
@@ -47,3 +48,11 @@ def test_finishing_a_ticket_changes_one_line(folder, tmp_path):
         assert tracker.set_status(ticket, "done") == []
     board = tracker.read()
     assert {board.tickets[ticket.id].status for ticket in unfinished[:25]} == {"done"}
+
+
+@pytest.mark.parametrize("folder", BOARDS, ids=lambda folder: folder.name)
+def test_every_open_ticket_is_an_epic_or_in_a_plan(folder):
+    board = open_tracker(folder, TrackerSettings(), {}).read()
+    planned = {ticket.id for epic in (NO_EPIC, *board.children) for ticket in plan_epic(board, epic).tickets}
+    work = {t.id for t in board.tickets.values() if t.is_open and t.type != "epic"} - board.children.keys()
+    assert work and work <= planned

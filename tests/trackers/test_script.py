@@ -107,3 +107,15 @@ def test_each_call_is_tried_and_no_real_ticket_is_written_to(tmp_path, shown, ot
     found = [f"{level} {text}" for level, text in tracker.try_calls("A", "E") if level != "ok"]
     assert len(found) == len(said) and all(map(str.__contains__, found, said)), found
     assert "set-status A" not in (tmp_path / "calls").read_text()
+
+
+@pytest.mark.parametrize("whole", ['echo \'[{"id": "E", "type": "epic"},\'$A,$B]', "exit 2"])
+def test_tickets_with_no_epic_where_rows_do_not_name_theirs(tmp_path, whole):
+    rows = """A='{"id":"A","status":"todo"}' B='{"id":"B","status":"todo"}'"""
+    script = f'#!/bin/sh\n{rows}\ncase "$*" in dag) {whole};; "dag E") echo "[$A]";; *) exit 1;; esac\n'
+    tracker = tracker_of(tmp_path, {"mine": script}, command=["./mine"])
+    if whole == "exit 2":
+        with pytest.raises(Refusal, match="does not list its whole board"):
+            plan_of(tracker, "no-epic")
+    else:
+        assert plan_of(tracker, "no-epic").waves == [["B"]]

@@ -120,3 +120,7 @@ def test_a_status_goes_into_the_tag_that_is_read_when_a_merge_left_two(tmp_path)
     set_status(tracker, "1", "done")
     assert tracker.read().tickets["1"].status == "done"
     assert stale in (tmp_path / FILE).read_text()
+
+
+def test_a_project_that_has_no_tasks_yet_takes_the_new_ones(tmp_path):
+    assert draft_epic(tracker_of(tmp_path, {".taskmaster/config.json": "{}"})) == ("1", "1.1", "1.2")

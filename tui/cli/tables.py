@@ -244,8 +244,11 @@ def _standing_causes(status: StatusView) -> dict[str, tuple[str, str]]:
     awaited = {blocker for blockers in _held(status).values() for blocker in blockers}
     parked = (name for name in status["backlog"] if status["epic"] != NO_EPIC or name in awaited)
     causes = {name: ("Parked in the backlog", _command("queue", name)) for name in parked}
+    needs = (need for ticket in status["tickets"] if (need := ticket["needs"]))
+    sign_offs = {need["reason"] for need in needs if need["code"] == "sign-off"}
+    guarded = {ticket["id"] for ticket in status["tickets"] if ticket["reason"] in sign_offs}
     for name, blockers in _held(status).items():
-        if outside := [blocker for blocker in blockers if blocker not in inside]:
+        if name not in guarded and (outside := [blocker for blocker in blockers if blocker not in inside]):
             where = "this run" if status["epic"] == NO_EPIC else "the epic"
             causes[name] = f"Waits on {', '.join(outside)}, outside {where}", _command("run", *outside)
     for ticket in status["tickets"]:

@@ -153,6 +153,8 @@ def _set_hold(cx: Context, name: str, entry: Queued, hold: Hold | None) -> None:
     need = None
     if hold and hold.code in NEEDS:
         command = spending.raising_command(cx, entry.scope) if hold.code == "run-budget" else ""
+        if hold.code == "sign-off" and (due := _due_sign_off(cx, cx.board.tickets[name])):
+            command = due.sign_off or ""
         need = transitions.raise_need(cx, name, cast(NeedCode, hold.code), hold.reason, command=command)
     # The list of open blockers shrinks as they land, which is no news.
     elif hold and not (entry.hold and hold.code == entry.hold.code == "blockers"):
@@ -169,7 +171,11 @@ def _hold(
     if ticket is None:
         faults = (problem.message for problem in cx.board.problems if problem.ticket == name)
         return "ticket-missing", next(faults, "It is no longer on the board")
-    if blockers := [b for b in _open_blockers(cx, ticket) if not stacking.can_build_on(cx, b)]:
+    if cx.board.sign_offs and (due := _due_sign_off(cx, ticket)):
+        return "sign-off", f"{due.id} is a sign-off, which no agent may give: {due.title}"
+    if blockers := [
+        b for b in _open_blockers(cx, ticket) if ticket.sign_off or not stacking.can_build_on(cx, b)
+    ]:
         more = f" and {len(blockers) - BLOCKERS_NAMED} more" if len(blockers) > BLOCKERS_NAMED else ""
         return "blockers", f"Waits for {', '.join(blockers[:BLOCKERS_NAMED])}{more}"
     source = ticket.source or name
@@ -195,6 +201,15 @@ def _hold(
     named = entry.agent or ticket.agent
     if cx.shared.limits and allowances.is_limited(cx, agent := allowances.new_author(cx, named)):
         return "usage-limit", f"Waits for {allowances.describe_limit(cx, agent)}"
+    return None
+
+
+def _due_sign_off(cx: Context, ticket: Ticket) -> Ticket | None:
+    """The ticket itself or one of its blockers, once nothing but a person's word is lacking for it."""
+    for name in (ticket.id, *ticket.blocked_by):
+        gate = cx.board.sign_offs.get(name)
+        if gate and not cx.is_closed(name) and not _open_blockers(cx, gate):
+            return gate
     return None
 
 

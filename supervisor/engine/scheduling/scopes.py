@@ -213,7 +213,8 @@ def _number_waves(cx: Context, scope: Scope, plan: Plan, outer: Ticket | None) -
 
 
 def _close_epic(cx: Context, name: str) -> None:
-    if not cx.is_closed(name) and not _has_open_children(cx, cx.board.tickets[name]):
+    epic = cx.board.tickets[name]
+    if not (cx.is_closed(name) or epic.sign_off or _has_open_children(cx, epic)):
         cx.state.closed[name] = False
         finish.set_ticket_status(cx, name, "done")
         cx.compare_board = True

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from itertools import chain, count
 
-from ...board.ticket import Ticket
+from ...board.ticket import NO_EPIC, Ticket
 from ...budget import Budget
 from ...engine.context import Context
 from ...engine.inputs import CarryOn, RunRevert, RunTask
@@ -14,7 +14,6 @@ from ...engine.jobs import Failed, Inspect, Obstacle
 from ...engine.run.branches import new_checkout
 from ...engine.scheduling.tasks import as_ticket
 from ...engine.state import Run
-from ...board.ticket import NO_EPIC
 from ...errors import Refusal
 from ...system.threads import blocking
 from ..api.views import SandboxView

@@ -1,6 +1,7 @@
 """A branch's changes to the board's files. The tracker says whose they are, and how they merge."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import PurePosixPath
 
@@ -14,14 +15,33 @@ from .job_context import JobContext
 def changed_for_others(cx: JobContext, work: str | None, files: list[str], start: str, head: str) -> set[str]:
     """Those of the changed files that are the board's, where the change is not only the ticket's own."""
     sources = {ticket.source for ticket in cx.tickets.board.tickets.values()}
-    boards = [path for path in cx.tickets.paths if path != "."]
+    tracker = cx.tickets.tracker
+    boards = [path for path in (*cx.tickets.paths, *tracker.exports) if path != "."]
+    changed = [n for n in files if n in sources or any(map(PurePosixPath(n).is_relative_to, boards))]
+    if not (work and changed):
+        return set(changed)
+    ticket = cx.tickets[work]
     before, after = (cache(partial(cx.repo.read, commit)) for commit in (start, head))
+    renamed = tracker.renamed_to(ticket, changed, after)
+    if renamed and before(renamed) is not None:  # It has taken another file's place.
+        return set(changed)
+
+    def under_old_name(path: str) -> bytes | None:
+        return after(renamed if renamed and path == ticket.source else path)
+
     return {
         name
-        for name in files
-        if name in sources or any(map(PurePosixPath(name).is_relative_to, boards))
-        if not (work and cx.tickets.tracker.is_own_change(cx.tickets[work], name, before, after))
+        for name in changed
+        if not tracker.is_own_change(
+            ticket, ticket.source if name == renamed else name, before, under_old_name
+        )
     }
+
+
+def where_now(cx: JobContext, ticket: Ticket, changed: list[str], tree: str) -> Ticket:
+    """The ticket with its file's name in the tree, since its tracker's program may have renamed that."""
+    renamed = cx.tickets.tracker.renamed_to(ticket, changed, cache(partial(cx.repo.read, tree)))
+    return replace(ticket, source=renamed) if renamed else ticket
 
 
 def merged_with_board(cx: JobContext, ours: str, theirs: str) -> tuple[str, list[str]]:
@@ -53,7 +73,8 @@ def with_progress_undone(cx: JobContext, tree: str, tickets: Iterable[Ticket], u
 
 
 def _on_board(cx: JobContext, names: Iterable[str]) -> list[str]:
-    return [name for name in names if any(map(PurePosixPath(name).is_relative_to, cx.tickets.paths))]
+    boards = (*cx.tickets.paths, *cx.tickets.tracker.exports)
+    return [name for name in names if any(map(PurePosixPath(name).is_relative_to, boards))]
 
 
 def _merged(cx: JobContext, git: Git, name: str, sides: tuple[str, str, str]) -> bytes | None:

@@ -75,7 +75,7 @@ def _lock(cx: JobContext, job: Job) -> AbstractAsyncContextManager[object]:
     if isinstance(job, Deliver | Answer | Dismiss):
         return cx.ticket_locks[job.launch.ticket]
     if isinstance(job, WriteStatus):
-        return cx.ticket_locks["status of", job.ticket]
+        return cx.ticket_locks["the statuses",]  # A tracker may refuse to close an epic before its tickets.
     checkout = None if job.do == "build" else getattr(job, "checkout", None)
     return cx.ticket_locks[checkout.ticket] if checkout else nullcontext()
 

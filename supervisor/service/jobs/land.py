@@ -13,7 +13,7 @@ from ...system.git.command import WRITING, Git, GitError, readable
 from ...system.git.messages import CommitMessage, MessageRefused
 from ...system.git.move_journal import mend_cut_move
 from ...system.git.salvage import some_of
-from .board_changes import merged_with_board, with_progress_undone
+from .board_changes import merged_with_board, where_now, with_progress_undone
 from .commit_messages import worded_for, work_message
 from .job_context import JobContext
 
@@ -74,8 +74,9 @@ def _build(cx: JobContext, job: Build) -> Built | Obstacle:
     tree, conflicts = merged_with_board(cx, ours, job.head)
     if conflicts:
         return Built("conflict", conflicts=tuple(map(readable, conflicts)))
-    closes = [cx.tickets[name] for name in job.closes]
-    if not set(repo.changed(job.onto, tree)) - {ticket.source for ticket in closes}:
+    changed, listed = repo.changed(job.onto, tree), [cx.tickets[name] for name in job.closes]
+    closes = [where_now(cx, ticket, changed, tree) for ticket in listed]
+    if not set(changed).difference(*map(cx.tickets.tracker.records_of, (*listed, *closes))):
         return Built("empty", job.onto)
     status: Status = "backlog" if job.undo else "done"
     reopened = with_progress_undone(cx, tree, closes, job.undo) if job.undo else tree

@@ -57,6 +57,12 @@ class BaseTracker(Tracker):
     def missing(self, tickets: Iterable[Ticket], read: ReadFile) -> set[str]:
         return self.reader.missing(tickets, read)
 
+    def records_of(self, ticket: Ticket) -> Collection[str]:
+        return self.reader.records_of(ticket)
+
+    def renamed_to(self, ticket: Ticket, paths: Iterable[str], read: ReadFile) -> str | None:
+        return self.reader.renamed_to(ticket, paths, read)
+
     def is_own_change(self, ticket: Ticket, path: str, before: ReadFile, after: ReadFile) -> bool:
         return self.reader.is_own_change(ticket, path, before, after)
 

@@ -8,11 +8,11 @@ from .secrets import Secrets
 
 
 def masked_ticket(secrets: Secrets, ticket: Ticket) -> Ticket:
-    texts = ticket.title, ticket.body, ticket.attention_required
-    title, body, attention = masked = secrets.mask_texts(texts, field="text")
-    return (
-        ticket if masked == texts else replace(ticket, title=title, body=body, attention_required=attention)
-    )
+    texts = ticket.title, ticket.body, ticket.notes, ticket.attention_required
+    title, body, notes, attention = masked = secrets.mask_texts(texts, field="text")
+    if masked == texts:
+        return ticket
+    return replace(ticket, title=title, body=body, notes=notes, attention_required=attention)
 
 
 def masked_for_client(config: Config, board: Board) -> Board:

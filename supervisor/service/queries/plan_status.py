@@ -93,7 +93,9 @@ def loose_view(board: Board) -> list[EpicView]:
     if not (board.means_loose(NO_EPIC) and board.loose):
         return []
     total = len(board.loose)
-    view = EpicView(id=NO_EPIC, title=LOOSE_TITLE, total=total, finished=0, needs=0, running=False, state=None)
+    view = EpicView(
+        id=NO_EPIC, title=LOOSE_TITLE, total=total, finished=0, needs=0, running=False, state=None
+    )
     if any(problem.epic == NO_EPIC and not problem.ticket for problem in board.problems):
         view["title"], view["partial"] = f"{LOOSE_TITLE}, of which there may be more", True
     return [view]

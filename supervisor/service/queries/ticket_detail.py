@@ -64,7 +64,7 @@ def detail(
             GateView(time=cx.now, commit=gate.commit, purpose=gate.purpose, passed=None, seconds=0, log=tail)
         )
     return {
-        "text": (run and run.work and run.work.text) or (ticket.body if ticket else ""),
+        "text": (run and run.work and run.work.text) or (ticket.whole_text if ticket else ""),
         "steps": _steps(cx, config, name, run),
         "outputs": _outputs(cx, run) if run else {},
         "gates": gates,

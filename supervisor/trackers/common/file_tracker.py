@@ -49,9 +49,6 @@ class FileTracker(Tracker):
         names = {ticket.id for ticket in tickets}
         return names - self.ids_in(read(self.shared_file) or b"") if self.shared_file and names else set()
 
-    def is_own_change(self, ticket: Ticket, path: str, before: ReadFile, after: ReadFile) -> bool:
-        return path == ticket.source and not self.shared_file
-
     def rewrite(self, ticket: Ticket, status: Status, read: ReadFile) -> Files:
         return {} if os.path.isabs(ticket.source) else self._changes(ticket, status, read)
 

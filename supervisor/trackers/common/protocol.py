@@ -34,6 +34,11 @@ class Tracker(Protocol):
         return ()
 
     @property
+    def exports(self) -> Sequence[str]:
+        """Files in git that are copies of a board kept elsewhere, from the repository's root."""
+        return ()
+
+    @property
     def read_only(self) -> str | None:
         """Why statuses cannot be written and what to install, or None if they can."""
         return None
@@ -66,6 +71,14 @@ class Tracker(Protocol):
     def missing(self, tickets: Iterable[Ticket], read: ReadFile) -> set[str]:
         """Of tickets whose files a commit has, those that are not in them. Only shared files can lack one."""
         return set()
+
+    def records_of(self, ticket: Ticket) -> Collection[str]:
+        """The files that hold the ticket and its notes. A branch that changes only these has done no work."""
+        return (ticket.source, *self.exports)
+
+    def renamed_to(self, ticket: Ticket, paths: Iterable[str], read: ReadFile) -> str | None:
+        """Which of these is the ticket's file in a commit that has given it another name."""
+        return None
 
     def is_own_change(self, ticket: Ticket, path: str, before: ReadFile, after: ReadFile) -> bool:
         """Whether a branch's change to a file of the board is only this ticket's. Others need a person."""

@@ -2,14 +2,18 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from posixpath import dirname
 
 from ...board.ticket import Problem, Status, Ticket
 from . import front_matter
 from .assembly import Found, warning
 from .board_files import ParsedFiles, open_nonblocking, read_utf8
 from .file_tracker import FileTracker
+from .notes import only_adds_notes
 from .protocol import Files, ReadFile
 from .statuses import Vocabulary
 from .values import Malformed, decode, line, name
@@ -77,6 +81,35 @@ class TicketFiles(FileTracker):
             return Problem(message, ticket, epic or None, epic_known=True)
         mentions = any(key in header.lower() for key, field in self.keys.items() if field == "epic")
         return Problem(message, ticket, epic_known=bool(closing) and not mentions)
+
+    def _ticket_in(self, source: str, read: ReadFile) -> Ticket | None:
+        """What a commit's version of a file says, if that is a ticket with no fault."""
+        with suppress(Malformed):
+            ticket, *problems = self._parse(decode(read(source) or b""), source, _stem(source))
+            is_faulty = any(isinstance(problem, Problem) and problem.ticket for problem in problems)
+            if isinstance(ticket, Ticket) and not is_faulty:
+                return replace(ticket, body=self._whole_text(ticket, read(source) or b""))
+        return None
+
+    def _whole_text(self, ticket: Ticket, content: bytes) -> str:
+        return ticket.body
+
+    def renamed_to(self, ticket: Ticket, paths: Iterable[str], read: ReadFile) -> str | None:
+        if ticket.source not in (paths := list(paths)) or read(ticket.source) is not None:
+            return None
+        beside = (
+            p for p in paths if dirname(p) == dirname(ticket.source) and is_ticket_file(p.split("/")[-1])
+        )
+        found = filter(None, (self._ticket_in(path, read) for path in beside))
+        return next((other.source for other in found if other.id == ticket.id), None)
+
+    def is_own_change(self, ticket: Ticket, path: str, before: ReadFile, after: ReadFile) -> bool:
+        if path != ticket.source:
+            return False
+        was, now = self._ticket_in(path, before), self._ticket_in(path, after)
+        # A ticket that was never committed is compared with the board's.
+        was = was if before(path) else self._ticket_in(path, self._read_file)
+        return bool(was and now and only_adds_notes(was, now))
 
     def _with_status(self, ticket: Ticket, status: Status, content: bytes, read: ReadFile) -> Files:
         text = decode(content)

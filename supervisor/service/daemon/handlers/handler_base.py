@@ -4,9 +4,9 @@ import asyncio
 from typing import Any
 
 from ....board.plan import Plan
+from ....board.ticket import NO_EPIC
 from ....engine.inputs import Noted
 from ....engine.job_base import JobSettings
-from ....board.ticket import NO_EPIC
 from ....errors import Refusal
 from ....system.threads import blocking
 from ...api.views import SandboxView
