@@ -1,6 +1,7 @@
 """Compares and merges versions of Task Master's file by what they say, since its program rewrites it all."""
 
 import json
+import re
 from collections.abc import Mapping
 from functools import reduce
 from typing import Any
@@ -14,6 +15,7 @@ from .taskmaster_entries import TEXT, TaskEntry, entries_of, task_blockers
 BOOKKEEPING = frozenset({"id", "parentId", "updatedAt", "createdAt", "subtasks", "tasks", "metadata"})
 DEFAULTS = {"status": "pending", "priority": "medium"}  # The program fills these in.
 READ = frozenset({*TEXT, "title", "dependencies", "priority"})
+STAMP = re.compile(r" ?\[Updated: [^\]]{1,30}\]")  # `update-subtask` dates the description.
 
 
 class TaskFile:
@@ -53,6 +55,8 @@ def is_only_noted(name: str, before: TaskFile, after: TaskFile, vocabulary: Voca
 
 
 def _is_note(key: str, was: object, now: object) -> bool:
+    if key == "description":
+        return STAMP.sub("", str(was)).strip() == STAMP.sub("", str(now)).strip()
     if key in READ and key != "details":
         return False
     return (

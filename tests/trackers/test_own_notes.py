@@ -120,7 +120,8 @@ def rewritten(board):
     [
         (changed("2.2", details="Do it.\n<info added on 2027>\nDone.\n</info>", status="done"), True),
         (changed("2", changed("2.2", status="in-progress"), status="in-progress"), True),
-        (changed("2.2", notes="Found it."), True),
+        (changed("2.2", notes="Found it.", description=" [Updated: 1/4/2027]"), True),
+        (changed("2.2", description="Less."), False),
         (changed("2", status="done"), False),
         (changed("2", status="cancelled"), False),
         (changed("2.2", details="Do less."), False),

@@ -56,9 +56,7 @@ class EpicStatus:
             view["next"] = [t for t in view["next"] if t not in cx.state.runs and t not in cx.state.closed]
             view["run"] = self._run(cx, name, scope, plan, supervised)
             view["title"] = view["title"] or (members[name].title if name in members else name)
-            spared = set(view["backlog"] if cx.board.means_loose(name) else ())
-            owed = (ticket.id for ticket in plan.tickets if ticket.id not in spared) if plan else ()
-            closed = map(cx.is_closed, owed) if plan else [bool(scope.ended)]
+            closed = map(cx.is_closed, _owed(cx, name, plan)) if plan else [bool(scope.ended)]
             view["complete"] = all(closed) and not view["errors"] and not scope.failed
         return view
 
@@ -154,6 +152,14 @@ def _plan(cx: Context, name: str, scope: Scope | None) -> tuple[Plan | None, lis
         return (None if scope.tickets == () else cx.world.plan(name, scope.tickets)), []
     except Refusal as gone:
         return None, [] if scope.ended else [str(gone)]
+
+
+def _owed(cx: Context, name: str, plan: Plan) -> list[str]:
+    """A loose ticket leaves the plan when its agent closes it on the board, which is before it has landed."""
+    if not cx.board.means_loose(name):
+        return [ticket.id for ticket in plan.tickets]
+    under_way = [run.id for run in cx.state.runs.values() if (run.scope, run.kind) == (name, "ticket")]
+    return under_way + [ticket.id for ticket in plan.tickets if ticket.status != "backlog"]
 
 
 def _runs(cx: Context, scope: str) -> Iterator[Run]:
