@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from ...supervisor.service.api.views import FINISHED, AllowanceView, StatusView, TicketView
 from ...supervisor.codes import NO_EPIC
+from ...supervisor.service.api.views import FINISHED, AllowanceView, StatusView, TicketView
 from ..cost_text import NEARLY, allowance_figures, cost_figure, spent_figure, tokens_figure, usage_sentence
 from ..text import GLYPHS, count, duration
 from .event_lines import choices
