@@ -58,6 +58,7 @@ def test_a_new_epic_runs_while_its_agents_write_notes(repo, task_master):
     [task] = listed(task_master)
     assert [row["status"] for row in task["subtasks"]] == ["pending", "pending", "deferred"]
     assert list(map(str, task["subtasks"][2]["dependencies"])) == ["1.1", "1.2"]
+    repo.commit()  # Its first call has noted in state.json that a notice was shown.
     repo.wavedeck("set-status", "1.3", "todo")
     notes = (
         "task-master update-subtask --id={0} --prompt=Note && task-master set-status --id={0} --status=done"
