@@ -14,7 +14,7 @@ from ..settings import TrackerSettings
 from ..system.github.gh import MORE, OWNER_AND_NAME, Gh, Json, Repository, Unavailable, github_remotes
 from .common.protocol import NewTicket, Tracker
 from .github_authors import INSIDERS, Writers
-from .github_issues import OWN_LABELS, IssueAddress, IssueReader, Labels
+from .github_issues import OWN_LABELS, PARTLY_READ, IssueAddress, IssueReader, Labels
 
 NUMBER = r"(?P<number>[1-9]\d{0,8})"
 NAMES = [
@@ -106,7 +106,7 @@ class GitHubTracker(Tracker):
         )
         unlinked = (ticket for ticket in board.loose.values() if _words(ticket) in self._made_for_epics)
         tickets = {**board.tickets, **{ticket.id: replace(ticket, unlisted=True) for ticket in unlinked}}
-        return Board(tickets, (*board.problems, *unknown))
+        return Board(tickets, (*board.problems, *unknown, *([] if NO_EPIC in wanted else [PARTLY_READ])))
 
     def text(self, ticket: Ticket) -> str:
         try:

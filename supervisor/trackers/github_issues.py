@@ -29,6 +29,7 @@ PRIORITY_LABEL = re.compile(
 ISSUES_AT_ONCE = 100
 ISSUES_A_POINT = 50  # GitHub charges by the size of the pages asked for, whatever they hold.
 PARENTS_AT_ONCE = 20
+PARTLY_READ = Problem("Only some of the open issues have been read.", None, NO_EPIC, True, warns_others=False)
 
 PLACE = "number repository { nameWithOwner }"
 BRIEF = f"id url title state stateReason {PLACE}"
@@ -119,8 +120,7 @@ class IssueReader:
         """The open issues that changed last, and their descendants."""
         page = self._open_page("UPDATED_AT, direction: DESC")
         if page["pageInfo"]["hasNextPage"]:
-            message = f"Only the {ISSUES_AT_ONCE} open issues that changed last have been read."
-            self._problems.append(Problem(message, None, NO_EPIC, epic_known=True, warns_others=False))
+            self._problems.append(PARTLY_READ)
         return self._with_descendants(page["nodes"])
 
     def _open_page(self, order: str, after: str | None = None) -> Json:

@@ -9,10 +9,12 @@ from wavedeck.supervisor.board.plan import plan_epic
 from wavedeck.supervisor.board.validation import SAFE_ID
 from wavedeck.supervisor.codes import NO_EPIC
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.queries.plan_status import loose_view
 from wavedeck.supervisor.settings import Settings, TrackerSettings
 from wavedeck.supervisor.system.github.quotas import LIMITS, Quota
 from wavedeck.supervisor.trackers.common.protocol import NewTicket
 from wavedeck.supervisor.trackers.github import GitHubTracker
+from wavedeck.supervisor.trackers.github_issues import PARTLY_READ
 from wavedeck.supervisor.trackers.registry import detect_kinds
 
 
@@ -31,7 +33,7 @@ def test_every_page_of_children_and_blockers_is_read(github, epic):
     board = tracker(github).read(["1"])
     assert [ticket.id for ticket in board.children["GH-1"]] == [f"GH-{n}" for n in range(2, 232)]
     assert board.tickets["GH-231"].blocked_by == tuple(f"GH-{n}" for n in range(2, 172))
-    assert not board.problems
+    assert board.problems == (PARTLY_READ,)
     assert github.calls == ["Issues", "SubIssues", *["NextPage"] * 4]
 
 
@@ -163,7 +165,7 @@ def test_a_hidden_blocker_is_an_error_and_a_missing_child_a_warning(github, epic
     secret = github.shop.add("Secret", parent=epic)
     secret.hidden = True
     github.shop.add("Part", parent=epic, blockers=[secret])
-    warning, error = tracker(github).read(["1"]).problems
+    warning, error, _ = tracker(github).read(["1"]).problems
     assert (warning.epic, warning.message) == (None, f"{epic.url} counts 2 sub-issues, but shows you 1.")
     assert (error.ticket, error.epic) == ("GH-3", "GH-1")
 
@@ -256,7 +258,9 @@ def test_all_that_have_no_epic_are_more_than_the_latest_hundred(github, epic):
     far = Repository(github, "acme/other").add("Elsewhere")
     loose = [github.shop.add(f"Loose {n}") for n in range(120)]
     loose[0].blockers = [far]
-    assert "Only the 100" in plan_epic(tracker(github).read(), NO_EPIC).errors[0]
+    for wanted in ([], ["1"]):
+        board = tracker(github).read(wanted)
+        assert "Only some" in plan_epic(board, NO_EPIC).errors[0] and loose_view(board)[0]["partial"]
     plan = plan_epic(tracker(github).read([NO_EPIC]), NO_EPIC)
     assert [ticket.id for ticket in plan.tickets] == [f"GH-{issue.number}" for issue in loose]
     assert (plan.errors, plan.held) == ([], {"GH-3": ["acme+other-1"]})

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from ...board.plan import plan_epic
 from ...board.ticket import Board
+from ...codes import NO_EPIC
 from ...engine.world import World
 from ...errors import OLDEST, Refusal
 from ...system.git.base_branch import BaseBranch, Upstream
@@ -237,7 +238,8 @@ def _tracker(config: Config) -> Findings:
     elif board.tickets:
         tracker.text(next(iter(board.tickets.values())))
     plans = (plan_epic(board, name, config.settings.id_pattern) for name in epics)
-    errors = [*(p.message for p in board.problems), *(error for plan in plans for error in plan.errors)]
+    faults = (problem.message for problem in board.problems if problem.epic != NO_EPIC)
+    errors = [*faults, *(error for plan in plans for error in plan.errors)]
     errors = list(dict.fromkeys(errors))
     yield from (("warning", error) for error in errors[:LISTED])
     if len(errors) > LISTED:

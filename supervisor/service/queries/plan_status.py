@@ -90,13 +90,14 @@ def status_view(name: str | None, plan: Plan | None, tickets: Iterable[TicketVie
 
 def loose_view(board: Board) -> list[EpicView]:
     """The tickets with no epic, to be listed like one. Nothing if there are none."""
-    if not (board.means_loose(NO_EPIC) and board.loose):
+    is_partial = any(problem.epic == NO_EPIC and not problem.ticket for problem in board.problems)
+    if not (board.means_loose(NO_EPIC) and (board.loose or is_partial)):
         return []
     total = len(board.loose)
     view = EpicView(
         id=NO_EPIC, title=LOOSE_TITLE, total=total, finished=0, needs=0, running=False, state=None
     )
-    if any(problem.epic == NO_EPIC and not problem.ticket for problem in board.problems):
+    if is_partial:
         view["title"], view["partial"] = f"{LOOSE_TITLE}, of which there may be more", True
     return [view]
 
