@@ -92,3 +92,15 @@ def test_a_question_comes_to_the_operator(agent, repo, model):
     repo.wavedeck("answer", "T-1", "Blue")
     repo.run("--auto")
     assert "Blue" in part.requests[1].rpartition('"role": "tool"')[2].partition('"tools"')[0]
+
+
+def test_an_agent_with_no_profile_is_paused_when_it_runs_a_command_unasked(repo, model):
+    settings = '[agents.mine]\nprotocol = "acp"\ncommand = ["opencode", "acp"]'
+    set_up(repo, {"T-1": []}, 'use = "mine"', settings=settings)
+    model.script(cue("T-1"), Run("ls"), Run("touch first"), Run("touch second"), Report())
+    repo.detach("--auto")
+    assert "$ touch first" in needs(repo, "setup")["reason"]
+    assert not (repo.root / ".worktrees/T-1/second").exists()
+    repo.wavedeck("approve", "T-1")
+    repo.run("--auto")
+    assert {"first", "second"} <= files_on_main(repo)
