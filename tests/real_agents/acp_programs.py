@@ -2,8 +2,11 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+
+import pytest
 
 from tests.agents.captures import PROFILES
 
@@ -28,12 +31,23 @@ def install_acp_agents():
     receipt = HERE / "installed"
     if NEWEST or not receipt.exists() or receipt.read_text().split() != packages:
         subprocess.run(["npm", "install", "--prefix", HERE / "npm", "node@24", *packages[:-1]], check=True)
-        python = os.environ.get("VIBE_PYTHON") or (
-            "python3.12" if sys.version_info < (3, 12) else sys.executable
+        if python := python_for_vibe():
+            subprocess.run([python, "-m", "venv", HERE / "vibe"], check=True)
+            subprocess.run([HERE / "vibe/bin/pip", "install", "-q", "--upgrade", packages[-1]], check=True)
+            receipt.write_text("\n".join(packages))
+
+
+def python_for_vibe():
+    """One of 3.12 or later, from conda-forge if need be."""
+    if sys.version_info >= (3, 12):
+        return sys.executable
+    if shutil.which("python3.12") and not subprocess.run(["python3.12", "-V"]).returncode:
+        return "python3.12"
+    if not (own := HERE / "python/bin/python").exists() and shutil.which("micromamba"):
+        subprocess.run(
+            ["micromamba", "create", "-yq", "-p", HERE / "python", "-c", "conda-forge", "python=3.12"]
         )
-        subprocess.run([python, "-m", "venv", HERE / "vibe"], check=True)
-        subprocess.run([HERE / "vibe/bin/pip", "install", "--quiet", "--upgrade", packages[-1]], check=True)
-        receipt.write_text("\n".join(packages))
+    return own if own.exists() else None
 
 
 def users_settings(agent, url):
@@ -91,6 +105,8 @@ def users_settings(agent, url):
 
 def set_agent_up(agent, repo, url):
     """Returns the paths of its settings."""
+    if agent == "vibe" and not (HERE / "vibe").exists():
+        pytest.skip("Mistral Vibe needs python3.12, or micromamba to get it")
     files, env = users_settings(agent, url)
     for name, content in files.items():
         repo.write(f"../{name}", content if isinstance(content, str) else json.dumps(content, indent=2))
