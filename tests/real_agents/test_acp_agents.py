@@ -1,11 +1,12 @@
 """The programs that speak ACP: in the sandbox, with a chosen model, and with questions."""
 
+import psutil
 import pytest
 
 from tests.sandbox.box import need_sandbox
 
 from .acp_programs import ACP_AGENTS, OTHER_MODEL
-from .dialects import Ask, Read, Report, Run, Use
+from .dialects import Ask, Read, Report, Run, Use, Write
 from .test_confined_agents import PROBE
 from .test_epics import TESTS, UNCONFINED, cue, files_on_main, made, needs, set_up
 
@@ -104,3 +105,22 @@ def test_an_agent_with_no_profile_is_paused_when_it_runs_a_command_unasked(repo,
     repo.wavedeck("approve", "T-1")
     repo.run("--auto")
     assert {"first", "second"} <= files_on_main(repo)
+
+
+@pytest.mark.parametrize("agent", ["cline"])
+def test_tickets_side_by_side_share_no_daemon(agent, repo, model):
+    tickets, daemons = ["T-1", "T-2"], []
+
+    def look():
+        for process in psutil.process_iter(["cmdline", "environ"]):
+            is_ours = (process.info["environ"] or {}).get("HOME") == str(repo.home)
+            daemons.extend([process] * (is_ours and "--cline-hub-daemon" in process.info["cmdline"]))
+
+    set_up(repo, {name: [] for name in tickets}, f'use = "{agent}"', settings=UNCONFINED)
+    parts = [
+        model.script(cue(name), Run(TESTS), look, Write(f"{name}.out", "made\n"), Report())
+        for name in tickets
+    ]
+    repo.run("--auto")
+    assert not daemons and not repo.events("restart")
+    assert all(part.heard(f"ran the tests of {name}") for name, part in zip(tickets, parts, strict=True))
