@@ -13,8 +13,9 @@ from wavedeck.supervisor.service.jobs.job_context import JobContext, Tickets
 from wavedeck.supervisor.service.project.environment import Environment
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.runners.terminal.runner import TerminalRunner
-from wavedeck.supervisor.settings import Settings
+from wavedeck.supervisor.settings import Settings, TrackerSettings
 from wavedeck.supervisor.system.executor import LocalExecutor
+from wavedeck.supervisor.trackers.markdown import MarkdownTracker
 
 CHECKOUT = Checkout.of("T-1")
 
@@ -47,7 +48,10 @@ async def cx(repo, monkeypatch):
     agent = {"mine": {"command": ["sh", "-c", say("agent")], "interactive": False}}
     runner.configure(Settings(), load_profiles(agent, repo.home), repo.env)
     cx = JobContext(project, executor, runner, lambda told: None)
-    cx.tickets, cx.environment = Tickets(None, Board(), [], False), Environment(repo.env)
+    cx.tickets, cx.environment = (
+        Tickets(MarkdownTracker(repo.root, TrackerSettings()), Board(), [], False),
+        Environment(repo.env),
+    )
     yield cx
     await runner.close(kill=True)
 

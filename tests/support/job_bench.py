@@ -11,7 +11,9 @@ from wavedeck.supervisor.service.jobs.dispatch import run_job
 from wavedeck.supervisor.service.jobs.job_context import JobContext, Tickets
 from wavedeck.supervisor.service.project.environment import Environment
 from wavedeck.supervisor.service.project.paths import Project
+from wavedeck.supervisor.settings import TrackerSettings
 from wavedeck.supervisor.system.executor import LocalExecutor
+from wavedeck.supervisor.trackers.markdown import MarkdownTracker
 
 TICKET = Checkout.of("T-1")
 
@@ -24,7 +26,7 @@ class JobBench:
         monkeypatch.setenv("HOME", str(repo.home))
         self.data = repo.home / ".local/share/wavedeck"
         board = Board({"T-1": Ticket("T-1", "Mend the Till.", type="bug")})
-        self.tickets = Tickets(None, board, [], False)
+        self.tickets = Tickets(MarkdownTracker(repo.root, TrackerSettings()), board, [], False)
 
     def configure(self, **settings):
         self.settings = replace(self.settings, **settings)
