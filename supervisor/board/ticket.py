@@ -36,6 +36,7 @@ class Ticket:
     model: str | None = None
     outsider: str = ""  # Its author, if that is someone who may not write to the repository.
     attachments: tuple[str, ...] = ()  # The documents that an epic points its agents to.
+    in_list: bool = False  # It is a task list, or a part of one.
 
     @property
     def epics(self) -> tuple[str, ...]:

@@ -165,6 +165,7 @@ class PullRequestChanged(Event, type="pr"):
 class Merged(Event, type="merged"):
     commit: str
     pr: str | None
+    only_ticks: bool = False  # A part of a task list that changed nothing else.
 
 
 class MilestoneEnded(Event, type="moment"):

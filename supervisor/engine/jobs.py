@@ -167,6 +167,7 @@ class Build(BaseJob):
     shipped: tuple[str, ...] = ()  # Commits beneath `head` that have landed, perhaps squashed or rebased.
     landed_as: dict[str, str] = field(default_factory=dict)  # Those on the base, and their commits there.
     undo: Undo | None = None  # Then the tickets are parked instead.
+    status_only: bool = False  # The status may land with no work beneath it.
     do: Literal["build"] = "build"
 
 

@@ -38,12 +38,16 @@ REPORT_AGAIN = "Take that into account, then report again."
 NO_CHANGE = (
     "The branch holds no change, so there is nothing to ship. Do the work, or report that you are blocked."
 )
+ONLY_TICKS = (
+    "The branch holds no change, ticks aside. If this part of the list asks for any, make it now. If it "
+    "needs no change, as when it only verifies, report it done again, and say what you checked and saw."
+)
 
 
 def step_prompt(cx: Context, run: Run) -> Message:
     node = cx.node(run)
     parts = [rendered(cx, run)]
-    parts += _epic(cx, run, parts[0]) + (_warning(run) if node.role == "reviewer" else [])
+    parts += _epic(cx, run, parts[0]) + (_warning(cx, run) if node.role == "reviewer" else [])
     if run.delivered and "delivered" not in node.prompt:
         listed = "\n".join(f"- {work.id}: {work.title}" for work in run.delivered)
         parts.append(f"Already delivered on this branch:\n{listed}")
@@ -106,11 +110,22 @@ def review_prompt(cx: Context, run: Run) -> Message:
         "Review this change, and change nothing yourself. Pass it, or reject it with what must change.",
         f"Ticket {run.work}" if run.work else f"Its task: {run.title}\n\n{fault}".strip(),
     ]
-    parts += _epic(cx, run, "") + _warning(run)
+    parts += _epic(cx, run, "") + _warning(cx, run)
     return Message("\n\n".join(parts), opens_step=True, outputs=describe_outputs(DECISION))
 
 
-def _warning(run: Run) -> list[str]:
+def has_only_ticks(cx: Context, run: Run) -> bool:
+    """Whether it is a part of a task list, and has handed in no file but that list."""
+    ticket = cx.board.tickets.get(run.id) if run.kind == "ticket" else None
+    return bool(ticket and ticket.in_list and set(run.files) <= {ticket.source})
+
+
+def _warning(cx: Context, run: Run) -> list[str]:
+    if "empty" in run.tally and has_only_ticks(cx, run):
+        return [
+            f"The author has changed nothing, ticks aside, and reports: {run.summary or 'done'}\n"
+            "Pass it only if the ticket needs no change, or all that it asks for is already there."
+        ]
     if run.weakens:
         listed = "\n".join(f"- {finding}" for finding in run.weakens)
         return [

@@ -28,3 +28,20 @@ def test_agents_tick_neighbouring_boxes_and_a_revert_takes_back_only_its_own(rep
     until(lambda: not repo.read("cart.1.out"))
     parked = TEXT.replace("Model", "Model <!-- wavedeck: parked -->")
     assert repo.read(LIST) == parked.replace("[ ] 2", "[x] 2").replace("[ ] 3", "[x] 3")
+
+
+def test_a_part_that_needs_no_change_is_asked_once_more_and_lands_as_its_ticks(repo):
+    repo.write(LIST, text := "- [ ] 1. Run the tests\n- [ ] 2. Verify\n")
+    repo.settings(template="deliver")
+    repo.commit()
+    done = """report '{"status":"done","summary":"All pass."}'"""
+    repo.script("cart.1", done)
+    repo.script("cart.2", f"{ticks(2)}; {done}")
+    assert "Set its tickets" in repo.wavedeck("set-status", "cart", "done", expect=1).stderr
+    repo.wavedeck("run", "cart", "--headless", "--yes", "--auto")
+    assert repo.read(LIST) == text.replace("[ ]", "[x]") and repo.landed() == set()
+    assert "needs no change" in repo.read("../prompt-cart.1-implement-2")
+    for number in (1, 2):
+        assert "changed nothing" in repo.read(f"../prompt-cart.{number}-review-1")
+    assert repo.wavedeck("summary").stdout.count("Only its ticks landed") == 2
+    assert "set-status cart.1" in repo.wavedeck("revert", "cart.1", "--yes", expect=1).stderr

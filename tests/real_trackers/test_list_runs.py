@@ -157,3 +157,21 @@ def test_every_board_is_shown_until_one_is_picked(repo):
     assert "spec-kit, kiro (tickets: 4" in checked and "markdown (tickets: 2" in checked
     repo.settings(tail='[tracker]\nkind = "markdown"')
     assert f"{LIST} is not read" in repo.wavedeck("plan", "cart", expect=1).stderr
+
+
+@pytest.mark.parametrize("ship", ['method = "merge"', 'method = "squash"', 'method = "rebase"', 'via = "pr"'])
+@pytest.mark.parametrize("ignored", ["", ".kiro/"])
+def test_parts_that_change_nothing_land_under_every_method(repo, ship, ignored):
+    github = GitHub(repo)
+    try:
+        repo.write(".gitignore", ignored)
+        begin(repo, CHAIN, tail=f'[ship]\n{ship}\npoll = "300ms"')
+        repo.script("cart.1", """report '{"status":"done"}'""")
+        repo.script("cart.2", f"""[ ! -e {LIST} ] || {{ {ticks(2)}; }}; report '{{"status":"done"}}'""")
+        github.publish()
+        run(repo)
+        assert repo.read(LIST) == CHAIN.replace("[ ]", "[x]")
+        assert repo.git("status", "--porcelain") == repo.git("branch", "--list", "cart*") == ""
+    finally:
+        repo.close()
+        github.close()

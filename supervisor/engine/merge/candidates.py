@@ -41,6 +41,8 @@ def ensure(cx: Context, run: Run, onto: str) -> Candidate:
         shipped,
         landed,
         run.undo,
+        # A list's part may only ask for a check. An idle agent has been sent back once by now.
+        status_only="empty" in run.tally and prompts.has_only_ticks(cx, run),
     )
     run.candidate.job = cx.start(run.id, build)
     return run.candidate
@@ -77,7 +79,8 @@ def handle_failure(cx: Context, run: Run, candidate: Candidate) -> None:
             finish.on_merged(cx, run, candidate, candidate.onto, candidate.onto)
         case "empty" | "contained":
             cx.emit(events.ReportRead(run.id, "Not accepted: the branch holds no change", status="invalid"))
-            transitions.send_back(cx, run, prompts.NO_CHANGE)
+            told = prompts.ONLY_TICKS if prompts.has_only_ticks(cx, run) else prompts.NO_CHANGE
+            transitions.send_back(cx, run, told)
             if run.count("empty") > transitions.MAX_REFUSALS:
                 reason = "The agent reports the work as done, but the branch holds no change"
                 transitions.block(cx, run, "no-change", reason)

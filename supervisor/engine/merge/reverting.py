@@ -42,6 +42,8 @@ def why_not_revert(cx: Context, name: str) -> str:
         return f"{name} is already reverted. `wavedeck queue {name}` starts it again."
     if (other := cx.shared.reverts.get(merge.commit)) in cx.state.runs:
         return f"{name} is already being reverted. `wavedeck run {other}` follows that."
+    if (ticket := cx.board.tickets.get(name)) and ticket.in_list and set(merge.files) <= {ticket.source}:
+        return f"Only the ticks of {name} landed. `wavedeck set-status {name} backlog` takes them back."
     if merge.onto == merge.commit:
         return f"{name} was merged by hand, so wavedeck cannot tell its commits. Use `git revert`."
     return ""

@@ -121,7 +121,9 @@ def on_merged(cx: Context, run: Run, candidate: Candidate, commit: str, onto: st
     run.loop_start, run.merged_onto = candidate.head, onto
     what = f" {', '.join(candidate.closes)}" if run.kind == "workflow" and candidate.closes else ""
     text = f"Merged{what} into {cx.settings.base} as {commit[:7]}"
-    cx.emit(events.Merged(run.id, text, commit=commit, pr=run.pr))
+    if only_ticks := prompts.has_only_ticks(cx, run):
+        text += ", with no change but its ticks"
+    cx.emit(events.Merged(run.id, text, commit=commit, pr=run.pr, only_ticks=only_ticks))
     milestones.end_milestone(cx, run, milestones.MERGING, "merged")
     if run.work and prompts.is_edited(cx, run):
         cx.emit(events.Note(run.id, f"{run.work.id} was edited as it landed. No agent saw the new text"))

@@ -53,7 +53,10 @@ def _build(cx: JobContext, job: Build) -> Built | Obstacle:
     repo = cx.repo
     tip = cx.see_base(job)
     if repo.contains(job.onto, job.head):
-        return Built("contained", job.onto, authored=_was_committed_on(cx, job.checkout.branch))
+        authored = _was_committed_on(cx, job.checkout.branch)
+        if authored or not job.status_only:
+            return Built("contained", job.onto, authored=authored)
+        return _status_alone(cx, job, tip)
     if dropped := cx.base(job).dropped_from(job.head, tip):
         base, checkout = cx.base(job).name, job.checkout
         # Outside the sandbox, a rebase would run hooks that the ticket may have changed.
@@ -76,7 +79,8 @@ def _build(cx: JobContext, job: Build) -> Built | Obstacle:
         return Built("conflict", conflicts=tuple(map(readable, conflicts)))
     changed, listed = repo.changed(job.onto, tree), [cx.tickets[name] for name in job.closes]
     closes = [where_now(cx, ticket, changed, tree) for ticket in listed]
-    if not set(changed).difference(*map(cx.tickets.tracker.records_of, (*listed, *closes))):
+    records = map(cx.tickets.tracker.records_of, (*listed, *closes))
+    if not (job.status_only or set(changed).difference(*records)):
         return Built("empty", job.onto)
     status: Status = "backlog" if job.undo else "done"
     reopened = with_progress_undone(cx, tree, closes, job.undo) if job.undo else tree
@@ -119,6 +123,15 @@ def _build(cx: JobContext, job: Build) -> Built | Obstacle:
     if final != tree:  # A commit of its own, since GitHub's rebase drops merge commits.
         commit = commit_of(final, [commit], closing)
     return Built("built", commit, closed)
+
+
+def _status_alone(cx: JobContext, job: Build, tip: str) -> Built:
+    """For a branch with no commit. It is an empty one if git ignores the list, so that it ships as any."""
+    tree = cx.repo("rev-parse", f"{job.onto}^{{tree}}")
+    tree, closed = tree_with_status(cx, tree, [cx.tickets[name] for name in job.closes], "done")
+    plain = CommitMessage.routine(f"Set {', '.join(job.closes)} to done", job.checkout.ticket)
+    message = worded_for(cx, job.checkout, tip, plain)
+    return Built("built", commits.commit_tree(cx.repo, tree, [job.onto], message), closed)
 
 
 def _was_committed_on(cx: JobContext, branch: str) -> bool:

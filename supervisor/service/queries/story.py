@@ -33,6 +33,7 @@ NUMSTAT = re.compile(r"(\d+|-)\t(\d+|-)\t(?:\0[^\0]*\0)?([^\0]*)\0")
 TOLD = """type IN ('report', 'restart', 'flaky', 'conflict')
 OR type = 'gate' AND NOT json_extract(body, '$.passed')
                  AND json_extract(body, '$.purpose') NOT IN ('rerun', 'base')
+OR type = 'merged' AND json_extract(body, '$.only_ticks')
 OR type = 'note' AND json_extract(body, '$.host') NOT NULL
 OR type = 'decision' AND (json_extract(body, '$.act') NOT NULL OR json_extract(body, '$.by') != 'rule'
                           OR json_extract(body, '$.text') LIKE 'Denied%')"""
@@ -149,6 +150,8 @@ def _take(story: TicketStory, event: EventView) -> None:
             _keep(story["denied"], text if act == "denied" else "")
     elif kind == "note":
         _keep(story["refused_hosts"], event["host"])
+    elif kind == "merged":
+        _keep(story["did"], "Only its ticks landed: it changed no other file.")
     elif kind != "report":
         count(COUNTED[kind])
         _keep(story["flaky"], text if kind == "flaky" else "")

@@ -131,6 +131,7 @@ class ListTracker(FileTracker):
             source=file.source,
             aliases=tuple(filter(None, aliases)),
             attachments=context,
+            in_list=True,
         )
 
     def _versions(self, source: str, *contents: bytes | None) -> list[TaskList]:
@@ -192,6 +193,7 @@ def _tickets(found: TaskList, file: ListFile, epic: str, prefix: str) -> Iterato
             source=file.source,
             aliases=(key,) if file.kind == "ralph" and not key[0].isdigit() else (),
             priority=part.priority,
+            in_list=True,
         )
 
 
