@@ -22,6 +22,10 @@ class RepositoryHandlers(HandlerBase):
     async def set_status(self, ticket: str, status: Status) -> str:
         await self._reloader.refresh([ticket])
         name = ticket_name(self._supervisor.context(), ticket)
+        # Such a write passes, changing nothing, since the engine closes every epic that it has finished.
+        known = self._jobs.tickets.board.tickets.get(name)
+        if known and known.in_list and not known.epic and known.is_open and status == "done":
+            raise Refusal(f"{name} is a list, and is done once all its tickets are. Set its tickets to done.")
         job = WriteStatus(name, status, settings=self._settings)
         written = await blocking(tracker_writes.write_status, self._jobs, job)
         await self._reloader.refresh()
