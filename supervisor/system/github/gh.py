@@ -34,6 +34,7 @@ ADDRESS = re.compile(
 )
 SSH_ALIAS = re.compile(r"(www\.|ssh\.)?github(\.com)?([-_]\w+)?")
 
+LIMITED = re.compile(r"rate limit|was submitted too quickly", re.IGNORECASE)
 REDIRECTS = (301, 302, 307, 308)
 MOST_REDIRECTS = 5
 
@@ -234,7 +235,7 @@ def _text(output: bytes) -> str:
 
 def _end_of_limit(reply: Reply) -> float | None:
     """When calls are welcome again, if this one met a rate limit. GraphQL says so under status 200."""
-    if reply.status != 429 and "rate limit" not in reply.complaint.lower():
+    if reply.status != 429 and not LIMITED.search(reply.complaint):
         return None
     if (seconds := reply.headers.get("retry-after", "")).isdecimal():
         return time.time() + int(seconds)

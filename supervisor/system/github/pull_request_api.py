@@ -135,7 +135,8 @@ class PullRequestApi:
             failure = refusal
         after = self.read(number)
         if _can_merge(after, head):
-            raise type(failure)(f"Could not merge {after.url}: {failure}")
+            failure.args = (f"Could not merge {after.url}: {failure}",)  # It keeps its time to try again.
+            raise failure
         return after
 
     def _first_allowed_method(self, repository: Json) -> str:
