@@ -6,6 +6,7 @@ from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.system.github import ci
 from wavedeck.supervisor.system.github.gh import Unavailable
 from wavedeck.supervisor.system.github.pull_request_api import PullRequestApi
+from wavedeck.supervisor.system.github.quotas import LIMITS
 
 LOG = """\ufeff2027-01-04T10:00:00.1Z Running the tests
 2027-01-04T10:00:01.1Z \x1b[31mFAILED\x1b[0m test_total
@@ -269,3 +270,58 @@ def test_a_workflow_that_runs_only_on_the_base_is_not_waited_for(github, forge, 
     add_workflow(github, "deploy.yml", "on:\n  push:\n    branches: [main]\n")
     PullRequest(github.shop, "main", "main").check("deploy", "SUCCESS")
     assert forge.read(pr.number).readiness == "ready"
+
+
+def test_a_quick_workflow_does_not_stand_for_the_other_ci_of_earlier_pull_requests(github, forge, pr):
+    add_workflow(github, "lint.yml", "on: pull_request\n")
+    had_a_status(github)
+    pr.check("ruff", "SUCCESS")
+    assert forge.read(pr.number).readiness == "pending"
+    pr.commit_status("circleci", "SUCCESS")
+    assert forge.read(pr.number).readiness == "ready"
+
+
+@pytest.mark.parametrize("closed", [set(), {"checks"}])
+def test_bots_alone_are_never_taken_for_ci(github, forge, pr, closed, monkeypatch):
+    add_workflow(github, "ci.yml", "on: pull_request\n")
+    github.closed_to_token = closed
+    pr.commit_status("licence", "SUCCESS")
+    pr.check("label", "SUCCESS", workflow="Labeler", event="pull_request_target")
+    assert forge.read(pr.number).readiness == "pending"
+    monkeypatch.setattr(ci, "PATIENCE", 0)
+    assert "no report from CI" in forge.read(pr.number).waits_for
+    pr.check("unit", "SUCCESS")
+    assert forge.read(pr.number).readiness == "ready"
+
+
+def test_a_workflow_is_waited_for_between_two_jobs(forge, pr):
+    pr.check("build", "SUCCESS", suite_status="IN_PROGRESS")
+    assert forge.read(pr.number).readiness == "pending"
+
+
+def test_a_workflow_that_waits_its_turn_is_waited_for_however_long(github, forge, pr, monkeypatch):
+    monkeypatch.setattr(ci, "PATIENCE", 0)
+    for name in ("lint", "deploy"):
+        add_workflow(github, f"{name}.yml", "on: pull_request\n")
+    pr.check("ruff", "SUCCESS")
+    waiting = {"id": 1, "name": "Deploy", "event": "pull_request", "run_attempt": 1, "html_url": ""}
+    call = f"GET /repos/acme/shop/actions/runs?head_sha={pr.headRefOid}&per_page=100"
+    github.before[call] = lambda: (200, {}, {"workflow_runs": [{**waiting, "conclusion": None}]})
+    assert forge.read(pr.number).readiness == "pending"
+    assert forge.read(pr.number).readiness == "ready"  # It has no run, as when it is disabled.
+
+
+def test_a_limit_on_new_pull_requests_is_a_rate_limit(github, forge, pr):
+    pr.merge()
+    fault = {"type": "UNPROCESSABLE", "message": "was submitted too quickly"}
+    github.before["CreatePullRequest"] = lambda: (200, {}, {"errors": [fault]})
+    with pytest.raises(Unavailable) as raised:
+        forge.open("t-1", "main", "Title", "")
+    assert raised.value.retry_after > 50
+
+
+def test_a_merge_that_must_wait_for_the_limit_on_writes_says_how_long(forge, pr):
+    LIMITS[HOST].writes.spend(70)
+    with pytest.raises(Unavailable) as raised:
+        forge.merge(pr.number, pr.headRefOid, None)
+    assert raised.value.retry_after > 50

@@ -256,15 +256,14 @@ class GitHub:
             raise forbidden()
         checks = self.rollups[commit].checks if commit in self.rollups else ()
         runs = (self._job(check) for check in checks if isinstance(check, CheckRun))
-        return [
-            run | {"name": run["workflow_name"], "event": "pull_request", "run_attempt": 1} for run in runs
-        ]
+        return [run | {"name": run["workflow_name"], "run_attempt": 1} for run in runs]
 
     def _job(self, check):
         return {
             "id": check.databaseId,
             "name": check.name,
             "workflow_name": check.checkSuite.workflowRun.workflow.name,
+            "event": check.checkSuite.workflowRun.event,
             "conclusion": check.conclusion and check.conclusion.lower(),
             "html_url": check.permalink,
         }

@@ -102,9 +102,18 @@ class PullRequest:
 
     # What people and CI do.
 
-    def check(self, name, conclusion, log=None, summary=None, workflow="CI"):
+    def check(
+        self,
+        name,
+        conclusion,
+        log=None,
+        summary=None,
+        workflow="CI",
+        event="pull_request",
+        suite_status="COMPLETED",
+    ):
         """A run of a GitHub Actions job on the present head. It has no conclusion while it runs."""
-        suite = Thing(workflowRun=Thing(event="pull_request", workflow=Thing(name=workflow)))
+        suite = Thing(status=suite_status, workflowRun=Thing(event=event, workflow=Thing(name=workflow)))
         run = CheckRun(
             name=name, conclusion=conclusion, title=None, summary=summary, checkSuite=suite, log=log
         )

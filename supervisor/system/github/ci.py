@@ -11,7 +11,7 @@ from ...board.pull_request import Remark
 from ...errors import Refusal, last_lines
 from ..git.command import Git
 from .gh import Gh, Json, Repository, Unavailable
-from .readiness import CHECK, OUTCOMES, CiCheck, CiOutcome, latest_checks
+from .readiness import CHECK, OUTCOMES, CiCheck, CiOutcome, latest_checks, workflow_of
 
 PATIENCE = 600  # Seconds for which CI may take to show that it has begun.
 LOG_LINES = 60
@@ -26,7 +26,7 @@ UNREADABLE = (
 UNNAMED = "fails a check that gh's token may not read"
 
 SOURCES = """statusCheckRollup { contexts(first: 100) { nodes { __typename
-  ... on CheckRun { checkSuite { workflowRun { event } } } } } }"""
+  ... on StatusContext { context } ... on CheckRun { name checkSuite { workflowRun { event } } } } } }"""
 EARLIER = f"""query EarlierChecks($owner: String!, $name: String!, $base: String!) {{
   repository(owner: $owner, name: $name) {{
     object(expression: $base) {{ ... on Commit {{ {SOURCES} }} }}
@@ -39,6 +39,7 @@ class Expected:
     """What should report on a commit."""
 
     workflows: int
+    usual: frozenset[str]  # The checks from outside Actions that each of the last pull requests had.
     other_ci: bool
     since: float
 
@@ -58,21 +59,28 @@ class Ci:
             pages = self._gh.every(rollup["contexts"], rollup, "StatusCheckRollup", "contexts", CHECK, True)
             nodes = list(pages)
         checks = latest_checks(filter(None, nodes))
-        is_hidden = None in nodes or (is_refused and not rollup)
-        if is_hidden:
-            checks += self._hidden(found, rollup, checks)
-        return [*checks, *self._awaited(found, checks, can_count=not is_refused)]
+        can_count = True
+        if None in nodes or (is_refused and not rollup):
+            runs = self._readable_runs(found["headRefOid"])
+            checks += self._hidden(found, rollup, checks, runs)
+            can_count = runs is not None
+        return [*checks, *self._awaited(found, checks, can_count=can_count)]
 
-    def _hidden(self, found: Json, rollup: Json | None, seen: list[CiCheck]) -> list[CiCheck]:
-        """A fine-grained token cannot read check runs, but may read their sum and Actions' own account."""
+    def _readable_runs(self, head: str) -> list[CiCheck] | None:
         try:
-            checks = list(self._actions(found["headRefOid"]))
+            return list(self._actions(head))
         except Unavailable:
             raise
         except Refusal:
-            if not rollup:
-                return [CiCheck.stand_in("unknown", UNREADABLE)]
-            checks = []
+            return None
+
+    def _hidden(
+        self, found: Json, rollup: Json | None, seen: list[CiCheck], runs: list[CiCheck] | None
+    ) -> list[CiCheck]:
+        """A fine-grained token cannot read check runs, but may read their sum and Actions' own account."""
+        if runs is None and not rollup:
+            return [CiCheck.stand_in("unknown", UNREADABLE)]
+        checks = runs or []
         outcomes = {check.outcome for check in (*seen, *checks)}
         unstable = found["mergeStateStatus"] == "UNSTABLE"
         whole = OUTCOMES[rollup["state"]] if rollup else "running" if unstable else None
@@ -97,19 +105,24 @@ class Ci:
                 for job in jobs
                 if _outcome(job) == "failed"
             ]
-            yield from failed or [CiCheck(key, run["name"], outcome, run["html_url"], "")]
+            workflow = workflow_of(run["name"], run["event"])
+            yield from failed or [CiCheck(key, run["name"], outcome, run["html_url"], "", None, workflow)]
 
     def _awaited(self, found: Json, checks: list[CiCheck], *, can_count: bool) -> list[CiCheck]:
-        """A quick bot's check is not all of CI. But once something has reported, the rest may never come."""
-        expected = self._expected(found["headRefOid"], found["baseRefName"], found["headRefName"])
-        reported = {check.workflow for check in checks if check.workflow}
-        if checks:
-            is_missing = can_count and len(reported) < expected.workflows
-        else:
-            is_missing = bool(expected.workflows) or expected.other_ci
-        if is_missing and time.monotonic() < expected.since + PATIENCE:
+        """A quick bot's check is not CI. But once some of CI has reported, the rest may never come."""
+        head = found["headRefOid"]
+        expected = self._expected(head, found["baseRefName"], found["headRefName"])
+        workflows = {check.workflow for check in checks if check.workflow}
+        usual = expected.usual.intersection(check.name for check in checks)
+        lacks_workflow = can_count and len(workflows) < expected.workflows
+        if not (lacks_workflow or usual < expected.usual or (expected.other_ci and not checks)):
+            return []
+        if time.monotonic() < expected.since + PATIENCE:
             return [CiCheck.stand_in("running")]
-        return [CiCheck.stand_in("unknown", NO_REPORT)] if is_missing and not checks else []
+        # A run that waits its turn has no checks yet.
+        if lacks_workflow and any(run.outcome == "running" for run in self._readable_runs(head) or ()):
+            return [CiCheck.stand_in("running")]
+        return [] if workflows or usual or not can_count else [CiCheck.stand_in("unknown", NO_REPORT)]
 
     def _expect(self, head: str, base: str, branch: str) -> Expected:
         """The base's workflows count too, so that removing one is no way round it."""
@@ -128,23 +141,20 @@ class Ci:
             for commit, path in files
             if is_triggered(git.read(commit, path) or b"", base, branch, changed)
         }
-        other_ci = not triggered and self._had_other_ci(base, has_workflows=bool(files))
-        return Expected(len(triggered), other_ci, time.monotonic())
+        requests, on_base = self._earlier_checks(base)
+        names = [{_outside_actions(node) for node in nodes} - {""} for nodes in requests]
+        earlier = (node for nodes in requests or [on_base] for node in nodes)
+        other_ci = any(_is_unexplained(node, has_workflows=bool(files)) for node in earlier)
+        usual = frozenset(set.intersection(*names) if names else ())
+        return Expected(len(triggered), usual, other_ci, time.monotonic())
 
-    def _had_other_ci(self, base: str, *, has_workflows: bool) -> bool:
-        """Whether the last pull requests, or else the base, had checks that no workflow file explains."""
+    def _earlier_checks(self, base: str) -> tuple[list[list[Json | None]], list[Json | None]]:
+        """Those of each of the last pull requests, and those of the base."""
         data, _ = self._gh.partly(EARLIER, owner=self._repo.owner, name=self._repo.name, base=base)
         repository = data["repository"] or {}
         merged = filter(None, (repository.get("pullRequests") or {}).get("nodes", ()))
         commits = [node["commit"] for request in merged for node in request["commits"]["nodes"] if node]
-        for commit in commits or filter(None, [repository.get("object")]):
-            for node in (
-                commit["statusCheckRollup"]["contexts"]["nodes"] if commit["statusCheckRollup"] else ()
-            ):
-                run = node and node.get("checkSuite", {}).get("workflowRun")
-                if (node and not run) or not (has_workflows or (run and run["event"] == "dynamic")):
-                    return True
-        return False
+        return list(map(_checks_of, commits)), _checks_of(repository.get("object") or {})
 
     def failure(self, check: CiCheck) -> Remark:
         parts = [f"The CI check {check.name} failed. {check.url}".strip(), check.summary[:LOG_LIMIT]]
@@ -167,6 +177,24 @@ class Ci:
         end = max((n + 1 for n, line in enumerate(lines) if "##[error]" in line), default=len(lines))
         tail = LOG_TIMESTAMP.sub("", "\n".join(lines[:end][-LOG_LINES:]))
         return last_lines(printable(tail), LOG_LIMIT)
+
+
+def _checks_of(commit: Json) -> list[Json | None]:
+    rollup = commit.get("statusCheckRollup")
+    return list(rollup["contexts"]["nodes"]) if rollup else []
+
+
+def _outside_actions(node: Json | None) -> str:
+    """The check's name, unless it is a workflow's or cannot be read."""
+    if not node or node.get("checkSuite", {}).get("workflowRun"):
+        return ""
+    return str(node.get("context") or node["name"])
+
+
+def _is_unexplained(node: Json | None, *, has_workflows: bool) -> bool:
+    """Whether no workflow file accounts for a check."""
+    run = node and node.get("checkSuite", {}).get("workflowRun")
+    return bool(node and not run) or not (has_workflows or (run and run["event"] == "dynamic"))
 
 
 def _outcome(run: Json) -> CiOutcome:

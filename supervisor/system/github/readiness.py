@@ -9,7 +9,7 @@ from .gh import MORE, Json
 
 CHECK = """__typename
   ... on CheckRun { id databaseId name conclusion permalink title summary
-    checkSuite { workflowRun { event workflow { name } } } }
+    checkSuite { status workflowRun { event workflow { name } } } }
   ... on StatusContext { id context state targetUrl description }"""
 FIELDS = f"""id number url state isDraft baseRefName headRefName headRefOid mergeCommit {{ oid }}
   mergeable mergeStateStatus reviewDecision isInMergeQueue isMergeQueueEnabled
@@ -38,12 +38,17 @@ class CiCheck:
     url: str
     summary: str
     job: int | None = None  # In GitHub Actions.
-    workflow: str = ""
+    workflow: str = ""  # If the push or the pull request itself triggered it.
 
     @classmethod
     def stand_in(cls, outcome: CiOutcome, why: str = "") -> "CiCheck":
         """For checks that cannot be seen."""
         return cls("", "CI", outcome, "", why)
+
+
+def workflow_of(name: str, event: str) -> str:
+    """Bots that label or scan run on other events, and do not stand for a workflow that is awaited."""
+    return name if event in ("pull_request", "push") else ""
 
 
 def latest_checks(nodes: Iterable[Json]) -> list[CiCheck]:
@@ -56,6 +61,9 @@ def latest_checks(nodes: Iterable[Json]) -> list[CiCheck]:
             name = f"{workflow} / {node['name']}" if run else node["name"]
             summary = "\n".join(filter(None, (node["title"], node["summary"])))
             outcome = OUTCOMES.get(node["conclusion"], "stopped")
+            if run and outcome == "passed" and node["checkSuite"]["status"] != "COMPLETED":
+                outcome = "running"  # A job that needs another is not listed until a while after that ends.
+            workflow = workflow_of(workflow, run["event"]) if run else ""
             check = CiCheck(node["id"], name, outcome, node["permalink"], summary, job, workflow)
             latest[name, run["event"] if run else ""] = check
         else:
