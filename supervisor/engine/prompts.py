@@ -137,13 +137,14 @@ def _warning(cx: Context, run: Run) -> list[str]:
 
 
 def _epics_of(cx: Context, run: Run) -> list[Ticket]:
-    """Each epic that the ticket is part of, nearest first."""
+    """Each epic that the ticket is part of, nearest first. An outsider could edit theirs at any time."""
 
     def parent(name: str) -> list[str]:
         ticket = cx.board.tickets.get(name)
         return [ticket.epic] if ticket and ticket.epic and ticket.epic in cx.board.tickets else []
 
-    return [cx.board.tickets[name] for name in (reachable(parent(run.work.id), parent) if run.work else ())]
+    epics = (cx.board.tickets[name] for name in (reachable(parent(run.work.id), parent) if run.work else ()))
+    return [epic for epic in epics if not epic.outsider]
 
 
 def _epic(cx: Context, run: Run, said: str) -> list[str]:
@@ -199,8 +200,14 @@ def _blockers(cx: Context, run: Run) -> list[dict[str, object]]:
         if blocker and blocker.status != "archived":
             done = cx.state.runs.get(name) or cx.state.past.get(name)
             summary, files = (done.summary, done.files[:FILES_NAMED]) if done else ("", ())
-            found.append({"id": name, "title": blocker.title, "summary": summary, "files": list(files)})
+            found.append(
+                {"id": name, "title": _safe_title(blocker), "summary": summary, "files": list(files)}
+            )
     return found
+
+
+def _safe_title(ticket: Ticket) -> str:
+    return "(by someone without write access)" if ticket.outsider else ticket.title
 
 
 def _remaining(cx: Context, run: Run) -> list[dict[str, object]]:
@@ -211,11 +218,11 @@ def _remaining(cx: Context, run: Run) -> list[dict[str, object]]:
         return name in delivered or cx.is_closed(name)
 
     def is_ready(child: Ticket) -> bool:
-        return not child.sign_off and all(map(finished, child.blocked_by))
+        return not (child.sign_off or child.outsider) and all(map(finished, child.blocked_by))
 
     children = cx.board.children.get(epic.id, []) if epic else []
     return [
-        {"id": child.id, "title": child.title, "ready": is_ready(child)}
+        {"id": child.id, "title": _safe_title(child), "ready": is_ready(child)}
         for child in sorted(children, key=lambda child: natural_key(child.id))
         if not finished(child.id) and child.status != "backlog" and not cx.is_parked(child.id)
     ]
@@ -243,6 +250,8 @@ def find_work(cx: Context, run: Run, name: str) -> Work:
         raise Refusal(f"{ticket.id} waits for a person's sign-off ({gate}); give another ticket")
     if ticket.id != run.id and cx.is_parked(ticket.id):
         raise Refusal(f"{ticket.id} is parked, since the operator reverted it; give another ticket")
+    if ticket.id != run.id and ticket.outsider:
+        raise Refusal(f"{ticket.id} is by someone without write access, and must be queued; give another")
     return Work(id=ticket.id, title=ticket.title, text=ticket.body)
 
 

@@ -32,9 +32,8 @@ PARENTS_AT_ONCE = 20
 PARTLY_READ = Problem("Only some of the open issues have been read.", None, NO_EPIC, True, warns_others=False)
 
 PLACE = "number repository { nameWithOwner }"
-BRIEF = f"id url title state stateReason {PLACE}"
+BRIEF = f"id url title state stateReason {PLACE} {AUTHOR}"
 FULL = f"""{BRIEF} body issueType {{ name }} parent {{ {PLACE} }} subIssuesSummary {{ total }}
-  {AUTHOR}
   labels(first: 100) {{ nodes {{ name }} }} blockedBy(first: 50) {{ {MORE} nodes {{ {BRIEF} }} }}"""
 ROOTS = """query {operation}($owner: String!, $name: String!) {{
   home: repository(owner: $owner, name: $name) {{ nameWithOwner {in_home} }} {beside} }}
@@ -110,7 +109,7 @@ class IssueReader:
 
     def __init__(self, gh: Gh, home: Repository, labels: Labels, writers: Writers) -> None:
         self._gh, self._home, self._labels, self._writers = gh, home, labels, writers
-        self._open: dict[str, Json] = {}
+        self._issues: dict[str, Json] = {}
         self._home_name = str(home)
         self._tickets: dict[str, Ticket] = {}
         self._outside: dict[str, Ticket] = {}
@@ -178,9 +177,10 @@ class IssueReader:
             level = []
             for start in range(0, len(parents), PARENTS_AT_ONCE):
                 level += self._children(parents[start : start + PARENTS_AT_ONCE])
-        for name, login in self._writers.outsiders(self._open, self._home_name).items():
-            self._tickets[name] = replace(self._tickets[name], outsider=login)
-        return Board(self._outside | self._tickets, tuple(self._problems))
+        tickets = self._outside | self._tickets
+        for name, login in self._writers.outsiders(self._issues, self._home_name).items():
+            tickets[name] = replace(tickets[name], outsider=login)
+        return Board(tickets, tuple(self._problems))
 
     def _children(self, parents: list[Json]) -> list[Json]:
         children = []
@@ -208,8 +208,7 @@ class IssueReader:
         name = self._id(issue)
         if name in self._tickets:
             return False
-        if (brief := self._brief(issue)).is_open:
-            self._open[name] = issue
+        brief = self._brief(issue)
         epic = self._id(issue["parent"]) if issue["parent"] else None
         listed = list(self._gh.every(issue["blockedBy"], issue, "Issue", "blockedBy", BRIEF))
         if None in listed and brief.is_open:
@@ -231,6 +230,7 @@ class IssueReader:
 
     def _brief(self, issue: Json) -> Ticket:
         name, number = self._id(issue), issue["number"]
+        self._issues[name] = issue
         aliases = [f"{issue['repository']['nameWithOwner']}#{number}"]
         if name == f"GH-{number}":
             aliases += [f"#{number}", str(number)]

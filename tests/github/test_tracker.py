@@ -271,3 +271,8 @@ def test_an_issue_that_is_about_to_join_an_epic_is_not_loose(github, epic):
     name, _ = made.create(NewTicket("Part", "task", "Do it.", "GH-1"))
     epic.children.pop().parent = None
     assert list(made.read([NO_EPIC]).loose) == ["GH-1"] and name in tracker(github).read([NO_EPIC]).loose
+
+
+def test_a_closed_blocker_has_its_author_too_since_they_can_still_edit_its_title(github, epic):
+    github.shop.add("Part", parent=epic, blockers=[github.shop.add("Hers", closed="COMPLETED").by("eve")])
+    assert tracker(github).read(["1"]).find("2").outsider == "eve"
