@@ -133,7 +133,7 @@ class MarkdownList(TaskList):
         return "".join(lines)
 
     def differs_only_in(self, key: str, after: Self) -> bool:
-        """A task that is removed, or added and not done, would pass for done once the part lands."""
+        """A task that is removed, reworded, or added and not done, would land as done."""
 
         def others(version: Self) -> list[object]:
             parts = version.parts.values()
@@ -143,6 +143,9 @@ class MarkdownList(TaskList):
         if key not in self._parts or others(self) != others(after):
             return False
         old, new = self._parts[key], after.parts[key]
+        later = iter(_worded_lines(new.body))
+        if not all(any(each[: len(words)] == words for each in later) for words in _worded_lines(old.body)):
+            return False  # Notes may only come after a line, or between lines.
         return len(new.work) == len(old.work) or (len(new.work) > len(old.work) and new.is_ticked)
 
     def merged(self, ours: Self, theirs: Self) -> str | None:
@@ -167,6 +170,12 @@ class MarkdownList(TaskList):
     @cached_property
     def _marks(self) -> dict[tuple[str, int], str]:
         return {name: box.mark for name, box in _named(self.file)}
+
+
+def _worded_lines(text: str) -> Iterator[list[str]]:
+    for line in text.split("\n"):
+        if words := re.findall(r"\w+", line[box.end() :] if (box := BOX.match(line)) else line):
+            yield words
 
 
 def _named(file: Checklist) -> Iterator[tuple[tuple[str, int], Checkbox]]:

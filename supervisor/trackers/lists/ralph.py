@@ -26,6 +26,7 @@ NOT_TEXT = {
     *DEPENDS_KEYS,
     *STORY_KEYS,
 }
+ASKING = re.compile(r"title|description|criteria", re.IGNORECASE)  # The keys that say what a story asks for.
 ERRORS_KEPT = 20
 
 
@@ -120,14 +121,19 @@ class RalphList(TaskList):
         def others(version: Self) -> object:
             index, part = version._index[key], version.parts[key]
             rows = [row for number, row in enumerate(version._rows) if number != index]
-            said = {name: value for name, value in version._top.items() if name != "metadata"}
-            return {**said, version._key: rows}, part.needs, list(version.parts)
+            asked = {name: value for name, value in version._rows[index].items() if ASKING.search(name)}
+            return version._beside_stories(), rows, asked, part.needs, list(version.parts)
 
         return key in self._index and key in after._index and others(self) == others(after)
 
+    def _beside_stories(self) -> Fields:
+        """Without `metadata`, in which ralph-tui notes the time of every write."""
+        return {name: value for name, value in self._top.items() if name not in ("metadata", self._key)}
+
     def merged(self, ours: Self, theirs: Self) -> str | None:
         """Takes over each value that `theirs` has changed in a story."""
-        if self._index.keys() != theirs._index.keys() or self.intro != theirs.intro or theirs.errors:
+        is_same = self._beside_stories() == theirs._beside_stories()
+        if self._index.keys() != theirs._index.keys() or not is_same or theirs.errors:
             return None
         text, typed = ours.text, json.loads(theirs.text.removeprefix("\ufeff"), strict=False)[theirs._key]
         for key, index in theirs._index.items():
