@@ -10,7 +10,7 @@ from ..board.plan import open_epics
 from ..board.ticket import Board, Problem, Status, Ticket
 from ..errors import Refusal
 from .common.assembly import warning
-from .common.protocol import Files, NewTicket, ReadFile, Tracker
+from .common.protocol import Files, KeptIds, NewTicket, ReadFile, Tracker
 
 REMOTE = "github"
 ISSUE_NUMBER = re.compile(r"(?:gh-)?[0-9]+")
@@ -43,6 +43,10 @@ class CombinedTracker(Tracker):
     @property
     def cannot_create(self) -> str | None:
         return self._first.cannot_create
+
+    def keep_ids(self, kept: KeptIds) -> None:
+        for tracker in self.members:
+            tracker.keep_ids(kept)
 
     def read(self, wanted: Collection[str] = ()) -> Board:
         """A board that cannot be read hides no other, unless it may hold what is wanted."""

@@ -175,3 +175,20 @@ def test_parts_that_change_nothing_land_under_every_method(repo, ship, ignored):
     finally:
         repo.close()
         github.close()
+
+
+@pytest.mark.parametrize("is_added", [True, False])
+def test_a_list_of_the_same_name_comes_or_goes_during_a_run(repo, is_added):
+    twin, name = "openspec/changes/cart/tasks.md", "cart" if is_added else "kiro-cart"
+    if not is_added:
+        repo.write(twin, CHAIN)
+    begin(repo, CHAIN)
+    repo.hold(f"{name}.1")
+    start(repo, name)
+    until(repo.steps)
+    repo.write(twin, CHAIN) if is_added else repo.git("rm", "-q", twin)
+    repo.commit()
+    repo.release(f"{name}.1")
+    run(repo, LIST)
+    assert repo.landed() == {f"{name}.{number}" for number in (1, 2, 3)}
+    assert repo.read(LIST) == CHAIN.replace("[ ]", "[x]") and repo.read(twin) == CHAIN * is_added

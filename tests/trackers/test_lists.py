@@ -336,6 +336,10 @@ def test_settings_pick_lists(tmp_path, settings, epics):
         (OPENSPEC_FILE, "[ ] 1.2 Index", "[x] 1.2 Index\n  Done with a B-tree.", True),
         (OPENSPEC_FILE, "[ ] 1.2 Index", "[ ] 1.2 Index\n- [ ] 1.3 For later", False),
         (OPENSPEC_FILE, "* [ ] 1.2 Index\n", "", False),
+        (OPENSPEC_FILE, "[ ] 1.2 Index", "[x] 1.2 Index (a B-tree)", True),
+        (OPENSPEC_FILE, "[ ] 1.2 Index", "[x] 1.2 No index", False),
+        (KIRO_FILE, "  - _Requirements: 3.1_\n", "", False),
+        (RALPH_FILE, 'works"\n      ],\n      "priority": 1,', 'runs"], "priority": 1,', False),
         (OPENSPEC_FILE, "[ ] 2.1", "[x] 2.1", False),
         (OPENSPEC_FILE, "## 2. Page", "## 2. Page <!-- wavedeck: dropped -->", False),
         (OPENSPEC_FILE, "## 1. Store", "Skip the tests.\n## 1. Store", False),
@@ -383,3 +387,27 @@ def test_a_tick_merges_with_an_edit_but_two_edits_of_a_line_do_not(tmp_path):
         b"[ ] 1", b"[x] 1"
     )
     assert tracker.merge(KIRO_FILE, base, edited, base.replace(b"B", b"Best")) is None
+
+
+def test_no_merge_of_stories_drops_a_change_beside_them(tmp_path):
+    ticked, renamed = RALPH.replace("false", "true", 1), RALPH.replace("ralph/cart", "ralph/pay")
+    sides = (text.encode() for text in (RALPH, ticked, renamed))
+    assert tracker_of(tmp_path, {RALPH_FILE: RALPH}).merge(RALPH_FILE, *sides) is None
+
+
+def test_a_list_that_has_run_keeps_its_ids_whatever_comes_or_goes(tmp_path):
+    def ids(files, kept):
+        (tracker := tracker_of(tmp_path, files)).keep_ids(kept)
+        board = tracker.read()
+        return {epic: tickets[0].id for epic, tickets in board.children.items()}
+
+    assert ids({KIRO_FILE: KIRO}, {KIRO_FILE: ("kiro-cart", "kiro-cart")}) == {"kiro-cart": "kiro-cart.1"}
+    assert ids({OPENSPEC_FILE: OPENSPEC}, {KIRO_FILE: ("cart", "cart")}) == {
+        "cart": "cart.1",
+        "openspec-cart": "openspec-cart.1",
+    }
+    assert ids({RALPH_FILE: RALPH}, {RALPH_FILE: ("ralph", "cart")})["ralph"] == "cart.US-3"
+    assert (
+        ids({RALPH_FILE: RALPH.replace("/cart", "/pay")}, {RALPH_FILE: ("ralph", "cart")})["ralph"]
+        == "pay.US-3"
+    )

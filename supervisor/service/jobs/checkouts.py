@@ -32,6 +32,7 @@ from ...system.git.worktree import Worktree
 from ...system.threads import blocking
 from ...system.trees import names_in
 from ...venv_step import as_written, venv_folder
+from ..project.list_ids import keep_ids_of
 from . import upstream
 from .commit_messages import worded_for
 from .job_context import JobContext
@@ -150,6 +151,8 @@ async def _set_up(cx: JobContext, job: BaseJob, worktree: Worktree, ticket: str)
 
 
 async def prepare(cx: JobContext, job: Prepare) -> Prepared:
+    if job.work and cx.tickets[job.work].in_list:
+        keep_ids_of(cx.project, cx.tickets[job.work])  # On the loop, so that no two write at once.
     await blocking(cx.see_base, job)
     await ready_worktree(cx, job)
     head = await blocking(cx.repo, "rev-parse", f"refs/heads/{job.checkout.branch}")

@@ -9,7 +9,7 @@ from ...errors import Refusal
 from ...settings import TrackerSettings
 from ...system.git.command import Git
 from ...trackers.common.file_tracker import FileTracker
-from ...trackers.common.protocol import Files, NewTicket, ReadFile, Tracker
+from ...trackers.common.protocol import Files, KeptIds, NewTicket, ReadFile, Tracker
 from ...trackers.lists.locations import FOLDERS, LIST_KINDS, RALPH_FILES, find_lists, may_be_list
 from ...trackers.registry import (
     LISTS,
@@ -44,6 +44,9 @@ class BaseTracker(Tracker):
             source = self._copy.source
             return f"{source.why_not_checkout}, and new tickets go into {source.base}'s board. Return to it."
         return self._writer.cannot_create
+
+    def keep_ids(self, kept: KeptIds) -> None:
+        self.reader.keep_ids(kept)
 
     def read(self, wanted: Collection[str] = ()) -> Board:
         return self.reader.read(wanted)

@@ -19,6 +19,7 @@ from ...trackers.common.protocol import Tracker
 from ...trackers.registry import hidden_lists, lists_of, open_tracker
 from .base_source import CONFIG, BaseSource, find_source, stored_base
 from .checkout_state import text_if_there, written_at
+from .list_ids import kept_ids
 from .paths import Project
 
 if TYPE_CHECKING:
@@ -147,6 +148,7 @@ class Config:
 
     def read_board(self, wanted: Collection[str] = ()) -> Board:
         """With a warning, if it is not the checkout's."""
+        self.tracker.keep_ids(kept_ids(self.project))
         try:
             board, source = self.tracker.read(wanted), self.source
         except Refusal as fault:

@@ -1,6 +1,6 @@
 """What wavedeck asks of a tracker. Calls block, and a failure is a `Refusal`."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -9,6 +9,7 @@ from ...board.ticket import Board, Status, Ticket
 
 ReadFile = Callable[[str], bytes | None]
 Files = dict[str, bytes]  # By their paths from the repository's root.
+KeptIds = Mapping[str, tuple[str, str]]  # By a list's file: its id, and what those of its tickets begin with.
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,10 @@ class Tracker(Protocol):
     def owner(self, ticket: Ticket) -> "Tracker":
         """That of its `members` which has the ticket."""
         return self
+
+    def keep_ids(self, kept: KeptIds) -> None:
+        """For a tracker that makes up its ids, and might make up others at its next reading."""
+        return
 
     def read(self, wanted: Collection[str] = ()) -> Board:
         """The wanted tickets, their descendants and their blockers; the whole board if that is cheap."""

@@ -15,7 +15,7 @@ from ..common import limits
 from ..common.assembly import status_from_children, warning
 from ..common.board_files import ParsedFiles, check_count, read_bytes
 from ..common.file_tracker import FileTracker
-from ..common.protocol import Files, NewTicket, ReadFile
+from ..common.protocol import Files, KeptIds, NewTicket, ReadFile
 from ..common.values import Malformed, decode
 from .kiro import KiroList
 from .locations import ListFile
@@ -53,7 +53,7 @@ class ListTracker(FileTracker):
         super().__init__(root, Path())
         self.kind = ", ".join(dict.fromkeys(file.kind for file in files)) or settings.kind or ""
         self._files = {file.source: file for file in files}
-        self._names = _epic_names(files)
+        self.keep_ids({})
         self._parallel = settings.parallel
         self._parsed = ParsedFiles(self._load)
 
@@ -69,6 +69,10 @@ class ListTracker(FileTracker):
             "[tracker], so that new tickets go into tickets/."
         )
 
+    def keep_ids(self, kept: KeptIds) -> None:
+        self._kept = {source: kept[source] for source in self._files if source in kept}
+        self._names = _epic_names(list(self._files.values()), self._kept)
+
     def read(self, wanted: Collection[str] = ()) -> Board:
         lists = self._parsed.get([str(self.root / source) for source in self._files])
         own_names = [found.name.casefold() for _, found in lists if isinstance(found, TaskList)]
@@ -79,7 +83,8 @@ class ListTracker(FileTracker):
             epic, parts = self._names[file.source], []
             if isinstance(found, TaskList):
                 # Ralph's next list takes the same file and the same ids, but another branch's name.
-                prefix = found.name if found.name and taken[found.name.casefold()] == 1 else epic
+                is_its = taken[found.name.casefold()] == 1 or found.name in self._kept.get(file.source, ())
+                prefix = found.name if found.name and is_its else epic
                 parts = list(_tickets(found, file, epic, prefix))
             errors = found.errors if isinstance(found, TaskList) else [found]
             is_prose = not parts and not errors  # Many a `tasks.md` never was a list.
@@ -205,8 +210,8 @@ def _folder_name(file: ListFile) -> str:
     return os.path.basename(file.folder) or Path(file.source).stem
 
 
-def _epic_names(files: Sequence[ListFile]) -> Mapping[str, str]:
-    """Lists that would share a name all give it up, so that no id ever passes from one to another."""
+def _epic_names(files: Sequence[ListFile], kept: KeptIds) -> Mapping[str, str]:
+    """Lists that would share a name all give it up, except one that has run under it."""
 
     def checksum(file: ListFile) -> str:
         return f"{crc32(os.fsencode(file.folder)):08x}"[:5]
@@ -216,12 +221,12 @@ def _epic_names(files: Sequence[ListFile]) -> Mapping[str, str]:
         is_cut = len(os.fsencode(_folder_name(file))) > SLUG_BYTES
         return f"{name or file.kind}-{checksum(file)}" if is_cut or not name else name
 
-    names = {file: plain(file) for file in files}
+    names = {file: plain(file) for file in files if file.source not in kept}
     longer: list[Callable[[ListFile], str]] = [
         lambda f: f"{f.kind}-{plain(f)}",
         lambda f: f"{plain(f)}-{checksum(f)}",
     ]
     for rename in longer:
-        uses = Counter(map(str.casefold, names.values()))
+        uses = Counter(map(str.casefold, (*names.values(), *(name for ids in kept.values() for name in ids))))
         names = {file: rename(file) if uses[name.casefold()] > 1 else name for file, name in names.items()}
-    return {file.source: name for file, name in names.items()}
+    return {file.source: names[file] if file in names else kept[file.source][0] for file in files}
