@@ -411,3 +411,9 @@ def test_a_list_that_has_run_keeps_its_ids_whatever_comes_or_goes(tmp_path):
         ids({RALPH_FILE: RALPH.replace("/cart", "/pay")}, {RALPH_FILE: ("ralph", "cart")})["ralph"]
         == "pay.US-3"
     )
+
+
+def test_opening_the_board_again_parses_no_list_again(tmp_path, monkeypatch):
+    tracker_of(tmp_path, {f"specs/{n}/tasks.md": f"- [ ] T1 Part {n}\n" for n in range(20)}).read()
+    monkeypatch.setattr("wavedeck.supervisor.trackers.lists.checklist_parts.Checklist", None)
+    assert len(tracker_of(tmp_path).read().children) == 20

@@ -104,7 +104,7 @@ class ListTracker(FileTracker):
     def _load(self, path: str) -> tuple[ListFile, TaskList | str]:
         file = self._files[self._source(path)]
         try:
-            return file, self._parse(file.source, read_bytes(path, limits.LIST_BYTES))
+            return file, _parser_of(path)(file.kind, read_bytes(path, limits.LIST_BYTES), self._parallel)
         except Malformed as fault:
             return file, str(fault)
 
@@ -183,6 +183,12 @@ class ListTracker(FileTracker):
 @lru_cache(maxsize=8)
 def _parsed(kind: str, content: bytes, parallel: bool) -> TaskList:
     return FORMATS[kind].read(decode(content), parallel)
+
+
+@lru_cache(maxsize=1024)
+def _parser_of(path: str) -> Callable[[str, bytes, bool], TaskList]:
+    """Keeps a file's last version, since one command may open the tracker twice."""
+    return lru_cache(maxsize=1)(_parsed)
 
 
 def _tickets(found: TaskList, file: ListFile, epic: str, prefix: str) -> Iterator[Ticket]:
