@@ -46,6 +46,14 @@ def test_a_call_that_fails_or_loses_its_answer_makes_nothing_twice(github, call,
     assert create(github)["epic"] == "GH-1" and made(github) == WHOLE
 
 
+def test_another_issue_of_the_same_title_is_not_taken_for_the_epic(github):
+    github.shop.add("Search", body="It is slow.")
+    github.before["POST /repos/acme/shop/issues"] = lambda: HANG_UP
+    with pytest.raises(Refusal, match="0 of the 4"):
+        create(github)
+    assert create(github)["epic"] == "GH-2"
+
+
 def test_it_stops_short_of_the_limit_on_writes(github):
     rounds = []
     while not (rounds and rounds[-1]["epic"]):

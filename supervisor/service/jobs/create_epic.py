@@ -64,6 +64,7 @@ def _finish(tracker: Tracker, new: NewTicket) -> tuple[str, list[str]]:
     board = home.read([new.epic] if new.epic else ())
     for ticket in board.tickets.values():
         is_same = (ticket.title, ticket.epic) == (new.title, new.epic) and ticket.id not in board.children
+        is_same &= " ".join(new.body.split()) in " ".join(ticket.body.split())  # Some trackers add headings.
         if is_same and ticket.is_open and not ticket.outsider and ticket.id not in (new.made_earlier or ()):
             return ticket.id, [ticket.source] if home.paths else []
     return tracker.create(new)
