@@ -120,6 +120,7 @@ def _apply_rules(cx: Context) -> None:
     """Goes once through every rule. A rule looks at the state, and not at what changed it."""
     staying_down.make_way(cx)
     overspending.warn_of_run_budgets(cx)
+    reached = spending.reached_budgets(cx)
     for run in cx.runs_up():
         if run.leaving and run.stage != "closing":
             giving_up.drive_leaving(cx, run, run.leaving)
@@ -129,7 +130,7 @@ def _apply_rules(cx: Context) -> None:
             base_repair.follow_fixer(cx, run)
         elif run.stage == "checking" and not (run.blocked or run.job):
             candidates.run_check_step(cx, run)
-        overspending.enforce_budgets(cx, run)
+        overspending.enforce_budgets(cx, run, reached)
         for session in list(run.sessions.values()):
             recovery.supervise(cx, run, session)
     base_repair.retire_fixer(cx)

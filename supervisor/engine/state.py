@@ -342,6 +342,7 @@ class Scope:
     moving: bool = False  # After the last step.
     has_news: bool = True  # Its work has moved since the last notice of it.
     usage: UsageSum = NO_USAGE
+    shared_usage: UsageSum = NO_USAGE  # The part of that from tickets that belong to another scope.
     budget: Budget | None = None  # The operator's, over that of the settings.
     warned_of: Budget | None = None
     unpriced_model: str = ""  # The first.

@@ -183,10 +183,13 @@ class Checked(Simulation):
     def _is_over_own_budget(self, ticket):
         return self.spent[ticket] - self._granted_at[ticket] >= self.world.settings.budget.ticket.amount
 
-    def _is_over_run_budget(self, waiting):
-        scope = self.state.scopes[waiting.scope]
-        budget = scope.budget or self.world.settings.budget.run
-        return budget and scope.usage.dollars >= budget.amount
+    def _is_over_run_budget(self, run):
+        return any(
+            (budget := scope.budget or self.world.settings.budget.run)
+            and scope.usage.dollars >= budget.amount
+            for name, scope in self.state.scopes.items()
+            if name == run.scope or (run.id in scope.waves and not scope.ended)
+        )
 
     def _check_budgets(self):
         for name, spent in self.spent.items():

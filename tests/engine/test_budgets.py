@@ -11,6 +11,7 @@ from wavedeck.supervisor.engine import status
 from wavedeck.supervisor.engine.agent_jobs import UsageSeen
 from wavedeck.supervisor.engine.inputs import RunEpic, SetBudget, Switch, WorldChanged
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.queries.epic_status import EpicStatus
 from wavedeck.supervisor.settings import BudgetSettings
 
 ONE, TWO = {"T-1": []}, {"T-1": [], "T-2": []}
@@ -156,3 +157,18 @@ def test_an_old_figure_of_an_allowance_does_not_replace_a_newer_one():
         assert world.state.shared.allowances["claude"]["5h"].used_percent == kept
     world.tell(UsageSeen(allowances=[("claude", Allowance(str(n), 1)) for n in range(50)]))
     assert len(world.state.shared.allowances["claude"]) == 4
+
+
+@pytest.mark.parametrize("auto", [False, True], ids=["the epic keeps it", "the list takes it"])
+@pytest.mark.parametrize("limited", [EPIC, "T-1,T-2"])
+def test_a_ticket_in_two_runs_spends_from_both_and_stops_at_either_budget(limited, auto):
+    world = Spending(TWO, max_agents=1).start(auto=False).run(10)
+    world.tell(RunEpic("T-1,T-2", ("T-1", "T-2"), auto))
+    world.tell(SetBudget(limited, Budget(5)))
+    world.spend("T-1", 5).run()
+    assert not world.agents and [scope.usage.dollars for scope in world.state.scopes.values()] == [5, 5]
+    commands = {it.need.command for it in (world.state.runs["T-1"], world.state.queued["T-2"])}
+    assert commands == {f"wavedeck run {limited.replace(',', ' ')} --budget 10"}
+    assert EpicStatus().status(world.context, None, supervised=True)["run"]["usage"]["cost_usd"] == 5
+    world.tell(SetBudget(limited, Budget(10)))
+    assert world.run(10).agent("T-1")

@@ -34,7 +34,7 @@ def warn_of_run_budgets(cx: Context) -> None:
             cx.emit(events.BudgetWarning(None, text, cause="run", epic=name, notice=share < 1))
 
 
-def enforce_budgets(cx: Context, run: Run) -> None:
+def enforce_budgets(cx: Context, run: Run, all_reached: list[spending.ReachedBudget]) -> None:
     if run.stage == "closing" or run.leaving:
         return
     budget, share = cx.settings.budget.ticket, spending.ticket_share(cx, run)
@@ -43,9 +43,13 @@ def enforce_budgets(cx: Context, run: Run) -> None:
         text = f"It has spent {spending.spent_of(budget, run.usage - run.budget_start)}"
         cx.emit(events.BudgetWarning(run.id, text, cause="ticket", notice=share < 1))
     _warn_if_uncounted(cx, run)
-    reached = spending.run_budget_reached(cx, run.scope)
+    reached = spending.budget_that_holds(all_reached, run.id, run.scope)
     code = run.need.code if run.need else None
-    if run.need and code == "run-budget" and run.need.lead != events.headline(reached):
+    if (
+        run.need
+        and code == "run-budget"
+        and not (reached and run.need.lead == events.headline(reached.reason))
+    ):
         run.need, cx.changed = None, True
     elif code == "ticket-budget" and share < 1:
         cx.emit(events.Note(run.id, "Its budget was raised, so it carries on"))
@@ -62,9 +66,9 @@ def enforce_budgets(cx: Context, run: Run) -> None:
     if share >= 1:
         reason = f"It has reached its budget of {budget}. Its work is kept, and `retry` grants as much again"
         transitions.block(cx, run, "ticket-budget", reason)
-    else:
-        command = spending.raising_command(cx, run.scope)
-        run.hold, run.need = None, transitions.raise_need(cx, run.id, "run-budget", reached, command=command)
+    elif reached:
+        run.hold = None
+        run.need = transitions.raise_need(cx, run.id, "run-budget", reached.reason, command=reached.command)
 
 
 def _take_turn_back(run: Run, turn: Turn) -> None:

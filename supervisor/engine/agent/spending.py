@@ -1,7 +1,9 @@
 """Adds up what the agents spend, and says how that stands against the budgets."""
 
 import shlex
+from collections.abc import Container
 from dataclasses import replace
+from typing import NamedTuple
 
 from ...agents.usage import NO_USAGE, Allowance, UsageSum
 from ...budget import Budget, dollars_text, tokens_text
@@ -13,16 +15,26 @@ from ..state import Run, Scope
 MAX_WINDOWS = 4
 
 
+class ReachedBudget(NamedTuple):
+    scope: str
+    tickets: Container[str]
+    reason: str  # In the same words for every ticket that it holds.
+    command: str  # That raises it.
+
+
 def on_usage(cx: Context, seen: UsageSeen) -> None:
     for name, more in seen.added.items():
         if run := cx.state.runs.get(name):
             run.usage += more
         elif run := cx.state.past.get(name):
             cx.state.past[name] = replace(run, usage=run.usage + more)
-        if run and (scope := cx.state.scopes.get(run.scope)):
-            scope.usage += more
-            if name in seen.unpriced:
-                _note_unpriced(cx, name, scope, seen.unpriced[name])
+        for owner, scope in cx.state.scopes.items():
+            if run and (owner == run.scope or (name in scope.waves and not scope.ended)):
+                scope.usage += more
+                if owner != run.scope:
+                    scope.shared_usage += more
+                if name in seen.unpriced:
+                    _note_unpriced(cx, name, scope, seen.unpriced[name])
     for agent, allowance in seen.allowances:
         _note_allowance(cx.shared.allowances.setdefault(agent, {}), allowance)
     for name, complaint in seen.complaints:
@@ -93,16 +105,18 @@ def grant_again(cx: Context, run: Run) -> str:
     return f" It may spend another {cx.settings.budget.ticket}."
 
 
-def run_budget_reached(cx: Context, name: str) -> str:
-    """Says so, in the same words for every ticket that it holds; or is empty."""
-    scope = cx.state.scopes[name]
-    if run_share(cx, scope) < 1:
-        return ""
-    return f"The run {name} has reached its budget of {run_budget(cx, scope)}"
+def reached_budgets(cx: Context) -> list[ReachedBudget]:
+    reached = []
+    for name, scope in cx.state.scopes.items():
+        if not scope.ended and (share := run_share(cx, scope)) >= 1:
+            budget = run_budget(cx, scope)
+            more = replace(budget, amount=budget.amount * (int(share) + 1))
+            command = shlex.join(["wavedeck", "run", *(scope.tickets or [name]), "--budget", more.written])
+            reason = f"The run {name} has reached its budget of {budget}"
+            reached.append(ReachedBudget(name, scope.waves, reason, command))
+    return reached
 
 
-def raising_command(cx: Context, name: str) -> str:
-    scope = cx.state.scopes[name]
-    budget = run_budget(cx, scope)
-    more = replace(budget, amount=budget.amount * (int(run_share(cx, scope)) + 1))
-    return shlex.join(["wavedeck", "run", *(scope.tickets or [name]), "--budget", more.written])
+def budget_that_holds(reached: list[ReachedBudget], ticket: str, scope: str) -> ReachedBudget | None:
+    """A ticket in two runs belongs to one, and spends from both."""
+    return next((it for it in reached if it.scope == scope or ticket in it.tickets), None)

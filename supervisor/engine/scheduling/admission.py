@@ -30,7 +30,7 @@ class UnderWay(NamedTuple):
     runs: dict[str, str]  # Each ticket that has a run, and that run.
     tickets: list[Ticket]
     particular: list[Ticket]  # Those that have a scope, or name a conflict.
-    spent: dict[str, str]  # Each scope that has reached its budget, and the words for that.
+    reached: list[spending.ReachedBudget]
 
 
 def _under_way(cx: Context) -> UnderWay:
@@ -39,9 +39,7 @@ def _under_way(cx: Context) -> UnderWay:
     tickets = list(filter(None, working))
     owners = {run.work.id: run.id for run in runs if run.work} | {run.id: run.id for run in runs}
     particular = [ticket for ticket in tickets if ticket.scope or ticket.conflicts_with]
-    scopes = (name for name, scope in cx.state.scopes.items() if not scope.ended)
-    spent = {name: reached for name in scopes if (reached := spending.run_budget_reached(cx, name))}
-    return UnderWay(owners, tickets, particular, spent)
+    return UnderWay(owners, tickets, particular, spending.reached_budgets(cx))
 
 
 def admit(cx: Context, cleared: str | None = None) -> None:
@@ -57,7 +55,7 @@ def admit(cx: Context, cleared: str | None = None) -> None:
             startable.append(name)
             hold = ("cannot-start", entry.obstacle) if entry.obstacle else None
         if hold != entry.hold or entry.startable == bool(hold):
-            _set_hold(cx, name, entry, Hold(*hold) if hold else None)
+            _set_hold(cx, name, entry, Hold(*hold) if hold else None, under_way)
     if not startable:
         return
     queued, runs = cx.state.queued, cx.state.runs.values()
@@ -149,10 +147,11 @@ def _open_waves(cx: Context, startable: list[str]) -> dict[str, int]:
     return waves
 
 
-def _set_hold(cx: Context, name: str, entry: Queued, hold: Hold | None) -> None:
+def _set_hold(cx: Context, name: str, entry: Queued, hold: Hold | None, under_way: UnderWay) -> None:
     need = None
     if hold and hold.code in NEEDS:
-        command = spending.raising_command(cx, entry.scope) if hold.code == "run-budget" else ""
+        reached = spending.budget_that_holds(under_way.reached, name, entry.scope)
+        command = reached.command if reached and hold.code == "run-budget" else ""
         if hold.code == "sign-off" and (due := _due_sign_off(cx, cx.board.tickets[name])):
             command = due.sign_off or ""
         need = transitions.raise_need(cx, name, cast(NeedCode, hold.code), hold.reason, command=command)
@@ -196,8 +195,8 @@ def _hold(
     for other in under_way.tickets if ticket.conflicts_with else under_way.particular:
         if other.id not in ticket.blocked_by and (why := overlap(ticket, other)):
             return "overlap", f"Cannot run beside {other.id}: {why}"
-    if entry.scope in under_way.spent:
-        return "run-budget", under_way.spent[entry.scope]
+    if under_way.reached and (reached := spending.budget_that_holds(under_way.reached, name, entry.scope)):
+        return "run-budget", reached.reason
     named = entry.agent or ticket.agent
     if cx.shared.limits and allowances.is_limited(cx, agent := allowances.new_author(cx, named)):
         return "usage-limit", f"Waits for {allowances.describe_limit(cx, agent)}"

@@ -29,7 +29,7 @@ class EpicStatus:
         view["paused"], view["merge_queue"] = cx.shared.paused, list(cx.shared.merge_queue)
         scopes = [cx.state.scopes[name] for name in names if name in cx.state.scopes]
         if view["run"] and len(scopes) > 1:
-            view["run"]["usage"] = usage_view(sum((scope.usage for scope in scopes), NO_USAGE))
+            view["run"]["usage"] = usage_view(sum((it.usage - it.shared_usage for it in scopes), NO_USAGE))
             view["run"]["budget"] = None
         view["allowances"] = allowance_views(cx)
         unpriced = (spending.unpriced_warning(cx, scope) for scope in scopes if not scope.ended)
