@@ -18,7 +18,7 @@ from .scheduling import scopes, staying_down
 from .state import Run, Session
 
 VERBS: tuple[Verb, ...] = get_args(Verb)
-RETRIES = ("retry", "restart", "reassign")
+RETRIES = ("retry", "restart", "reassign", "reject")
 DECISIONS = ("plan", "checkpoint", "approval")
 
 

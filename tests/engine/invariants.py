@@ -104,7 +104,7 @@ class Checked(Simulation):
             self.unheard = {text: whom for text, whom in self.unheard.items() if whom[0] != order.ticket}
         if order.verb == "retry" or (order.verb == "restart" and run and run.blocked):
             self._known_limit = 0
-        is_retry = order.verb in ("retry", "restart", "reassign") and run and run.blocked
+        is_retry = order.verb in ("retry", "restart", "reassign", "reject") and run and run.blocked
         if (is_retry or order.verb == "start-over") and self._is_over_own_budget(order.ticket):
             with suppress(Refusal):
                 orders.check_order(self.context, order)

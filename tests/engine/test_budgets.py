@@ -172,3 +172,9 @@ def test_a_ticket_in_two_runs_spends_from_both_and_stops_at_either_budget(limite
     assert EpicStatus().status(world.context, None, supervised=True)["run"]["usage"]["cost_usd"] == 5
     world.tell(SetBudget(limited, Budget(10)))
     assert world.run(10).agent("T-1")
+
+
+def test_sending_back_a_ticket_that_its_budget_stopped_grants_as_much_again():
+    world = begun().spend("T-1", 50)
+    assert world.order("reject", "T-1", "Keep it simple.").endswith("It may spend another $50.")
+    assert world.run().finished
