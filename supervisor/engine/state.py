@@ -261,6 +261,10 @@ class Run:
     warned_of: Budget | None = None
 
     @property
+    def at_budget(self) -> bool:
+        return self.need is not None and self.need.code in ("ticket-budget", "run-budget")
+
+    @property
     def checkout(self) -> Checkout:
         return Checkout.of(self.id, self.branch)
 

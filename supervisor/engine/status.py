@@ -74,7 +74,7 @@ def _moves_by_itself(cx: Context, run: Run) -> bool:
         return True
     if run.published and run.published.request.state == "merged" and not run.published.trouble:
         return True
-    if run.need and run.need.code in ("ticket-budget", "run-budget"):  # Until its agents have been ended.
+    if run.at_budget:  # Until its agents have been ended.
         ending = (it for it in cx.state.jobs.values() if isinstance(it.job, Dismiss) and not it.attempts)
         return any(it.ticket == run.id for it in ending)
     if run.need or run.stage == "fix":

@@ -178,3 +178,18 @@ def test_sending_back_a_ticket_that_its_budget_stopped_grants_as_much_again():
     world = begun().spend("T-1", 50)
     assert world.order("reject", "T-1", "Keep it simple.").endswith("It may spend another $50.")
     assert world.run().finished
+
+
+def test_a_fixer_at_its_budget_keeps_its_work_and_is_the_one_need_of_all_who_wait():
+    world = Spending(ONE)
+    world.change("T-2", epic=None)
+    world.passes = lambda edits: any("fixer" in str(edit) for edit in edits)
+    world.start().run(10).tell(RunEpic("T-2", ("T-2",), auto=True))
+    runs = world.state.runs
+    world.run(until=lambda: runs["T-1"].fixer and runs["T-2"].fixer)
+    world.spend(fixer := runs["T-1"].fixer, 50).run()
+    for scope in (EPIC, "T-2"):
+        tickets = EpicStatus().status(world.context, scope, supervised=True)["tickets"]
+        assert [it["needs"]["command"] for it in tickets if it["needs"]] == [f"wavedeck retry {fixer}"]
+    world.order("retry", fixer)
+    assert world.run().finished

@@ -65,7 +65,7 @@ def follow_fixer(cx: Context, run: Run) -> None:
         run.stage, run.fixer = "entering", None
         reason = f"The checks fail on {cx.settings.base} itself, and {fixer.id} was dropped"
         transitions.block(cx, run, "base-broken", reason)
-    elif fixer.need and fixer.blocked:
+    elif fixer.need and fixer.blocked and not fixer.at_budget:
         if not run.blocked:
             reason = f"The checks fail on {cx.settings.base} itself, and {fixer.id} could not repair them"
             transitions.block(cx, run, "base-broken", reason, fixer.need.detail)

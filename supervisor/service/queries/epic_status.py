@@ -133,8 +133,10 @@ def _first_held(cx: Context, name: str) -> str | None:
     run, entry = cx.state.runs.get(name), cx.state.queued.get(name)
     if entry and entry.hold and entry.hold.code == "same-cause":
         return cx.shared.obstructed
+    if run and (fixer := cx.state.runs.get(run.fixer or "")) and fixer.at_budget:
+        run = fixer
     need = run.needs if run else entry and entry.need
-    return next(cx.sharing(need), None) if need else None
+    return next(cx.sharing(need), need.ticket) if need else None
 
 
 def _current(cx: Context) -> list[str]:
