@@ -263,6 +263,18 @@ def test_an_endless_log_is_given_up_with_a_word(launch, monkeypatch):
     assert "over the limit" in launch.meter.complaint
 
 
+def test_an_agent_at_rest_is_searched_for_subagents_ever_less_often(launch, monkeypatch):
+    launch, now, searches = launch("claude").with_samples(), 0, []
+    monkeypatch.setattr(usage_sources, "time", SimpleNamespace(monotonic=lambda: now))
+    launch.read()
+    monkeypatch.setattr(launch.meter.files, "names_in", lambda _: searches.append(now) or [])
+    for now in range(100):  # noqa: B007
+        launch.read()
+    launch.hook_names(TRANSCRIPT)
+    launch.read()
+    assert searches == [0, 5, 10, 20, 40, 70, 99]
+
+
 def test_subagents_logs_are_not_held_open(launch):
     launch = launch("claude").with_samples()
     for number in range(300):

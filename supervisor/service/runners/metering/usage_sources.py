@@ -18,7 +18,7 @@ from ....system.sandbox.variables import home_of
 from .launch_files import MAX_TAILS, LaunchFiles
 from .usage_setup import usage_file
 
-SEEK_EVERY = 5.0  # Seconds, while the agent's main log and its hooks are still.
+SEEK_PAUSES = (5.0, 30.0)  # The least and the most, while the agent's logs and its hooks are still.
 MOST_DAYS = 31
 ROLLOUT_START = 1024
 LARGEST_STATUS, LARGEST_INDEX = 64 << 10, 8 << 20
@@ -48,7 +48,7 @@ class _Logs:
         self._files, self._reader, self._seek = files, reader, seek
         self._readers: dict[Path, LogReader] = {}
         self._named: list[Path] = []
-        self._due = 0.0
+        self._due = self._stirred_at = 0.0
         self.sought = False  # By the latest reading.
 
     def read(self, hooks: Sequence[bytes]) -> Iterator[Reading]:
@@ -58,9 +58,12 @@ class _Logs:
             if (tail := self._files.tail(path)) and (lines := tail.lines()):
                 stirred = True
                 yield from self._readers[path].read(lines)
-        self.sought = stirred or time.monotonic() >= self._due
+        now, (least, most) = time.monotonic(), SEEK_PAUSES
+        if stirred or not (self._named and self._due):  # With no hooks, nothing would tell that it woke.
+            self._stirred_at = now
+        self.sought = stirred or now >= self._due
         if self.sought:
-            self._due = time.monotonic() + SEEK_EVERY
+            self._due = now + min(max(least, now - self._stirred_at), most)
             self._follow(self._seek(self._named))
             for path, reader in self._readers.items():
                 if path not in self._named[:1] and (tail := self._files.tail(path)):
