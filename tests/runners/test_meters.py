@@ -7,6 +7,7 @@ import shutil
 import sys
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -44,7 +45,7 @@ class Bench:
         self.close()
         self.store = Store(self.project.store, create=True)
         self.state = self.store.load()
-        self.meters = meters.Meters(self.project, self.store.ledger, self.record, str)
+        self.meters = meters.Meters(self.project, self.store.ledger, self.record, self.mask)
         self.meters.configure(self.profiles, {})
 
     def close(self):
@@ -52,6 +53,9 @@ class Bench:
             for each in self.meters._meters.values():
                 each.close()
             self.store.close()
+
+    def mask(self, text):
+        return text.replace("hunter2hunter2", "[a secret from the environment]")
 
     def record(self, seen, change):
         if self.is_full:
@@ -141,6 +145,24 @@ async def test_the_last_words_of_a_launch_are_counted_before_its_file_goes(bench
     bench.write(line("c"))
     await bench.meters.close(bench.job.launch)
     assert bench.told.dollars == 4 and not bench.store.ledger.open_launches()
+
+
+async def test_a_launch_that_is_made_again_after_a_reboot_keeps_what_it_had_spent(bench):
+    async def launch(job):
+        bench.hooks.unlink()
+
+    bench.write(line("a"))
+    bench.restart()
+    await bench.meters.launch(bench.job, SimpleNamespace(launch=launch))
+    assert (await bench.total()).dollars == 1
+
+
+async def test_no_secret_is_stored_as_a_model_or_a_window(bench):
+    bench.write(line("a", model="hunter2hunter2"))
+    for window in ("hunter2hunter2", "5h"):
+        bench.write(line("", hook_event_name="Allowance", window=window, used_percent=1))
+    await bench.total()
+    assert "hunter2" not in repr((bench.allowances, bench.store.ledger.by_model())) and bench.allowances
 
 
 async def test_a_launch_waits_for_a_full_disk_with_the_old_lines_kept(bench):
@@ -244,6 +266,12 @@ async def test_prices_are_the_lists_and_are_looked_up_only_where_no_cost_is_give
     assert (total.dollars, total.unpriced, total.estimated) == (pytest.approx(0.02661), 1, 1)
     bench.write(line("c", None, **counts), line("d", None, model="mystery", input_tokens=1))
     assert (await bench.total()).unpriced == 2 and len(lookups) == 1
+
+
+async def test_an_agent_that_names_many_models_leaves_no_other_unpriced(bench, monkeypatch):
+    monkeypatch.setattr(list_prices, "MAX_MODELS", 2)
+    bench.write(*(line(name, None, model=name, input_tokens=1) for name in ("a", "b", "gpt-4.1")))
+    assert (await bench.total()).unpriced == 2
 
 
 def test_rates_give_the_librarys_price_on_both_sides_of_a_threshold():

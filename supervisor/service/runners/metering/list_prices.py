@@ -14,7 +14,7 @@ from ....system.programs import run_program
 LOOKUP = [sys.executable, "-P", "-m", f"{__package__}.price_lookup"]
 PATIENCE = 20.0
 FRESH_FOR = 1800  # Some rates change with the hour of the day.
-MAX_MODELS = 500
+MAX_MODELS = 500  # That are remembered.
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +34,9 @@ class ListPrices:
         """Blocks, if one of their models is new."""
         if not (wanted := {(it.model, it.tier) for it in requests if it.model and it.cost_usd is None}):
             return
-        if (period := time.time() // FRESH_FOR) != self._period:
+        if (period := time.time() // FRESH_FOR) != self._period or len(self._rates) > MAX_MODELS:
             self._rates, self._period = {}, period
-        if new := sorted(wanted - self._rates.keys())[: MAX_MODELS - len(self._rates)]:
+        if new := sorted(wanted - self._rates.keys()):
             try:
                 outcome = run_program(LOOKUP, timeout=PATIENCE, cwd=Path("/"), input=json.dumps(new).encode())
                 found = [[Rates(*tier) for tier in tiers] for tiers in json.loads(outcome.out)]

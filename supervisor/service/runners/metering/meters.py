@@ -63,7 +63,8 @@ class Meters:
 
     async def launch(self, job: Launch, runner: AgentRunner) -> Launched:
         """The new launch takes over the files of the one before, which is first ended and read out."""
-        number = job.launch.number
+        if (number := job.launch.number) in self._open:  # It may have run, and will begin its files anew.
+            await self.catch_up()
         self._starting.add(number)
         try:
             if number not in self._open:
@@ -171,7 +172,8 @@ class Meters:
             launch = meter.launch.id
             for request in meter.requests:
                 change.count(meter.launch, request, self._mask(request.model), self._prices.cost(request))
-            seen.allowances.extend((launch.agent, allowance) for allowance in meter.allowances.values())
+            told = meter.allowances.values()
+            seen.allowances.extend((launch.agent, it) for it in told if self._mask(it.window) == it.window)
             seen.complaints.extend([(launch.ticket, meter.complaint)] * bool(meter.complaint))
         self._record(replace(seen, added=change.added, unpriced=change.unpriced), change)
         self._adopted = []
