@@ -78,7 +78,7 @@ def advance(
 
 
 def rewind(graph: Graph, progress: Progress, node: str, feedback: str, *, refill: bool = False) -> None:
-    """Goes back to a node, with feedback for its prompt. `refill` starts budgets and caps afresh."""
+    """Goes back to a node, with feedback for its prompt. `refill` starts counts and caps afresh."""
     _drop_remarks(progress)
     if feedback:
         progress.outputs["feedback"], progress.pending = feedback, ["feedback"]
@@ -147,9 +147,9 @@ def _drop_remarks(progress: Progress) -> None:
     progress.pending = []
 
 
-def _holds(edge: Edge, values: dict[str, str], budgets: dict[str, int]) -> bool:
+def _holds(edge: Edge, values: dict[str, str], counts: dict[str, int]) -> bool:
     if edge.repair_budget and edge.repair_round != "reset":
-        last_round = budgets.get(edge.repair_budget, 0) + 1 >= edge.repair_limit
+        last_round = counts.get(edge.repair_budget, 0) + 1 >= edge.repair_limit
         if last_round != (edge.repair_round == "exhausted"):
             return False
     return conditions.holds(edge.condition, lambda test: test.accepts(values.get(test.name, "")))
@@ -183,13 +183,13 @@ def _spent(graph: Graph, edge: Edge, target: Node, progress: Progress) -> str:
     return ""
 
 
-def _charge(edge: Edge, budgets: dict[str, int]) -> None:
+def _charge(edge: Edge, counts: dict[str, int]) -> None:
     if edge.repair_budget and edge.repair_round == "reset":
-        budgets.pop(edge.repair_budget, None)
+        counts.pop(edge.repair_budget, None)
     elif edge.repair_budget:
-        budgets[edge.repair_budget] = budgets.get(edge.repair_budget, 0) + 1
+        counts[edge.repair_budget] = counts.get(edge.repair_budget, 0) + 1
     for name in edge.resets:
-        budgets.pop(name, None)
+        counts.pop(name, None)
 
 
 def _visit(node: Node, progress: Progress) -> None:

@@ -50,7 +50,7 @@ class Edge(Frozen):
     repair_budget: str | None = None
     repair_round: RepairRound | None = None
     repair_limit: int = 5
-    resets: tuple[str, ...] = ()  # Budgets cleared by the import exits that were joined to this edge.
+    resets: tuple[str, ...] = ()  # Repair counts cleared by the import exits that were joined to this edge.
     gives_up: bool = False  # It leaves an imported graph by a failed terminal.
 
     @property
@@ -89,6 +89,6 @@ class Progress(BaseModel):
     history: list[str] = []  # The nodes left since the last loop restart, oldest first.
     visits: dict[str, int] = {}
     turns: int = 0
-    budgets: dict[str, int] = {}
+    budgets: dict[str, int] = {}  # The repair counts, under the name that stores have.
     pending: list[str] = []  # The outputs that are remarks for the author, and go once it has acted.
     rejected: bool = False  # The latest review or approval since the author's last step said no.

@@ -48,7 +48,7 @@ def _pick(name: str, paths: dict[str, Path], what: str) -> Path:
 
 
 def _load(path: Path) -> tuple[Graph, list[Path]]:
-    from .compile import budgets, choices, flattening, names  # These bring in lark and jinja2.
+    from .compile import choices, flattening, names, repair_counts  # These bring in lark and jinja2.
 
     faults = Faults()
     loader = flattening.Loader(faults)
@@ -62,7 +62,7 @@ def _load(path: Path) -> tuple[Graph, list[Path]]:
     max_visits = flat.reader.number("max_visits")
     flattening.name_steps(flat)
     if flat.complete:
-        budgets.check_budgets(flat.links)
+        repair_counts.check_repair_counts(flat.links)
         for step in flat.steps:
             choices.infer_choices(step, flat.links)
     names.NameChecker(flat.steps, flat.links, inputs, faults).check(flat.complete)

@@ -37,10 +37,10 @@ def _of_node(node: Node) -> list[str]:
 
 def _of_edge(edge: Edge) -> list[str]:
     rounds = {"retry": f"retry, below {edge.repair_limit}", "exhausted": f"exhausted at {edge.repair_limit}"}
-    budget = f"{edge.repair_budget}: {rounds.get(edge.repair_round or '', 'reset')}"
+    count = f"{edge.repair_budget}: {rounds.get(edge.repair_round or '', 'reset')}"
     return [
         edge.condition,
-        budget if edge.repair_budget else "",
+        count if edge.repair_budget else "",
         *(f"{name}: reset" for name in edge.resets),
         f"weight {edge.weight}" if edge.weight else "",
         "restart" if edge.loop_restart else "",

@@ -301,7 +301,7 @@ def test_a_workflow_survives_a_restart_with_the_graph_it_started_with(repo):
     assert "Is it right? Page 1." in prompt(repo, "run-judge-1")
 
 
-def test_the_outer_loop_gives_each_of_ten_tickets_a_full_budget_and_a_clean_prompt(repo):
+def test_the_outer_loop_gives_each_of_ten_tickets_five_tries_and_a_clean_prompt(repo):
     tickets = {f"T-{n}": [f"T-{n - 1}"] if n > 11 else [] for n in range(11, 21)}
     for_workflows(repo, tickets).script("run-review", f"[ $((turn % 5)) = 0 ] || {REJECT}")
     workflow(repo, "epic", "epic=E-1")
@@ -312,7 +312,7 @@ def test_the_outer_loop_gives_each_of_ten_tickets_a_full_budget_and_a_clean_prom
     assert "T-19" not in prompt(repo, "run-select-10") + prompt(repo, "run-review-46")
 
 
-def test_the_outer_loop_names_the_ticket_that_exhausts_its_budget(repo):
+def test_the_outer_loop_names_the_ticket_that_uses_up_its_tries(repo):
     for_workflows(repo, {"T-1": [], "T-2": [], "T-3": []}).script("run-review", f"[ $turn = 1 ] || {REJECT}")
     assert "rejected five times (T-2: Part T-2)" in workflow(repo, "epic", "epic=E-1", expect=1)
     assert repo.landed() == {"T-1"}

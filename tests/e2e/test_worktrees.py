@@ -183,7 +183,7 @@ def test_work_goes_on_in_a_repository_that_has_been_moved(repo):
     assert repo.read("half.txt") == "half\n"
 
 
-def test_a_failed_check_goes_back_with_its_log_until_the_budget_is_spent(repo):
+def test_a_failed_check_goes_back_with_its_log_until_no_try_is_left(repo):
     repo.epic({"T-1": [], "T-2": ["T-1"]}, gate="{ [ ! -e T-1.out ] || { echo 3 tests failed; false; }; }")
     assert "wavedeck retry T-1" in repo.run("--auto", expect=3).stdout
     assert "3 tests failed" in repo.read("../prompt-T-1-implement-2") and len(repo.steps()) == 5

@@ -30,13 +30,13 @@ def test_inputs_must_be_the_declared_ones(load):
 
 
 @pytest.mark.parametrize(("rejections", "last", "end"), [(4, "pass", "good"), (4, "reject", "poor")])
-def test_a_budget_is_exhausted_at_the_fifth_rejection_whatever_the_weights(load, rejections, last, end):
+def test_a_repair_count_is_exhausted_at_the_fifth_rejection_whatever_the_weights(load, rejections, last, end):
     graph = load(POLISH)
     assert judged(graph, begin(graph, {"topic": "x"}), *["reject"] * rejections, last) == end
 
 
 @pytest.mark.parametrize("limit", [1, 2, 7])
-def test_a_limit_on_one_edge_holds_for_the_whole_budget(load, limit):
+def test_a_limit_on_one_edge_holds_for_the_whole_repair_count(load, limit):
     graph = load(POLISH.replace('"exhausted"', f'"exhausted", repair_limit={limit}'))
     assert judged(graph, begin(graph, {"topic": "x"}), *["reject"] * limit) == "poor"
 
@@ -129,7 +129,7 @@ def test_a_failed_merge_is_no_success_by_default(load):
     assert advance(graph, begin(graph, {}), {"outcome": "merged"}) == Moved(False)
 
 
-def test_a_rewind_keeps_budgets_unless_it_refills(load):
+def test_a_rewind_keeps_repair_counts_unless_it_refills(load):
     graph = load(POLISH.replace("graph [", "graph [max_visits=13, "))
     progress = begin(graph, {"topic": "x"})
     judged(graph, progress, *["reject"] * 4)

@@ -59,7 +59,7 @@ def test_each_builtin_reads_in_order():
     ],
     ids=lambda value: value[:20],
 )
-def test_each_kind_of_failure_has_its_own_budget(name, words, end):
+def test_each_kind_of_failure_has_its_own_repair_count(name, words, end):
     assert walk(*started(name), words) == end
 
 

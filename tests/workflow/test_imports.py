@@ -25,7 +25,7 @@ def test_exits_continue_in_the_importing_graph_whatever_their_outcome(load):
     ]
 
 
-def test_an_exit_may_reset_the_budget_that_led_to_it(load):
+def test_an_exit_may_reset_the_repair_count_that_led_to_it(load):
     body = (
         f"{IMPORT}; a -> z [exit=ok]; a -> a [exit=bad, repair_budget=b, repair_round=reset, loop_restart=1]"
     )
@@ -90,7 +90,10 @@ def test_paths_are_relative_to_the_file_that_names_them_and_outputs_flow_through
             "a -> z [exit=ok]; a -> z [exit=bad, repair_budget=b, repair_round=exhausted]",
             "3: an exit has one",
         ),
-        ("a -> z [exit=ok]; a -> z [exit=bad, repair_budget=c, repair_round=reset]", "3: incomplete budget"),
+        (
+            "a -> z [exit=ok]; a -> z [exit=bad, repair_budget=c, repair_round=reset]",
+            "3: incomplete repair_budget",
+        ),
         ('a -> z [exit=ok]; a -> z [exit=bad, condition="x == 1"]', "3: the condition names 'x'"),
     ],
 )

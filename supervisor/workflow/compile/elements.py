@@ -159,19 +159,21 @@ def build_link(dot: DotEdge, steps: dict[str, Step], faults: Faults) -> Link:
     except Refusal as cause:
         reader.fault("condition", str(cause))
         condition = ""
-    budget, round = reader.text("repair_budget"), reader.word("repair_round", get_args(RepairRound))
-    if budget and not reader.text("repair_round"):
-        reader.fault("repair_budget", "incomplete budget: add repair_round, as retry, exhausted or reset")
+    count, round = reader.text("repair_budget"), reader.word("repair_round", get_args(RepairRound))
+    if count and not reader.text("repair_round"):
+        reader.fault(
+            "repair_budget", "incomplete repair_budget: add repair_round, as retry, exhausted or reset"
+        )
     for name in ("repair_round", "repair_limit"):
-        if reader.text(name) and not budget:
-            reader.fault(name, f'incomplete budget: {name} needs repair_budget="NAME"')
+        if reader.text(name) and not count:
+            reader.fault(name, f'incomplete repair_budget: {name} needs repair_budget="NAME"')
     edge = Edge(
         source=dot.source,
         target=dot.target,
         condition=condition,
         weight=reader.number("weight", least=-10_000) or 0,
         loop_restart=reader.flag("loop_restart"),
-        repair_budget=budget or None,
+        repair_budget=count or None,
         repair_round=round,
     )
     return Link(steps[dot.source], steps[dot.target], edge, reader, condition)

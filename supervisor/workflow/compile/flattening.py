@@ -120,7 +120,7 @@ def _bind(step: Step, exits: dict[str, Step], leaving: list[Link]) -> dict[Step,
         else:
             bound[exits[wanted]] = link
         if link.edge.repair_round in ("retry", "exhausted"):
-            link.reader.fault("repair_round", "an exit has one edge, so it can only reset a budget")
+            link.reader.fault("repair_round", "an exit has one edge, so it can only reset a repair count")
     for wanted, terminal in exits.items():
         if terminal not in bound:
             step.fault(f"the exit {quote(wanted)} of {name} is unbound; add an edge with that exit")

@@ -1,4 +1,4 @@
-"""Checks that each repair budget is complete, and gives all its edges the one limit."""
+"""Checks that each repair count is complete, and gives all its edges the one limit."""
 
 from collections import defaultdict
 
@@ -6,15 +6,15 @@ from ..faults import quote, suggest
 from .elements import Link
 
 
-def check_budgets(links: list[Link]) -> None:
-    budgets = defaultdict(list)
+def check_repair_counts(links: list[Link]) -> None:
+    counts = defaultdict(list)
     for link in dict.fromkeys(part for whole in links for part in (whole, *whole.joined)):
         if link.edge.repair_budget:
-            budgets[link.edge.repair_budget].append(link)
-    for name, members in budgets.items():
+            counts[link.edge.repair_budget].append(link)
+    for name, members in counts.items():
         _share_limit(name, members)
         if all(link.edge.repair_round for link in members):
-            _check_rounds(name, members, [other for other in budgets if other != name])
+            _check_rounds(name, members, [other for other in counts if other != name])
 
 
 def _share_limit(name: str, members: list[Link]) -> None:
@@ -24,7 +24,9 @@ def _share_limit(name: str, members: list[Link]) -> None:
     first = limits[0][1]
     for link, limit in limits:
         if limit != first:
-            link.reader.fault("repair_limit", f"the budget {quote(name)} has two limits, {first} and {limit}")
+            link.reader.fault(
+                "repair_limit", f"repair_budget {quote(name)} has two limits, {first} and {limit}"
+            )
     for link in members:
         link.change(repair_limit=first)
 
@@ -39,4 +41,6 @@ def _check_rounds(name: str, members: list[Link], others: list[str]) -> None:
             lack = 'no edge has repair_round="retry"'
         else:
             continue
-        link.reader.fault("repair_budget", f"incomplete budget {quote(name)}: {lack}{suggest(name, others)}")
+        link.reader.fault(
+            "repair_budget", f"incomplete repair_budget {quote(name)}: {lack}{suggest(name, others)}"
+        )
