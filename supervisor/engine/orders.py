@@ -9,7 +9,7 @@ from ..board.ticket import NO_EPIC
 from ..codes import Verb
 from ..errors import Refusal
 from . import events, prompts, stepping_in
-from .agent import allowances, permissions, recovery, sessions, spending
+from .agent import permissions, provider_limits, recovery, sessions, spending
 from .context import Context
 from .inputs import Order, Switch
 from .merge import merge_queue
@@ -78,7 +78,9 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
         case "merge" if merge_queue.may_ship(cx, run) and kind != "held":
             return f"{name} is already allowed to ship."
         case "retry" if (
-            not run.blocked and not (run.need and kind == "held") and not allowances.waits_for_provider(run)
+            not run.blocked
+            and not (run.need and kind == "held")
+            and not provider_limits.waits_for_provider(run)
         ):
             return f"{name} is not blocked."
         case "restart" if run.stage != "turn" or (run.need and not run.blocked):
@@ -96,7 +98,9 @@ def _why_not_unstarted(cx: Context, verb: Verb, name: str) -> str:
         return f"{name} is a sign-off, which only its tracker takes: `{gate.sign_off}`."
     if name in cx.state.queued and verb in ("stop", "queue", "retry"):
         entry = cx.state.queued[name]
-        applies = verb == "stop" or entry.need or (verb == "retry" and allowances.waits_for_provider(entry))
+        applies = (
+            verb == "stop" or entry.need or (verb == "retry" and provider_limits.waits_for_provider(entry))
+        )
         return "" if applies else f"{name} is already queued."
     if name in cx.state.queued and ticket and verb in ("queue-next", "reassign", "drop"):
         return ""
@@ -171,9 +175,9 @@ def apply_order(cx: Context, order: Order) -> None:
                 scope.withdrawn.append(name)
         scopes.dequeue(cx, name, "stopped by the operator")
         cx.reply = f"{name} is no longer queued."
-    elif name in cx.state.queued and allowances.waits_for_provider(cx.state.queued[name]):
+    elif name in cx.state.queued and provider_limits.waits_for_provider(cx.state.queued[name]):
         agent = cx.state.queued[name].agent or cx.board.tickets[name].agent or cx.settings.agent.use
-        allowances.lift_limit(cx, agent, f"{name} was retried")
+        provider_limits.lift_limit(cx, agent, f"{name} was retried")
         cx.reply = f"Retrying {name}."
     else:
         _queue(cx, name)
@@ -298,7 +302,7 @@ def _try_shipping_again(cx: Context, run: Run) -> None:
 def _retry(cx: Context, run: Run, text: str) -> str:
     cx.emit(events.Decided(run.id, "Retried by the operator", by="operator", act="retried"))
     if run.turn and run.stage == "turn":
-        allowances.lift_limit(cx, run.turn.agent, f"{run.id} was retried")
+        provider_limits.lift_limit(cx, run.turn.agent, f"{run.id} was retried")
     if not run.blocked:
         if run.need:
             _try_shipping_again(cx, run)
@@ -371,7 +375,7 @@ def apply_switch(cx: Context, order: Switch) -> None:
         if not cx.shared.paused:
             staying_down.come_up(cx)
         for agent in [] if cx.shared.paused else list(cx.shared.limits):
-            allowances.lift_limit(cx, agent, "the operator resumed")
+            provider_limits.lift_limit(cx, agent, "the operator resumed")
     cx.reply = {
         "pause": "Paused. Agents at work go on, and no new ticket starts.",
         "resume": "Resumed.",

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ..board.plan import Plan
-from .agent import allowances, permissions, sessions
+from .agent import permissions, provider_limits, sessions
 from .agent_jobs import Dismiss
 from .context import Context
 from .merge import pull_requests
@@ -60,7 +60,7 @@ def record_time(cx: Context, run: Run) -> None:
     elif run.needs:
         spending = "person"
     elif run.stage == "turn" and sessions.at_work(run):
-        spending = None if allowances.waits_for_provider(run) else "agents"
+        spending = None if provider_limits.waits_for_provider(run) else "agents"
     elif run.candidate or run.stage == "command":
         spending = "gates"
     if spending != run.spending:
@@ -84,7 +84,7 @@ def _moves_by_itself(cx: Context, run: Run) -> bool:
             run.job or run.candidate or run.id in cx.shared.merge_queue or pull_requests.is_current(run)
         )
     if run.turn and sessions.wants_place(run):
-        return allowances.is_limited(cx, allowances.agent_for(cx, run, run.turn))
+        return provider_limits.is_limited(cx, provider_limits.agent_for(cx, run, run.turn))
     return not run.needs or run.needs.code == "still"  # That ends in a restart at the latest.
 
 

@@ -187,8 +187,8 @@ def test_a_usage_limit_is_probed_long_before_its_end(repo, model):
     hour = 20
     shorten = f"""import sys
 if "wavedeck.supervisor.service.daemon.keeper" in sys.orig_argv:
-    from wavedeck.supervisor.engine.agent import allowances
-    allowances.PROBE_AFTER = {hour}
+    from wavedeck.supervisor.engine.agent import provider_limits
+    provider_limits.PROBE_AFTER = {hour}
 """
     site = repo.write("../site/sitecustomize.py", shorten)
     repo.env["PYTHONPATH"] = str(site.parent)

@@ -6,7 +6,7 @@ from ..context import Context
 from ..events import headline
 from ..run import transitions
 from ..state import Run, Session, Turn
-from . import allowances, permissions, sessions
+from . import permissions, provider_limits, sessions
 
 FIRST_BACKOFF = 1.0
 MAX_BACKOFF = 60.0
@@ -20,7 +20,7 @@ WAITS = ("usage-limit", "outage", "no-free-agent")
 
 
 def supervise(cx: Context, run: Run, session: Session) -> None:
-    allowances.note_work(cx, session)
+    provider_limits.note_work(cx, session)
     turn = run.turn if sessions.has_turn(run, session) else None
     if turn and session.state in ("starting", "working", "prompt"):
         turn.aside = False
@@ -45,9 +45,11 @@ def _supervise_turn(cx: Context, run: Run, turn: Turn, session: Session) -> None
     if (
         state not in ("starting", "working", "still")
         and not asks
-        and allowances.is_limited(cx, session.agent)
+        and provider_limits.is_limited(cx, session.agent)
     ):
-        transitions.hold(cx, run, "usage-limit", f"Waits for {allowances.describe_limit(cx, session.agent)}")
+        transitions.hold(
+            cx, run, "usage-limit", f"Waits for {provider_limits.describe_limit(cx, session.agent)}"
+        )
         # One that is about to go on by itself would then be one agent too many.
         turn.aside = not (session.status.retrying and (session.status.retry_in or 0) < BRIEF_RETRY)
         cx.changed |= turn.aside
@@ -68,7 +70,7 @@ def _supervise_turn(cx: Context, run: Run, turn: Turn, session: Session) -> None
         overdue = (
             state != "idle" and not session.report_due and cx.reached(session.posted + watch.stuck_after)
         )
-        if overdue and not allowances.is_limited(cx, session.agent):
+        if overdue and not provider_limits.is_limited(cx, session.agent):
             _restart(cx, run, session, "is not free to take its next prompt")
     elif asks:
         session.need = session.need or transitions.raise_need(
@@ -101,7 +103,7 @@ def _show_stillness(cx: Context, run: Run, session: Session) -> None:
 
 def hand_over_by_restart(cx: Context, run: Run, session: Session) -> bool:
     """Gives a still agent its messages in the only way that needs no input box. No restart is spent."""
-    if allowances.is_limited(cx, session.agent) or not sessions.at_work(run):
+    if provider_limits.is_limited(cx, session.agent) or not sessions.at_work(run):
         return False
     text = "The agent shows no input box, so it is started again with its message"
     cx.emit(events.Note(run.id, text, session.status.screen))
@@ -129,7 +131,7 @@ def _record(cx: Context, run: Run, session: Session, step: int, text: str) -> No
 
 def _resume_after_limit(cx: Context, run: Run, session: Session) -> None:
     if not (session.outbox and session.alive and session.interactive):
-        over = "may have been lifted" if allowances.is_spent(cx, session.agent) else "should be over"
+        over = "may have been lifted" if provider_limits.is_spent(cx, session.agent) else "should be over"
         cx.emit(events.Note(run.id, f"The usage limit {over}; resuming"))
         _carry_on(cx, run, session)
 

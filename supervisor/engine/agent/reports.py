@@ -7,7 +7,7 @@ from .. import events, milestones, prompts
 from ..context import Context
 from ..run import approvals, required_review, steps, transitions
 from ..state import Run, Session
-from . import allowances, sessions
+from . import provider_limits, sessions
 
 ACCOUNT_LIMIT = 2_000
 
@@ -17,7 +17,7 @@ def on_reported(cx: Context, run: Run, session: Session, text: str) -> None:
         return
     session.report_due, session.nudged, session.restarts, session.need = False, False, 0, None
     session.outages = 0
-    allowances.note_work(cx, session, reported=True)
+    provider_limits.note_work(cx, session, reported=True)
     sessions.drop_nudges(cx, session)
     milestones.end_milestone(cx, run, milestones.UNSTICKING, "the agent reported")
     try:

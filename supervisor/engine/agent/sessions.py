@@ -12,7 +12,7 @@ from ..job_base import Change
 from ..needs import Hold
 from ..run import transitions
 from ..state import Run, Session, Turn
-from . import allowances, authors
+from . import authors, provider_limits
 
 DELIVERY_RETRY = 1.0
 MAX_HELPFUL_NUDGES = 10
@@ -46,9 +46,9 @@ def give_turns(cx: Context) -> None:
     waiting = [(run, run.turn) for run in cx.runs_up() if run.turn and wants_place(run)]
     free = cx.settings.max_agents - sum(map(at_work, cx.runs_up())) if waiting else 0
     for run, turn in sorted(waiting, key=lambda pair: (pair[1].role == "ticket", cx.board.rank(pair[0].id))):
-        agent = allowances.agent_for(cx, run, turn)
-        if allowances.is_limited(cx, agent):
-            transitions.hold(cx, run, "usage-limit", f"Waits for {allowances.describe_limit(cx, agent)}")
+        agent = provider_limits.agent_for(cx, run, turn)
+        if provider_limits.is_limited(cx, agent):
+            transitions.hold(cx, run, "usage-limit", f"Waits for {provider_limits.describe_limit(cx, agent)}")
         elif free <= 0:
             run.hold = Hold("no-free-agent", "Waits for a free agent")
         else:
@@ -61,7 +61,7 @@ def give_turns(cx: Context) -> None:
 
 
 def _stand_in(cx: Context, run: Run, turn: Turn, agent: str) -> None:
-    cx.emit(events.Note(run.id, f"{agent} stands in during {allowances.describe_limit(cx, turn.agent)}"))
+    cx.emit(events.Note(run.id, f"{agent} stands in during {provider_limits.describe_limit(cx, turn.agent)}"))
     turn.agent, turn.given, turn.note = agent, False, ""
     if turn.role == "ticket":
         run.agent = agent  # For its later steps too, so that it keeps its conversation.
@@ -235,7 +235,7 @@ def queue_note(cx: Context, run: Run, session: Session, number: int) -> None:
 def deliver_next(cx: Context, run: Run, session: Session) -> None:
     """Sends the next message if the agent is at rest. A dialog may open under an agent that is working."""
     free = is_at_rest(session) and not session.status.attended
-    waits = allowances.is_limited(cx, session.agent) or (has_turn(run, session) and not at_work(run))
+    waits = provider_limits.is_limited(cx, session.agent) or (has_turn(run, session) and not at_work(run))
     if session.launch and free and not waits and cx.reached(session.not_before):
         session.job = cx.start(run.id, Deliver(session.launch, session.message_number, session.outbox[0]))
 
@@ -285,7 +285,7 @@ def on_seen(cx: Context, run: Run, session: Session, seen: AgentStatus) -> None:
     woke = session.state == "idle" and seen.state == "working"
     # A limit that is only told again, as when a person attaches, does not start anew.
     if seen.state == "limited" and (session.state, session.status.retry_in) != ("limited", seen.retry_in):
-        allowances.note_limit(cx, session.agent, seen.retry_in)
+        provider_limits.note_limit(cx, session.agent, seen.retry_in)
     _set_status(cx, run, session, seen)
     session.conversation = seen.conversation or session.conversation
     session.came_up |= seen.state in ("working", "idle", "prompt")

@@ -11,7 +11,7 @@ from ...errors import Refusal
 from ...workflow.advance import begin
 from ...workflow.graph import Work
 from .. import events, prompts
-from ..agent import allowances, authors, sessions, spending
+from ..agent import authors, provider_limits, sessions, spending
 from ..context import Context
 from ..job_base import Checkout
 from ..jobs import Failed, Inspect, Obstacle, Result
@@ -109,7 +109,7 @@ def _was_given_up(cx: Context, name: str) -> bool:
 def _claims_place(cx: Context, run: Run) -> bool:
     """A run that is under way comes before a new one, also in the instant between two of its steps."""
     if run.turn and sessions.wants_place(run):
-        return not allowances.is_limited(cx, allowances.agent_for(cx, run, run.turn))
+        return not provider_limits.is_limited(cx, provider_limits.agent_for(cx, run, run.turn))
     return run.stage == "entering" and not run.blocked and cx.node(run).kind == "agent"
 
 
@@ -198,8 +198,8 @@ def _hold(
     if under_way.reached and (reached := spending.budget_that_holds(under_way.reached, name, entry.scope)):
         return "run-budget", reached.reason
     named = entry.agent or ticket.agent
-    if cx.shared.limits and allowances.is_limited(cx, agent := allowances.new_author(cx, named)):
-        return "usage-limit", f"Waits for {allowances.describe_limit(cx, agent)}"
+    if cx.shared.limits and provider_limits.is_limited(cx, agent := provider_limits.new_author(cx, named)):
+        return "usage-limit", f"Waits for {provider_limits.describe_limit(cx, agent)}"
     return None
 
 

@@ -4,7 +4,7 @@ from ...board.ticket import Ticket
 from ...codes import Verb
 from ...digraph import reachable, reverse
 from ...engine import orders, status
-from ...engine.agent import allowances, authors, sessions, spending
+from ...engine.agent import authors, provider_limits, sessions, spending
 from ...engine.context import Context
 from ...engine.merge import reverting
 from ...engine.needs import Need
@@ -118,7 +118,9 @@ class TicketViews:
         view["step"], view["token"] = run.progress.node, orders.token(run)
         view["agent"] = self._agent(run)
         self._show_need(cx, view, run.needs)
-        if run.milestones and not allowances.waits_for_provider(run):  # It would be shown instead of why.
+        if run.milestones and not provider_limits.waits_for_provider(
+            run
+        ):  # It would be shown instead of why.
             milestone = run.milestones[-1]
             view["moment"] = {
                 "name": milestone.name,
