@@ -11,6 +11,7 @@ WRITTEN = re.compile(
 )
 SCALES = {"B": 10**9, "M": 10**6, "k": 10**3, "": 1}
 LIMITS = {"dollars": (0.01, 10**9), "tokens": (1, 10**15)}
+NEARLY_SPENT = 0.8
 HOW = 'write dollars, such as 50, or tokens, such as "20M tokens", or "none"'
 
 

@@ -6,8 +6,6 @@ from ..supervisor.budget import dollars_text, tokens_text
 from ..supervisor.service.api.views import AllowanceView, BudgetView, UsageView
 from .text import count, one_line
 
-NEARLY = 0.8
-
 
 def all_tokens(usage: UsageView) -> int:
     cached = usage["cache_read_tokens"] + usage["cache_write_tokens"]

@@ -106,10 +106,8 @@ def reassign_run(cx: Context, run: Run, order: Order) -> str:
     if not (turn and turn.role == "ticket" and run.stage == "turn") or (cx.node(run).agent and order.agent):
         return f"{run.id} goes to {chosen} when it next has work for its author."
     if session and turn.given and not run.blocked:
-        # A conversation that may not have had the step's prompt gets all of it.
-        turn.note = prompts.CARRY_ON if session.report_due and not session.outbox else ""
+        transitions.take_turn_back(turn, session)
         transitions.end_agent(cx, run, session)
-        turn.given = turn.aside = False
     return f"{run.id} goes on with {chosen}" + (
         " once it is answered." if run.need and not run.blocked else "."
     )

@@ -5,9 +5,10 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
+from ...supervisor.budget import NEARLY_SPENT
 from ...supervisor.codes import NO_EPIC
 from ...supervisor.service.api.views import FINISHED, AllowanceView, StatusView, TicketView
-from ..cost_text import NEARLY, allowance_figures, cost_figure, spent_figure, tokens_figure, usage_sentence
+from ..cost_text import allowance_figures, cost_figure, spent_figure, tokens_figure, usage_sentence
 from ..text import GLYPHS, count, duration
 from .event_lines import choices
 from .output import Printer, Row, Toned
@@ -216,7 +217,7 @@ def _model(ticket: TicketView) -> Toned:
 
 
 def _cost(ticket: TicketView) -> Toned:
-    is_dear = ticket["budget"] and ticket["budget"]["used"] >= NEARLY
+    is_dear = ticket["budget"] and ticket["budget"]["used"] >= NEARLY_SPENT
     return cost_figure(ticket["usage"]), "yellow" if is_dear else ""
 
 

@@ -1,14 +1,12 @@
 """Warns as a budget runs out, and ends the agents when it has. Work that needs no agent still lands."""
 
-from ...budget import Budget
+from ...budget import NEARLY_SPENT, Budget
 from ...errors import Refusal
-from .. import events, prompts
+from .. import events
 from ..context import Context
 from ..run import transitions
-from ..state import Run, Turn
+from ..state import Run
 from . import spending
-
-WARN_AT = 0.8
 
 
 def set_run_budget(cx: Context, name: str, budget: Budget) -> str:
@@ -26,7 +24,7 @@ def set_run_budget(cx: Context, name: str, budget: Budget) -> str:
 
 def warn_of_run_budgets(cx: Context) -> None:
     for name, scope in cx.state.scopes.items():
-        if scope.ended or (share := spending.run_share(cx, scope)) < WARN_AT:
+        if scope.ended or (share := spending.run_share(cx, scope)) < NEARLY_SPENT:
             continue
         if (budget := spending.run_budget(cx, scope)) != scope.warned_of:
             scope.warned_of = budget
@@ -38,7 +36,7 @@ def enforce_budgets(cx: Context, run: Run, all_reached: list[spending.ReachedBud
     if run.stage == "closing" or run.leaving:
         return
     budget, share = cx.settings.budget.ticket, spending.ticket_share(cx, run)
-    if share >= WARN_AT and run.warned_of != budget:
+    if share >= NEARLY_SPENT and run.warned_of != budget:
         run.warned_of = budget
         text = f"It has spent {spending.spent_of(budget, run.usage - run.budget_start)}"
         cx.emit(events.BudgetWarning(run.id, text, cause="ticket", notice=share < 1))
@@ -56,8 +54,8 @@ def enforce_budgets(cx: Context, run: Run, all_reached: list[spending.ReachedBud
         run.need = None
     if share < 1 and not reached:
         return
-    if run.turn and run.stage == "turn":
-        _take_turn_back(run, run.turn)
+    if run.turn and run.turn.given and run.stage == "turn":
+        transitions.take_turn_back(run.turn, run.sessions[run.turn.role])
     for session in [session for session in run.sessions.values() if session.launch]:
         transitions.end_agent(cx, run, session)
         cx.changed = True
@@ -69,14 +67,6 @@ def enforce_budgets(cx: Context, run: Run, all_reached: list[spending.ReachedBud
     elif reached:
         run.hold = None
         run.need = transitions.raise_need(cx, run.id, "run-budget", reached.reason, command=reached.command)
-
-
-def _take_turn_back(run: Run, turn: Turn) -> None:
-    """A conversation that may not have had the step's prompt will get all of it."""
-    if turn.given:
-        session = run.sessions[turn.role]
-        turn.note = prompts.CARRY_ON if session.report_due and not session.outbox else ""
-        turn.given = turn.aside = False
 
 
 def _warn_if_uncounted(cx: Context, run: Run) -> None:

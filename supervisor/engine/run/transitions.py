@@ -91,6 +91,12 @@ def end_agent(cx: Context, run: Run, session: Session) -> None:
     )
 
 
+def take_turn_back(turn: Turn, session: Session) -> None:
+    """Before its agent is ended. A conversation that may not have had the step's prompt gets all of it."""
+    turn.note = prompts.CARRY_ON if session.report_due and not session.outbox else ""
+    turn.given = turn.aside = False
+
+
 def end_session(cx: Context, run: Run, session: Session | None) -> None:
     if session:
         end_agent(cx, run, session)

@@ -1,17 +1,18 @@
 """What was spent, coloured by how near it is to its limit."""
 
+from wavedeck.supervisor.budget import NEARLY_SPENT
 from wavedeck.supervisor.service.api.views import AllowanceView, BudgetView, RunView, StatusView, TicketView
 
-from ...cost_text import NEARLY, allowance_figures, cost_figure, spent_figure, tokens_figure, usage_sentence
+from ...cost_text import allowance_figures, cost_figure, spent_figure, tokens_figure, usage_sentence
 from .fragments import DOT
 from .spans import Line, join, span
 
-NEAR_ITS_END = 100 * NEARLY
+NEAR_ITS_END = 100 * NEARLY_SPENT
 
 
 def _style(budget: BudgetView | None, usual: str) -> str:
     used = budget["used"] if budget else 0
-    return "bold error" if used >= 1 else "attention" if used >= NEARLY else usual
+    return "bold error" if used >= 1 else "attention" if used >= NEARLY_SPENT else usual
 
 
 def run_cost(run: RunView | None, *, brief: bool) -> Line:
@@ -19,7 +20,7 @@ def run_cost(run: RunView | None, *, brief: bool) -> Line:
     if not run:
         return []
     budget = run["budget"]
-    text = spent_figure(run["usage"], None if brief and budget and budget["used"] < NEARLY else budget)
+    text = spent_figure(run["usage"], None if brief and budget and budget["used"] < NEARLY_SPENT else budget)
     return [span(text, _style(budget, "text"), ("budget",))] if text else []
 
 
@@ -42,6 +43,6 @@ def card_cost(ticket: TicketView) -> Line:
 
 def ticket_cost(ticket: TicketView) -> Line:
     budget, text = ticket["budget"], usage_sentence(ticket["usage"])
-    if budget and budget["used"] >= NEARLY:
+    if budget and budget["used"] >= NEARLY_SPENT:
         text += f" · {budget['used']:.0%} of {budget['text']}"
     return [span(text, _style(budget, ""))] if text else []
