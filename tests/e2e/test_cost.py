@@ -15,7 +15,8 @@ def test_usage_survives_a_kill_and_a_run_stops_at_its_budget_until_it_is_raised(
     wait = 'until [ -e "$HOME/{}" ]; do sleep 0.05; done'.format
     first, second = (f"spend {n} big ',\"cost_usd\":2'" for n in (1, 2))
     repo.script("T-1", f'{SPEND}\n{first}\n{wait("go")}\n{first}\n{second}\ntouch "$HOME/said"')
-    repo.script("T-1-review", f"{SPEND}\nspend 1 small ',\"cost_usd\":1.5'")
+    until_ended = f"{{ spend 1 small ',\"cost_usd\":1.5'; {wait('raised')}; }}"
+    repo.script("T-1-review", f'{SPEND}\n[ -e "$HOME/raised" ] || {until_ended}')
     repo.script("T-2", f"{SPEND}\nspend 1 mystery")
     repo.detach("--auto", "--budget", "5")
     until(lambda: repo.row("T-1")["usage"]["cost_usd"] == 2)
@@ -27,7 +28,8 @@ def test_usage_survives_a_kill_and_a_run_stops_at_its_budget_until_it_is_raised(
 
     stopped = repo.run(expect=3).stdout
     assert "wavedeck run E-1 --budget 10" in stopped and "Cost: $5.50 · 3k tokens" in stopped
-    assert repo.phases() == {"T-1": "merged", "T-2": "queued"}
+    assert repo.phases() == {"T-1": "waiting", "T-2": "queued"}
+    repo.write("../raised", "")
     assert "Cost: $5.50, and 1 request of unknown price" in repo.run("--budget", "10").stdout
     assert [event["cause"] for event in repo.events("budget")] == ["run", "unpriced"]
 
