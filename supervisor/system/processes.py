@@ -22,6 +22,7 @@ GIT_PATIENCE = 20.0
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "fish", "csh", "tcsh", "nu"}
 WARDEN_MARK = ["-X", "wavedeck-warden"]  # The first options of the Python that keeps a sandbox.
 SWEEPS = 3  # A process can fork while it is being ended.
+LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 
 def family(pid: int) -> list[psutil.Process]:
@@ -33,6 +34,23 @@ def family(pid: int) -> list[psutil.Process]:
         return []
 
 
+def glimpse_family(pid: int) -> list[psutil.Process]:
+    """As `family`, which reads every process of the machine. This may miss one beside another that exits."""
+    if not LISTS_CHILDREN:
+        return family(pid)
+    found, pids = [], [pid]
+    for each in pids:
+        with contextlib.suppress(psutil.Error, FileNotFoundError, ProcessLookupError):
+            found.append(psutil.Process(each))
+            for thread in os.listdir(f"/proc/{each}/task"):
+                with (
+                    contextlib.suppress(FileNotFoundError, ProcessLookupError),
+                    open(f"/proc/{each}/task/{thread}/children", "rb", buffering=0) as children,
+                ):
+                    pids += map(int, children.read().split())
+    return found
+
+
 def _keeps_sandbox(process: psutil.Process) -> bool:
     try:
         return process.cmdline()[1:3] == WARDEN_MARK
@@ -41,14 +59,14 @@ def _keeps_sandbox(process: psutil.Process) -> bool:
 
 
 def _program_family(pid: int) -> list[psutil.Process]:
-    """As `family`, but from the program that was asked for, if it runs in a sandbox."""
-    found = family(pid)
+    """From the program that was asked for, if it runs in a sandbox."""
+    found = glimpse_family(pid)
     if not found or not _keeps_sandbox(found[0]):
         return found
     for process in found[3:]:  # After the warden, bubblewrap and the sandbox's first process.
         with contextlib.suppress(OSError):
             if re.search(rb"^NSpid:.*\t2$", Path(f"/proc/{process.pid}/status").read_bytes(), re.MULTILINE):
-                return family(process.pid)
+                return glimpse_family(process.pid)
     return []
 
 

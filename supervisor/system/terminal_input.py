@@ -9,7 +9,7 @@ import termios
 from dataclasses import dataclass
 from pathlib import Path
 
-from .processes import family
+from .processes import glimpse_family
 
 # The system calls that wait for input.
 GENERIC_CALLS = {63: "read", 65: "read", 72: "select", 73: "ppoll", 22: "epoll", 441: "epoll2"}
@@ -46,7 +46,7 @@ def awaits_input(pid: int) -> bool | None:
         return None
     verdicts: set[bool | None] = set()
     parents = set()
-    for process in reversed(family(pid)):  # Children first.
+    for process in reversed(glimpse_family(pid)):  # Children first.
         try:
             state, parent, group = _facts(process.pid)[:3]
             parents.add(int(parent))

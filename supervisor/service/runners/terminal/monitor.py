@@ -32,7 +32,7 @@ DIALOG_HOLDS, STATE_HOLDS = 0.008, 0.08
 FLICKERS = 5  # A screen that differs this often in a row is taken as it is.
 HOOK_LAG = 1.0  # A dialog can be drawn before the hook that names its command has run.
 HEARING = 0.1  # Seconds for which one agent's hooks may keep the loop from all else.
-LONGEST_JOB_LOOK = 10.0
+JOB_LOOK = 10.0
 TROUBLED = ("silent", "stuck")
 
 
@@ -257,8 +257,10 @@ class Monitor:
         if not rests or self._job_seconds >= watch.step_timeout:
             return status
         if not self._seeking_job or self._seeking_job.done():
-            # The first look is short, so that its answer comes before a nudge would.
-            span = min(max(now - self.read_since, 0.5), watch.nudge_after / 3, LONGEST_JOB_LOOK)
+            # The first look is short, so that its answer comes before a nudge would. While none finds a job,
+            # they are needed only as often as a nudge can come.
+            longest = max(JOB_LOOK, 0 if self._job_works else watch.nudge_after / 6)
+            span = min(max(3 * (now - self.read_since), 0.5), watch.nudge_after / 3, longest)
             self._seeking_job = self.resources.spawn(self._seek_job(span))
         return (
             AgentStatus("working", "waits for a background job", background=True)
