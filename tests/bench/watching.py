@@ -9,8 +9,12 @@ import statistics
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
+
+import psutil
 
 from tests.support.repo import Repo
 from tests.support.shared import SHARED
@@ -24,11 +28,17 @@ TARGETS = {"median ms": 50, "worst ms": 150, "CPU %": 15, "memory MB": 60}  # At
 MISSED_AFTER = 30
 
 
+def of_the_living(processes, measure):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            yield measure(process)
+
+
 def cpu_percent(processes, seconds):
     """With the commands that they ran. The agents are children too, but are counted only once they end."""
 
-    def used():
-        return sum(sum(process.cpu_times()[:4]) for process in processes)
+    def used():  # One that has exited is counted by its parent from then on.
+        return sum(sum(times[:4]) for times in of_the_living(processes, psutil.Process.cpu_times))
 
     before, start = used(), time.monotonic()
     time.sleep(seconds)
@@ -38,9 +48,9 @@ def cpu_percent(processes, seconds):
 def megabytes(processes):
     """Resident. On Linux a library that several of them have loaded is counted once."""
     if sys.platform != "linux":
-        return sum(process.memory_info().rss for process in processes) / 1e6
+        return sum(memory.rss for memory in of_the_living(processes, psutil.Process.memory_info)) / 1e6
     own, files = 0, {}
-    for region in (region for process in processes for region in process.memory_maps()):
+    for region in chain.from_iterable(of_the_living(processes, psutil.Process.memory_maps)):
         own += region.anonymous
         files[region.path] = max(files.get(region.path, 0), region.rss - region.anonymous)
     return (own + sum(files.values())) / 1e6
