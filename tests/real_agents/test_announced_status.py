@@ -18,7 +18,7 @@ pytestmark = pytest.mark.timeout(600)
 BLIND = "\n".join(
     f"screen.{key} = ''" for key in ("busy_entry", "busy_footer", "busy_status", "busy_title", "failed")
 )
-MAKE = """python3 -c "open('T-1.out', 'w').write('made')" && echo '{"status": "done"}' > $WAVEDECK_REPORT"""
+MAKE = "python3 -c \"open('T-1.out', 'w').write('made')\" && wavedeck report done"
 QWEN_COMMAND = [str(QWEN), "--auth-type=openai", "--model=model", "--approval-mode=auto-edit"]
 PROFILES = {
     "codex": f'like = "codex"\n{BLIND}',
@@ -38,8 +38,6 @@ def start(repo, model, monkeypatch):
         if confined:
             need_sandbox()
         monkeypatch.setattr(Chat, "_call", call_qwens_tool)
-        # It would put a suggestion into its input box, where that reads as somebody's draft.
-        repo.write(".qwen/settings.json", '{"ui": {"enableFollowupSuggestions": false}}')
         repo.env["OPENAI_BASE_URL"] = f"{model.url}/v1"
         port = model.url.rpartition(":")[2]
         sandbox = f'[sandbox]\nuse = {json.dumps(confined)}\nenv = ["OPENAI_*"]\nports = [{port}]'
