@@ -5,7 +5,7 @@ import pytest
 from tests.support.waiting import eventually
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.project.granted_commands import keep_always
-from wavedeck.supervisor.service.runners.terminal import answer
+from wavedeck.supervisor.service.runners.terminal import answer, keyboard
 
 TRUST = 'agent.menu(" Trust this folder?", ["No, exit", "Yes, I trust this folder"], numbered=False)'
 
@@ -155,3 +155,21 @@ async def test_a_pattern_that_is_kept_reaches_a_dialog_that_already_waits(rig):
     assert not seen.allowed
     keep_always(rig.runner.resources.project, seen.unallowed.patterns)
     await rig.seen(launch, "prompt", lambda seen: seen.allowed)
+
+
+COLUMNS = r"printf '\033[?25l\033[2J\033[H%s?\n1. Yes     3. Always\n2. No'"
+BEHIND_THE_BOX = (
+    r"printf '\033[2J\033[H╭───\n│ Shell (Tab to focus)\n│ %s? [y/n]\n╰───╯\n\n──────────\n> \n──────────'"
+)
+
+
+@pytest.mark.parametrize(("draws", "keys"), [(COLUMNS, 1), (BEHIND_THE_BOX, 2)], ids=["columns", "tool"])
+async def test_no_enter_follows_a_key_that_has_brought_up_the_next_dialog(rig, monkeypatch, draws, keys):
+    monkeypatch.setattr(keyboard, "ECHO_WAIT", 0.5)
+    script = f"""stty -icanon -echo; {draws} 'List it'; head -c {keys} >/dev/null
+    {draws} 'Delete it'; head -c 1 > ~/key; exec sleep 600"""
+    rig.configure(f'command = ["sh", "{rig.repo.write("../agent", script)}", "{{prompt_file}}"]')
+    launch, seen = await asking(rig)
+    await rig.answer(launch, seen, "approve")
+    await rig.seen(launch, "prompt", lambda seen: "Delete it" in seen.dialog.text)
+    assert not rig.repo.read("../key")

@@ -77,7 +77,8 @@ def _reject(rules: KeyRules, form: Form) -> Keys:
     options = form.dialog.options
     refusals = [index for index, option in enumerate(options) if rules.refuse.match(option)]
     typed = form.shape in ("line", "tool")
-    blind = form.shape == "buttons" and form.pointer is None  # Enter might land on a yes.
+    # Enter might land on a yes.
+    blind = form.shape == "buttons" if form.pointer is None else form.shape == "columns"
     if refusals and not blind and (typed or not rules.reject or form.dialog.kind == "trust"):
         return _choose(
             rules, form, min(refusals, key=lambda index: bool(rules.widening.search(options[index])))
@@ -107,8 +108,10 @@ def _answer(rules: KeyRules, form: Form, text: str) -> Keys:
 def _choose(rules: KeyRules, form: Form, index: int) -> Keys:
     if form.shape in ("line", "tool"):
         return _typed(rules, form, form.keys[index])
-    if form.shape == "columns":
+    if form.shape == "columns" and form.pointer is None:
         return Keys((), form.keys[index], ("Enter",))
+    if form.shape == "columns" and form.pointer != index:
+        raise Refusal(f"No key is known that moves the highlight to that option. {ATTACH}")
     if form.shape == "numbered" and index < 9 and (rules.digits or form.pointer is None):
         return Keys((str(index + 1),) if rules.digits else (str(index + 1), "Enter"))
     return Keys((*_moves(form, index), "Enter"))

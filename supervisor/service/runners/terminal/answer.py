@@ -75,9 +75,10 @@ async def _type(keyboard: Keyboard, keys: Keys, shown: Reading, mark: str) -> Re
         ending = squeezed(shown.text)[-40:] + squeezed(typed)
         echoed = keyboard.column > 0 and squeezed(now.text).endswith(ending)
         # A field for free text, or an editor's command line, may not read as a dialog at all.
-        has_field = shape == "pager" or (keys.text and shape != "line")
+        has_field = shape == "pager" or (keys.text and shape not in ("line", "columns"))
         in_field = has_field and (not now.dialog or now.dialog.kind == shown.form.dialog.kind)
-        if _has_left(keyboard, shown, now) and not echoed and not in_field:
+        asks_more = shown.form.yes_no and typed == keys.text and now.form  # The letter alone was taken.
+        if _has_left(keyboard, shown, now) and not echoed and (asks_more or not in_field):
             return None
     await keyboard.send(final, answer=mark)
     return now
