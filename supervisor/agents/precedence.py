@@ -87,7 +87,8 @@ def in_its_words(status: ProgramStatus) -> str:
     """Of a program that says that it does not work, on a screen that shows nothing to go by."""
     said = {"blocked": f"it waits for {WAITS_FOR.get(status.kind, 'you')}", "error": "it has failed"}
     words = f"it says that {said.get(status.state, 'it is at rest')}"
-    return f"{words} ({status.message[:200]})" if status.message else words
+    # The message comes last, since only there is a secret masked that has been cut short.
+    return f"{words}: {status.message[:200]}" if status.message else words
 
 
 def _blocked(profile: Profile, reading: Reading, status: ProgramStatus, rule: str) -> Reading:

@@ -1,9 +1,10 @@
 import pytest
 
-from wavedeck.supervisor.agents.precedence import open_line, with_input_wait, with_status
+from wavedeck.supervisor.agents.precedence import in_its_words, open_line, with_input_wait, with_status
 from wavedeck.supervisor.agents.program_status import ProgramStatus
 from wavedeck.supervisor.agents.screen.reading import read_screen
 from wavedeck.supervisor.agents.states import Screen
+from wavedeck.supervisor.service.project.secrets import Secrets
 
 from .captures import PROFILES
 
@@ -78,3 +79,9 @@ def test_what_reading_the_terminal_makes_of_a_line(text, cursor, visible, read, 
     line = open_line(reading, screen)
     for waits, state in ((True, read), (False, unread)):
         assert (with_input_wait(GENERIC, reading, line, waits=waits) if line else reading).state == state
+
+
+def test_a_secret_that_is_cut_short_in_a_message_is_still_masked():
+    (secrets := Secrets()).learn({"API_TOKEN": (token := "tk9Zq27LmX4vB8nR5wYc1HdF6sJ3")})
+    words = in_its_words(ProgramStatus("blocked", "permission", f"{'x' * 175} {token}"))
+    assert token[:20] in words and token[:6] not in secrets.mask(words)

@@ -81,7 +81,7 @@ async def test_an_announced_status_outranks_the_looks_of_an_input_box(rig):
 async def test_a_blocked_program_with_no_options_on_its_screen_gets_no_key(rig):
     launch = await start(rig, f"say state=blocked:kind=permission:msg=cm0gLXIgYnVpbGQ; {FOREIGN}")
     seen = await rig.seen(launch, "still")
-    assert (seen.detail, seen.dialog) == ("it says that it waits for permission (rm -r build)", None)
+    assert (seen.detail, seen.dialog) == ("it says that it waits for permission: rm -r build", None)
 
 
 async def test_a_blocked_programs_list_is_a_dialog_that_can_be_answered(rig):
