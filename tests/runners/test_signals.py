@@ -195,3 +195,17 @@ async def test_an_announcement_has_the_pane_captured_at_once(rig, monkeypatch):
     await rig.ticks()
     rig.signal("go")
     await rig.seen(launch, "working")
+
+
+@pytest.mark.parametrize("state", ["done", "error"])
+async def test_a_status_of_rest_does_not_outlast_the_next_message(rig, state):
+    """As when it came from a tool's output, and the program itself announces nothing."""
+    launch = await start(rig, f"say state={state}; box Ready; read prompt; box '⠋ Thinking'")
+    await rig.seen(launch, "idle" if state == "done" else "error")
+    assert (await rig.deliver(launch, "Hello")).outcome == "sent"
+    await rig.ticks(6)
+    assert rig.states(launch)[-1] == "working"
+
+
+async def test_a_file_from_the_future_is_no_endless_edit(rig):
+    await rig.seen(await start(rig, f"touch -t 209901010000 unpacked; {FOREIGN}", STILL), "still")

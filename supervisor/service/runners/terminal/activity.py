@@ -20,7 +20,8 @@ def last_change(git: Git) -> float:
         changed = [git.folder / name for name in git.uncommitted() if not name.startswith(f"{EXCHANGE}/")]
         for path in changed:
             # A deletion shows in the folder that held the file.
-            times.append(next(each for each in (path, *path.parents) if each.exists()).lstat().st_mtime)
+            found = next(each for each in (path, *path.parents) if each.exists()).lstat()
+            times.append(min(found.st_mtime, found.st_ctime))  # An unpacked file may be dated in the future.
         times.append((git.own_folder() / "logs" / "HEAD").stat().st_mtime)
     return max(times)
 

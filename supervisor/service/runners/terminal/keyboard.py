@@ -30,7 +30,8 @@ class Keyboard:
         self.column = 0  # Of the cursor, at the last reading.
 
     async def send(self, commands: list[TmuxCommand], **marks: str) -> None:
-        self.monitor.signals.typed()
+        if commands:
+            self.monitor.signals.typed()
         await self.server.run(*commands, *(panes.mark(self.pane, *mark) for mark in marks.items()))
 
     async def read_mark(self, name: str) -> str:

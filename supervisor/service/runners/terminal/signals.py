@@ -21,6 +21,7 @@ class Signals:
         self.announces = False  # It has done so, even if that status is forgotten.
         self.moved_at = resources.clock()  # When the screen's text last changed.
         self._status_since = 0.0
+        self._outdated: ProgramStatus | None = None
         self._drawn: Reading | None = None  # By the screen alone.
         self._line: OpenLine | None = None
         self._line_since = self._check_at = 0.0
@@ -30,7 +31,8 @@ class Signals:
     def hear_status(self) -> bool:
         """Whether it is another state. It is forgotten whenever some output may have been missed."""
         stream, before = self._resources.server.stream, self.status
-        self.status = status = stream.status(self._pane.id) if stream and self._pane else None
+        status = stream.status(self._pane.id) if stream and self._pane else None
+        self.status = status = None if status is self._outdated else status
         if status is before or (
             status and before and (status.state, status.kind) == (before.state, before.kind)
         ):
@@ -42,9 +44,9 @@ class Signals:
         return self.status is not None and self.status.state in states
 
     def typed(self) -> None:
-        """A program that has said that it is at rest needs a moment to say otherwise."""
-        if self.says("idle", "done"):
-            self._status_since = self._resources.clock()
+        """That it is at rest may have been said by a tool, and then nothing would ever say otherwise."""
+        if self.says("idle", "done", "error"):
+            self._outdated, self.status = self.status, None
 
     @property
     def settled(self) -> bool:
