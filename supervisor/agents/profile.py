@@ -86,6 +86,7 @@ class DialogRules(Section):
     top: Lowest
     modal: Lowest
     over_box: Pattern
+    keeps_box: bool
     tool_input: Pattern
     tool_focus: Words
     drawn: Words

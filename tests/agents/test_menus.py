@@ -136,3 +136,24 @@ def test_a_scrolled_draft_of_claudes_is_a_draft(top, first, foot):
         f"● Done.\n\n{top}{RULE}\n{first} Why?\n  1. Yes\n{foot}{RULE}\n  accept edits on", "claude"
     )
     assert (reading.state, reading.draft, reading.fell_back) == ("idle", "Why?\n1. Yes", False)
+
+
+def test_in_a_grid_enter_goes_only_to_the_highlighted_option():
+    """Digits may do nothing there, and nothing tells which arrow leads where."""
+    reading = drawn("Run it?\n❯ 1. Yes    3. Always\n  2. No")
+    assert keys_for(GENERIC, reading, "approve") == Keys(ENTER)
+    assert keys_for(GENERIC, reading, "reject") == Keys(("Escape",))
+    with pytest.raises(Refusal, match="Attach"):
+        keys_for(GENERIC, reading, "answer", "2")
+
+
+def test_options_over_a_box_that_has_no_cursor_are_a_dialog():
+    def screen(options="> Yes\n  No", draft="", agent="generic", visible=False):
+        text = boxed(f"$ make\n\nConfirm 1 action?\n\n{options}", draft)
+        return read(text, agent, cursor=(2, 8), cursor_visible=visible)
+
+    assert keys_for(GENERIC, screen(), "reject") == DOWN
+    assert screen("  Yes\n> No").dialog == screen().dialog and "$ make" in screen().dialog.text
+    quoted = [screen(visible=True), screen(draft="Why"), screen("  > Yes\n    No"), screen(agent="claude")]
+    sent = screen("> Yes, go on\n  don't push")
+    assert {reading.state for reading in [*quoted, sent]} == {"idle"}

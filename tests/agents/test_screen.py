@@ -115,6 +115,23 @@ def test_a_faint_suggestion_is_no_draft():
     assert read(boxed("◆ Done.", "\x1b[38;5;2mrun the tests\x1b[0m")).draft == "run the tests"
 
 
+@pytest.mark.parametrize(
+    ("line", "column", "draft"),
+    [
+        ("\x1b[38;5;145mrun it", None, ""),
+        ("\x1b[4m\x1b[39mr\x1b[0m\x1b[38;5;145m\x1b[49mun it", 2, ""),
+        ("\x1b[7mr\x1b[0;38;2;108;112;134mun it", None, ""),
+        ("\x1b[4m\x1b[39mr\x1b[0m\x1b[39m\x1b[49mun it", 2, "run it"),
+        ("\x1b[38;5;145mrun it", 8, "run it"),
+        ("\x1b[38;5;145mrun it\x1b[7m ", None, "run it"),
+        ("\x1b[38;5;145m \x1b[39mrun it", None, "run it"),
+        ("\x1b[38;5;252mrun it", None, "run it"),
+    ],
+)
+def test_a_grey_suggestion_with_no_cursor_behind_it_is_no_draft(line, column, draft):
+    assert read(boxed("◆ Done.", line), cursor=(column or 0, 3), cursor_visible=bool(column)).draft == draft
+
+
 def test_a_fingerprint_ignores_the_pointer_but_not_the_words():
     moved = MENU.replace("❯ 1", "  1").replace("  2", "❯ 2")
     assert read(moved).dialog == read(MENU).dialog

@@ -204,6 +204,18 @@ def over_status(profile: Profile, transcript: str) -> Form | None:
     return form if form and menus.decides(profile, form.dialog.options) else None
 
 
+def over_idle_box(profile: Profile, transcript: str) -> Form | None:
+    """A question and a pointed yes and no that end the transcript. A quoted one would be set in further."""
+    lines = transcript.split("\n")[-LINES_OF_CONTEXT:]
+    menu = menus.pointed(profile, lines, hinted=False) if profile.dialog.keeps_box else None
+    if not (menu and menu.end == len(lines) and menus.decides(profile, menu.options)):
+        return None
+    question = next(filter(None, reversed(lines[: menu.start])), "")
+    aligned = menus.indent(question) == min(map(menus.indent, lines[menu.start :]))
+    bare = any(" " not in option for option in menu.options)  # Unlike the lines of a sent message.
+    return find_menu(profile, transcript) if question.endswith("?") and aligned and bare else None
+
+
 def ends_with_decision(profile: Profile, transcript: str) -> bool:
     """Whether a yes and a no are the last thing over the input box, be they quoted or not."""
     form = find_menu(profile, transcript)

@@ -23,15 +23,15 @@ from .dialogs import (
     find_menu,
     fingerprint,
     line_prompt,
+    over_idle_box,
     over_status,
     sign_in_elsewhere,
     tool_question,
 )
 from .layout import floating_window, main_panel
+from .placeholders import is_placeholder
 from .usage_limits import seconds_left
 
-FAINT_DRAFT = re.compile(r"[>❯›](?:\s|\x1b\[[\d;]*m)*.?(?:\x1b\[[\d;]*m)*\x1b\[(?:0;)?2m")
-COLOURED_DRAFT = re.compile(r"[>❯›](?:\s|\x1b\[[\d;]*m)*\x1b\[(?:38;|90m)")
 CLOSING_RULE = re.compile("[─━▀]{3}|^ *(?::::|[╰└┗][─━])")
 UP_AND_DOWN = re.compile("↑.?↓")
 SIGN = re.compile(r"\n[ │]{0,4}[>❯›→»]")
@@ -262,6 +262,8 @@ def _with_box(profile: Profile, screen: Screen, text: str, box: re.Match[str]) -
         reading = _fault(rules, failure[0], "screen.failed_turn")
     elif (framed or unframed) and rules.busy_status.search(last + footer):
         reading = _busy(rules, last + footer, "screen.busy_status")
+    elif screen.cursor_visible is False and not draft and (form := over_idle_box(profile, tail)):
+        return _prompt(profile, form, "dialog.keeps_box")
     else:
         reading = Reading("idle", "screen.box", question=last_question(rules, tail))
     reading.box, reading.draft, reading.transcript = True, draft, tail
@@ -327,10 +329,7 @@ def _draft(rules: ScreenRules, screen: Screen, text: str, box: re.Match[str]) ->
     row = text.count("\n", 0, box.start("draft")) - 1
     if "\x1b" not in screen.text:
         return draft
-    # A placeholder is faint, or else it has a colour and the cursor before it.
-    line, column = screen.text.split("\n")[row], text.split("\n")[row + 1].rfind(draft)
-    unwritten = screen.cursor_visible and screen.cursor == (column, row) and COLOURED_DRAFT.search(line)
-    return "" if unwritten or FAINT_DRAFT.search(line) else draft
+    return "" if is_placeholder(screen, draft, (text.split("\n")[row + 1].rfind(draft), row)) else draft
 
 
 def _busy(rules: ScreenRules, status: str, rule: str) -> Reading:
