@@ -33,7 +33,8 @@ class Tail:
     def read(self) -> bytes:
         """The next bytes. A file that is replaced or cut short is read from its start."""
         self.behind = False
-        self._file = self._file or open_below(self._top, self._path)
+        if not self._file and os.access(self._path, os.F_OK):  # Far quicker than failing to open it.
+            self._file = open_below(self._top, self._path)
         if not self._file or self.taken >= self._most:
             return b""
         held = os.fstat(self._file.fileno())
@@ -102,9 +103,9 @@ class LaunchFiles:
         """If it exists and is the agent's own: a folder below which no link may be followed, and its path."""
         with suppress(OSError, ValueError):
             path = Path(os.path.normpath(self.exchange.worktree / seen))
-            if self._places is None:
+            if self._places is None and os.access(path, os.F_OK):
                 return Path("/"), Path(os.path.realpath(path, strict=True))
-            for folder, real in self._places:
+            for folder, real in self._places or ():
                 if path.is_relative_to(folder) and (found := real / path.relative_to(folder)).exists():
                     return Path(real), found
         return None

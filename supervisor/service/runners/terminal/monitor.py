@@ -54,6 +54,7 @@ class Monitor:
         self.reading: Reading | None = None  # The capture's, weighed against the signals.
         self.read_since = 0.0  # When it came to show the state or the dialog that it shows.
         self.told: AgentStatus | None = None
+        self._last_known: object = None
         self._misfit = MisfitWatch(resources, record.launch.ticket)
         self._drawn: tuple[str, str] | None = None  # The gist of the capture alone.
         self._stillness = Stillness(resources, self.signals, self._last_edit)
@@ -177,13 +178,15 @@ class Monitor:
 
     def _tell(self, status: AgentStatus, **more: Any) -> None:
         conversation = self.hooks.conversation or self.record.conversation
-        status = replace(
-            status, conversation=conversation, progressed=self._changed_at > self.record.began, **more
-        )
+        more |= {"conversation": conversation, "progressed": self._changed_at > self.record.began}
+        if not self.followed or (self.told and (status, more) == self._last_known):  # As at most ticks.
+            return
+        self._last_known = (status, more)
+        status = replace(status, **more)
         gist = replace(
             status, screen="", detail=status.dialog.fingerprint if status.dialog else "", dialog=None
         )
-        if self.followed and gist != self.told:
+        if gist != self.told:
             self.told = gist
             self.resources.tell(AgentSeen(self.launch.number, status))
 
