@@ -1,6 +1,7 @@
 """Real programs that announce their status, watched through profiles that know too little of their looks."""
 
 import json
+import re
 import time
 
 import pytest
@@ -20,6 +21,7 @@ BLIND = "\n".join(
 )
 MAKE = "python3 -c \"open('T-1.out', 'w').write('made')\" && wavedeck report done"
 QWEN_COMMAND = [str(QWEN), "--auth-type=openai", "--model=model", "--approval-mode=auto-edit"]
+QWENS_ASIDES = re.compile(r"\[SUGGESTION MODE|memory-extractor")  # They must use up no scripted reply.
 PROFILES = {
     "codex": f'like = "codex"\n{BLIND}',
     "qwen": f"command = {json.dumps([*QWEN_COMMAND, '-i', '{prompt}'])}\n{BLIND}",
@@ -38,6 +40,7 @@ def start(repo, model, monkeypatch):
         if confined:
             need_sandbox()
         monkeypatch.setattr(Chat, "_call", call_qwens_tool)
+        monkeypatch.setattr(Chat, "is_turn", lambda chat: not QWENS_ASIDES.search(str(chat.body)))
         repo.env["OPENAI_BASE_URL"] = f"{model.url}/v1"
         port = model.url.rpartition(":")[2]
         sandbox = f'[sandbox]\nuse = {json.dumps(confined)}\nenv = ["OPENAI_*"]\nports = [{port}]'
