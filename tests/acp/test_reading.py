@@ -39,6 +39,7 @@ def call(folder="/repo", **fields):
         ("search", {"pattern": "TODO"}, True),
         ("edit", "*** Begin Patch\n*** Add File: a\n+x\n*** End Patch", True),
         ("edit", {"input": "*** Begin Patch\n*** Update File: a\n*** Move to: ../a\n*** End Patch"}, False),
+        ("edit", {"path": "a", "input": "*** Add File: ../a\n+x"}, False),
         ("edit", {"content": "where to?"}, False),
         ("edit", {"path": "../beside"}, False),
         ("edit", {"path": "link/x"}, False),
@@ -70,6 +71,21 @@ def test_a_person_is_shown_all_that_would_run():
     assert not call(kind="execute", rawInput={"command": "ls", "cwd": "/"}).is_plain_command
     assert call(kind="execute", title="ls").commands == ()
     assert call(kind="execute", rawInput={"command": ["sh", "-c", "a; b"]}).commands == ("sh -c 'a; b'",)
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"commands": ["touch hidden"]},
+        {"commands": "touch hidden"},
+        {"commands": [{"command": "touch", "args": ["hidden"]}]},
+        {"cwd": "/repo", "workdir": "/hidden"},
+        {"cwd": "/repo/hidden", "directory": "/repo"},
+    ],
+)
+def test_an_input_that_the_tool_ignores_hides_none_that_it_uses(more):
+    request = PermissionRequest(call(kind="execute", rawInput={"command": "ls", **more}), ONCE)
+    assert "hidden" in request.dialog.text and request.runs[0] != ("ls",)
 
 
 def test_nothing_that_lasts_can_be_chosen():

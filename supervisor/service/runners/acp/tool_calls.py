@@ -15,13 +15,12 @@ from .untrusted import shown_line, spelled_out, string, table, tables
 from .wire import ClientSetup
 
 PATH_KEY = re.compile(r"(?i)(?:^|_|file|dir)(?:paths?|name)$|^(?:files?|dir|directory|source|destination)$")
-PATCHED = re.compile(r"^\s*\*\*\* (?:\w+ File|Move to):(.*)", re.MULTILINE)
+PATCHED = re.compile(r"^[^\S\n]*\*\*\* (?:\w+ File|Move to):(.*)", re.MULTILINE)
 PATTERN_KEYS = ("pattern", "glob", "include")
 FOLDER_KEYS = ("cwd", "workdir", "working_dir", "directory", "dir_path")
 # Any other input, such as `env`, may change what a command does.
 BESIDE_A_COMMAND = re.compile(
-    r"commands?|description|timeout\w*|(?:is_|run_in_)?background|initial_wait|mode|shellId|detach|risk|"
-    + "|".join(FOLDER_KEYS)
+    r"description|timeout\w*|(?:is_|run_in_)?background|initial_wait|mode|shellId|detach|risk"
 )
 READS, WRITES = ("read", "search"), ("edit", "delete", "move")
 
@@ -57,14 +56,15 @@ class ToolCall:
     @property
     def commands(self) -> tuple[str, ...]:
         """Each runs in a shell of its own. A title is often cut short, so it is never taken for one."""
-        match self.given if self.kind == "execute" else None:
-            case {"command": str(command)}:
-                return (command,)
-            case {"command": [*words]} if all(isinstance(word, str) for word in words):
-                return (shlex.join(words),)
-            case {"commands": [*commands]} if all(isinstance(each, str) for each in commands):
-                return tuple(commands)
-        return ()
+        return tuple(dict.fromkeys(self._commands_under("command") + self._commands_under("commands")))
+
+    def _commands_under(self, key: str) -> list[str]:
+        match (key, self.given.get(key)) if self.kind == "execute" else None:
+            case "command", str(command):
+                return [command]
+            case "command" | "commands", [*texts] if all(isinstance(each, str) for each in texts):
+                return texts if key == "commands" else [shlex.join(texts)]
+        return []
 
     @property
     def is_plain_command(self) -> bool:
@@ -75,7 +75,15 @@ class ToolCall:
 
     @property
     def _beside_the_command(self) -> dict[str, Any]:
-        return {key: it for key, it in self.given.items() if it and not BESIDE_A_COMMAND.fullmatch(key)}
+        """A model can add an input that its tool ignores, so no folder or command stands for another."""
+        here = self._inside(self.folder)
+
+        def is_known(key: str, value: object) -> bool:
+            if key in FOLDER_KEYS and isinstance(value, str):
+                return value == self.folder or (here is not None and self._inside(value) == here)
+            return bool(self._commands_under(key) or BESIDE_A_COMMAND.fullmatch(key))
+
+        return {key: it for key, it in self.given.items() if it and not is_known(key, it)}
 
     @property
     def folder(self) -> str:
@@ -158,5 +166,5 @@ def _paths_in(given: dict[str, Any]) -> Iterator[str]:
                 yield from (string(inner) for name, inner in each.items() if PATH_KEY.search(name))
             elif PATH_KEY.search(key):
                 yield string(each)
-            elif "*** Begin Patch" in string(each):
-                yield from (path.strip() for path in PATCHED.findall(each))
+            else:
+                yield from (path.strip() for path in PATCHED.findall(string(each)))
