@@ -310,6 +310,8 @@ def load_profiles(overrides: Mapping[str, dict[str, Any]], user_folder: Path) ->
                 )
             if like is not None and str(like) not in tables:
                 raise Refusal(f"{origins[name]}: like = {like!r} is not one of {', '.join(sorted(tables))}.")
+            if like == ROOT and own.get("protocol") == "acp":  # The user may run a program of theirs as that.
+                own = {"interactive": True, "prompt_arguments": [], **own}
             resolved[name] = overlay(resolve(str(like), (*heirs, name)) if like else {}, own)
             try:
                 profiles[name] = Profile.model_validate(resolved[name], context=built_in)

@@ -175,6 +175,12 @@ def test_a_program_of_the_users_own_keeps_a_name_that_a_profile_has_since_taken(
     assert (profiles["kimi"].acp.mode, profiles["qwen"].protocol) == ("default", "acp")
 
 
+def test_a_one_process_agent_set_up_as_generic_is_no_fault_of_the_acp_profiles(tmp_path):
+    own = {"command": ["mine"], "interactive": False, "prompt_arguments": ["{{ prompt }}"]}
+    profiles = load_profiles({"generic": own, "other": {"protocol": "acp", "command": ["x"]}}, tmp_path)
+    assert [profiles[name].interactive for name in ("generic", "goose", "other")] == [False, True, True]
+
+
 KEYS = """content text toolCallId status kind title rawInput rawOutput locations path command commands entries
 used size _meta usage cost amount currency inputTokens properties type enum oneOf items const name optionId"""
 WORDS = st.sampled_from(["execute", "edit", "completed", "failed", "array", "USD", "allow_once"])
