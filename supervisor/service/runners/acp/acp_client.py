@@ -10,9 +10,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from acp import RequestError
-from acp.connection import Connection
-
 from ....agents.allowlist import is_allowed
 from ....agents.reading_commands import ShellPlace
 from ....agents.states import Dialog
@@ -23,6 +20,7 @@ from .conversation import Conversation, Passage
 from .handshake import LOGIN_NEEDED, Handshake, error_words
 from .records import Records
 from .tool_calls import ToolCall
+from .sdk import Connection, RequestError
 from .untrusted import string, table
 from .usage_lines import UsageCounter
 from .wire import FINISHES_WITHIN, LONGEST_LINE, ClientOrder, ClientSetup, ClientState, why_not_free

@@ -4,10 +4,8 @@ import re
 from importlib.metadata import version
 from typing import Any
 
-from acp import RequestError
-from acp.connection import Connection
-
 from ....errors import Refusal
+from .sdk import Connection, RequestError
 from .untrusted import shown_line, string, table, tables
 from .wire import GREETING, ClientSetup
 
