@@ -202,7 +202,7 @@ class Profile(Section):
     env: dict[str, str]
     files: dict[Name, str]
     conversation_log: LogFormat
-    usage_source: Literal["", "claude", "codex", "gemini", "aider"]
+    usage_source: Literal["", "claude", "codex", "gemini", "aider", "cline", "kimi"]
     usage_arguments: list[str]
     usage_env: dict[str, str]
     usage_settings: Strings
@@ -253,8 +253,8 @@ class Profile(Section):
 
     @property
     def own_usage_record(self) -> str:
-        """The client of a protocol tells of the same requests."""
-        return "" if self.protocol == "acp" else self.usage_source
+        """Each record is found in a way that works under one protocol only."""
+        return self.usage_source * ((self.protocol == "acp") == (self.usage_source in ("cline", "kimi")))
 
     @property
     def version_command(self) -> list[str]:

@@ -27,10 +27,12 @@ def test_a_ticket_lands_in_the_sandbox_with_no_dialog(agent, repo, model):
     assert not [event for event in events if "The sandbox refused" in event["text"]]
     told = tuple(row["usage"][f"{kind}_tokens"] for kind in ("input", "cache_read", "output"))
     billed = [(it.fresh, it.cache_read, it.output) for it in model.bill.charges if it.kind == "turn"]
-    if agent in ("copilot", "qwen", "vibe"):
-        assert told == tuple(map(sum, zip(*billed, strict=True))) and row["usage"]["cost_usd"]
-    else:  # Only the last request, or nothing.
-        assert sum(told) == (sum(billed[-1]) if agent in ("kilo", "goose") else 0)
+    whole = tuple(map(sum, zip(*billed, strict=True)))
+    if agent in ("kilo", "goose"):
+        assert sum(told) == sum(billed[-1])
+    else:
+        unseen = sum(it.reasoning for it in model.bill.charges) * (agent == "cline")
+        assert told == (*whole[:2], whole[2] - unseen) and row["usage"]["cost_usd"]
 
 
 @pytest.mark.parametrize("agent", [agent for agent in ACP_AGENTS if agent != "cline"])

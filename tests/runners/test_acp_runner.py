@@ -101,6 +101,7 @@ async def test_a_resumed_session_gets_its_mode_and_model_again_and_counts_only_w
     gone = await rig.seen(launch, "gone")
     assert gone.outage and gone.exit_status == 1 and gone.conversation == "s/1"
     (before,) = usage(rig, launch)
+    assert '"session_id": "s/1"' in (rig.exchange(launch) / "hooks.jsonl").read_text()
 
     note = steps("cost 0.75; fail Rate limit reached. Try again in 20s.")
     launch = await start(rig, "report", agent, conversation="s/1", resumed_with=note, model="Large")

@@ -19,8 +19,8 @@ from .agent_requests import AgentRequest, FormRequest, PermissionRequest, Respon
 from .conversation import Conversation, Passage
 from .handshake import LOGIN_NEEDED, Handshake, error_words
 from .records import Records
-from .tool_calls import ToolCall
 from .sdk import Connection, RequestError
+from .tool_calls import ToolCall
 from .untrusted import string, table
 from .usage_lines import UsageCounter
 from .wire import FINISHES_WITHIN, LONGEST_LINE, ClientOrder, ClientSetup, ClientState, why_not_free
@@ -100,6 +100,7 @@ class AcpClient:
                 talk.add(
                     Passage("note", f"It cannot resume ({why}), and starts anew." if why else "Resumed.")
                 )
+            self.records.hook({"hook_event_name": "SessionStart", "session_id": self.handshake.session})
             counters = self.records.counters(self.handshake.session, resumed=resumed)
             self._usage = UsageCounter(setup.token_counts, counters)
             self._count(lambda usage: usage.update(self._early_usage, replayed=True))
@@ -280,7 +281,7 @@ class AcpClient:
         return not all(is_allowed(command, allowed, place) for command in call.commands)
 
     def _count(self, read: Callable[[UsageCounter], dict[str, Any] | None]) -> None:
-        if self._usage:
+        if self._usage and self.setup.counts_usage:
             self._usage.model = self.handshake.model
             if line := read(self._usage):
                 self.records.usage(line, self._usage.counters)

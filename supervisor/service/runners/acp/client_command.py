@@ -64,6 +64,7 @@ def with_client(
         retrying=rules.retrying.pattern,
         login=f"{profile.screen.login.pattern}|{profile.screen.unpaid.pattern}",
         token_counts=rules.token_counts,
+        counts_usage=not profile.own_usage_record,
     )
     exchange.discard(Path(setup.last_state_file), Path(setup.log_file))
     return [*CLIENT, *argv], {**env, SETUP: setup.model_dump_json()}

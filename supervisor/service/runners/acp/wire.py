@@ -48,6 +48,7 @@ class ClientSetup(WireModel):
     retrying: str = ""
     login: str = ""  # In an error, a sign that only a person can mend it.
     token_counts: TokenCounts = ""
+    counts_usage: bool = True  # Not if its own record is read.
 
 
 class ClientState(WireModel):

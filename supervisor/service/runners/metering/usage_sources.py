@@ -15,6 +15,7 @@ from ....agents.conversation_logs import FAULTS, logs_named
 from ....agents.usage import ModelRequest
 from ....agents.usage_logs import LogReader, Reading
 from ....system.sandbox.variables import home_of
+from .acp_sources import ClineSource, KimiSource
 from .launch_files import MAX_TAILS, LaunchFiles
 from .usage_setup import usage_file
 
@@ -188,4 +189,6 @@ SOURCES: dict[str, Callable[[LaunchFiles], UsageSource]] = {
     "codex": CodexSource,
     "gemini": GeminiSource,
     "aider": AiderSource,
+    "cline": ClineSource,
+    "kimi": KimiSource,
 }
