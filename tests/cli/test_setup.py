@@ -27,9 +27,16 @@ def findings(repo, expect):
 
 def test_init_can_find_every_agent_by_its_own_program(repo):
     assert set(AGENTS) == PROFILES.keys() - {"generic"}
-    only_on_path(repo, **{"vibe-acp": "true"})
+    greets = """read -r line; echo '{"id": 0, "result": {"protocolVersion": 1}}'"""
+    only_on_path(repo, **{"vibe-acp": greets})
     repo.wavedeck("init")
     assert tomllib.loads(repo.read(".wavedeck/config.toml"))["agent"] == {"use": "vibe"}
+
+
+def test_init_takes_no_other_tool_of_the_same_name_for_an_agent(repo):
+    only_on_path(repo, goose="echo 'Usage: goose DRIVER DBSTRING COMMAND'", copilot="exit 1")
+    assert "none found; install" in " ".join(repo.wavedeck("init").stdout.split())
+    assert "use" not in tomllib.loads(repo.read(".wavedeck/config.toml"))["agent"]
 
 
 def test_init_writes_what_it_detects_and_never_overwrites(repo):

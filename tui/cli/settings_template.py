@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 
+from ...supervisor.service.diagnostics.acp_greeting import greeting_fault
 from ...supervisor.service.project.config import Config
 from ...supervisor.service.project.detect_gates import detect_checks, detect_setup
 from ...supervisor.service.project.paths import Project
@@ -50,6 +51,14 @@ SETTINGS = """\
 """
 
 
+def _is_there(config: Config, agent: str) -> bool:
+    """Other tools are named goose, copilot and kilo too, so an ACP agent must answer as one."""
+    profile = config.profiles[agent]
+    if not config.is_installed(agent):
+        return False
+    return profile.protocol != "acp" or not greeting_fault(profile, profile.command[0], config.env)
+
+
 @dataclass(frozen=True)
 class Detected:
     trackers: list[str]
@@ -61,7 +70,7 @@ class Detected:
     def in_project(cls, project: Project) -> "Detected":
         """An agent that the user's own settings choose comes before whatever is installed."""
         chosen = (config := Config(project)).written.agent
-        installed = filter(config.is_installed, AGENTS)
+        installed = (name for name in AGENTS if _is_there(config, name))
         agent = chosen.use if "use" in chosen.model_fields_set else next(installed, None)
         setup = list(map(as_written, detect_setup(project.root)))
         trackers = [*detect_kinds(project.root), *dict.fromkeys(f.kind for f in find_lists(project.root))]
