@@ -162,7 +162,7 @@ def allowed_commands(role: str, allowed: Sequence[str], wavedeck: str) -> list[s
 def message_for(profile: Profile, text: str, file: Path) -> str:
     """What to paste: `text` if the input box can take it, or else a pointer to `file`, which holds it."""
     if profile.protocol == "acp":
-        return f"Message: {text}" if text.lstrip().startswith(("/", "!")) else text  # Or it is a command.
+        return text
     # A terminal that does the line editing itself cuts a line short, on macOS at 1024 bytes.
     longest = profile.longest_message if profile.multiline else min(profile.longest_message, 1000)
     too_long = len(text.encode(errors="replace")) > longest

@@ -116,9 +116,10 @@ async def test_a_resumed_session_gets_its_mode_and_model_again_and_counts_only_w
 
 
 async def test_a_session_that_is_lost_starts_anew_with_the_whole_step(rig):
-    launch = await start(rig, "report", conversation="lost", resumed_with="Carry on.")
+    rig.configure(AGENT)
+    launch = await rig.start(rig.job(text="/api is slow.", conversation="lost", resumed_with="Carry on."))
     await eventually(rig.reports)
-    assert "Carry on." in prompts(rig)[0]
+    assert prompts(rig)[0].startswith("Message: /api is slow.") and "Carry on." in prompts(rig)[0]
     await rig.seen(launch, "idle", lambda seen: seen.conversation == "s/1")
 
 

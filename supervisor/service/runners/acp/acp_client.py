@@ -104,7 +104,7 @@ class AcpClient:
             counters = self.records.counters(self.handshake.session, resumed=resumed)
             self._usage = UsageCounter(setup.token_counts, counters)
             self._count(lambda usage: usage.update(self._early_usage, replayed=True))
-            self.queued.appendleft(note if resumed else _anew(whole, note))
+            self.queued.appendleft(_as_message(note if resumed else _anew(whole, note)))
             self._ready = True
         self._changed()
         while self._ready:
@@ -159,7 +159,7 @@ class AcpClient:
             if why := why_not_free(state):
                 raise Refusal(why)
             self._delivered = order.number
-            self.say(order.text)
+            self.say(_as_message(order.text))
         elif order.do == "finish":
             self.queued.clear()
             self.interrupt()
@@ -294,3 +294,8 @@ class AcpClient:
 def _anew(whole: str, note: str) -> str:
     """The note may hold messages that it has not had."""
     return whole if note == whole else f"{whole}\n\n{note}"
+
+
+def _as_message(text: str) -> str:
+    """Only a person in the pane means one of the agent's own commands."""
+    return f"Message: {text}" if text.lstrip().startswith(("/", "!")) else text
