@@ -11,6 +11,7 @@ from . import drawing
 from .acp_client import AcpClient
 from .conversation import Passage
 from .line_editor import LineEditor
+from .untrusted import shown_line
 from .wire import SIGN_IN, ClientState
 
 FRAME = 0.1
@@ -108,10 +109,15 @@ class View:
         if state.dialog and state.phase == "starting":
             rows += drawing.passage_rows(Passage("fault", state.dialog.text), width)
         elif state.dialog:
+            asked = Passage("asked", state.dialog.text)
+            if (
+                rows or not self._passages or self._passages[-1] != asked
+            ):  # Or the options seem to be another's.
+                rows += drawing.passage_rows(asked, width)
             rows += drawing.dialog_rows(state.dialog, width)
         for text in client.queued:
             rows.append(
-                drawing.paint(drawing.fitting(f"  next: {' '.join(text.split())}", width - 1), drawing.FAINT)
+                drawing.paint(drawing.fitting(f"  next: {shown_line(text)}", width - 1), drawing.FAINT)
             )
         if self._complaint:
             rows += drawing.passage_rows(Passage("fault", self._complaint), width)
