@@ -14,6 +14,7 @@ from .untrusted import shown
 from .wire import LONGEST_LINE
 
 KEPT_OUTPUT = 4000
+MOST_UNREAD = 4 * LONGEST_LINE
 
 
 class AgentProcess:
@@ -52,6 +53,9 @@ class AgentProcess:
         self._output = (self._output + written[-KEPT_OUTPUT:])[-KEPT_OUTPUT:]
 
     async def send(self, message: dict[str, Any]) -> None:
+        if self._writer.get_write_buffer_size() > MOST_UNREAD:
+            self.give_up("The agent reads no more.")
+            self._writer.abort()
         if self._writer.is_closing():
             raise ConnectionError("The agent reads no more.")
         self._writer.write(json.dumps(message).encode() + b"\n")

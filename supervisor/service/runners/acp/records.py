@@ -30,13 +30,13 @@ class Records:
         self._append(self._setup.hooks_file, line)
 
     def log(self, passage: Passage) -> None:
-        self._logged += len(passage.text)
         if passage.kind in VOICES and self._logged < LONGEST_LOG:
             line = {
                 "timestamp": datetime.now(UTC).isoformat(),
                 "voice": VOICES[passage.kind],
                 "text": passage.text,
             }
+            self._logged += len(json.dumps(line))
             self._append(self._setup.log_file, line)
 
     def counters(self, conversation: str, *, resumed: bool) -> Counters:
