@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from .untrusted import shown
+from .untrusted import ending, shown
 from .wire import LONGEST_LINE
 
 KEPT_OUTPUT = 4000
@@ -43,14 +43,14 @@ class AgentProcess:
     @property
     def last_output(self) -> str:
         """The end of all that it wrote that was no message."""
-        return shown(self._output.decode(errors="replace")).strip()
+        return shown(ending(self._output.decode(errors="replace"), KEPT_OUTPUT)).strip()
 
     async def _drain(self, errors: asyncio.StreamReader) -> None:
         while written := await errors.read(1 << 16):
             self._keep(written)
 
     def _keep(self, written: bytes) -> None:
-        self._output = (self._output + written[-KEPT_OUTPUT:])[-KEPT_OUTPUT:]
+        self._output = (self._output + written)[-8 * KEPT_OUTPUT :]
 
     async def send(self, message: dict[str, Any]) -> None:
         if self._writer.get_write_buffer_size() > MOST_UNREAD:

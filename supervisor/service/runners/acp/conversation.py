@@ -9,7 +9,7 @@ from typing import Any, Literal
 from ....agents.hooks import TIMINGS
 from ....agents.screen.dialogs import fingerprint
 from .tool_calls import ToolCall
-from .untrusted import LONGEST_TEXT, shown, shown_line, string, table, tables
+from .untrusted import LONGEST_TEXT, ending, shown, shown_line, string, table, tables
 from .wire import ClientSetup
 
 MOST_CALLS = 256
@@ -134,7 +134,7 @@ class Conversation:
             self._hook({"hook_event_name": "PreToolUse", "tool_name": "tool", "tool_input": call.action})
         if not ends:
             return None
-        call.over, failed, output = True, status == "failed", shown(call.output[-LONGEST_TEXT:]).strip()
+        call.over, failed, output = True, status == "failed", shown(ending(call.output, LONGEST_TEXT)).strip()
         self.add(Passage("failure" if failed else "tool", call.headline))
         if output and (failed or call.commands):
             self._show(Passage("output", output))
@@ -156,7 +156,8 @@ class Conversation:
         if self._setup.retrying and re.search(self._setup.retrying, text[:LAST_WORDS]):
             self._retry(text)
             return
-        if voice != self._voice or len(self._words) >= LONGEST_TEXT // 2:
+        in_word = not (text[0].isspace() or self._words[-1:].isspace())  # It may be a secret.
+        if voice != self._voice or len(self._words) >= LONGEST_TEXT * (0.75 if in_word else 0.5):
             self._finish_message()
         self._voice, self._words = voice, self._words + text
         self._last_chunk = text[:LAST_WORDS]
@@ -174,7 +175,7 @@ class Conversation:
         if passage.text:
             self._show(passage)
             if passage.kind == "said":
-                self.last_words = shown(words[-LAST_WORDS:]).strip()
+                self.last_words = shown(ending(words, LAST_WORDS)).strip()
 
     def _advance(self) -> None:
         self.progress, self.fault, self.retrying = self.progress + 1, "", False

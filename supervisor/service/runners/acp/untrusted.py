@@ -44,3 +44,10 @@ def _cut(text: str, most: int) -> str:
         return text
     kept = text[:most].rpartition(" ")[0] or text[:most]
     return f"{kept} [and {len(text) - len(kept):,} more characters]"
+
+
+def ending(text: str, most: int) -> str:
+    """From the start of a word if it can be, for the same reason."""
+    if len(text) <= most:
+        return text
+    return re.sub(r"^\S*\s", "", text[-most - 1 :])[-most:]
