@@ -270,6 +270,14 @@ def _texts(value: object) -> Iterator[str]:
             yield from _texts(inner)
 
 
+def _is_another_program(table: dict[str, Any], built_in: dict[str, Any]) -> bool:
+    """A command that says nothing of the protocol is one for a terminal, whatever its table is named."""
+    if built_in.get("protocol") != "acp" or "protocol" in table:
+        return False
+    words = {PurePath(word).name for word in _texts(table.get("command", built_in["command"]))}
+    return "like" in table or built_in["command"][-1] not in words
+
+
 def load_profiles(overrides: Mapping[str, dict[str, Any]], user_folder: Path) -> Mapping[str, Profile]:
     """The built-in profiles, under the user's files, under the `[agents.NAME]` tables of the settings."""
     tables: dict[str, dict[str, Any]] = {}
@@ -288,11 +296,7 @@ def load_profiles(overrides: Mapping[str, dict[str, Any]], user_folder: Path) ->
         origins[name] = f"[agents.{name}] in the settings (config.toml)"
     for name, table in users.items():
         under = tables.get(name, {})
-        # A command that says nothing of the protocol is one for a terminal, whatever its table is named.
-        is_another = (
-            under.get("protocol") == "acp" and "protocol" not in table and table.keys() & {"command", "like"}
-        )
-        tables[name] = overlay({} if is_another else under, table)
+        tables[name] = overlay({} if _is_another_program(table, under) else under, table)
 
     resolved: dict[str, dict[str, Any]] = {}
     profiles: dict[str, Profile] = {}

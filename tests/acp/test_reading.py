@@ -175,6 +175,12 @@ def test_a_program_of_the_users_own_keeps_a_name_that_a_profile_has_since_taken(
     assert (profiles["kimi"].acp.mode, profiles["qwen"].protocol) == ("default", "acp")
 
 
+@pytest.mark.parametrize(("name", "command"), [("qwen", ["npx", "qwen", "--acp"]), ("vibe", "/opt/vibe-acp")])
+def test_a_command_that_only_moves_the_program_keeps_its_profile(tmp_path, name, command):
+    profile = load_profiles({name: {"command": command}}, tmp_path)[name]
+    assert (profile.protocol, profile.acp.mode) == ("acp", PROFILES[name].acp.mode)
+
+
 def test_a_one_process_agent_set_up_as_generic_is_no_fault_of_the_acp_profiles(tmp_path):
     own = {"command": ["mine"], "interactive": False, "prompt_arguments": ["{{ prompt }}"]}
     profiles = load_profiles({"generic": own, "other": {"protocol": "acp", "command": ["x"]}}, tmp_path)
