@@ -54,6 +54,16 @@ def test_a_ticket_stops_at_fifty_dollars_alone_and_retry_grants_as_much_again():
     assert world.run().finished and world.state.past["T-1"].usage.dollars == pytest.approx(102.99)
 
 
+def test_a_warning_after_a_retry_says_that_it_is_not_of_the_whole_cost():
+    world = begun().spend("T-1", 50)
+    world.order("retry", "T-1")
+    world.run(10).spend("T-1", 45)
+    assert [event.text for event in world.events if event.type == "budget"] == [
+        "It has spent $50.00 of its budget of $50",
+        "It has spent $45.00 of its budget of $50 since that was last granted",
+    ]
+
+
 def test_many_small_costs_reach_a_budget_exactly():
     world = begun(budget={"ticket": 5})
     for _ in range(50):

@@ -39,6 +39,7 @@ def enforce_budgets(cx: Context, run: Run, all_reached: list[spending.ReachedBud
     if share >= NEARLY_SPENT and run.warned_of != budget:
         run.warned_of = budget
         text = f"It has spent {spending.spent_of(budget, run.usage - run.budget_start)}"
+        text += " since that was last granted" * bool(run.budget_start.requests)
         cx.emit(events.BudgetWarning(run.id, text, cause="ticket", notice=share < 1))
     _warn_if_uncounted(cx, run)
     reached = spending.budget_that_holds(all_reached, run.id, run.scope)
