@@ -139,6 +139,20 @@ def test_the_gist_of_a_dialog_is_what_it_would_do(asked, gist):
     assert gist_of(needy("T-1", "dialog", "Asks", asked)) == gist
 
 
+@pytest.mark.parametrize(
+    ("asked", "options", "gist"),
+    [
+        ("Setting up\nName of the release", (), "Name of the release"),
+        ("Please answer this:\nWhich colour?\nRed: Go with it", ("Red", "Blue"), "Which colour?"),
+        ("Pick a colour\nEither will do", ("Red", "Blue"), "Pick a colour"),
+    ],
+)
+def test_the_gist_of_a_question_is_what_it_asks(asked, options, gist):
+    ticket = needy("T-1", "dialog", "Asks", asked, options=options)
+    ticket["needs"]["code"] = "dialog-question"
+    assert gist_of(ticket) == gist
+
+
 async def test_the_header_sums_up_the_run(console, client):
     client.now["paused"] = client.now["run"]["auto"] = True
     async with console(size=(140, 40)) as you:

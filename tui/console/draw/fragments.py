@@ -91,6 +91,10 @@ def gist_of(ticket: TicketView) -> str:
     if need["kind"] != "dialog":
         return need["reason"]
     lines = [line.strip() for line in need["detail"].split("\n") if line.strip()]
+    if need["code"] == "dialog-question" and lines:  # What leads up to it may be any output.
+        asking = [line for line in lines if "?" in line and not VAGUE.match(line)]
+        if not need["options"] or asking:
+            return asking[-1] if need["options"] else lines[-1]
     specific = [line for line in lines if not VAGUE.match(line)]
     telling = [*filter(COMMAND.match, lines), *filter(LIKE_A_COMMAND.match, specific), *specific, *lines]
     return telling[0] if telling else need["reason"]
