@@ -86,7 +86,7 @@ async def test_a_person_types_answers_and_interrupts_and_the_agent_cannot_draw(r
 
     screen = await rig.runner.screen(launch, False)
     assert "● Hello" in screen and "over the limit of 16 MiB" in screen and "Interrupted." in screen
-    assert "stderr" not in screen and "not json" not in screen
+    assert "stderr" not in screen and "not json" not in screen and "Answered: blue" in screen
     await rig.deliver(launch, steps("wait"))
     await rig.runner.dismiss(Dismiss(launch))
     assert [line["input_tokens"] for line in usage(rig, launch)] == [7, 7]  # The last turn's too.

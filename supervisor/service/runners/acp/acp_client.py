@@ -15,7 +15,15 @@ from ....agents.reading_commands import ShellPlace
 from ....agents.states import Dialog
 from ....errors import Refusal
 from .agent_process import AgentProcess
-from .agent_requests import AgentRequest, FormRequest, PermissionRequest, Response, UnaskedCommand, new_dialog
+from .agent_requests import (
+    AgentRequest,
+    FormRequest,
+    PermissionRequest,
+    Response,
+    UnaskedCommand,
+    new_dialog,
+    option_named,
+)
 from .conversation import Conversation, Passage
 from .handshake import LOGIN_NEEDED, Handshake, error_words
 from .records import Records
@@ -183,9 +191,10 @@ class AcpClient:
         if not request or request.dialog.fingerprint != fingerprint:
             what = "has changed" if request else "has gone"
             raise Refusal(f"The dialog {what}, so it was not answered. Look at the agent's screen again.")
+        named = option_named(request.dialog, text.strip())
         response = request.respond(choice, text.strip())
         denied = isinstance(request, PermissionRequest) and request.is_refusal(response or {})
-        verdict = "Denied." if denied or choice == "reject" else f"Answered: {text}" if text else "Approved."
+        verdict = "Denied." if denied or choice == "reject" else f"Answered: {named}" if text else "Approved."
         self.conversation.add(Passage("note", verdict))
         if response is not None:
             self._requests.pop(request).set_result(response)

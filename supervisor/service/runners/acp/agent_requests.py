@@ -29,6 +29,11 @@ def _chosen(options: tuple[str, ...], text: str) -> int | None:
     return named[0] if named else None
 
 
+def option_named(dialog: Dialog, text: str) -> str:
+    """An answer as the transcript keeps it, where the numbers of the options no longer show."""
+    return text if (index := _chosen(dialog.options, text)) is None else dialog.options[index]
+
+
 def _no_option(options: tuple[str, ...], text: str) -> Refusal:
     listed = "; ".join(f"{number}. {option}" for number, option in enumerate(options, 1))
     return Refusal(f"{text!r} is not one of this dialog's options. Answer with one of: {listed}")
