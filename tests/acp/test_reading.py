@@ -230,3 +230,8 @@ def test_no_message_raises_escapes_or_overflows_the_pane(kind, fields, text, wid
     talk.end_turn("end_turn")
     for row in (COLOURS.sub("", row) for passage in shown for row in drawing.passage_rows(passage, width)):
         assert not CONTROLS.search(row) and "\n" not in row and drawing.cells(row) < width
+
+
+def test_a_long_item_of_a_list_wraps_under_its_own_text():
+    rows = drawing.wrapped_rows("- one two three four five six\nseven eight nine ten", 16)
+    assert list(rows) == ["- one two three", "  four five six", "seven eight", "nine ten"]

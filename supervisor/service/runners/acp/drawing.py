@@ -21,6 +21,7 @@ LOOKS: dict[PassageKind, tuple[str, str, str, int]] = {
     "fault": ("✗ ", RED, RED, 40),
 }
 HEADINGS = {"permission": "Allow this?", "plan": "Approve this plan?", "question": "Your answer?"}
+LIST_ITEM = re.compile(r" *(?:[-*]|[0-9]+\.) ")
 EMPHASIS = re.compile(r"\*\*(\S.*?)\*\*|^#+ (.+)|`([^`]+)`")
 
 
@@ -49,11 +50,12 @@ def fitting(text: str, width: int) -> str:
 
 def wrapped_rows(text: str, width: int) -> Iterator[str]:
     for line in text.expandtabs(4).split("\n"):
+        item = LIST_ITEM.match(line, endpos=width // 4)
         while (row := fitting(line, width)) != line:
             words = row[: row.rfind(" ") + 1]
             row = words if len(words) > width // 2 else row
             yield row.rstrip()
-            line = line[len(row) :]
+            line = " " * (item.end() if item else 0) + line[len(row) :]
         yield line
 
 
