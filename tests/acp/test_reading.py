@@ -235,3 +235,8 @@ def test_no_message_raises_escapes_or_overflows_the_pane(kind, fields, text, wid
 def test_a_long_item_of_a_list_wraps_under_its_own_text():
     rows = drawing.wrapped_rows("- one two three four five six\nseven eight nine ten", 16)
     assert list(rows) == ["- one two three", "  four five six", "seven eight", "nine ten"]
+
+
+def test_a_request_has_no_second_wording_for_the_console_to_show_over_its_text():
+    dialog = PermissionRequest(call(kind="execute", rawInput={"command": "make\nls"}), ONCE).dialog
+    assert "make" in dialog.text and not dialog.asks

@@ -19,7 +19,7 @@ WIDENS = re.compile(r"(?i)\b(?:always|all|auto\w*|bypass|yolo|session|switch|nev
 
 def new_dialog(kind: PromptKind, text: str, options: tuple[str, ...] = ()) -> Dialog:
     """Its fingerprint is its own, so an answer cannot reach a later request for the same thing."""
-    return Dialog(kind, text, options, secrets.token_hex(8), asks=" ".join(text.split()))
+    return Dialog(kind, text, options, secrets.token_hex(8))
 
 
 def _chosen(options: tuple[str, ...], text: str) -> int | None:
