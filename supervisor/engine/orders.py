@@ -67,6 +67,8 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
             return f"{name} already has a run."
         case "approve" if kind not in DECISIONS and not (session and session.dialog):
             return f"{name} has nothing to approve."
+        case "approve" if need and need.code == "dialog-question" and not need.options:
+            return f"{name} asks for an answer, and has nothing to approve."
         case "answer" if kind != "question" and not session:
             return f"{name} has asked nothing."
         case "reject" if (

@@ -3,9 +3,12 @@
 import pytest
 
 from tests.engine.invariants import Checked
+from tests.support.model.agents import DIALOGS
 from tests.support.simulation import EPIC
+from wavedeck.supervisor.agents.states import Dialog
 from wavedeck.supervisor.engine import jobs, prompts, status
 from wavedeck.supervisor.engine.inputs import Switch
+from wavedeck.supervisor.errors import Refusal
 
 TEXT = "Use the other library."
 
@@ -120,6 +123,14 @@ def test_a_dialog_that_opens_during_a_delivery_is_shown(failure):
     world.failure = lambda job: failure
     world.move(world.agent("T-1"), "permission")
     assert world.run(30).state.runs["T-1"].needs.code == "dialog"
+
+
+def test_an_open_question_cannot_be_approved_and_none_is_recorded_as_such(monkeypatch):
+    monkeypatch.setitem(DIALOGS, "question", Dialog("question", "Name of the release", (), "open"))
+    world = Interactive("question").start(auto=False).until_need("dialog-question")
+    with pytest.raises(Refusal, match="asks for an answer"):
+        world.order("approve", "T-1")
+    assert not [event for event in world.events if event.type == "decision"]
 
 
 def test_a_key_that_came_too_late_does_not_hold_up_the_next_message():
