@@ -224,7 +224,8 @@ def _reject(cx: Context, run: Run, text: str) -> str:
         approvals.decide(cx, run, False, line_comments.with_comments(cx, run, text), by="operator")
         return f"Sent {run.id} back."
     if session and session.dialog and not run.need:
-        cx.emit(events.Decided(run.id, f"Rejected by the operator: {text}", by="operator", act="denied"))
+        said = f"Rejected by the operator: {text} (asked: {session.dialog.asks or session.dialog.text})"
+        cx.emit(events.Decided(run.id, said, by="operator", act="denied"))
         permissions.answer_dialog(
             cx, run, session, "reject", denial=f"The operator denied that request: {text}"
         )

@@ -133,6 +133,13 @@ def test_an_open_question_cannot_be_approved_and_none_is_recorded_as_such(monkey
     assert not [event for event in world.events if event.type == "decision"]
 
 
+def test_the_record_of_a_denial_names_what_was_denied():
+    world = Interactive("permission").start(auto=False).until_need("dialog")
+    world.order("reject", "T-1", TEXT)
+    (denial,) = [event.text for event in world.events if event.type == "decision"]
+    assert TEXT in denial and "The permission dialog" in denial
+
+
 def test_a_key_that_came_too_late_does_not_hold_up_the_next_message():
     world = Interactive("permission").start(auto=False).until_need("dialog")
     world.failure = lambda job: jobs.Failed("The dialog has gone.") if job.do == "answer" else None
