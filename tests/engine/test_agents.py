@@ -5,8 +5,9 @@ import pytest
 from tests.engine.invariants import Checked
 from tests.support.model.agents import DIALOGS
 from tests.support.simulation import EPIC
-from wavedeck.supervisor.agents.states import Dialog
+from wavedeck.supervisor.agents.states import AgentStatus, Dialog
 from wavedeck.supervisor.engine import jobs, prompts, status
+from wavedeck.supervisor.engine.agent_jobs import AgentSeen
 from wavedeck.supervisor.engine.inputs import Switch
 from wavedeck.supervisor.errors import Refusal
 
@@ -107,6 +108,15 @@ def test_a_nudge_that_a_report_overtakes_does_not_stand_for_the_next_message():
     world.lag, world.report = lambda job: 5, lambda *step: {"status": "nonsense"}
     world.run(12).move(world.agent("T-1"), "report")
     assert world.run(30).times_heard("Your report was not accepted") == 1
+
+
+@pytest.mark.parametrize(("screen", "lead"), [("Which one?", ""), ("I see two.\nWhich one?", "Which one?")])
+def test_a_question_that_is_all_that_was_said_is_shown_once(screen, lead):
+    world = Interactive().start().run(100)
+    launch = world.state.runs["T-1"].sessions["ticket"].launch.number
+    world.tell(AgentSeen(launch, AgentStatus("idle", question="Which one?", screen=screen)))
+    need = world.state.runs["T-1"].needs
+    assert (need.lead, need.detail, need.reason) == (lead, screen, "Which one?")
 
 
 def test_a_report_from_before_a_rejection_does_not_answer_it():

@@ -73,8 +73,10 @@ def _supervise_turn(cx: Context, run: Run, turn: Turn, session: Session) -> None
         if overdue and not provider_limits.is_limited(cx, session.agent):
             _restart(cx, run, session, "is not free to take its next prompt")
     elif asks:
+        question, screen = session.status.question, session.status.screen
+        says_more = screen.split() != question.split()
         session.need = session.need or transitions.raise_need(
-            cx, run.id, "question", session.status.question, session.status.screen
+            cx, run.id, "question", question * says_more, screen, quotes=not says_more
         )
     elif state in ("idle", "error") and cx.reached(session.since + watch.nudge_after):
         if session.nudged or not session.interactive:
