@@ -7,7 +7,7 @@ from ..digraph import reachable
 from ..errors import Refusal
 from ..workflow.graph import Graph, Node, Work
 from ..workflow.outputs import check_outputs
-from . import events, prompts
+from . import events, milestones, prompts
 from .agent import authors
 from .context import Context
 from .inputs import Order
@@ -105,6 +105,7 @@ def reassign_run(cx: Context, run: Run, order: Order) -> str:
     turn, session = run.turn, run.sessions.get("ticket")
     if not (turn and turn.role == "ticket" and run.stage == "turn") or (cx.node(run).agent and order.agent):
         return f"{run.id} goes to {chosen} when it next has work for its author."
+    milestones.end_milestone(cx, run, milestones.UNSTICKING, f"it goes to {chosen}")
     if session and turn.given and not run.blocked:
         transitions.take_turn_back(turn, session)
         transitions.end_agent(cx, run, session)

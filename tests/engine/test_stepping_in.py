@@ -82,6 +82,14 @@ def test_another_agent_takes_over_from_one_at_its_limit_and_takes_a_queued_ticke
     assert sim.finished and launched(sim)[1:] == launched(sim, "B") == [("ticket", "codex", None)]
 
 
+def test_an_agent_that_takes_over_is_not_shown_as_being_unstuck():
+    sim = Simulation({"A": []}).start().run(10)
+    sim.move(sim.agent("A"), "exit")
+    assert sim.run(10).state.runs["A"].milestones
+    sim.order("reassign", "A", agent="codex")
+    assert not sim.run(10).state.runs["A"].milestones and sim.run().finished
+
+
 def test_a_plan_that_waits_still_waits_when_its_agent_is_changed():
     sim = Simulation({"A": []}, template="feature").start(auto=False).run()
     sim.order("reassign", "A", agent="codex")
