@@ -1,5 +1,6 @@
 """The supervisor's tiny parent: starts it again when it crashes, with the environment of the latest `run`."""
 
+import gc
 import json
 import os
 import sys
@@ -52,6 +53,7 @@ def _serve(lock: int, to_keeper: int, root: str, git_dir: str, env: dict[str, st
     try:
         os.environ.clear()
         os.environ.update(env)
+        gc.disable()  # Until all is imported, which makes no garbage.
         from .main import serve
 
         return serve(lock, to_keeper, root, git_dir)

@@ -64,6 +64,7 @@ async def _run(project: Project, tell_keeper: Callable[[Mapping[str, str]], None
     await server.listen()
     upkeep = supervisor.spawn("Listening", keep_going("Listening", server.keep_listening))
     gc.freeze()  # What has been imported lives for ever, and need not be searched for cycles.
+    gc.enable()
     await supervisor.leaving.wait()
     upkeep.cancel()
     server.close()
