@@ -36,7 +36,7 @@ NeedCode = Literal[
     # A ticket that is held until a person acts.
     "ticket-missing", "attention-required", "claimed", "cannot-start", "undeliverable",
     "checkout-in-the-way", "upstream", "pr-waits", "uncommitted", "reverted", "run-budget", "outsider",
-    "sign-off",
+    "sign-off", "unseen",
     # A ticket that is blocked.
     "stopped", "agent-blocked", "agent-failed", "report-refused", "too-many-checkpoints", "workflow-failed",
     "bad-workflow", "job-failed", "no-check", "no-change", "merge-abandoned", "unchecked-commit",

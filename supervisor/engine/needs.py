@@ -24,6 +24,7 @@ NEEDS: dict[str, tuple[NeedKind, str]] = {
         ("attention-required", "claimed", "cannot-start", "uncommitted", "reverted", "outsider", "sign-off"),
         ("held", "queue"),
     ),
+    "unseen": ("held", "queue"),
     "stack-abandoned": ("blocked", "start-over"),
     "run-budget": ("held", "budget"),
     "undeliverable": ("held", "attach"),

@@ -316,6 +316,7 @@ class Queued:
     scope: str
     explicit: bool = False
     chain: int = 1
+    unseen: bool = False  # No person is known to have seen it, and an agent may have written it.
     vouched: str = ""  # The digest of the text that the operator queued.
     first: int = 0  # Set by `queue --next`. The highest goes first.
     agent: str | None = None  # These two are the operator's choice, over the ticket's.
@@ -339,6 +340,7 @@ class Scope:
     waves: dict[str, int] = field(default_factory=dict)  # Fixed once given, so the table keeps its numbers.
     inner: list[str] = field(default_factory=list)  # Children that are epics themselves.
     withdrawn: list[str] = field(default_factory=list)
+    is_just_shown: bool = False  # From `run` until what it showed is queued.
     drafts: list[str] = field(default_factory=list)  # Uncommitted at `run`, and so meant to start.
     left: int = 0
     ended: float | None = None

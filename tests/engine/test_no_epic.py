@@ -1,5 +1,7 @@
 """A run of all the tickets that have no epic, and sign-offs that only a person gives."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.simulation import Simulation
@@ -77,6 +79,22 @@ def test_the_run_follows_the_board():
     world.run()
     assert set(world.order_of_landing) == {"A", "P", "new", "later"} and list(world.state.scopes) == [NO_EPIC]
     assert "No longer queued: it is now part of E" in world.said("moved", "note")
+
+
+def test_on_a_board_that_agents_write_to_one_that_comes_later_waits_for_a_person():
+    world = flat({"A": []})
+    world.world = replace(world.world, in_git=False)
+    start(world)
+    for name in ("queued", "named"):
+        world.change(name, epic=None)
+    start(world).crash()
+    world.run()
+    needs = [ticket["needs"]["command"] for ticket in shown(world)["tickets"] if ticket["needs"]]
+    assert (world.order_of_landing, needs) == (["A"], ["wavedeck queue named", "wavedeck queue queued"])
+    world.order("queue", "queued")
+    world.tell(RunEpic("named", ("named",)))
+    world.run()
+    assert len(world.order_of_landing) == 3 and world.state.scopes[NO_EPIC].ended
 
 
 def test_one_that_waits_on_an_epic_goes_on_when_that_is_run():

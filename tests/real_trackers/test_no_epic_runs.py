@@ -23,6 +23,8 @@ def test_on_github_with_an_issue_opened_during_the_run(repo):
         repo.hold("GH-1")
         repo.wavedeck("run", "--detach", "--yes", "--auto")
         github.shop.add("Late")
+        until(lambda: "wavedeck queue GH-5" in repo.wavedeck("status").stdout)
+        repo.wavedeck("queue", "GH-5")
         until(lambda: "GH-5" in worked_on(repo))
         repo.release("GH-1")
         run_auto(repo, expect=None)

@@ -186,6 +186,11 @@ def _hold(
             f"was edited after it was queued. Its author is {author}" if entry.vouched else f"is by {author}"
         )
         return "outsider", f"{source} {what}. Read it, and queue it to start it"
+    if entry.unseen and not entry.explicit:
+        return (
+            "unseen",
+            "It came after the run began, perhaps from an agent. Read it, and queue it to start it",
+        )
     if ticket.attention_required:
         return "attention-required", f"attention_required is set in {source}: {ticket.attention_required}"
     if ticket.status in ("doing", "review") and not entry.explicit:

@@ -34,12 +34,15 @@ def open_scope(
 
 def run_epic(cx: Context, order: RunEpic) -> None:
     scope = open_scope(cx, order.name, order.tickets, order.auto)
-    scope.drafts = sorted(cx.world.uncommitted)
+    scope.drafts, scope.is_just_shown = sorted(cx.world.uncommitted), True
     for ticket in cx.world.plan(order.name, order.tickets).tickets:
         if run := cx.state.runs.get(ticket.id):
             look_again(cx, run)
         elif entry := cx.state.queued.get(ticket.id):
-            cx.state.queued[ticket.id] = replace(entry, obstacle="", not_before=0)
+            unseen = (
+                entry.unseen and entry.scope == order.name
+            )  # Carrying on asks nothing, but naming it does.
+            cx.state.queued[ticket.id] = replace(entry, obstacle="", not_before=0, unseen=unseen)
         if scope.tickets and ticket.status == "backlog":
             scope.withdrawn.append(ticket.id)
 
@@ -62,9 +65,11 @@ def run_workflow(cx: Context, order: RunWorkflow) -> None:
     look_again(cx, cx.state.runs[order.name])
 
 
-def enqueue(cx: Context, ticket: str, scope: str, *, explicit: bool = False, chain: int = 1) -> None:
+def enqueue(
+    cx: Context, ticket: str, scope: str, *, explicit: bool = False, chain: int = 1, unseen: bool = False
+) -> None:
     cx.shared.parked_for.pop(ticket, None)
-    cx.state.queued[ticket] = Queued(scope, explicit, chain)
+    cx.state.queued[ticket] = Queued(scope, explicit, chain, unseen)
     cx.emit(events.Enqueued(ticket, "Queued"))
 
 
@@ -88,6 +93,7 @@ def sync_with_board(cx: Context) -> None:
                 scope.left = _sync_plan(cx, name, scope, cx.world.plan(name, scope.tickets))
             except Refusal:
                 continue  # The epic is off the board for now, as when another branch is checked out.
+            scope.is_just_shown = False
             if scope.tickets is None and not scope.left and not cx.board.means_loose(name):
                 _close_epic(cx, name)
         busy = any(run.scope == name for run in cx.state.runs.values())
@@ -186,7 +192,9 @@ def _sync_plan(cx: Context, name: str, scope: Scope, plan: Plan, outer: Ticket |
             if scope.auto > cx.is_auto(run):
                 run.scope, cx.changed = name, True
         elif not (plan.errors or parked or ticket.id in scope.withdrawn):
-            enqueue(cx, ticket.id, name, chain=chain)
+            # In git, a ticket that an agent adds has already waited for a person's merge.
+            is_seen = scope.is_just_shown or cx.world.keeps_in_git(ticket.id)
+            enqueue(cx, ticket.id, name, chain=chain, unseen=cx.board.means_loose(name) and not is_seen)
     return left or int(bool(plan.errors))  # A ticket that cannot be read is not a finished one.
 
 
