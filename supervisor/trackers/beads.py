@@ -128,7 +128,9 @@ class BeadsTracker(Tracker):
         if not ticket.source or self._has(ticket, status):
             return []
         if status in CLOSED:
-            self._bd("close", f"--reason={REASONS[status]}", "--", ticket.id)
+            # bd closes no blocked issue unforced, though one that is given up need wait for nothing.
+            force = ["--force"] if status == "archived" and ticket.blocked_by else []
+            self._bd("close", *force, f"--reason={REASONS[status]}", "--", ticket.id)
         else:
             self._bd("update", f"--status={self._vocabulary.spelling(status)}", "--", ticket.id)
         # bd can print a complaint and still exit 0.

@@ -94,3 +94,13 @@ def test_a_gate_waits_for_its_person(repo, bd):
     bd("gate", "resolve", gate)
     run_auto(repo)
     assert worked_on(repo) == sorted([first, last]) and rows(bd)["Publish"]["status"] == "closed"
+
+
+def test_a_blocked_issue_is_dropped(repo, bd):
+    first = bd("create", "--silent", "--title=Build").strip()
+    last = bd("create", "--silent", "--title=Publish", f"--deps={first}").strip()
+    repo.settings()
+    repo.commit()
+    repo.wavedeck("drop", last, "--yes")
+    until(lambda: rows(bd)["Publish"]["status"] == "closed")
+    assert rows(bd)["Build"]["status"] == "open"

@@ -15,6 +15,7 @@ for name, option in (("close", "--reason"), ("update", "--status")):
     command = commands.add_parser(name)
     command.add_argument(option, required=True)
     command.add_argument("id")
+commands.choices["close"].add_argument("--force", action="store_true")
 create = commands.add_parser("create")
 create.add_argument("--silent", action="store_true")
 for option in ("--title", "--body-file", "--type", "--parent", "--deps"):
@@ -45,6 +46,9 @@ elif rows[given.id]["status"] == "pinned":
 elif given.command == "close" and len(given.reason) < 20:
     sys.exit("close reason is terse")
 elif given.command == "close":
+    blockers = (link["depends_on_id"] for link in rows[given.id]["dependencies"] if link["type"] == "blocks")
+    if not given.force and any(rows[other]["status"] != "closed" for other in blockers):
+        sys.exit("cannot close: blocked by open issues")
     rows[given.id] |= {"status": "closed", "close_reason": given.reason}
 else:
     rows[given.id]["status"] = given.status

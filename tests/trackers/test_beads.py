@@ -98,6 +98,14 @@ def test_statuses_go_through_bd_and_are_read_back(tmp_path):
         tracker.set_status(pinned, "done")
 
 
+def test_a_blocked_issue_can_be_dropped_but_is_not_done(tmp_path):
+    tracker = with_bd(tmp_path, issue("a"), issue("b", links=[("blocks", "a")]))
+    with pytest.raises(Refusal, match="blocked by open issues"):
+        set_status(tracker, "b", "done")
+    set_status(tracker, "b", "archived")
+    assert tracker.read().find("b").status == "archived"
+
+
 def test_new_issues(tmp_path):
     assert draft_epic(with_bd(tmp_path)) == ("bd-1", "bd-2", "bd-3")
 
