@@ -17,9 +17,14 @@ def says_nothing_new(own: str, before: Board, after: Board, live: Board) -> bool
         if now == was or (now is None and true is None):
             continue
         is_noted = name == own and was and now and _has_more_notes(was, now)
-        if not (is_noted or (now and true and _is_copy(now, true))):
+        if not (is_noted or (now and true and _is_nearer(was, now, true))):
             return False
     return True
+
+
+def _is_nearer(was: Ticket | None, now: Ticket, live: Ticket) -> bool:
+    """An export from before the base's would take back a note or a status."""
+    return _is_copy(now, live) and (not (was and _is_copy(was, live)) or _is_copy(was, now))
 
 
 def _is_copy(exported: Ticket, live: Ticket) -> bool:
@@ -53,8 +58,11 @@ def merged_export(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
 
 def _lines(content: bytes) -> dict[str, str]:
     """By their issues' ids. One that is no issue is its own key."""
-    texts = (text.strip("\ufeff\r") for text in decode(content).split("\n"))
-    return {(row["id"] if (row := row_of(text)) else text): text for text in texts if text}
+    texts = {text.strip("\ufeff\r"): None for text in decode(content).split("\n")}
+    keyed = [((row["id"] if (row := row_of(text)) else text), text) for text in texts if text]
+    if len(lines := dict(keyed)) < len(keyed):
+        raise Malformed("an issue has two rows")
+    return lines
 
 
 def _updated(text: str | None) -> str:

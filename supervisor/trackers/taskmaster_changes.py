@@ -12,7 +12,7 @@ from .common.statuses import Vocabulary
 from .common.values import Malformed, decode, line, names
 from .taskmaster_entries import TEXT, TaskEntry, entries_of, task_blockers
 
-BOOKKEEPING = frozenset({"id", "parentId", "updatedAt", "createdAt", "subtasks", "tasks", "metadata"})
+BOOKKEEPING = frozenset({"id", "parentId", "updatedAt", "createdAt", "subtasks"})
 DEFAULTS = {"status": "pending", "priority": "medium"}  # The program fills these in.
 READ = frozenset({*TEXT, "title", "dependencies", "priority"})
 STAMP = re.compile(r" ?\[Updated: [^\]]{1,30}\]")  # `update-subtask` dates the description.

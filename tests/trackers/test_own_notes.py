@@ -129,6 +129,7 @@ def rewritten(board):
         (changed("2.2", dependencies=[]), False),
         (changed("2.1", details="Do it. More."), False),
         (changed("1", status="done"), False),
+        (changed("1", metadata={"sprint": "next"}), False),
         (changed("1", subtasks=[task(1)]), False),
         (changed("1", subtasks=[{"dependencies": []}]), False),
     ],
@@ -146,6 +147,13 @@ def test_notes_on_different_entries_merge(tmp_path_factory, names, note, is_swap
     sides = [json.dumps(ours).encode(), rewritten(changed(names[1], details=note)).encode()]
     merged = tracker.merge(TASKS, json.dumps(BOARD).encode(), *sides[:: -1 if is_swapped else 1])
     assert json.loads(merged) == changed(names[1], ours, details=note)
+
+
+def test_a_note_in_an_entry_s_metadata_is_merged(tmp_path):
+    ours = changed("2", status="done")
+    sides = (json.dumps(each).encode() for each in (BOARD, ours, changed("1", metadata={"found": "it"})))
+    merged = tracker_of(tmp_path, kind="taskmaster").merge(TASKS, *sides)
+    assert json.loads(merged) == changed("1", ours, metadata={"found": "it"})
 
 
 def test_two_changes_to_one_value_conflict(tmp_path):
@@ -193,6 +201,19 @@ def test_beads_export_may_follow_its_database(tmp_path, rows, ships):
     live = issue("a"), issue("b", "in_progress", notes="Its own. More."), issue("c")
     tracker = with_bd(tmp_path, issue("E", parent=None), *live)
     assert is_own(tracker, "a", ".beads/issues.jsonl", jsonl(issue("a"), issue("b")), jsonl(*rows)) == ships
+
+
+@pytest.mark.parametrize("b", [issue("b", notes="Why."), issue("b", "closed")])
+def test_beads_export_may_not_take_back_what_the_base_and_the_database_say(tmp_path, b):
+    live = issue("a"), issue("b", "closed", notes="Why.")
+    tracker = with_bd(tmp_path, issue("E", parent=None), *live)
+    assert not is_own(tracker, "a", ".beads/issues.jsonl", jsonl(*live), jsonl(issue("a"), b))
+
+
+def test_beads_export_with_two_rows_of_an_issue_loses_neither_in_a_merge(tmp_path):
+    twice = issue("a", notes="New.", updated_at="2"), issue("a", updated_at="1")
+    sides = (jsonl(*twice, *map(issue, more)).encode() for more in ("", "b", "c"))
+    assert tracker_of(tmp_path, export()).merge(".beads/issues.jsonl", *sides) is None
 
 
 def test_beads_export_merges_by_issue(tmp_path):
