@@ -46,9 +46,10 @@ def merged_export(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
         merged = []
         for key in {**mine, **other}:
             changed = {side.get(key) for side in (mine, other)} - {was.get(key)} or {was[key]}
-            if len(changed) > 1 and (None in changed or len(set(map(_updated, changed))) == 1):
+            *earlier, latest = sorted(changed, key=lambda text: (_updated(text), len(text or ""), text))
+            if not all(text and latest and _comes_before(text, latest) for text in earlier):
                 return None
-            merged.append(max(changed, key=_updated))
+            merged.append(latest)
     except Malformed:
         return None
     mark = "\ufeff" if ours.startswith("\ufeff".encode()) else ""
@@ -63,6 +64,19 @@ def _lines(content: bytes) -> dict[str, str]:
     if len(lines := dict(keyed)) < len(keyed):
         raise Malformed("an issue has two rows")
     return lines
+
+
+def _comes_before(text: str, latest: str) -> bool:
+    """bd dates a change to the second, and a comment not at all. Then the later row only adds."""
+    was, now = (row_of(each) or {} for each in (text, latest))
+    kept = (
+        str(now.get(key, "")).startswith(str(value).removesuffix("]"))
+        if key in ("notes", "comments")
+        else now.get(key) == value
+        for key, value in was.items()
+        if value and not key.endswith("_count")
+    )
+    return _updated(text) < _updated(latest) or all(kept)
 
 
 def _updated(text: str | None) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.waiting import until
+from wavedeck.supervisor.trackers.beads_export import merged_export
 
 from .installs import from_conda, put_on_path
 from .steps import new_epic, run_auto, side_by_side, worked_on
@@ -104,3 +105,12 @@ def test_a_blocked_issue_is_dropped(repo, bd):
     repo.wavedeck("drop", last, "--yes")
     until(lambda: rows(bd)["Publish"]["status"] == "closed")
     assert rows(bd)["Build"]["status"] == "open"
+
+
+def test_a_comment_between_two_exports_is_no_conflict(repo, bd):
+    name = bd("create", "--silent", "--title=Build").strip()
+    sides = [bd("export").encode()]
+    for change in (("update", name, "--append-notes=Noted"), ("comments", "add", name, "Said")):
+        bd(*change)
+        sides.append(bd("export").encode())
+    assert merged_export(*sides) == merged_export(sides[0], sides[2], sides[1]) == sides[2]

@@ -216,6 +216,16 @@ def test_beads_export_with_two_rows_of_an_issue_loses_neither_in_a_merge(tmp_pat
     assert tracker_of(tmp_path, export()).merge(".beads/issues.jsonl", *sides) is None
 
 
+@pytest.mark.parametrize(
+    "more", [{"comment_count": 2}, {"notes": "A. B."}, {"comments": [{"text": "C"}] * 2}]
+)
+def test_of_two_beads_rows_of_one_second_the_fuller_is_the_later(tmp_path, more):
+    noted = issue("a", notes="A.", comment_count=1, comments=[{"text": "C"}])
+    base, *sides = (jsonl(row).encode() for row in (issue("a"), noted, noted | more))
+    merge = tracker_of(tmp_path, export()).merge
+    assert {merge(".beads/issues.jsonl", base, *each) for each in (sides, sides[::-1])} == {sides[1]}
+
+
 def test_beads_export_merges_by_issue(tmp_path):
     a, b, c = issue("a", notes="A"), issue("b", notes="B", updated_at="2"), issue("c")
     sides = [issue("a"), issue("b")], [a, issue("b", "in_progress", updated_at="1")], [issue("a"), b, c]
