@@ -73,6 +73,16 @@ async def test_enter_waits_for_a_paste_that_is_slow_to_show(rig):
     assert rig.log("message")[1:] == ["Hello. "]
 
 
+async def test_no_enter_follows_a_slow_paste_once_a_person_has_begun_to_type(rig, monkeypatch):
+    async def is_attended(keyboard):
+        return bool(rig.log("paste"))
+
+    launch = await idle_agent(rig, boot=SLOW_TO_READ)
+    monkeypatch.setattr(deliver.Keyboard, "is_attended", is_attended)
+    assert (await rig.deliver(launch, "Hello.")).outcome == "later"
+    assert rig.log("paste") and not rig.log("key")
+
+
 async def test_an_agent_that_ignores_enter_gets_no_second_paste(rig, monkeypatch):
     monkeypatch.setattr(deliver, "ENTER_WAITS", (0.1, 0.1))
     launch = await idle_agent(rig, boot="agent.deaf_to = 99")

@@ -34,6 +34,8 @@ async def paste_message(keyboard: Keyboard, number: int, prepare: Callable[[], s
             # It drew its box before it began to read, and would take an early Enter for part of the paste.
             await keyboard.until(lambda now: not _is_empty(now), LATE_ECHO)
             reading = await keyboard.echo(reading)
+            if await keyboard.is_attended():
+                return Delivered("later", "a person is typing in the pane")
         # A tall draft can push the top of the box off the screen.
         echoed = reading.state == "working" and squeezed(text)[-20:] in squeezed(reading.text)
     if stage != "entered" or reading.draft:
