@@ -46,6 +46,10 @@ def test_a_call_that_fails_or_loses_its_answer_makes_nothing_twice(github, call,
     assert create(github)["epic"] == "GH-1" and made(github) == WHOLE
 
 
+def test_asking_again_after_an_answer_that_nobody_heard_makes_nothing_twice(github):
+    assert create(github)["epic"] == create(github)["epic"] == "GH-1" and made(github) == WHOLE
+
+
 def test_another_issue_of_the_same_title_is_not_taken_for_the_epic(github):
     github.shop.add("Search", body="It is slow.")
     github.before["POST /repos/acme/shop/issues"] = lambda: HANG_UP

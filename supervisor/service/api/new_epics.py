@@ -1,4 +1,4 @@
-"""An accepted draft and how much of it has been created, kept until all of it is."""
+"""An accepted draft and how much of it has been created, kept until its maker has been told the epic."""
 
 import hashlib
 from pathlib import Path

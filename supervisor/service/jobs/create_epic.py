@@ -42,7 +42,8 @@ def create_epic(cx: JobContext, job: BaseJob, key: str, text: str) -> CreationVi
             epic.save(file)
         if cx.repo.current_branch() == job.settings.base:
             commit_files(cx, job, epic.paths, f"Add {made[EPIC_KEY]} and its tickets", made[EPIC_KEY])
-        file.unlink()
+        epic.paths = []  # The record stays until someone has been told, or asking again would make it twice.
+        epic.save(file)
     return CreationView(epic=made[EPIC_KEY], made=len(made), total=len(wanted), wait=0)
 
 

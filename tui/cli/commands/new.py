@@ -59,15 +59,25 @@ def new(invocation: Invocation, words: tuple[str, ...], resume: bool, yes: bool)
 
 
 def _create(invocation: Invocation, client: Client, key: str, draft: str) -> None:
-    while not (epic := (progress := client.create(key, draft))["epic"]):
-        clock = time.strftime("%H:%M:%S", time.localtime(time.time() + progress["wait"]))
+    from ....supervisor.service.api.new_epics import file_of
+
+    try:
+        while not (epic := (progress := client.create(key, draft))["epic"]):
+            clock = time.strftime("%H:%M:%S", time.localtime(time.time() + progress["wait"]))
+            invocation.err.text(
+                f"Created {progress['made']} of {progress['total']}. The tracker takes more at {clock}. "
+                "If you stop now, `wavedeck new --resume` goes on.",
+                "dim",
+            )
+            time.sleep(progress["wait"])
+    except KeyboardInterrupt:
+        invocation.err.line()
         invocation.err.text(
-            f"Created {progress['made']} of {progress['total']}. The tracker takes more at {clock}. "
-            "If you stop now, `wavedeck new --resume` goes on.",
-            "dim",
+            "Tickets may still be created. `wavedeck new --resume` finishes the epic.", "yellow"
         )
-        time.sleep(progress["wait"])
+        raise
     invocation.out.line((f"Created {epic}.", "green"), f" `wavedeck run {epic}` starts it.")
+    file_of(client.project, key).unlink(missing_ok=True)
 
 
 def _draft(invocation: Invocation, client: Client, request: str, workflows: Path) -> "Draft":
