@@ -417,3 +417,10 @@ def test_opening_the_board_again_parses_no_list_again(tmp_path, monkeypatch):
     tracker_of(tmp_path, {f"specs/{n}/tasks.md": f"- [ ] T1 Part {n}\n" for n in range(20)}).read()
     monkeypatch.setattr("wavedeck.supervisor.trackers.lists.checklist_parts.Checklist", None)
     assert len(tracker_of(tmp_path).read().children) == 20
+
+
+def test_numbers_in_a_story_s_own_data_reach_the_agent_as_numbers(tmp_path):
+    data = {"amount": 2700, "rate": 0.5, "code": "42"}
+    text = json.dumps({"data": data, "userStories": [story(1, 1, example=data)]})
+    tickets = tracker_of(tmp_path, {RALPH_FILE: text}).read().tickets.values()
+    assert [json.dumps(data, indent=2) in ticket.body for ticket in tickets] == [True, True]

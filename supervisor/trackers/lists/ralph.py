@@ -28,6 +28,8 @@ NOT_TEXT = {
 }
 ASKING = re.compile(r"title|description|criteria", re.IGNORECASE)  # The keys that say what a story asks for.
 ERRORS_KEPT = 20
+# Numbers stay numbers, but for those too long for Python to convert.
+TYPED = json.JSONDecoder(parse_int=lambda digits: int(digits) if len(digits) < 600 else digits, strict=False)
 
 
 class RalphList(TaskList):
@@ -43,11 +45,12 @@ class RalphList(TaskList):
         with suppress(Malformed):
             self.name = id_part(line(top, "branchName").rpartition("/")[2])
             self.title = line(top, "name") or line(top, "project")
-        self.intro = _as_text({key: top[key] for key in top if key not in ("name", "project")})
+        self._typed = TYPED.decode(text.removeprefix("\ufeff"))
+        self.intro = _as_text({key: top[key] for key in top if key not in ("name", "project")}, self._typed)
         parts: dict[str, ListPart] = {}
         for index, row in enumerate(rows):
             try:
-                part = self._story(row)
+                part = self._story(row, self._typed[self._key][index])
                 if parts.setdefault(part.key.casefold(), part) is not part:
                     raise Malformed(f"the id {part.key} is used twice. Give this story another")
                 self._index[part.key] = index
@@ -63,7 +66,7 @@ class RalphList(TaskList):
         if len(self.errors) < ERRORS_KEPT:
             self.errors.append(f"line {json_spans.line_of(self.text, (self._key, index))}: {fault}")
 
-    def _story(self, row: object) -> ListPart:
+    def _story(self, row: object, typed: Fields) -> ListPart:
         if not isinstance(row, dict) or not (key := _story_key(line(row, "id"))):
             raise Malformed("a story must be an object with an id. Give it one")
         if str(row.get("passes")).strip().lower() not in ("true", "false", "none"):
@@ -75,7 +78,7 @@ class RalphList(TaskList):
         return ListPart(
             key=key,
             title=line(row, "title") or line(row, "name"),
-            body=_as_text(row),
+            body=_as_text(row, typed),
             status="done" if flag(row, "passes") and noted != "archived" else noted or "todo",
             needs=[_story_key(name) for key in DEPENDS_KEYS for name in names(row, key)],
         )
@@ -135,7 +138,7 @@ class RalphList(TaskList):
         is_same = self._beside_stories() == theirs._beside_stories()
         if self._index.keys() != theirs._index.keys() or not is_same or theirs.errors:
             return None
-        text, typed = ours.text, json.loads(theirs.text.removeprefix("\ufeff"), strict=False)[theirs._key]
+        text, typed = ours.text, theirs._typed[theirs._key]
         for key, index in theirs._index.items():
             old, new = self._rows[self._index[key]], theirs._rows[index]
             for name in (name for name in {**old, **new} if old.get(name) != new.get(name)):
@@ -156,7 +159,7 @@ def _story_key(name: str) -> str:
     return ".".join(filter(None, map(id_part, name.split(".")))).encode()[:60].decode(errors="ignore")
 
 
-def _as_text(fields: Fields) -> str:
+def _as_text(fields: Fields, typed: Fields) -> str:
     """All that is said, whatever its keys: people add their own."""
     texts = []
     for key, value in fields.items():
@@ -164,7 +167,9 @@ def _as_text(fields: Fields) -> str:
             continue
         if isinstance(value, list) and all(isinstance(item, str) for item in value):
             value = "\n".join(f"- {item}" for item in value)
-        text = value.strip() if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+        text = (
+            value.strip() if isinstance(value, str) else json.dumps(typed[key], indent=2, ensure_ascii=False)
+        )
         heading = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", key).capitalize()
         texts.append(text if key == "description" else f"## {heading}\n\n{text}")
     return "\n\n".join(texts).encode(errors="replace").decode()
