@@ -45,3 +45,13 @@ def test_a_part_that_needs_no_change_is_asked_once_more_and_lands_as_its_ticks(r
         assert "changed nothing" in repo.read(f"../prompt-cart.{number}-review-1")
     assert repo.wavedeck("summary").stdout.count("Only its ticks landed") == 2
     assert "set-status cart.1" in repo.wavedeck("revert", "cart.1", "--yes", expect=1).stderr
+
+
+def test_a_broken_list_is_shown_with_its_cause_and_never_as_a_ticket(repo):
+    repo.write(LIST, "- [ ] 1. Model\n<<<<<<< HEAD\n")
+    repo.settings()
+    repo.commit()
+    status = repo.wavedeck("status")
+    assert f"{LIST}: line 2 is a conflict marker" in status.stderr and "0 of 0" not in status.stdout
+    refused = repo.wavedeck("run", "cart", "--headless", "--yes", expect=1)
+    assert "line 2" in refused.stderr and "nothing to run" in refused.stdout

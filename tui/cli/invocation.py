@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -89,12 +90,16 @@ class Invocation:
         if has_keyboard() and not (self.read_only or in_pane()):
             note_visit(self.project)
 
-    def show_faults(self, status: StatusView) -> None:
-        """A warning is given once a command. An error is repeated, since it is why nothing moves."""
-        for warning in status["warnings"]:
+    def warn(self, warnings: Iterable[str]) -> None:
+        """Each is given once a command."""
+        for warning in warnings:
             if warning not in self._warned:
                 self.err.remark([("warning: ", "yellow")], warning)
-        self._warned.update(status["warnings"])
+                self._warned.add(warning)
+
+    def show_faults(self, status: StatusView) -> None:
+        """An error is repeated, since it is why nothing moves."""
+        self.warn(status["warnings"])
         for error in status["errors"]:
             self.err.remark([("error: ", "bold red")], error)
 

@@ -38,7 +38,7 @@ def show_plan(out: Printer, status: StatusView, most: int | None = None) -> None
         held=len(status["held"]),
         parked=len(status["backlog"]),
     )
-    _heading(out, status, facts)
+    _heading(out, status, facts or ["nothing to run"])
     held = _held(status)
     rows = [
         (wave, (t["id"], "bold"), t["title"], _priority(t), (t["template"], "dim"), _plan_note(t, held))

@@ -178,6 +178,7 @@ class EpicView(TypedDict):
     running: bool  # It has an unfinished run,
     state: RunState | None  # which stands so.
     partial: NotRequired[bool]  # Only some of its tickets were read, and counted.
+    fault: NotRequired[str]  # Why none of its tickets could be read.
 
 
 class SandboxView(TypedDict):

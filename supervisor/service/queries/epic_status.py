@@ -12,7 +12,7 @@ from ...engine.context import Context
 from ...engine.state import Run, Scope
 from ...errors import Refusal
 from ..api.views import FINISHED, EpicView, RunView, StatusView, TimeSpent, confined_overall
-from .plan_status import epic_view, loose_name, loose_view, plan_targets, status_view
+from .plan_status import loose_name, loose_view, means_epic, plan_targets, status_view
 from .ticket_status import TicketViews
 from .usage_views import allowance_views, budget_view, usage_view
 
@@ -113,11 +113,25 @@ class EpicStatus:
                 )
         listed = {epic["id"] for epic in running}
         # An epic whose file is broken has no tickets, and must not vanish for that.
-        broken = (problem.epic for problem in cx.board.problems if problem.epic and problem.warns_others)
-        names = dict.fromkeys((*cx.board.children, *broken))
-        others = (epic_view(cx.board, e) for e in names if e in cx.board.tickets and e not in listed)
+        broken = {it.epic: it.message for it in reversed(cx.board.problems) if it.epic and it.warns_others}
+        names = dict.fromkeys((*cx.board.children, *sorted(broken)))
+        others = (
+            _idle_epic(cx, e, broken.get(e)) for e in names if e in cx.board.tickets and e not in listed
+        )
         unfinished = [epic for epic in others if epic["finished"] < epic["total"] or not epic["total"]]
         return running + unfinished + ([] if NO_EPIC in listed else loose_view(cx.board))
+
+
+def _idle_epic(cx: Context, name: str, fault: str | None) -> EpicView:
+    """The board may not yet show what has just landed."""
+    children, title = cx.board.children.get(name, []), cx.board.tickets[name].title
+    finished = sum(not child.is_open or child.id in cx.state.closed for child in children)
+    view = EpicView(
+        id=name, title=title, total=len(children), finished=finished, needs=0, running=False, state=None
+    )
+    if fault and not children:
+        view["fault"] = fault
+    return view
 
 
 def resolve(cx: Context, name: str) -> str:
@@ -148,7 +162,7 @@ def _current(cx: Context) -> list[str]:
 
 def _plan(cx: Context, name: str, scope: Scope | None) -> tuple[Plan | None, list[str]]:
     if scope is None:
-        is_epic = name in cx.board.children or cx.board.means_loose(name)
+        is_epic = means_epic(cx.board, cx.board.tickets.get(name)) or cx.board.means_loose(name)
         return cx.world.plan(name, None if is_epic else tuple(name.split(","))), []
     try:
         return (None if scope.tickets == () else cx.world.plan(name, scope.tickets)), []

@@ -26,9 +26,13 @@ def plan_view(project: Project, targets: Sequence[str]) -> StatusView:
 def plan_targets(board: Board, targets: Sequence[str], settings: Settings) -> Plan:
     """One name means an epic, unless it is a plain ticket."""
     first = board.find(targets[0])
-    if len(targets) == 1 and (first is None or first.id in board.children or first.type.lower() == "epic"):
+    if len(targets) == 1 and (first is None or means_epic(board, first)):
         return plan_epic(board, targets[0], settings.id_pattern)
     return plan_tickets(board, targets, settings.id_pattern)
+
+
+def means_epic(board: Board, ticket: Ticket | None) -> bool:
+    return ticket is not None and (ticket.id in board.children or ticket.type.lower() == "epic")
 
 
 def loose_name(plan: Plan) -> str:
@@ -100,16 +104,3 @@ def loose_view(board: Board) -> list[EpicView]:
     if is_partial:
         view["title"], view["partial"] = f"{LOOSE_TITLE}, of which there may be more", True
     return [view]
-
-
-def epic_view(board: Board, name: str) -> EpicView:
-    children = board.children.get(name, [])
-    return {
-        "id": name,
-        "title": board.tickets[name].title,
-        "total": len(children),
-        "finished": sum(not child.is_open for child in children),
-        "needs": 0,
-        "running": False,
-        "state": None,
-    }

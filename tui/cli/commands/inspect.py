@@ -123,8 +123,12 @@ def _show_open_work(invocation: Invocation, shown: str | None) -> None:
         if named:
             invocation.out.line()
     listed = named if loose or shown == NO_EPIC else epics
-    rows = [((e["id"], "bold"), e["title"], f"{e['finished']} of {e['total']}") for e in listed]
+    rows = [
+        ((e["id"], "bold"), e["title"], f"{e['finished']} of {e['total']}" if e["total"] else "")
+        for e in listed
+    ]
     invocation.out.table(("epic", "title", "finished"), rows, squeeze=(1,))
+    invocation.warn(epic["fault"] for epic in listed if "fault" in epic)
     start = ", and ".join(hints) or '`wavedeck new "REQUEST"` drafts an epic'
     invocation.err.text(f"Nothing is running. {start}.", "dim")
 
