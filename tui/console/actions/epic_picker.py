@@ -15,7 +15,7 @@ from ..state.view_state import ViewState
 from .starting import START_ANSWERS, start_and_follow
 
 EVERY_RUN = ""
-WIDEST_ID = 20
+WIDEST_ID = 32  # Task lists are named after their folders, which are long.
 
 
 async def choose(console: Controller, at_start: bool = False) -> None:

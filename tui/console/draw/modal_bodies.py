@@ -134,9 +134,12 @@ def revert_body(preview: RevertPreview, width: int) -> list[Line]:
 
 
 def epic_standing(epic: EpicView) -> Line:
-    idle = ("○ stopped" if epic["finished"] else "○ to do", "muted")
+    idle = ("○ partly done" if epic["finished"] else "○ to do", "muted")
+    if "fault" in epic:
+        idle = ("✗ has a fault", "error")
     word, style = RUN_LOOKS[epic["state"]] if epic["state"] else idle
     state = span(word.ljust(16), style)
     needs = [span(f"◆ {epic['needs']} for you  ", "bold attention")] if epic["needs"] else []
     shares = bar([(epic["finished"], "━", "success"), (epic["total"] - epic["finished"], "┄", "muted")], 8)
-    return [*needs, state, *shares, span(f"{epic['finished']}/{epic['total']}".rjust(7), "muted")]
+    tally = f"{epic['finished']}/{epic['total']}" if epic["total"] else ""
+    return [*needs, state, *fit(shares, 8), span(tally.rjust(7), "muted")]
