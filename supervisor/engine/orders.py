@@ -78,7 +78,10 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
         case "merge" if run.stage != "ready" or run.blocked:
             return f"{name} is not ready to merge: it is at {run.progress.node}."
         case "merge" if merge_queue.may_ship(cx, run) and kind != "held":
-            return f"{name} is already allowed to ship."
+            waits = " Its pull request waits for its checks." * bool(
+                run.published and run.published.is_pending
+            )
+            return f"{name} is already allowed to ship.{waits}"
         case "retry" if (
             not run.blocked
             and not (run.need and kind == "held")

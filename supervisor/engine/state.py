@@ -136,6 +136,10 @@ class Published:
     unreadable: str = ""  # Why the last reading of it failed.
     rejections: int = 0
 
+    @property
+    def is_pending(self) -> bool:
+        return (self.request.state, self.request.readiness) == ("open", "pending") and not self.outdated
+
 
 @dataclass(frozen=True)
 class LineComment:

@@ -156,6 +156,15 @@ def test_failed_ci_and_requested_changes_go_back_to_the_agent(github):
     assert len(github.pulls) == 1
 
 
+def test_a_pull_request_says_that_it_waits_for_ci(github):
+    github.repo.write(".github/workflows/ci.yml", "name: CI\non: [pull_request]\n")
+    repo = begin(github, {"T-1": []})
+    repo.detach("--auto")
+    pr = opened(github, "t-1")
+    until(lambda: f"Waits for the checks of {pr.url}" in repo.wavedeck("status").stdout, what=repo.events)
+    assert "waits for its checks" in repo.wavedeck("merge", "T-1", expect=1).stderr and not github.merges
+
+
 def test_ci_that_keeps_failing_stops_the_ticket(github):
     repo = begin(github, {"T-1": []})
     repo.detach()

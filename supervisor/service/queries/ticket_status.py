@@ -118,7 +118,9 @@ class TicketViews:
         view["step"], view["token"] = run.progress.node, orders.token(run)
         view["agent"] = self._agent(run)
         self._show_need(cx, view, run.needs)
-        if run.milestones and not provider_limits.waits_for_provider(
+        if view["phase"] == "pr-open" and run.published and run.published.is_pending and not run.needs:
+            view["reason"] = view["reason"] or f"Waits for the checks of {run.pr}"
+        elif run.milestones and not provider_limits.waits_for_provider(
             run
         ):  # It would be shown instead of why.
             milestone = run.milestones[-1]
