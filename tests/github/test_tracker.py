@@ -276,3 +276,10 @@ def test_an_issue_that_is_about_to_join_an_epic_is_not_loose(github, epic):
 def test_a_closed_blocker_has_its_author_too_since_they_can_still_edit_its_title(github, epic):
     github.shop.add("Part", parent=epic, blockers=[github.shop.add("Hers", closed="COMPLETED").by("eve")])
     assert tracker(github).read(["1"]).find("2").outsider == "eve"
+
+
+def test_a_plan_warns_of_the_issues_that_will_wait_for_a_person(github):
+    epic = github.shop.add("Shop")
+    github.shop.add("Mine", parent=epic)
+    github.shop.add("Theirs", parent=epic).by("eve")
+    assert "only on `wavedeck queue ID`: GH-3." in github.repo.wavedeck("plan", "1").stderr

@@ -12,7 +12,7 @@ from ...engine.context import Context
 from ...engine.state import Run, Scope
 from ...errors import Refusal
 from ..api.views import FINISHED, EpicView, RunView, StatusView, TimeSpent, confined_overall
-from .plan_status import loose_name, loose_view, means_epic, plan_targets, status_view
+from .plan_status import loose_name, loose_view, means_epic, outsider_warnings, plan_targets, status_view
 from .ticket_status import TicketViews
 from .usage_views import allowance_views, budget_view, usage_view
 
@@ -50,6 +50,8 @@ class EpicStatus:
         members = {ticket.id: ticket for ticket in _members(cx, name, scope, plan)}
         view = status_view(name, plan, (self.tickets.of(cx, t, numbers.get(t.id)) for t in members.values()))
         view["errors"] = view["errors"] + fault
+        if plan and not scope:
+            view["warnings"] = view["warnings"] + outsider_warnings(plan)
         if scope:
             numbered = (ticket for ticket in view["tickets"] if ticket["wave"])
             view["waves"] = [[t["id"] for t in wave] for _, wave in groupby(numbered, lambda t: t["wave"])]

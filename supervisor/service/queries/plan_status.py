@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import cast
 
-from ...board.plan import LOOSE_TITLE, Plan, plan_epic, plan_tickets
+from ...board.plan import LOOSE_TITLE, SUGGESTIONS, Plan, plan_epic, plan_tickets
 from ...board.ticket import NO_EPIC, Board, Ticket
 from ...settings import Settings
 from ...workflow.templates import template_for
@@ -20,7 +20,17 @@ def plan_view(project: Project, targets: Sequence[str]) -> StatusView:
     tickets = [
         ticket_view(t, config.written, plan.wave_of.get(t.id), board.priority(t.id)) for t in plan.tickets
     ]
-    return status_view(plan.epic or loose_name(plan), plan, tickets)
+    view = status_view(plan.epic or loose_name(plan), plan, tickets)
+    view["warnings"] = view["warnings"] + outsider_warnings(plan)
+    return view
+
+
+def outsider_warnings(plan: Plan) -> list[str]:
+    """For before a run. Once it has begun, each such ticket asks for itself."""
+    names = [ticket.id for ticket in plan.tickets if ticket.outsider and ticket.id in plan.wave_of]
+    more = f" and {len(names) - SUGGESTIONS:,} more" if len(names) > SUGGESTIONS else ""
+    warning = "An issue by someone without write access starts only on `wavedeck queue ID`"
+    return [f"{warning}: {', '.join(names[:SUGGESTIONS])}{more}."] if names else []
 
 
 def plan_targets(board: Board, targets: Sequence[str], settings: Settings) -> Plan:
