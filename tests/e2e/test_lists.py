@@ -55,3 +55,9 @@ def test_a_broken_list_is_shown_with_its_cause_and_never_as_a_ticket(repo):
     assert f"{LIST}: line 2 is a conflict marker" in status.stderr and "0 of 0" not in status.stdout
     refused = repo.wavedeck("run", "cart", "--headless", "--yes", expect=1)
     assert "line 2" in refused.stderr and "nothing to run" in refused.stdout
+
+
+def test_a_list_is_found_by_its_path_from_any_folder(repo):
+    path = repo.write(LIST, TEXT)
+    for name, cwd in ((".", path.parent), ("specs/cart/", ".kiro"), (path, ".")):
+        assert "cart.2" in repo.wavedeck("plan", name, cwd=cwd).stdout

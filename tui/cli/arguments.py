@@ -1,5 +1,6 @@
 """The arguments and options that commands share, and their completion in a shell."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -65,7 +66,19 @@ def _targets(ctx: click.Context, param: click.Parameter, given: tuple[str, ...])
     targets = tuple(name for words in given for name in words.split(",") if name)
     if given and not targets and not ctx.resilient_parsing:  # An unset variable must not start everything.
         raise nothing_named(ctx.obj)
+    if not ctx.resilient_parsing:
+        targets = tuple(_from_root(ctx.obj, name) for name in targets)
     return targets or (NO_EPIC,)
+
+
+def _from_root(invocation: Invocation, name: str) -> str:
+    """The board knows a file by its path from the root. A bare word stays an id, whatever lies here."""
+    is_path = "/" in name or name in (".", "..") or name.endswith((".md", ".json"))
+    if not (is_path and os.path.exists(name)):
+        return name
+    inside = os.path.join(invocation.project.root, "")
+    path = os.path.abspath(name)
+    return path.removeprefix(inside) if path.startswith(inside) else name
 
 
 def nothing_named(invocation: Invocation) -> click.UsageError:
