@@ -13,7 +13,7 @@ from wavedeck.supervisor.service.api.diffs import Diff
 from wavedeck.tui.console import feed
 from wavedeck.tui.console.actions import catching_up
 from wavedeck.tui.console.draw import pages, pane_lines, rich_markdown, spans
-from wavedeck.tui.console.draw.fragments import gist_of
+from wavedeck.tui.console.draw.fragments import gist_of, short_id
 from wavedeck.tui.console.state.diff_rows import MOST_ROWS, DiffRows
 from wavedeck.tui.console.widgets.line_view import LineView
 
@@ -308,3 +308,9 @@ async def test_a_transcript_is_wrapped_off_the_interface_and_keys_typed_ahead_sc
         await you.resizes(80, 24)
         await you.sees(" in 7")
     assert threading.main_thread() not in threads
+
+
+def test_a_long_id_keeps_the_end_that_tells_a_list_s_parts_apart():
+    assert short_id("001-realtime-ws.12", 12) == "001-real….12"
+    assert short_id("買い物かご機能.US-1", 12) == "買い物….US-1"
+    assert [short_id(name, 6) for name in ("a.1", "LONG-1234")] == ["a.1", "LONG-1234"]

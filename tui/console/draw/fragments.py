@@ -56,9 +56,18 @@ def label_of(state: ViewState, ticket: TicketView) -> Label:
     return state_label(ticket, bool(state.snapshot and ticket["id"] in state.snapshot.held))
 
 
-def name_of(state: ViewState, ticket: TicketView) -> Line:
+def short_id(name: str, room: int) -> str:
+    """The parts of a list differ only after its name, so it is the name that gives way."""
+    head, dot, tail = name.partition(".")
+    if span(name).width <= room or not dot or (spare := room - span(dot + tail).width) < 2:
+        return name
+    return clip([span(head)], spare)[0].text + dot + tail
+
+
+def name_of(state: ViewState, ticket: TicketView, room: int | None = None) -> Line:
     mark = [span("✚ ", "bold accent")] if ticket["id"] in state.marked else []
-    return [*mark, span(ticket["id"], "bold accent" if ticket["id"] == state.selected else "bold text")]
+    name = ticket["id"] if room is None else short_id(ticket["id"], room - measure(mark))
+    return [*mark, span(name, "bold accent" if ticket["id"] == state.selected else "bold text")]
 
 
 def cursor(selected: bool) -> Span:

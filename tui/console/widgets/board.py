@@ -7,7 +7,18 @@ from textual.widget import Widget
 from wavedeck.supervisor.service.api.views import TicketView
 
 from ..draw.cost_lines import card_cost
-from ..draw.fragments import DOT, FLAKY, BoxEdge, card, exposure, gist_of, label_of, name_of, open_blockers
+from ..draw.fragments import (
+    DOT,
+    FLAKY,
+    BoxEdge,
+    card,
+    exposure,
+    gist_of,
+    label_of,
+    name_of,
+    open_blockers,
+    short_id,
+)
 from ..draw.labels import COLUMNS, step_of, urgency_of, waited
 from ..draw.rows import Rows
 from ..draw.spans import Line, clip, fit_block, fold, gap, join, measure, span, spread
@@ -122,8 +133,10 @@ def _ticket_card(state: ViewState, ticket: TicketView, width: int, rows: int) ->
         status += [DOT, span(aside, "muted")]
     clock, urgency = waited(ticket, state.now), urgency_of(ticket)
     corner = [span(clock, "muted")] if clock else [span(urgency, "ready")] if urgency else []
-    top = BoxEdge(name_of(state, ticket), corner)
-    bottom = BoxEdge(_footnote(state, ticket), [FLAKY] if ticket["flaky"] else exposure(state, ticket))
+    top = BoxEdge(name_of(state, ticket, width - 4 - (measure(corner) + 2) * bool(corner)), corner)
+    bottom = BoxEdge(
+        _footnote(state, ticket, width - 4), [FLAKY] if ticket["flaky"] else exposure(state, ticket)
+    )
     with_cost = join([bottom.right, cost := card_cost(ticket)], gap(1))
     if measure(bottom.left) + 2 * bool(bottom.left) + measure(with_cost) + 4 <= width:
         bottom = bottom._replace(right=with_cost)
@@ -140,14 +153,14 @@ def _progress(state: ViewState, ticket: TicketView) -> str:
     return "" if open_blockers(state, ticket) else ticket["reason"] or ""
 
 
-def _footnote(state: ViewState, ticket: TicketView) -> Line:
+def _footnote(state: ViewState, ticket: TicketView, room: int) -> Line:
     if (need := ticket["needs"]) and need["holds_up"]:
         return [span(f"holds up {need['holds_up']:,}", "muted")]
     if moment := ticket["moment"]:
         return [span(f"{moment['name']} {moment['current'] + 1}/{len(moment['steps'])}", "ready")]
     if COLUMN_OF[ticket["phase"]] == "todo" and (blockers := open_blockers(state, ticket)):
         others = f" +{len(blockers) - 1}" if blockers[1:] else ""
-        return [span(f"after {blockers[0]}{others}", "muted")]
+        return [span(f"after {short_id(blockers[0], room - len(others) - 6)}{others}", "muted")]
     return []
 
 

@@ -2,7 +2,7 @@
 
 from wavedeck.supervisor.service.api.views import TicketView
 
-from ..draw.fragments import FLAKY, cursor, name_of
+from ..draw.fragments import FLAKY, cursor, name_of, short_id
 from ..draw.labels import COLUMNS, agent_label, need_label, phase_label, step_of, waited
 from ..draw.rows import Rows
 from ..draw.spans import Line, fit, gap, join, measure, span, spread, under
@@ -45,7 +45,7 @@ class Waves(TicketList):
 
     def cell(self, ticket: TicketView, at: int, width: int) -> list[Line]:
         assert self.state.snapshot
-        cells = _cells(self.state, ticket, self._widths.get("blockers", 0))
+        cells = _cells(self.state, ticket, self._widths)
         above = self.state.snapshot.tickets[self.names[at - 1]]
         if at > self.first and ticket["wave"] and ticket["wave"] == above["wave"]:
             cells["wave"] = [span(" │", "border")]
@@ -56,7 +56,7 @@ class Waves(TicketList):
         return under(fit([cursor(selected), *line], width), "on selection" * selected)
 
 
-def _cells(state: ViewState, ticket: TicketView, room: int) -> dict[str, Line]:
+def _cells(state: ViewState, ticket: TicketView, widths: dict[str, int]) -> dict[str, Line]:
     snapshot, chosen = state.snapshot, state.ticket or ticket
     assert snapshot
     name = ticket["id"]
@@ -75,13 +75,13 @@ def _cells(state: ViewState, ticket: TicketView, room: int) -> dict[str, Line]:
     flaky = [FLAKY, gap(1)] if ticket["flaky"] else []
     return {
         "wave": [span(f"{ticket['wave'] or '–':>2}", "bold accent" if ticket["wave"] else "muted")],
-        "id": [relation, gap(1), *name_of(state, ticket)],
+        "id": [relation, gap(1), *name_of(state, ticket, widths["id"] - 2)],
         "title": [*flaky, span(ticket["title"], "muted" if finished else "text")],
         "template": [span(ticket["template"], "muted")],
         "phase": [phase.drawn()],
         "step": [] if finished else [span(step_of(ticket))],
         "agent": [doing.drawn(), span(f" {waited(ticket, state.now)}", "muted")] if doing else [],
-        "blockers": _blockers(snapshot, ticket["blocked_by"], room),
+        "blockers": _blockers(snapshot, ticket["blocked_by"], widths.get("blockers", 0)),
     }
 
 
@@ -91,7 +91,8 @@ def _blockers(snapshot: StatusIndex, names: list[str], room: int) -> Line:
     for at, name in enumerate(sorted(names, key=snapshot.is_finished)):
         if line and measure(line) + len(name) + 3 * (at + 1 < len(names)) > room:
             return [*line, span(f"+{len(names) - at}", "muted")]
-        line += [span(name, "muted strike" if snapshot.is_finished(name) else "text"), gap(1)]
+        shown = short_id(name, room - 3 * (at + 1 < len(names)))
+        line += [span(shown, "muted strike" if snapshot.is_finished(name) else "text"), gap(1)]
     return line[:-1]
 
 
