@@ -9,7 +9,7 @@ demo: tools
 
 test: lint tools sandbox
 	@sh .ci/install-tool gh
-	$(BIN)/pytest -n 4 --dist worksteal -q
+	$(BIN)/pytest -n 5 --dist worksteal -q
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -37,6 +37,7 @@ class Busy:
         self.keeper = self.supervisor.parent()
         pids = (repo.read("../pids") + repo.read("../gate")).split()
         self.processes = [self.keeper, self.supervisor, *(psutil.Process(int(pid)) for pid in pids)]
+        self.tmux = next(process for process in self.processes if process.name().startswith("tmux"))
 
     def crash(self):
         self.keeper.kill()
@@ -103,9 +104,8 @@ def test_a_frozen_tmux_server_is_killed_too(repo, busy):
     busy.project.store.write_bytes(b"rubbish" * 1000)
     for journal in busy.project.state.glob("store.sqlite-*"):
         journal.unlink()
-    server = next(process for process in busy.processes if process.name().startswith("tmux"))
-    server.suspend()
-    assert "Killed the tmux server" in repo.wavedeck("down").stdout and is_gone(server)
+    busy.tmux.suspend()
+    assert "Killed the tmux server" in repo.wavedeck("down").stdout and is_gone(busy.tmux)
 
 
 def test_stop_ends_the_agent_of_a_frozen_supervisor_which_then_records_it(repo, busy):

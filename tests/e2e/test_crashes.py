@@ -19,7 +19,6 @@ def test_the_supervisor_is_killed_before_and_after_every_kind_of_job(repo):
     assert repo.steps().count("T-10 ticket implement") == repo.steps().count("T-1 ticket plan") == 1
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_an_epic_survives_seeded_faults(seed):
-    if failure := run_trial(seed).failure:
+def test_an_epic_survives_seeded_faults():
+    if failure := run_trial(0).failure:  # `make chaos` has the other seeds.
         pytest.fail(failure, pytrace=False)

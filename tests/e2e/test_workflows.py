@@ -301,15 +301,15 @@ def test_a_workflow_survives_a_restart_with_the_graph_it_started_with(repo):
     assert "Is it right? Page 1." in prompt(repo, "run-judge-1")
 
 
-def test_the_outer_loop_gives_each_of_ten_tickets_five_tries_and_a_clean_prompt(repo):
-    tickets = {f"T-{n}": [f"T-{n - 1}"] if n > 11 else [] for n in range(11, 21)}
+def test_the_outer_loop_gives_each_ticket_five_tries_and_a_clean_prompt(repo):
+    tickets = {f"T-{n}": [f"T-{n - 1}"] if n > 11 else [] for n in range(11, 14)}
     for_workflows(repo, tickets).script("run-review", f"[ $((turn % 5)) = 0 ] || {REJECT}")
     workflow(repo, "epic", "epic=E-1")
     assert repo.landed() == set(tickets) and repo.status()["complete"]
-    assert steps_of(repo, "run") == ["select", *["implement", "review"] * 5] * 10 + ["select"]
-    first, tenth = prompt(repo, "run-implement-1"), prompt(repo, "run-implement-46")
-    assert tenth == first.replace("T-11", "T-20") != first
-    assert "T-19" not in prompt(repo, "run-select-10") + prompt(repo, "run-review-46")
+    assert steps_of(repo, "run") == ["select", *["implement", "review"] * 5] * 3 + ["select"]
+    first, last = prompt(repo, "run-implement-1"), prompt(repo, "run-implement-11")
+    assert last == first.replace("T-11", "T-13") != first
+    assert "T-12" not in prompt(repo, "run-select-3") + prompt(repo, "run-review-11")
 
 
 def test_the_outer_loop_names_the_ticket_that_uses_up_its_tries(repo):

@@ -46,7 +46,9 @@ elif rows[given.id]["status"] == "pinned":
 elif given.command == "close" and len(given.reason) < 20:
     sys.exit("close reason is terse")
 elif given.command == "close":
-    blockers = (link["depends_on_id"] for link in rows[given.id]["dependencies"] if link["type"] == "blocks")
+    blockers = (
+        link["depends_on_id"] for link in rows[given.id]["dependencies"] or () if link["type"] == "blocks"
+    )
     if not given.force and any(rows[other]["status"] != "closed" for other in blockers):
         sys.exit("cannot close: blocked by open issues")
     rows[given.id] |= {"status": "closed", "close_reason": given.reason}
