@@ -95,6 +95,10 @@ def test_the_cost_is_within_a_twentieth_of_the_bill(agent, confined, repo, model
     model.script(cue("T-1"), verdict, Large(Run(TESTS), ROOMY), verdict, reviewing=True)
     repo.detach("--auto")
     until(model.hanging.is_set, 3 * PATIENCE)
+    if agent == "gemini":  # Its telemetry comes a second late, and this model is quicker than a real one.
+        (file,) = repo.home.glob(".local/share/wavedeck/*/.sandboxes/*/home/.wavedeck-usage-ticket")
+        last = [it for it in model.bill.charges if it.kind == "compaction"][-1]
+        until(lambda: f'"output_token_count": {last.answer},' in file.read_text())
     os.kill(seen["author"], signal.SIGKILL)
     repo.run()
 
