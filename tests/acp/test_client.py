@@ -52,7 +52,7 @@ async def test_a_request_stays_over_its_options_when_the_agent_talks_on(pane):
 
 
 async def test_an_agent_that_reads_nothing_does_not_fill_the_clients_memory(monkeypatch):
-    monkeypatch.setattr(agent_process, "MOST_UNREAD", 1 << 20, raising=False)
+    monkeypatch.setattr(agent_process, "MOST_UNREAD", 1 << 20)
     agent = AgentProcess([sys.executable, "-IS", "-c", "import signal; signal.pause()"])
     try:
         await agent.connect()

@@ -73,14 +73,17 @@ async def test_enter_waits_for_a_paste_that_is_slow_to_show(rig):
     assert rig.log("message")[1:] == ["Hello. "]
 
 
-async def test_no_enter_follows_a_slow_paste_once_a_person_has_begun_to_type(rig, monkeypatch):
-    async def is_attended(keyboard):
-        return bool(rig.log("paste"))
+async def test_no_enter_ever_follows_a_paste_that_a_person_has_typed_into(rig, monkeypatch):
+    launch, typing = await idle_agent(rig), iter([False, True, False])
 
-    launch = await idle_agent(rig, boot=SLOW_TO_READ)
+    async def is_attended(keyboard):
+        return next(typing)
+
     monkeypatch.setattr(deliver.Keyboard, "is_attended", is_attended)
-    assert (await rig.deliver(launch, "Hello.")).outcome == "later"
-    assert rig.log("paste") and not rig.log("key")
+    assert "a person is typing" in (await rig.deliver(launch, "Hello.")).reason
+    await eventually(lambda: rig.log("paste"))
+    assert "a draft is in" in (await rig.deliver(launch, "Hello.")).reason
+    assert rig.log("paste") == ["Hello. "] and not rig.log("key")
 
 
 async def test_an_agent_that_ignores_enter_gets_no_second_paste(rig, monkeypatch):

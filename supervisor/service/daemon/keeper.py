@@ -53,7 +53,7 @@ def _serve(lock: int, to_keeper: int, root: str, git_dir: str, env: dict[str, st
     try:
         os.environ.clear()
         os.environ.update(env)
-        gc.disable()  # Until all is imported, which makes no garbage.
+        gc.disable()  # Until it listens: starting makes almost no garbage.
         from .main import serve
 
         return serve(lock, to_keeper, root, git_dir)

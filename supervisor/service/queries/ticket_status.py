@@ -120,9 +120,7 @@ class TicketViews:
         self._show_need(cx, view, run.needs)
         if view["phase"] == "pr-open" and run.published and run.published.is_pending and not run.needs:
             view["reason"] = view["reason"] or f"Waits for the checks of {run.pr}"
-        elif run.milestones and not provider_limits.waits_for_provider(
-            run
-        ):  # It would be shown instead of why.
+        elif run.milestones and not provider_limits.waits_for_provider(run):  # Or it would hide why.
             milestone = run.milestones[-1]
             view["moment"] = {
                 "name": milestone.name,

@@ -20,7 +20,7 @@ async def paste_message(keyboard: Keyboard, number: int, prepare: Callable[[], s
     if stage == "taken":
         return Delivered("sent")
     if await keyboard.is_attended():
-        return Delivered("later", "a person is typing in the pane")
+        return await _give_way(keyboard, stage)
     reading, echoed = await keyboard.read(), False
     if not stage:
         if reason := _occupied(reading):
@@ -34,8 +34,8 @@ async def paste_message(keyboard: Keyboard, number: int, prepare: Callable[[], s
             # It drew its box before it began to read, and would take an early Enter for part of the paste.
             await keyboard.until(lambda now: not _is_empty(now), LATE_ECHO)
             reading = await keyboard.echo(reading)
-            if await keyboard.is_attended():
-                return Delivered("later", "a person is typing in the pane")
+        if await keyboard.is_attended():
+            return await _give_way(keyboard, "pasted")
         # A tall draft can push the top of the box off the screen.
         echoed = reading.state == "working" and squeezed(text)[-20:] in squeezed(reading.text)
     if stage != "entered" or reading.draft:
@@ -48,6 +48,13 @@ async def paste_message(keyboard: Keyboard, number: int, prepare: Callable[[], s
             return Delivered("failed", "no turn began after Enter")
     await keyboard.send([], message=f"{number}:taken")
     return Delivered("sent")
+
+
+async def _give_way(keyboard: Keyboard, stage: str) -> Delivered:
+    """A paste that a person types into is theirs to send or clear. The message then needs an empty box."""
+    if stage == "pasted":
+        await keyboard.send([], message="")
+    return Delivered("later", "a person is typing in the pane")
 
 
 async def await_history(keyboard: Keyboard) -> None:
