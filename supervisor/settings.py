@@ -31,7 +31,8 @@ DURATION_PART = re.compile(r"\s*+(\d++(?:\.\d++)?)\s*+(ms|s|m|h|d)\s*+")
 MAX_DAYS = 100_000
 MAX_AGENTS = 1_000_000
 MAX_RESTARTS = 1_000_000_000
-MAX_PROFILES = 200
+MAX_PROFILES = MAX_HOSTS = 200
+LOCAL = "local"  # This machine's name under [hosts].
 MAX_NAME_BYTES = 255
 MAX_PATH_BYTES = 1000
 
@@ -222,6 +223,7 @@ class WatchSettings(Section):
     stuck_after: Duration = 10 * 60
     deny_after: Duration = 10 * 60
     step_timeout: Duration = 3600
+    lost_after: Duration = 15 * 60
     restarts: Annotated[int, within(0, MAX_RESTARTS)] = 2
 
 
@@ -243,6 +245,35 @@ class SandboxSettings(Section):
     @property
     def reaches_public(self) -> bool:
         return self.network == "public" or (isinstance(self.network, tuple) and "public" in self.network)
+
+
+class ContainerSettings(Section):
+    image: Name
+    engine: Literal["docker", "podman"] | None = None
+    options: Strings = []
+
+
+class KubernetesSettings(Section):
+    image: Name | None = None
+    namespace: Name | None = None
+    context: Name | None = None
+    manifest: Name | None = None
+
+
+class HostSettings(Section):
+    ssh: Name | None = None
+    prefix: Strings = []
+    container: ContainerSettings | None = None
+    kubernetes: KubernetesSettings | None = None
+    max_agents: Annotated[int, within(0, MAX_AGENTS)] = 4
+    python: Name = "python3"
+    path: Strings = []
+    env: Annotated[tuple[Annotated[str, AfterValidator(_variable)], ...], OneOrMany] = ()
+
+    @property
+    def has_containers(self) -> bool:
+        """Each holds one work folder, and is its sandbox."""
+        return bool(self.container or self.kubernetes)
 
 
 class NotifySettings(Section):
@@ -267,11 +298,16 @@ class Settings(Section):
     gates: GateSettings = Field(default_factory=GateSettings)
     ship: ShipSettings = Field(default_factory=ShipSettings)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    hosts: dict[str, HostSettings] = Field(default={}, max_length=MAX_HOSTS)
     watch: WatchSettings = Field(default_factory=WatchSettings)
     budget: BudgetSettings = Field(default_factory=BudgetSettings)
     notify: NotifySettings = Field(default_factory=NotifySettings)
     console: ConsoleSettings = Field(default_factory=ConsoleSettings)
     keys: dict[str, str] = {}
+
+    @property
+    def other_hosts(self) -> dict[str, HostSettings]:
+        return {name: host for name, host in self.hosts.items() if name != LOCAL}
 
     @property
     def awaits_operator(self) -> bool:

@@ -104,6 +104,8 @@ class Watched:
 
     launch: LaunchId
     report_due: bool
+    host: str = ""
+    placement: int = 0
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from .inputs import (
     UpstreamSeen,
     WorldChanged,
 )
+from .job_base import Placed
 from .merge import base_repair, candidates, merge_queue, pull_requests, reverting
 from .run import line_comments, steps
 from .scheduling import admission, giving_up, scopes, staying_down, tasks
@@ -57,8 +58,25 @@ def step(state: State, world: World, told: Input, now: float, slept: float = 0) 
 
 
 def watched(state: State) -> list[Watched]:
-    launched = (session for run in state.runs.values() for session in run.sessions.values() if session.pane)
-    return [Watched(session.launch, session.report_due) for session in launched if session.launch]
+    return [
+        Watched(session.launch, session.report_due, run.host, run.placement)
+        for run in state.runs.values()
+        for session in run.sessions.values()
+        if session.pane and session.launch
+    ]
+
+
+def placed(state: State) -> list[Placed]:
+    return [
+        Placed(
+            run.checkout,
+            run.host,
+            run.placement,
+            tuple(session.launch.number for session in run.sessions.values() if session.launch),
+        )
+        for run in state.runs.values()
+        if run.host
+    ]
 
 
 def _take(cx: Context, told: Input) -> None:

@@ -115,6 +115,14 @@ class UpstreamSeen:
 
 
 @dataclass(frozen=True)
+class HostSeen:
+    host: str
+    trouble: str = ""  # Why it cannot be reached; empty if it can.
+    can_confine: bool = False
+    ticket: str | None = None  # If it is only about that run's containers.
+
+
+@dataclass(frozen=True)
 class OperatorSeen:
     present: bool  # A console has opened, or else the last one has closed.
 
@@ -150,5 +158,5 @@ Input = (
     RunTask | RunRevert | CarryOn
     | RunEpic | RunWorkflow | Order | Switch | Finished | AgentSeen | Reported
     | BaseSeen | UpstreamSeen | OperatorSeen | Cleared | Noted | WorldChanged | Tick
-    | Commented | CommentEdited | UsageSeen | SetBudget
+    | Commented | CommentEdited | UsageSeen | SetBudget | HostSeen
 )  # fmt: skip

@@ -24,6 +24,8 @@ class JobSettings:
     confined: bool = False
     own_commands: tuple[str, ...] = ()  # The words of those that are the operator's, and never confined.
     message: str | None = None  # The template.
+    host: str = ""  # Where its work folder is, if not on this machine,
+    placement: int = 0  # and the number that its run was given when it was put there.
 
     @classmethod
     def of(cls, settings: Settings, *, confined: bool = False) -> "JobSettings":
@@ -58,3 +60,13 @@ class Change:
 
     head: str
     stacked: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A run whose work folder is on another host. Whatever else a host holds is left over."""
+
+    checkout: Checkout
+    host: str
+    placement: int
+    launches: tuple[int, ...]

@@ -205,6 +205,8 @@ class Run:
     stage: Stage = "entering"
     prepared: bool = False
     confined: bool = False
+    host: str = ""  # Empty for this machine.
+    placement: int = 0  # New each time that it is put on another host.
     job: int | None = None
     need: Need | None = None
     hold: Hold | None = None

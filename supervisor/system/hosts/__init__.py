@@ -1,0 +1,1 @@
+"""Other machines: how each kind is reached, and what is sent there."""

@@ -1,0 +1,67 @@
+"""How a host is reached: by a command prefix that gives stdio."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from ...errors import Refusal
+
+
+class Unreachable(Refusal):
+    """A host, or a container on it, cannot be reached for now. Nothing is known of what it is doing."""
+
+    transient = True
+
+
+@dataclass(frozen=True)
+class Prefix:
+    words: tuple[str, ...]
+    with_terminal: tuple[str, ...] = ()  # Where a person's terminal takes other words.
+    joins: bool = False  # The far end gives its arguments to a shell, as ssh does.
+
+    def argv(self, command: Sequence[str], *, terminal: bool = False) -> list[str]:
+        words = self.with_terminal if terminal and self.with_terminal else self.words
+        return [*words, *([shlex.join(command)] if self.joins else command)]
+
+
+class Transport(Protocol):
+    """Each method blocks for a bounded time, raises `Unreachable` with the cause, and is safe to repeat.
+
+    A host without containers has one prefix for every name, and lists and removes nothing.
+    """
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        """For the prefix's own program, which runs here."""
+
+    def prefix(self, container: str) -> Prefix:
+        """Makes nothing and starts no process."""
+
+    def start(self, container: str) -> None:
+        """Makes the container, or adopts it, and waits until it runs. One that has ended is made anew."""
+
+    def containers(self) -> list[str]:
+        """This repository's, running or not."""
+
+    def remove(self, container: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class PlainTransport:
+    """To one machine, which its tickets share."""
+
+    env: Mapping[str, str]
+    given: Prefix
+
+    def prefix(self, container: str) -> Prefix:
+        return self.given
+
+    def start(self, container: str) -> None:
+        pass
+
+    def containers(self) -> list[str]:
+        return []
+
+    def remove(self, container: str) -> None:
+        pass
