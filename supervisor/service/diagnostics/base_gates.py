@@ -17,7 +17,8 @@ from ...system.git.command import Git
 from ...system.git.worktree import Worktree
 from ...system.sandbox.confinement import HostRefusal
 from ...system.threads import blocking
-from ..jobs.gates import TRIAL, run_checks
+from ..jobs.gate_checks import run_checks
+from ..jobs.gates import TRIAL
 from ..project.config import Config
 from ..project.environment import Environment
 from ..project.sandboxing import confinement_for
