@@ -2,23 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import field
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainValidator,
-    ValidationError,
-    model_validator,
-)
-
 from .budget import NO_BUDGET, Budget, parse_budget
-from .errors import Refusal, closest, explain
+from .errors import Refusal
 from .toml_files import read_toml
+from .validation import Invalid, Rule, Table, after, before, within
 from .venv_step import OLD_LINK, activated, as_run
 
 NO_CHECK = (
@@ -44,15 +35,6 @@ def _seconds(value: object) -> object:
     if not SECONDS_IN["ms"] <= seconds <= MAX_DAYS * SECONDS_IN["d"]:
         raise ValueError(f'outside the limits of "1ms" and "{MAX_DAYS}d"')
     return seconds
-
-
-def within(least: int, most: int) -> AfterValidator:
-    def check(number: int) -> int:
-        if not least <= number <= most:
-            raise ValueError(f"must be at least {least}, and at most the limit of {most}")
-        return number
-
-    return AfterValidator(check)
 
 
 def _regex(pattern: str) -> str:
@@ -116,37 +98,20 @@ def _variable(name: str) -> str:
     return name
 
 
-Duration = Annotated[float, BeforeValidator(_seconds)]
-Name = Annotated[str, AfterValidator(_short)]
-OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Duration = Annotated[float, before(_seconds)]
+Name = Annotated[str, after(_short)]
+OneOrMany = before(lambda value: [value] if isinstance(value, str) else value)
 Strings = Annotated[list[str], OneOrMany]
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-    @model_validator(mode="before")
+class Section(Table):
     @classmethod
-    def _suggest_keys(cls, given: Any) -> Any:
-        known = cls.known_keys()
-        if not isinstance(given, dict | cls):
-            raise ValueError(f"write it as a [table], with keys among {', '.join(known)}")
-        for key in sorted(given.keys() - known) if isinstance(given, dict) else ():
-            close = closest(key, known)
-            hint = f"did you mean {close[0]}?" if close else f"known keys are {', '.join(known)}"
-            raise ValueError(f"unknown key {key} ({_home_of(key) or hint})")
-        return given
-
-    @classmethod
-    def known_keys(cls) -> list[str]:
-        return [field.alias or name for name, field in cls.model_fields.items()]
-
-
-def _home_of(key: str) -> str | None:
-    if key in Settings.known_keys():
-        return "it belongs at the top of the file, above any [table]"
-    tables = (name for name, table in Settings() if isinstance(table, Section) and key in table.known_keys())
-    return " or ".join(f"it belongs under [{name}]" for name in tables) or None
+    def _home_of(cls, key: str) -> str | None:
+        if key in Settings.known_keys():
+            return "it belongs at the top of the file, above any [table]"
+        tables = {name: table for name, table in Settings().by_key().items() if isinstance(table, Section)}
+        homes = (name for name, table in tables.items() if key in table.known_keys())
+        return " or ".join(f"it belongs under [{name}]" for name in homes) or None
 
 
 TrackerKind = Literal[
@@ -158,10 +123,12 @@ TrackerKind = Literal[
 class TrackerSettings(Section):
     kind: TrackerKind | None = None
     path: Name | None = None
-    command: Strings = []
+    command: Strings = field(default_factory=list)
     repo: Name | None = None
     parallel: bool = False
-    statuses: dict[str, Literal["backlog", "todo", "doing", "review", "done", "archived"]] = {}
+    statuses: dict[str, Literal["backlog", "todo", "doing", "review", "done", "archived"]] = field(
+        default_factory=dict
+    )
 
 
 class AgentSettings(Section):
@@ -171,7 +138,7 @@ class AgentSettings(Section):
     fallback: Name | None = None
     model: Name | None = None
     reviewer_model: Name | None = None
-    allow: Strings = []
+    allow: Strings = field(default_factory=list)
 
     @property
     def named(self) -> list[str]:
@@ -188,23 +155,20 @@ class AgentSettings(Section):
 
 
 class GateSettings(Section):
-    setup: Annotated[list[Annotated[str, AfterValidator(as_run)]], OneOrMany] = []
+    setup: Annotated[list[Annotated[str, after(as_run)]], OneOrMany] = field(default_factory=list)
     check: Strings | None = None
-    copied: Annotated[list[Annotated[Name, AfterValidator(_glob)]], OneOrMany] = Field(
-        default=[], alias="copy"
-    )
+    copy: Annotated[list[Annotated[Name, after(_glob)]], OneOrMany] = field(default_factory=list)
     timeout: Duration = 15 * 60
     parallel: bool = True
 
-    @model_validator(mode="before")
     @classmethod
-    def _activate_for_old_link(cls, given: Any) -> Any:
+    def _upgraded(cls, table: dict[str, Any]) -> dict[str, Any]:
         """The check that `init` wrote with the link changes too, so no pass made through the link counts."""
-        if isinstance(given, dict) and all(isinstance(given.get(key), list) for key in ("setup", "check")):
-            for link in filter(None, (OLD_LINK.fullmatch(str(command)) for command in given["setup"])):
-                checks = [activated(link[1], c) if f"{link[1]}/bin/" in str(c) else c for c in given["check"]]
-                return {**given, "check": checks}
-        return given
+        if all(isinstance(table.get(key), list) for key in ("setup", "check")):
+            for link in filter(None, (OLD_LINK.fullmatch(str(command)) for command in table["setup"])):
+                checks = [activated(link[1], c) if f"{link[1]}/bin/" in str(c) else c for c in table["check"]]
+                return {**table, "check": checks}
+        return table
 
 
 class ShipSettings(Section):
@@ -228,19 +192,17 @@ class WatchSettings(Section):
 
 
 class BudgetSettings(Section):
-    ticket: Annotated[Budget, PlainValidator(parse_budget)] = Budget(50)
-    run: Annotated[Budget, PlainValidator(parse_budget)] = NO_BUDGET
+    ticket: Annotated[Budget, Rule("PlainValidator", parse_budget)] = Budget(50)
+    run: Annotated[Budget, Rule("PlainValidator", parse_budget)] = NO_BUDGET
 
 
 class SandboxSettings(Section):
-    use: Annotated[Literal["auto"] | bool, BeforeValidator(_use)] = "auto"
-    network: Annotated[Literal["public", "none", "host"] | tuple[str, ...], BeforeValidator(_hosts)] = (
-        "public"
-    )
+    use: Annotated[Literal["auto"] | bool, before(_use)] = "auto"
+    network: Annotated[Literal["public", "none", "host"] | tuple[str, ...], before(_hosts)] = "public"
     ports: tuple[Annotated[int, within(1, 65535)], ...] = ()
-    read: Annotated[tuple[Annotated[Name, AfterValidator(_shown_path)], ...], OneOrMany] = ()
-    write: Annotated[tuple[Annotated[Name, AfterValidator(_shown_path)], ...], OneOrMany] = ()
-    env: Annotated[tuple[Annotated[str, AfterValidator(_variable)], ...], OneOrMany] = ()
+    read: Annotated[tuple[Annotated[Name, after(_shown_path)], ...], OneOrMany] = ()
+    write: Annotated[tuple[Annotated[Name, after(_shown_path)], ...], OneOrMany] = ()
+    env: Annotated[tuple[Annotated[str, after(_variable)], ...], OneOrMany] = ()
 
     @property
     def reaches_public(self) -> bool:
@@ -250,7 +212,7 @@ class SandboxSettings(Section):
 class ContainerSettings(Section):
     image: Name
     engine: Literal["docker", "podman"] | None = None
-    options: Strings = []
+    options: Strings = field(default_factory=list)
 
 
 class KubernetesSettings(Section):
@@ -262,13 +224,13 @@ class KubernetesSettings(Section):
 
 class HostSettings(Section):
     ssh: Name | None = None
-    prefix: Strings = []
+    prefix: Strings = field(default_factory=list)
     container: ContainerSettings | None = None
     kubernetes: KubernetesSettings | None = None
     max_agents: Annotated[int, within(0, MAX_AGENTS)] = 4
     python: Name = "python3"
-    path: Strings = []
-    env: Annotated[tuple[Annotated[str, AfterValidator(_variable)], ...], OneOrMany] = ()
+    path: Strings = field(default_factory=list)
+    env: Annotated[tuple[Annotated[str, after(_variable)], ...], OneOrMany] = ()
 
     @property
     def has_containers(self) -> bool:
@@ -278,7 +240,7 @@ class HostSettings(Section):
 
 class NotifySettings(Section):
     bell: bool = True
-    command: Strings = []
+    command: Strings = field(default_factory=list)
 
 
 class ConsoleSettings(Section):
@@ -290,20 +252,20 @@ class Settings(Section):
     max_agents: Annotated[int, within(1, MAX_AGENTS)] = 4
     schedule: Literal["flow", "waves", "serial"] = "flow"
     stack: bool = False
-    id_pattern: Annotated[str, AfterValidator(_regex)] | None = None
+    id_pattern: Annotated[str, after(_regex)] | None = None
     template: Name | None = None
-    tracker: TrackerSettings = Field(default_factory=TrackerSettings)
-    agent: AgentSettings = Field(default_factory=AgentSettings)
-    agents: dict[str, dict[str, Any]] = Field(default={}, max_length=MAX_PROFILES)
-    gates: GateSettings = Field(default_factory=GateSettings)
-    ship: ShipSettings = Field(default_factory=ShipSettings)
-    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
-    hosts: dict[str, HostSettings] = Field(default={}, max_length=MAX_HOSTS)
-    watch: WatchSettings = Field(default_factory=WatchSettings)
-    budget: BudgetSettings = Field(default_factory=BudgetSettings)
-    notify: NotifySettings = Field(default_factory=NotifySettings)
-    console: ConsoleSettings = Field(default_factory=ConsoleSettings)
-    keys: dict[str, str] = {}
+    tracker: TrackerSettings = field(default_factory=TrackerSettings)
+    agent: AgentSettings = field(default_factory=AgentSettings)
+    agents: dict[str, dict[str, Any]] = field(default_factory=dict, metadata={"max_length": MAX_PROFILES})
+    gates: GateSettings = field(default_factory=GateSettings)
+    ship: ShipSettings = field(default_factory=ShipSettings)
+    sandbox: SandboxSettings = field(default_factory=SandboxSettings)
+    hosts: dict[str, HostSettings] = field(default_factory=dict, metadata={"max_length": MAX_HOSTS})
+    watch: WatchSettings = field(default_factory=WatchSettings)
+    budget: BudgetSettings = field(default_factory=BudgetSettings)
+    notify: NotifySettings = field(default_factory=NotifySettings)
+    console: ConsoleSettings = field(default_factory=ConsoleSettings)
+    keys: dict[str, str] = field(default_factory=dict)
 
     @property
     def other_hosts(self) -> dict[str, HostSettings]:
@@ -312,7 +274,7 @@ class Settings(Section):
     @property
     def awaits_operator(self) -> bool:
         """A dialog waits even with no console open: the operator is sent word, or has said for how long."""
-        return bool(self.notify.command) or "deny_after" in self.watch.model_fields_set
+        return bool(self.notify.command) or "deny_after" in self.watch.given
 
 
 def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
@@ -331,8 +293,8 @@ def load_settings(files: Iterable[Path]) -> Settings:
         table = read_toml(path)
         merged = overlay(merged, table)
         try:
-            Settings.model_validate(table)
-            Settings.model_validate(merged)  # Together, they may be over a limit.
-        except ValidationError as error:
-            raise Refusal(f"{path}: {explain(error)}. Correct the file and try again.") from None
-    return Settings.model_validate(merged)
+            Settings.validate(table)
+            Settings.validate(merged)  # Together, they may be over a limit.
+        except Invalid as error:
+            raise Refusal(f"{path}: {error}. Correct the file and try again.") from None
+    return Settings.validate(merged)

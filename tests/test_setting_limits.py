@@ -68,7 +68,7 @@ def test_each_is_refused_with_its_file_its_key_and_the_limit(tmp_path):
 
 def test_numbers_that_were_meant_as_no_limit_still_load():
     given = 'max_agents = 999999\nwatch = { restarts = 99999999, deny_after = "9999d" }'
-    assert Settings.model_validate(tomllib.loads(given)).max_agents == 999_999
+    assert Settings.validate(tomllib.loads(given)).max_agents == 999_999
 
 
 @pytest.mark.parametrize("pattern", [r"^([A-Z]+-)+\d+(\.\d+)*$", r".*a.*b.*c", r"(?i)[^\W_]+(?<!x)-\d{1,6}"])

@@ -44,9 +44,8 @@ def test_a_fault_names_the_file_and_the_cause(tmp_path, content, said):
 
 def test_the_manual_lists_every_setting_and_no_other():
     keys = set()
-    for name, value in Settings():
-        fields = type(value).model_fields if isinstance(value, Section) else {}
-        keys |= {f"{name}.{field.alias or key}" for key, field in fields.items()} or {name}
+    for name, value in Settings().by_key().items():
+        keys |= {f"{name}.{key}" for key in value.known_keys()} if isinstance(value, Section) else {name}
     cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
     assert set(re.findall(r"`(\S+)`", " ".join(cells))) == keys
 

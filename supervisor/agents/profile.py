@@ -2,24 +2,19 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import field, replace
 from pathlib import Path, PurePath
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    PrivateAttr,
-    ValidationError,
-    ValidationInfo,
-    model_validator,
-)
-
-from ..errors import Refusal, explain
-from ..settings import MAX_PROFILES, Name, OneOrMany, Section, Strings, overlay, within
+from ..errors import Refusal
+from ..settings import MAX_PROFILES, Name, OneOrMany, Section, Strings, overlay
 from ..toml_files import read_toml
+from ..validation import NO_KEY, Invalid, Rule, after, before, within
 from .conversation_logs import LogFormat
 from .states import PromptKind
+
+if TYPE_CHECKING:
+    from pydantic import ValidationInfo
 
 BUILT_IN = Path(__file__).with_name("profiles")
 ROOT = "generic"
@@ -29,8 +24,8 @@ MAX_LIKES = 32
 PLACEHOLDER = re.compile(r"\{(prompt|prompt_file)\}")
 
 
-def _compiled(template: str) -> BeforeValidator:
-    def compile_(source: object, info: ValidationInfo) -> object:
+def _compiled(template: str) -> Rule:
+    def compile_(source: object, info: "ValidationInfo") -> object:
         if not isinstance(source, str):
             return source
         if source not in (info.context or ()):  # The built-in patterns need no trial.
@@ -44,7 +39,7 @@ def _compiled(template: str) -> BeforeValidator:
         except re.error as error:
             raise ValueError(f"not a regular expression ({error.msg})") from None
 
-    return BeforeValidator(compile_)
+    return before(compile_)
 
 
 Pattern = Annotated[re.Pattern[str], _compiled("{}")]
@@ -119,13 +114,13 @@ def _below_home(name: str) -> str:
     return name
 
 
-FromHome = Annotated[str, AfterValidator(_below_home)]
+FromHome = Annotated[str, after(_below_home)]
 
 
 class Vendor(Section):
-    keys: Strings = Field(default_factory=list)
-    env: Strings = Field(default_factory=list)
-    hosts: Strings = Field(default_factory=list)
+    keys: Strings = field(default_factory=list)
+    env: Strings = field(default_factory=list)
+    hosts: Strings = field(default_factory=list)
     when: str = ""
     folder: str = ""
 
@@ -154,11 +149,9 @@ class SandboxRules(Vendor):
     login_shared_as: Literal["file", "folder", "link"]
     login_locks: list[FromHome]
 
-    @model_validator(mode="after")
-    def _knows_its_vendors(self) -> "SandboxRules":
+    def _check(self) -> None:
         if unknown := [name for name in self.uses if name not in self.vendors]:
             raise ValueError(f"uses: {unknown[0]!r} is not one of {', '.join(self.vendors)}")
-        return self
 
 
 TokenCounts = Literal["", "turn", "last-request", "process", "session"]
@@ -185,7 +178,7 @@ class Profile(Section):
     interactive: bool
     tried_on: str
     version_arguments: list[str]
-    since: dict[str, Annotated[str, Field(pattern=r"^\d+(\.\d+)+$")]]
+    since: dict[str, Annotated[str, Rule("Field", pattern=r"^\d+(\.\d+)+$")]]
     arguments: list[str]
     model_arguments: list[str]
     start: list[str]
@@ -215,22 +208,18 @@ class Profile(Section):
     dialog: DialogRules
     keys: KeyRules
     acp: AcpRules
-    _fallback: "Profile | None" = PrivateAttr(None)
+    # This profile with the generic rules for a screen, if it has rules of its own.
+    fallback: Annotated["Profile | None", Rule("PlainValidator", lambda given: given)] = field(
+        default=None, metadata=NO_KEY
+    )
 
-    @property
-    def fallback(self) -> "Profile | None":
-        """This profile with the generic rules for a screen, if it has rules of its own."""
-        return self._fallback
-
-    @model_validator(mode="after")
-    def _can_speak_its_protocol(self) -> "Profile":
+    def _check(self) -> None:
         takes_prompt = self.prompt_arguments or any(map(PLACEHOLDER.search, self.command))
         if self.protocol == "acp" and (takes_prompt or not self.interactive):
             raise ValueError(
                 'with protocol = "acp" the prompt goes by the protocol, so leave out {prompt}, '
                 "{prompt_file}, prompt_arguments, interactive = false, and any `like` that brings them"
             )
-        return self
 
     @property
     def program(self) -> str:
@@ -318,15 +307,15 @@ def load_profiles(overrides: Mapping[str, dict[str, Any]], user_folder: Path) ->
                 own = {"interactive": True, "prompt_arguments": [], **own}
             resolved[name] = overlay(resolve(str(like), (*heirs, name)) if like else {}, own)
             try:
-                profiles[name] = Profile.model_validate(resolved[name], context=built_in)
-            except ValidationError as error:
-                raise Refusal(f"{origins[name]}: {explain(error)}. Correct it and try again.") from None
+                profiles[name] = Profile.validate(resolved[name], context=built_in)
+            except Invalid as error:
+                raise Refusal(f"{origins[name]}: {error}. Correct it and try again.") from None
         return resolved[name]
 
     for name in tables:
         resolve(name, ())
-    generic = {"screen": profiles[ROOT].screen, "dialog": profiles[ROOT].dialog}
-    for profile in profiles.values():
-        if profile.screen.falls_back and generic != {"screen": profile.screen, "dialog": profile.dialog}:
-            profile._fallback = profile.model_copy(update=generic)
+    screen, dialog = profiles[ROOT].screen, profiles[ROOT].dialog
+    for name, profile in profiles.items():
+        if profile.screen.falls_back and (profile.screen, profile.dialog) != (screen, dialog):
+            profiles[name] = replace(profile, fallback=replace(profile, screen=screen, dialog=dialog))
     return profiles

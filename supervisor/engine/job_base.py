@@ -31,7 +31,7 @@ class JobSettings:
     def of(cls, settings: Settings, *, confined: bool = False) -> "JobSettings":
         ship, gates = settings.ship, settings.gates
         shipping = (settings.base or "", ship.via, ship.method, settings.tracker.repo)
-        setup = (tuple(gates.setup), tuple(gates.copied), gates.timeout, gates.parallel)
+        setup = (tuple(gates.setup), tuple(gates.copy), gates.timeout, gates.parallel)
         own = (*settings.tracker.command, *settings.notify.command)
         return cls(*shipping, *setup, tuple(gates.check or ()), settings.sandbox, confined, own, ship.message)
 

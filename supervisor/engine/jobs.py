@@ -6,10 +6,9 @@ A job is recorded before it starts and run again after a crash, so each must be 
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from pydantic import Field
-
 from ..board.pull_request import PullRequest
 from ..board.ticket import Status
+from ..validation import Rule
 from .agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, Launch, Launched, LaunchId
 from .job_base import BaseJob, Checkout
 
@@ -310,7 +309,7 @@ Job = Annotated[
     Inspect | Prepare | Launch | Deliver | Answer | Dismiss | HandIn | Update | SetAside | RunCommand
     | Build | Gate | Land | Probe | Sync | Pull | Publish | ReadPullRequest | MergePullRequest
     | KeepWork | ClosePullRequest | WriteStatus | Clean,
-    Field(discriminator="do"),
+    Rule("Field", discriminator="do"),
 ]  # fmt: skip
 Result = (
     Clear | Obstacle | Prepared | Launched | Delivered | Answered | HandedIn | Updated

@@ -47,7 +47,7 @@ def test_a_check_grants_its_own_programs_and_no_launcher(check, allowed, asked):
 def test_the_tools_behind_a_recipe_and_the_trackers_reading_commands_are_granted(scratch):
     (scratch / "Makefile").write_text("test: web\n\tpytest -q\nweb:\n\tnpm x\nstyle:\n\tblack .\n")
     (scratch / "package.json").write_text('{"scripts": {"test": "vitest run", "tidy": "prettier -w ."}}')
-    settings = Settings.model_validate({"gates": {"check": ["make test", "npm test"]}})
+    settings = Settings.validate({"gates": {"check": ["make test", "npm test"]}})
     patterns = granted_patterns(Project(scratch, scratch / ".git"), settings)
     allowed = ["pytest a.py", "npx vitest a", "bd prime", "bd show a-1", "backlog instructions overview"]
     asked = ["black .", "npx prettier .", "bd close a-1", "bd ready --claim", "backlog task edit 1"]

@@ -14,7 +14,7 @@ from wavedeck.supervisor.settings import WatchSettings
 from .captures import PROFILES
 from .test_screen import boxed, read
 
-LIMITS = WatchSettings(silent_after="20s", stuck_after="40s", step_timeout="10m")
+LIMITS = WatchSettings(silent_after=20, stuck_after=40, step_timeout=600)
 
 
 def busy(words, second=0):
@@ -141,7 +141,7 @@ def replayed(cast, scratch):
     ],
 )
 def test_recordings_on_a_virtual_clock(agent, cast, expected, scratch):
-    health, states = Health(WatchSettings(stuck_after="40s"), 0), []
+    health, states = Health(WatchSettings(stuck_after=40), 0), []
     for second, wrote, screen in replayed(SHARED / f"data/casts/{agent}--{cast}--80x24.cast", scratch):
         if wrote:
             health.output(second)

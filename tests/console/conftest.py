@@ -113,7 +113,7 @@ def console(client, monkeypatch, parsed_css):
 
     @asynccontextmanager
     async def opened(epic="E-1", read_only=False, size=(120, 32), showing="Open the shop", **settings):
-        async with Console(client, Settings(**settings), epic, read_only).run_test(size=size) as pilot:
+        async with Console(client, Settings.validate(settings), epic, read_only).run_test(size=size) as pilot:
             operator = Operator(pilot)
             if epic:
                 await operator.sees(showing)

@@ -44,7 +44,7 @@ def write_theme(folder, content):
     ("name", "least"), [("dark", 4), ("light", 4.5), ("colour-blind", 4.5), ("high-contrast", 6.5)]
 )
 def test_every_ink_can_be_read_on_every_ground(name, least, tmp_path):
-    colours = dict(load_theme(name, tmp_path).colours)
+    colours = load_theme(name, tmp_path).colours.by_key()
     for style in ("text", "muted", "accent", "working", "attention", "ready", "success", "error"):
         for background in ("background", "surface", "selection", "added", "removed"):
             assert contrast(colours[style], colours[background]) >= least, (style, background)
@@ -107,7 +107,7 @@ def test_the_manual_has_the_table_of_actions_and_every_role():
     manual = MANUAL.read_text()
     assert key_table() in manual, "Paste the output of `python -m tests.console.test_settings` into it."
     assert key_table(REVIEW_GROUPS) in manual
-    assert all(f"`{role}`" in manual for role in Colours.model_fields)
+    assert all(f"`{role}`" in manual for role in Colours.known_keys())
     example = tomllib.loads(re.search(r"```toml\n(\[keys.*?)```", manual, re.S)[1])
     assert Keymap(GROUPS, example["keys"]).bound["A"] == "approve"
 

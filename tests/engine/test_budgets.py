@@ -26,7 +26,7 @@ class Spending(Simulation):
         return self.run(1)
 
     def set_budgets(self, **budgets):
-        settings = self.world.settings.model_copy(update={"budget": BudgetSettings.model_validate(budgets)})
+        settings = replace(self.world.settings, budget=BudgetSettings.validate(budgets))
         self.world = replace(self.world, settings=settings)
         self.tell(WorldChanged())
 

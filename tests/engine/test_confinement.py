@@ -67,7 +67,7 @@ def test_a_retry_does_not_free_a_run_whose_sandbox_has_broken():
 def test_turning_it_off_takes_effect_at_the_next_launch():
     world = Noting().start()
     world.run(until=lambda: world.launches).run(1)
-    world.see(settings=world.world.settings.model_copy(update={"sandbox": SandboxSettings(use=False)}))
+    world.see(settings=replace(world.world.settings, sandbox=SandboxSettings(use=False)))
     assert world.state.runs["T-1"].confined
     world.order("restart", "T-1")
     assert not world.run(until=lambda: len(world.launches) == 2).state.runs["T-1"].confined

@@ -39,8 +39,8 @@ def test_a_bad_branch_is_refused_with_its_cause(template, cause):
 def test_a_run_keeps_its_branch_when_the_setting_changes():
     world = Simulation({"T-1": [], "T-2": ["T-1"]}).start().run(1)
     settings = world.world.settings
-    ship = settings.ship.model_copy(update={"branch": "agent/{{ id }}"})
-    world.world = replace(world.world, settings=settings.model_copy(update={"ship": ship}))
+    ship = replace(settings.ship, branch="agent/{{ id }}")
+    world.world = replace(world.world, settings=replace(settings, ship=ship))
     world.crash()
     assert [run.checkout.branch for run in world.run().state.past.values()] == ["t-1", "agent/T-2"]
 

@@ -19,7 +19,7 @@ from wavedeck.supervisor.trackers.registry import detect_kinds
 
 
 def tracker(github, **settings):
-    return GitHubTracker(github.repo.root, TrackerSettings(**settings), github.repo.env)
+    return GitHubTracker(github.repo.root, TrackerSettings.validate(settings), github.repo.env)
 
 
 @pytest.fixture
@@ -239,7 +239,7 @@ def test_the_repository_comes_from_the_settings_or_a_remote(github):
 
 def test_the_settings_in_the_manual_are_valid():
     manual = (Path(__file__).parents[2] / "docs/github.md").read_text()
-    settings = Settings.model_validate(tomllib.loads("".join(re.findall(r"```toml(.*?)```", manual, re.S))))
+    settings = Settings.validate(tomllib.loads("".join(re.findall(r"```toml(.*?)```", manual, re.S))))
     assert (settings.tracker.kind, settings.ship.via) == ("github", "pr")
 
 

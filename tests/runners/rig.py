@@ -41,7 +41,7 @@ class Rig:
         self.configure()
 
     def configure(self, agent=FAKE, settings=""):
-        self.settings = Settings.model_validate(tomllib.loads(f"{settings}\n[agents.fake]\n{agent}"))
+        self.settings = Settings.validate(tomllib.loads(f"{settings}\n[agents.fake]\n{agent}"))
         self.profiles = load_profiles(self.settings.agents, self.home)
         self.runner.configure(self.settings, self.profiles, self.env)
 

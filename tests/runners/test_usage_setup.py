@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -27,7 +28,7 @@ def plan(tmp_path):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
         env = {"HOME": str(tmp_path / "home"), **dict(variables)}
-        profile = PROFILES[agent].model_copy(update={"command": [agent, *options]})
+        profile = replace(PROFILES[agent], command=[agent, *options])
         setup = AgentSetup(profile, env, place.root) if confined else None
         return plan_launch(
             profile,

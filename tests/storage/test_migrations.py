@@ -21,7 +21,7 @@ from wavedeck.supervisor.service.storage.store import Store
 from wavedeck.supervisor.service.storage.usage_ledger import LedgerChange, MeteredLaunch
 from wavedeck.supervisor.settings import Settings
 
-SETTINGS = Settings.model_validate({"base": "main", "gates": {"setup": "npm ci", "check": "other"}})
+SETTINGS = Settings.validate({"base": "main", "gates": {"setup": "npm ci", "check": "other"}})
 
 # Where each field of format 1 has gone.
 MOVES = [

@@ -35,7 +35,7 @@ class Simulation(Driver, Repository, Forge, Agents, Runner):
             for name, by in blockers.items()
         }
         given = {"base": "main", "template": "chore", "gates": {"check": ["test"]}, **settings}
-        super().__init__(World(Settings.model_validate(given), Board(tickets), templates()))
+        super().__init__(World(Settings.validate(given), Board(tickets), templates()))
 
     def start(self, auto=True):
         self.tell(RunEpic(EPIC, auto=auto))
@@ -52,8 +52,8 @@ class Simulation(Driver, Repository, Forge, Agents, Runner):
 
     def set_checks(self, checks):
         settings = self.world.settings
-        gates = settings.gates.model_copy(update={"check": checks})
-        self.world = replace(self.world, settings=settings.model_copy(update={"gates": gates}))
+        gates = replace(settings.gates, check=checks)
+        self.world = replace(self.world, settings=replace(settings, gates=gates))
         self.tell(WorldChanged())
 
     def commit_to_base(self, who="person"):

@@ -28,7 +28,7 @@ def write(root, files):
 def tracker_of(root, files=None, **settings):
     """Only programs in the board's own `bin` can be found by name, so no real `bd` is ever run."""
     write(root, files or {})
-    return open_tracker(root, TrackerSettings(**settings), {"PATH": os.fspath(root / "bin")})
+    return open_tracker(root, TrackerSettings.validate(settings), {"PATH": os.fspath(root / "bin")})
 
 
 def plan_of(tracker, epic):

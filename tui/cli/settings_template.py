@@ -71,7 +71,7 @@ class Detected:
         """An agent that the user's own settings choose comes before whatever is installed."""
         chosen = (config := Config(project)).written.agent
         installed = (name for name in AGENTS if _is_there(config, name))
-        agent = chosen.use if "use" in chosen.model_fields_set else next(installed, None)
+        agent = chosen.use if "use" in chosen.given else next(installed, None)
         setup = list(map(as_written, detect_setup(project.root)))
         trackers = [*detect_kinds(project.root), *dict.fromkeys(f.kind for f in find_lists(project.root))]
         return cls(trackers, agent, setup, detect_checks(project.root))

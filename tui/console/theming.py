@@ -6,15 +6,15 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, ValidationError
 from rich.color import ANSI_COLOR_NAMES, blend_rgb, parse_rgb_hex
 from rich.style import Style
 from rich.terminal_theme import TerminalTheme
 from textual.theme import Theme as TextualTheme
 
-from wavedeck.supervisor.errors import Refusal, explain
+from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.settings import Section, overlay
 from wavedeck.supervisor.toml_files import read_toml
+from wavedeck.supervisor.validation import Invalid, after
 
 BUILT_IN = Path(str(files("wavedeck.themes")))
 TERMINAL_COLOURS = {"default", *(name for name, number in ANSI_COLOR_NAMES.items() if number < 16)}
@@ -40,7 +40,7 @@ def _colour(value: str) -> str:
     return value
 
 
-Colour = Annotated[str, AfterValidator(_colour)]
+Colour = Annotated[str, after(_colour)]
 
 
 class Colours(Section):
@@ -73,7 +73,10 @@ class Theme(Section):
 
     @property
     def css(self) -> dict[str, str]:
-        return {role: value if value[0] == "#" else f"ansi_{value}" for role, value in self.colours}
+        return {
+            role: value if value[0] == "#" else f"ansi_{value}"
+            for role, value in self.colours.by_key().items()
+        }
 
     def for_textual(self, name: str) -> TextualTheme:
         css = self.css
@@ -93,7 +96,7 @@ class ThemeStyles:
     """Resolves a style in Rich's words that has roles for colours, such as "bold attention on surface"."""
 
     def __init__(self, theme: Theme) -> None:
-        self.css, self._roles = theme.css, dict(theme.colours)
+        self.css, self._roles = theme.css, theme.colours.by_key()
         # A role that has no colour of its own must still stand out.
         if theme.colours.muted == theme.colours.text:
             self._roles["muted"] += " dim"
@@ -135,6 +138,6 @@ def load_theme(name: str, user_folder: Path) -> Theme:
             raise Refusal(f"{path}: like: name one of {', '.join(built_in)}.")
         table = overlay(read_toml(built_in[like]), table)
     try:
-        return Theme.model_validate(table)
-    except ValidationError as error:
-        raise Refusal(f"{path}: {explain(error)}. Correct the file and try again.") from None
+        return Theme.validate(table)
+    except Invalid as error:
+        raise Refusal(f"{path}: {error}. Correct the file and try again.") from None

@@ -76,7 +76,7 @@ def run_budget(cx: Context, scope: Scope) -> Budget:
 def has_chosen_budget(cx: Context, scope: Scope) -> bool:
     """Whether the operator counts on one, beyond the default."""
     settings = cx.settings.budget
-    return bool(run_budget(cx, scope) or (settings.ticket and "ticket" in settings.model_fields_set))
+    return bool(run_budget(cx, scope) or (settings.ticket and "ticket" in settings.given))
 
 
 def share_used(budget: Budget, usage: UsageSum, since: UsageSum = NO_USAGE) -> float:

@@ -86,7 +86,7 @@ class Reloader:
         """Blocks. Secrets are learned first, or a ticket would seem to be edited once they are."""
         if not earlier or earlier.config is not snapshot.config:
             self._secrets.learn(snapshot.environment.values)
-            self._secrets.learn_files(self._project.root, snapshot.world.settings.gates.copied)
+            self._secrets.learn_files(self._project.root, snapshot.world.settings.gates.copy)
         elif earlier.world is not snapshot.world:
             self._secrets.learn_edits()
         return self._masker.masked(snapshot.world)

@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import Coroutine
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from typing import TypeVar
 
 from ...engine.job_base import JobSettings
@@ -37,7 +38,7 @@ class BaseGates(AbstractAsyncContextManager["BaseGates"]):
         """Blocks."""
         self.project, self.env = config.project, Environment(config.env).values
         self._base = BaseBranch.find(Git(config.project.root), config.settings.base)
-        self.settings = JobSettings.of(config.settings.model_copy(update={"base": self._base.name}))
+        self.settings = JobSettings.of(replace(config.settings, base=self._base.name))
         self.commit, self._name = self._base.tip(), f"{TRIAL}{os.getpid()}"
         self._executor = executor or LocalExecutor(self._name)
         self.refusals: list[HostRefusal] = []

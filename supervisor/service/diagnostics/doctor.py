@@ -148,7 +148,7 @@ def _gates(config: Config) -> Findings:
     else:
         yield "ok", "; ".join(gates.check) + (" (detected)" if config.written.gates.check is None else "")
     yield from missing_tools(config)
-    for name in gates.copied:
+    for name in gates.copy:
         if not (root / name).exists() and not any(root.glob(name)):
             yield "warning", f"`copy` names {name}, which does not exist."
     yield from (("warning", doubt) for doubt in gate_doubts(config))

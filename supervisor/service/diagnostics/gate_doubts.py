@@ -37,7 +37,7 @@ def gate_doubts(config: Config) -> Iterator[str]:
             )
         return
     is_usual = _programs(gates.check or ()) & _programs(detect_checks(root))
-    if is_usual and setup and "setup" not in gates.model_fields_set:
+    if is_usual and setup and "setup" not in gates.given:
         yield (
             "No setup is set, and a fresh worktree has none of the project's dependencies.\n"
             f"Under [gates], set setup = {_listed(setup)}, or [] if the checks need none."

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ...engine.job_base import JobSettings
 from ...secret_values import is_secret
@@ -45,7 +45,7 @@ def granted(settings: JobSettings, grants: Sequence[Grant]) -> JobSettings:
         return tuple(value for key, value in grants if key == wanted)
 
     reach = box.network if isinstance(box.network, tuple) else ("public",) * box.reaches_public
-    update = {
+    update: dict[str, Any] = {
         "env": (*box.env, *more("env")),
         "ports": (*box.ports, *map(int, more("ports"))),
         # What is to be written must not be made read-only again.
@@ -53,14 +53,14 @@ def granted(settings: JobSettings, grants: Sequence[Grant]) -> JobSettings:
         "write": (*box.write, *more("write")),
     }
     if hosts := more("network"):
-        box = box.model_copy(update={"network": "host" if HOST_NETWORK in grants else (*reach, *hosts)})
-    return replace(settings, copy=(*settings.copy, *more("copy")), sandbox=box.model_copy(update=update))
+        box = replace(box, network="host" if HOST_NETWORK in grants else (*reach, *hosts))
+    return replace(settings, copy=(*settings.copy, *more("copy")), sandbox=replace(box, **update))
 
 
 def lines_granting(settings: JobSettings, grants: Sequence[Grant]) -> Iterator[str]:
     """Each takes the place of the key's present line."""
     settings, keys = granted(settings, grants), dict.fromkeys(grant.key for grant in grants)
-    values = {**settings.sandbox.model_dump(), "copy": settings.copy}
+    values = {**settings.sandbox.by_key(), "copy": settings.copy}
     for table in ("sandbox", "gates"):
         if own := [key for key in keys if (key == "copy") == (table == "gates")]:
             yield f"Under [{table}] in .wavedeck/config.toml, set:"

@@ -43,7 +43,7 @@ class _Search:
     """Goes through the commands in their order, as an earlier one may install what a later one calls."""
 
     def __init__(self, config: Config) -> None:
-        self._root, self._env, self._copied = config.project.root, config.env, config.settings.gates.copied
+        self._root, self._env, self._copied = config.project.root, config.env, config.settings.gates.copy
         self._path = isolated_from(self._root, config.env).get("PATH", os.defpath)
         self._earlier: list[SimpleCommand] = []
         self._has_venv = False

@@ -40,7 +40,8 @@ class SandboxTrial:
         self._gates, self._say = gates, say
         self._settings = settings = replace(gates.settings, confined=True)
         self._note = gates.project.state / "sandbox-trial"
-        tried = settings.setup, settings.checks, settings.copy, settings.sandbox.model_dump(exclude={"use"})
+        reach = {key: value for key, value in settings.sandbox.by_key().items() if key != "use"}
+        tried = settings.setup, settings.checks, settings.copy, reach
         self._passed = hashlib.sha256(repr(tried).encode()).hexdigest()
         self._base_fails = f"{self._passed} {gates.commit}"
         self._tries, self._deadline = 0, 0.0

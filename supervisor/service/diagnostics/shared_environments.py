@@ -21,7 +21,7 @@ HARM = "so checks would test your checkout's code, and an agent's install would 
 def sharing_faults(config: Config) -> Iterator[str]:
     gates, root = config.written.gates, config.project.root
     venvs = [found.parent for found in root.glob("*/pyvenv.cfg")]
-    copied = {pattern: name for pattern in gates.copied if (name := _copied_venv(root, pattern))}
+    copied = {pattern: name for pattern in gates.copy if (name := _copied_venv(root, pattern))}
     setup = {command: name for command in gates.setup if (name := _lent(root, venvs, command))}
     checks = {command: name for command in gates.check or () if (name := _lent(root, venvs, command))}
     names = [*copied.values(), *setup.values(), *checks.values()]
@@ -29,7 +29,7 @@ def sharing_faults(config: Config) -> Iterator[str]:
     own = [command for name in names for command in _own_instead(root, name)]
     better = f"setup = {json.dumps(list(dict.fromkeys(map(as_written, [*own, *kept]))), ensure_ascii=False)}"
     for pattern, name in copied.items():
-        rest = json.dumps([other for other in gates.copied if other not in copied], ensure_ascii=False)
+        rest = json.dumps([other for other in gates.copy if other not in copied], ensure_ascii=False)
         yield (
             f"{place_of(config, 'copy')}: `copy` has {pattern}, and the copy of {name} still leads to yours, "
             f"{HARM}.\nChange that line to copy = {rest}, and under [gates] set {better}"

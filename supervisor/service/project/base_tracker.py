@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ...board.ticket import Board, Status, Ticket
@@ -95,7 +96,7 @@ def open_base_tracker(
         return open_tracker(root, settings, env)
     path = settings.path and str((root / settings.path).resolve().relative_to(root))
     copy.bring([*TELLING_FILES, *filter(None, [path])])
-    settings = settings.model_copy(update={"path": path})
+    settings = replace(settings, path=path)
     bring_lists(root, copy, settings)
     kinds = choose_kinds(root, settings, copy.folder)
     return joined_trackers({kind: _open_on_base(kind, root, copy, settings, env) for kind in kinds})
@@ -129,7 +130,7 @@ def _open_on_base(
         writer: Tracker = ListTracker(root, settings, lists_of(copy.folder, settings))
     else:
         place = reader.location.relative_to(copy.folder) if reader.paths else reader.location
-        writer = open_kind(kind, root, settings.model_copy(update={"path": str(place)}), env)
+        writer = open_kind(kind, root, replace(settings, path=str(place)), env)
         if not _is_in_branches(root, root / place) or not reader.paths:
             return writer
     copy.bring((str(path.relative_to(copy.folder)) for path in reader.paths), board=True)

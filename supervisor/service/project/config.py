@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -103,7 +104,7 @@ class Config:
         """The settings as the files have them, but for a `base` that was chosen before they were."""
         with self._naming_the_base():
             settings = load_settings(self.files)
-        return settings.model_copy(update={"base": self.source.base}) if self.copy else settings
+        return replace(settings, base=self.source.base) if self.copy else settings
 
     @cached_property
     def settings(self) -> Settings:
@@ -113,18 +114,16 @@ class Config:
 
         gates = self.written.gates
         check, setup, detected = gates.check, gates.setup, gates.check is None
-        if detected and (check := detect_checks(self.root) or None) and "setup" not in gates.model_fields_set:
+        if detected and (check := detect_checks(self.root) or None) and "setup" not in gates.given:
             setup = detect_setup(self.root)
         # Checks that count on the operator's active environment get one of their own instead.
         borrows = self.env.get("VIRTUAL_ENV") and not OWN_ENVIRONMENT.search(
             "\n".join([*setup, *(check or ())])
         )
-        wants_none = not setup and "setup" in gates.model_fields_set and not detected
+        wants_none = not setup and "setup" in gates.given and not detected
         if check and (detected or borrows) and not (wants_none or any(map(venv_folder, setup))):
             setup = [*filter(venv_folder, detect_setup(self.root)), *setup]
-        return self.written.model_copy(
-            update={"gates": gates.model_copy(update={"check": check, "setup": setup})}
-        )
+        return replace(self.written, gates=replace(gates, check=check, setup=setup))
 
     def adopt(self, earlier: "Config") -> None:
         """Takes another's settings, in place of reading its own."""
@@ -153,10 +152,10 @@ class Config:
             board, source = self.tracker.read(wanted), self.source
         except Refusal as fault:
             # A remote on GitHub is only a guess at a board, and work with no ticket can do without.
-            if wanted or self.tracker.kind != "github" or self.written.tracker.model_fields_set:
+            if wanted or self.tracker.kind != "github" or self.written.tracker.given:
                 raise
             return Board({}, (warning(f"GitHub's issues cannot be read: {fault}"),))
-        if self.written.tracker.model_fields_set and (unknown := {n for n in wanted if not board.find(n)}):
+        if self.written.tracker.given and (unknown := {n for n in wanted if not board.find(n)}):
             board = Board(board.tickets, (*self._why_unread(unknown), *board.problems))
         if not source.commit:
             return board

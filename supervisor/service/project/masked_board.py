@@ -19,7 +19,7 @@ def masked_for_client(config: Config, board: Board) -> Board:
     """With no supervisor to ask. A search of the whole tree would slow every command, so it reads the top."""
     secrets = Secrets()
     secrets.learn(config.env)
-    patterns = (pattern.removeprefix("**/") for pattern in config.written.gates.copied)
+    patterns = (pattern.removeprefix("**/") for pattern in config.written.gates.copy)
     secrets.learn_files(config.project.root, [p for p in patterns if "**" not in p], into_folders=False)
     if not secrets.count:
         return board

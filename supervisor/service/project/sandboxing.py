@@ -39,8 +39,6 @@ def checkout_in_sandbox(project: Project, confinement: Confinement) -> Git:
     hooks = Git(project.root).hook_path("commit-msg").parent
     readable = (Mount("read", path) for path in (project.root, project.git_dir, hooks))
     access = Access((*readable, Mount("write", private / "scratch")), variables=GIT_VARIABLES)
-    offline = replace(
-        confinement, settings=confinement.settings.model_copy(update={"network": "none", "ports": ()})
-    )
+    offline = replace(confinement, settings=replace(confinement.settings, network="none", ports=()))
     executor = offline.executor(private, access, lambda refusal: None)
     return ConfinedGit(project.root, executor, project.root, private / "scratch", Path)

@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ...agents.command_line import fill_template
@@ -45,7 +46,7 @@ def sign_in(
         }
         access = agent_access(profile, setup, private, setup.home, os.fspath(program), {}, signing_in=True)
         # No ticket's code runs here, and a browser must be able to call back to localhost.
-        reaching = settings.model_copy(update={"network": "host", "read": (), "write": ()})
+        reaching = replace(settings, network="host", read=(), write=())
         confinement = Confinement(LocalExecutor(""), private / "checkout", env, True, settings=reaching)
         words = (fill_template(profile, word, {"remote": "SSH_CONNECTION" in env}) for word in rules.login)
         argv = [os.fspath(program), *filter(None, words)]

@@ -1,10 +1,13 @@
 """How well a profile fits the release of its program that is installed."""
 
 import hashlib
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ...agents.profile import Profile
 from ...system.files import write_atomically
@@ -32,9 +35,10 @@ def for_release(profile: Profile, path: str, env: Mapping[str, str]) -> Profile:
     if not (profile.since and (lacks := too_new(profile, installed_version(profile, path, env)))):
         return profile
     lists = ("start", "resume", "arguments", "author", "reviewer")
-    return profile.model_copy(
-        update={name: [word for word in getattr(profile, name) if word not in lacks] for name in lists}
-    )
+    kept: dict[str, Any] = {
+        name: [word for word in getattr(profile, name) if word not in lacks] for name in lists
+    }
+    return replace(profile, **kept)
 
 
 def unlisted_options(profile: Profile, version: Version, usage: str) -> list[str]:
@@ -70,5 +74,8 @@ def recorded_misfit(project: Project, profile: Profile, version: Version) -> str
 
 
 def _misfit_file(project: Project, profile: Profile, version: Version) -> Path:
-    rules = profile.model_dump_json(include={"name", "command", "screen", "dialog"})
+    rules = json.dumps(
+        [profile.name, profile.command, profile.screen.by_key(), profile.dialog.by_key()],
+        default=lambda regex: regex.pattern,
+    )
     return project.state / "misfits" / hashlib.sha256(f"{dotted(version)} {rules}".encode()).hexdigest()[:16]

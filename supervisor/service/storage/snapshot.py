@@ -193,7 +193,7 @@ class _Reading:
             board = without_pending_reverts(config, board, tip, request.landings.merged, reverted)
         starts_work = bool(request.templates or (self.earlier and self.earlier.world.templates))
         world = World(
-            config.settings.model_copy(update={"base": base.name}),
+            replace(config.settings, base=base.name),
             board,
             in_git=in_git,
             outside_git=outside,

@@ -128,7 +128,7 @@ def doctor(invocation: Invocation, gates: bool, as_json: bool) -> None:
 def _console(config: "Config") -> "Findings":
     """The settings that only the console can judge."""
     settings = config.settings
-    if settings.keys or "theme" in settings.console.model_fields_set:
+    if settings.keys or "theme" in settings.console.given:
         from ...console.actions.action_table import GROUPS
         from ...console.state.keymap import Keymap
         from ...console.theming import load_theme
