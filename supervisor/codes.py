@@ -22,7 +22,7 @@ Dependants = Literal["park", "keep", "drop"]
 HoldCode = Literal[
     "blockers", "has-run", "overlap", "usage-limit", "no-free-agent",
     "base-repair", "stack-not-ready", "ship-order", "wave-unfinished", "pr-lags", "same-cause", "shortage",
-    "outage", "forge",
+    "outage", "forge", "unreachable", "no-host",
 ]  # fmt: skip
 
 # What a person is asked for. The kind says how it is shown, and the code what caused it.

@@ -1,6 +1,6 @@
 """Which events call for a person: a need, and a run that ends or can no longer move. Never their own act."""
 
-from . import events, status
+from . import capacity, events, status
 from .context import Context
 from .inputs import Commented, Input, Order, RunRevert, Switch
 
@@ -50,6 +50,16 @@ def mark_notices(cx: Context, told: Input) -> None:
             if not (cx.is_down(name) or cx.shared.paused or is_own or follows_merge):
                 _tell_of_stall(cx, name, asks or needs)
             scope.has_news = False
+        if capacity.uses_hosts(cx):
+            _tell_of_lack(cx, name)
+
+
+def _tell_of_lack(cx: Context, name: str) -> None:
+    scope = cx.state.scopes[name]
+    why = status.why_host_is_awaited(cx, name) if scope.moving else ""
+    if why and not scope.lacks_host:
+        cx.emit(events.HostAwaited(None, f"{name} stands still. {why}", epic=name, notice=True))
+    scope.lacks_host = bool(why)
 
 
 def _scope_of(cx: Context, event: events.Event) -> str | None:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from ..workflow.graph import Graph, Node
-from .agent_jobs import Launch
+from .agent_jobs import Dismiss, Launch
 from .events import Event
-from .jobs import Job, Land, MergePullRequest
+from .jobs import Gate, Job, Land, MergePullRequest
 from .needs import SHARED, Need
 from .state import PendingJob, Queued, Run, State
 from .world import World
@@ -44,23 +44,36 @@ class Context:
         return self.shared.numbers
 
     def start(self, ticket: str | None, job: Job, after: float = 0, attempts: int = 0) -> int:
-        number, job = self.number(), self.with_settings(ticket, job)
+        number, job = self.number(), self.with_settings(ticket, job, is_new=True)
         self.state.jobs[number] = PendingJob(ticket, job, self.now + after if after else 0, attempts)
         return number
 
-    def with_settings(self, ticket: str | None, job: Job) -> Job:
+    def with_settings(self, ticket: str | None, job: Job, *, is_new: bool = False) -> Job:
         """A run's confinement changes only when no agent of it is at work in its folder."""
         settings = self.world.job_settings
         if run := self.state.runs.get(ticket or ""):
             author = job.launch.agent if isinstance(job, Launch) and job.launch.role == "ticket" else None
             if author or not any(session.alive for session in run.sessions.values()):
                 agents = self.world.agents_of(self.graph(run), author or run.agent)
-                run.confined = self.world.confines(
-                    agents, began_confined=run.confined if run.prepared or run.confined else None
-                )
-            if run.confined != settings.confined:
-                settings = replace(settings, confined=run.confined)
+                able = run.confined or (not run.prepared and self.can_confine(run.host))
+                run.confined = self.world.confines(agents, began_confined=able)
+            confined, host, placement = run.confined, run.host, run.placement
+            if isinstance(job, Gate):
+                host, placement = job.settings.host, 0
+                if host != run.host:
+                    agents = self.world.agents_of(self.graph(run), run.agent)
+                    confined = self.world.confines(agents, began_confined=confined or self.can_confine(host))
+            if confined != settings.confined or host or placement:
+                settings = replace(settings, confined=confined, host=host, placement=placement)
+        if isinstance(job, Dismiss) and not is_new:  # Its agent is where it was, wherever the run is now.
+            settings = replace(settings, host=job.settings.host, placement=job.settings.placement)
         return replace(job, settings=settings)
+
+    def can_confine(self, host: str) -> bool:
+        if not host:
+            return self.world.can_confine
+        given, known = self.settings.hosts.get(host), self.shared.hosts.get(host)
+        return bool((given and given.has_containers) or (known and known.can_confine))
 
     def renew_settings(self, running: Container[int] = ()) -> None:
         """For the jobs that a start or `down` kept waiting, as the operator may have mended them."""

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from . import attention, events, orders, results, status
+from . import attention, capacity, events, orders, results, status
 from .agent import overspending, permissions, recovery, reports, sessions, spending
 from .agent_jobs import AgentSeen, Reported, UsageSeen, Watched
 from .context import Context
@@ -13,6 +13,7 @@ from .inputs import (
     Commented,
     CommentEdited,
     Finished,
+    HostSeen,
     Input,
     Noted,
     Order,
@@ -26,9 +27,9 @@ from .inputs import (
     WorldChanged,
 )
 from .job_base import Placed
-from .merge import base_repair, candidates, merge_queue, pull_requests, reverting
+from .merge import base_repair, candidates, gate_hosts, merge_queue, pull_requests, reverting
 from .run import line_comments, steps
-from .scheduling import admission, giving_up, scopes, staying_down, tasks
+from .scheduling import admission, giving_up, placement, reachability, scopes, staying_down, tasks
 from .state import State
 from .world import World
 
@@ -44,6 +45,7 @@ def step(state: State, world: World, told: Input, now: float, slept: float = 0) 
         overspending.set_run_budget(cx, told.name, told.budget)
     permissions.note_operator(cx, told)
     if told == WorldChanged(fresh=True):
+        reachability.forget_hosts(cx)
         cx.renew_settings()
     elif not state.shared.down and was_down != (False, state.shared.left_down):
         cx.renew_settings(running)
@@ -113,6 +115,8 @@ def _take(cx: Context, told: Input) -> None:
         case UpstreamSeen() if told.trouble != cx.shared.upstream_trouble:
             cx.shared.upstream_trouble = told.trouble
             cx.emit(events.Note(None, told.trouble or f"{cx.settings.base} follows its upstream again"))
+        case HostSeen():
+            reachability.on_host_seen(cx, told)
         case Cleared():
             cx.state.past[told.ticket] = replace(cx.state.past[told.ticket], kept="")
             cx.emit(events.Note(told.ticket, "Removed its worktree and branch"))
@@ -139,7 +143,12 @@ def _apply_rules(cx: Context) -> None:
     staying_down.make_way(cx)
     overspending.warn_of_run_budgets(cx)
     reached = spending.reached_budgets(cx)
+    if uses_hosts := capacity.uses_hosts(cx):
+        reachability.follow_hosts(cx)
+        placement.place_runs(cx)
     for run in cx.runs_up():
+        if uses_hosts and capacity.is_unplaced(cx, run):
+            continue
         if run.leaving and run.stage != "closing":
             giving_up.drive_leaving(cx, run, run.leaving)
         else:
@@ -149,7 +158,7 @@ def _apply_rules(cx: Context) -> None:
         elif run.stage == "checking" and not (run.blocked or run.job):
             candidates.run_check_step(cx, run)
         overspending.enforce_budgets(cx, run, reached)
-        for session in list(run.sessions.values()):
+        for session in () if run.cut_off else list(run.sessions.values()):
             recovery.supervise(cx, run, session)
     base_repair.retire_fixer(cx)
     if cx.compare_board:
@@ -165,4 +174,7 @@ def _apply_rules(cx: Context) -> None:
         pull_requests.drive_pull_requests(cx)
     else:
         merge_queue.drive_queue(cx)
+    if uses_hosts:
+        gate_hosts.recall_gates(cx)
+        reachability.follow_hosts(cx)  # For the jobs that this round asked for.
     candidates.start_gates(cx)

@@ -74,6 +74,19 @@ class Accepted(Event, type="accepted"):
     branch: str = ""
 
 
+class HostChanged(Event, type="host"):
+    name: str
+    reachable: bool
+
+
+class HostAwaited(Event, type="no-host"):
+    epic: str
+
+
+class RunMoved(Event, type="moved"):
+    to: str
+
+
 class StepEntered(Event, type="step"):
     step: str
 

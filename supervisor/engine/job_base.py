@@ -33,6 +33,9 @@ class JobSettings:
         shipping = (settings.base or "", ship.via, ship.method, settings.tracker.repo)
         setup = (tuple(gates.setup), tuple(gates.copy), gates.timeout, gates.parallel)
         own = (*settings.tracker.command, *settings.notify.command)
+        for host in settings.hosts.values():
+            own += (*host.prefix, *(host.container.options if host.container else ()))
+            own += (host.kubernetes.manifest,) if host.kubernetes and host.kubernetes.manifest else ()
         return cls(*shipping, *setup, tuple(gates.check or ()), settings.sandbox, confined, own, ship.message)
 
 

@@ -14,7 +14,7 @@ from .context import Context
 from .inputs import Order, Switch
 from .merge import merge_queue
 from .run import approvals, finish, line_comments, transitions
-from .scheduling import scopes, staying_down
+from .scheduling import placement, scopes, staying_down
 from .state import Run, Session
 
 VERBS: tuple[Verb, ...] = get_args(Verb)
@@ -58,6 +58,12 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
         return f"The pull request of {name} is already merged."
     if reason := stepping_in.why_not_step_in(cx, verb, run):
         return reason
+    if run.cut_off and run.cut_off.trouble:
+        cause = f"{name} is on {run.host}, which cannot be reached"
+        if verb in ("retry", "restart") and run.waits_for_host:
+            return "" if placement.destinations(cx, run) else f"{cause}, and no other host can take it."
+        if verb in ("approve", "answer") and not run.need:
+            return f"{cause}, so its agent can be given no answer."
     need, session = run.needs, asking(run)
     kind = need.kind if need else None
     if session and session.job and verb in ("approve", "reject", "answer"):
@@ -187,6 +193,8 @@ def apply_order(cx: Context, order: Order) -> None:
     else:
         _queue(cx, name)
     cx.reply += granted
+    if run and run.cut_off and run.cut_off.trouble and order.verb != "merge":
+        cx.reply += f" {run.host} cannot be reached, so what needs it waits."
     if cx.shared.down:
         cx.reply += " wavedeck is down; `wavedeck resume` carries on."
     elif (owner := run or cx.state.queued.get(name)) and cx.is_down(owner.scope):
@@ -307,6 +315,7 @@ def _try_shipping_again(cx: Context, run: Run) -> None:
 
 def _retry(cx: Context, run: Run, text: str) -> str:
     cx.emit(events.Decided(run.id, "Retried by the operator", by="operator", act="retried"))
+    moves = placement.move_now(cx, run) if run.blocked or run.waits_for_host else ""
     if run.turn and run.stage == "turn":
         provider_limits.lift_limit(cx, run.turn.agent, f"{run.id} was retried")
     if not run.blocked:
@@ -317,7 +326,7 @@ def _retry(cx: Context, run: Run, text: str) -> str:
                 recovery.try_provider(cx, run, session)
     else:
         _carry_on(cx, run)
-    return f"Retrying {run.id}."
+    return f"Retrying {run.id}.{moves}"
 
 
 def _carry_on(cx: Context, run: Run) -> None:
@@ -333,6 +342,8 @@ def _carry_on(cx: Context, run: Run) -> None:
 
 
 def _restart(cx: Context, run: Run, text: str) -> str:
+    if run.waits_for_host:
+        return _retry(cx, run, text)
     assert run.turn is not None
     session = run.sessions.get(run.turn.role)
     if run.blocked:

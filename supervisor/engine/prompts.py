@@ -33,6 +33,10 @@ DECISION = Node(
 )
 NUDGE = "You have not reported this step. If it is finished, report now; if not, carry on with it."
 CARRY_ON = "You were interrupted. Look at the state of the worktree, and carry on with the step."
+MOVED = (
+    "The machine that it worked on was lost, so the worktree was made again from its last saved state. "
+    "Its latest changes, and any ignored files, may be missing."
+)
 GO_ON = "Carry on with the step."
 REPORT_AGAIN = "Take that into account, then report again."
 NO_CHANGE = (

@@ -121,6 +121,7 @@ class Candidate:
     job: int | None = None
     slot: int | None = None
     crowded: bool = False  # Another gate ran beside it.
+    host: str = ""  # Of its latest gate.
 
 
 @dataclass
@@ -182,6 +183,23 @@ class Leaving:
     withdrawn: bool = False  # It has no open pull request.
 
 
+@dataclass(frozen=True)
+class HostState:
+    seen: bool = False  # By this supervisor.
+    trouble: str = ""
+    can_confine: bool = False
+
+
+@dataclass(frozen=True)
+class CutOff:
+    """A run hears nothing from its host."""
+
+    trouble: str  # Empty while this supervisor has not tried the host.
+    since: float  # From when `watch.lost_after` counts,
+    stopped: float  # and from when its other clocks have stood still.
+    slept: float
+
+
 @dataclass
 class Run:
     id: str
@@ -207,6 +225,9 @@ class Run:
     confined: bool = False
     host: str = ""  # Empty for this machine.
     placement: int = 0  # New each time that it is put on another host.
+    cut_off: CutOff | None = None
+    troubles: dict[str, str] = field(default_factory=dict)  # Of its containers, by host.
+    moved: bool = False  # Its author's conversation was left behind, and no other has begun.
     job: int | None = None
     need: Need | None = None
     hold: Hold | None = None
@@ -288,6 +309,10 @@ class Run:
         return self.need is not None and self.need.kind == "blocked"
 
     @property
+    def waits_for_host(self) -> bool:
+        return self.hold is not None and self.hold.code in ("unreachable", "no-host")
+
+    @property
     def pr_is_merged(self) -> bool:
         return self.published is not None and self.published.request.state == "merged"
 
@@ -352,6 +377,7 @@ class Scope:
     ended: float | None = None
     failed: bool = False
     moving: bool = False  # After the last step.
+    lacks_host: bool = False  # Only a host can get it further, and the operator has been told.
     has_news: bool = True  # Its work has moved since the last notice of it.
     usage: UsageSum = NO_USAGE
     shared_usage: UsageSum = NO_USAGE  # The part of that from tickets that belong to another scope.
@@ -407,6 +433,7 @@ class SharedState:
     limits: dict[str, float] = field(default_factory=dict)  # Agent to the time that its usage limit ends.
     limits_met: dict[str, float] = field(default_factory=dict)  # And to the time that it last said so.
     allowances: dict[str, dict[str, Allowance]] = field(default_factory=dict)  # By agent and window.
+    hosts: dict[str, HostState] = field(default_factory=dict)
 
 
 @dataclass

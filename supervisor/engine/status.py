@@ -3,10 +3,11 @@
 from typing import Literal
 
 from ..board.plan import Plan
+from . import capacity
 from .agent import permissions, provider_limits, sessions
 from .agent_jobs import Dismiss
 from .context import Context
-from .merge import pull_requests
+from .merge import gate_hosts, pull_requests
 from .state import Run, Session, Spending
 
 RunPhase = Literal[
@@ -48,7 +49,7 @@ def estimate_remaining(cx: Context, runs: list[Run], plan: Plan) -> float | None
     usual = sum(samples) / len(samples)
     done = {run.id: min(_worked(cx, run), usual * 0.9) for run in runs if not run.ended}
     left = [name for name in plan.wave_of if name not in cx.state.closed]
-    agents = 1 if cx.settings.schedule == "serial" else cx.settings.max_agents
+    agents = 1 if cx.settings.schedule == "serial" else cx.world.max_agents
     longest = max((plan.chain.get(name, 1) * usual - done.get(name, 0) for name in left), default=0)
     return round(max(longest, sum(usual - done.get(name, 0) for name in left) / agents))
 
@@ -59,6 +60,8 @@ def record_time(cx: Context, run: Run) -> None:
         pass
     elif run.needs:
         spending = "person"
+    elif run.waits_for_host:
+        pass
     elif run.stage == "turn" and sessions.at_work(run):
         spending = None if provider_limits.waits_for_provider(run) else "agents"
     elif run.candidate or run.stage == "command":
@@ -114,4 +117,33 @@ def is_moving(cx: Context, scope: str) -> bool:
         for name, entry in state.queued.items()
     )
     limited = (entry.hold and entry.hold.code == "usage-limit" for entry in state.queued.values())
-    return waits and (bool(moving) or any(limited))
+    return waits and (bool(moving) or any(limited) or _queue_lacks_host(cx))
+
+
+def _queue_lacks_host(cx: Context) -> bool:
+    if cx.shared.paused or not capacity.why_no_host(cx):
+        return False
+    return any(entry.startable for entry in cx.state.queued.values())
+
+
+def why_host_is_awaited(cx: Context, scope: str) -> str:
+    """Empty unless only a host can get the scope further. One that has not been tried yet is no cause."""
+    if any(capacity.trouble_of(cx, host) is None for host, limit in cx.world.host_limits.items() if limit):
+        return ""
+    moving = [run for run in cx.runs_up() if _moves_by_itself(cx, run)]
+    waits = {run.id: wait_for_host(cx, run) for run in moving}
+    if not all(waits.values()):
+        return ""
+    own = [waits[run.id] for run in moving if run.scope == scope]
+    if not own and any(it.scope == scope and it.startable for it in cx.state.queued.values()):
+        return "" if cx.shared.paused else capacity.why_no_host(cx)
+    return next(iter(own), "")
+
+
+def wait_for_host(cx: Context, run: Run) -> str:
+    """Why the run, or its gate, waits for a host; empty if neither does."""
+    if run.hold and run.waits_for_host:
+        return run.hold.reason
+    if run.candidate and capacity.uses_hosts(cx):
+        return gate_hosts.why_gate_waits(cx, run, run.candidate)
+    return ""

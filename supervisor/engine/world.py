@@ -8,7 +8,7 @@ from functools import cached_property
 from ..board.plan import Plan, plan_epic, plan_tickets
 from ..board.ticket import Board, Ticket
 from ..errors import Refusal
-from ..settings import Settings
+from ..settings import LOCAL, HostSettings, Settings
 from ..workflow.graph import Graph
 from ..workflow.templates import template_for
 from .job_base import JobSettings
@@ -48,6 +48,21 @@ class World:
                 else plan_epic(self.board, name, pattern)
             )
         return self._plans[name, tickets]
+
+    @cached_property
+    def host_limits(self) -> dict[str, int]:
+        """Each host's `max_agents`. This machine comes first, and has the empty name."""
+        if not (hosts := self.settings.hosts):
+            return {"": self.settings.max_agents}
+        others = {name: host.max_agents for name, host in self.settings.other_hosts.items()}
+        return {"": hosts.get(LOCAL, HostSettings()).max_agents, **others}
+
+    @cached_property
+    def max_agents(self) -> int:
+        """On all hosts together. One that is being drained still finishes its work."""
+        if "max_agents" in self.settings.given:
+            return self.settings.max_agents
+        return max(sum(self.host_limits.values()), 1)
 
     def confines(self, agents: Iterable[str], *, began_confined: bool | None = None) -> bool:
         """Under "auto" a run goes on as it began, so that a broken sandbox stops it and does not free it."""

@@ -6,6 +6,7 @@ from functools import cache
 from tests.support.model.agents import Agents
 from tests.support.model.driver import STATE, Driver
 from tests.support.model.forge import Forge
+from tests.support.model.hosts import Hosts
 from tests.support.model.repository import Repository
 from tests.support.model.runner import Runner
 from wavedeck.supervisor.board.ticket import Board, Ticket
@@ -24,7 +25,7 @@ def templates():
     return {path.stem: load_graph(path) for path in BUILTIN.glob("*.dot")}
 
 
-class Simulation(Driver, Repository, Forge, Agents, Runner):
+class Simulation(Hosts, Driver, Repository, Forge, Agents, Runner):
     """The operator's side of the models. Subclasses choose times and outcomes."""
 
     def __init__(self, blockers, details=None, **settings):
@@ -39,6 +40,7 @@ class Simulation(Driver, Repository, Forge, Agents, Runner):
 
     def start(self, auto=True):
         self.tell(RunEpic(EPIC, auto=auto))
+        self.contact_hosts()
         return self
 
     def order(self, verb, ticket, text="", token=None, **options):
@@ -73,7 +75,8 @@ class Simulation(Driver, Repository, Forge, Agents, Runner):
         self.state = STATE.validate_json(STATE.dump_json(self.state))
         self._drop_tasks()
         self._forget_agents()
-        self.tell(WorldChanged())
+        self.tell(WorldChanged(fresh=bool(self.world.settings.hosts)))
+        self.contact_hosts()
 
     @property
     def context(self):

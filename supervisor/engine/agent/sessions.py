@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...agents.states import AgentState, AgentStatus
 from ...folders import REVIEWS
 from ...workflow.graph import Role
-from .. import events, prompts
+from .. import capacity, events, prompts
 from ..agent_jobs import Deliver, Delivered, Launch, Launched, LaunchId, Message
 from ..context import Context
 from ..job_base import Change
@@ -28,7 +28,8 @@ def at_work(run: Run) -> bool:
 
 
 def wants_place(run: Run) -> bool:
-    return run.stage == "turn" and run.prepared and not run.need and not at_work(run) and bool(run.turn)
+    is_free = run.stage == "turn" and run.prepared and not (run.need or run.cut_off)
+    return is_free and not at_work(run) and bool(run.turn)
 
 
 def has_turn(run: Run, session: Session) -> bool:
@@ -44,15 +45,15 @@ def is_at_rest(session: Session) -> bool:
 def give_turns(cx: Context) -> None:
     """Hands free places to the runs that wait for one: reviews first, since they end a longer wait."""
     waiting = [(run, run.turn) for run in cx.runs_up() if run.turn and wants_place(run)]
-    free = cx.settings.max_agents - sum(map(at_work, cx.runs_up())) if waiting else 0
+    places = capacity.Places(cx, filter(at_work, cx.runs_up()) if waiting else ())
     for run, turn in sorted(waiting, key=lambda pair: (pair[1].role == "ticket", cx.board.rank(pair[0].id))):
         agent = provider_limits.agent_for(cx, run, turn)
         if provider_limits.is_limited(cx, agent):
             transitions.hold(cx, run, "usage-limit", f"Waits for {provider_limits.describe_limit(cx, agent)}")
-        elif free <= 0:
-            run.hold = Hold("no-free-agent", "Waits for a free agent")
+        elif not places.has_place_for(run):
+            run.hold = Hold("no-free-agent", "Waits for a free agent" + capacity.on_host(cx, run.host))
         else:
-            free -= 1
+            places.take(run)
             if agent != turn.agent:
                 _stand_in(cx, run, turn, agent)
             turn.aside, run.hold, cx.changed = False, None, True
@@ -71,6 +72,9 @@ def _give(cx: Context, run: Run, turn: Turn) -> None:
     turn.given, run.by_hand = True, False
     session = _session_for(cx, run, turn.role, turn.agent)
     session.nudged = False
+    if run.moved and turn.role != "reviewer":
+        forget_conversation(run, session)
+        turn.prompt, run.moved = prompts.joined(turn.prompt, Message(prompts.MOVED)), False
     if news := news_of_epic(cx, run):
         turn.prompt = prompts.joined(turn.prompt, Message(news))
         turn.note = turn.note and f"{news}\n\n{turn.note}"
@@ -189,11 +193,12 @@ def on_launched(cx: Context, run: Run, session: Session, job: Launch, launched: 
     session.report_due = has_turn(run, session)
     session.resumed &= launched.conversation == job.conversation  # Not so if its sandbox came or went.
     verb = "Resumed" if session.resumed else "Started"
+    role = "author" if session.role == "ticket" else session.role
     model = f", with {job.model}" if job.model else ""
     cx.emit(
         events.AgentLaunched(
             run.id,
-            f"{verb} {session.agent} as {'author' if session.role == 'ticket' else session.role}{model}",
+            f"{verb} {session.agent} as {role}{capacity.on_host(cx, run.host)}{model}",
             role=session.role,
             pane=launched.pane,
         )

@@ -1,14 +1,17 @@
 """Builds candidates, shares out the gates, and works out whose fault a failure is."""
 
+from dataclasses import replace
+
 from ...folders import GATES
 from ...settings import NO_CHECK
-from .. import events, prompts
+from .. import capacity, events, prompts
 from ..context import Context
+from ..job_base import JobSettings
 from ..jobs import Build, Built, CommandResult, Gate, Update
 from ..run import finish, transitions
 from ..run.steps import leads_to_ship
 from ..state import Candidate, Run
-from . import base_repair
+from . import base_repair, gate_hosts
 
 PASSES_KEPT = 4
 MAX_LOST = 20
@@ -126,7 +129,7 @@ def start_gates(cx: Context) -> None:
     waiting = [(run, candidate) for run, candidate in candidates if candidate.stage == "waiting"]
     place = {name: index for index, name in enumerate(cx.shared.merge_queue)}
     waiting.sort(key=lambda pair: (pair[1].round == "first", place.get(pair[0].id, len(place))))
-    most = cx.settings.max_agents + cx.settings.ship.depth if cx.settings.gates.parallel else 1
+    most = cx.world.max_agents + cx.settings.ship.depth if cx.settings.gates.parallel else 1
     for run, candidate in waiting:
         if candidate.checks is None:
             transitions.block(cx, run, "no-check", NO_CHECK)
@@ -134,7 +137,9 @@ def start_gates(cx: Context) -> None:
         alone = candidate.round != "first"
         if len(running) >= (1 if alone else most) or any(other.round != "first" for other in running):
             return
-        candidate.stage = "gating"
+        if (host := gate_hosts.host_for_gate(cx, run, candidate, running)) is None:
+            continue
+        candidate.stage, candidate.host = "gating", host
         candidate.slot = min(set(range(len(running) + 1)) - {other.slot for other in running})
         running.append(candidate)
         if len(running) > 1:
@@ -143,12 +148,14 @@ def start_gates(cx: Context) -> None:
         commit = candidate.onto if candidate.round == "base" else candidate.commit
         purpose = PURPOSES.get(candidate.round, "ship" if run.stage == "ready" else "check")
         gate = Gate(commit, candidate.checks, f"{GATES}/{candidate.slot}", candidate.slot, alone, purpose)
-        candidate.job = cx.start(run.id, gate)
+        candidate.job = cx.start(run.id, replace(gate, settings=JobSettings(host=host)))
 
 
 def on_gated(cx: Context, run: Run, candidate: Candidate, gate: Gate, result: CommandResult) -> None:
     passed, commit, purpose = result.passed, gate.commit, gate.purpose
     text = f"{GATE_NAMES.get(purpose, 'Checks')} {'passed' if passed else 'failed'} on {commit[:7]}"
+    if where := capacity.on_host(cx, gate.settings.host):
+        text += f",{where}"
     seconds = round(result.seconds, 2)
     cx.emit(
         events.GateRan(

@@ -69,6 +69,7 @@ def _wave_of(cx: Context, run: Run) -> list[Run]:
         and waves.get(other.id) == waves.get(run.id)
         and not (other.blocked or other.obstructed or other.merge_commit or other.stage == "closing")
         and run.id not in other.stacked
+        and (other is run or not other.waits_for_host)
     ]
 
 

@@ -184,7 +184,8 @@ def hear_out(cx: Context, run: Run, *, ships: bool = True) -> bool:
     """
     if not (run.notes and run.working_node):
         return True
-    reached = (s for s in run.sessions.values() if s.alive and (s.job or not ships))
+    within_reach = () if run.cut_off and run.cut_off.trouble else run.sessions.values()
+    reached = (s for s in within_reach if s.alive and (s.job or not ships))
     if run.notes.keys() - {number for s in reached for message in s.outbox for number in message.notes}:
         send_back(cx, run, "")
         return False

@@ -10,7 +10,7 @@ from ...codes import HoldCode, NeedCode
 from ...errors import Refusal
 from ...workflow.advance import begin
 from ...workflow.graph import Work
-from .. import events, prompts
+from .. import capacity, events, prompts
 from ..agent import authors, provider_limits, sessions, spending
 from ..context import Context
 from ..job_base import Checkout
@@ -18,7 +18,7 @@ from ..jobs import Failed, Inspect, Obstacle, Result
 from ..needs import NEEDS, Hold
 from ..run import branches, finish, transitions
 from ..state import Queued, Run
-from . import stacking
+from . import placement, stacking
 
 REINSPECT_AFTER = 3.0
 BLOCKERS_NAMED = 5
@@ -59,7 +59,10 @@ def admit(cx: Context, cleared: str | None = None) -> None:
     if not startable:
         return
     queued, runs = cx.state.queued, cx.state.runs.values()
-    free = cx.settings.max_agents - sum(sessions.at_work(run) or _claims_place(cx, run) for run in runs)
+    if capacity.uses_hosts(cx):
+        free = placement.room_for_new(cx)
+    else:
+        free = cx.settings.max_agents - sum(sessions.at_work(run) or _claims_place(cx, run) for run in runs)
     if cx.settings.schedule == "serial":
         free = min(free, 0 if any(map(_is_under_way, runs)) else 1)
     if free <= 0 or cx.shared.paused:
