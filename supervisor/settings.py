@@ -10,7 +10,7 @@ from .budget import NO_BUDGET, Budget, parse_budget
 from .errors import Refusal
 from .toml_files import read_toml
 from .validation import Invalid, Rule, Table, after, before, within
-from .venv_step import OLD_LINK, activated, as_run
+from .venv_step import OLD_LINK, activated, as_written
 
 NO_CHECK = (
     'No check is set or detected. In .wavedeck/config.toml, under [gates], set check = ["make test"] '
@@ -155,7 +155,7 @@ class AgentSettings(Section):
 
 
 class GateSettings(Section):
-    setup: Annotated[list[Annotated[str, after(as_run)]], OneOrMany] = field(default_factory=list)
+    setup: Annotated[list[Annotated[str, after(as_written)]], OneOrMany] = field(default_factory=list)
     check: Strings | None = None
     copy: Annotated[list[Annotated[Name, after(_glob)]], OneOrMany] = field(default_factory=list)
     timeout: Duration = 15 * 60

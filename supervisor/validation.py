@@ -55,7 +55,7 @@ def within(least: int, most: int) -> Rule:
 
 
 @cache
-def _adapter(kind: type) -> "TypeAdapter[Any]":
+def adapter_for(kind: type) -> "TypeAdapter[Any]":
     from pydantic import TypeAdapter
 
     return TypeAdapter(kind)
@@ -80,7 +80,7 @@ class Table:
 
         kind: type = cls
         try:
-            value: Self = _adapter(kind).validate_python(table, context=context)
+            value: Self = adapter_for(kind).validate_python(table, context=context)
         except ValidationError as error:
             raise Invalid(explain(error)) from None
         return value

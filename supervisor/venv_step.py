@@ -2,14 +2,15 @@
 
 import re
 import shlex
-import sys
 
 STEP = "wavedeck:venv"
 USUAL_FOLDER = ".venv"
 VIRTUALENVS = (USUAL_FOLDER, "venv", "env")
 WRITTEN = re.compile(rf"{STEP}(?: (\.?\w[\w.-]*))?")
-# Settings are shared, so they hold no path to this installation, which need not be on PATH either.
-PROGRAM = shlex.join([sys.executable, "-P", "-m", f"{__package__}.service.project.python.build"])
+LAST_COMMAND = re.compile(rf"(?:^|(?<=\n)|(?<=; )){WRITTEN.pattern}\Z")
+BUILDER = f"{__package__}.service.project.python.build"
+# The jobs of earlier versions name the program itself.
+OLD_PROGRAM = re.compile(rf".+ -P -m {re.escape(BUILDER)} (\S+)")
 # What `init` once wrote: a link to the operator's own environment.
 OLD_LINK = re.compile(r'ln -sfn "\$\(git rev-parse --git-common-dir\)/\.\./(\.venv|venv|env)" \1')
 OWN_ENVIRONMENT = re.compile(
@@ -18,22 +19,25 @@ OWN_ENVIRONMENT = re.compile(
 
 
 def venv_command(folder: str) -> str:
-    return f"{PROGRAM} {folder}"
+    """It holds no path to this installation, so it can be run on any host."""
+    return STEP if folder == USUAL_FOLDER else f"{STEP} {folder}"
 
 
 def venv_folder(command: str) -> str | None:
     """The folder that a command of setup makes, if it is this step."""
-    return command.removeprefix(f"{PROGRAM} ") if command.startswith(f"{PROGRAM} ") else None
-
-
-def as_run(command: str) -> str:
-    step = WRITTEN.fullmatch(command.strip()) or OLD_LINK.fullmatch(command)
-    return venv_command(step[1] or USUAL_FOLDER) if step else command
+    step = WRITTEN.fullmatch(command.strip()) or OLD_LINK.fullmatch(command) or OLD_PROGRAM.fullmatch(command)
+    return (step[1] or USUAL_FOLDER) if step else None
 
 
 def as_written(command: str) -> str:
-    folder = venv_folder(command)
-    return command if folder is None else STEP if folder == USUAL_FOLDER else f"{STEP} {folder}"
+    """With this step in its present form."""
+    return venv_command(folder) if (folder := venv_folder(command)) else command
+
+
+def as_run(script: str, builder: list[str]) -> str:
+    """With the program in place of this step, if that is the script's last command."""
+    step = LAST_COMMAND.search(script)
+    return script[: step.start()] + shlex.join([*builder, step[1] or USUAL_FOLDER]) if step else script
 
 
 def activated(folder: str, command: str) -> str:

@@ -1,47 +1,51 @@
 """The report with which an agent ends a step."""
 
 import json
-from typing import Any, Literal, Self
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
-
-from ..errors import Refusal, explain
+from ..errors import Refusal
+from ..json_records import from_json
 
 MAX_REPORT_BYTES = 1 << 20
 REQUIRED_TEXT = {"ask": "question", "blocked": "reason", "checkpoint": "summary"}
 
 
-class Report(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+@dataclass(frozen=True)
+class Report:
     status: Literal["done", "ask", "blocked", "checkpoint"]
-    outputs: dict[str, Any] = {}
+    outputs: dict[str, Any] = field(default_factory=dict)
     question: str = ""
     reason: str = ""
     summary: str = ""
     undone: str = ""
 
-    @field_validator("undone", mode="before")
-    @classmethod
-    def _as_text(cls, given: object) -> str:
-        """It is only for people to read, so no form of it is worth another turn."""
-        return "; ".join(map(str, given)) or "nothing" if isinstance(given, list) else str(given or "")
+    def __post_init__(self) -> None:
+        needed = REQUIRED_TEXT.get(self.status)
+        if needed and not getattr(self, needed).strip():
+            raise ValueError(f'status "{self.status}" needs a "{needed}"')
 
-    @model_validator(mode="after")
-    def _says_why(self) -> Self:
-        field = REQUIRED_TEXT.get(self.status)
-        if field and not getattr(self, field).strip():
-            raise ValueError(f'status "{self.status}" needs a "{field}"')
-        return self
+    @property
+    def written(self) -> str:
+        """As JSON, without the fields that are empty."""
+        said = {key: value for key, value in vars(self).items() if value}
+        return json.dumps(said, ensure_ascii=False, separators=(",", ":"))
+
+
+def _undone_as_text(report: dict[str, Any]) -> dict[str, Any]:
+    """It is only for people to read, so no form of it is worth another turn."""
+    given = report.get("undone")
+    text = "; ".join(map(str, given)) or "nothing" if isinstance(given, list) else str(given or "")
+    return {**report, "undone": text}
 
 
 def parse_report(text: str) -> Report:
     if len(text.encode(errors="replace")) > MAX_REPORT_BYTES:
         raise Refusal("the report is over the limit of 1 MiB")
     try:
-        return Report.model_validate_json(text)
-    except ValidationError as error:
-        raise Refusal(explain(error)) from None
+        return from_json(Report, text, _undone_as_text)
+    except ValueError as error:
+        raise Refusal(str(error)) from None
 
 
 def done_example(outputs: dict[str, str]) -> str:

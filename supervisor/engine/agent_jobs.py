@@ -8,7 +8,7 @@ from typing import Literal
 
 from ..agents.states import AgentStatus
 from ..agents.usage import Allowance, UsageSum
-from ..workflow.graph import Role
+from ..roles import Role
 from .job_base import BaseJob, Change, Checkout
 
 

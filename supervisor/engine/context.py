@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
+from ..validation import adapter_for
 from ..workflow.graph import Graph, Node
 from .agent_jobs import Dismiss, Launch
 from .events import Event
@@ -111,7 +112,7 @@ class Context:
 
     def keep(self, graph: Graph) -> str:
         """Stores a graph, so that a run keeps the one it started with."""
-        key = hashlib.sha256(graph.model_dump_json().encode()).hexdigest()[:16]
+        key = hashlib.sha256(adapter_for(Graph).dump_json(graph)).hexdigest()[:16]
         self.state.graphs.setdefault(key, graph)
         return key
 

@@ -3,14 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, dataclass_transform
 
-from pydantic import TypeAdapter
-
 from ..agents.states import AgentState, PromptKind
 from ..codes import HoldCode, NeedCode, NeedKind
-from ..workflow.graph import Role
+from ..roles import Role
+from ..validation import adapter_for
 
 LINE_LIMIT = 300
-_CODECS: dict[type, TypeAdapter[Any]] = {}
 
 
 def headline(text: str, quoted: str = "") -> str:
@@ -37,9 +35,8 @@ class Event:
 
     def fields(self) -> dict[str, Any]:
         """As JSON, without those that are at their defaults."""
-        if (kind := self.__class__) not in _CODECS:
-            _CODECS[kind] = TypeAdapter(kind)
-        return dict(_CODECS[kind].dump_python(self, mode="json", exclude_defaults=True))
+        kind: Any = self.__class__
+        return dict(adapter_for(kind).dump_python(self, mode="json", exclude_defaults=True))
 
 
 class ScopeStarted(Event, type="epic"):

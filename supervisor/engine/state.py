@@ -9,7 +9,8 @@ from ..board.pull_request import PullRequest
 from ..board.ticket import Status
 from ..budget import Budget
 from ..codes import Dependants
-from ..workflow.graph import Graph, Progress, Role, Work
+from ..roles import Role
+from ..workflow.graph import Graph, Progress, Work
 from .agent_jobs import LaunchId, Message
 from .job_base import Checkout
 from .jobs import CommandResult, Job, Undo, Update

@@ -4,14 +4,14 @@ import asyncio
 import contextlib
 import os
 import re
+import signal
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from .open_files import file_limit
+from .process_table import UNSEEN, Process, family, table
 from .shortage import is_shortage
 from .threads import blocking_urgently
 
@@ -25,23 +25,14 @@ SWEEPS = 3  # A process can fork while it is being ended.
 LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 
-def family(pid: int) -> list[psutil.Process]:
-    """A process and its descendants."""
-    try:
-        parent = psutil.Process(pid)
-        return [parent, *parent.children(recursive=True)]
-    except psutil.Error:
-        return []
-
-
-def glimpse_family(pid: int) -> list[psutil.Process]:
+def glimpse_family(pid: int) -> list[Process]:
     """As `family`, which reads every process of the machine. This may miss one beside another that exits."""
     if not LISTS_CHILDREN:
         return family(pid)
     found, pids = [], [pid]
     for each in pids:
-        with contextlib.suppress(psutil.Error, FileNotFoundError, ProcessLookupError):
-            found.append(psutil.Process(each))
+        with contextlib.suppress(*UNSEEN):
+            found.append(Process.of(each))
             for thread in os.listdir(f"/proc/{each}/task"):
                 with (
                     contextlib.suppress(FileNotFoundError, ProcessLookupError),
@@ -51,14 +42,14 @@ def glimpse_family(pid: int) -> list[psutil.Process]:
     return found
 
 
-def _keeps_sandbox(process: psutil.Process) -> bool:
+def _keeps_sandbox(process: Process) -> bool:
     try:
-        return process.cmdline()[1:3] == WARDEN_MARK
-    except psutil.Error:
+        return table.arguments(process.pid)[1:3] == WARDEN_MARK
+    except UNSEEN:
         return False
 
 
-def _program_family(pid: int) -> list[psutil.Process]:
+def _program_family(pid: int) -> list[Process]:
     """From the program that was asked for, if it runs in a sandbox."""
     found = glimpse_family(pid)
     if not found or not _keeps_sandbox(found[0]):
@@ -70,10 +61,10 @@ def _program_family(pid: int) -> list[psutil.Process]:
     return []
 
 
-def _is_marked(process: psutil.Process, marks: Sequence[Marks]) -> bool:
+def _is_marked(pid: int, marks: Sequence[Marks]) -> bool:
     try:
-        env = process.environ().items()
-    except (psutil.Error, OSError) as error:
+        env = table.environment(pid).items()
+    except OSError as error:
         if is_shortage(error):  # Then nothing would be found, and all would seem to have ended.
             raise
         return False
@@ -82,85 +73,78 @@ def _is_marked(process: psutil.Process, marks: Sequence[Marks]) -> bool:
 
 def kill_marked(pids: Iterable[int], marks: Marks) -> None:
     for pid in pids:
-        with contextlib.suppress(psutil.Error):
-            if _is_marked(process := psutil.Process(pid), [marks]):
-                process.kill()
+        with contextlib.suppress(*UNSEEN):
+            process = Process.of(pid)
+            if _is_marked(pid, [marks]):
+                process.send(signal.SIGKILL)
 
 
-def _started_by(leaders: Collection[int], marks: Sequence[Marks]) -> set[psutil.Process]:
+def _started_by(leaders: Collection[int], marks: Sequence[Marks]) -> set[Process]:
     """A tool can leave the family and the session, or drop its environment, but seldom all three."""
-    found = {process for leader in leaders for process in family(leader)}
-    for pid in psutil.pids():
-        with contextlib.suppress(psutil.Error, ProcessLookupError, PermissionError):
+    found = set(family(*leaders))
+    for pid in table.pids():
+        with contextlib.suppress(*UNSEEN):
             session = os.getsid(pid)  # 0 for the kernel's threads.
-            if session in leaders or (session and _is_marked(psutil.Process(pid), marks)):
-                found.add(psutil.Process(pid))
+            if session in leaders or (session and _is_marked(pid, marks)):
+                found.add(Process.of(pid))
     # An agent's `wavedeck` command may be what started this supervisor.
-    if (me := psutil.Process()) in found:
-        found -= {*me.parents(), *family(me.pid)}
+    if (me := Process.of(os.getpid())) in found:
+        found -= {*me.ancestors(), *family(me.pid)}
     return found
 
 
-def marked(marks: Sequence[Marks]) -> set[psutil.Process]:
-    return set(filter(_is_running, _started_by((), marks)))
+def marked(marks: Sequence[Marks]) -> set[Process]:
+    return set(filter(Process.is_running, _started_by((), marks)))
 
 
-def _is_running(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
-
-
-def _stop(doomed: set[psutil.Process]) -> None:
+def _stop(doomed: set[Process]) -> None:
     """Asks first, so that an agent can save its conversation."""
     # A warden passes the request on, and a second one could cut an exit hook short.
     kept = {inner for warden in filter(_keeps_sandbox, doomed) for inner in family(warden.pid)[1:]}
     doomed = doomed | kept
-    for stop, spared in ((psutil.Process.terminate, kept), (psutil.Process.kill, set())):
+    for number, spared in ((signal.SIGTERM, kept), (signal.SIGKILL, set())):
         for process in doomed - spared:
-            with contextlib.suppress(psutil.Error):
-                stop(process)
+            process.send(number)
         deadline = time.monotonic() + GRACE
-        while (doomed := set(filter(_is_running, doomed))) and time.monotonic() < deadline:
+        while (doomed := set(filter(Process.is_running, doomed))) and time.monotonic() < deadline:
             time.sleep(0.005)
 
 
 def end_all(leaders: Collection[int], marks: Sequence[Marks]) -> None:
     for _ in range(SWEEPS):
-        if not (doomed := set(filter(_is_running, _started_by(leaders, marks)))):
+        if not (doomed := set(filter(Process.is_running, _started_by(leaders, marks)))):
             return
         _stop(doomed)
         leaders = ()  # Their numbers are free for anyone now.
 
 
 async def end_one(pid: int) -> None:
-    with contextlib.suppress(psutil.Error):
-        await blocking_urgently(_stop, {psutil.Process(pid)})
+    with contextlib.suppress(*UNSEEN):
+        await blocking_urgently(_stop, {Process.of(pid)})
 
 
 def await_git(marks: Mapping[str, str]) -> None:
     """Lets marked git commands finish, since ending one could leave half a merge."""
     running = set(filter(_is_git, marked([marks])))
     deadline = time.monotonic() + GIT_PATIENCE
-    while (running := set(filter(_is_running, running))) and time.monotonic() < deadline:
+    while (running := set(filter(Process.is_running, running))) and time.monotonic() < deadline:
         time.sleep(0.01)
 
 
 def end_commit_hooks(marks: Marks) -> None:
     """Of marked git commands. A commit whose hook is ended fails cleanly, which a merge may not."""
-    hooks: set[psutil.Process] = set()
+    hooks: set[Process] = set()
     for git in filter(_is_git, marked([marks])):
-        with contextlib.suppress(psutil.Error):
-            if "commit" in git.cmdline():
-                hooks.update(git.children(recursive=True))
+        with contextlib.suppress(*UNSEEN):
+            if "commit" in table.arguments(git.pid):
+                hooks.update(family(git.pid)[1:])
     _stop(hooks)
 
 
-def _is_git(process: psutil.Process) -> bool:
+def _is_git(process: Process) -> bool:
     try:
-        return process.name().startswith("git")
-    except psutil.Error:
+        return table.name(process.pid).startswith("git")
+    except UNSEEN:
         return False
 
 
@@ -176,22 +160,22 @@ def tree_usage(pid: int) -> dict[int, Usage]:
     found, members = {}, _program_family(pid)
     alias = {program.pid: pid for program in members[:1]}
     for process in members:
-        with contextlib.suppress(psutil.Error), process.oneshot():
-            cpu, wakes = sum(process.cpu_times()[:4]), sum(process.num_ctx_switches())
-            parent = process.ppid()
+        with contextlib.suppress(*UNSEEN):
+            cpu, wakes = table.activity(process.pid)
+            parent = process.parent
             found[alias.get(process.pid, process.pid)] = Usage(alias.get(parent, parent), cpu, wakes)
     return found
 
 
 def shell_waits(pid: int) -> bool:
     """Whether an interactive shell, with no script and no command running, has this process's terminal."""
-    for process in family(pid):
-        with contextlib.suppress(psutil.Error, OSError, ValueError):
-            program, *words = process.cmdline()
+    for process in (members := family(pid)):
+        with contextlib.suppress(OSError, ValueError):
+            program, *words = table.arguments(process.pid)
             bare = Path(program).name.lstrip("-") in SHELLS and all(word.startswith("-") for word in words)
             # A shell that an agent keeps for its tools is in the agent's group, or in a session of its own.
             leads = os.getpgid(process.pid) == process.pid and os.getsid(process.pid) == pid
-            if bare and leads and not process.children():
+            if bare and leads and all(other.parent != process.pid for other in members):
                 return True
     return False
 
@@ -199,8 +183,8 @@ def shell_waits(pid: int) -> bool:
 def has_open(pid: int, path: str) -> bool:
     """Whether the process or a descendant holds the file open."""
     for process in family(pid):
-        with contextlib.suppress(psutil.Error):
-            if any(file.path == path for file in process.open_files()):
+        with contextlib.suppress(*UNSEEN):
+            if path in table.open_paths(process.pid):
                 return True
     return False
 

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from ..ansi import strip_escapes
 from ..errors import last_lines
-from ..venv_step import VIRTUALENVS
+from ..venv_step import BUILDER, VIRTUALENVS, as_run
 from .open_files import under_inherited_limit
+from .own_programs import module_command
 from .programs import signal_group
 from .shell_ledger import ShellLedger
 
@@ -112,7 +113,8 @@ class Shell:
     async def _run(self, command: str) -> bool:
         self._tail, self._written = b"", 0
         activate = partial(own_venv, self._folder, but=self._distrusted)
-        running = asyncio.create_task(self._spawner.run(["/bin/sh", "-c", command], activate, self._input))
+        script = as_run(command, module_command(BUILDER))
+        running = asyncio.create_task(self._spawner.run(["/bin/sh", "-c", script], activate, self._input))
         late = False
         try:
             # Again and again, since a command that is still starting cannot be killed.

@@ -6,7 +6,7 @@ import time
 import zlib
 from pathlib import Path
 
-import psutil
+from .process_table import UNSEEN, Process, table
 
 SAME_START = 1.5  # Seconds. Linux reckons a start from the time of boot, which wavers.
 
@@ -20,8 +20,8 @@ class ShellLedger:
 
     def add(self, leader: int, workplace: Path) -> None:
         start = time.time()  # A quick shell may be gone already, and have left something in the background.
-        with contextlib.suppress(psutil.Error):
-            start = psutil.Process(leader).create_time()
+        with contextlib.suppress(*UNSEEN):
+            start = table.start_time(leader)
         with contextlib.suppress(OSError):  # The marks in its environment are left.
             entry = self._folder / f"{self._prefix}-{leader}-{start}"
             entry.write_bytes(os.fsencode(workplace.resolve()))
@@ -35,7 +35,7 @@ class ShellLedger:
         """Of the recorded groups that still run. A number that has been given out again is left out."""
         found = set()
         for entry in self._folder.glob(f"{self._prefix}-*"):
-            with contextlib.suppress(ValueError, FileNotFoundError, psutil.Error):
+            with contextlib.suppress(ValueError, *UNSEEN):
                 *_, leader, start = entry.name.split("-")
                 if _still_runs(int(leader), float(start), os.fsdecode(entry.read_bytes())):
                     found.add(int(leader))
@@ -43,14 +43,14 @@ class ShellLedger:
 
 
 def _still_runs(leader: int, start: float, workplace: str) -> bool:
-    with contextlib.suppress(psutil.NoSuchProcess):
-        if abs((shell := psutil.Process(leader)).create_time() - start) > SAME_START:
+    with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+        if abs(table.start_time(leader) - start) > SAME_START:
             return False
-        if shell.status() != psutil.STATUS_ZOMBIE:
+        if Process.of(leader).is_running():
             return True
     # The shell has gone, and may have left something in the background.
-    for pid in psutil.pids() if workplace and start > psutil.boot_time() else ():
-        with contextlib.suppress(psutil.Error, ProcessLookupError, PermissionError):
-            if os.getsid(pid) == leader and Path(psutil.Process(pid).cwd()).is_relative_to(workplace):
+    for pid in table.pids() if workplace and start > table.boot_time() else ():
+        with contextlib.suppress(*UNSEEN):
+            if os.getsid(pid) == leader and Path(table.folder(pid)).is_relative_to(workplace):
                 return True
     return False

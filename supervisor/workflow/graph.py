@@ -1,21 +1,18 @@
 """A workflow with its imports flattened and its prompt files read, and a run's place in it."""
 
+from dataclasses import dataclass, field
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from ..roles import Role
 
 NodeKind = Literal["agent", "check", "command", "approve", "ship", "terminal"]
-Role = Literal["ticket", "reviewer", "fixer"]
 OutputKind = Literal["text", "choice", "work"]
 RepairRound = Literal["retry", "exhausted", "reset"]
 Remaining = Literal["ready", "waiting", "none", "unknown"]  # The unfinished tickets of the input `epic`.
 
 
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class Output(Frozen):
+@dataclass(frozen=True, kw_only=True)
+class Output:
     kind: OutputKind
     choices: tuple[str, ...] = ()
     open: bool = False  # A choice with an edge for any value besides those named.
@@ -23,13 +20,14 @@ class Output(Frozen):
     spared_by: tuple[tuple[str, str], ...] = ()  # Choices that end the run or ship it, and need no `work`.
 
 
-class Node(Frozen):
+@dataclass(frozen=True, kw_only=True)
+class Node:
     name: str
     kind: NodeKind
     prompt: str = ""
     role: Role = "ticket"
     agent: str | None = None
-    outputs: dict[str, Output] = {}
+    outputs: dict[str, Output] = field(default_factory=dict)
     command: str = ""
     auto: bool = False  # An approve node that the reviewer decides in auto mode.
     outcome: Literal["success", "failed"] = "success"
@@ -41,7 +39,8 @@ class Node(Frozen):
         return self.kind == "agent" and self.role != "reviewer"
 
 
-class Edge(Frozen):
+@dataclass(frozen=True, kw_only=True)
+class Edge:
     source: str
     target: str
     condition: str = ""
@@ -59,7 +58,8 @@ class Edge(Frozen):
         return self.weight, bool(self.condition)
 
 
-class Graph(Frozen):
+@dataclass(frozen=True, kw_only=True)
+class Graph:
     name: str
     description: str = ""
     entry: str
@@ -69,7 +69,8 @@ class Graph(Frozen):
     edges: tuple[Edge, ...]
 
 
-class Work(Frozen):
+@dataclass(frozen=True, kw_only=True)
+class Work:
     """The value of a `work` output. It renders as id, title and text."""
 
     id: str
@@ -80,15 +81,20 @@ class Work(Frozen):
         return f"{self.id}: {self.title}\n\n{self.text}".strip()
 
 
-class Progress(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
+@dataclass(kw_only=True)
+class Progress:
     node: str
-    inputs: dict[str, str] = {}
-    outputs: dict[str, str | Work] = {}
-    history: list[str] = []  # The nodes left since the last loop restart, oldest first.
-    visits: dict[str, int] = {}
+    inputs: dict[str, str] = field(default_factory=dict)
+    outputs: dict[str, str | Work] = field(default_factory=dict)
+    history: list[str] = field(
+        default_factory=list
+    )  # The nodes left since the last loop restart, oldest first.
+    visits: dict[str, int] = field(default_factory=dict)
     turns: int = 0
-    budgets: dict[str, int] = {}  # The repair counts, under the name that stores have.
-    pending: list[str] = []  # The outputs that are remarks for the author, and go once it has acted.
+    budgets: dict[str, int] = field(
+        default_factory=dict
+    )  # The repair counts, under the name that stores have.
+    pending: list[str] = field(
+        default_factory=list
+    )  # The outputs that are remarks for the author, and go once it has acted.
     rejected: bool = False  # The latest review or approval since the author's last step said no.

@@ -10,6 +10,7 @@ from tests.agents.captures import PROFILES
 from wavedeck.supervisor.agents.profile import load_profiles
 from wavedeck.supervisor.ansi import COLOURS, CONTROLS
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.json_records import from_json, to_json
 from wavedeck.supervisor.service.runners.acp import drawing
 from wavedeck.supervisor.service.runners.acp.agent_requests import FormRequest, PermissionRequest
 from wavedeck.supervisor.service.runners.acp.conversation import Conversation
@@ -224,7 +225,10 @@ def test_no_message_raises_escapes_or_overflows_the_pane(kind, fields, text, wid
     assert asked.is_routine in (True, False)
     form = FormRequest({"message": text, "requestedSchema": {"properties": {"f": fields}}})
     for request in (form, PermissionRequest(asked, [fields])):
-        ClientState(dialog=request.dialog, commands=getattr(request, "runs", [()])[0]).model_dump_json()
+        from_json(
+            ClientState,
+            to_json(ClientState(dialog=request.dialog, commands=getattr(request, "runs", [()])[0])),
+        )
         with contextlib.suppress(Refusal):
             request.respond("answer", "1")
     talk.end_turn("end_turn")

@@ -15,7 +15,8 @@ from wavedeck.supervisor.service.diagnostics.missing_tools import missing_tools
 from wavedeck.supervisor.service.diagnostics.shared_environments import sharing_faults
 from wavedeck.supervisor.service.project.config import Config
 from wavedeck.supervisor.service.project.paths import Project
-from wavedeck.supervisor.venv_step import venv_command
+from wavedeck.supervisor.system.own_programs import module_command
+from wavedeck.supervisor.venv_step import BUILDER, as_run, venv_command
 
 OLD_LINK = 'ln -sfn "$(git rev-parse --git-common-dir)/../.venv" .venv'
 # Notes how it was called and where it would install, and makes an empty environment when asked to.
@@ -97,7 +98,7 @@ def test_every_installer_is_aimed_at_the_folder_with_the_operators_python(shop, 
     for tool in ("uv", "poetry", "pdm"):
         shop.write(f"../bin/{tool}", INSTALLER).chmod(0o755)
     active = dict.fromkeys(("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"), str(shop.root / ".venv"))
-    assert in_folder(shop, venv_command(".venv"), **active) == (0, "")
+    assert in_folder(shop, as_run(venv_command(".venv"), module_command(BUILDER)), **active) == (0, "")
     own, calls = (shop.home / "work/.venv").resolve(), shop.read("../calls")
     assert f"{call} into {own} {own}" in calls and str(shop.root) not in calls
     assert f"--python {(shop.root / '.venv/bin/python').resolve()}" in calls

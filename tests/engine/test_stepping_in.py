@@ -210,7 +210,7 @@ def test_a_model_in_the_ticket_leaves_the_one_that_retry_chose_for_another_agent
 def test_no_agent_is_taken_for_a_queued_ticket_whose_workflow_names_its_own():
     sim = Simulation({"A": [], "B": ["A"]})
     graph = sim.world.template("chore")
-    nodes = {name: node.model_copy(update={"agent": "gemini"}) for name, node in graph.nodes.items()}
-    sim.world = replace(sim.world, templates={"chore": graph.model_copy(update={"nodes": nodes})})
+    nodes = {name: replace(node, agent="gemini") for name, node in graph.nodes.items()}
+    sim.world = replace(sim.world, templates={"chore": replace(graph, nodes=nodes)})
     with pytest.raises(Refusal, match="its own agents"):
         sim.start().order("reassign", "B", agent="codex")

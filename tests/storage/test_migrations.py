@@ -15,6 +15,7 @@ from wavedeck.supervisor.engine.inputs import WorldChanged
 from wavedeck.supervisor.engine.jobs import ClosePullRequest, Gate, Job, KeepWork, SetAside
 from wavedeck.supervisor.engine.world import World
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.json_records import to_json
 from wavedeck.supervisor.service.runners.terminal.launch import LaunchRecord
 from wavedeck.supervisor.service.storage.event_log import FORMAT
 from wavedeck.supervisor.service.storage.store import Store
@@ -120,8 +121,8 @@ def test_jobs_of_format_1_take_the_settings_and_a_gate_its_candidates_checks(tmp
 
 def test_a_pane_of_the_last_release_is_known_for_its_launch():
     seat = {"launch": 14, "ticket": "T-2", "role": "ticket", "agent": "claude", "folder": ".worktrees/T-2"}
-    record = LaunchRecord.model_validate_json(json.dumps({"seat": seat, "command": "claude"}))
-    assert record.launch.number == 14 and LaunchRecord.model_validate_json(record.model_dump_json()) == record
+    record = LaunchRecord.parse(json.dumps({"seat": seat, "command": "claude"}))
+    assert record.launch.number == 14 and LaunchRecord.parse(to_json(record)) == record
 
 
 def test_every_merge_of_a_looping_workflow_is_known_from_its_event(tmp_path):

@@ -1,7 +1,6 @@
 import subprocess
 import sys
 
-import psutil
 import pytest
 
 from wavedeck.supervisor.system import processes
@@ -19,6 +18,6 @@ def test_measuring_a_tree_reads_no_other_process(monkeypatch):
         parent.stdin.flush()
         parent.stdout.readline()
         family = [process.pid for process in processes.family(parent.pid)]
-        monkeypatch.delattr(psutil.Process, "children")
+        monkeypatch.delattr(processes, "family")
         assert list(processes.tree_usage(parent.pid)) == family and len(family) == 3
     assert processes.tree_usage(parent.pid) == {}

@@ -1,6 +1,7 @@
 import pytest
 
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.validation import adapter_for
 from wavedeck.supervisor.workflow.advance import Halted, Moved, advance, begin, outline, rewind
 from wavedeck.supervisor.workflow.graph import Graph, Progress, Work
 
@@ -152,5 +153,5 @@ def test_a_graph_and_a_place_in_it_survive_as_json(load):
     graph = load(POLISH)
     progress = begin(graph, {"topic": "x"})
     advance(graph, progress, {"summary": Work(id="T-1", title="One")})
-    assert Graph.model_validate_json(graph.model_dump_json()) == graph
-    assert Progress.model_validate_json(progress.model_dump_json()) == progress
+    assert adapter_for(Graph).validate_json(adapter_for(Graph).dump_json(graph)) == graph
+    assert adapter_for(Progress).validate_json(adapter_for(Progress).dump_json(progress)) == progress

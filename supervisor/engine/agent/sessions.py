@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ...agents.states import AgentState, AgentStatus
 from ...folders import REVIEWS
-from ...workflow.graph import Role
+from ...roles import Role
 from .. import capacity, events, prompts
 from ..agent_jobs import Deliver, Delivered, Launch, Launched, LaunchId, Message
 from ..context import Context

@@ -175,6 +175,6 @@ def on_cleaned(cx: Context, run: Run, result: Result) -> None:
         cx.emit(events.NotShipped(run.id, "Ended without shipping"))
     run.ended, run.passed, run.working_outputs, run.outputs = cx.now, [], {}, {}
     if run.work and run.kind != "task":  # A task's text is nowhere else.
-        run.work = run.work.model_copy(update={"text": ""})
+        run.work = replace(run.work, text="")
     cx.state.past[run.id] = cx.state.runs.pop(run.id)
     cx.compare_board = True

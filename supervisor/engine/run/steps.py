@@ -162,7 +162,7 @@ def on_prepared(cx: Context, run: Run, prepared: Prepared) -> None:
     if prepared.head != run.commit and run.stage in ("checking", "ready"):
         transitions.recheck(cx, run, "The branch has changed")
     if run.work and run.ticket:
-        run.work = run.work.model_copy(update={"text": prepared.text})
+        run.work = replace(run.work, text=prepared.text)
 
 
 def on_set_aside(cx: Context, run: Run, result: WasSetAside) -> None:
@@ -214,7 +214,7 @@ def on_handed_in(cx: Context, run: Run, result: HandedIn | Obstacle) -> None:
     run.commit, run.files, run.guarded = result.head, result.files, result.guarded
     run.weakens = result.weakens
     if chosen := _chosen_work(run):
-        run.work = chosen.model_copy(update={"text": result.text})
+        run.work = replace(chosen, text=result.text)
         ticket = cx.board.tickets.get(chosen.id)
         run.ticket_digest = prompts.digest_of(ticket) if ticket else ""
         run.outputs = {name: run.work if value == chosen else value for name, value in run.outputs.items()}

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 from ...agents.states import AgentStatus
 from ...codes import HoldCode, NeedCode
+from ...roles import Role
 from ...workflow.advance import Halted, advance, rewind
-from ...workflow.graph import Role, Work
+from ...workflow.graph import Work
 from .. import events, milestones, prompts
 from ..agent_jobs import Dismiss, Message
 from ..context import Context

@@ -1,5 +1,7 @@
 """What the operator changes outside wavedeck: a ticket that is under way, or a merge, by reverting it."""
 
+from dataclasses import replace
+
 from .. import events, prompts
 from ..agent import sessions
 from ..context import Context
@@ -17,7 +19,7 @@ def follow_edit(cx: Context, run: Run) -> None:
     before, run.ticket_digest = run.ticket_digest, prompts.digest_of(ticket)
     if before in ("", run.ticket_digest):
         return
-    run.work = run.work.model_copy(update={"title": ticket.title, "text": ticket.body})
+    run.work = replace(run.work, title=ticket.title, text=ticket.body)
     run.title = ticket.title if run.kind == "ticket" else run.title
     run.prepared, run.reviewed, run.allowed = False, "", None  # Preparing reads the tracker's whole text.
     cx.changed = True

@@ -1,33 +1,32 @@
 """Finds and ends a repository's processes without its state folder, which may have been deleted."""
 
 import os
+import signal
 from contextlib import suppress
 
-import psutil
-
 from ...system import processes
+from ...system.process_table import UNSEEN, Process, all_processes, family, table
 from ...system.shell_ledger import ShellLedger
 from ...system.tmux.private_server import CLIENT_MARK
 from ..project.paths import Project
 
 
-def other_supervisors(project: Project) -> list[psutil.Process]:
+def other_supervisors(project: Project) -> list[Process]:
     """With their keepers, which come first. The pid in the lock may have been given out again."""
     ours = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, ValueError):
-            *_, flag, module, _lock, _root, git_dir = process.cmdline()
+    for process in all_processes():
+        with suppress(*UNSEEN, ValueError):
+            *_, flag, module, _lock, _root, git_dir = table.arguments(process.pid)
             if flag == "-m" and module.startswith("wavedeck.") and git_dir == str(project.git_dir):
-                ours.append((process.ppid(), process))
-    pids = {process.pid for _, process in ours}
-    ordered = sorted(ours, key=lambda pair: pair[0] in pids)
-    return [process for _, process in ordered if process.pid not in (os.getpid(), os.getppid())]
+                ours.append(process)
+    pids = {process.pid for process in ours}
+    ordered = sorted(ours, key=lambda process: process.parent in pids)
+    return [process for process in ordered if process.pid not in (os.getpid(), os.getppid())]
 
 
 def kill_other_supervisors(project: Project) -> bool:
     for process in (found := other_supervisors(project)):
-        with suppress(psutil.Error):
-            process.kill()
+        process.send(signal.SIGKILL)
     return bool(found)
 
 
@@ -41,9 +40,13 @@ def pane_programs(project: Project) -> set[int]:
     """Found without asking the tmux server, which may hang or have lost its socket."""
     found = set()
     for server in processes.marked([_tmux_marks(project)]):
-        for child in processes.family(server.pid)[1:]:
-            with suppress(psutil.Error, ProcessLookupError):
-                if child.ppid() == server.pid and os.getsid(child.pid) == child.pid and child.terminal():
+        for child in family(server.pid)[1:]:
+            with suppress(*UNSEEN):
+                if (
+                    child.parent == server.pid
+                    and os.getsid(child.pid) == child.pid
+                    and table.has_terminal(child.pid)
+                ):
                     found.add(child.pid)
     return found
 
@@ -52,8 +55,8 @@ def end_agents(agents: set[int]) -> None:
     """With all that they started."""
     marks = []
     for pid in agents:
-        with suppress(psutil.Error, KeyError):
-            marks.append({"WAVEDECK_REPORT": psutil.Process(pid).environ()["WAVEDECK_REPORT"]})
+        with suppress(*UNSEEN, KeyError):
+            marks.append({"WAVEDECK_REPORT": table.environment(pid)["WAVEDECK_REPORT"]})
     if agents:
         processes.end_all(agents, marks)
 

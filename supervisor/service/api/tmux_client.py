@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from urllib.parse import unquote
 from libtmux import Server
 
 from ...errors import MissingProgram, Refusal
+from ...system.process_table import UNSEEN, all_processes, table
 from .autostart import is_listening
 from .calls import Calls
 
@@ -64,10 +66,11 @@ def ask_tmux(socket: Path, *command: str) -> list[str] | None:
     asking.join(TMUX_PATIENCE)
     if answers:
         return answers[0]
-    import psutil
 
-    for child in psutil.Process().children():
-        with suppress(psutil.Error):
-            if str(socket) in " ".join(child.cmdline()) and child.name().startswith("tmux"):
-                child.kill()
+    for child in (each for each in all_processes() if each.parent == os.getpid()):
+        with suppress(*UNSEEN):
+            if str(socket) in " ".join(table.arguments(child.pid)) and table.name(child.pid).startswith(
+                "tmux"
+            ):
+                child.send(signal.SIGKILL)
     return None

@@ -1,8 +1,6 @@
 """What wavedeck's own programs need in a sandbox, and what of the repository must stay out of it."""
 
 import os
-import sys
-import sysconfig
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from ...system.executor import LocalExecutor
 from ...system.git.command import Git
 from ...system.git.confined_git import GIT_VARIABLES, ConfinedGit
 from ...system.git.worktree_environment import isolated_from
+from ...system.own_programs import own_programs, own_source
 from ...system.sandbox.confinement import Access, Confinement
 from ...system.sandbox.spec import Mount
 from ...venv_step import venv_folder
@@ -20,8 +19,8 @@ from .python.operators_env import OperatorsEnv
 
 
 def confinement_for(project: Project, local: LocalExecutor, settings: JobSettings) -> Confinement:
-    programs = (Path(sys.executable), Path(sysconfig.get_path("scripts"), "wavedeck"))
-    access = Access((Mount("read", project.state / "bin"),), programs)
+    folders = (project.state / "bin", *own_source())
+    access = Access(tuple(Mount("read", folder) for folder in folders), own_programs())
     makes_venv = settings.confined and any(map(venv_folder, settings.setup))
     if makes_venv and (theirs := OperatorsEnv(project.root, os.environ).folder):  # It makes one like it.
         pythons = [path for path in [(theirs / "bin/python").resolve()] if path.name.startswith("py")]

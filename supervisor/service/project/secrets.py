@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from ...agents.states import Dialog
 from ...secret_values import Found, has_random_part, secrets_among, secrets_in_file
+from ...workflow.graph import Graph
 
 # The fields of the engine's inputs that hold words, and not commits, paths or codes.
 WHOLE_FIELDS = frozenset(
@@ -127,7 +128,7 @@ class Secrets:
             masked = tuple(self.mask_texts(inner, field=field) for inner in value)
         elif isinstance(value, dict):
             masked = {name: self.mask_texts(inner, field=field) for name, inner in value.items()}
-        elif is_dataclass(value) and not isinstance(value, type) and self._known:
+        elif is_dataclass(value) and not isinstance(value, type | Graph) and self._known:  # A graph is run.
             inside = {f.name: self.mask_texts(getattr(value, f.name), field=f.name) for f in fields(value)}
             if isinstance(value, Dialog):  # Its text is a part of a screen.
                 inside["text"] = self.mask(value.text)

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...engine.job_base import JobSettings
 from ...engine.state import Run
@@ -14,11 +15,13 @@ from ...system.sandbox.confinement import Access
 from ...system.shell import own_venv
 from ..api.views import WorkplaceView
 from ..project.sandboxing import confinement_for
-from ..storage.snapshot import Snapshot
+
+if TYPE_CHECKING:  # It needs pydantic, which another host lacks.
+    from ..storage.snapshot import Snapshot
 
 
 def workplace_of(
-    snapshot: Snapshot,
+    snapshot: "Snapshot",
     local: LocalExecutor,
     name: str,
     run: Run,

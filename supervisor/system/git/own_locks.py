@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..files import write_atomically
+from ..process_table import all_processes, table
 from . import worktree_entries
 from .command import Git, GitError
 
@@ -93,11 +94,10 @@ def _is_live(lock: Path, made: float, folders: list[Path]) -> bool:
 
     A git that began after the lock was made, as after a reboot, does not hold it.
     """
-    import psutil  # Slow to import, and every command imports this module.
 
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if any(file.path == str(lock) for file in process.open_files()):
+    for process in all_processes():
+        with suppress(OSError):
+            if str(lock) in table.open_paths(process.pid):
                 return True
     return any(
         began <= made + CLOCK_DOUBT and any(p.is_relative_to(f) for p in places for f in folders)
@@ -107,14 +107,15 @@ def _is_live(lock: Path, made: float, folders: list[Path]) -> bool:
 
 def writing_gits() -> Iterator[tuple[list[str], list[Path], float]]:
     """Of each git that may take a lock: its arguments, its folder and the paths it names, and its start."""
-    import psutil
 
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if process.name().partition("-")[0] == "git" and READERS.isdisjoint(
-                words := process.cmdline()[1:]
+    for process in all_processes():
+        with suppress(OSError):
+            if table.name(process.pid).partition("-")[0] == "git" and READERS.isdisjoint(
+                words := table.arguments(process.pid)[1:]
             ):
                 named = [word.removeprefix("--git-dir=") for word in words if "/" in word]
-                named.append(process.environ().get("GIT_DIR", ""))
-                places = [Path(os.path.realpath(Path(process.cwd(), word))) for word in ("", *named)]
-                yield words, places, process.create_time()
+                named.append(table.environment(process.pid).get("GIT_DIR", ""))
+                places = [
+                    Path(os.path.realpath(Path(table.folder(process.pid), word))) for word in ("", *named)
+                ]
+                yield words, places, table.start_time(process.pid)

@@ -13,10 +13,9 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
-
 from ..executor import LocalExecutor
-from ..processes import WARDEN_MARK, Marks, Usage, family
+from ..process_table import family
+from ..processes import WARDEN_MARK, Marks, Usage
 from ..programs import Outcome, Stdin, folder_or_root, run_program, scratch_file
 from ..shell import Shell, Spawner
 from ..threads import blocking
@@ -111,8 +110,7 @@ def _run_offline(
 
     def send(bwrap: int, number: signal.Signals) -> None:
         for process in family(bwrap)[1:]:  # Its own end would leave git no time to remove its locks.
-            with contextlib.suppress(psutil.Error):
-                process.send_signal(number)
+            process.send(number)
 
     if any("\0" in name + value for name, value in sandbox.env.items()):  # It would start another option.
         raise ValueError("embedded null byte")

@@ -1,5 +1,8 @@
 """Infers the values of each choice from the conditions that test it."""
 
+from dataclasses import replace
+from typing import Any
+
 from .. import conditions
 from ..faults import quote
 from ..graph import Output
@@ -16,10 +19,10 @@ def infer_choices(step: Step, links: list[Link]) -> None:
         if output.kind == "choice":
             # A choice may also be made here and acted on later.
             testing = leaving if _values(name, leaving) else _testing_later(name, links)
-            outputs[name] = output.model_copy(update=_choice(step, name, testing))
+            outputs[name] = replace(output, **_choice(step, name, testing))
     if works := [name for name, output in outputs.items() if output.kind == "work"]:
-        spared = {"spared_by": _endings(outputs, leaving)}
-        outputs |= {name: outputs[name].model_copy(update=spared) for name in works}
+        spared = _endings(outputs, leaving)
+        outputs |= {name: replace(outputs[name], spared_by=spared) for name in works}
     step.change(outputs=outputs)
 
 
@@ -37,7 +40,7 @@ def _testing_later(name: str, links: list[Link]) -> list[Link]:
     return [link for link in links if link.source in sources]
 
 
-def _choice(step: Step, name: str, links: list[Link]) -> dict[str, object]:
+def _choice(step: Step, name: str, links: list[Link]) -> dict[str, Any]:
     values = _values(name, links)
     is_verdict = step.node.role == "reviewer" and name == "verdict"
     if is_verdict and set(values) <= set(VERDICTS):

@@ -1,13 +1,14 @@
 """Turns one DOT node or edge into a workflow's, keeping the places that later faults will name."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
 from ...errors import Refusal
+from ...roles import Role
 from .. import conditions
 from ..faults import Faults, Place, quote, suggest
-from ..graph import Edge, Node, NodeKind, Output, OutputKind, RepairRound, Role
+from ..graph import Edge, Node, NodeKind, Output, OutputKind, RepairRound
 from .attributes import AttributeReader
 from .dot import DotEdge, DotNode, is_declared
 
@@ -32,7 +33,7 @@ class Step:
     within: tuple[str, ...] = ()  # The import nodes that brought it in, outermost first.
 
     def change(self, **fields: Any) -> None:
-        self.node = self.node.model_copy(update=fields)
+        self.node = replace(self.node, **fields)
 
     def fault(self, message: str) -> None:
         """Of the node as a whole, and not of one attribute."""
@@ -49,7 +50,7 @@ class Link:
     joined: list["Link"] = field(default_factory=list)  # The edges out of import nodes that continue it.
 
     def change(self, **fields: Any) -> None:
-        self.edge = self.edge.model_copy(update=fields)
+        self.edge = replace(self.edge, **fields)
 
 
 def read_text(path: Path) -> str:

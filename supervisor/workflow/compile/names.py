@@ -59,7 +59,7 @@ class NameChecker:
                 self._unknown(place, prompt, name, GIVEN)
             elif field and kinds and "work" not in kinds:
                 self.faults.add(place, f"{quote(name)} is text, so it has no field {quote(field)}")
-            elif field and (kinds or name == "ticket") and field not in Work.model_fields:
+            elif field and (kinds or name == "ticket") and field not in Work.__annotations__:
                 self.faults.add(place, f"{quote(name)} has no field {quote(field)}; use id, title or text")
 
     def _check_condition(self, link: Link, source: Step) -> None:

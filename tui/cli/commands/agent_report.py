@@ -43,5 +43,5 @@ def report(invocation: Invocation, words: tuple[str, ...], outputs: dict[str, st
         checked = parse_report(text)
     except Refusal as refusal:
         raise Refusal(f"Nothing was reported: {refusal}. See `wavedeck report --help`.") from None
-    write_atomically(Path(target), checked.model_dump_json(exclude_defaults=True).encode())
+    write_atomically(Path(target), checked.written.encode())
     invocation.out.text(f"Reported {checked.status}.")

@@ -11,6 +11,7 @@ from ....agents.profile import ScreenRules
 from ....agents.screen.reading import Reading, last_question, login_dialog, read_fault, read_parting
 from ....agents.states import AgentStatus, Dialog, Unallowed
 from ....errors import Refusal
+from ....json_records import from_json, to_json
 from ..exchange import read_end
 from ..terminal.monitor import Monitor
 from .client_command import last_state_file, socket_of
@@ -54,8 +55,8 @@ class AcpMonitor(Monitor):
                 path = socket_of(self.resources.project, self.launch)
                 reader, writer = await asyncio.open_unix_connection(path, limit=LONGEST_LINE)
                 with contextlib.closing(writer):
-                    writer.write(order.model_dump_json().encode() + b"\n")
-                    reply = ClientReply.model_validate_json(await reader.readline())
+                    writer.write(to_json(order).encode() + b"\n")
+                    reply = from_json(ClientReply, await reader.readline())
         except (OSError, ValueError):
             raise NoClient from None
         self._take(reply.state)
@@ -64,7 +65,7 @@ class AcpMonitor(Monitor):
     def last_state(self) -> ClientState | None:
         """What a client leaves when its agent has exited."""
         with contextlib.suppress(ValueError):
-            return ClientState.model_validate_json(read_end(last_state_file(self.exchange, self.launch)))
+            return from_json(ClientState, read_end(last_state_file(self.exchange, self.launch)))
         return None
 
     async def look(self) -> bool:

@@ -6,13 +6,14 @@ from collections.abc import AsyncIterator, Callable
 
 from ....engine.agent_jobs import Answer, Answered, Deliver, Delivered, Launch, LaunchId
 from ....errors import Refusal
+from ....system.threads import blocking
 from ....system.tmux.panes import Pane
 from ....system.tmux.syntax import LinkLost
 from ..terminal.launch import LaunchRecord, group_of, start_pane
 from ..terminal.monitor import Monitor
 from ..terminal.runner import TerminalRunner
 from .acp_monitor import AcpMonitor, NoClient
-from .client_command import socket_of, with_client
+from .client_command import require_sdk, socket_of, with_client
 from .wire import FINISHES_WITHIN, ClientOrder, why_not_free
 
 
@@ -72,6 +73,8 @@ class AcpRunner(TerminalRunner):
                 socket_of(self.resources.project, monitor.launch).unlink()
 
     async def _start(self, job: Launch) -> tuple[Pane, LaunchRecord]:
+        if (profile := self.resources.profiles.get(job.launch.agent)) and profile.protocol == "acp":
+            await blocking(require_sdk, profile.name)
         return await start_pane(self.resources, job, with_client)
 
     def _new_monitor(self, pane: Pane, record: LaunchRecord) -> Monitor:

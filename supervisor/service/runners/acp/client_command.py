@@ -1,11 +1,16 @@
 """Puts a client in front of an agent's command. The client stays outside the sandbox, out of its reach."""
 
+import shlex
 import sys
+from functools import cache
 from pathlib import Path
 
 from ....agents.command_line import allowed_commands, fill_template, takes_model
 from ....engine.agent_jobs import Launch, LaunchId
 from ....errors import Refusal
+from ....json_records import to_json
+from ....system.own_programs import UNPACKED, module_command
+from ....system.programs import run_program
 from ...project.paths import Project
 from ...storage.kept_transcripts import transcript_folder
 from ..exchange import Exchange
@@ -14,7 +19,19 @@ from ..terminal.resources import Resources
 from .wire import SETUP, ClientSetup
 
 # The pane's variables and its folder are the agent's, and must not choose what the client imports.
-CLIENT = (sys.executable, "-EPm", f"{__package__}.pane_program")
+CLIENT = module_command(f"{__package__}.pane_program", ignore_variables=True, site_packages=True)
+SDK = "agent-client-protocol>=1.2,<2"
+
+
+@cache
+def require_sdk(agent: str) -> None:
+    """Blocks. It is compiled in part, so it is not sent to another host. A refusal is not remembered."""
+    trial = module_command(f"{__package__}.sdk", ignore_variables=True, site_packages=True)
+    if UNPACKED and run_program(trial, cwd=Path("/"), timeout=60).status:
+        raise Refusal(
+            f"{agent} speaks ACP, which needs a library that this host's Python lacks. "
+            f"Run there: {shlex.join([sys.executable, '-m', 'pip', 'install', SDK])}"
+        )
 
 
 def socket_of(project: Project, launch: LaunchId) -> Path:
@@ -67,4 +84,4 @@ def with_client(
         counts_usage=not profile.own_usage_record,
     )
     exchange.discard(Path(setup.last_state_file), Path(setup.log_file))
-    return [*CLIENT, *argv], {**env, SETUP: setup.model_dump_json()}
+    return [*CLIENT, *argv], {**env, SETUP: to_json(setup)}

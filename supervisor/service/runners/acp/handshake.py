@@ -1,10 +1,10 @@
 """Opens a session, new or resumed, and sets its mode, its options and its model."""
 
 import re
-from importlib.metadata import version
 from typing import Any
 
 from ....errors import Refusal
+from ...api.calls import VERSION
 from .sdk import Connection, RequestError
 from .untrusted import shown_line, string, table, tables
 from .wire import GREETING, ClientSetup
@@ -33,7 +33,7 @@ class Handshake:
         hello = await self._ask(
             "initialize",
             **GREETING,
-            clientInfo={"name": "wavedeck", "version": version("wavedeck")},
+            clientInfo={"name": "wavedeck", "version": VERSION},
         )
         if (spoken := hello.get("protocolVersion")) != GREETING["protocolVersion"]:
             raise Refusal(f"It speaks version {shown_line(str(spoken))} of ACP, which wavedeck does not.")

@@ -9,9 +9,11 @@ import sys
 import termios
 import tty
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from ....errors import Refusal
+from ....json_records import from_json, to_json
 from .acp_client import AcpClient
 from .agent_process import AgentProcess
 from .conversation import Passage
@@ -64,7 +66,7 @@ async def _run(setup: ClientSetup, argv: list[str]) -> int:
     client.conversation.add(
         Passage("fault" if status else "note", f"{agent.last_output}\nExited with status {status}.".strip())
     )
-    client.records.leave(state.model_copy(update={"last_words": agent.last_output}))
+    client.records.leave(replace(state, last_words=agent.last_output))
     server.close()
     with contextlib.suppress(OSError):
         os.unlink(setup.socket)
@@ -81,17 +83,17 @@ def _end_on_fault(client: AcpClient, hang_up: Callable[[], None], task: asyncio.
 
 async def _serve(client: AcpClient, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with contextlib.closing(writer), contextlib.suppress(OSError, ValueError):
-        order, refused = ClientOrder.model_validate_json(await reader.readline()), ""
+        order, refused = from_json(ClientOrder, await reader.readline()), ""
         try:
             await client.obey(order)
         except Refusal as refusal:
             refused = str(refusal)
-        writer.write(ClientReply(state=client.state, refused=refused).model_dump_json().encode() + b"\n")
+        writer.write(to_json(ClientReply(client.state, refused)).encode() + b"\n")
         await writer.drain()
 
 
 def _main() -> None:
-    setup = ClientSetup.model_validate_json(os.environ.pop(SETUP))
+    setup = from_json(ClientSetup, os.environ.pop(SETUP))
     logging.disable()  # The SDK logs what the agent sent, which would reach the pane as it is.
     tty.setraw(0, termios.TCSANOW)
     os.write(1, b"\x1b[?2004h")

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from ....json_records import to_json
 from ....system.files import write_atomically
 from ....system.guarded_files import append_below, read_below, write_below
 from .conversation import Passage
@@ -55,7 +56,7 @@ class Records:
 
     def leave(self, state: ClientState) -> None:
         with suppress(OSError):
-            write_below(self._top, Path(self._setup.last_state_file), state.model_dump_json().encode())
+            write_below(self._top, Path(self._setup.last_state_file), to_json(state).encode())
 
     def _append(self, file: str, line: dict[str, Any]) -> None:
         with suppress(OSError):

@@ -1,8 +1,7 @@
 """What a supervisor and a client say to each other: one line of JSON each way, on the client's socket."""
 
+from dataclasses import dataclass, field
 from typing import Any, Literal
-
-from pydantic import BaseModel, ConfigDict
 
 from ....agents.profile import TokenCounts
 from ....agents.states import Dialog
@@ -15,11 +14,8 @@ SIGN_IN = "Sign in with its own program, or set its key, and then restart it."
 FINISHES_WITHIN = 1.0  # Seconds that a turn has to end in, before its agent is ended.
 
 
-class WireModel(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class ClientSetup(WireModel):
+@dataclass(frozen=True)
+class ClientSetup:
     """The profile's `[acp]` table explains the keys that it shares with this."""
 
     agent: str
@@ -41,9 +37,9 @@ class ClientSetup(WireModel):
     allowed: list[str] | None = None  # If given, any other command that runs unasked stops the agent.
     auth_method: str = ""
     mode: str = ""
-    options: dict[str, str] = {}
-    tools: dict[str, str] = {}
-    guarded: list[str] = []
+    options: dict[str, str] = field(default_factory=dict)
+    tools: dict[str, str] = field(default_factory=dict)
+    guarded: list[str] = field(default_factory=list)
     failed: str = ""
     retrying: str = ""
     login: str = ""  # In an error, a sign that only a person can mend it.
@@ -51,7 +47,8 @@ class ClientSetup(WireModel):
     counts_usage: bool = True  # Not if its own record is read.
 
 
-class ClientState(WireModel):
+@dataclass(frozen=True)
+class ClientState:
     phase: Literal["starting", "working", "idle"] = "starting"
     agent_pid: int = 0
     conversation: str | None = None
@@ -67,14 +64,16 @@ class ClientState(WireModel):
     delivered: int | None = None  # The number of the last message that it took.
 
 
-class ClientOrder(WireModel):
+@dataclass(frozen=True)
+class ClientOrder:
     do: Literal["look", "deliver", "approve", "reject", "answer", "finish"] = "look"
     number: int = 0
     fingerprint: str = ""
     text: str = ""
 
 
-class ClientReply(WireModel):
+@dataclass(frozen=True)
+class ClientReply:
     state: ClientState
     refused: str = ""
 

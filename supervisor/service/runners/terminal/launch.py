@@ -3,19 +3,18 @@
 import os
 import shlex
 import shutil
-import sysconfig
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-from pydantic import BaseModel, ConfigDict, model_validator
 
 from ....agents.command_line import LaunchPlan, UsageOutlet, plan_launch, report_instructions
 from ....agents.profile import Profile
 from ....engine.agent_jobs import Launch, LaunchId
 from ....errors import Refusal
+from ....json_records import from_json, to_json
 from ....system.git.worktree_environment import environment_of, isolated_from
+from ....system.own_programs import UNPACKED, write_launcher
 from ....system.sandbox.confined import ConfinedExecutor
 from ....system.sandbox.confinement import NO_MORE
 from ....system.shell import own_venv
@@ -32,10 +31,9 @@ from ..profile_fit import for_release
 from .resources import Resources
 
 
-class LaunchRecord(BaseModel):
+@dataclass(frozen=True)
+class LaunchRecord:
     """Kept on the pane, so that another supervisor can adopt it."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     launch: LaunchId
     command: str = ""
@@ -46,7 +44,9 @@ class LaunchRecord(BaseModel):
     began: float = 0  # By the clock of the files in its worktree.
     began_monotonic: float = 0
 
-    _upgrade = model_validator(mode="before")(upgrade_launch)
+    @classmethod
+    def parse(cls, text: str) -> "LaunchRecord":
+        return from_json(cls, text, upgrade_launch)
 
 
 def group_of(launch: LaunchId) -> str:
@@ -111,7 +111,7 @@ async def start_pane(
         "WAVEDECK_HOOKS": str(exchange.hooks),
     }
     label = f"{launch.ticket} · {launch.agent}" + ("" if launch.role == "ticket" else f" as {launch.role}")
-    tags = panes.Tags(launch.number, group_of(launch), label, record.model_dump_json())
+    tags = panes.Tags(launch.number, group_of(launch), label, to_json(record))
     access = NO_MORE
     if setup:
         access = await blocking(
@@ -201,13 +201,14 @@ def _interpreter(program: str | Path) -> str:
 def with_wavedeck(env: Mapping[str, str], project: Project) -> tuple[Mapping[str, str], str]:
     """The environment with `wavedeck` on its PATH, and where that is."""
     path = os.pathsep.join(os.get_exec_path(env))
+    # A folder of its own, since the one that it is installed in also holds a Python.
+    ours = project.state / "bin" / "wavedeck"
+    if UNPACKED:  # One that the host has may be of another version.
+        write_launcher(ours)
+        return {**env, "PATH": f"{ours.parent}{os.pathsep}{path}"}, str(ours)
     if found := shutil.which(
         "wavedeck", path=isolated_from(project.root, {**env, "PATH": path}).get("PATH", "")
     ):
         return {**env, "PATH": path}, found
-    # A folder of its own, since the one that it is installed in also holds a Python.
-    link = project.state / "bin" / "wavedeck"
-    link.parent.mkdir(parents=True, exist_ok=True)
-    link.unlink(missing_ok=True)
-    link.symlink_to(Path(sysconfig.get_path("scripts"), "wavedeck"))
-    return {**env, "PATH": f"{path}{os.pathsep}{link.parent}"}, str(link)
+    write_launcher(ours)
+    return {**env, "PATH": f"{path}{os.pathsep}{ours.parent}"}, str(ours)

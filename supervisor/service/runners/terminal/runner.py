@@ -190,7 +190,7 @@ class TerminalRunner:
             if self.server.is_running()
             else {}
         )
-        return {pane: LaunchRecord.model_validate_json(text) for pane, text in found.items()}
+        return {pane: LaunchRecord.parse(text) for pane, text in found.items()}
 
     async def _panes_to_end(
         self, launch: LaunchId | None, doomed: list[LaunchId]

@@ -7,12 +7,12 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-
-from pydantic import BaseModel, ConfigDict
 
 from ....agents.conversation_logs import LogFormat, Utterance, logs_named, read_conversation
 from ....engine.agent_jobs import Launch, LaunchId
+from ....json_records import from_json, to_json
 from ....system.files import write_atomically
 from ....system.guarded_files import open_below
 from ...api.views import LaunchTranscript
@@ -28,10 +28,9 @@ PRUNE_EVERY = 3600
 DEAD_PANE = re.compile(r"^Pane is dead \(.*\)\s*\Z", re.MULTILINE)
 
 
-class _Sources(BaseModel):
+@dataclass(frozen=True)
+class _Sources:
     """Where a launch's words are. On disk until it is over, so that any supervisor can copy them."""
-
-    model_config = ConfigDict(defer_build=True)
 
     launch: LaunchId
     step: str
@@ -70,14 +69,14 @@ class Scribe:
             for failed in folder.glob(f"*.{launch.role}.open"):  # It would be given this one's words.
                 failed.unlink()
             file = folder / f"{time.time_ns()}.{launch.role}.open"
-            write_atomically(file, sources.model_dump_json().encode())
+            write_atomically(file, to_json(sources).encode())
 
     def keep(self, ticket: str, screens: dict[int, str], is_over: Callable[[LaunchId], bool] | None) -> None:
         """Closes the launches that are over; or with no such test, copies what all have said so far."""
         with self._lock:
             for file in transcript_folder(self._project, ticket).glob("*.open"):
                 with suppress(OSError, ValueError):
-                    sources = _Sources.model_validate_json(file.read_bytes())
+                    sources = from_json(_Sources, file.read_bytes())
                     if not is_over or is_over(sources.launch):
                         self._copy(sources, screens.get(sources.launch.number), file.with_suffix(".json"))
                     if is_over and is_over(sources.launch):
