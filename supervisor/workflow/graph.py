@@ -86,15 +86,12 @@ class Progress:
     node: str
     inputs: dict[str, str] = field(default_factory=dict)
     outputs: dict[str, str | Work] = field(default_factory=dict)
-    history: list[str] = field(
-        default_factory=list
-    )  # The nodes left since the last loop restart, oldest first.
+    # The nodes left since the last loop restart, oldest first.
+    history: list[str] = field(default_factory=list)
     visits: dict[str, int] = field(default_factory=dict)
     turns: int = 0
-    budgets: dict[str, int] = field(
-        default_factory=dict
-    )  # The repair counts, under the name that stores have.
-    pending: list[str] = field(
-        default_factory=list
-    )  # The outputs that are remarks for the author, and go once it has acted.
+    # The repair counts, under the name that stores have.
+    budgets: dict[str, int] = field(default_factory=dict)
+    # The outputs that are remarks for the author, and go once it has acted.
+    pending: list[str] = field(default_factory=list)
     rejected: bool = False  # The latest review or approval since the author's last step said no.

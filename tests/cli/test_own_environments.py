@@ -46,8 +46,9 @@ def configured(repo, **gates):
 
 
 def in_folder(repo, command, folder="../work", **env):
+    script = as_run(command, module_command(BUILDER))
     done = subprocess.run(
-        command, shell=True, cwd=repo.root / folder, env=repo.env | env, text=True, capture_output=True
+        script, shell=True, cwd=repo.root / folder, env=repo.env | env, text=True, capture_output=True
     )
     return done.returncode, done.stdout + done.stderr
 
@@ -98,7 +99,7 @@ def test_every_installer_is_aimed_at_the_folder_with_the_operators_python(shop, 
     for tool in ("uv", "poetry", "pdm"):
         shop.write(f"../bin/{tool}", INSTALLER).chmod(0o755)
     active = dict.fromkeys(("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"), str(shop.root / ".venv"))
-    assert in_folder(shop, as_run(venv_command(".venv"), module_command(BUILDER)), **active) == (0, "")
+    assert in_folder(shop, venv_command(".venv"), **active) == (0, "")
     own, calls = (shop.home / "work/.venv").resolve(), shop.read("../calls")
     assert f"{call} into {own} {own}" in calls and str(shop.root) not in calls
     assert f"--python {(shop.root / '.venv/bin/python').resolve()}" in calls
