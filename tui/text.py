@@ -2,8 +2,12 @@
 
 import os
 import re
+from typing import TYPE_CHECKING
 
 from ..supervisor.ansi import COLOURS
+
+if TYPE_CHECKING:
+    from ..supervisor.service.api.views import HostView
 
 PHASE_GLYPHS = {
     "todo": "○",
@@ -75,6 +79,13 @@ def duration(seconds: float) -> str:
     if hours:
         return f"{hours}h {minutes:02}m"
     return f"{minutes}m {secs:02}s" if minutes else f"{secs}s"
+
+
+def host_load(host: "HostView") -> str:
+    if host["reachable"] is False:
+        return f"{host['name']} unreachable"
+    gates = f" +{count(host['gates'], 'gate')}" if host["gates"] else ""
+    return f"{host['name']} {host['agents']}/{host['max_agents']}{gates}"
 
 
 def count(number: int, noun: str) -> str:

@@ -8,6 +8,7 @@ from .context import Context
 from .state import Run
 
 REMOVED = "it is no longer in the settings"
+CANNOT_CONFINE = "cannot start the sandbox, which sandbox.use = true asks for"
 
 
 def uses_hosts(cx: Context) -> bool:
@@ -48,9 +49,11 @@ def why_unusable(cx: Context, host: str) -> str:
         return f"{name} has not answered yet"
     if trouble:
         return f"{name} cannot be reached: {trouble}"
-    if cx.settings.sandbox.use is True and not cx.can_confine(host):
-        return f"{name} cannot start the sandbox, which sandbox.use = true asks for"
-    return ""
+    return f"{name} {CANNOT_CONFINE}" if lacks_sandbox(cx, host) else ""
+
+
+def lacks_sandbox(cx: Context, host: str) -> bool:
+    return cx.settings.sandbox.use is True and not cx.can_confine(host)
 
 
 def usable_hosts(cx: Context, *, confining: bool = False) -> list[str]:

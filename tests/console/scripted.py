@@ -38,7 +38,7 @@ def ticket(name, title=None, phase="todo", **fields):
         "id": name, "title": title or f"Part {name}", "status": "todo", "blocked_by": [], "wave": 1,
         "template": "feature", "phase": phase, "reason": None, "step": None, "moment": None, "agent": None,
         "needs": None, "branch": None, "worktree": None, "commit": None, "pr": None, "flaky": False,
-        "confined": None, "priority": "medium", "author": "claude", "model": None,
+        "confined": None, "host": None, "priority": "medium", "author": "claude", "model": None,
         "usage": NOTHING_TOLD, "budget": None,
         "can": ["queue"] if phase == "todo" else [], "token": f"{name}-first",
     } | fields  # fmt: skip
@@ -105,7 +105,7 @@ def status(tickets, state="moving", **fields):
         "held": [{"id": "T-10", "blockers": ["OPS-7"]}] if "T-10" in names else [],
         "errors": [], "warnings": [], "critical_path": [], "complete": False, "run": run if state else None,
         "paused": False, "merge_queue": ["T-8"] if "T-8" in names else [], "supervisor": {"pid": 1},
-        "tmux": None, "seq": 1, "allowances": [],
+        "tmux": None, "seq": 1, "allowances": [], "hosts": [],
     } | fields  # fmt: skip
 
 

@@ -65,6 +65,24 @@ def test_a_required_sandbox_that_cannot_start_is_refused_with_the_mend(project):
     require_sandbox(Config(project("use = false", trouble=BROKEN)), began_confined=True)
 
 
+@pytest.mark.parametrize(
+    ("setting", "host", "confined", "words"),
+    [
+        ("", "container.image = 'box'", True, "On far, agents and gates are confined."),
+        ("use = true", "ssh = 'far'", True, "On far, agents and gates are confined."),
+        ("", "ssh = 'far'", "partly", "only if the sandbox can start there"),
+    ],
+)
+def test_work_on_other_hosts_needs_no_sandbox_here(project, setting, host, confined, words):
+    made = project(f"{setting}\n[hosts.local]\nmax_agents = 0\n[hosts.far]\n{host}", trouble=BROKEN)
+    view = open_client(made).preview(["E-1"])["sandbox"]
+    assert (view["confined"], view["tries_gates"]) == (confined, False) and words in view["note"]
+
+
+def test_this_machine_can_take_work_beside_others_when_the_sandbox_is_required(project):
+    assert Config(project("use = true\n[hosts.far]\nssh = 'far'")).can_confine
+
+
 def test_a_workflow_without_gates_tries_none(project):
     made = project("")
     view = open_client(made).preview_workflow(str(BUILTIN / "draft.dot"))

@@ -258,11 +258,14 @@ class Checked(Simulation):
         assert len(gates) <= 1 or (parallel and not any(gate.alone for gate in gates))
         assert sum(job.do == "land" for job in pending.values()) <= 1
 
+    def _check_total(self, working):
+        assert len(working) <= self.world.settings.max_agents
+
     def _check_agents(self):
         runs = self.state.runs.values()
         working = {run.id for run in runs if run.stage == "turn" and sessions.at_work(run)}
         self._woken_by_hand &= working  # A person who answers in the pane waits for no free place.
-        assert len(working - self._woken_by_hand) <= self.world.settings.max_agents
+        self._check_total(working - self._woken_by_hand)
         watched = set()
         for run in runs:
             for session in run.sessions.values():
@@ -273,7 +276,9 @@ class Checked(Simulation):
                 if session.need and session.need.code == "still":
                     assert session.state == "still", "stillness clears itself"
                     assert sessions.has_turn(run, session), "only an agent with work to do is waited for"
-                if session.dialog and not (session.job or run.blocked or self.state.shared.down):
+                if session.dialog and not (
+                    session.job or run.blocked or run.cut_off or self.state.shared.down
+                ):
                     doomed = session.dialog.kind == "permission" and self.state.scopes[run.scope].auto
                     shown = session.need and session.need.kind == "dialog"
                     assert shown or (doomed and self._is_deserted()), "a dialog is shown"

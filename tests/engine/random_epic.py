@@ -43,7 +43,7 @@ def random_settings(dice):
 
 
 class RandomEpic(Checked):
-    def __init__(self, seed):
+    def __init__(self, seed, **settings):
         self.dice = dice = random.Random(seed)
         names = [f"T-{n}" for n in range(1, dice.randint(2, 7))]
         dice.shuffle(names)
@@ -51,7 +51,7 @@ class RandomEpic(Checked):
         self.purse = purse = random.Random(f"budgets {seed}")
         self.spends = purse.random() < 0.25
         budget = {"ticket": purse.choice([6, 15, 50]), "run": purse.choice(["none", 8, 25])}
-        super().__init__(blockers, budget=budget, **random_settings(dice))
+        super().__init__(blockers, budget=budget, **random_settings(dice) | settings)
         self.clashing = {(dice.choice(names), dice.choice(names)) for _ in range(2)}
         self.trouble = dice.choice([0.05, 0.15, 0.3])
         self.auto, self.strict = dice.random() < 0.5, dice.random() < 0.3

@@ -217,3 +217,8 @@ def test_confined_work_is_neither_gated_nor_moved_where_it_would_be_free():
 def test_a_host_that_cannot_confine_gets_no_work_when_the_sandbox_is_required():
     world = Fleet(1, hosts=hosts(a=1), sandbox={"use": True}).start().run()
     assert not world.state.runs and "a cannot start the sandbox" in world.types("no-host")[0].text
+
+
+def test_what_reaches_a_host_is_among_the_operators_own_commands():
+    given = hosts(a={"prefix": ["bin/enter", "-q"]}, b={"kubernetes": {"manifest": "pod.yaml"}})
+    assert {"bin/enter", "pod.yaml"} <= set(Fleet(0, hosts=given).world.job_settings.own_commands)

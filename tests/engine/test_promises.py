@@ -8,6 +8,7 @@ from functools import cache
 
 import pytest
 
+from tests.engine.hosted_epic import HostedEpic
 from tests.engine.random_epic import RandomEpic
 
 BATCH = 50
@@ -40,20 +41,25 @@ SITUATIONS = {
 
 
 @cache
-def play_batch(first):
+def play_batch(first, kind=RandomEpic):
     """Returns the situations that came about."""
     reached = set()
     for seed in range(first, first + BATCH):
         try:
-            reached |= RandomEpic(seed).play().reached
+            reached |= kind(seed).play().reached
         except Exception as error:
-            raise AssertionError(f"RandomEpic({seed}).play() fails: {error!r}") from error
+            raise AssertionError(f"{kind.__name__}({seed}).play() fails: {error!r}") from error
     return reached
 
 
 @pytest.mark.parametrize("first", range(0, int(os.environ.get("WAVEDECK_SEEDS", USUAL)), BATCH))
 def test_the_promises_hold(first):
     play_batch(first)
+
+
+@pytest.mark.parametrize("first", range(0, int(os.environ.get("WAVEDECK_SEEDS", BATCH)), BATCH))
+def test_the_promises_hold_on_hosts_that_come_and_go(first):
+    assert play_batch(first, HostedEpic) >= {"host", "moved", "held: unreachable"}
 
 
 def test_the_seeds_reach_every_situation():

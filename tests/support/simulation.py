@@ -75,7 +75,12 @@ class Simulation(Hosts, Driver, Repository, Forge, Agents, Runner):
         self.state = STATE.validate_json(STATE.dump_json(self.state))
         self._drop_tasks()
         self._forget_agents()
-        self.tell(WorldChanged(fresh=bool(self.world.settings.hosts)))
+        if fresh := bool(self.world.settings.hosts):  # Then the board is believed, so it must be true.
+            statuses = dict.fromkeys(self.state.closed, "done")
+            tickets = self.world.board.tickets.items()
+            shown = {name: replace(it, status=statuses.get(name, it.status)) for name, it in tickets}
+            self.world = replace(self.world, board=Board(shown))
+        self.tell(WorldChanged(fresh=fresh))
         self.contact_hosts()
 
     @property

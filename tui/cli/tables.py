@@ -9,7 +9,7 @@ from ...supervisor.budget import NEARLY_SPENT
 from ...supervisor.codes import NO_EPIC
 from ...supervisor.service.api.views import FINISHED, AllowanceView, StatusView, TicketView
 from ..cost_text import allowance_figures, cost_figure, spent_figure, tokens_figure, usage_sentence
-from ..text import GLYPHS, count, duration
+from ..text import GLYPHS, count, duration, host_load
 from .event_lines import choices
 from .output import Printer, Row, Toned
 
@@ -70,6 +70,7 @@ def show_status(out: Printer, status: StatusView, *, needs: bool = True) -> None
             t["title"],
             _priority(t),
             _phase(out, t),
+            (t["host"] or "", "dim"),
             _agent(t, now),
             _model(t),
             _cost(t),
@@ -78,11 +79,15 @@ def show_status(out: Printer, status: StatusView, *, needs: bool = True) -> None
         for wave, t in _by_wave(tickets)
     ]
     out.table(
-        ("wave", "ticket", "title", "priority", "phase", "agent", "model", "cost", "now"),
+        ("wave", "ticket", "title", "priority", "phase", "host", "agent", "model", "cost", "now"),
         rows,
-        squeeze=(2, 6, 8),
-        right=(7,),
+        squeeze=(2, 7, 9),
+        right=(8,),
     )
+    if status["hosts"]:
+        out.line()
+        each = (host_load(it) + (f" ({it['trouble']})" if it["trouble"] else "") for it in status["hosts"])
+        out.remark([("Hosts: ", "dim")], " · ".join(each))
     if status["allowances"]:
         out.line()
         show_allowances(out, status["allowances"])

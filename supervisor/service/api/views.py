@@ -105,6 +105,7 @@ class TicketView(TypedDict):
     pr: str | None  # Its URL.
     flaky: bool
     confined: bool | None  # None until it has started.
+    host: str | None  # "local" for this machine. None until it has one, and where no other host is set.
     usage: UsageView  # Of all its agents, in all its runs.
     budget: BudgetView | None  # While it has a run.
     can: list[Verb | Literal["revert"]]
@@ -141,6 +142,15 @@ class RunView(TypedDict):
     budget: BudgetView | None
 
 
+class HostView(TypedDict):
+    name: str
+    agents: int  # At work.
+    max_agents: int
+    gates: int
+    reachable: bool | None  # None until a supervisor has tried it.
+    trouble: str  # Why it gets no work.
+
+
 class StatusView(TypedDict):
     epic: str | None  # None: every run in the repository.
     title: str
@@ -156,6 +166,7 @@ class StatusView(TypedDict):
     run: RunView | None
     paused: bool
     merge_queue: list[str]
+    hosts: list[HostView]  # Empty where no other host is set.
     allowances: list[AllowanceView]
     supervisor: dict[str, int] | None
     tmux: dict[str, str] | None

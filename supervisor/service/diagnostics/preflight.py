@@ -12,6 +12,7 @@ from ...errors import Refusal
 from ...workflow.graph import Graph
 from ..api.views import SandboxView
 from ..storage.snapshot import Snapshot
+from .host_outlook import across_hosts
 from .preconditions import PRECONDITIONS, Requirements
 from .sandbox_outlook import (
     NOTHING_STARTS,
@@ -123,12 +124,15 @@ def _check_preconditions(
         for fault in precondition(required):
             raise Refusal(fault)
     require_sandbox(config, began_confined=any(began.values()))  # What was put down goes on too.
+    lacks_sandbox = config.written.hosts and config.written.sandbox.use is True and not config.can_confine
+    if config.written.other_hosts and (lacks_sandbox or not snapshot.world.host_limits[""]):
+        return across_hosts(snapshot.world, crews, NOTHING_STARTS)
     confined = which_confined(config, snapshot.world, crews)
     inside = (agent for (crew, _), on in zip(crews, confined, strict=True) if on for agent in crew)
     outside = (agent for (crew, _), on in zip(crews, confined, strict=True) if not on for agent in crew)
     for fault in (*login_faults(config, inside), *asking_faults(config, outside)):
         raise Refusal(fault)
-    return sandbox_view(config, crews, confined, gated)
+    return across_hosts(snapshot.world, crews, sandbox_view(config, crews, confined, gated))
 
 
 def uncommitted(snapshot: Snapshot, plan: Plan) -> list[str]:

@@ -51,7 +51,7 @@ def _hand_in(cx: JobContext, worktree: Worktree, job: HandIn) -> HandedIn | Obst
     files = [readable(name) for name in changed]
     commands = (*job.settings.setup, *job.settings.checks)
     weakens = weakenings(cx.repo, start, head, commands) if files else ()
-    scripts = _used_unconfined(cx, job, files) if job.settings.confined else set()
+    scripts = _used_unconfined(cx, job, files) if job.settings.confined or job.settings.host else set()
     guarded = _guarded(files, scripts | changed_for_others(cx, job.work, files, start, head))
     return HandedIn(head, tuple(files[:FILES_KEPT]), guarded, text_for_agent(cx, job.work, head), weakens)
 

@@ -209,6 +209,8 @@ class Config:
     @property
     def can_confine(self) -> bool:
         """Under "auto". Trying a sandbox takes time, so it is not done where no agent would get one."""
+        if self.written.hosts:  # Then it also decides whether this machine may take work, or another's gates.
+            return self.written.sandbox.use is not False and not self.sandbox_trouble
         installed = any(map(self.is_installed, self.known_agents))
         return self.written.sandbox.use == "auto" and installed and not self.sandbox_trouble
 

@@ -6,12 +6,13 @@ from itertools import groupby
 from ...agents.usage import NO_USAGE
 from ...board.plan import Plan
 from ...board.ticket import NO_EPIC, Ticket
-from ...engine import status
+from ...engine import capacity, status
 from ...engine.agent import spending
 from ...engine.context import Context
 from ...engine.state import Run, Scope
 from ...errors import Refusal
 from ..api.views import FINISHED, EpicView, RunView, StatusView, TimeSpent, confined_overall
+from .host_views import host_views
 from .plan_status import loose_name, loose_view, means_epic, outsider_warnings, plan_targets, status_view
 from .ticket_status import TicketViews
 from .usage_views import allowance_views, budget_view, usage_view
@@ -31,7 +32,7 @@ class EpicStatus:
         if view["run"] and len(scopes) > 1:
             view["run"]["usage"] = usage_view(sum((it.usage - it.shared_usage for it in scopes), NO_USAGE))
             view["run"]["budget"] = None
-        view["allowances"] = allowance_views(cx)
+        view["allowances"], view["hosts"] = allowance_views(cx), host_views(cx, supervised=supervised)
         unpriced = (spending.unpriced_warning(cx, scope) for scope in scopes if not scope.ended)
         view["warnings"] = [*view["warnings"], *dict.fromkeys(filter(None, unpriced))]
         if cx.shared.upstream_trouble:
@@ -45,6 +46,7 @@ class EpicStatus:
 
     def _of_scope(self, cx: Context, name: str, supervised: bool) -> StatusView:
         scope = cx.state.scopes.get(name)
+        self.tickets.no_host = capacity.why_no_host(cx) if supervised else ""
         plan, fault = _plan(cx, name, scope)
         numbers = {**(plan.wave_of if plan else {}), **(scope.waves if scope else {})}
         members = {ticket.id: ticket for ticket in _members(cx, name, scope, plan)}

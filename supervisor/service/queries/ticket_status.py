@@ -12,6 +12,7 @@ from ...engine.scheduling import tasks
 from ...engine.state import Run
 from ...engine.world import World
 from ..api.views import AgentView, NeedView, TicketView
+from .host_views import host_of
 from .plan_status import ticket_view
 from .usage_views import budget_view, usage_view
 
@@ -26,6 +27,7 @@ class TicketViews:
         self._world: World | None = None
         self._dependants: dict[str, list[str]] | None = None
         self.drift = 0  # What turns the engine's times into the wall clock's.
+        self.no_host = ""  # Why no queued ticket can start anywhere.
 
     def of(self, cx: Context, ticket: Ticket, wave: int | None) -> TicketView:
         if cx.world is not self._world:
@@ -46,6 +48,7 @@ class TicketViews:
             cx.board.rank(name),
             name in cx.shared.dropped,
             cx.shared.parked_for.get(name),
+            self.no_host,
         )
         known = self._resting.get(name)
         if known is None or known[0] != facts or getattr(facts[2], "need", None):
@@ -63,7 +66,10 @@ class TicketViews:
         if run := state.runs.get(name):
             self._show_run(cx, view, run)
         elif entry := state.queued.get(name):
-            view["phase"], view["reason"] = "queued", entry.hold.reason if entry.hold else None
+            view["phase"], view["reason"] = (
+                "queued",
+                entry.hold.reason if entry.hold else self.no_host or None,
+            )
             self._show_need(cx, view, entry.need)
             view["priority"] = "next" if entry.first else view["priority"]
             if entry.agent not in (None, ticket.agent or cx.settings.agent.use):
@@ -105,7 +111,7 @@ class TicketViews:
         )
         view["commit"] = (run.merge_commit if run.stage == "closing" else run.files and run.commit) or None
         view["pr"], view["flaky"], view["confined"] = run.pr, run.flaky, run.confined
-        view["author"] = authors.author_of(cx, run)
+        view["author"], view["host"] = authors.author_of(cx, run), host_of(cx, run)
         view["model"] = authors.model_of(cx, run, "ticket", view["author"])
         if not run.ended or run.kept:
             view["branch"], view["worktree"] = run.checkout.branch, run.checkout.folder
@@ -118,7 +124,9 @@ class TicketViews:
         view["step"], view["token"] = run.progress.node, orders.token(run)
         view["agent"] = self._agent(run)
         self._show_need(cx, view, run.needs)
-        if view["phase"] == "pr-open" and run.published and run.published.is_pending and not run.needs:
+        if for_host := status.wait_for_host(cx, run):
+            view["reason"] = for_host
+        elif view["phase"] == "pr-open" and run.published and run.published.is_pending and not run.needs:
             view["reason"] = view["reason"] or f"Waits for the checks of {run.pr}"
         elif run.milestones and not provider_limits.waits_for_provider(run):  # Or it would hide why.
             milestone = run.milestones[-1]
@@ -131,6 +139,8 @@ class TicketViews:
     def _agent(self, run: Run) -> AgentView | None:
         session = status.main_session(run)
         owes_report = session and run.stage == "turn" and (run.blocked or sessions.has_turn(run, session))
+        if run.cut_off and run.cut_off.trouble:
+            return None  # What was last seen of it may no longer be so.
         if session is None or (session.state == "gone" and not owes_report):
             return None
         return {

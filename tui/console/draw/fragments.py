@@ -115,6 +115,10 @@ def exposure(state: ViewState, ticket: TicketView) -> Line:
     return [UNCONFINED] if ticket["confined"] is False and not header_says else []
 
 
+def host_tag(ticket: TicketView) -> Line:
+    return [span(f"@{ticket['host']}", "muted")] if ticket["host"] else []
+
+
 def badge(state: ViewState, ticket: TicketView, label: Label) -> Line:
     return [label.drawn("bold"), span(f" {waited(ticket, state.now)}".rstrip(), "muted")]
 

@@ -97,6 +97,8 @@ def _search_text(ticket: TicketView) -> str:
         words += ["needs", need["kind"]]
     if agent:
         words += [agent["name"], agent["state"], agent["kind"] or ""]
+    if ticket["host"]:
+        words.append(f"@{ticket['host']}")
     if ticket["flaky"]:
         words.append("flaky")
     return " ".join(words).casefold()

@@ -14,6 +14,7 @@ from ..draw.fragments import (
     card,
     exposure,
     gist_of,
+    host_tag,
     label_of,
     name_of,
     open_blockers,
@@ -137,6 +138,11 @@ def _ticket_card(state: ViewState, ticket: TicketView, width: int, rows: int) ->
     bottom = BoxEdge(
         _footnote(state, ticket, width - 4), [FLAKY] if ticket["flaky"] else exposure(state, ticket)
     )
+    if ticket["host"] and COLUMN_OF[ticket["phase"]] != "done":
+        room = width - 6 - measure(bottom.left) - measure(bottom.right) - bool(bottom.right)
+        bottom = bottom._replace(
+            right=join([clip(host_tag(ticket), room) if room > 3 else [], bottom.right], gap(1))
+        )
     with_cost = join([bottom.right, cost := card_cost(ticket)], gap(1))
     if measure(bottom.left) + 2 * bool(bottom.left) + measure(with_cost) + 4 <= width:
         bottom = bottom._replace(right=with_cost)

@@ -115,6 +115,7 @@ def _particulars(state: ViewState, ticket: TicketView) -> list[tuple[str, Line]]
         ("holds up", said(count(waiting, "ticket")) if waiting else []),
         ("checks", [FLAKY] if ticket["flaky"] else []),
         ("agent", [span(f"{agent['name']} "), badge.drawn()] if agent and badge else []),
+        ("host", said(ticket["host"])),
         ("cost", ticket_cost(ticket)),
         ("model", said(ticket["model"])),
         ("priority", said(urgency_of(ticket))),

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from textual.containers import Horizontal, Vertical
 
-from wavedeck.supervisor.service.api.views import Confined, RunView
+from wavedeck.supervisor.service.api.views import Confined, HostView, RunView
 
-from ...text import count, duration
+from ...text import count, duration, host_load
 from ..draw.cost_lines import allowance_choices, run_cost
 from ..draw.fragments import DOT, bar, hints
 from ..draw.labels import COLUMNS, age
@@ -20,6 +20,7 @@ from .line_view import FittedLines, LineView
 
 LEFT_TO_RIGHT: tuple[Column, ...] = ("done", "landing", "needs", "working", "todo")
 MOST_FAULTS = 3
+LONGEST_TROUBLE = 100
 CONFINEMENT: dict[Confined, Line] = {
     True: [span("▣ confined", "muted")],
     "partly": [span("! PART UNCONFINED", "bold attention")],
@@ -139,6 +140,7 @@ def _banners(state: ViewState, width: int) -> list[Line]:
         lines.append([span(f"◔ {state.starting}", "bold working")])
     if snapshot := state.snapshot:
         status, run = snapshot.status, snapshot.status["run"]
+        lines += [_hosts(status["hosts"])] if status["hosts"] else []
         faults = [[span(f"✗ {error}", "error")] for error in status["errors"]]
         faults += [[span(f"! {warning}", "attention")] for warning in status["warnings"]]
         lines += faults[:MOST_FAULTS]
@@ -153,6 +155,16 @@ def _banners(state: ViewState, width: int) -> list[Line]:
         elif not run and not state.starting and (start := hints(state, ["start"])):
             lines.append([span("○ Not started.  ", "muted"), *start])
     return [[gap(1), *row] for line in lines for row in fold(line, width - 2, 2)[:3]]
+
+
+def _hosts(hosts: list[HostView]) -> Line:
+    """Those in trouble come first, so that a long list does not hide them."""
+    troubled = [
+        [span(f"! {host_load(it)}: {it['trouble']}"[:LONGEST_TROUBLE], "attention")]
+        for it in hosts
+        if it["trouble"]
+    ]
+    return join([*troubled, *([span(host_load(it), "muted")] for it in hosts if not it["trouble"])], DOT)
 
 
 def _ending(snapshot: StatusIndex, run: RunView, width: int) -> list[Line]:

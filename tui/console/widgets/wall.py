@@ -4,11 +4,11 @@ import math
 
 from wavedeck.supervisor.service.api.views import TicketView
 
-from ..draw.fragments import DOT, BoxEdge, badge, card, clearing_hints, label_of, name_of
+from ..draw.fragments import DOT, BoxEdge, badge, card, clearing_hints, host_tag, label_of, name_of
 from ..draw.labels import agent_label, need_label, step_of
 from ..draw.pane_lines import screen_lines
 from ..draw.rows import Rows
-from ..draw.spans import Line, span
+from ..draw.spans import Line, gap, join, span
 from .ticket_list import TicketList
 
 NARROWEST, SHORTEST = 40, 9
@@ -31,6 +31,7 @@ class Wall(TicketList):
         selected = ticket["id"] == state.selected
         title = [*name_of(state, ticket), span(f" {ticket['title']}", "text")]
         who = [span(agent["name"], "muted"), DOT, span(step_of(ticket) or agent["role"], "muted")]
+        who = join([who, host_tag(ticket)], gap(1))
         place = [span(f"{at + 1}/{len(self.names)}", "muted")] if len(self.names) > self.page else []
         bottom = BoxEdge((selected and clearing_hints(state, ticket)) or who, place)
         body = screen_lines(state.screens.get(ticket["id"], ""), width - 4, self.cell_height - 2)

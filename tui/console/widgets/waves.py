@@ -18,6 +18,7 @@ SHAPE = {
     "template": (9, 120),
     "phase": (10, 0),
     "step": (12, 96),
+    "host": (8, 76),
     "agent": (16, 76),
     "blockers": (12, 60),
 }
@@ -31,6 +32,8 @@ class Waves(TicketList):
     def adjust(self, width: int, height: int) -> None:
         assert self.state.snapshot
         widths = {name: size for name, (size, least) in SHAPE.items() if width >= least}
+        if not self.state.snapshot.status["hosts"]:
+            widths.pop("host", None)
         widths["id"] = min(self.state.snapshot.longest_id + 2 * bool(self.state.marked), width // 4) + 2
         spare = width - 1 - sum(widths.values()) - len(widths)
         if "blockers" in widths and spare > 36:
@@ -80,6 +83,7 @@ def _cells(state: ViewState, ticket: TicketView, widths: dict[str, int]) -> dict
         "template": [span(ticket["template"], "muted")],
         "phase": [phase.drawn()],
         "step": [] if finished else [span(step_of(ticket))],
+        "host": [span(ticket["host"] or "", "muted")],
         "agent": [doing.drawn(), span(f" {waited(ticket, state.now)}", "muted")] if doing else [],
         "blockers": _blockers(snapshot, ticket["blocked_by"], widths.get("blockers", 0)),
     }
