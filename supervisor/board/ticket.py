@@ -90,6 +90,21 @@ class Board:
     def sign_offs(self) -> Mapping[str, Ticket]:
         return {name: ticket for name, ticket in self.tickets.items() if ticket.sign_off and ticket.is_open}
 
+    @cached_property
+    def dependants(self) -> Mapping[str, list[str]]:
+        """The tickets that each one blocks."""
+        dependants: dict[str, list[str]] = {}
+        for name, ticket in self.tickets.items():
+            for blocker in ticket.blocked_by:
+                dependants.setdefault(blocker, []).append(name)
+        return dependants
+
+    @cached_property
+    def may_overlap(self) -> frozenset[str]:
+        """The tickets that have a scope, or are on either side of a conflict."""
+        particular = (ticket for ticket in self.tickets.values() if ticket.scope or ticket.conflicts_with)
+        return frozenset(name for ticket in particular for name in (ticket.id, *ticket.conflicts_with))
+
     def means_loose(self, name: str) -> bool:
         """A ticket that has that very id keeps it."""
         return name == NO_EPIC and name not in self.tickets

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import TypeVar, cast
 
 from ..validation import adapter_for
 from ..workflow.graph import Graph, Node
@@ -11,8 +12,11 @@ from .agent_jobs import Dismiss, Launch
 from .events import Event
 from .jobs import Gate, Job, Land, MergePullRequest
 from .needs import SHARED, Need
-from .state import PendingJob, Queued, Run, State
+from .queued import Queued
+from .state import PendingJob, Run, State
 from .world import World
+
+Memo = TypeVar("Memo")
 
 
 @dataclass
@@ -39,6 +43,9 @@ class Context:
     def emit(self, event: Event) -> None:
         self.events.append(event)
         self.changed = True
+
+    def memo(self, kind: type[Memo]) -> Memo:
+        return cast(Memo, self.state.memos.get(kind) or self.state.memos.setdefault(kind, kind()))
 
     def number(self) -> int:
         self.shared.numbers += 1
@@ -92,7 +99,8 @@ class Context:
 
     def sharing(self, need: Need) -> Iterator[str]:
         """The tickets that stand still for the same cause. The first one's need speaks for them all."""
-        waiting: tuple[Mapping[str, Run | Queued], ...] = (self.state.runs, self.state.queued)
+        queued = self.state.queued if self.state.queued.group(("needs", need.code)) else {}
+        waiting: tuple[Mapping[str, Run | Queued], ...] = (self.state.runs, queued)
         for name, other in chain(*(each.items() for each in waiting)) if need.code in SHARED else ():
             if other.need and other.need.cause == need.cause:
                 yield name

@@ -1,7 +1,8 @@
 """All that the engine remembers. It is stored, so a new field needs a default."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 from ..agents.states import AgentState, AgentStatus, Dialog
 from ..agents.usage import NO_USAGE, Allowance, UsageSum
@@ -15,6 +16,10 @@ from .agent_jobs import LaunchId, Message
 from .job_base import Checkout
 from .jobs import CommandResult, Job, Undo, Update
 from .needs import Hold, Need
+from .queued import Queued
+from .tracking.grouped_dict import GroupedDict
+from .tracking.packed_dict import PackedDict
+from .tracking.tracked_dict import TrackedDict
 
 Stage = Literal[
     "entering",  # About to begin the graph's current node.
@@ -328,7 +333,28 @@ class Run:
         return self.tally[what]
 
 
-@dataclass(frozen=True)
+class RunOutline(NamedTuple):
+    """What a status asks of every run, however long ago it ended."""
+
+    id: str
+    title: str
+    scope: str
+    started: float
+    ended: float | None
+    confined: bool
+    is_merged_ticket: bool
+    agents: float  # These three are the seconds that it spent.
+    gates: float
+    person: float
+
+    @classmethod
+    def of(cls, run: Run) -> "RunOutline":
+        spent = (run.spent.get(kind, 0) for kind in ("agents", "gates", "person"))
+        is_merged = bool(run.merge_commit) and run.kind == "ticket"
+        return cls(run.id, run.title, run.scope, run.started, run.ended, run.confined, is_merged, *spent)
+
+
+@dataclass(frozen=True, slots=True)
 class Merge:
     """Work that has landed, and is watched in case the operator takes it out again."""
 
@@ -341,27 +367,6 @@ class Merge:
     undone_by: str = ""  # The commit with which `revert` took it out.
 
 
-@dataclass(frozen=True)
-class Queued:
-    """A ticket that the supervisor may start, but has not accepted yet."""
-
-    scope: str
-    explicit: bool = False
-    chain: int = 1
-    unseen: bool = False  # No person is known to have seen it, and an agent may have written it.
-    vouched: str = ""  # The digest of the text that the operator queued.
-    first: int = 0  # Set by `queue --next`. The highest goes first.
-    agent: str | None = None  # These two are the operator's choice, over the ticket's.
-    model: str | None = None
-    hold: Hold | None = None
-    need: Need | None = None
-    job: int | None = None
-    startable: bool = False  # Only its turn holds it back.
-    obstacle: str = ""  # What the last inspection found.
-    branch: str = ""  # The one that it was about.
-    not_before: float = 0
-
-
 @dataclass
 class Scope:
     """An epic, a loose list of tickets or a workflow run, as the operator started it."""
@@ -369,7 +374,8 @@ class Scope:
     started: float
     tickets: tuple[str, ...] | None = None
     auto: bool = False
-    waves: dict[str, int] = field(default_factory=dict)  # Fixed once given, so the table keeps its numbers.
+    # Each is fixed once given, so the table keeps its numbers. It is replaced, never changed.
+    waves: dict[str, int] = field(default_factory=dict)
     inner: list[str] = field(default_factory=list)  # Children that are epics themselves.
     withdrawn: list[str] = field(default_factory=list)
     is_just_shown: bool = False  # From `run` until what it showed is queued.
@@ -443,11 +449,16 @@ class State:
     scopes: dict[str, Scope] = field(default_factory=dict)
     runs: dict[str, Run] = field(default_factory=dict)
     # The values below are replaced, never changed, which lets the store skip them at a glance.
-    queued: dict[str, Queued] = field(default_factory=dict)
-    past: dict[str, Run] = field(default_factory=dict)
-    merges: dict[str, Merge] = field(default_factory=dict)  # By commit, the oldest first.
+    queued: GroupedDict[str, Queued] = field(default_factory=GroupedDict)
+    past: PackedDict[str, Run, RunOutline] = field(default_factory=lambda: PackedDict(RunOutline.of))
+    merges: TrackedDict[str, Merge] = field(default_factory=TrackedDict)  # By commit, the oldest first.
     jobs: dict[int, PendingJob] = field(default_factory=dict)
     writes: dict[str, StatusWrite] = field(default_factory=dict)
     graphs: dict[str, Graph] = field(default_factory=dict)
     # Tickets that wavedeck finished, and whether the board has shown them as done since.
-    closed: dict[str, bool] = field(default_factory=dict)
+    closed: TrackedDict[str, bool] = field(default_factory=TrackedDict)
+
+    @cached_property
+    def memos(self) -> dict[type, Any]:
+        """What rules remember so as to skip work. It is not stored, and no decision depends on it."""
+        return {}

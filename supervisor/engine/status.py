@@ -8,7 +8,7 @@ from .agent import permissions, provider_limits, sessions
 from .agent_jobs import Dismiss
 from .context import Context
 from .merge import gate_hosts, pull_requests
-from .state import Run, Session, Spending
+from .state import Run, RunOutline, Session, Spending
 
 RunPhase = Literal[
     "running", "fix", "waiting", "blocked", "ready", "pr-open", "merged", "no-ship", "archived"
@@ -36,14 +36,15 @@ def main_session(run: Run) -> Session | None:
     return next(asking, has_turn or next(iter(run.sessions.values()), None))
 
 
-def _worked(cx: Context, run: Run) -> float:
-    ongoing = cx.now - run.spending_since if run.spending in ("agents", "gates") and not run.ended else 0
-    return run.spent.get("agents", 0) + run.spent.get("gates", 0) + ongoing
+def _worked(cx: Context, outline: RunOutline) -> float:
+    run = None if outline.ended else cx.state.runs.get(outline.id)
+    ongoing = cx.now - run.spending_since if run and run.spending in ("agents", "gates") else 0
+    return outline.agents + outline.gates + ongoing
 
 
-def estimate_remaining(cx: Context, runs: list[Run], plan: Plan) -> float | None:
+def estimate_remaining(cx: Context, runs: list[RunOutline], plan: Plan) -> float | None:
     """The longer of the longest chain and the work shared out, if each ticket takes what they have so far."""
-    samples = [_worked(cx, run) for run in runs if run.merge_commit and run.kind == "ticket"]
+    samples = [_worked(cx, run) for run in runs if run.is_merged_ticket]
     if not samples:
         return None
     usual = sum(samples) / len(samples)
@@ -103,27 +104,32 @@ def is_moving(cx: Context, scope: str) -> bool:
         run.id for run in state.runs.values() if _is_peer(cx, run.scope, scope) and _moves_by_itself(cx, run)
     ]
     if any(state.runs[name].scope == scope for name in moving):
-        return True  # The usual case, which need not go through the queue.
-    inspected = ((name, entry) for name, entry in state.queued.items() if entry.job and not entry.obstacle)
-    moving += [name for name, entry in inspected if _is_peer(cx, entry.scope, scope)]
+        return True  # The usual case.
+    inspected = state.queued.group("inspected")
+    moving += [name for name in inspected if _is_peer(cx, state.queued[name].scope, scope)]
     runs = {name: run for name, run in state.runs.items() if run.scope == scope or name in members}
     if any(name in runs for name in moving) or any(
         state.jobs[w.job].attempts < 3 for w in state.writes.values()
     ):
         return True
     # What waits for its turn, a blocker or the fixer may be set free by the work of another scope.
-    waits = any(not run.needs for run in runs.values()) or any(
-        (entry.scope == scope or name in members) and (not entry.need or name in moving)
-        for name, entry in state.queued.items()
+    if not (moving or state.queued.group("limited") or _queue_lacks_host(cx)):
+        return False
+    others = (state.queued.group(("waits", other)) for other in state.scopes)
+    return (
+        any(not run.needs for run in runs.values())
+        or bool(state.queued.group(("waits", scope)))
+        or any(
+            state.queued[name].scope == scope or name in members for name in moving if name in state.queued
+        )
+        or not all(map(members.keys().isdisjoint, others))
     )
-    limited = (entry.hold and entry.hold.code == "usage-limit" for entry in state.queued.values())
-    return waits and (bool(moving) or any(limited) or _queue_lacks_host(cx))
 
 
 def _queue_lacks_host(cx: Context) -> bool:
     if cx.shared.paused or not capacity.why_no_host(cx):
         return False
-    return any(entry.startable for entry in cx.state.queued.values())
+    return any(cx.state.queued.group(("startable", scope)) for scope in cx.state.scopes)
 
 
 def why_host_is_awaited(cx: Context, scope: str) -> str:
@@ -135,7 +141,7 @@ def why_host_is_awaited(cx: Context, scope: str) -> str:
     if not all(waits.values()):
         return ""
     own = [waits[run.id] for run in moving if run.scope == scope]
-    if not own and any(it.scope == scope and it.startable for it in cx.state.queued.values()):
+    if not own and cx.state.queued.group(("startable", scope)):
         return "" if cx.shared.paused else capacity.why_no_host(cx)
     return next(iter(own), "")
 

@@ -2,7 +2,8 @@
 
 import os
 
-from wavedeck.supervisor.engine.state import Merge, Queued, State
+from wavedeck.supervisor.engine.queued import Queued
+from wavedeck.supervisor.engine.state import Merge, State
 from wavedeck.supervisor.service.daemon.reloader import Reloader
 from wavedeck.supervisor.service.project.environment import Environment
 from wavedeck.supervisor.service.project.paths import Project

@@ -2,7 +2,8 @@
 
 from .. import events
 from ..context import Context
-from ..state import Queued, Run, Session, Turn
+from ..queued import Queued
+from ..state import Run, Session, Turn
 
 LIMIT_WAIT = 5 * 60  # When the screen does not say how long a usage limit lasts.
 PROBE_AFTER = 3600  # A top-up or a new plan ends a limit early, and only a request can show it.

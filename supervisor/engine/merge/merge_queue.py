@@ -77,9 +77,7 @@ def wave_is_unfinished(cx: Context, run: Run) -> bool:
     if cx.settings.schedule != "waves" or run.kind != "ticket":
         return False
     waves = cx.state.scopes[run.scope].waves
-    starting = (
-        name for name, entry in cx.state.queued.items() if entry.startable and entry.scope == run.scope
-    )
+    starting = cx.state.queued.group(("startable", run.scope))
     return any(other.stage != "ready" for other in _wave_of(cx, run)) or any(
         waves.get(name) == waves.get(run.id) for name in starting
     )

@@ -22,7 +22,7 @@ BRIEF = (
 def merge_of(cx: Context, name: str) -> Merge | None:
     run = cx.state.runs.get(name) or cx.state.past.get(name)
     if run and run.merge_commit in cx.state.merges and (run.kind != "ticket" or name in cx.state.closed):
-        return cx.state.merges[run.merge_commit]
+        return cx.state.merges[run.merge_commit or ""]
     merges = reversed(cx.state.merges.values()) if name in cx.state.closed or cx.shared.reverted else ()
     return next((merge for merge in merges if name in merge.closes), None)
 

@@ -10,9 +10,11 @@ from .. import events
 from ..agent import authors
 from ..context import Context
 from ..inputs import RunEpic, RunWorkflow
+from ..queued import Queued
 from ..run import branches, finish, transitions
-from ..state import Queued, Run, Scope
+from ..state import Run, Scope
 from . import operator_changes, staying_down
+from .board_review import BoardReview
 
 
 def open_scope(
@@ -80,6 +82,7 @@ def dequeue(cx: Context, ticket: str, why: str) -> None:
 
 def sync_with_board(cx: Context) -> None:
     _note_board_changes(cx)
+    cx.memo(BoardReview).begin(cx)
     for name, scope in cx.state.scopes.items():
         if scope.ended:
             continue
@@ -122,8 +125,8 @@ def note_reopened(cx: Context, *, fresh: bool = False) -> None:
     """A reading may be older than a merge, and so show its ticket as open. A fresh one cannot be."""
     if fresh:  # Nor can it be older than a revert.
         cx.shared.reverts = {commit: run for commit, run in cx.shared.reverts.items() if run in cx.state.runs}
-    for name, was_seen in list(cx.state.closed.items()):
-        ticket = cx.board.tickets.get(name)
+    for name in list(cx.state.closed) if fresh else cx.memo(BoardReview).doubted_closed(cx):
+        ticket, was_seen = cx.board.tickets.get(name), cx.state.closed[name]
         was_seen |= fresh and cx.world.keeps_in_git(name) and name not in cx.state.writes
         if ticket and not ticket.is_open:
             cx.state.closed[name] = True
@@ -140,8 +143,8 @@ def _note_board_changes(cx: Context) -> None:
         listed = "; ".join(checks or ["none"])
         cx.emit(events.Note(None, f"The settings changed, and the checks are now: {listed}"))
     cx.shared.checks = checks
-    for name, entry in list(cx.state.queued.items()):
-        ticket = cx.board.tickets.get(name)
+    for name in cx.memo(BoardReview).doubted_queued(cx):
+        ticket, entry = cx.board.tickets.get(name), cx.state.queued[name]
         if ticket and (cx.is_closed(name) or (ticket.status == "backlog" and not entry.explicit)):
             dequeue(cx, name, "it is done" if name in cx.state.closed else f"its status is {ticket.status}")
         elif ticket and _has_open_children(cx, ticket):
@@ -171,31 +174,37 @@ def _has_open_children(cx: Context, ticket: Ticket) -> bool:
 
 def _sync_plan(cx: Context, name: str, scope: Scope, plan: Plan, outer: Ticket | None = None) -> int:
     """Queues what is new, and returns how many tickets are unfinished."""
-    _number_waves(cx, scope, plan, outer)
-    left = 0
-    for ticket in plan.tickets:
-        past = cx.state.past.get(ticket.id)
-        if cx.is_closed(ticket.id) or (past and _ended_unshipped(past) and past.started >= scope.started):
-            continue
-        chain = plan.chain.get(ticket.id, 1)
-        if ticket.id not in cx.state.runs and (ticket.id in scope.inner or _has_open_children(cx, ticket)):
-            left += _sync_inner(cx, name, scope, ticket)
-            continue
-        parked = ticket.status == "backlog" or ticket.id in cx.shared.parking
-        left += not (parked and cx.board.means_loose(name)) or ticket.id in cx.state.queued
-        # A ticket in two runs belongs to the first, unless only the other is in auto mode.
-        if entry := cx.state.queued.get(ticket.id):
-            is_ours = entry.scope == name or scope.auto > cx.state.scopes[entry.scope].auto
-            if is_ours and (entry.chain, entry.scope) != (chain, name):
-                cx.state.queued[ticket.id] = replace(entry, chain=chain, scope=name)
-        elif run := cx.state.runs.get(ticket.id):
-            if scope.auto > cx.is_auto(run):
-                run.scope, cx.changed = name, True
-        elif not (plan.errors or parked or ticket.id in scope.withdrawn):
-            # In git, a ticket that an agent adds has already waited for a person's merge.
-            is_seen = scope.is_just_shown or cx.world.keeps_in_git(ticket.id)
-            enqueue(cx, ticket.id, name, chain=chain, unseen=cx.board.means_loose(name) and not is_seen)
-    return left or int(bool(plan.errors))  # A ticket that cannot be read is not a finished one.
+    tally = cx.memo(BoardReview).tally(cx, name, plan)
+    if tally.is_new:
+        _number_waves(cx, scope, plan, outer)
+    for ticket in tally.doubted(cx):
+        tally.note(ticket.id, _sync_ticket(cx, name, scope, plan, ticket))
+    return tally.left or int(bool(plan.errors))  # A ticket that cannot be read is not a finished one.
+
+
+def _sync_ticket(cx: Context, name: str, scope: Scope, plan: Plan, ticket: Ticket) -> int:
+    """Returns how many unfinished tickets it stands for. `BoardReview` must cover all that this reads."""
+    if cx.is_closed(ticket.id):
+        return 0
+    if (past := cx.state.past.get(ticket.id)) and _ended_unshipped(past) and past.started >= scope.started:
+        return 0
+    chain = plan.chain.get(ticket.id, 1)
+    if ticket.id not in cx.state.runs and (ticket.id in scope.inner or _has_open_children(cx, ticket)):
+        return _sync_inner(cx, name, scope, ticket)
+    parked = ticket.status == "backlog" or ticket.id in cx.shared.parking
+    # A ticket in two runs belongs to the first, unless only the other is in auto mode.
+    if entry := cx.state.queued.get(ticket.id):
+        is_ours = entry.scope == name or scope.auto > cx.state.scopes[entry.scope].auto
+        if is_ours and (entry.chain, entry.scope) != (chain, name):
+            cx.state.queued[ticket.id] = replace(entry, chain=chain, scope=name)
+    elif run := cx.state.runs.get(ticket.id):
+        if scope.auto > cx.is_auto(run):
+            run.scope, cx.changed = name, True
+    elif not (plan.errors or parked or ticket.id in scope.withdrawn):
+        # In git, a ticket that an agent adds has already waited for a person's merge.
+        is_seen = scope.is_just_shown or cx.world.keeps_in_git(ticket.id)
+        enqueue(cx, ticket.id, name, chain=chain, unseen=cx.board.means_loose(name) and not is_seen)
+    return int(entry is not None or not (parked and cx.board.means_loose(name)))
 
 
 def _sync_inner(cx: Context, name: str, scope: Scope, epic: Ticket) -> int:
@@ -212,12 +221,16 @@ def _sync_inner(cx: Context, name: str, scope: Scope, epic: Ticket) -> int:
 
 
 def _number_waves(cx: Context, scope: Scope, plan: Plan, outer: Ticket | None) -> None:
-    for name in (name for wave in plan.waves for name in wave if name not in scope.waves):
+    if not (new := [name for wave in plan.waves for name in wave if name not in scope.waves]):
+        return
+    waves = scope.waves = dict(scope.waves)
+    for name in new:
         if outer:
-            scope.waves[name] = scope.waves.get(outer.id, 1)
+            waves[name] = waves.get(outer.id, 1)
         else:
-            blockers = cx.board.tickets[name].blocked_by
-            scope.waves[name] = 1 + max((scope.waves.get(blocker, 0) for blocker in blockers), default=0)
+            waves[name] = 1 + max(
+                (waves.get(other, 0) for other in cx.board.tickets[name].blocked_by), default=0
+            )
 
 
 def _close_epic(cx: Context, name: str) -> None:

@@ -9,7 +9,7 @@ from ...board.ticket import NO_EPIC, Ticket
 from ...engine import capacity, status
 from ...engine.agent import spending
 from ...engine.context import Context
-from ...engine.state import Run, Scope
+from ...engine.state import RunOutline, Scope
 from ...errors import Refusal
 from ..api.views import FINISHED, EpicView, RunView, StatusView, TimeSpent, confined_overall
 from .host_views import host_views
@@ -76,7 +76,6 @@ class EpicStatus:
 
     def _run(self, cx: Context, name: str, scope: Scope, plan: Plan | None, supervised: bool) -> RunView:
         runs = [run for run in _runs(cx, name) if run.started >= scope.started or not run.ended]
-        spent = {kind: sum(run.spent.get(kind, 0) for run in runs) for kind in ("agents", "gates", "person")}
         drift = self.tickets.drift
         view: RunView = {
             "state": "down",
@@ -84,7 +83,11 @@ class EpicStatus:
             "started": round(scope.started + drift, 3),
             "ended": scope.ended and round(scope.ended + drift, 3),
             "seconds_left": status.estimate_remaining(cx, runs, plan) if plan and not scope.ended else None,
-            "spent": TimeSpent(agents=spent["agents"], gates=spent["gates"], person=spent["person"]),
+            "spent": TimeSpent(
+                agents=sum(run.agents for run in runs),
+                gates=sum(run.gates for run in runs),
+                person=sum(run.person for run in runs),
+            ),
             "confined": confined_overall(run.confined for run in runs),
             "usage": usage_view(scope.usage),
             "budget": budget_view(spending.run_budget(cx, scope), spending.run_share(cx, scope)),
@@ -182,8 +185,9 @@ def _owed(cx: Context, name: str, plan: Plan) -> list[str]:
     return under_way + [ticket.id for ticket in plan.tickets if ticket.status != "backlog"]
 
 
-def _runs(cx: Context, scope: str) -> Iterator[Run]:
-    return (run for runs in (cx.state.past, cx.state.runs) for run in runs.values() if run.scope == scope)
+def _runs(cx: Context, scope: str) -> Iterator[RunOutline]:
+    yield from (run for run in cx.state.past.outlines.values() if run.scope == scope)
+    yield from (RunOutline.of(run) for run in cx.state.runs.values() if run.scope == scope)
 
 
 def _members(cx: Context, name: str, scope: Scope | None, plan: Plan | None) -> Iterator[Ticket]:

@@ -41,7 +41,7 @@ class TicketViews:
             ticket,
             wave,
             state.queued.get(name),
-            state.past.get(name),
+            state.past.kept.get(name),
             name in state.closed,
             cx.is_parked(name),
             (*cx.shared.reverted, *cx.shared.reverts),

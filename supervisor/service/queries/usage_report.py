@@ -8,6 +8,7 @@ from ...agents.usage import NO_USAGE
 from ...board.plan import natural_key
 from ...digraph import reachable
 from ...engine.context import Context
+from ...engine.state import RunOutline
 from ..api.views import ModelUsageView, StatusView, TicketUsageView, UsageReport, UsageView
 from ..storage.store import Store
 from ..storage.usage_ledger import ModelUsage
@@ -16,7 +17,7 @@ from .usage_views import allowance_views, usage_view
 
 def report_usage(cx: Context, store: Path, status: StatusView | None) -> Callable[[], UsageReport]:
     """Of an epic's status, or else of every ticket. Reads the state now, and the ledger when called."""
-    runs = cx.state.past | cx.state.runs
+    runs = {**cx.state.past.outlines, **{name: RunOutline.of(run) for name, run in cx.state.runs.items()}}
     titles = {name: run.title for name, run in runs.items()}
     members = None
     if status:

@@ -2,17 +2,15 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any
 
-from pydantic import TypeAdapter
-
-from ...engine.state import SharedState, State
+from ...engine.state import State
 from ...errors import Refusal
 from ..api.views import EventView
 from . import migrations
 from .event_log import FORMAT, SQLITE_FAULTS, DamagedStore, EventLog
+from .saved_records import SECTIONS, SavedRecords, record_codec
 from .usage_ledger import TABLES, LedgerChange, UsageLedger
 
 SCHEMA = f"""
@@ -27,17 +25,6 @@ COMMIT;
 UPSERT = "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT (section, key) DO UPDATE SET body = excluded.body"
 MERGED_EVENTS = """SELECT body FROM events
 WHERE CASE WHEN json_valid(body) THEN json_extract(body, '$.type') = 'merged' END ORDER BY seq"""
-SECTIONS = {name: get_args(kind) or (str, SharedState) for name, kind in get_type_hints(State).items()}
-CHANGED_IN_PLACE = ("shared", "scopes", "runs")
-
-
-@cache
-def _codec(section: str) -> TypeAdapter[Any]:
-    return TypeAdapter(SECTIONS[section][1])
-
-
-def _records(state: State, section: str) -> dict[Any, Any]:
-    return {"": state.shared} if section == "shared" else getattr(state, section)
 
 
 class Store(EventLog):
@@ -56,8 +43,8 @@ class Store(EventLog):
                 raise self._refusal("write to", error) from None
             self.format = FORMAT
         self._file = path.stat().st_ino if create else None
-        # What the file holds: the bytes of a record that changes in place, and otherwise the value itself.
-        self._saved: dict[str, dict[Any, Any]] = {}
+        self._packs = create  # Only a supervisor lives long enough to gain by it.
+        self._saved = SavedRecords()
         self.ledger = UsageLedger(lambda *query: self._rows(*query) if self.format == FORMAT else [])
 
     def load(self) -> State:
@@ -73,15 +60,14 @@ class Store(EventLog):
 
     def _decode(self, rows: Iterable[tuple[str, str, Any]]) -> State:
         state = State()
-        self._saved = {section: {} for section in SECTIONS}
         for section, key, body in self._upgraded(rows) if self.format == 1 else rows:
-            key, value = SECTIONS[section][0](key), _codec(section).validate_json(body)
-            if self.format == FORMAT:
-                self._saved[section][key] = body if section in CHANGED_IN_PLACE else value
+            key, value = SECTIONS[section][0](key), record_codec(section).validate_json(body)
             if section == "shared":
                 state.shared = value
             else:
                 getattr(state, section)[key] = value
+                state.past.pack([key] if section == "past" and self._packs else ())
+        self._saved = SavedRecords(state if self.format == FORMAT else None)
         return state
 
     def _upgraded(self, rows: Iterable[tuple[str, str, bytes]]) -> Iterator[tuple[str, str, str]]:
@@ -101,20 +87,8 @@ class Store(EventLog):
 
     def save(self, state: State, events: Sequence[EventView], ledger: LedgerChange | None = None) -> None:
         """Gives each event its `seq`. If this fails nothing is stored, and the state must be loaded again."""
-        changed, removed = [], []
-        for section, saved in self._saved.items():
-            records = _records(state, section)
-            if section in CHANGED_IN_PLACE:
-                records = {key: _codec(section).dump_json(value) for key, value in records.items()}
-            if records == saved:
-                continue
-            for key, value in records.items():
-                if saved.get(key) is not value and saved.get(key) != value:
-                    body = value if section in CHANGED_IN_PLACE else _codec(section).dump_json(value)
-                    changed.append((section, str(key), body))
-            removed += [(section, str(key)) for key in saved.keys() - records.keys()]
-            self._saved[section] = dict(records)
-        if not (changed or removed or events or ledger):
+        changed, removed, emptied = self._saved.take_changes(state)
+        if not (changed or removed or emptied or events or ledger):
             return
         if self.is_lost():
             raise Refusal(f"{self.path} has been deleted or replaced, so nothing more can be recorded.")
@@ -129,6 +103,7 @@ class Store(EventLog):
                         self._db.execute(statement)
                 if ledger:
                     ledger.write(self._db)
+                self._db.executemany("DELETE FROM records WHERE section = ?", emptied)
                 self._db.executemany(UPSERT, changed)
                 self._db.executemany("DELETE FROM records WHERE section = ? AND key = ?", removed)
                 for seq, event in enumerate(events, self.last_seq() + 1):
@@ -139,3 +114,4 @@ class Store(EventLog):
         except SQLITE_FAULTS as error:
             raise self._refusal("write to", error) from None
         self.format = FORMAT
+        state.past.pack(key for section, key, _ in changed if section == "past")

@@ -6,13 +6,35 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from pydantic import TypeAdapter
+from typing_extensions import TypedDict
 
 from wavedeck.supervisor.engine import core, jobs
 from wavedeck.supervisor.engine.inputs import Finished, Tick
 from wavedeck.supervisor.engine.scheduling.staying_down import due_jobs
-from wavedeck.supervisor.engine.state import State
+from wavedeck.supervisor.engine.state import SharedState, State
+from wavedeck.supervisor.service.storage.saved_records import SECTIONS, records_of
 
-STATE = TypeAdapter(State)
+
+class StoredForm:
+    """The whole state as one JSON text, of the records that the store would keep."""
+
+    _kinds = {name: dict[kinds[:2]] for name, kinds in SECTIONS.items()} | {"shared": SharedState}
+    _sections = TypeAdapter(TypedDict("Sections", _kinds))
+
+    def dump_json(self, state):
+        records = {name: dict(records_of(state, name)) for name in SECTIONS}
+        return self._sections.dump_json(records | {"shared": state.shared})
+
+    def validate_json(self, text):
+        sections = self._sections.validate_json(text)
+        state = State(sections.pop("shared"))
+        for name, records in sections.items():
+            getattr(state, name).update(records)
+        state.past.pack(state.past)
+        return state
+
+
+STATE = StoredForm()
 
 
 @dataclass(eq=False)
