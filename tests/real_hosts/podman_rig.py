@@ -1,0 +1,48 @@
+"""Rootless podman, with the image loaded. Its containers have no network."""
+
+import subprocess
+
+from .installs import IMAGE, run
+from .lab import AS_USER, LAB, PROGRAMS, SYSTEM_PATH, users_folder
+
+HOME = LAB / "podman"
+CONFIG = """[containers]
+netns = "none"
+[engine]
+cgroup_manager = "cgroupfs"
+events_logger = "file"
+"""
+# The tests are root's, so the podman on their PATH becomes the ordinary user first.
+WRAPPER = f"""#!/bin/sh
+cd /
+exec {" ".join(AS_USER)} env HOME={HOME} XDG_RUNTIME_DIR={HOME}/run TMPDIR={HOME} PATH={SYSTEM_PATH} \\
+  CONTAINERS_CONF={HOME}/containers.conf podman "$@"
+"""
+
+
+class PodmanRig:
+    def __init__(self):
+        users_folder(HOME)
+        users_folder(HOME / "run").chmod(0o700)
+        (HOME / "containers.conf").write_text(CONFIG)
+        (PROGRAMS / "podman").write_text(WRAPPER)
+        (PROGRAMS / "podman").chmod(0o755)
+        self.podman("load", "--quiet", "--input", LAB / "images/box.tar")
+        self.env = {}
+        self.settings = f'[hosts.boxes]\ncontainer = {{ image = "{IMAGE}", engine = "podman" }}\n'
+        self.advice = "`podman` is the rootless one."
+
+    def podman(self, *words):
+        return run(PROGRAMS / "podman", *words, stdout=subprocess.PIPE, text=True).stdout
+
+    def containers(self):
+        return self.podman("ps", "--all", "--format={{.Names}}").split()
+
+    def specs(self):
+        return self.podman("inspect", *self.containers())
+
+    def shell(self, container, script):
+        return self.podman("exec", container, "sh", "-c", script)
+
+    def delete(self, container):
+        self.podman("rm", "--force", "--time=0", container)
