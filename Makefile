@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo test lint tools sandbox test-agents test-trackers chaos bench screenshots lock
+.PHONY: demo test lint tools sandbox test-agents test-hosts test-trackers chaos bench screenshots lock
 
 demo: tools
 	@$(BIN)/wavedeck demo
@@ -19,6 +19,9 @@ lint: $(READY)
 
 test-agents: tools sandbox
 	$(BIN)/pytest tests/real_agents
+
+test-hosts: tools
+	$(BIN)/python -m tests.real_hosts.up -- pytest tests/real_hosts
 
 test-trackers: tools
 	@sh .ci/install-tool gh

@@ -24,6 +24,7 @@ MAX_AGENTS = 1_000_000
 MAX_RESTARTS = 1_000_000_000
 MAX_PROFILES = MAX_HOSTS = 200
 LOCAL = "local"  # This machine's name under [hosts].
+HOST_KINDS = ("ssh", "prefix", "container", "kubernetes")
 MAX_NAME_BYTES = 255
 MAX_PATH_BYTES = 1000
 
@@ -98,10 +99,31 @@ def _variable(name: str) -> str:
     return name
 
 
+def _argument(word: str) -> str:
+    if not re.fullmatch(r"[^\s\0-][^\s\0]*", word):
+        raise ValueError("write one word, which does not start with -")
+    return word
+
+
+def _host_name(name: str) -> str:
+    if not re.fullmatch(r"[a-zA-Z0-9][\w.-]{0,31}", name, re.ASCII):
+        raise ValueError("name a host with at most 32 letters, digits, dots, - and _, such as [hosts.big]")
+    return name
+
+
+def _command(words: list[str]) -> list[str]:
+    if words and (not words[0] or ("/" not in words[0] and " " in words[0])):
+        raise ValueError('write a list of words, the program first, such as ["srun", "--overlap"]')
+    return words
+
+
 Duration = Annotated[float, before(_seconds)]
 Name = Annotated[str, after(_short)]
 OneOrMany = before(lambda value: [value] if isinstance(value, str) else value)
 Strings = Annotated[list[str], OneOrMany]
+Argument = Annotated[Name, after(_argument)]
+HostName = Annotated[str, after(_host_name)]
+PrefixWords = Annotated[Strings, after(_command)]
 
 
 class Section(Table):
@@ -210,25 +232,26 @@ class SandboxSettings(Section):
 
 
 class ContainerSettings(Section):
-    image: Name
+    image: Argument
     engine: Literal["docker", "podman"] | None = None
     options: Strings = field(default_factory=list)
 
 
 class KubernetesSettings(Section):
-    image: Name | None = None
-    namespace: Name | None = None
+    image: Argument | None = None
+    namespace: Argument | None = None
     context: Name | None = None
     manifest: Name | None = None
 
 
 class HostSettings(Section):
-    ssh: Name | None = None
-    prefix: Strings = field(default_factory=list)
+    ssh: Argument | None = None
+    prefix: PrefixWords = field(default_factory=list)
+    terminal_prefix: PrefixWords = field(default_factory=list)
     container: ContainerSettings | None = None
     kubernetes: KubernetesSettings | None = None
     max_agents: Annotated[int, within(0, MAX_AGENTS)] = 4
-    python: Name = "python3"
+    python: Argument = "python3"
     path: Strings = field(default_factory=list)
     env: Annotated[tuple[Annotated[str, after(_variable)], ...], OneOrMany] = ()
 
@@ -236,6 +259,17 @@ class HostSettings(Section):
     def has_containers(self) -> bool:
         """Each holds one work folder, and is its sandbox."""
         return bool(self.container or self.kubernetes)
+
+    def fault(self, name: str) -> str | None:
+        """Asked only once the files are laid together, since each may give a part."""
+        if name == LOCAL:
+            return "this machine takes only max_agents" if self.given - {"max_agents"} else None
+        kinds = [kind for kind in HOST_KINDS if getattr(self, kind)]
+        if len(kinds) != 1:
+            return f"set exactly one of {', '.join(kinds or HOST_KINDS)}"
+        if self.kubernetes and not (self.kubernetes.image or self.kubernetes.manifest):
+            return "kubernetes needs an image or a manifest"
+        return "terminal_prefix goes only with prefix" if self.terminal_prefix and not self.prefix else None
 
 
 class NotifySettings(Section):
@@ -260,7 +294,7 @@ class Settings(Section):
     gates: GateSettings = field(default_factory=GateSettings)
     ship: ShipSettings = field(default_factory=ShipSettings)
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
-    hosts: dict[str, HostSettings] = field(default_factory=dict, metadata={"max_length": MAX_HOSTS})
+    hosts: dict[HostName, HostSettings] = field(default_factory=dict, metadata={"max_length": MAX_HOSTS})
     watch: WatchSettings = field(default_factory=WatchSettings)
     budget: BudgetSettings = field(default_factory=BudgetSettings)
     notify: NotifySettings = field(default_factory=NotifySettings)
@@ -289,12 +323,26 @@ def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 def load_settings(files: Iterable[Path]) -> Settings:
     """Later files win. Each is checked alone, so that a fault names the file that holds it."""
     merged: dict[str, Any] = {}
+    with_hosts = []
     for path in filter(Path.exists, files):
         table = read_toml(path)
         merged = overlay(merged, table)
+        with_hosts += [str(path)] if "hosts" in table else []
         try:
             Settings.validate(table)
             Settings.validate(merged)  # Together, they may be over a limit.
         except Invalid as error:
             raise Refusal(f"{path}: {error}. Correct the file and try again.") from None
-    return Settings.validate(merged)
+    settings = Settings.validate(merged)
+    if fault := _fault_of_hosts(settings.hosts):
+        raise Refusal(f"{' and '.join(with_hosts)}: {fault}. Correct the file and try again.")
+    return settings
+
+
+def _fault_of_hosts(hosts: dict[str, HostSettings]) -> str | None:
+    for name, host in hosts.items():
+        if fault := host.fault(name):
+            return f"hosts.{name}: {fault}"
+    if LOCAL in hosts and not any(host.max_agents for host in hosts.values()):
+        return "hosts: max_agents is 0 on every host, so nothing could run"
+    return None

@@ -18,10 +18,20 @@ from tests.support import fake_agent
 CACHE = Path(os.environ.get("HOSTS_FOLDER") or Path(sys.prefix, "hosts")).resolve()
 IMAGE, PAUSE_IMAGE = "localhost/box:1", "localhost/pause:1"
 FAR_USER = 23001
-PACKAGES = (
-    "debootstrap iproute2 openssh-client vde-switch vde-wirefilter "
-    "podman catatonit uidmap containerd runc containernetworking-plugins openssl"
-).split()
+PACKAGES = [
+    "debootstrap",
+    "iproute2",
+    "openssh-client",
+    "vde-switch",
+    "vde-wirefilter",
+    "podman",
+    "catatonit",
+    "uidmap",
+    "containerd",
+    "runc",
+    "containernetworking-plugins",
+    "openssl",
+]
 IN_THE_BOX = "git,tmux,python3,procps,ca-certificates,bubblewrap,openssh-server"
 # A host's HOME starts empty, so the fake agent's scripts come in the repository.
 FAKE_AGENT = """#!/bin/sh
@@ -81,7 +91,10 @@ def _make_box(folder):
     for leftover in ("var/cache/apt/archives/*.deb", "etc/ssh/ssh_host_*", "var/lib/apt/lists/*_*"):
         for path in folder.glob(leftover):
             path.unlink()
-    for name, line in {"passwd": f"{FAR_USER}:{FAR_USER}::/home/far:/bin/bash", "group": f"{FAR_USER}:"}.items():
+    for name, line in {
+        "passwd": f"{FAR_USER}:{FAR_USER}::/home/far:/bin/bash",
+        "group": f"{FAR_USER}:",
+    }.items():
         with open(folder / "etc" / name, "a") as file:
             file.write(f"far:*:{line}\n")
 

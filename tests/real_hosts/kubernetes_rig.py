@@ -75,7 +75,9 @@ class KubernetesRig:
 
     def kubectl(self, *words, input=""):
         """As the administrator."""
-        return run(*ADMIN, "--namespace=agents", *words, input=input, stdout=subprocess.PIPE, text=True).stdout
+        return run(
+            *ADMIN, "--namespace=agents", *words, input=input, stdout=subprocess.PIPE, text=True
+        ).stdout
 
     def cut(self):
         ip("link set node down")

@@ -31,7 +31,11 @@ def furnish(folders):
         run("mount", "--mkdir", "--bind", "-o", "ro", folder, LAB / name)
     others = [line for line in Path("/etc/passwd").read_text().splitlines() if not line.startswith("root:")]
     users = [f"root:x:0:0::{OPERATORS_HOME}:/bin/bash", f"rig:x:{USER}:{USER}::{LAB}/podman:/bin/sh", *others]
-    for name, lines in {"passwd": users, "subuid": ["rig:500000:65536"], "subgid": ["rig:500000:65536"]}.items():
+    for name, lines in {
+        "passwd": users,
+        "subuid": ["rig:500000:65536"],
+        "subgid": ["rig:500000:65536"],
+    }.items():
         (LAB / name).write_text("\n".join(lines) + "\n")
         run("mount", "--bind", LAB / name, f"/etc/{name}")
     run("mount", "--make-rshared", "/")  # Among the rigs only. podman asks for it.

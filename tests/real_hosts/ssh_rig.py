@@ -28,7 +28,9 @@ class SshHost:
         (self.folder / "root").mkdir()
         run("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", self.folder / "key")
         (self.folder / "home/keys").write_text((KEYS / "id_ed25519.pub").read_text())
-        (self.folder / "sshd_config").write_text("HostKey /run/key\nAuthorizedKeysFile /home/keys\nUsePAM no\n")
+        (self.folder / "sshd_config").write_text(
+            "HostKey /run/key\nAuthorizedKeysFile /home/keys\nUsePAM no\n"
+        )
         with open(KEYS / "known_hosts", "a") as file:
             file.write(f"{self.network}.2 {(self.folder / 'key.pub').read_text()}")
         with open(KEYS / "config", "a") as file:
@@ -46,7 +48,11 @@ class SshHost:
         wire = ["wirefilter", "-v", f"{switch}:tap://{far}", "-d", "25"]
         self._wire = start_apart(wire, self.log, stdin=subprocess.PIPE)  # It ends when its stdin does.
         until(lambda: succeeds("ip", "link", "show", far), what=self.log.read_text)
-        ip(f"link set {far} netns {self._pid}", f"addr add {self.network}.1/24 dev {near}", f"link set {near} up")
+        ip(
+            f"link set {far} netns {self._pid}",
+            f"addr add {self.network}.1/24 dev {near}",
+            f"link set {near} up",
+        )
         ip("link set lo up", f"link set {far} up", inside=self._pid)
         self.mend()
 
@@ -74,6 +80,6 @@ class SshRig:
         self.env = {}
         self.settings = "".join(f'[hosts.{name}]\nssh = "{name}"\n' for name in self.hosts)
         self.advice = "\n".join(
-            f"Cut {it.name}: ip link set {it.name} down. Mend it: ip link set {it.name} up. Its home: {it.home}"
+            f"`ip link set {it.name} down` cuts its link, and `up` mends it. Its home is {it.home}."
             for it in self.hosts.values()
         )

@@ -42,8 +42,10 @@ def serve(names, command):
     (LAB / "with").write_text(f'#!/bin/sh\nexec env {shlex.join(map("=".join, env.items()))} "$@"\n')
     (LAB / "with").chmod(0o755)
     if rigs:
-        agents = 'The hosts have `claude`, and the fake agent as `like = "claude"`, `command = ["fake-agent"]`.'
-        print(f"# {LAB}/hosts.toml", settings, *(rig.advice for rig in rigs), agents, sep="\n", file=sys.stderr)
+        agents = 'Hosts have `claude`, and the fake agent: `like = "claude"`, `command = ["fake-agent"]`.'
+        print(
+            f"# {LAB}/hosts.toml", settings, *(rig.advice for rig in rigs), agents, sep="\n", file=sys.stderr
+        )
     return subprocess.run([LAB / "with", *command]).returncode
 
 

@@ -17,7 +17,9 @@ MAIN_CONTAINER = "kubectl.kubernetes.io/default-container"  # `exec` goes there,
 SPEC_DIGEST = "wavedeck/spec"
 
 
-def pod_manifest(settings: KubernetesSettings, root: Path, name: str, label: str, python: str) -> dict[str, Any]:
+def pod_manifest(
+    settings: KubernetesSettings, root: Path, name: str, label: str, python: str
+) -> dict[str, Any]:
     path = root / os.path.expanduser(settings.manifest) if settings.manifest else BUILT_IN
     try:
         pod = json.loads(json.dumps(yaml.safe_load(path.read_bytes()), default=str))

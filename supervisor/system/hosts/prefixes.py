@@ -38,7 +38,10 @@ def own_prefix(words: Sequence[str], with_terminal: Sequence[str], root: Path) -
     if name == "ssh":
         terminal = (program, "-tt", *(word for word in rest if word != "-T"))
     elif name in EXEC_PROGRAMS:
-        terminal = (program, *("-it" if word in ("-i", "--interactive", "--stdin") else word for word in rest))
+        terminal = (
+            program,
+            *("-it" if word in ("-i", "--interactive", "--stdin") else word for word in rest),
+        )
     else:
         terminal = ()
     return Prefix((program, *rest), _located(with_terminal, root) or terminal, joins=name == "ssh")
