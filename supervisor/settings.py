@@ -57,10 +57,14 @@ def _inside_repository(path: str) -> str:
     return path
 
 
+def _copied(pattern: str) -> str:
+    if not "".join(PurePosixPath(_inside_repository(pattern)).parts).strip("*"):
+        raise ValueError(f'"{pattern}" would copy the whole checkout. Name the files, such as ".env"')
+    return _glob(pattern)
+
+
 def _glob(pattern: str) -> str:
     parts = PurePosixPath(_inside_repository(pattern)).parts
-    if not "".join(parts).strip("*"):
-        raise ValueError(f'"{pattern}" would copy the whole checkout. Name the files, such as ".env"')
     if any("**" in part and part != "**" for part in parts):
         raise ValueError('** must stand alone between slashes, as in "**/.env"')
     if parts.count("**") > 2:
@@ -179,7 +183,8 @@ class AgentSettings(Section):
 class GateSettings(Section):
     setup: Annotated[list[Annotated[str, after(as_written)]], OneOrMany] = field(default_factory=list)
     check: Strings | None = None
-    copy: Annotated[list[Annotated[Name, after(_glob)]], OneOrMany] = field(default_factory=list)
+    copy: Annotated[list[Annotated[Name, after(_copied)]], OneOrMany] = field(default_factory=list)
+    inputs: Annotated[list[Annotated[Name, after(_glob)]], OneOrMany] | None = None
     timeout: Duration = 15 * 60
     parallel: bool = True
 

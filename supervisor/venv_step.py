@@ -6,6 +6,7 @@ import shlex
 STEP = "wavedeck:venv"
 USUAL_FOLDER = ".venv"
 VIRTUALENVS = (USUAL_FOLDER, "venv", "env")
+AGAIN = "WAVEDECK_VENV_AGAIN"  # Set if the environment is there, and only the project may be out of date.
 WRITTEN = re.compile(rf"{STEP}(?: (\.?\w[\w.-]*))?")
 LAST_COMMAND = re.compile(rf"(?:^|(?<=\n)|(?<=; )){WRITTEN.pattern}\Z")
 BUILDER = f"{__package__}.service.project.python.build"

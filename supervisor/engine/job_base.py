@@ -26,6 +26,7 @@ class JobSettings:
     message: str | None = None  # The template.
     host: str = ""  # Where its work folder is, if not on this machine,
     placement: int = 0  # and the number that its run was given when it was put there.
+    inputs: tuple[str, ...] | None = None  # Of setup, if the operator has named them.
 
     @classmethod
     def of(cls, settings: Settings, *, confined: bool = False) -> "JobSettings":
@@ -36,7 +37,8 @@ class JobSettings:
         for host in settings.hosts.values():
             own += (*host.prefix, *(host.container.options if host.container else ()))
             own += (host.kubernetes.manifest,) if host.kubernetes and host.kubernetes.manifest else ()
-        return cls(*shipping, *setup, tuple(gates.check or ()), settings.sandbox, confined, own, ship.message)
+        checks, inputs = tuple(gates.check or ()), None if gates.inputs is None else tuple(gates.inputs)
+        return cls(*shipping, *setup, checks, settings.sandbox, confined, own, ship.message, inputs=inputs)
 
 
 @dataclass(frozen=True)

@@ -200,6 +200,7 @@ class CommandResult:
     command: str = ""  # The one that failed.
     tail: str = ""
     seconds: float = 0
+    reused_setup: bool = False
 
 
 @dataclass(frozen=True)

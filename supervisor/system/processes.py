@@ -97,6 +97,10 @@ def marked(marks: Sequence[Marks]) -> set[Process]:
     return set(filter(Process.is_running, _started_by((), marks)))
 
 
+def any_started_by(leaders: Collection[int], marks: Sequence[Marks]) -> bool:
+    return any(map(Process.is_running, _started_by(leaders, marks)))
+
+
 def _stop(doomed: set[Process]) -> None:
     """Asks first, so that an agent can save its conversation."""
     # A warden passes the request on, and a second one could cut an exit hook short.

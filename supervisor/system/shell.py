@@ -12,6 +12,7 @@ from pathlib import Path
 from ..ansi import strip_escapes
 from ..errors import last_lines
 from ..venv_step import BUILDER, VIRTUALENVS, as_run
+from . import processes
 from .open_files import under_inherited_limit
 from .own_programs import module_command
 from .programs import signal_group
@@ -68,6 +69,10 @@ class Spawner:
             self.ledger.add(process.pid, self.folder)
         return process
 
+    def has_background(self) -> bool:
+        """Whether a command that has ended has left a process running. Blocks."""
+        return processes.any_started_by(self._groups, [self.marks])
+
     def kill(self) -> None:
         for group in self._groups:
             signal_group(group, signal.SIGKILL)
@@ -103,6 +108,9 @@ class Shell:
     def distrust_present_venvs(self) -> None:
         """One that came with the commit could stand in for any program of the checks."""
         self._distrusted = _venvs_in(self._folder)
+
+    def has_background(self) -> bool:
+        return self._spawner.has_background()
 
     async def first_failure(self, commands: Iterable[str]) -> str | None:
         for command in commands:

@@ -33,6 +33,7 @@ SETTINGS = """\
 [gates]  # Shell commands. Setup runs in each new worktree; nothing lands unless every check passes.
 {venv}{setup}
 {check}
+# inputs = ["deps.txt"]  # Gates then set up again only when these change. Detected commands know theirs.
 # copy = [".env"]  # Untracked files that a worktree needs.
 
 [sandbox]  # Confines agents and gates, on Linux. `run` names the line that a check needs.

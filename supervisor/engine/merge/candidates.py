@@ -171,6 +171,8 @@ def on_gated(cx: Context, run: Run, candidate: Candidate, gate: Gate, result: Co
         if candidate.failure:
             run.flaky = True
             beside = ", perhaps because another gate ran beside it" if candidate.crowded else ""
+            if candidate.failure.reused_setup:
+                beside += ". It failed with a saved setup, so see that `gates.inputs` lacks nothing"
             cx.emit(events.Flaky(run.id, f"Flaky: {candidate.failure.command} failed, then passed{beside}"))
         candidate.stage, candidate.failure = "passed", None
         run.passed = [*run.passed[1 - PASSES_KEPT :], candidate]

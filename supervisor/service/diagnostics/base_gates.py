@@ -50,7 +50,7 @@ class BaseGates(AbstractAsyncContextManager["BaseGates"]):
     async def run(self, settings: JobSettings) -> CommandResult:
         worktree = await blocking(self.worktree, settings)
         job = Gate(self.commit, settings.checks, worktree.place.name, SLOT, True, "base", settings=settings)
-        return await run_checks(job, worktree, self.env)
+        return await run_checks(job, worktree, self.env, saves_setup=False)
 
     async def __aexit__(self, *exception: object) -> None:
         await blocking(lambda: self.worktree(self.settings).discard())

@@ -1,6 +1,7 @@
 """Warnings about the gates, which both `run` and `doctor` print. Cheap to import."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 
@@ -24,6 +25,12 @@ def gate_doubts(config: Config) -> Iterator[str]:
             "environment, so each worktree gets its own instead.\n"
             f"Change that line to setup = {_listed(gates.setup)}"
         )
+    for pattern in gates.inputs or ():
+        if not (os.path.lexists(root / pattern) or any(root.glob(pattern))):
+            yield (
+                f'{place_of(config, "inputs")}: "{pattern}" matches no file. '
+                "If it is misspelt, gates will keep a setup that is out of date."
+            )
     if config.written.gates.check is None or any(map(venv_folder, gates.setup)):
         return
     commands, setup = "\n".join((*gates.setup, *(gates.check or ()))), detect_setup(root)

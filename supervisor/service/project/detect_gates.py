@@ -18,6 +18,8 @@ NODE_LOCKS = {
     "package-lock.json": ("npm", "npm ci"),
     "npm-shrinkwrap.json": ("npm", "npm ci"),
 }
+UNLOCKED_INSTALL = "npm install --no-package-lock"
+NODE_INSTALLS = {UNLOCKED_INSTALL, *(install for _, install in NODE_LOCKS.values())}
 NODE_NEEDS = ("dependencies", "devDependencies", "workspaces")
 # Cargo takes a build in a shared target folder for fresh, though it is of another folder's files.
 OWN_TARGET = "CARGO_TARGET_DIR=target"
@@ -63,8 +65,8 @@ def detect_checks(root: Path) -> list[str]:
 
 def detect_setup(root: Path) -> list[str]:
     setup = [lock[1]] if (lock := _node_lock(root)) else []
-    if not lock and any(map(_package(root).get, NODE_NEEDS)):
-        setup.append("npm install --no-package-lock")
+    if not lock and any(map(package_in(root).get, NODE_NEEDS)):
+        setup.append(UNLOCKED_INSTALL)
     if venv := _own_venv(root):
         setup.append(venv_command(venv))
     return setup + [command for name, command in SETUP_BY_FILE.items() if (root / name).is_file()]
@@ -101,7 +103,7 @@ def _own_venv(root: Path) -> str | None:
 
 
 def _node_check(root: Path) -> str | None:
-    scripts = _package(root).get("scripts")
+    scripts = package_in(root).get("scripts")
     script = scripts.get("test") if isinstance(scripts, dict) else None
     if not isinstance(script, str) or not script.strip() or "no test specified" in script:
         return None
@@ -113,7 +115,7 @@ def _node_lock(root: Path) -> tuple[str, str] | None:
     return next((lock for name, lock in NODE_LOCKS.items() if (root / name).is_file()), None)
 
 
-def _package(root: Path) -> dict[str, object]:
+def package_in(root: Path) -> dict[str, object]:
     try:
         package = json.loads(text_of(root / "package.json"))
     except (ValueError, RecursionError):

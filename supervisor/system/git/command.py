@@ -96,7 +96,9 @@ class Git:
             return self
         # Newer gits also take hooks from their settings.
         named = self.attempt("config", "-z", "--name-only", "--get-regexp", r"^hook\..*\.command$").fields
-        settings = [NO_HOOKS, *(f"{key.removesuffix('command')}enabled=false" for key in named)]
+        return self.with_settings(NO_HOOKS, *(f"{key.removesuffix('command')}enabled=false" for key in named))
+
+    def with_settings(self, *settings: str) -> Self:
         (other := copy.copy(self))._options += tuple(word for each in settings for word in ("-c", each))
         return other
 

@@ -21,7 +21,7 @@ from . import worktree_entries
 from .command import Git
 
 NOTES = "wavedeck-folders"
-TRASH, SANDBOXES = ".removed", ".sandboxes"
+TRASH, SANDBOXES, SETUPS = ".removed", ".sandboxes", ".setups"
 # git stops at a `.git` file that leads nowhere, even if a tool has dropped GIT_CEILING_DIRECTORIES.
 BARRIER = b"gitdir: this-folder-is-in-no-repository\n"
 
@@ -64,6 +64,11 @@ class FolderPlace:
     def private(self) -> Path:
         """Holds its sandbox's home and /tmp."""
         return self.outside()._home / SANDBOXES / self.note.stem
+
+    @property
+    def saved_setup(self) -> Path:
+        """Holds a gate's copy of what setup made. No sandbox sees it."""
+        return self.outside()._home / SETUPS / self.note.stem
 
     def outside(self) -> "FolderPlace":
         return replace(self, path=_new_path(self.root, self.common, self.name)) if self.is_inside else self
@@ -125,8 +130,10 @@ class FolderPlace:
         """Once the folder has gone: takes away all that was there for its sake."""
         if self.is_linked():
             self.link.unlink()
+        delete_tree(self.saved_setup)
         self.note.unlink(missing_ok=True)
         delete_tree(self.private)
+        remove_if_empty(self.saved_setup.parent)
         remove_if_empty(self.private.parent, self._home / TRASH, self.path.parent, self.note.parent)
         remove_if_empty(self.link.parent, self.root / WORKTREES)
         if not self.is_inside and names_in(self._home) in ([], [".git"]):

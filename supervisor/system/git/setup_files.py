@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from ...folders import EXCHANGE
+from ...folders import EXCHANGE, LINKED
 from ..trees import changed_at, delete_tree, files_under, is_real_folder, lies_in
 from . import caches, checkout_artefacts, hidden_edits, salvage, saved_work
 from .command import PATHS_ON_STDIN, Git, literally
@@ -17,16 +17,17 @@ from .worktree import Worktree
 from .worktree_record import WorktreeRecord
 
 
-def copy_in(worktree: Worktree, patterns: Sequence[str]) -> None:
-    """Copies files from the main checkout, but never over what the commit itself holds."""
+def copy_in(worktree: Worktree, patterns: Sequence[str]) -> list[Path]:
+    """Copies files from the main checkout, but never over what the commit holds. Returns the copies."""
     if not patterns:
-        return
+        return []
     (copier := Copier(worktree)).copy_matching(patterns)
     record = _record(worktree)
     if record.before_setup and (earlier := set(record.before_setup).intersection(copier.present)):
         # The record of an earlier copying was lost, and a secret must not pass for work.
         record.before_setup = [name for name in record.before_setup if name not in earlier]
         worktree.keep(record)
+    return [*(worktree.folder / name for name in copier.copies), *files_under(worktree.folder / LINKED)]
 
 
 def begin_setup(worktree: Worktree) -> None:

@@ -8,8 +8,8 @@ from pathlib import Path
 from ...errors import Refusal
 from ...folders import EXCHANGE, WORKTREES
 from ..sandbox.confinement import Confinement, Refused
-from ..trees import delete_tree, is_real_folder, move_tree, names_in, remove_if_empty
-from . import hidden_edits, places, salvage, worktree_entries, worktree_locks
+from ..trees import delete_tree, is_real_folder, move_tree, remove_if_empty
+from . import hidden_edits, leftovers, places, salvage, worktree_entries, worktree_locks
 from .command import WRITING, Git, GitError
 from .private_git import PrivateGit
 from .worktree_entries import RECORD
@@ -138,7 +138,7 @@ class Worktree:
             self.discard()
         try:
             self._reset_to(commit)
-        except GitError:
+        except (GitError, OSError):
             if not used_before:
                 raise
             self.discard()
@@ -146,8 +146,8 @@ class Worktree:
 
     def _cannot_be_reset(self) -> bool:
         was_confined = PrivateGit(self.repo, self.entry, "").exists()
-        if was_confined or self.confinement.on:  # What ran here could write its submodules' git folders.
-            return was_confined != self.confinement.on or bool(names_in(self.entry / "modules"))
+        if was_confined or self.confinement.on:
+            return was_confined != self.confinement.on
         return hidden_edits.hides_any(self.git)  # A checkout would pass over those files.
 
     def _reset_to(self, commit: str) -> None:
@@ -155,15 +155,22 @@ class Worktree:
             self._add(commit, "--detach")
         elif private := self.sandbox.private:  # Nothing that ran here is left, in git or in the home folder.
             private.outer("update-ref", "--no-deref", "HEAD", commit)
+            leftovers.sweep(self.folder, private.outer, commit, submodules_too=True)
+            delete_tree(self.entry / "modules")
             private.delete()
             delete_tree(self.place.private)
+        else:
+            leftovers.put_index_back(self.entry)
+            leftovers.sweep(self.folder, self.git, commit, submodules_too=False)
         self.make_usable()
         private = self.sandbox.private
         git = self.git.without_hooks() if private else self.git
-        git("checkout", "--quiet", "--force", "--detach", commit)
+        git.with_settings(*leftovers.DISTRUST)("checkout", "--quiet", "--force", "--detach", commit)
         if private:
             private.save_index()
-        self.git("clean", "--quiet", "-ffdx")
+        else:
+            leftovers.keep_index(self.entry)
+            self.git("clean", "--quiet", "-ffdx")  # After a hook, or a submodule that has gone.
         if self.update_submodules("--force"):
             self.git("submodule", "--quiet", "foreach", "--recursive", "git clean -qffdx")
 

@@ -243,6 +243,10 @@ class _SandboxSpawner(Spawner):
             self._warden = await self._start(line, env, output, [log, orders])
         return self._orders
 
+    def has_background(self) -> bool:
+        """Beyond the warden, bubblewrap and the first process."""
+        return bool(self._orders and family(self._warden.pid)[3:])
+
     def close(self) -> None:
         """The commands' groups are killed. Ending the warden then gives a daemon its time."""
         if self._orders:

@@ -18,6 +18,7 @@ from .toolchains import node_may_warn_of_proxy, toolchain_mounts
 
 # A login shell reads /etc/profile, which may reset PATH.
 PROFILE = b'export PATH="$WAVEDECK_PATH"\n'
+FURNISHED = "seeded.json"  # Beside a sandbox's home: the digests of the user's files that were put there.
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class Confinement:
     def furnish(self, private: Path, git_config: bytes) -> None:
         files = {name: text.encode() for name, text in mirrors.home_files(self.operators_env).items()}
         files |= {".gitconfig": git_config, ".profile": PROFILE, ".zprofile": PROFILE}
-        seed(_made(private / "home"), files, private / "seeded.json")
+        seed(_made(private / "home"), files, private / FURNISHED)
 
     def allowed_paths(self, home: Path) -> list[Mount]:
         def located(name: str) -> Path:

@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 
 from ....errors import Refusal
+from ....venv_step import AGAIN
 from ..paths import Project
-from .declared import PythonProject
+from .declared import PythonProject, text_of
 from .operators_env import OperatorsEnv
 
 # Each would send an install, or an import, to somewhere other than the new environment.
@@ -29,10 +30,27 @@ class VenvBuilder:
         self._env |= {"PDM_PYTHON": self._python, "PIP_USER": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 
     def build(self) -> None:
-        project, installed = self._project, self._theirs.installed
+        project = self._project
         if project.manager and not shutil.which(project.manager):
             raise Refusal(f"{project.manager} is not on PATH, and this project is installed with it.")
         self._create()
+        self._fill()
+
+    def build_project_again(self) -> None:
+        """If it now needs other packages, one that it has dropped must not stay."""
+        if needs := self._needs():
+            self._fill()
+        if not needs or needs != self._needs():
+            self.build()
+
+    def _needs(self) -> list[str]:
+        """Of what was installed from a folder, as its metadata has them."""
+        origins = self._folder.glob("lib/*/site-packages/*.dist-info/direct_url.json")
+        lines = (line for origin in origins for line in text_of(origin.with_name("METADATA")).splitlines())
+        return sorted(line for line in lines if line.startswith(("Name:", "Requires-Dist:")))
+
+    def _fill(self) -> None:
+        project, installed = self._project, self._theirs.installed
         if project.manager:
             self._sync(project.manager, project.extras(installed))
         elif project.declares_anything:
@@ -79,6 +97,8 @@ class VenvBuilder:
             frozen = ["--frozen"] if (project.root / "uv.lock").exists() else []
             chosen = [*_each("--extra", extras), *_each("--group", project.groups)]
             command = ["uv", "sync", "--quiet", "--python", self._python, *frozen]
+            # uv would take its last build for good, as long as pyproject.toml is the same.
+            command += ["--reinstall-package", project.name] if project.name and project.is_built else []
         elif manager == "poetry":
             chosen = [*_each("--extras", extras), *_each("--with", project.poetry_groups)]
             command = ["poetry", "install", "--no-interaction"]
@@ -134,6 +154,7 @@ if __name__ == "__main__":
     try:
         if not Path(".git").is_file():
             raise Refusal("This replaces a virtual environment, so it runs only at the top of a worktree.")
-        VenvBuilder(Path.cwd() / sys.argv[1], Project.find().root).build()
+        builder = VenvBuilder(Path.cwd() / sys.argv[1], Project.find().root)
+        (builder.build_project_again if AGAIN in os.environ else builder.build)()
     except (Refusal, OSError) as fault:
         sys.exit(str(fault))

@@ -1,5 +1,6 @@
 """What a Python project's files say of its packages, its dependencies and its tests."""
 
+import os
 import re
 import shlex
 import tomllib
@@ -15,11 +16,23 @@ FOR_TESTS = ("test", "tests", "testing", "dev", "devel", "develop", "development
 REQUIREMENT_FILES = ("*requirements*.txt", "requirements/*.txt", "test*/requirements*.txt")
 # Other words in a file's name, such as docs or prod, mark it as not for tests.
 REQUIREMENT_WORDS = {"requirements", "base", "common", "main", "txt", *FOR_TESTS}
+MOST_TEXT = 16 << 20
+# Left to themselves, these only point an editable install at the source.
+PLAIN_BACKENDS = {"setuptools", "wheel", "hatchling", "flit-core", "poetry-core", "pdm-backend", "uv-build"}
+BUILD_SCRIPTS = ("setup.py", "pdm_build.py", "hatch.toml")
+BUILD_OPTIONS = re.compile(
+    r"\b(hooks|backend-path|cmdclass|ext-modules|force-include|(data|script)[-_]files|(shared|external)-\w+)\b"
+    r"|\b(attr|file):"
+)
 NEEDS_PYTEST = re.compile(r"^def test|\bpytest\b", re.MULTILINE)
 
 
 def text_of(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+    """Bounded, since a ticket's file may be a link to anything."""
+    if not os.path.isfile(path):
+        return ""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(min(path.stat().st_size, MOST_TEXT))
 
 
 def distribution_of(requirement: str) -> str:
@@ -68,6 +81,39 @@ class PythonProject:
         named = self._at("project", "name") or self._at("tool", "poetry", "name") or self._at("tool", "flit")
         configured = self._at("build-system") and "[metadata]" in text_of(self.root / "setup.cfg")
         return bool(named or configured or re.search(r"\bsetup\s*\(", text_of(self.root / "setup.py")))
+
+    @property
+    def name(self) -> str | None:
+        return name if isinstance(name := self._at("project", "name"), str) else None
+
+    @property
+    def version_file(self) -> str | None:
+        """Where Hatch finds the version, as text."""
+        is_text = self._at("tool", "hatch", "version", "source") in (None, "regex")
+        path = self._at("tool", "hatch", "version", "path")
+        return path if is_text and isinstance(path, str) else None
+
+    @property
+    def is_built(self) -> bool:
+        """Whether installing it may run its code, compile or copy its files, or ask git for its version."""
+        requires = set(map(distribution_of, self._strings("build-system", "requires")))
+        dynamic = set(self._strings("project", "dynamic")) - ({"version"} if self.version_file else set())
+        tools = [self._at("tool", name) for name in ("setuptools", "hatch", "flit", "pdm")]
+        options = f"{tools} {self._at('build-system')} {text_of(self.root / 'setup.cfg')}"
+        return self.is_installable and bool(
+            requires - PLAIN_BACKENDS
+            or dynamic
+            or BUILD_OPTIONS.search(options)
+            or any((self.root / name).exists() for name in BUILD_SCRIPTS)
+            or self._at("tool", "poetry", "build")
+            or self._at("tool", "uv", "build-backend", "data")
+            or (self._at("tool", "flit") and not self.name)
+        )
+
+    @property
+    def has_local_sources(self) -> bool:
+        tables = (self._at("tool", "uv", "sources"), self._at("tool", "poetry"))
+        return bool(self._at("tool", "uv", "workspace") or re.search(r"'(path|workspace)':", str(tables)))
 
     @property
     def is_guessed_flat(self) -> bool:
