@@ -35,7 +35,7 @@ from .jobs import (
     WasSetAside,
     WriteStatus,
 )
-from .merge import candidates, merge_queue, pull_requests
+from .merge import blame, candidates, merge_queue, pull_requests
 from .run import branches, finish, steps, transitions
 from .scheduling import admission, giving_up
 from .state import Candidate, PendingJob, Published, Run, Session
@@ -120,7 +120,7 @@ def _route(
         case Candidate(), _, Built():
             candidates.on_built(cx, run, owner, result)
         case Candidate(), Gate(), CommandResult():
-            candidates.on_gated(cx, run, owner, job, result)
+            blame.on_gated(cx, run, owner, job, result)
         case Published(), Pull(), _:
             pull_requests.on_pulled(cx, run, owner, result)
         case Published(), _, _:

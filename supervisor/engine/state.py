@@ -128,6 +128,11 @@ class Candidate:
     slot: int | None = None
     crowded: bool = False  # Another gate ran beside it.
     host: str = ""  # Of its latest gate.
+    # What is known of `onto`: that it has been the base, or only that it passed the gates.
+    footing: Literal["", "passed", "landed"] = ""
+    inherited: bool = False  # Its failure is that of the candidate before it, on work that has landed since.
+    second_look: bool = False  # The one before it met a fault of the base, which has moved since.
+    last_landing: str = ""  # `SharedState.gated`, as it was built.
 
 
 @dataclass
@@ -276,6 +281,7 @@ class Run:
     remote_heads: list[str] = field(default_factory=list)  # Pushed, or taken in: safe to push over.
     fixer: str | None = None
     flaky: bool = False
+    last_failure: int | None = None  # The signature of the last that was confirmed, until a gate passes.
     tally: dict[str, int] = field(default_factory=dict)  # Each kind of retry that the graph does not count.
 
     shipped_head: str | None = None
@@ -421,6 +427,7 @@ class SharedState:
     base: str = ""
     checks: list[str] | None = None  # As the thread last knew them.
     gated: str = ""  # The last commit that wavedeck landed.
+    good_bases: dict[str, tuple[str, ...]] = field(default_factory=dict)  # And the checks that each passed.
     upstream_trouble: str = ""
     paused: bool = False
     down: bool = False

@@ -4,8 +4,10 @@ import json
 import math
 import random
 from functools import cache
-from statistics import geometric_mean
+from itertools import product
+from statistics import geometric_mean, mean
 
+from tests.support.own_failure import OwnFailure
 from tests.support.shared import SHARED
 from tests.support.simulation import Simulation
 
@@ -87,4 +89,20 @@ def measure(quick):
                     "hourly: waves / stacked flow": round(hourly / stacked, 2),
                 }
             )
+    return rows + own_failures(20 if quick else 200)
+
+
+def own_failures(seeds):
+    rows = []
+    for name, every in {"other tickets land": None, "you also commit every minute": 60}.items():
+        cases = product(range(seeds), ("check", "ship"), ("merge", "pr"))
+        counts = [count for case in cases for count in OwnFailure(*case, every).play().counts]
+        rows.append(
+            {
+                "work": f"gates until an author is told, as {name}",
+                "most of its work": max(count["work"] for count in counts),
+                "most in all": max(count.total() for count in counts),
+                "mean": round(mean(count.total() for count in counts), 2),
+            }
+        )
     return rows

@@ -1,22 +1,20 @@
-"""Builds candidates, shares out the gates, and works out whose fault a failure is."""
+"""Builds candidates, shares out the gates, and acts on how each has fared."""
 
 from dataclasses import replace
 
 from ...folders import GATES
 from ...settings import NO_CHECK
-from .. import capacity, events, prompts
+from .. import events, prompts
 from ..context import Context
 from ..job_base import JobSettings
-from ..jobs import Build, Built, CommandResult, Gate, Update
+from ..jobs import Build, Built, Gate, Update
 from ..run import finish, transitions
 from ..run.steps import leads_to_ship
 from ..state import Candidate, Run
-from . import base_repair, gate_hosts
+from . import base_repair, blame, gate_hosts
 
-PASSES_KEPT = 4
 MAX_LOST = 20
 PURPOSES = {"alone": "rerun", "base": "base"}
-GATE_NAMES = {"base": "Checks on the clean base", "rerun": "Checks, run again alone,"}
 
 
 def ensure(cx: Context, run: Run, onto: str) -> Candidate:
@@ -28,8 +26,15 @@ def ensure(cx: Context, run: Run, onto: str) -> Candidate:
                 transitions.drop_candidate(cx, run)
             run.candidate = candidate
             return candidate
+    before = _of_present_work(cx, run)
     transitions.drop_candidate(cx, run)
-    run.candidate = Candidate(*wanted)
+    run.candidate = Candidate(*wanted, last_landing=cx.shared.gated)
+    run.candidate.footing = "landed" if onto == cx.shared.base else ""
+    if before and (before.stage == "base-fault" or before.second_look):
+        run.candidate.second_look = before.last_landing == cx.shared.gated
+    elif before and before.stage == "suspect" and before.footing and onto == cx.shared.base:
+        run.candidate.failure, run.candidate.inherited = before.failure, True
+        run.candidate.round = "alone"
     landed = finish.landed_beneath(cx, run)
     # In the queue, its blockers are ahead of it, and so in `onto`.
     shipped = tuple(
@@ -51,12 +56,33 @@ def ensure(cx: Context, run: Run, onto: str) -> Candidate:
     return run.candidate
 
 
+def _of_present_work(cx: Context, run: Run) -> Candidate | None:
+    it = run.candidate
+    return it if it and (it.head, it.checks) == (run.commit, cx.world.checks) else None
+
+
+def is_seen_through(cx: Context, run: Run) -> bool:
+    """Whether its candidate stays when the base moves. On a busy base, no failure would ever be confirmed."""
+    it = _of_present_work(cx, run)
+    if not (it and (it.stage == "gating" or it.failure)):
+        return False
+    # The move may have mended the base. That is tried once, and again only after something has landed.
+    return it.stage != "base-fault" or (it.second_look and it.last_landing == cx.shared.gated)
+
+
+def on_base(cx: Context, run: Run) -> Candidate:
+    """The run's candidate on the base, or on where the base was when its gate began."""
+    if run.candidate and run.candidate.footing == "landed" and is_seen_through(cx, run):
+        return run.candidate
+    return ensure(cx, run, cx.shared.base)
+
+
 def run_check_step(cx: Context, run: Run) -> None:
     """A check node. It gates the candidate itself, which can then land with no second gate."""
     candidate = run.candidate
     waits = candidate and candidate.stage in ("waiting", "suspect", "base-fault")
     if not candidate or candidate.checks != cx.world.checks or (waits and candidate.onto != cx.shared.base):
-        candidate = ensure(cx, run, cx.shared.base)
+        candidate = on_base(cx, run)
     if candidate.stage == "passed":
         transitions.finish_step(cx, run, {"outcome": "pass", "feedback": ""})
     else:
@@ -67,7 +93,7 @@ def handle_failure(cx: Context, run: Run, candidate: Candidate) -> None:
     """Acts on a candidate that was built on landed code, and has not passed."""
     match candidate.stage:
         case "suspect":
-            candidate.stage, candidate.round = "waiting", "alone"
+            blame.try_again(run, candidate)
         case "failed":
             assert candidate.failure
             _return_to_agent(cx, run, "fail", prompts.describe_failure(candidate.failure))
@@ -149,41 +175,3 @@ def start_gates(cx: Context) -> None:
         purpose = PURPOSES.get(candidate.round, "ship" if run.stage == "ready" else "check")
         gate = Gate(commit, candidate.checks, f"{GATES}/{candidate.slot}", candidate.slot, alone, purpose)
         candidate.job = cx.start(run.id, replace(gate, settings=JobSettings(host=host)))
-
-
-def on_gated(cx: Context, run: Run, candidate: Candidate, gate: Gate, result: CommandResult) -> None:
-    passed, commit, purpose = result.passed, gate.commit, gate.purpose
-    text = f"{GATE_NAMES.get(purpose, 'Checks')} {'passed' if passed else 'failed'} on {commit[:7]}"
-    if where := capacity.on_host(cx, gate.settings.host):
-        text += f",{where}"
-    seconds = round(result.seconds, 2)
-    cx.emit(
-        events.GateRan(
-            run.id, text, result.tail, passed=passed, commit=commit, purpose=purpose, seconds=seconds
-        )
-    )
-    if candidate.round == "base":
-        if not passed and candidate.failure and result.command == candidate.failure.command:
-            candidate.stage, candidate.failure = "base-fault", result
-        else:
-            candidate.stage = "failed"
-    elif passed:
-        if candidate.failure:
-            run.flaky = True
-            beside = ", perhaps because another gate ran beside it" if candidate.crowded else ""
-            if candidate.failure.reused_setup:
-                beside += ". It failed with a saved setup, so see that `gates.inputs` lacks nothing"
-            cx.emit(events.Flaky(run.id, f"Flaky: {candidate.failure.command} failed, then passed{beside}"))
-        candidate.stage, candidate.failure = "passed", None
-        run.passed = [*run.passed[1 - PASSES_KEPT :], candidate]
-        run.tally.pop("failures", None)
-    elif candidate.round == "first":
-        candidate.stage, candidate.failure = "suspect", result
-    else:
-        candidate.failure = result
-        # A base that passed on landing is believed once. After that, the machine itself may have changed.
-        trusted = run.count("failures") == 1 and candidate.onto == cx.shared.gated
-        if run.kind == "fixer" or trusted:
-            candidate.stage = "failed"
-        else:
-            candidate.stage, candidate.round = "waiting", "base"

@@ -8,8 +8,8 @@ from ..context import Context
 from ..jobs import Land, Landing, Obstacle, Probe, Result
 from ..run import finish, transitions
 from ..scheduling import stacking
-from ..state import Run
-from . import candidates
+from ..state import Candidate, Run
+from . import blame, candidates
 
 PROBE_EVERY = 2.0
 
@@ -109,6 +109,7 @@ def _line_up(cx: Context) -> None:
     tip: str | None = cx.shared.base
     ahead: set[str] = set()
     healthy: set[str] = set()
+    finishing: set[str] = set()  # Outdated commits whose first gates go on.
     for run in [cx.state.runs[name] for name in cx.shared.merge_queue]:
         earlier = set(must_follow(cx, run))
         if run.candidate and cx.is_landing(run):
@@ -117,6 +118,10 @@ def _line_up(cx: Context) -> None:
         elif not earlier <= ahead:
             transitions.withdraw(cx, run)
             continue
+        elif old := _outdated(cx, run, tip, ahead, finishing):
+            if old.stage == "gating" and old.round == "first":
+                tip = None
+                finishing.add(old.commit)
         elif tip is None or len(ahead) >= cx.settings.ship.depth or not earlier <= healthy:
             transitions.drop_candidate(cx, run)
         else:
@@ -129,6 +134,24 @@ def _line_up(cx: Context) -> None:
                 tip = candidate.commit
                 healthy.add(run.id)
         ahead.add(run.id)
+
+
+def _outdated(
+    cx: Context, run: Run, tip: str | None, ahead: set[str], finishing: set[str]
+) -> Candidate | None:
+    """The run's candidate, if the base has moved under it and it can still show a fault of the run's own."""
+    if not (it := run.candidate):
+        return None
+    if it.onto in (cx.shared.base, cx.shared.gated):
+        it.footing = "landed"
+    elif not it.footing and any(
+        it.onto == other.commit for name in ahead for other in cx.state.runs[name].passed
+    ):
+        it.footing = "passed"
+    # Nobody is blamed for failing on work that never landed, so at the head it is built again.
+    is_due = not ahead and it.stage == "suspect" and it.footing == "passed"
+    is_sound = it.footing or it.onto in finishing
+    return it if it.onto != tip and is_sound and not is_due and candidates.is_seen_through(cx, run) else None
 
 
 def _advance_head(cx: Context, run: Run) -> None:
@@ -150,6 +173,7 @@ def on_landing(cx: Context, run: Run, result: Landing | Obstacle) -> None:
         run.need = transitions.raise_need(cx, run.id, "checkout-in-the-way", result.reason)
     elif result.outcome == "landed":
         cx.shared.gated = candidate.commit
+        blame.note_good_base(cx, candidate.commit, candidate.checks)
         finish.on_merged(cx, run, candidate, candidate.commit, candidate.onto)
     elif result.outcome == "branch-moved":
         transitions.recheck_edits(cx, run)

@@ -23,7 +23,7 @@ from ..jobs import (
 from ..run import finish, transitions
 from ..scheduling import stacking
 from ..state import Candidate, Published, Run
-from . import candidates, merge_queue
+from . import blame, candidates, merge_queue
 
 MAX_REJECTIONS = 5
 HEADS_KEPT = 20
@@ -68,7 +68,7 @@ def _drive_ready(cx: Context, run: Run) -> None:
         _need_person(cx, run, "upstream", cx.shared.upstream_trouble)
     else:
         run.hold = run.need = None
-        candidate = candidates.ensure(cx, run, cx.shared.base)
+        candidate = candidates.on_base(cx, run)
         if candidate.stage == "passed":
             _publish(cx, run, candidate)
         else:
@@ -242,7 +242,8 @@ def on_pulled(cx: Context, run: Run, published: Published, result: Result) -> No
             run.need = transitions.raise_need(cx, run.id, "upstream", reason)
         published.trouble = result.reason
     else:
-        commit = published.request.merge_commit or cx.shared.base
-        finish.on_merged(
-            cx, run, published.candidate, commit, result.onto if isinstance(result, Pulled) else ""
-        )
+        request, candidate = published.request, published.candidate
+        onto = result.onto if isinstance(result, Pulled) else ""
+        if request.merge_commit and (onto, request.head) == (candidate.onto, candidate.commit):
+            blame.note_good_base(cx, request.merge_commit, candidate.checks)  # It has the very same files.
+        finish.on_merged(cx, run, candidate, request.merge_commit or cx.shared.base, onto)

@@ -28,6 +28,7 @@ class Forge:
         self.reachable = True
         self.strict = False  # The repository merges only branches that are up to date.
         self.merged_by_hand = set()
+        self._merged_onto = {}
         self._ci = {}  # Each commit, with when its CI ends and whether it passes.
 
     # What a subclass may change.
@@ -66,11 +67,13 @@ class Forge:
             self._ci[commit] = self.now + takes, passes
 
     def _merge(self, request, method):
+        onto = self.upstream
         if method == "squash":
             self.upstream = self.commit(self.upstream, squashed=request.head)
         else:
             self.upstream = self.commit(self.upstream, request.head)
         request.state, request.merge_commit = "merged", self.upstream
+        self._merged_onto[self.upstream] = onto
         self.landed.append((request.ticket, self.upstream))
 
     def _conflicts(self, request):
@@ -111,7 +114,9 @@ class Forge:
 
     def _do_pull(self, job):
         trouble = self._follow_upstream(job)
-        return jobs.Clear() if self.contains(self.base, job.commit) else jobs.Obstacle(trouble)
+        if not self.contains(self.base, job.commit):
+            return jobs.Obstacle(trouble)
+        return jobs.Pulled(self._merged_onto[job.commit])
 
     def _do_publish(self, job):
         ticket = job.checkout.ticket
