@@ -258,7 +258,6 @@ class HostSettings(Section):
     max_agents: Annotated[int, within(0, MAX_AGENTS)] = 4
     python: Argument = "python3"
     path: Strings = field(default_factory=list)
-    env: Annotated[tuple[Annotated[str, after(_variable)], ...], OneOrMany] = ()
 
     @property
     def has_containers(self) -> bool:

@@ -65,8 +65,9 @@ class Executor(Protocol):
 class LocalExecutor:
     """On this machine, with the user's own rights."""
 
-    def __init__(self, owner: str, records: Path | None = None) -> None:
-        """Running shells are recorded in the folder `records`."""
+    def __init__(self, owner: str, records: Path | None = None, *, is_sandbox: bool = False) -> None:
+        """Running shells are recorded in the folder `records`. A container of one ticket `is_sandbox`."""
+        self.is_sandbox = is_sandbox
         self._ledger = ShellLedger(records, owner) if records else None
         self._marks = {"WAVEDECK_OWNER": owner}
         self._shells = itertools.count(1)

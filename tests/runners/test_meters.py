@@ -50,7 +50,7 @@ class Bench:
 
     def close(self):
         if self.store:
-            for each in self.meters._meters.values():
+            for each in self.meters._reader._meters.values():
                 each.close()
             self.store.close()
 

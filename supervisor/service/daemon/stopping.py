@@ -6,12 +6,14 @@ from contextlib import suppress
 
 from ...board.ticket import Board
 from ...engine import orders
-from ...engine.agent_jobs import Dismiss
+from ...engine.agent_jobs import Dismiss, LaunchId
 from ...engine.context import Context
 from ...engine.inputs import Order, Switch
+from ...engine.job_base import JobSettings
 from ...engine.world import World
 from ...errors import Refusal, Unrecorded
 from ...settings import Settings
+from ...system.hosts.transport import Unreachable
 from ..api.standing_orders import NOT_KEPT, leave_order
 from .supervisor import Supervisor
 
@@ -33,13 +35,22 @@ async def stop_ticket(supervisor: Supervisor, order: Order) -> str:
     driver.flush()
     run = driver.state.runs.get(name)
     launches = [session.launch for session in run.sessions.values() if session.launch] if run else []
+    place = JobSettings(host=run.host, placement=run.placement) if run else JobSettings()
     if (reply := _try_order(supervisor, order)) is None:
         world = driver.world or World(Settings(), Board())
         orders.check_order(Context(driver.state, world, driver.now()), order)
         kept = leave_order(supervisor.project, name)
         supervisor.insist(name)
     # The engine's own dismissals wait their turn, which a commit hook can put off for minutes.
-    endings = [supervisor.spawn("Ending an agent", supervisor.runner.dismiss(Dismiss(n))) for n in launches]
+    unreachable: list[str] = []
+
+    async def end(launch: LaunchId) -> None:
+        try:
+            await supervisor.runner.dismiss(Dismiss(launch, settings=place))
+        except Unreachable as error:
+            unreachable.append(f"\n{error}. Its agent is ended as soon as it can be.")
+
+    endings = [supervisor.spawn("Ending an agent", end(launch)) for launch in launches]
     if endings:
         await asyncio.wait(endings, timeout=END_PATIENCE)
     if not all(task.done() and not task.cancelled() and not task.exception() for task in endings):
@@ -50,7 +61,7 @@ async def stop_ticket(supervisor: Supervisor, order: Order) -> str:
             raise Refusal(
                 f"The stop of {name} failed, so its agent may start again. `wavedeck down` ends it."
             )
-    return reply
+    return reply + "".join(unreachable[:1])
 
 
 async def put_down(supervisor: Supervisor) -> str:

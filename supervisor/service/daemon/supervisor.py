@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...engine import core
 from ...engine.agent_jobs import Watched
@@ -39,6 +39,9 @@ from .notices import Reminders, notify
 from .recent_faults import RecentFaults
 from .reloader import Reloader
 
+if TYPE_CHECKING:
+    from ..hosts.host_pool import HostPool
+
 LINGER = 1.0  # A command's calls come one after another, each on a connection of its own.
 FIRST_CLIENT_PATIENCE = 15.0
 NOTICE_PATIENCE = 0.5
@@ -65,6 +68,7 @@ class Supervisor:
         )
         self.jobs = JobContext(project, self.executor, self.runner, self.driver.tell)
         self.jobs.secrets.learn(os.environ)
+        self.hosts: HostPool | None = None
         self.meters = self.jobs.meters = Meters(
             project, store.ledger, self.driver.record_usage, self.jobs.secrets.mask
         )
@@ -73,9 +77,7 @@ class Supervisor:
             project, Environment(os.environ), lambda: self.driver.state, self._on_reloaded, self.jobs.secrets
         )
         self.queries = QueryHandlers(store, self.executor, supervised=True)
-        self.queries.live_tails = lambda: {
-            n: self.jobs.secrets.mask(sh.tail) for n, sh in self.jobs.gate_shells.items()
-        }
+        self.queries.live_tails = self._live_tails
         loop = asyncio.get_running_loop()
         self.faults = RecentFaults(
             self.jobs.secrets.mask, lambda: loop.call_soon_threadsafe(self._wake_listeners)
@@ -88,6 +90,18 @@ class Supervisor:
         self._tasks: set[asyncio.Task[None]] = set()
         self._notices: set[asyncio.Task[None]] = set()
         self._idle_alarm: asyncio.TimerHandle | None = None
+
+    def _live_tails(self) -> dict[int, str]:
+        tails = {slot: shell.tail for slot, shell in self.jobs.gate_shells.items()}
+        tails |= self.hosts.home.gate_tails if self.hosts else {}
+        return {slot: self.jobs.secrets.mask(tail) for slot, tail in tails.items()}
+
+    def _use_hosts(self) -> None:
+        from ..hosts.host_pool import HostPool  # Most have no hosts, and pay nothing for them.
+
+        self.hosts = HostPool(self.jobs, self.runner, self.driver.tell)
+        self.runner = self.jobs.runner = self.jobs.hosts = self.hosts
+        self.hosts.note_placed(core.placed(self.driver.state))
 
     async def start(self) -> None:
         if not self.driver.state.shared.numbers:
@@ -249,6 +263,8 @@ class Supervisor:
             for name in os.environ.keys() - values.keys():
                 del os.environ[name]
             os.environ.update(values, **self._git_marks)  # Which git and its hooks inherit.
+            if not self.hosts and (snapshot.world.settings.other_hosts or core.placed(self.driver.state)):
+                self._use_hosts()
             self.runner.configure(snapshot.world.settings, snapshot.config.profiles, values)
             self.meters.configure(snapshot.config.profiles, values)
             self._configured = snapshot.config
@@ -265,6 +281,8 @@ class Supervisor:
 
     def _on_stored(self, events: list[EventView]) -> None:
         state, snapshot = self.driver.state, self.reloader.snapshot
+        if self.hosts:
+            self.hosts.note_placed(core.placed(state))
         if snapshot:
             if (watched := core.watched(state)) != self._followed:
                 self._followed = watched

@@ -28,7 +28,9 @@ from ...system.git.command import GitError, readable
 from ...system.git.command_visit import CommandVisit
 from ...system.git.heartbeat import Heartbeat
 from ...system.git.messages import CommitMessage
+from ...system.git.unfinished_work import restore_unfinished
 from ...system.git.worktree import Worktree
+from ...system.hosts.transport import Unreachable
 from ...system.threads import blocking
 from ...system.trees import names_in
 from ...venv_step import as_written, venv_folder
@@ -95,7 +97,9 @@ def collision(cx: JobContext, checkout: Checkout) -> str | None:
     return None
 
 
-async def ready_worktree(cx: JobContext, job: Prepare | Launch | HandIn | Update | RunCommand) -> Worktree:
+async def ready_worktree(
+    cx: JobContext, job: Prepare | Launch | HandIn | Update | RunCommand, start: str = ""
+) -> Worktree:
     """Makes the worktree and sets it up, or whichever part of that is missing or has been lost."""
     worktree, checkout = cx.worktree(job.checkout.folder), job.checkout
     record = await blocking(worktree.record)
@@ -106,19 +110,18 @@ async def ready_worktree(cx: JobContext, job: Prepare | Launch | HandIn | Update
     if record and record.set_up and not linked:
         await blocking(worktree.make_usable, checkout.branch)
     else:
-        await blocking(_fill, cx, job, worktree, checkout)
+        await blocking(_fill, cx, job, worktree, checkout, start)
         await _set_up(cx, job, worktree, checkout.ticket)
         await blocking(checkout_artefacts.hide_artefacts, worktree.git)
     await blocking(hooks_path.provide_hooks, worktree)
     return worktree
 
 
-def _fill(cx: JobContext, job: BaseJob, worktree: Worktree, checkout: Checkout) -> None:
-    start = tip = cx.see_base(job)
-    if isinstance(job, Prepare) and job.undo and not cx.repo.tip(checkout.branch):
-        start = undoing_commit(cx, checkout, job.undo, tip)
-    worktree.ensure_on_branch(checkout.branch, start)
+def _fill(cx: JobContext, job: BaseJob, worktree: Worktree, checkout: Checkout, start: str) -> None:
+    tip = cx.see_base(job)
+    worktree.ensure_on_branch(checkout.branch, start or tip)
     worktree.make_usable(checkout.branch)
+    restore_unfinished(worktree, checkout.branch)
     # Setup should see what the blockers add. A conflict is met again later, when an agent can resolve it.
     for commit in job.beneath if isinstance(job, Prepare) else ():
         setup_files.give_way_to(worktree, commit)
@@ -153,34 +156,48 @@ async def _set_up(cx: JobContext, job: BaseJob, worktree: Worktree, ticket: str)
 async def prepare(cx: JobContext, job: Prepare) -> Prepared:
     if job.work and cx.tickets[job.work].in_list:
         keep_ids_of(cx.project, cx.tickets[job.work])  # On the loop, so that no two write at once.
-    await blocking(cx.see_base, job)
-    await ready_worktree(cx, job)
+    start = await blocking(_start_of, cx, job)
+    await cx.at_folder(_set_up_checkout, job, start, commits=(start, *job.beneath), how="commits")
     head = await blocking(cx.repo, "rev-parse", f"refs/heads/{job.checkout.branch}")
     return Prepared(head, await blocking(text_for_agent, cx, job.work, head))
 
 
+def _start_of(cx: JobContext, job: Prepare) -> str:
+    """Empty for the base."""
+    tip, is_new = cx.see_base(job), job.undo and not cx.repo.tip(job.checkout.branch)
+    return undoing_commit(cx, job.checkout, job.undo, tip) if job.undo and is_new else ""
+
+
+async def _set_up_checkout(cx: JobContext, job: Prepare | Launch, start: str = "") -> None:
+    await ready_worktree(cx, job, start)
+
+
 async def launch_in_checkout(cx: JobContext, job: Launch) -> Launched:
     if job.reads:
-        reading = await blocking(_lay_out_review, cx, job, job.reads) + await _set_up_review(cx, job)
+        reading = await blocking(_describe_change, cx, job, job.reads)
+        reading += await cx.at_folder(_set_up_review, job, job.reads.head, commits=[job.reads.head])
         job = replace(job, message=replace(job.message, text=job.message.text + cx.secrets.mask(reading)))
     else:
-        await ready_worktree(cx, job)
+        await cx.at_folder(_set_up_checkout, job)
     return await (cx.meters.launch(job, cx.runner) if cx.meters else cx.runner.launch(job))
 
 
-def _lay_out_review(cx: JobContext, job: Launch, change: Change) -> str:
-    """Whatever a reviewer does to its own worktree, the author's work stays as it was handed in."""
-    worktree = cx.worktree(job.launch.folder)
-    if not (worktree.record() and worktree.git.resolve("HEAD") == change.head):
-        worktree.reset_to(change.head)
+def _describe_change(cx: JobContext, job: Launch, change: Change) -> str:
     start = cx.base(job).own_start(change.head, change.stacked)
     patch = commits.patch_between(cx.repo, start, change.head, REVIEW_DIFF_LIMIT)
     return f"\n\nYour folder holds commit {change.head[:12]}. Its change:\n\n{patch}" if patch else ""
 
 
-async def _set_up_review(cx: JobContext, job: Launch) -> str:
+def _lay_out_review(worktree: Worktree, head: str) -> None:
+    """Whatever a reviewer does to its own worktree, the author's work stays as it was handed in."""
+    if not (worktree.record() and worktree.git.resolve("HEAD") == head):
+        worktree.reset_to(head)
+
+
+async def _set_up_review(cx: JobContext, job: Launch, head: str) -> str:
     """So that the reviewer can run the tests. Returns what it must know if it cannot."""
     worktree = cx.worktree(job.launch.folder)
+    await blocking(_lay_out_review, worktree, head)
     await blocking(setup_files.copy_in, worktree, job.settings.copy)
     if not job.settings.setup:
         return ""
@@ -194,19 +211,27 @@ async def _set_up_review(cx: JobContext, job: Launch) -> str:
 
 
 async def dismiss(cx: JobContext, job: Dismiss) -> Clear:
-    await cx.runner.dismiss(job)
+    with suppress(Unreachable):  # It is ended as soon as its host is back.
+        await cx.runner.dismiss(job)
     if cx.meters:
         await cx.meters.close(job.launch)
-    if job.launch.role == "reviewer":
-        await blocking(cx.worktree(job.launch.folder).discard)
-    elif job.settings.confined:
-        with suppress(
-            GitError, OSError
-        ):  # So that the operator sees its commits. Every later job does it too.
-            worktree = cx.worktree(job.launch.folder)
-            if record := await blocking(worktree.record):
-                await blocking(worktree.sync, record.branch_in(worktree.folder))
+    with suppress(Unreachable):
+        await cx.at_folder(_tidy_after, job, how="at-once")
+    if job.settings.host and job.launch.role == "reviewer":
+        await cx.hosts.discard(job.settings, job.launch.folder)
+    elif job.settings.host:
+        await cx.hosts.fetch_work(job.launch.ticket)
     return Clear()
+
+
+def _tidy_after(cx: JobContext, job: Dismiss) -> None:
+    worktree = cx.worktree(job.launch.folder)
+    if job.launch.role == "reviewer":
+        worktree.discard()
+    elif job.settings.confined:
+        with suppress(GitError, OSError):  # So that the operator sees its commits. Later jobs do it too.
+            if record := worktree.record():
+                worktree.sync(record.branch_in(worktree.folder))
 
 
 async def run_command(cx: JobContext, job: RunCommand) -> CommandResult:
@@ -227,7 +252,9 @@ async def run_command(cx: JobContext, job: RunCommand) -> CommandResult:
 
 async def clean_checkout(cx: JobContext, job: Clean) -> Clear | Obstacle:
     for launch in job.launches:
-        await dismiss(cx, Dismiss(launch))
+        await dismiss(cx, Dismiss(launch, settings=replace(job.settings, confined=False)))
+    if job.settings.host:
+        await cx.hosts.release(job)
     return await blocking(remove_checkout, cx, job)
 
 

@@ -1,6 +1,5 @@
 """Which function does each job, what it must wait for, and how a fault becomes a result."""
 
-import inspect
 import logging
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
@@ -15,6 +14,12 @@ from ...system.shortage import is_full, is_shortage
 from ...system.threads import blocking
 from . import checkouts, gates, hand_in, land, publish, set_aside, tracker_writes, upstream
 from .job_context import JobContext
+
+
+class FailedOnHost(Refusal):
+    def __init__(self, failed: Failed) -> None:
+        super().__init__(failed.reason)
+        self.failed, self.transient = failed, failed.transient
 
 
 async def _deliver(cx: JobContext, job: Deliver) -> Delivered:
@@ -39,7 +44,7 @@ async def _command(cx: JobContext, job: RunCommand) -> CommandResult:
                     "Give the same `wavedeck workflow` command again, and retry."
                 )
             env[name] = typed or env[name]
-    return await checkouts.run_command(cx, replace(job, env=env))
+    return await cx.at_folder(checkouts.run_command, replace(job, env=env), how="commits")
 
 
 # A plain function blocks, and is run in a thread.
@@ -108,25 +113,30 @@ async def _as_failure(cx: JobContext, job: Job, error: Exception) -> Failed:
 
 
 async def run_job(cx: JobContext, job: Job) -> Result:
-    cx, function = cx.under(job.settings), JOB_FUNCTIONS[job.do]
-    result: Result
+    async with _lock(cx, job):
+        result: Result = await attempt(cx.under(job.settings), JOB_FUNCTIONS[job.do], job)
+    if cx.meters and isinstance(job, HandIn):  # So that what follows knows what the turn cost.
+        await cx.meters.catch_up()
+    return result
+
+
+async def attempt(cx: JobContext, function: Callable[..., Any], job: Job, *args: Any) -> Any:
+    """What it returns, or `Failed`. A worker does each step so, and so judges its own disk and sandbox."""
     try:
-        async with _lock(cx, job):
-            if job.settings.copy and isinstance(job, Prepare | Launch | Gate | RunCommand):
-                await blocking(cx.secrets.learn_files, cx.project.root, job.settings.copy)
-            if cx.meters and isinstance(job, HandIn):  # So that what follows knows what the turn cost.
-                await cx.meters.catch_up()
-            if inspect.iscoroutinefunction(function):
-                result = await function(cx, job)
-            else:
-                result = await blocking(function, cx, job)
+        if job.settings.copy and isinstance(job, Prepare | Launch | Gate | RunCommand):
+            await blocking(cx.secrets.learn_files, cx.project.root, job.settings.copy)
+        result = await cx.call(function, job, *args)
+    except FailedOnHost as error:
+        return error.failed
     except Exception as error:
         result = await _as_failure(cx, job, error)
+    if job.settings.host:
+        return result
     failed_gate = isinstance(job, Gate) and isinstance(result, CommandResult) and not result.passed
     if failed_gate and _lacks_room(cx, job):  # Then the commit is not to blame.
         result = Failed("The checks failed while the disk was full", transient=True, shortage=True)
     failed = isinstance(result, Failed) or (isinstance(result, CommandResult) and not result.passed)
-    suspect = failed and job.settings.confined and not getattr(result, "shortage", False)
+    suspect = failed and cx.confinement.on and not getattr(result, "shortage", False)
     if suspect and (why := await blocking(trouble)):  # Then neither the agent nor the commit is to blame.
         result = Failed(why)
     return result

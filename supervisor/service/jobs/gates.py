@@ -22,16 +22,24 @@ async def gate(cx: JobContext, job: Gate) -> CommandResult:
                 pass  # A gate that was cancelled may still be ending.
     async with cx.slot_locks[job.slot]:
         try:
-            result = await run_checks(
-                job,
-                cx.worktree(job.folder),
-                cx.environment.values,
-                lambda sh: cx.gate_shells.update({job.slot: sh}),
-            )
+            result = await cx.at_folder(_check, job, commits=[job.commit])
         finally:
-            cx.gate_shells.pop(job.slot, None)
+            if job.settings.host:
+                await cx.hosts.discard(job.settings, job.folder)
     await blocking(cx.see_base, job)
     return result
+
+
+async def _check(cx: JobContext, job: Gate) -> CommandResult:
+    try:
+        return await run_checks(
+            job,
+            cx.worktree(job.folder),
+            cx.environment.values,
+            lambda sh: cx.gate_shells.update({job.slot: sh}),
+        )
+    finally:
+        cx.gate_shells.pop(job.slot, None)
 
 
 async def remove_gate_worktrees(cx: JobContext) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 
 from ...engine.job_base import Checkout
@@ -16,7 +17,7 @@ from ...system.git.signing import sign_branch
 from ...system.git.worktree import Worktree
 from ...system.threads import blocking
 from . import upstream
-from .board_changes import changed_for_others, resolve_board_conflicts
+from .board_changes import changed_for_others, conflicting_sides, joined_by_tracker, on_board, stage_resolved
 from .checkouts import ready_worktree
 from .commit_messages import worded_for, work_message
 from .committed_secrets import added_secrets
@@ -26,20 +27,29 @@ from .weakening.findings import weakenings
 
 MARKER_LINE = "^(<{7}|>{7}) "
 FILES_KEPT = 500
+UPDATING = "Bring {} up to date"
 BODY_WIDTH = 100  # What commitlint allows.
 
 
 async def hand_in_work(cx: JobContext, job: HandIn) -> HandedIn | Obstacle:
-    return await blocking(_hand_in, cx, await ready_worktree(cx, job), job)
-
-
-def _hand_in(cx: JobContext, worktree: Worktree, job: HandIn) -> HandedIn | Obstacle:
-    beneath = [cx.see_base(job), *job.stacked]
+    beneath = [await blocking(cx.see_base, job), *job.stacked]
     message = work_message(cx, job.checkout, job.message)
-    if fault := _commit(worktree, job.checkout, message, beneath[0]):
+    if fault := await cx.at_folder(_commit_work, job, message, beneath, commits=beneath, how="commits"):
         return Obstacle(fault)
-    _leave_out_what_must_not_ship(cx, job.checkout, beneath, message)
-    _bring_out(cx, worktree, job.checkout.branch, beneath)
+    return await blocking(_pin_work, cx, job, beneath)
+
+
+async def _commit_work(cx: JobContext, job: HandIn, message: CommitMessage, beneath: list[str]) -> str | None:
+    worktree = await ready_worktree(cx, job)
+    if not (fault := await blocking(_commit, worktree, job.checkout, message, beneath[0])):
+        await blocking(_leave_out_what_must_not_ship, cx, job.checkout, beneath, message)
+        await blocking(worktree.sync, job.checkout.branch)
+    return fault
+
+
+def _pin_work(cx: JobContext, job: HandIn, beneath: list[str]) -> HandedIn | Obstacle:
+    if (cx.confinement.on or job.settings.host) and sign_branch(cx.repo, job.checkout.branch, beneath):
+        cx.worktree(job.checkout.folder).sync(job.checkout.branch)
     # From the repository, since a ticket can make its own git say anything, as with `git replace`.
     head = cx.repo("rev-parse", f"refs/heads/{job.checkout.branch}")
     start = cx.base(job).own_start(head, job.stacked)
@@ -54,12 +64,6 @@ def _hand_in(cx: JobContext, worktree: Worktree, job: HandIn) -> HandedIn | Obst
     scripts = _used_unconfined(cx, job, files) if job.settings.confined or job.settings.host else set()
     guarded = _guarded(files, scripts | changed_for_others(cx, job.work, files, start, head))
     return HandedIn(head, tuple(files[:FILES_KEPT]), guarded, text_for_agent(cx, job.work, head), weakens)
-
-
-def _bring_out(cx: JobContext, worktree: Worktree, branch: str, beneath: list[str]) -> None:
-    worktree.sync(branch)
-    if cx.confinement.on and sign_branch(cx.repo, branch, beneath):
-        worktree.sync(branch)
 
 
 def _commit(worktree: Worktree, checkout: Checkout, message: CommitMessage, base: str) -> str | None:
@@ -186,39 +190,51 @@ def _guarded(files: list[str], protected: Collection[str]) -> tuple[str, ...]:
 
 
 async def update(cx: JobContext, job: Update) -> Updated:
-    return await blocking(_update, cx, await ready_worktree(cx, job), job)
-
-
-def _update(cx: JobContext, worktree: Worktree, job: Update) -> Updated:
-    git, base = worktree.git, cx.see_base(job)
+    base = await blocking(cx.see_base, job)
     if job.fetch:
-        upstream.fetch_branch(cx, job, job.checkout.branch)
-    wanted = job.commit or base
+        await blocking(upstream.fetch_branch, cx, job, job.checkout.branch)
+    wanted, needed = job.commit or base, (base, job.commit, job.replaces, *job.shipped, *job.shipped.values())
+    unfinished = work_message(cx, job.checkout, f"{job.checkout.ticket}: work in progress", whole=False)
+    conflicts = await cx.at_folder(_take_in, job, unfinished, base, commits=needed, how="commits")
+    if suspects := on_board(cx, conflicts):
+        sides = await cx.at_folder(conflicting_sides, job, suspects)
+        if resolved := await blocking(joined_by_tracker, cx, sides):
+            conflicts = await cx.at_folder(_resolve, job, resolved, base, how="commits")
+    return Updated(wanted, conflicts)
+
+
+async def _take_in(cx: JobContext, job: Update, unfinished: CommitMessage, base: str) -> tuple[str, ...]:
+    """Returns the files that conflict."""
+    return await blocking(_update, cx, await ready_worktree(cx, job), job, unfinished, base)
+
+
+def _update(
+    cx: JobContext, worktree: Worktree, job: Update, unfinished: CommitMessage, base: str
+) -> tuple[str, ...]:
+    git, wanted = worktree.git, job.commit or base
     if not _conflicts(git):
-        unfinished = work_message(cx, job.checkout, f"{job.checkout.ticket}: work in progress", whole=False)
         if fault := _commit(worktree, job.checkout, unfinished, base):
             if marked := _with_conflict_markers(git, base):  # As a merge that was cut short leaves them.
-                return Updated(wanted, tuple(map(readable, marked)))
+                return tuple(map(readable, marked))
             raise Refusal(fault)
         if not commits.has_taken_in(git, wanted, job.replaces):
             _merge(cx, job, wanted, base)
         worktree.sync(job.checkout.branch)
-    return Updated(wanted, _conflicts(git))
+    return _conflicts(git)
+
+
+def _worded(cx: JobContext, job: Update, base: str, plain: str) -> str:
+    routine = CommitMessage.routine(plain, job.checkout.ticket, f"refs/heads/{job.checkout.branch}")
+    return worded_for(cx, job.checkout, base, routine)
 
 
 def _merge(cx: JobContext, job: Update, commit: str, base: str) -> None:
-    worktree = cx.worktree(job.checkout.folder)
-    git, branch = worktree.git, job.checkout.branch
-
-    def word(plain: str) -> str:
-        routine = CommitMessage.routine(plain, job.checkout.ticket, f"refs/heads/{branch}")
-        return worded_for(cx, job.checkout, base, routine)
-
+    worktree, word = cx.worktree(job.checkout.folder), partial(_worded, cx, job, base)
+    git, message = worktree.git, UPDATING.format(job.checkout.branch)
     if job.replaces:
         commit = commits.superseding(git, commit, job.replaces, word)
     if job.shipped:
         commit = commits.sharing(git, commit, "HEAD", job.shipped, word)
-    message = f"Bring {branch} up to date"
     if not git.contains(commit, "HEAD"):  # A fast-forward makes no commit.
         message = word(message)
     setup_files.give_way_to(worktree, commit)
@@ -226,14 +242,25 @@ def _merge(cx: JobContext, job: Update, commit: str, base: str) -> None:
     merged = git.attempt("merge", *options, "-m", message, commit)
     if merged.status and not git.unfinished_operation():
         raise git.failure("merge", merged)
-    if merged.status:
-        resolve_board_conflicts(cx, git, _conflicts(git))
-    if merged.status and not _conflicts(git):
-        git("commit", "--quiet", "--no-verify", "-m", message)  # rerere or the tracker has resolved it.
-    if not _conflicts(git):
-        worktree.update_submodules()
-    else:
+    _end_merge(worktree, message)
+
+
+def _resolve(cx: JobContext, job: Update, resolved: dict[str, bytes], base: str) -> tuple[str, ...]:
+    worktree = cx.worktree(job.checkout.folder)
+    stage_resolved(worktree.git, resolved)
+    _end_merge(worktree, _worded(cx, job, base, UPDATING.format(job.checkout.branch)))
+    worktree.sync(job.checkout.branch)
+    return _conflicts(worktree.git)
+
+
+def _end_merge(worktree: Worktree, message: str) -> None:
+    git = worktree.git
+    if _conflicts(git):
         git.attempt("submodule", "--quiet", "update", "--recursive")
+        return
+    if git.unfinished_operation() == "merge":  # rerere or the tracker has resolved it.
+        git("commit", "--quiet", "--no-verify", "-m", message)
+    worktree.update_submodules()
 
 
 def _conflicts(git: Git) -> tuple[str, ...]:

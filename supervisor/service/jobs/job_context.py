@@ -1,25 +1,29 @@
 """What jobs share: the repository, the board, an executor, a runner, and the locks that order them."""
 
 import asyncio
+import inspect
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, Protocol, TypeVar, overload
 
 from ...board.ticket import Board, Ticket
 from ...engine.inputs import BaseSeen, Input, Noted
 from ...engine.job_base import BaseJob, JobSettings
+from ...engine.jobs import Clean
 from ...errors import Refusal
 from ...system.executor import LocalExecutor
 from ...system.git.base_branch import BaseBranch
 from ...system.git.command import WRITING, Git
 from ...system.git.worktree import Worktree
 from ...system.git.worktree_environment import environment_of
+from ...system.sandbox.availability import trouble
 from ...system.sandbox.confinement import NO_MORE, Access, Confinement
 from ...system.shell import Shell
+from ...system.threads import blocking
 from ...trackers.common.protocol import Tracker
 from ..project.environment import Environment
 from ..project.paths import Project
@@ -27,6 +31,11 @@ from ..project.sandboxing import checkout_in_sandbox, confinement_for
 from ..project.secrets import Secrets
 from ..runners.agent_runner import AgentRunner
 from ..runners.metering.meters import Meters
+
+T = TypeVar("T")
+Commits = Iterable[str | None]
+# On another host: a step that `commits` has its branch fetched, and one done `at-once` waits for no link.
+How = Literal["", "commits", "at-once"]
 
 
 @dataclass(frozen=True)
@@ -59,12 +68,30 @@ class LastFetch:
     trouble: str = ""  # Why the base cannot follow its upstream.
 
 
+class OtherHosts(Protocol):
+    """Where the work folders are that are not on this machine."""
+
+    async def do(
+        self, step: Callable[..., Any], job: BaseJob, args: Sequence[Any], commits: list[str], how: How
+    ) -> Any: ...
+
+    async def fetch_work(self, ticket: str) -> None:
+        """Brings home the ticket's branch and its unfinished work, if its host can be reached."""
+
+    async def release(self, job: Clean) -> None:
+        """Brings everything home, and removes the folder. That is put off while the host is cut off."""
+
+    async def discard(self, settings: JobSettings, folder: str) -> None:
+        """Removes the container of a gate or a reviewer, if it has one."""
+
+
 class JobContext:
     """It holds no settings: each job brings its own."""
 
     # Set before any job runs, and replaced as things change.
     tickets: Tickets
     environment: Environment
+    hosts: OtherHosts
     _settings = JobSettings()
 
     def __init__(
@@ -96,7 +123,10 @@ class JobContext:
 
     @property
     def checkout_for_hooks(self) -> Git | None:
-        return checkout_in_sandbox(self.project, self.confinement) if self._settings.confined else None
+        """None also where only the ticket's host has a sandbox. No hook then runs on this machine."""
+        if not self.confinement.on or (self._settings.host and trouble()):
+            return None
+        return checkout_in_sandbox(self.project, self.confinement)
 
     @property
     def message_template(self) -> str | None:
@@ -126,6 +156,46 @@ class JobContext:
             lambda text: self.tell(Noted(ticket, text)),
             lambda refusal: self.tell(Noted(ticket, refusal.notice, host=refusal.host)),
         )
+
+    @overload
+    async def at_folder(
+        self,
+        step: Callable[..., Awaitable[T]],
+        job: BaseJob,
+        *args: Any,
+        commits: Commits = (),
+        how: How = "",
+    ) -> T: ...
+
+    @overload
+    async def at_folder(
+        self, step: Callable[..., T], job: BaseJob, *args: Any, commits: Commits = (), how: How = ""
+    ) -> T: ...
+
+    async def at_folder(
+        self, step: Callable[..., Any], job: BaseJob, *args: Any, commits: Commits = (), how: How = ""
+    ) -> Any:
+        """Does `step(cx, job, *args)` on the machine that has the job's work folder.
+
+        There it has the base, the job's branch and these `commits`, but no board. A plain function may block.
+        """
+        if job.settings.host:
+            return await self.hosts.do(step, job, args, list(filter(None, commits)), how)
+        return await self.call(step, job, *args)
+
+    def at_folder_blocking(
+        self, step: Callable[..., T], job: BaseJob, *args: Any, commits: Commits = ()
+    ) -> T:
+        """From a job's thread. Raises `Unreachable` rather than wait for a host."""
+        if not job.settings.host:
+            return step(self, job, *args)
+        doing = self.at_folder(step, job, *args, commits=commits, how="at-once")
+        return asyncio.run_coroutine_threadsafe(doing, self._loop).result()
+
+    async def call(self, function: Callable[..., Any], *args: Any) -> Any:
+        if inspect.iscoroutinefunction(function):
+            return await function(self, *args)
+        return await blocking(function, self, *args)
 
     def shell(
         self, job: BaseJob, worktree: Worktree, env: dict[str, str], access: Access = NO_MORE

@@ -7,12 +7,24 @@ from functools import cache, partial
 from ...board.ticket import Status, Ticket
 from ...engine.inputs import Noted
 from ...engine.job_base import BaseJob, Checkout
-from ...engine.jobs import Build, Built, Clear, Failed, Land, Landing, Obstacle, Probe
+from ...engine.jobs import (
+    Build,
+    Built,
+    Clear,
+    Failed,
+    Land,
+    Landing,
+    MergePullRequest,
+    Obstacle,
+    Probe,
+    Publish,
+)
 from ...system.git import commits, linear_history, setup_files
 from ...system.git.command import WRITING, Git, GitError, readable
 from ...system.git.messages import CommitMessage, MessageRefused
 from ...system.git.move_journal import mend_cut_move
 from ...system.git.salvage import some_of
+from ...system.hosts.transport import Unreachable
 from .board_changes import merged_with_board, where_now, with_progress_undone
 from .commit_messages import worded_for, work_message
 from .job_context import JobContext
@@ -153,8 +165,18 @@ def tree_with_status(
     return tree, tuple(held)
 
 
-def has_moved_on(cx: JobContext, checkout: Checkout, head: str) -> bool:
+def has_moved_on(cx: JobContext, job: Land | Publish | MergePullRequest) -> bool:
     """Whether the branch or its folder holds anything but what was handed in."""
+    assert job.checkout
+    if job.settings.host and cx.repo.tip(job.checkout.branch) not in (job.head, None):
+        return True
+    try:
+        return cx.at_folder_blocking(_holds_more, job, job.checkout, job.head)
+    except Unreachable:  # What was checked need not wait. Any later work is kept when the host is back.
+        return False
+
+
+def _holds_more(cx: JobContext, job: BaseJob, checkout: Checkout, head: str) -> bool:
     (worktree := cx.worktree(checkout.folder)).sync(checkout.branch)
     if cx.repo.tip(checkout.branch) not in (head, None):
         return True
@@ -178,7 +200,7 @@ def mend_base(cx: JobContext) -> None:
 
 def land(cx: JobContext, job: Land) -> Landing | Obstacle | Failed:
     mend_base(cx)
-    if has_moved_on(cx, job.checkout, job.head):
+    if has_moved_on(cx, job):
         return Landing("landed" if cx.repo.contains(cx.see_base(job), job.commit) else "branch-moved")
     try:
         return advance_base(cx, job, job.onto, job.commit)

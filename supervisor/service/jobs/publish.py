@@ -45,7 +45,7 @@ def publish(cx: JobContext, job: Publish) -> PullRequest | Landing | Obstacle | 
         raise Refusal(
             f"The branch {branch} has the name of the base on {theirs.remote}, which is never pushed."
         )
-    if not cx.repo.tip(branch) or has_moved_on(cx, job.checkout, job.head):
+    if not cx.repo.tip(branch) or has_moved_on(cx, job):
         return _unless_merged(cx, job, Landing("branch-moved"))
     if trouble := upstream.follow_upstream(cx, job):
         return Obstacle(trouble, shared=True)
@@ -139,7 +139,7 @@ def close_pull_request(cx: JobContext, job: ClosePullRequest) -> PullRequest | C
 def merge_pull_request(cx: JobContext, job: MergePullRequest) -> PullRequest | Landing | Obstacle:
     if trouble := upstream.follow_upstream(cx, job):
         return Obstacle(trouble, shared=True)
-    if job.checkout and has_moved_on(cx, job.checkout, job.head):
+    if job.checkout and has_moved_on(cx, job):
         return _unless_merged(cx, job, Landing("branch-moved"))
     if cx.see_base(job) != job.onto:  # It may be this very merge that moved the base.
         return _unless_merged(cx, job, Landing("base-moved"))

@@ -8,15 +8,29 @@ from ...engine.jobs import Clear, KeepWork, SetAside, WasSetAside
 from ...system.files import write_atomically
 from ...system.git import commits, setup_files
 from ...system.git.command import WRITING, Git
+from ...system.git.unfinished_work import restore_unfinished
 from ...system.git.worktree import Worktree
+from ...system.threads import blocking
 from .job_context import JobContext
 
 
-def set_aside(cx: JobContext, job: SetAside) -> WasSetAside:
+async def set_aside(cx: JobContext, job: SetAside) -> WasSetAside:
+    kept = await cx.at_folder(_set_aside, job, commits=[job.back_to], how="commits")
+    return WasSetAside(await blocking(cx.repo, "rev-parse", f"refs/heads/{job.checkout.branch}"), kept)
+
+
+async def keep_work(cx: JobContext, job: KeepWork) -> Clear:
+    await cx.at_folder(_commit_leftovers, job, how="commits")
+    return Clear()
+
+
+def _set_aside(cx: JobContext, job: SetAside) -> str:
+    """Returns the branch that has the work, if there was any."""
     worktree, branch = cx.worktree(job.checkout.folder), job.checkout.branch
     target = job.back_to or cx.see_base(job)
     worktree.ensure_on_branch(branch, target)
     worktree.make_usable(branch)
+    restore_unfinished(worktree, branch)
     # Until the reset is over, this note tells a repeat that the files are a mix of two commits.
     note = worktree.entry / "wavedeck-set-aside.json"
     last = json.loads(note.read_bytes()) if note.exists() else {}
@@ -40,14 +54,14 @@ def set_aside(cx: JobContext, job: SetAside) -> WasSetAside:
         worktree.keep(replace(record, set_up=False))
     if kept:
         remember(resetting=False)
-    return WasSetAside(cx.repo("rev-parse", f"refs/heads/{branch}"), kept)
+    return kept
 
 
-def keep_work(cx: JobContext, job: KeepWork) -> Clear:
+def _commit_leftovers(cx: JobContext, job: KeepWork) -> None:
     """The files stay as they are. The branch and the index are brought up to them."""
     worktree, branch = cx.worktree(job.checkout.folder), job.checkout.branch
     if not (worktree.exists() and (record := worktree.record()) and record.filled):
-        return Clear()
+        return
     worktree.make_usable(branch)
     setup_files.keep_unseen_work(worktree)
     if work := _commit_everything(worktree, cx.see_base(job), job):
@@ -57,7 +71,6 @@ def keep_work(cx: JobContext, job: KeepWork) -> Clear:
         git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
         git("reset", "--quiet")
         worktree.sync(branch)
-    return Clear()
 
 
 def _commit_everything(worktree: Worktree, target: str, job: SetAside | KeepWork) -> str | None:

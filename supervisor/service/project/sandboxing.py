@@ -27,9 +27,8 @@ def confinement_for(project: Project, local: LocalExecutor, settings: JobSetting
         access += Access((Mount("read", theirs),), tuple(pythons), values={OPERATORS_VENV: str(theirs)})
     env = isolated_from(project.root, os.environ)
     hidden = (project.state, project.socket.parent)
-    return Confinement(
-        local, project.root, env, settings.confined, settings.base, settings.sandbox, access, hidden
-    )
+    on = settings.confined and not local.is_sandbox
+    return Confinement(local, project.root, env, on, settings.base, settings.sandbox, access, hidden)
 
 
 def checkout_in_sandbox(project: Project, confinement: Confinement) -> Git:

@@ -9,8 +9,9 @@ from ...engine.jobs import Gate
 from ...engine.state import Run
 from ...errors import Refusal
 from ...system.executor import LocalExecutor
-from ...system.git import commits, setup_files
+from ...system.git import commits
 from ...system.git.changes import existing_commits
+from ...system.git.unfinished_work import snapshot_of, unfinished_ref
 from ...system.git.worktree import Worktree
 from ...workflow.advance import outline
 from ...workflow.graph import Progress
@@ -124,9 +125,6 @@ def own_change(snapshot: Snapshot, executor: LocalExecutor, name: str, run: Run 
     head = repo.tip(run.checkout.branch) or run.commit
     if not head:
         return None
-    if run.stage != "closing" and worktree.record() and setup_files.unsaved_work(worktree):
-        merging = worktree.git.resolve("MERGE_HEAD")
-        parents = [head, merging] if merging else [head]
-        tree = setup_files.tree_of_work(worktree)
-        head = worktree.export(commits.commit_tree(worktree.git, tree, parents, "Snapshot", lasting=False))
+    if run.stage != "closing":
+        head = snapshot_of(worktree, head) or repo.resolve(unfinished_ref(run.checkout.branch)) or head
     return ChangeView(old=snapshot.base.own_start(head, stacked), new=head)

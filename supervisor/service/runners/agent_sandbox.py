@@ -36,6 +36,13 @@ def own_folder(private: Path, profile: Profile) -> Path:
     return private / "agents" / profile.name
 
 
+def use_real_home(private: Path, profile: Profile, env: Mapping[str, str]) -> None:
+    """In a container, which mounts nothing, and whose home folder is the ticket's alone."""
+    if not (own := own_folder(private, profile)).is_symlink():
+        own.parent.mkdir(parents=True, exist_ok=True)
+        own.symlink_to(home_of(env))
+
+
 def agent_access(
     profile: Profile,
     setup: AgentSetup,

@@ -148,6 +148,10 @@ class Git:
     def tip(self, branch: str) -> str | None:
         return self.resolve(f"refs/heads/{branch}")
 
+    def refs(self, *patterns: str) -> dict[str, str]:
+        listed = self.attempt("for-each-ref", "--format=%(refname) %(objectname)", *patterns).text
+        return dict(line.partition(" ")[::2] for line in listed.splitlines())
+
     def current_branch(self) -> str | None:
         return self.attempt("symbolic-ref", "--quiet", "HEAD").text.removeprefix("refs/heads/") or None
 

@@ -141,7 +141,7 @@ class PrivateGit:
             if (own / ALTERNATES).exists() and (own / "HEAD").exists():  # The repository may have moved.
                 write_below(modules, own / ALTERNATES, _alternates(store))
             elif not (own / "HEAD").exists() and (head := git.resolve("HEAD")):
-                refs = _refs(git, "refs/remotes", "refs/tags") | {"refs/remotes/checkout/HEAD": head}
+                refs = git.refs("refs/remotes", "refs/tags") | {"refs/remotes/checkout/HEAD": head}
                 config = LentConfig.of(git)
                 for name, content in _borrowing(store, head, refs, config.format + config.local).items():
                     write_below(modules, own / name, content)
@@ -149,7 +149,7 @@ class PrivateGit:
     def _lendable(self, branch: str | None) -> dict[str, str]:
         """Other tickets' branches are left out."""
         heads = (f"refs/heads/{name}" for name in (self._base, branch) if name)
-        return _refs(self._repo, *heads, "refs/remotes", "refs/tags")
+        return self._repo.refs(*heads, "refs/remotes", "refs/tags")
 
     def _lent(self) -> dict[str, str]:
         try:
@@ -237,7 +237,7 @@ class PrivateGit:
     def keep_side_work(self, git: Git, ticket: str) -> list[str]:
         """Gives a branch to each stash, and to what was committed on another branch or on none."""
         stashes = git.attempt("log", "--walk-reflogs", "--format=%H", "refs/stash", "--").text.split()
-        own = _refs(git, "refs/heads").items() - self._lent().items()
+        own = git.refs("refs/heads").items() - self._lent().items()
         listed = git.attempt("worktree", "list", "--porcelain", "-z").fields
         heads = (field[5:] for field in listed if field.startswith("HEAD ") and field[5:].strip("0"))
         tips = [*(commit for _, commit in own), *stashes, *salvage.detached_tips(git), *heads]
@@ -262,11 +262,6 @@ class PrivateGit:
         delete_tree(trash := self.folder.with_suffix(".removed"))
         self.folder.rename(trash)  # At a stroke, so that half of one is never used.
         delete_tree(trash)
-
-
-def _refs(git: Git, *patterns: str) -> dict[str, str]:
-    listed = git.attempt("for-each-ref", "--format=%(refname) %(objectname)", *patterns).text
-    return dict(line.partition(" ")[::2] for line in listed.splitlines())
 
 
 def _borrowing(source: Path, head: str, refs: Mapping[str, str], config: list[Setting]) -> dict[str, bytes]:

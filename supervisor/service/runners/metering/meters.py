@@ -9,23 +9,21 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
-from ....agents.profile import ROOT, Profile
+from ....agents.profile import Profile
 from ....engine.agent_jobs import Dismiss, Launch, Launched, LaunchId, UsageSeen
 from ....engine.state import Run
-from ....errors import Refusal, Unrecorded
-from ....system.git.places import locate
+from ....errors import Unrecorded
 from ....system.threads import blocking
 from ...project.paths import Project
 from ...storage.usage_ledger import LedgerChange, MeteredLaunch, UsageLedger
 from ..agent_runner import AgentRunner
-from ..agent_sandbox import own_folders
 from ..exchange import Exchange
-from .launch_files import LaunchFiles
 from .list_prices import ListPrices
-from .meter import Meter
+from .meter import UsageReading
+from .meter_reader import READ_EVERY, MeterReader
 
-READ_EVERY = 0.5
 CATCHING_UP = 3.0
 
 
@@ -39,18 +37,19 @@ class Meters:
     ) -> None:
         """`record` stores the engine's step and the ledger's rows together, or raises `Unrecorded`."""
         self._project, self._ledger, self._record, self._mask = project, ledger, record, mask
-        self._profiles: Mapping[str, Profile] = {}
-        self._env: Mapping[str, str] = {}
+        self._reader = MeterReader(project)
         self._prices = ListPrices()
         self._open = {launch.id.number: launch for launch in ledger.open_launches()}
-        self._meters: dict[int, Meter] = {}
+        self._unrecorded: dict[int, UsageReading] = {}
+        self._told: list[tuple[int, UsageReading]] = []  # By other hosts,
+        self._elsewhere: set[int] = set()  # of these launches.
         self._starting: set[int] = set()
         self._adopted: list[MeteredLaunch] = []
         self._reading = asyncio.Lock()
         self._wanted = asyncio.Event()
 
     def configure(self, profiles: Mapping[str, Profile], env: Mapping[str, str]) -> None:
-        self._profiles, self._env = profiles, env
+        self._reader.configure(profiles, env)
         self._wanted.set()
 
     def adopt(self, runs: Iterable[Run]) -> None:
@@ -79,7 +78,7 @@ class Meters:
 
     async def _open_meter(self, job: Launch, runner: AgentRunner) -> None:
         launch = job.launch
-        if earlier := self._up_to(launch):
+        if earlier := self.up_to(launch):
             await runner.dismiss(Dismiss(earlier[-1].id, settings=job.settings))
             await self.close(launch)
         if last := self._ledger.last_launch(launch.ticket, launch.role):
@@ -89,28 +88,38 @@ class Meters:
         await self._store(MeteredLaunch(launch, first, job.model or "", job.settings.confined, time.time()))
 
     async def _store(self, launch: MeteredLaunch) -> None:
-        await _insist(lambda: self._commit([], opened=[launch]))
+        await _insist(lambda: self._commit(opened=[launch]))
         self._open[launch.id.number] = launch
 
-    def _up_to(self, launch: LaunchId) -> list[MeteredLaunch]:
+    def up_to(self, launch: LaunchId) -> list[MeteredLaunch]:
         return [
             other
             for number, other in sorted(self._open.items())
             if number <= launch.number and (other.id.ticket, other.id.role) == (launch.ticket, launch.role)
         ]
 
+    def is_open(self, number: int) -> bool:
+        return number in self._open
+
+    def read_elsewhere(self, numbers: Iterable[int]) -> list[MeteredLaunch]:
+        """Another host reads these, and gives what it finds to `take_reading`."""
+        self._elsewhere.update(found := sorted(self._open.keys() & numbers))
+        return [self._open[number] for number in found]
+
+    def take_reading(self, number: int, reading: UsageReading) -> None:
+        self._told.append((number, replace(reading, behind=False)))
+
     async def close(self, launch: LaunchId) -> None:
         """For a launch that has ended, and those before it. After this their files may go."""
-        for ended in self._up_to(launch):
+        for ended in self.up_to(launch):
             async with self._reading:
                 if ended.id.number not in self._open:
                     continue
-                while (meters := await blocking(self._read, [ended], ending=True)) and meters[0].behind:
-                    await _insist(lambda: self._commit(meters))
-                await _insist(lambda: self._commit(meters, closed=[ended.id.number]))  # noqa: B023
+                while await self._read([ended], ending=True):
+                    await _insist(self._commit)
+                await _insist(partial(self._commit, closed=[ended.id.number]))
                 del self._open[ended.id.number]
-                if meter := self._meters.pop(ended.id.number, None):
-                    meter.close()
+                self._elsewhere.discard(ended.id.number)
 
     async def keep_reading(self) -> None:
         while True:
@@ -134,51 +143,48 @@ class Meters:
     async def read_once(self) -> bool:
         """Returns whether there is more to read at once."""
         async with self._reading:
-            launches = [launch for number, launch in self._open.items() if number not in self._starting]
+            waiting = (
+                self._starting | self._unrecorded.keys()
+            )  # While the store is behind, the files can wait.
+            behind = await self._read(
+                [launch for number, launch in self._open.items() if number not in waiting]
+            )
             with suppress(Unrecorded):
-                meters = await blocking(self._read, launches if self._profiles else [])
-                if self._adopted or any(it.requests or it.allowances or it.complaint for it in meters):
-                    self._commit(meters)
-                return any(meter.behind for meter in meters)
+                if self._adopted or self._unrecorded:
+                    self._commit()
+                return behind
         return False
 
-    def _read(self, launches: Sequence[MeteredLaunch], *, ending: bool = False) -> list[Meter]:
-        meters = []
-        for launch in launches:
-            with suppress(Refusal, OSError):  # Its folder is lost, or out of reach for now.
-                meter = self._meters.get(launch.id.number) or self._make_meter(launch)
-                meters.append(meter)
-                for tail in meter.files.tails if ending else ():
-                    tail.ending = True
-                if ending or not meter.requests:  # Otherwise the store is behind, and the files can wait.
-                    meter.read()
-        self._prices.learn(request for meter in meters for request in meter.requests)
-        return meters
+    async def _read(self, launches: Sequence[MeteredLaunch], *, ending: bool = False) -> bool:
+        """Returns whether there is more to read at once. What it reads is kept, even if it is cancelled."""
+        here = [launch for launch in launches if launch.id.number not in self._elsewhere]
+        readings, self._told = self._told, []
 
-    def _make_meter(self, launch: MeteredLaunch) -> Meter:
-        profile = self._profiles.get(launch.id.agent) or self._profiles[ROOT]
-        place = locate(self._project.root, launch.id.folder)
-        places = own_folders(place, launch.id.agent, self._env, confined=True) if launch.confined else None
-        files = LaunchFiles(launch, profile, Exchange(self._project.root, launch.id), self._env, places)
-        self._meters[launch.id.number] = meter = Meter(files)
-        return meter
+        def read() -> None:
+            readings.extend(self._reader.read(here, ending=ending).items())
+            self._prices.learn(request for _, reading in readings for request in reading.requests)
 
-    def _commit(
-        self, meters: Sequence[Meter], opened: Iterable[MeteredLaunch] = (), closed: Iterable[int] = ()
-    ) -> None:
+        try:
+            if here or readings:
+                await blocking(read)
+        finally:
+            for number, reading in readings:
+                if reading.requests or reading.allowances or reading.complaint:
+                    self._unrecorded.setdefault(number, UsageReading()).add(reading)
+        return any(reading.behind for _, reading in readings)
+
+    def _commit(self, opened: Iterable[MeteredLaunch] = (), closed: Iterable[int] = ()) -> None:
         change = LedgerChange(self._ledger, [*self._adopted, *opened], list(closed))
         seen = UsageSeen()
-        for meter in meters:
-            launch = meter.launch.id
-            for request in meter.requests:
-                change.count(meter.launch, request, self._mask(request.model), self._prices.cost(request))
-            told = meter.allowances.values()
+        for number in sorted(self._unrecorded.keys() & self._open.keys()):
+            metered, reading = self._open[number], self._unrecorded[number]
+            for request in reading.requests:
+                change.count(metered, request, self._mask(request.model), self._prices.cost(request))
+            launch, told = metered.id, reading.allowances.values()
             seen.allowances.extend((launch.agent, it) for it in told if self._mask(it.window) == it.window)
-            seen.complaints.extend([(launch.ticket, meter.complaint)] * bool(meter.complaint))
+            seen.complaints.extend([(launch.ticket, reading.complaint)] * bool(reading.complaint))
         self._record(replace(seen, added=change.added, unpriced=change.unpriced), change)
-        self._adopted = []
-        for meter in meters:
-            meter.requests, meter.allowances, meter.complaint = [], {}, ""
+        self._adopted, self._unrecorded = [], {}
 
 
 async def _insist(commit: Callable[[], None]) -> None:

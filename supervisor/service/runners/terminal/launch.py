@@ -23,7 +23,7 @@ from ....system.tmux import panes
 from ....system.tmux.panes import Pane
 from ...project.paths import Project
 from ...storage.migrations import upgrade_launch
-from ..agent_sandbox import agent_access, can_resume
+from ..agent_sandbox import agent_access, can_resume, use_real_home
 from ..agent_settings import AgentSetup
 from ..exchange import Exchange
 from ..metering.usage_setup import set_up_usage
@@ -73,7 +73,10 @@ async def start_pane(
         raise missing
     worktree = resources.worktree(launch, job.settings)
     # The executor decides, and not a setting, so that no agent has its prompts off outside a sandbox.
-    confined = isinstance(await blocking(worktree.sandbox.executor), ConfinedExecutor)
+    contained = job.settings.confined and resources.executor.is_sandbox
+    confined = contained or isinstance(await blocking(worktree.sandbox.executor), ConfinedExecutor)
+    if contained:
+        use_real_home(worktree.place.private, profile, resources.env)
     if not can_resume(worktree, launch.role, confined):
         job = replace(job, conversation=None)
     instructions = report_instructions(profile, exchange.report, job.message.outputs, confined)
@@ -118,7 +121,8 @@ async def start_pane(
             agent_access, profile, setup, worktree.place.private, exchange.worktree, argv[0], plan.env
         )
     executor = await blocking(worktree.sandbox.executor, access)
-    assert isinstance(executor, ConfinedExecutor) or not confined
+    assert isinstance(executor, ConfinedExecutor) or contained or not confined
+    env |= access.values if contained else {}
     argv, env = await blocking(executor.command, argv, exchange.worktree, env)
     if front:
         argv, env = front(resources, job, record, argv, env)

@@ -135,6 +135,10 @@ class TerminalRunner:
                     await self._end([pane], [record.launch])
                     await panes.remove(self.server, pane)
 
+    async def launches(self) -> list[LaunchId]:
+        """All that have a pane."""
+        return [record.launch for record in (await self._our_panes()).values()]
+
     async def screen(self, launch: LaunchId, ansi: bool) -> str | None:
         if not (monitor := await self._monitor(launch)).pane:
             return None

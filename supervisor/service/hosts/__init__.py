@@ -1,0 +1,1 @@
+"""Work folders on other machines: the worker that runs there, and the supervisor's side of it."""

@@ -1,0 +1,274 @@
+"""Does each step, and speaks to each agent, on the host that has its work folder."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from ...agents.profile import Profile
+from ...engine.agent_jobs import (
+    Answer,
+    Answered,
+    Deliver,
+    Delivered,
+    Dismiss,
+    Launch,
+    Launched,
+    LaunchId,
+    Watched,
+)
+from ...engine.inputs import HostSeen, Input, Noted
+from ...engine.job_base import BaseJob, JobSettings, Placed
+from ...engine.jobs import Clean, Gate, SetAside
+from ...errors import Refusal
+from ...settings import Settings
+from ...system.git.command import Git
+from ...system.hosts.transport import Unreachable
+from ...system.threads import blocking
+from ..jobs.job_context import How, JobContext
+from ..runners.agent_runner import AgentRunner
+from .commit_transfer import forget_branch
+from .mirror import BranchAtHome, Held
+from .remote_host import Address, RemoteHost
+from .supplies import Supplies
+from .worker import Worker
+from .worker_link import Home, WorkerLink, for_host
+
+CLOSING = 45.0
+NOT_SET = "it is no longer under [hosts] in the settings"
+
+log = logging.getLogger(__name__)
+
+
+class HostPool:
+    """An `AgentRunner`, and a job's `OtherHosts`. It is made only once the settings or a run name a host."""
+
+    def __init__(self, jobs: JobContext, local: AgentRunner, tell: Callable[[Input], None]) -> None:
+        self._local, self._jobs = local, jobs
+        self.home = Home(jobs, tell, Supplies(jobs.project, Settings(), {}, {}), self._turn_ended)
+        self.hosts: dict[str, RemoteHost] = {}
+        self._watched: dict[int, Watched] = {}
+        self._configured = asyncio.Event()
+        self._fetches: dict[str, asyncio.Task[None]] = {}
+        self._closing: set[asyncio.Task[None]] = set()
+
+    def configure(self, settings: Settings, profiles: Mapping[str, Profile], env: Mapping[str, str]) -> None:
+        """A host that leaves the settings is kept for the runs that it has."""
+        self._local.configure(settings, profiles, env)
+        self.home.supplies = Supplies(self._jobs.project, settings, profiles, env)
+        for name, wanted in settings.other_hosts.items():
+            host = self.hosts.get(name)
+            if host and replace(host.settings, max_agents=wanted.max_agents) == wanted:
+                continue
+            if host:
+                self._closing.add(task := asyncio.create_task(host.close()))
+                task.add_done_callback(self._closing.discard)
+            self.hosts[name] = RemoteHost(name, wanted, self.home)
+        for name in {placed.host for placed in self.home.placed.values()} - self.hosts.keys():
+            self.home.tell(HostSeen(name, NOT_SET))
+        self._configured.set()
+        self._configured = asyncio.Event()
+        self._share_out()
+
+    def note_placed(self, placed: Sequence[Placed]) -> None:
+        if (by_ticket := {each.checkout.ticket: each for each in placed}) != self.home.placed:
+            self.home.placed = by_ticket
+            for host in self.hosts.values():
+                host.note_placed()
+
+    async def _worker(self, settings: JobSettings, folder: str, *, waits: bool = True) -> WorkerLink:
+        while not (host := self.hosts.get(settings.host)):
+            if not waits:
+                raise Unreachable(f"{settings.host} cannot be reached: {NOT_SET}")
+            await self._configured.wait()
+        return await host.worker(host.address(folder, settings.placement), waits=waits)
+
+    async def do(
+        self, step: Callable[..., Any], job: BaseJob, args: Sequence[Any], commits: list[str], how: How
+    ) -> Any:
+        settings, launch, checkout = (
+            job.settings,
+            getattr(job, "launch", None),
+            getattr(job, "checkout", None),
+        )
+        folder = job.folder if isinstance(job, Gate) else (launch or checkout).folder  # type: ignore[union-attr]
+        worker = await self._worker(settings, folder, waits=how != "at-once")
+        held = Held(checkout, settings.placement) if checkout and checkout.folder == folder else None
+        if held and (there := worker.held.get(held.checkout.ticket)) != held:
+            if how == "at-once":
+                raise Unreachable(f"{settings.host} has no folder for it now")
+            if there:
+                host = self.hosts[settings.host]
+                await host.release_leftovers(host.connect(host.address(folder, settings.placement)))
+        if isinstance(job, Dismiss):
+            return await worker.do(step, job, args, None)
+        worker.configure(*[launch.agent] if launch else ())
+        await worker.supply(settings.copy)
+        aside = job.branch if isinstance(job, SetAside) else ""
+        home = await worker.commits.send(settings.base, commits, held, aside and f"{aside}*")
+        if isinstance(job, Gate):
+            self.home.gate_tails[job.slot] = ""
+        try:
+            result = await worker.do(step, job, args, home)
+        finally:
+            if isinstance(job, Gate):
+                del self.home.gate_tails[job.slot]
+        if home and (how == "commits" or home.tip != home.agreed):
+            await worker.fetch_work(home, aside)
+        return result
+
+    async def _holder(self, ticket: str) -> tuple[WorkerLink, BranchAtHome]:
+        """The worker that has the ticket's folder, with all that has been done to its branch at home."""
+        if not (placed := self.home.placed.get(ticket)):
+            raise Unreachable("it is on no host")
+        settings = JobSettings.of(self.home.supplies.settings)
+        settings = replace(settings, host=placed.host, placement=placed.placement)
+        worker = await self._worker(settings, placed.checkout.folder, waits=False)
+        if worker.held.get(ticket) != (held := Held(placed.checkout, placed.placement)):
+            raise Unreachable(f"{placed.host} has no folder for it now")
+        home = await worker.commits.send(settings.base, [], held, "")
+        assert home
+        if home.tip != home.agreed:
+            await worker.do(_nothing, Clean(placed.checkout, None, settings=settings), (), home)
+        return worker, home
+
+    async def fetch_work(self, ticket: str) -> None:
+        with suppress(Unreachable):
+            try:
+                worker, home = await self._holder(ticket)
+                await worker.fetch_work(home)
+            except Unreachable:
+                raise
+            except Refusal as refusal:  # The next hand-in meets it too.
+                self.home.tell(Noted(ticket, f"Its work could not be fetched. {refusal}"))
+
+    def _turn_ended(self, ticket: str) -> None:
+        async def fetch() -> None:
+            async with self._jobs.ticket_locks[ticket]:
+                del self._fetches[ticket]
+                await self.fetch_work(ticket)
+            with suppress(Refusal):
+                await self._fetch_transcripts(ticket)
+
+        if ticket not in self._fetches and (placed := self.home.placed.get(ticket)):
+            self._fetches[ticket] = self.hosts[placed.host].spawn(fetch())
+
+    async def release(self, job: Clean) -> None:
+        ticket = job.checkout.ticket
+        with suppress(Unreachable):
+            worker, home = await self._holder(ticket)
+            await worker.release(home.held, home)
+        await self.discard(job.settings, job.checkout.folder)
+        for branch in await blocking(forget_branch, Git(self._jobs.project.root), job.checkout):
+            self.home.tell(Noted(ticket, f"Kept its uncommitted changes as the branch {branch}"))
+
+    async def discard(self, settings: JobSettings, folder: str) -> None:
+        if host := self.hosts.get(settings.host):
+            host.remove(host.address(folder, settings.placement))
+
+    def follow(self, watched: Sequence[Watched]) -> None:
+        self._watched = {each.launch.number: each for each in watched if each.host}
+        self._local.follow([each for each in watched if not each.host])
+        self._share_out()
+
+    def _share_out(self) -> None:
+        for name, host in self.hosts.items():
+            host.follow([each for each in self._watched.values() if each.host == name])
+
+    async def launch(self, job: Launch) -> Launched:
+        if not job.settings.host:
+            return await self._local.launch(job)
+        keys = await blocking(self.home.supplies.keys_of, job.launch.agent)
+        worker = await self._worker(job.settings, job.launch.folder)
+        worker.configure(job.launch.agent)
+        return await worker.call(Worker.launch, for_host(job), keys)
+
+    async def deliver(self, job: Deliver) -> Delivered:
+        if not job.settings.host:
+            return await self._local.deliver(job)
+        worker = await self._worker(job.settings, job.launch.folder)
+        return await worker.call(Worker.deliver, for_host(job))
+
+    async def answer(self, job: Answer) -> Answered:
+        self._share_out()  # It may come with a command that is now allowed everywhere.
+        if not job.settings.host:
+            return await self._local.answer(job)
+        await (await self._worker(job.settings, job.launch.folder)).call(Worker.answer, for_host(job))
+        return Answered()
+
+    async def dismiss(self, job: Dismiss) -> None:
+        if not job.settings.host:
+            await self._local.dismiss(job)
+            return
+        worker = await self._worker(job.settings, job.launch.folder, waits=False)
+        ending = self._jobs.meters.up_to(job.launch) if self._jobs.meters else []
+        worker.configure(*(each.id.agent for each in ending))
+        await worker.call(Worker.dismiss, job.launch, worker.meters_of([each.id.number for each in ending]))
+        await worker.fetch_transcripts(job.launch.ticket)
+
+    async def dismiss_after(self, number: int) -> None:
+        await self._local.dismiss_after(number)
+
+    async def screen(self, launch: LaunchId, ansi: bool) -> str | None:
+        if not (watched := self._watched.get(launch.number)):
+            return await self._local.screen(launch, ansi)
+        try:
+            settings = JobSettings(host=watched.host, placement=watched.placement)
+            return await (await self._worker(settings, launch.folder, waits=False)).call(
+                Worker.screen, launch, ansi
+            )
+        except Unreachable as error:
+            return str(error)
+
+    async def keep_transcripts(self, ticket: str) -> None:
+        await self._local.keep_transcripts(ticket)
+        with suppress(Unreachable):
+            await self._fetch_transcripts(ticket)
+
+    async def _fetch_transcripts(self, ticket: str) -> None:
+        for each in [each for each in self._watched.values() if each.launch.ticket == ticket]:
+            settings = JobSettings(host=each.host, placement=each.placement)
+            worker = await self._worker(settings, each.launch.folder, waits=False)
+            await worker.fetch_transcripts(ticket, so_far=True)
+
+    async def close(self, kill: bool) -> None:
+        closing = [self._close_host(host, kill) for host in self.hosts.values()]
+        local, *_ = await asyncio.gather(self._local.close(kill), *closing, return_exceptions=True)
+        if local:
+            raise local
+
+    async def _close_host(self, host: RemoteHost, kill: bool) -> None:
+        try:
+            async with asyncio.timeout(CLOSING):
+                if kill:
+                    await host.settled()
+                    await asyncio.gather(*(self._put_down(host, each) for each in list(host.connections)))
+                if (shared := host.connections.get(Address())) and shared.worker:
+                    with suppress(Unreachable):
+                        await host.release_leftovers(shared)
+                        await shared.worker.call(Worker.tidy)
+                while host.tasks:
+                    await asyncio.wait(host.tasks)
+        except Exception:
+            log.exception("Leaving %s failed", host.name)
+        await host.close()
+
+    async def _put_down(self, host: RemoteHost, address: Address) -> None:
+        """All the work comes home, and no container stays."""
+        placed = (ticket for ticket, each in self.home.placed.items() if each.host == host.name)
+        tickets = [ticket for ticket in placed if address.ticket in (None, ticket)]
+        with suppress(Unreachable):
+            worker = await host.worker(address, waits=False)
+            await worker.call(Worker.end_agents, worker.meters_of(worker.metered))
+            for ticket in tickets:
+                await worker.fetch_transcripts(ticket)
+            for ticket in [ticket for ticket in tickets if ticket in worker.held]:
+                _, home = await self._holder(ticket)
+                await (worker.release(home.held, home) if address.folder else worker.fetch_work(home))
+        host.remove(address)
+
+
+def _nothing(cx: JobContext, job: BaseJob) -> None:
+    pass

@@ -1,0 +1,211 @@
+"""One worker, from its greeting until its link ends: what it is told, and what is believed of it."""
+
+import asyncio
+import json
+import logging
+import re
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, TypeVar, get_type_hints
+
+from pydantic import ValidationError
+
+from ...engine.agent_jobs import AgentSeen, Reported, Watched
+from ...engine.inputs import Input, Noted
+from ...engine.job_base import BaseJob, Placed
+from ...engine.jobs import Failed
+from ...errors import Refusal
+from ...system.files import write_atomically
+from ...system.git.command import Git
+from ...system.hosts.link import Link
+from ...system.hosts.transport import Prefix
+from ...system.threads import blocking
+from ...validation import adapter_for
+from ..jobs.dispatch import FailedOnHost
+from ..jobs.job_context import JobContext
+from ..project.checkout_state import written_at
+from ..project.granted_commands import always_file
+from ..storage.kept_transcripts import transcript_folder
+from ..storage.usage_ledger import MeteredLaunch
+from .commit_transfer import CommitTransfer, keep_on_branches
+from .mirror import BranchAtHome, Held, WorkOnHost
+from .supplies import Supplies
+from .worker import GateOutput, Greeting, UsageRead, Worker
+from .worker_start import WorkerStart
+
+T = TypeVar("T")
+NEWS = {kind.__name__: kind for kind in (AgentSeen, Reported, Noted, UsageRead, GateOutput)}
+MOST_NOTES, LONGEST_NOTE, MOST_TRANSCRIPTS = 10_000, 4_000, 200
+TURN_IS_OVER = ("idle", "limited", "error", "gone")
+WORKER = f"{__package__}.worker_process"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Home:
+    """What all the workers' links share."""
+
+    jobs: JobContext
+    tell: Callable[[Input], None]
+    supplies: Supplies
+    turn_ended: Callable[[str], None]
+    placed: dict[str, Placed] = field(default_factory=dict)  # By ticket.
+    gate_tails: dict[int, str] = field(default_factory=dict)
+
+
+@cache
+def _result_of(function: Callable[..., Any]) -> Any:
+    return get_type_hints(function)["return"]
+
+
+def for_host(job: BaseJob) -> Any:
+    """There, it is a local job."""
+    return replace(job, settings=replace(job.settings, host="", own_commands=()))
+
+
+class WorkerLink:
+    link: Link
+    greeting: Greeting
+    commits: CommitTransfer
+
+    def __init__(self, home: Home, host: str, ticket: str | None) -> None:
+        """A container's worker speaks of its own `ticket` alone."""
+        self._home, self._host, self._ticket = home, host, ticket
+        self._project = home.jobs.project
+        self.held: dict[str, Held] = {}
+        self._watched: dict[int, Watched] = {}
+        self.metered: set[int] = set()
+        self._agents: set[str] = set()
+        self._configured: object = None
+        self._followed: object = None
+        self._git_files: object = None
+        self._files: object = {}
+        self._supplying = asyncio.Lock()
+        self._notes = 0
+
+    async def open(self, prefix: Prefix, python: str, start: WorkerStart) -> None:
+        self.link = await Link.open(prefix, python, self._home.supplies.env, WORKER, self._heard)
+        try:
+            self._believed(await self.link.call(start), None)
+            self.configure()
+            self.greeting = await self.call(Worker.greet)
+            self.commits = await blocking(CommitTransfer, self._project, self.call, self.greeting.commits)
+        except BaseException:
+            self.link.close("it was closed")
+            raise
+        own = (held for held in self.greeting.held if self._ticket in (None, held.checkout.ticket))
+        self.held = {held.checkout.ticket: held for held in own}
+
+    async def call(self, function: Callable[..., Awaitable[T]], *args: Any) -> T:
+        result: T = self._believed(await self.link.call((function, *args)), _result_of(function))
+        return result
+
+    def _believed(self, answer: Any, kind: Any) -> Any:
+        try:
+            if "failed" in answer:
+                failed = adapter_for(Failed).validate_python(answer["failed"])
+                reason = f"On {self._host}: {failed.reason[: 5 * LONGEST_NOTE]}"
+                raise FailedOnHost(Failed(reason, failed.transient, failed.shortage))
+            return adapter_for(kind).validate_python(answer["result"])
+        except (ValidationError, LookupError, TypeError):
+            raise Refusal(f"The worker on {self._host} gave an answer that makes no sense.") from None
+
+    def _heard(self, body: Any) -> None:
+        home = self._home
+        for name, value in dict(body).items():
+            match adapter_for(NEWS.get(name)).validate_python(value):
+                case AgentSeen() | Reported() as news if watched := self._watched.get(news.launch):
+                    home.tell(news)
+                    over = isinstance(news, AgentSeen) and news.status.state in TURN_IS_OVER
+                    if over and watched.launch.role != "reviewer":
+                        home.turn_ended(watched.launch.ticket)
+                case Noted() as note if self._notes < MOST_NOTES:
+                    self._notes += 1
+                    ticket = self._ticket or (note.ticket if note.ticket in home.placed else None)
+                    text = f"On {self._host}: {note.text[:LONGEST_NOTE]}"
+                    home.tell(Noted(ticket, text, note.detail[:LONGEST_NOTE], note.host[:LONGEST_NOTE]))
+                case UsageRead() as read if read.launch in self.metered and home.jobs.meters:
+                    home.jobs.meters.take_reading(read.launch, read.reading)
+                case GateOutput() as output if output.slot in home.gate_tails:
+                    home.gate_tails[output.slot] = output.tail
+
+    def configure(self, *agents: str) -> None:
+        """It is given the profiles of the agents that it has to do with, and of no others."""
+        self._agents.update(agents)
+        supplies = self._home.supplies
+        wanted = (supplies, len(self._agents), written_at(always_file(self._project)))
+        if wanted != self._configured:
+            self._configured, settings = wanted, supplies.settings_for_host()
+            self.link.notify(
+                (Worker.configure, settings, supplies.profiles_of(self._agents), supplies.variables)
+            )
+
+    def follow(self, watched: Sequence[Watched]) -> None:
+        self.configure(*(each.launch.agent for each in watched))
+        if watched != self._followed:
+            self._followed, self._watched = watched, {each.launch.number: each for each in watched}
+            self.link.notify((Worker.follow, watched, self.meters_of(self._watched)))
+
+    def meters_of(self, numbers: Collection[int]) -> list[MeteredLaunch]:
+        """From now on, what it says that they have spent is counted."""
+        if not (meters := self._home.jobs.meters):
+            return []
+        self.metered = set(filter(meters.is_open, {*self.metered, *numbers}))
+        return meters.read_elsewhere(numbers)
+
+    async def supply(self, copied: Collection[str]) -> None:
+        supplies = self._home.supplies
+        async with self._supplying:
+            if supplies is not self._git_files:
+                await self.call(Worker.take_git_files, await blocking(lambda: supplies.git_files))
+                self._git_files = supplies
+            files = await blocking(supplies.named_files, copied, set(self._agents))
+            versions = {name: (it.st_size, it.st_mtime_ns, it.st_mode) for name, it in files.items()}
+            if versions != self._files:
+                await self.call(Worker.take_files, await blocking(supplies.read_files, files))
+                self._files = versions
+
+    async def do(
+        self, step: Callable[..., Any], job: BaseJob, args: Sequence[Any], home: BranchAtHome | None
+    ) -> Any:
+        if home:
+            self.held[home.held.checkout.ticket] = home.held
+        answer = await self.link.call((Worker.do, step, for_host(job), args, home))
+        return self._believed(answer, _result_of(step))
+
+    async def fetch_work(self, home: BranchAtHome, aside: str = "") -> None:
+        work = await self.call(Worker.work, home.held.checkout, aside and f"{aside}*")
+        await self.commits.fetch(work, (home.tip, home.agreed, home.unfinished))
+        await blocking(self.commits.take, home, work, aside)
+
+    async def release(self, held: Held, home: BranchAtHome | None) -> None:
+        """Without `home` the run has gone on elsewhere, so what was done here goes to a branch of its own."""
+        checkout, repo = held.checkout, Git(self._project.root)
+        work = await self.call(Worker.remove_checkout, checkout)
+        await self.commits.fetch(work, (home.tip, home.agreed) if home else ())
+        if home:
+            await blocking(self.commits.take, home, WorkOnHost(work.tip, work.unfinished))
+        left = [*work.kept.values(), *(() if home else (work.unfinished, work.tip))]
+        for branch in await blocking(keep_on_branches, repo, checkout, left):
+            text = f"Kept what was left on {self._host}, and is on no other branch, as the branch {branch}"
+            self._home.tell(Noted(checkout.ticket, text))
+        await self.fetch_transcripts(checkout.ticket)
+        await self.call(Worker.forget, checkout)
+        self.held.pop(checkout.ticket, None)
+
+    async def fetch_transcripts(self, ticket: str, *, so_far: bool = False) -> None:
+        mask, folder = self._home.jobs.secrets.mask, transcript_folder(self._project, ticket)
+
+        def keep(name: str, transcript: Any) -> None:
+            for entry in transcript["entries"]:
+                entry["text"] = mask(entry["text"])
+            folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(folder / name, json.dumps(transcript).encode())
+
+        for count in range(MOST_TRANSCRIPTS):
+            if not (found := await self.call(Worker.transcripts, ticket, so_far and not count)):
+                return
+            for name in filter(re.compile(r"\d{1,20}\.[a-z]+\.json").fullmatch, list(found)[:1]):
+                await blocking(keep, name, found[name])
