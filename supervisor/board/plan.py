@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from ..digraph import depths, reachable, reverse
 from ..errors import Refusal, closest
+from .board_faults import find_faults, named, unknown_blockers
 from .ticket import NO_EPIC, Board, Problem, Ticket
-from .validation import find_faults, named, unknown_blockers
 
 NUMBER = re.compile(r"([0-9]{1,100})")
 # yoi's ids: the time of making, in base 32. Their runs of digits are not numbers.

@@ -48,7 +48,7 @@ def start_time(pid: int) -> float:
     return boot_time() + int(_stat(pid)[START]) / TICKS
 
 
-def name(pid: int) -> str:
+def program_name(pid: int) -> str:
     return os.fsdecode(_read(f"{pid}/comm").removesuffix(b"\n"))
 
 

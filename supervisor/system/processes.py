@@ -147,7 +147,7 @@ def end_commit_hooks(marks: Marks) -> None:
 
 def _is_git(process: Process) -> bool:
     try:
-        return table.name(process.pid).startswith("git")
+        return table.program_name(process.pid).startswith("git")
     except UNSEEN:
         return False
 

@@ -1,6 +1,6 @@
 """The functions of `proc_files.py`, for a system that has no /proc."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import TypeVar
 
 import psutil
@@ -21,14 +21,10 @@ def _asking(ask: Callable[[psutil.Process], Answer]) -> Callable[[int], Answer]:
     return answer
 
 
-@_asking
-def entry(process: psutil.Process) -> tuple[Hashable, int, bool]:
-    return process, process.ppid(), process.status() == psutil.STATUS_ZOMBIE
-
-
 pids, boot_time = psutil.pids, psutil.boot_time
+entry = _asking(lambda process: (process, process.ppid(), process.status() == psutil.STATUS_ZOMBIE))
 start_time = _asking(psutil.Process.create_time)
-name = _asking(psutil.Process.name)
+program_name = _asking(psutil.Process.name)
 arguments = _asking(psutil.Process.cmdline)
 environment = _asking(psutil.Process.environ)
 folder = _asking(psutil.Process.cwd)

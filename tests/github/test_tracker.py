@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.github_mock import HOST, Repository
+from wavedeck.supervisor.board.board_faults import SAFE_ID
 from wavedeck.supervisor.board.plan import plan_epic
-from wavedeck.supervisor.board.validation import SAFE_ID
 from wavedeck.supervisor.codes import NO_EPIC
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.queries.plan_status import loose_view

@@ -69,8 +69,8 @@ def ask_tmux(socket: Path, *command: str) -> list[str] | None:
 
     for child in (each for each in all_processes() if each.parent == os.getpid()):
         with suppress(*UNSEEN):
-            if str(socket) in " ".join(table.arguments(child.pid)) and table.name(child.pid).startswith(
-                "tmux"
-            ):
+            if str(socket) in " ".join(table.arguments(child.pid)) and table.program_name(
+                child.pid
+            ).startswith("tmux"):
                 child.send(signal.SIGKILL)
     return None

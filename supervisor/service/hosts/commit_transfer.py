@@ -19,7 +19,7 @@ from ...system.git.private_git import COMMIT
 from ...system.git.unfinished_work import unfinished_ref
 from ...system.threads import blocking
 from ..project.paths import Project
-from .mirror import BranchAtHome, Held, WorkOnHost
+from .mirror import BranchAtHome, HeldFolder, WorkOnHost
 from .worker import PIECE, Worker
 
 REMEMBERED = 256
@@ -39,7 +39,9 @@ class CommitTransfer:
         self._refs: dict[str, str] = {}
         self._sending, self._fetching = asyncio.Lock(), asyncio.Lock()
 
-    async def send(self, base: str, commits: list[str], held: Held | None, also: str) -> BranchAtHome | None:
+    async def send(
+        self, base: str, commits: list[str], held: HeldFolder | None, also: str
+    ) -> BranchAtHome | None:
         """Afterwards the host has the base, the commits and the branches that fit the pattern `also`."""
         branch = held.checkout.branch if held else ""
         own = [f"refs/heads/{branch}", agreed_ref(branch), unfinished_ref(branch)] if held else []

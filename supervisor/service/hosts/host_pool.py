@@ -30,7 +30,7 @@ from ...system.threads import blocking
 from ..jobs.job_context import How, JobContext
 from ..runners.agent_runner import AgentRunner
 from .commit_transfer import forget_branch
-from .mirror import BranchAtHome, Held
+from .mirror import BranchAtHome, HeldFolder
 from .remote_host import Address, RemoteHost
 from .supplies import Supplies
 from .worker import Worker
@@ -95,7 +95,7 @@ class HostPool:
         )
         folder = job.folder if isinstance(job, Gate) else (launch or checkout).folder  # type: ignore[union-attr]
         worker = await self._worker(settings, folder, waits=how != "at-once")
-        held = Held(checkout, settings.placement) if checkout and checkout.folder == folder else None
+        held = HeldFolder(checkout, settings.placement) if checkout and checkout.folder == folder else None
         if held and (there := worker.held.get(held.checkout.ticket)) != held:
             if how == "at-once":
                 raise Unreachable(f"{settings.host} has no folder for it now")
@@ -126,7 +126,7 @@ class HostPool:
         settings = JobSettings.of(self.home.supplies.settings)
         settings = replace(settings, host=placed.host, placement=placed.placement)
         worker = await self._worker(settings, placed.checkout.folder, waits=False)
-        if worker.held.get(ticket) != (held := Held(placed.checkout, placed.placement)):
+        if worker.held.get(ticket) != (held := HeldFolder(placed.checkout, placed.placement)):
             raise Unreachable(f"{placed.host} has no folder for it now")
         home = await worker.commits.send(settings.base, [], held, "")
         assert home

@@ -27,7 +27,7 @@ NO_BRANCH = "wavedeck/none"
 
 
 @dataclass(frozen=True)
-class Held:
+class HeldFolder:
     """A run's work folder, on a host."""
 
     checkout: Checkout
@@ -36,7 +36,7 @@ class Held:
 
 @dataclass(frozen=True)
 class BranchAtHome:
-    held: Held
+    held: HeldFolder
     tip: str | None
     agreed: str | None  # Where it was when the two sides last had it alike.
     unfinished: str | None
@@ -90,9 +90,9 @@ class Mirror:
                         worktree_locks.clear_branch_lock(self.repo, ref.removeprefix("refs/heads/"))
                 self.repo("update-ref", "--stdin", input=os.fsencode("".join(lines)))
 
-    def held(self) -> list[Held]:
+    def held(self) -> list[HeldFolder]:
         records = (json.loads(file.read_bytes()) for file in self._records.glob("*.json"))
-        return [Held(Checkout(*checkout), placement) for *checkout, placement in records]
+        return [HeldFolder(Checkout(*checkout), placement) for *checkout, placement in records]
 
     def _record_of(self, checkout: Checkout) -> Path:
         return self._records / f"{quote(checkout.ticket, safe='')}.json"

@@ -19,7 +19,7 @@ from ...system.hosts.transport import Transport, Unreachable
 from ...system.hosts.transports import transport_for
 from ...system.threads import blocking
 from .identity import host_identity
-from .mirror import Held
+from .mirror import HeldFolder
 from .worker import Worker
 from .worker_link import Home, WorkerLink
 from .worker_start import WorkerStart
@@ -40,7 +40,7 @@ class Address(NamedTuple):
         return self.folder.rpartition("/")[2] if self.folder and not self.folder.startswith(GATES) else None
 
 
-class Connection:
+class HostConnection:
     """To one machine or container. Its workers come and go."""
 
     def __init__(self, container: str) -> None:
@@ -76,7 +76,7 @@ class RemoteHost:
     def __init__(self, name: str, settings: HostSettings, home: Home) -> None:
         self.name, self.settings, self._home = name, settings, home
         self.identity = host_identity(home.jobs.project, name)
-        self.connections: dict[Address, Connection] = {}
+        self.connections: dict[Address, HostConnection] = {}
         self.watched: Sequence[Watched] = ()
         self.tasks: set[asyncio.Task[None]] = set()
         self._listed = asyncio.Event()  # Its containers have been, or have been tried.
@@ -110,9 +110,9 @@ class RemoteHost:
         label = re.sub("[^a-z0-9]+", "-", address.folder.partition("/")[2].lower())[:30].strip("-")
         return "-".join(filter(None, ("wavedeck", label, self.identity[:8], own.hex()[:8])))
 
-    def connect(self, address: Address) -> Connection:
+    def connect(self, address: Address) -> HostConnection:
         if address not in self.connections:
-            self.connections[address] = connection = Connection(self._container_of(address))
+            self.connections[address] = connection = HostConnection(self._container_of(address))
             connection.task = asyncio.create_task(self._keep_connected(address, connection))
         return self.connections[address]
 
@@ -157,7 +157,7 @@ class RemoteHost:
         await worker.open(self.transport.prefix(container), host.python, start)
         return worker
 
-    async def _keep_connected(self, address: Address, connection: Connection) -> None:
+    async def _keep_connected(self, address: Address, connection: HostConnection) -> None:
         tries, worker = 0, None
 
         def report(worker: WorkerLink | None, trouble: str) -> None:
@@ -219,10 +219,10 @@ class RemoteHost:
         placed = self._home.placed.get(ticket or "")
         return bool(placed and (placed.host, placed.placement) == (self.name, placement))
 
-    def leftovers(self, worker: WorkerLink) -> list[Held]:
+    def leftovers(self, worker: WorkerLink) -> list[HeldFolder]:
         return [it for it in worker.held.values() if not self.is_placed(it.checkout.ticket, it.placement)]
 
-    async def release_leftovers(self, connection: Connection) -> None:
+    async def release_leftovers(self, connection: HostConnection) -> None:
         async with connection.tidying:
             while (worker := connection.worker) and (left := self.leftovers(worker)):
                 await worker.release(left[0], None)

@@ -37,7 +37,7 @@ from ..runners.metering.meter import UsageReading
 from ..runners.metering.meter_reader import READ_EVERY, MeterReader
 from ..storage.kept_transcripts import transcript_folder
 from ..storage.usage_ledger import MeteredLaunch
-from .mirror import BranchAtHome, Held, Mirror, WorkOnHost
+from .mirror import BranchAtHome, HeldFolder, Mirror, WorkOnHost
 
 PIECE = 2 << 20  # Of a pack. Other messages pass between two pieces.
 
@@ -46,7 +46,7 @@ PIECE = 2 << 20  # Of a pack. Other messages pass between two pieces.
 class Greeting:
     no_sandbox: str  # Why none can start, if so.
     commits: list[str]
-    held: list[Held]
+    held: list[HeldFolder]
     launches: list[LaunchId]
 
 

@@ -18,7 +18,7 @@ from ...engine.jobs import Failed
 from ...errors import Refusal
 from ...system.files import write_atomically
 from ...system.git.command import Git
-from ...system.hosts.link import Link
+from ...system.hosts.link import StdioLink
 from ...system.hosts.transport import Prefix
 from ...system.threads import blocking
 from ...validation import adapter_for
@@ -29,7 +29,7 @@ from ..project.granted_commands import always_file
 from ..storage.kept_transcripts import transcript_folder
 from ..storage.usage_ledger import MeteredLaunch
 from .commit_transfer import CommitTransfer, keep_on_branches
-from .mirror import BranchAtHome, Held, WorkOnHost
+from .mirror import BranchAtHome, HeldFolder, WorkOnHost
 from .supplies import Supplies
 from .worker import GateOutput, Greeting, UsageRead, Worker
 from .worker_start import WorkerStart
@@ -66,7 +66,7 @@ def for_host(job: BaseJob) -> Any:
 
 
 class WorkerLink:
-    link: Link
+    link: StdioLink
     greeting: Greeting
     commits: CommitTransfer
 
@@ -74,7 +74,7 @@ class WorkerLink:
         """A container's worker speaks of its own `ticket` alone."""
         self._home, self._host, self._ticket = home, host, ticket
         self._project = home.jobs.project
-        self.held: dict[str, Held] = {}
+        self.held: dict[str, HeldFolder] = {}
         self._watched: dict[int, Watched] = {}
         self.metered: set[int] = set()
         self._agents: set[str] = set()
@@ -86,7 +86,7 @@ class WorkerLink:
         self._notes = 0
 
     async def open(self, prefix: Prefix, python: str, start: WorkerStart) -> None:
-        self.link = await Link.open(prefix, python, self._home.supplies.env, WORKER, self._heard)
+        self.link = await StdioLink.open(prefix, python, self._home.supplies.env, WORKER, self._heard)
         try:
             self._believed(await self.link.call(start), None)
             self.configure()
@@ -180,7 +180,7 @@ class WorkerLink:
         await self.commits.fetch(work, (home.tip, home.agreed, home.unfinished))
         await blocking(self.commits.take, home, work, aside)
 
-    async def release(self, held: Held, home: BranchAtHome | None) -> None:
+    async def release(self, held: HeldFolder, home: BranchAtHome | None) -> None:
         """Without `home` the run has gone on elsewhere, so what was done here goes to a branch of its own."""
         checkout, repo = held.checkout, Git(self._project.root)
         work = await self.call(Worker.remove_checkout, checkout)

@@ -14,7 +14,7 @@ from ...system.shortage import is_shortage
 from ...system.threads import blocking
 from ...venv_step import as_written
 from .setup_reuse.saved_setup import SavedSetup
-from .setup_reuse.setup_key import key_of
+from .setup_reuse.setup_key import setup_key_of
 from .setup_reuse.setup_plan import SetupPlan, plan_setup
 
 
@@ -35,7 +35,7 @@ async def run_checks(
         own = {**environment_of(worktree.folder, worktree.repo.folder, env), "WAVEDECK_SLOT": str(job.slot)}
         plan = await blocking(plan_setup, job.settings, worktree.folder, worktree.repo, job.commit, own)
         key = (
-            await blocking(key_of, plan, job.settings, worktree, own, copied)
+            await blocking(setup_key_of, plan, job.settings, worktree, own, copied)
             if saves_setup and plan.saved
             else ""
         )

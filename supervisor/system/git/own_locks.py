@@ -110,7 +110,7 @@ def writing_gits() -> Iterator[tuple[list[str], list[Path], float]]:
 
     for process in all_processes():
         with suppress(OSError):
-            if table.name(process.pid).partition("-")[0] == "git" and READERS.isdisjoint(
+            if table.program_name(process.pid).partition("-")[0] == "git" and READERS.isdisjoint(
                 words := table.arguments(process.pid)[1:]
             ):
                 named = [word.removeprefix("--git-dir=") for word in words if "/" in word]

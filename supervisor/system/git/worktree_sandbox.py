@@ -17,7 +17,7 @@ from .private_git import PrivateGit
 from .worktree_environment import variables_for
 
 
-class Placed(Protocol):
+class PlacedWorktree(Protocol):
     """What a sandbox needs of a Worktree, whose place may change."""
 
     repo: Git
@@ -28,7 +28,7 @@ class Placed(Protocol):
 
 
 class WorktreeSandbox:
-    def __init__(self, worktree: Placed, refused: Refused) -> None:
+    def __init__(self, worktree: PlacedWorktree, refused: Refused) -> None:
         self._worktree, self._refused = worktree, refused
         self._known: _Layout | None = None
 

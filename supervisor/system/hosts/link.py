@@ -29,7 +29,7 @@ SAID_KEPT = 2_000
 FIRST_LINE = "import sys;exec(eval(sys.stdin.buffer.readline()))"
 
 
-class Link:
+class StdioLink:
     def __init__(self, process: asyncio.subprocess.Process, heard: Callable[[Any], None]) -> None:
         assert process.stdin and process.stdout
         self.trouble = ""  # Why it has ended.
@@ -46,7 +46,7 @@ class Link:
     @classmethod
     async def open(
         cls, prefix: Prefix, python: str, env: Mapping[str, str], module: str, heard: Callable[[Any], None]
-    ) -> "Link":
+    ) -> "StdioLink":
         """Runs the module there. `heard` gets what it says unasked, and ends the link by a `ValueError`."""
         argv, pipe = prefix.argv([python, "-ISc", FIRST_LINE, "wavedeck-worker"]), asyncio.subprocess.PIPE
         try:

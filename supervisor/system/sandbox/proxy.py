@@ -14,7 +14,7 @@ from contextlib import suppress
 from io import BufferedReader
 
 from .onward import CHUNK, dial, join_authority, read_head, split_authority, upstream_for, write_head
-from .reach import Rules, Unreachable
+from .reach import NotAllowed, Rules
 
 TYPE_CHECKING = False  # `typing` would cost each agent a megabyte.
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class _Proxy:
                 request.headers += upstream.headers
             else:
                 server = upstream.tunnel(host, port) if upstream else dial(addresses, port)
-        except Unreachable as line:
+        except NotAllowed as line:
             with self._noting, suppress(OSError):
                 self._note(host, port)
             advice = f"wavedeck's sandbox refused {place}. This setting allows it: [sandbox] {line}"

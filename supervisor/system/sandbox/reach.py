@@ -13,7 +13,7 @@ PROTOCOLS = ip_network("192.0.0.0/24")  # Not every Python counts all of these a
 STAND_INS = tuple(map(ip_network, ("198.18.0.0/16", "192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24")))
 
 
-class Unreachable(Exception):
+class NotAllowed(Exception):
     """By the rules. The argument is the line of settings that would allow it."""
 
 
@@ -59,9 +59,9 @@ class Rules:
         if is_loopback(host):
             if found := self.on_loopback(port):
                 return found
-            raise Unreachable(f"ports = [{port}]")
+            raise NotAllowed(f"ports = [{port}]")
         quoted = ", ".join(f'"{name}"' for name in dict.fromkeys([*self._names, host]))
-        refusal, named = Unreachable(f"network = [{quoted}]"), host in self._names and host != "public"
+        refusal, named = NotAllowed(f"network = [{quoted}]"), host in self._names and host != "public"
         if not named and not any(_covers(name, host) for name in self._names):
             raise refusal  # Unresolved, since a look-up carries a message too.
         try:
@@ -81,8 +81,8 @@ class Rules:
         if all(map(is_loopback, found)):
             if fit := self.on_loopback(port):
                 return fit
-            raise Unreachable(f"ports = [{port}]")
-        raise Unreachable('network = "host"') if named else refusal
+            raise NotAllowed(f"ports = [{port}]")
+        raise NotAllowed('network = "host"') if named else refusal
 
     def on_loopback(self, port: int) -> list[str]:
         hosts = [host for host, number in self._endpoints if number == port and is_loopback(host)]

@@ -21,7 +21,7 @@ TOOLS = (
 BOOT = Path("/proc/sys/kernel/random/boot_id")
 
 
-def key_of(
+def setup_key_of(
     plan: SetupPlan, settings: JobSettings, worktree: Worktree, env: Mapping[str, str], copied: list[Path]
 ) -> str:
     programs = (*TOOLS, *(word for command in plan.saved for word in command.split()[:1] if "/" not in word))
