@@ -59,7 +59,7 @@ def _tell_of_lack(cx: Context, name: str) -> None:
     why = status.why_host_is_awaited(cx, name) if scope.moving else ""
     if why and not scope.lacks_host:
         cx.emit(events.HostAwaited(None, f"{name} stands still. {why}", epic=name, notice=True))
-    scope.lacks_host = bool(why)
+    scope.lacks_host = scope.lacks_host if why is None else bool(why)
 
 
 def _scope_of(cx: Context, event: events.Event) -> str | None:

@@ -315,7 +315,9 @@ def _try_shipping_again(cx: Context, run: Run) -> None:
 
 def _retry(cx: Context, run: Run, text: str) -> str:
     cx.emit(events.Decided(run.id, "Retried by the operator", by="operator", act="retried"))
-    moves = placement.move_now(cx, run) if run.blocked or run.waits_for_host else ""
+    if run.waits_for_host:  # And not for its provider, whose limit stands.
+        return f"Retrying {run.id}.{placement.move_now(cx, run)}"
+    moves = placement.move_now(cx, run) if run.blocked else ""
     if run.turn and run.stage == "turn":
         provider_limits.lift_limit(cx, run.turn.agent, f"{run.id} was retried")
     if not run.blocked:

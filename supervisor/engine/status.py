@@ -8,6 +8,7 @@ from .agent import permissions, provider_limits, sessions
 from .agent_jobs import Dismiss
 from .context import Context
 from .merge import gate_hosts, pull_requests
+from .scheduling import placement
 from .state import Run, RunOutline, Session, Spending
 
 RunPhase = Literal[
@@ -132,14 +133,16 @@ def _queue_lacks_host(cx: Context) -> bool:
     return any(cx.state.queued.group(("startable", scope)) for scope in cx.state.scopes)
 
 
-def why_host_is_awaited(cx: Context, scope: str) -> str:
-    """Empty unless only a host can get the scope further. One that has not been tried yet is no cause."""
+def why_host_is_awaited(cx: Context, scope: str) -> str | None:
+    """Empty unless only a host can get the scope further. None until every host has been tried."""
     if any(capacity.trouble_of(cx, host) is None for host, limit in cx.world.host_limits.items() if limit):
-        return ""
+        return None
     moving = [run for run in cx.runs_up() if _moves_by_itself(cx, run)]
     waits = {run.id: wait_for_host(cx, run) for run in moving}
     if not all(waits.values()):
         return ""
+    if any(run.waits_for_host and set(placement.destinations(cx, run)) - set(run.troubles) for run in moving):
+        return ""  # It will move.
     own = [waits[run.id] for run in moving if run.scope == scope]
     if not own and cx.state.queued.group(("startable", scope)):
         return "" if cx.shared.paused else capacity.why_no_host(cx)

@@ -33,3 +33,7 @@ async def test_every_view_says_where_a_ticket_is(console, client):
     client.push(tickets=[working("T-3") | {"host": "big"}], hosts=shown(world)["hosts"])
     async with console(size=(140, 40), showing="E-1") as you:
         await you.sees("! far unreachable: No route · big 1/8", "@big")
+        await you.press("2")
+        await you.sees("HOST")
+        await you.press("4")
+        await you.sees("implement @big")

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.simulation import EPIC, Simulation
+from tests.support.simulation import EPIC, Simulation, templates
 from wavedeck.supervisor.engine import core, status
 from wavedeck.supervisor.engine.agent_jobs import Reported
-from wavedeck.supervisor.engine.inputs import Finished, WorldChanged
+from wavedeck.supervisor.engine.inputs import Finished, RunTask, WorldChanged
+from wavedeck.supervisor.engine.job_base import Checkout
 from wavedeck.supervisor.engine.jobs import CommandResult
 from wavedeck.supervisor.errors import Refusal
 
@@ -70,6 +71,7 @@ def test_nothing_starts_on_a_host_before_it_has_answered_and_the_run_waits_it_ou
     world = Fleet(2, hosts=hosts(a=2))
     world.cuts.add(("a", None))
     world.start().run(5000)
+    world.crash()
     assert not world.state.runs and status.is_moving(world.context, EPIC)
     (notice,) = (event for event in world.events if event.notice)
     assert "Waits for a host: a cannot be reached: No route" in notice.text
@@ -106,7 +108,7 @@ def test_a_lost_host_holds_no_place_and_its_run_moves_when_there_is_room():
     (after,) = core.placed(world.run(10).state)
     assert after.host == "b" and after.placement != before.placement
     world.tell(Reported(before.launches[0], '{"status": "done"}'))
-    assert world.state.runs["T-1"].stage == "turn"
+    assert world.state.runs["T-1"].stage == "turn" and not world.types("no-host")
     (dismiss,) = world.jobs("dismiss")
     assert (dismiss.settings.host, dismiss.settings.placement) == ("a", before.placement)
     launch = world.launches[-1]
@@ -222,3 +224,24 @@ def test_a_host_that_cannot_confine_gets_no_work_when_the_sandbox_is_required():
 def test_what_reaches_a_host_is_among_the_operators_own_commands():
     given = hosts(a={"prefix": ["bin/enter", "-q"]}, b={"kubernetes": {"manifest": "pod.yaml"}})
     assert {"bin/enter", "pod.yaml"} <= set(Fleet(0, hosts=given).world.job_settings.own_commands)
+
+
+def test_a_task_waits_for_a_host_and_asks_for_nothing_until_it_has_one():
+    world = Fleet(0, hosts=hosts(a=1))
+    world.tell(RunTask(Checkout.of("do-1"), "Do it.", templates()["chore"], auto=True))
+    assert (
+        world.state.runs["do-1"].hold.reason == "Waits for a host: a has not answered yet" and not world.asked
+    )
+    world.contact_hosts()
+    assert world.run().order_of_landing == ["do-1"] and world.jobs("prepare")[0].settings.host == "a"
+
+
+def test_a_message_that_cannot_be_delivered_does_not_stop_the_merge_queue():
+    world = Fleet(2, hosts=hosts(a=1, b=1)).start(auto=False).run()
+    world.commit_to_base()
+    world.order("merge", "T-1")
+    world.run(1).order("send", "T-1", "One more thing.")
+    assert world.state.shared.merge_queue == ["T-1"]
+    world.cut("a")
+    world.order("merge", "T-2")
+    assert world.run(200).order_of_landing == ["T-2"] and world.state.runs["T-1"].waits_for_host

@@ -22,10 +22,12 @@ def host_for_gate(cx: Context, run: Run, candidate: Candidate, running: list[Can
         return ""
     limits, gates = cx.world.host_limits, Counter(other.host for other in running)
     hosts = [host for host in _eligible(cx, run) if gates[host] < limits[host] + cx.settings.ship.depth]
+    if not hosts:
+        return None
     if candidate.round == "base" and candidate.host in hosts:
         return candidate.host  # Or what a host lacks would be blamed on the ticket.
     load = placement.claimed_places(cx).load + gates
-    return min(hosts, key=lambda host: (load[host] / max(limits[host], 1), -limits[host]), default=None)
+    return min(hosts, key=lambda host: (load[host] / max(limits[host], 1), -limits[host]))
 
 
 def why_gate_waits(cx: Context, run: Run, candidate: Candidate) -> str:
