@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from ...agents.profile import Profile
 from ...engine.agent_jobs import Answer, Deliver, Delivered, Dismiss, Launch, Launched, LaunchId, Watched
@@ -26,7 +26,6 @@ from ...system.sandbox.availability import trouble
 from ...system.threads import blocking
 from ...system.trees import delete_tree
 from ...system.versions import dotted, parse_version, program_version
-from ..api.views import LaunchTranscript
 from ..jobs.dispatch import FailedOnHost, attempt
 from ..jobs.gates import remove_gate_worktrees
 from ..jobs.job_context import JobContext
@@ -60,6 +59,23 @@ class UsageRead:
 class GateOutput:
     slot: int
     tail: str
+
+
+@dataclass(frozen=True)
+class SentEntry:
+    voice: Literal["told", "said", "tool", "screen"]
+    text: str
+
+
+@dataclass(frozen=True)
+class SentTranscript:
+    """A `LaunchTranscript`, in a form that pydantic can validate on every Python."""
+
+    role: str
+    agent: str
+    step: str
+    began: float
+    entries: list[SentEntry]
 
 
 class Worker:
@@ -202,7 +218,7 @@ class Worker:
     async def screen(self, launch: LaunchId, ansi: bool) -> str | None:
         return await self._runner.screen(launch, ansi)
 
-    async def transcripts(self, ticket: str, so_far: bool) -> dict[str, LaunchTranscript]:
+    async def transcripts(self, ticket: str, so_far: bool) -> dict[str, SentTranscript]:
         """One that has changed since it was last sent, by its file's name. None if there are no more."""
         if so_far:
             await self._runner.keep_transcripts(ticket)

@@ -5,7 +5,7 @@ import json
 import logging
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
@@ -31,7 +31,7 @@ from ..storage.usage_ledger import MeteredLaunch
 from .commit_transfer import CommitTransfer, keep_on_branches
 from .mirror import BranchAtHome, HeldFolder, WorkOnHost
 from .supplies import Supplies
-from .worker import GateOutput, Greeting, UsageRead, Worker
+from .worker import GateOutput, Greeting, SentTranscript, UsageRead, Worker
 from .worker_start import WorkerStart
 
 T = TypeVar("T")
@@ -198,11 +198,10 @@ class WorkerLink:
     async def fetch_transcripts(self, ticket: str, *, so_far: bool = False) -> None:
         mask, folder = self._home.jobs.secrets.mask, transcript_folder(self._project, ticket)
 
-        def keep(name: str, transcript: Any) -> None:
-            for entry in transcript["entries"]:
-                entry["text"] = mask(entry["text"])
+        def keep(name: str, sent: SentTranscript) -> None:
+            masked = replace(sent, entries=[replace(it, text=mask(it.text)) for it in sent.entries])
             folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(folder / name, json.dumps(transcript).encode())
+            write_atomically(folder / name, json.dumps(asdict(masked)).encode())
 
         for count in range(MOST_TRANSCRIPTS):
             if not (found := await self.call(Worker.transcripts, ticket, so_far and not count)):
