@@ -9,7 +9,7 @@ from functools import cached_property
 from ...agents.command_line import check_model
 from ...engine.ship_names import EXAMPLE, branch_name, commit_text
 from ...errors import OLDEST, MissingProgram
-from ...settings import NO_CHECK
+from ...settings import LOCAL, NO_CHECK
 from ...system.git.base_branch import BaseBranch
 from ...system.git.worktree_environment import isolated_from
 from ...system.versions import Version, dotted, parse_version, program_version
@@ -32,6 +32,12 @@ class Requirements:
     @cached_property
     def git_version(self) -> Version:
         return program_version(["git", "--version"])
+
+    @property
+    def works_here(self) -> bool:
+        """Whether any agent or gate runs on this machine."""
+        local = self.config.settings.hosts.get(LOCAL)
+        return not local or bool(local.max_agents)
 
     def which(self, program: str) -> str | None:
         """As the caller would find it."""
@@ -58,7 +64,7 @@ def _checks(required: Requirements) -> Iterator[str]:
     if required.checks and required.config.settings.gates.check is None:
         yield NO_CHECK
     yield from sharing_faults(config := required.config)
-    if any(map(venv_folder, config.settings.gates.setup)):
+    if required.works_here and any(map(venv_folder, config.settings.gates.setup)):
         path = isolated_from(config.project.root, config.env).get("PATH")
         if (manager := PythonProject(config.root).manager) and not shutil.which(manager, path=path):
             yield f"{manager} is not on PATH, and `{STEP}` installs this project with it."
@@ -78,6 +84,8 @@ def _agents(required: Requirements) -> Iterator[str]:
         elif " " in program.strip() and len(command) == 1:
             words = json.dumps(program.split())
             yield f"No program is named {program!r}. In [agents.{name}], set command = {words}."
+        elif not required.works_here and ("/" not in program or program[0] in "/~"):
+            continue  # Each host has its own. Only one that lies in the checkout is sent from here.
         elif "/" in program:
             yield f"{program} is missing or not executable. See `command` in [agents.{name}]."
         else:

@@ -154,7 +154,7 @@ class RemoteHost:
             self.identity, name, object_format, bool(container), tuple(host.path), bool(host.ssh)
         )
         worker = WorkerLink(self._home, self.name, ticket)
-        await worker.open(self.transport.prefix(container), host.python, start)
+        await worker.open(self.transport, container, host.python, start)
         return worker
 
     async def _keep_connected(self, address: Address, connection: HostConnection) -> None:

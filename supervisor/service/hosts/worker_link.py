@@ -19,7 +19,7 @@ from ...errors import Refusal
 from ...system.files import write_atomically
 from ...system.git.command import Git
 from ...system.hosts.link import StdioLink
-from ...system.hosts.transport import Prefix
+from ...system.hosts.transport import Transport
 from ...system.threads import blocking
 from ...validation import adapter_for
 from ..jobs.dispatch import FailedOnHost
@@ -85,8 +85,9 @@ class WorkerLink:
         self._supplying = asyncio.Lock()
         self._notes = 0
 
-    async def open(self, prefix: Prefix, python: str, start: WorkerStart) -> None:
-        self.link = await StdioLink.open(prefix, python, self._home.supplies.env, WORKER, self._heard)
+    async def open(self, transport: Transport, container: str, python: str, start: WorkerStart) -> None:
+        prefix = transport.prefix(container)
+        self.link = await StdioLink.open(prefix, python, transport.env, WORKER, self._heard)
         try:
             self._believed(await self.link.call(start), None)
             self.configure()

@@ -156,6 +156,7 @@ async def _run() -> None:
     loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
     loop.set_default_executor(ThreadPool(THREADS))
     incoming, outgoing = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb", 0)
+    os.dup(2)  # Never closed, since containerd ends the input as soon as any output ends.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), incoming)

@@ -61,7 +61,8 @@ class StdioLink:
         except TimeoutError:
             link.close(f"no answer within {START_PATIENCE:g} s")
         except (EOFError, ValueError, ConnectionError, asyncio.LimitOverrunError):
-            link.close(await link._last_words())
+            said = await link._last_words()
+            link.close(prefix.explain(said) or said)
         except BaseException:
             link.close("it was closed")
             raise

@@ -29,7 +29,13 @@ EXEC_PROGRAMS = ("docker", "podman", "nerdctl", "kubectl", "oc")
 
 def ssh_prefix(destination: str) -> Prefix:
     rest = (*(f"-o{name}={value}" for name, value in SSH_OPTIONS.items()), "--", destination)
-    return Prefix(("ssh", "-T", *rest), ("ssh", "-tt", *rest), joins=True)
+    login = f"`ssh {destination}`"
+    advice = (
+        ("has changed and you have", f"Its host key has changed. Run {login} to see what to do."),
+        ("requested strict checking", f"Its host key is not known. Run {login} once, and check the key."),
+        ("Permission denied (", f"It refuses the login. Have {login} work unasked, by a key or ssh-agent."),
+    )
+    return Prefix(("ssh", "-T", *rest), ("ssh", "-tt", *rest), joins=True, advice=advice)
 
 
 def own_prefix(words: Sequence[str], with_terminal: Sequence[str], root: Path) -> Prefix:

@@ -19,10 +19,14 @@ class Prefix:
     words: tuple[str, ...]
     with_terminal: tuple[str, ...] = ()  # Where a person's terminal takes other words.
     joins: bool = False  # The far end gives its arguments to a shell, as ssh does.
+    advice: tuple[tuple[str, str], ...] = ()  # What its program may say, and what that means to a person.
 
     def argv(self, command: Sequence[str], *, terminal: bool = False) -> list[str]:
         words = self.with_terminal if terminal and self.with_terminal else self.words
         return [*words, *([shlex.join(command)] if self.joins else command)]
+
+    def explain(self, said: str) -> str:
+        return next((advice for sign, advice in self.advice if sign in said), "")
 
 
 class Transport(Protocol):
