@@ -76,16 +76,16 @@ class Part:
 
 
 class Model:
-    def __init__(self):
+    def __init__(self, address="127.0.0.1"):
         self.parts = defaultdict(Part)
         self.asked_for = []  # The model that each request names, and its body.
         self.bill = Bill()
         self.allowance = None  # For a subscriber, the shares that are used of a short and a long window.
         self.closing = threading.Event()
         self.hanging = threading.Event()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = ThreadingHTTPServer((address, 0), Handler)
         self._server.model = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"http://{address}:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
     def script(self, cue, *replies, reviewing=False):

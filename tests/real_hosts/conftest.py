@@ -3,6 +3,7 @@ import pytest
 from .kubernetes_rig import KubernetesRig
 from .lab import LAB
 from .podman_rig import PodmanRig
+from .scene import Scene
 from .ssh_rig import SshRig
 
 
@@ -30,3 +31,10 @@ def kubernetes():
 def rig(request):
     """The rig that the test's parameter names."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def scene(repo, rig):
+    scene = Scene(repo, rig)
+    yield scene
+    scene.close()

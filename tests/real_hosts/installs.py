@@ -70,7 +70,8 @@ def _install_packages():
     if subprocess.run(query, capture_output=True, text=True).stdout.split() != ["installed"] * len(PACKAGES):
         run("apt-get", "update", "-qq")
         quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
-        run("apt-get", "install", "-qqy", "--no-install-recommends", *PACKAGES, env=quiet)
+        options = ("-qqy", "--no-install-recommends", "-oDPkg::Lock::Timeout=300")
+        run("apt-get", "install", *options, *PACKAGES, env=quiet)
 
 
 def _cached(name, inputs, make):

@@ -91,8 +91,5 @@ class KubernetesRig:
     def specs(self):
         return self.kubectl("get", "pods", "--output=json")
 
-    def shell(self, container, script):
-        return self.kubectl("exec", container, "--", "sh", "-c", script)
-
     def delete(self, container):
-        self.kubectl("delete", "pod", container, "--now")
+        self.kubectl("delete", "pod", container, "--now", "--ignore-not-found")

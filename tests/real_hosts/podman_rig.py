@@ -35,14 +35,14 @@ class PodmanRig:
     def podman(self, *words):
         return run(PROGRAMS / "podman", *words, stdout=subprocess.PIPE, text=True).stdout
 
+    def mend(self):
+        """It has no link to cut."""
+
     def containers(self):
         return self.podman("ps", "--all", "--format={{.Names}}").split()
 
     def specs(self):
         return self.podman("inspect", *self.containers())
-
-    def shell(self, container, script):
-        return self.podman("exec", container, "sh", "-c", script)
 
     def delete(self, container):
         self.podman("rm", "--force", "--time=0", container)

@@ -83,3 +83,17 @@ class SshRig:
             f"`ip link set {it.name} down` cuts its link, and `up` mends it. Its home is {it.home}."
             for it in self.hosts.values()
         )
+
+    def cut(self):
+        for host in self.hosts.values():
+            host.cut()
+
+    def mend(self):
+        for host in self.hosts.values():
+            host.mend()
+
+    def containers(self):
+        return []
+
+    def specs(self):
+        return ""

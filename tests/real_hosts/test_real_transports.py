@@ -16,12 +16,10 @@ from wavedeck.supervisor.system.hosts.transports import transport_for
 
 from .installs import IMAGE
 from .lab import PROGRAMS
+from .scene import EVERY_RIG, WITH_CONTAINERS
 from .ssh_rig import KEYS
 
 pytestmark = pytest.mark.timeout(600)
-
-EVERY_RIG = pytest.mark.parametrize("rig", ["ssh", "podman", "kubernetes"], indirect=True)
-WITH_CONTAINERS = pytest.mark.parametrize("rig", ["podman", "kubernetes"], indirect=True)
 
 
 @pytest.fixture
