@@ -82,6 +82,7 @@ class HandIn(BaseJob):
     message: str
     work: str | None
     stacked: tuple[str, ...] = ()
+    ends_turn: bool = False  # Its folder may hold work of which there is no copy.
     do: Literal["hand-in"] = "hand-in"
 
 

@@ -245,3 +245,12 @@ def test_a_message_that_cannot_be_delivered_does_not_stop_the_merge_queue():
     world.cut("a")
     world.order("merge", "T-2")
     assert world.run(200).order_of_landing == ["T-2"] and world.state.runs["T-1"].waits_for_host
+
+
+def test_a_turn_whose_work_never_left_a_lost_host_is_taken_again():
+    world = Fleet(1, hosts=hosts(a=1, b=1)).start().run(10)
+    world.cut("a")
+    world.tell(Reported(core.placed(world.state)[0].launches[0], '{"status": "done"}'))
+    assert [job.ends_turn for job in world.jobs("hand-in")] == [True]
+    assert world.run(LOST_AFTER + 10).where() == {"b": 1} and len(world.jobs("hand-in")) == 1
+    assert world.run().finished and [job.settings.host for job in world.launches] == ["a", "b"]

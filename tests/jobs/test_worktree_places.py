@@ -77,6 +77,8 @@ async def test_a_deleted_folder_is_not_taken_for_a_change(bench, repo):
     (folder / "late").touch()
     assert (await bench.hand_in()).files == ("late",)
     shutil.rmtree(folder)
+    refused = await bench.do(jobs.HandIn(TICKET, "Mend", None, ends_turn=True))
+    assert "folder was lost" in refused.reason  # And with it whatever the agent has just reported.
     assert (await bench.hand_in()).files == ("late",)
 
 

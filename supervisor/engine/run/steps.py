@@ -61,8 +61,8 @@ def _drive_stage(cx: Context, run: Run) -> None:
         case "handing-in":
             work = _chosen_work(run)
             message = f"{work.id}: {work.title}" if work else run.subject
-            job = HandIn(run.checkout, message, work.id if work else run.ticket, tuple(run.stacked.values()))
-            run.job = cx.start(run.id, job)
+            ticket, stacked = work.id if work else run.ticket, tuple(run.stacked.values())
+            run.job = cx.start(run.id, HandIn(run.checkout, message, ticket, stacked, ends_turn(run)))
         case "command":
             visit = f"{run.started} {run.commit} {run.commands}"
             command = RunCommand(run.checkout, cx.node(run).command, _command_env(run), visit)
@@ -71,6 +71,11 @@ def _drive_stage(cx: Context, run: Run) -> None:
             approvals.ask_for_approval(cx, run)
         case "ready":
             transitions.hear_out(cx, run, ships=False)
+
+
+def ends_turn(run: Run) -> bool:
+    """Whether an agent has reported work that has yet to be handed in."""
+    return run.stage == "handing-in" and bool(run.turn) and not run.by_hand
 
 
 def _enter(cx: Context, run: Run, node: Node) -> None:

@@ -5,7 +5,7 @@ from .. import capacity, events, milestones
 from ..agent import provider_limits, sessions
 from ..context import Context
 from ..needs import Hold
-from ..run import transitions
+from ..run import steps, transitions
 from ..state import Run
 
 
@@ -74,6 +74,9 @@ def _move(cx: Context, run: Run, hosts: list[str], places: capacity.Places) -> N
     for session in list(run.sessions.values()):
         transitions.end_session(cx, run, session)
     milestones.end_milestone(cx, run, milestones.UNSTICKING, "it moves")
+    if steps.ends_turn(run):  # What was fetched may be from before it.
+        run.checkpoint = ""
+        transitions.set_stage(cx, run, "turn")
     if run.turn and run.stage == "turn":
         run.turn.given, run.turn.aside, run.turn.note = False, False, ""
     cx.cancel(run.job)  # Its stage asks for that again, once the new folder is made.

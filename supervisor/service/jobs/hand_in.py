@@ -28,6 +28,7 @@ from .weakening.findings import weakenings
 MARKER_LINE = "^(<{7}|>{7}) "
 FILES_KEPT = 500
 UPDATING = "Bring {} up to date"
+FOLDER_LOST = "The work folder was lost, and is made again from what had been saved. Redo whatever it lacks."
 BODY_WIDTH = 100  # What commitlint allows.
 
 
@@ -40,6 +41,8 @@ async def hand_in_work(cx: JobContext, job: HandIn) -> HandedIn | Obstacle:
 
 
 async def _commit_work(cx: JobContext, job: HandIn, message: CommitMessage, beneath: list[str]) -> str | None:
+    if job.ends_turn and not await blocking(cx.worktree(job.checkout.folder).exists):
+        return FOLDER_LOST
     worktree = await ready_worktree(cx, job)
     if not (fault := await blocking(_commit, worktree, job.checkout, message, beneath[0])):
         await blocking(_leave_out_what_must_not_ship, cx, job.checkout, beneath, message)
