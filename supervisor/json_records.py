@@ -33,7 +33,7 @@ def from_json(
     """Raises `ValueError`, which names each wrong field and never its value. Unknown keys are left out."""
     try:
         given = json.loads(text)
-        _check_storable(given, MAX_DEPTH)
+        check_storable(given)
     except UnicodeError:
         raise ValueError("Invalid JSON: it is not valid Unicode") from None
     except RecursionError:
@@ -47,14 +47,14 @@ def from_json(
     return record
 
 
-def _check_storable(value: object, room: int) -> None:
+def check_storable(value: object, room: int = MAX_DEPTH) -> None:
     if room < 0:
         raise RecursionError
     if isinstance(value, str):
         value.encode()  # JSON can spell half of a surrogate pair.
     elif isinstance(value, dict | list):
         for inner in (*value, *value.values()) if isinstance(value, dict) else value:
-            _check_storable(inner, room - 1)
+            check_storable(inner, room - 1)
 
 
 def _convert(kind: Any, value: Any, place: Place, faults: list[str]) -> Any:

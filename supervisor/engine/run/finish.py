@@ -166,7 +166,8 @@ def clean_up(cx: Context, run: Run) -> None:
 def on_cleaned(cx: Context, run: Run, result: Result) -> None:
     run.kept = result.reason if isinstance(result, Obstacle | Failed) else ""
     if run.kept:
-        cx.emit(events.Note(run.id, f"Kept {run.checkout.folder} and its branch: {run.kept}"))
+        folder = "" if run.host else f"{run.checkout.folder} and "
+        cx.emit(events.Note(run.id, f"Kept {folder}its branch: {run.kept}"))
     elif run.given_up and not run.merge_commit:
         cx.emit(events.Note(run.id, "It had no work to keep, so its folder and branch were removed"))
     if run.failure:

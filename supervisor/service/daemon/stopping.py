@@ -71,7 +71,15 @@ async def put_down(supervisor: Supervisor) -> str:
         supervisor.insist(None)
         reply = f"Stopped the agents and the supervisor. All work is kept.{await _caveat(supervisor, kept)}"
     supervisor.leaving.set()
-    return reply
+    cut_off = {
+        run.host: run.cut_off.trouble
+        for run in supervisor.driver.state.runs.values()
+        if run.cut_off and run.cut_off.trouble and any(each.launch for each in run.sessions.values())
+    }
+    return reply + "".join(
+        f"\nThe agents on {host} may still be at work, as it cannot be reached: {trouble}"
+        for host, trouble in cut_off.items()
+    )
 
 
 def _try_order(supervisor: Supervisor, order: Order | Switch) -> str | None:

@@ -94,7 +94,7 @@ class CommitTransfer:
             with tempfile.TemporaryFile(dir=self._scratch) as pack:
                 while not pack.tell() % PIECE:
                     text = await self._call(Worker.give_commits, wanted, known, pack.tell())
-                    if not pack.write(base64.b64decode(text)):
+                    if not pack.write(_decoded(text)):
                         break
                     if pack.tell() > LARGEST_PACK:
                         raise Refusal(f"Its commits are over the limit of {LARGEST_PACK >> 30} GiB.")
@@ -137,6 +137,13 @@ class CommitTransfer:
         except GitError as error:
             error.transient |= self._repo.tip(branch) != home.tip  # A person has just committed.
             raise
+
+
+def _decoded(text: str) -> bytes:
+    try:
+        return base64.b64decode(text, validate=True)
+    except ValueError:
+        raise Refusal("The host sent its commits in a way that makes no sense.") from None
 
 
 def keep_on_branches(repo: Git, checkout: Checkout, commits: Iterable[str | None]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -29,6 +30,8 @@ from ...system.hosts.transport import Unreachable
 from ...system.threads import blocking
 from ..jobs.job_context import How, JobContext
 from ..runners.agent_runner import AgentRunner
+from ..runners.terminal.scribe import PRUNE_EVERY
+from ..storage.kept_transcripts import prune_transcripts
 from .commit_transfer import forget_branch
 from .mirror import BranchAtHome, HeldFolder
 from .remote_host import Address, RemoteHost
@@ -52,6 +55,7 @@ class HostPool:
         self._watched: dict[int, Watched] = {}
         self._configured = asyncio.Event()
         self._fetches: dict[str, asyncio.Task[None]] = {}
+        self._pruned = 0.0
         self._closing: set[asyncio.Task[None]] = set()
 
     def configure(self, settings: Settings, profiles: Mapping[str, Profile], env: Mapping[str, str]) -> None:
@@ -108,13 +112,7 @@ class HostPool:
         await worker.supply(settings.copy)
         aside = job.branch if isinstance(job, SetAside) else ""
         home = await worker.commits.send(settings.base, commits, held, aside and f"{aside}*")
-        if isinstance(job, Gate):
-            self.home.gate_tails[job.slot] = ""
-        try:
-            result = await worker.do(step, job, args, home)
-        finally:
-            if isinstance(job, Gate):
-                del self.home.gate_tails[job.slot]
+        result = await worker.do(step, job, args, home)
         if home and (how == "commits" or home.tip != home.agreed):
             await worker.fetch_work(home, aside)
         return result
@@ -161,6 +159,9 @@ class HostPool:
             worker, home = await self._holder(ticket)
             await worker.release(home.held, home)
         await self.discard(job.settings, job.checkout.folder)
+        if time.time() > self._pruned + PRUNE_EVERY:
+            self._pruned = time.time()
+            await blocking(prune_transcripts, self._jobs.project)
         for branch in await blocking(forget_branch, Git(self._jobs.project.root), job.checkout):
             self.home.tell(Noted(ticket, f"Kept its uncommitted changes as the branch {branch}"))
 
@@ -183,7 +184,8 @@ class HostPool:
         keys = await blocking(self.home.supplies.keys_of, job.launch.agent)
         worker = await self._worker(job.settings, job.launch.folder)
         worker.configure(job.launch.agent)
-        return await worker.call(Worker.launch, for_host(job), keys)
+        worker.link.notify((Worker.take_keys, job.launch.agent, keys))
+        return await worker.call(Worker.launch, for_host(job))
 
     async def deliver(self, job: Deliver) -> Delivered:
         if not job.settings.host:

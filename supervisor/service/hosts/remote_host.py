@@ -153,9 +153,16 @@ class RemoteHost:
         start = WorkerStart(
             self.identity, name, object_format, bool(container), tuple(host.path), bool(host.ssh)
         )
-        worker = WorkerLink(self._home, self.name, ticket)
+        worker = WorkerLink(self._home, self.name, ticket, contained=bool(container))
         await worker.open(self.transport, container, host.python, start)
+        worker.held = {it.checkout.ticket: it for it in worker.greeting.held if self._fits(container, it)}
         return worker
+
+    def _fits(self, container: str, held: HeldFolder) -> bool:
+        """A container holds only the folder that it is named for, whatever it says."""
+        address = self.address(held.checkout.folder, held.placement)
+        is_own = address.ticket == held.checkout.ticket and self._container_of(address) == container
+        return is_own or not container
 
     async def _keep_connected(self, address: Address, connection: HostConnection) -> None:
         tries, worker = 0, None
@@ -254,7 +261,7 @@ class RemoteHost:
                 if may_hold_work:
                     worker = await self.open_worker(container, None)
                     try:
-                        for held in list(worker.held.values())[:1]:
+                        for held in list(worker.held.values()):
                             await worker.release(held, None)
                     finally:
                         worker.link.close("it was closed")

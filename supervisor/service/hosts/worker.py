@@ -91,8 +91,7 @@ class Worker:
         self.jobs = JobContext(self.project, self._executor, self._runner, self._tell)
         self._git_marks = {"WAVEDECK_GIT": self.project.tag}
         self._own_env = Environment(os.environ).values
-        self._settings, self._profiles = Settings(), dict[str, Profile]()
-        self._keys: dict[str, str] = {}
+        self._settings = Settings()
         self._meters, self._metered = MeterReader(self.project), list[MeteredLaunch]()
         self._reading = asyncio.Lock()
         self._sent_transcripts: dict[str, int] = {}
@@ -116,19 +115,19 @@ class Worker:
         )
 
     def configure(self, settings: Settings, profiles: dict[str, Profile], named: dict[str, str]) -> None:
-        self._settings, self._profiles = settings, profiles
+        self._settings = settings
         self.jobs.environment = Environment(self._own_env | named)
         self.jobs.secrets.learn(values := self.jobs.environment.values)
         for name in os.environ.keys() - values.keys():
             del os.environ[name]
         os.environ.update(values, **self._git_marks)
-        self._configure_agents()
+        self._runner.configure(settings, profiles, values)
+        self._meters.configure(profiles, values)
 
-    def _configure_agents(self) -> None:
-        """Their keys are in no other environment, so no setup or gate has them."""
-        self.jobs.secrets.learn(env := self.jobs.environment.values | self._keys)
-        self._runner.configure(self._settings, self._profiles, env)
-        self._meters.configure(self._profiles, env)
+    def take_keys(self, agent: str, keys: Mapping[str, str]) -> None:
+        """They are in no other environment, so no setup, gate or other agent has them."""
+        self.jobs.secrets.learn(keys)
+        self._runner.resources.keys[agent] = keys
 
     async def take_git_files(self, files: dict[str, bytes]) -> None:
         await blocking(self.mirror.write_git_files, files)
@@ -196,9 +195,7 @@ class Worker:
         self._metered = metered
         self._runner.follow(watched)
 
-    async def launch(self, job: Launch, keys: Mapping[str, str]) -> Launched:
-        self._keys.update(keys)
-        self._configure_agents()
+    async def launch(self, job: Launch) -> Launched:
         launched: Launched = await self._attempt(_launch, job)
         return launched
 

@@ -5,6 +5,7 @@ import json
 import logging
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from typing import Any, TypeVar, get_type_hints
@@ -14,7 +15,7 @@ from pydantic import ValidationError
 from ...engine.agent_jobs import AgentSeen, Reported, Watched
 from ...engine.inputs import Input, Noted
 from ...engine.job_base import BaseJob, Placed
-from ...engine.jobs import Failed
+from ...engine.jobs import Failed, Gate
 from ...errors import Refusal
 from ...system.files import write_atomically
 from ...system.git.command import Git
@@ -70,9 +71,9 @@ class WorkerLink:
     greeting: Greeting
     commits: CommitTransfer
 
-    def __init__(self, home: Home, host: str, ticket: str | None) -> None:
-        """A container's worker speaks of its own `ticket` alone."""
-        self._home, self._host, self._ticket = home, host, ticket
+    def __init__(self, home: Home, host: str, ticket: str | None, *, contained: bool) -> None:
+        """A container's worker speaks of its own `ticket` alone, and a gate's of none."""
+        self._home, self._host, self._ticket, self._contained = home, host, ticket, contained
         self._project = home.jobs.project
         self.held: dict[str, HeldFolder] = {}
         self._watched: dict[int, Watched] = {}
@@ -84,6 +85,7 @@ class WorkerLink:
         self._files: object = {}
         self._supplying = asyncio.Lock()
         self._notes = 0
+        self._gating: set[int] = set()
 
     async def open(self, transport: Transport, container: str, python: str, start: WorkerStart) -> None:
         prefix = transport.prefix(container)
@@ -96,8 +98,6 @@ class WorkerLink:
         except BaseException:
             self.link.close("it was closed")
             raise
-        own = (held for held in self.greeting.held if self._ticket in (None, held.checkout.ticket))
-        self.held = {held.checkout.ticket: held for held in own}
 
     async def call(self, function: Callable[..., Awaitable[T]], *args: Any) -> T:
         result: T = self._believed(await self.link.call((function, *args)), _result_of(function))
@@ -124,18 +124,22 @@ class WorkerLink:
                         home.turn_ended(watched.launch.ticket)
                 case Noted() as note if self._notes < MOST_NOTES:
                     self._notes += 1
-                    ticket = self._ticket or (note.ticket if note.ticket in home.placed else None)
+                    ticket = self._ticket if self._contained else note.ticket
                     text = f"On {self._host}: {note.text[:LONGEST_NOTE]}"
+                    ticket = ticket if ticket in home.placed else None
                     home.tell(Noted(ticket, text, note.detail[:LONGEST_NOTE], note.host[:LONGEST_NOTE]))
                 case UsageRead() as read if read.launch in self.metered and home.jobs.meters:
                     home.jobs.meters.take_reading(read.launch, read.reading)
-                case GateOutput() as output if output.slot in home.gate_tails:
+                case GateOutput() as output if output.slot in self._gating:
                     home.gate_tails[output.slot] = output.tail
 
     def configure(self, *agents: str) -> None:
         """It is given the profiles of the agents that it has to do with, and of no others."""
-        self._agents.update(agents)
         supplies = self._home.supplies
+        for agent in set(agents) - self._agents:
+            self._agents.add(agent)
+            with suppress(Refusal):  # So that a new worker too keeps them out of commits.
+                self.link.notify((Worker.take_keys, agent, supplies.keys_of(agent)))
         wanted = (supplies, len(self._agents), written_at(always_file(self._project)))
         if wanted != self._configured:
             self._configured, settings = wanted, supplies.settings_for_host()
@@ -173,7 +177,14 @@ class WorkerLink:
     ) -> Any:
         if home:
             self.held[home.held.checkout.ticket] = home.held
-        answer = await self.link.call((Worker.do, step, for_host(job), args, home))
+        slots = {job.slot} if isinstance(job, Gate) else set()
+        self._gating |= slots
+        try:
+            answer = await self.link.call((Worker.do, step, for_host(job), args, home))
+        finally:
+            self._gating -= slots
+            for slot in slots:
+                self._home.gate_tails.pop(slot, None)
         return self._believed(answer, _result_of(step))
 
     async def fetch_work(self, home: BranchAtHome, aside: str = "") -> None:

@@ -20,7 +20,7 @@ from typing import Any
 from ...engine.jobs import Failed
 from ...errors import Refusal
 from ...system.background import keep_going
-from ...system.hosts.frames import keep_beating, read_frame, send_frame
+from ...system.hosts.frames import LONGEST_MESSAGE, keep_beating, read_frame, send_frame
 from ...system.open_files import raise_file_limit
 from ...system.programs import run_program
 from ...system.shortage import is_shortage
@@ -61,7 +61,17 @@ class _Server:
         self._calls: dict[int, asyncio.Task[Any]] = {}
 
     def send(self, number: int, body: object) -> None:
-        send_frame(self._writer, json.dumps([number, body], default=_plain).encode())
+        """What cannot be sent fails its own call, and leaves the link to the others."""
+        try:
+            frame = json.dumps([number, body], default=_plain, ensure_ascii=False).encode(errors="replace")
+            if len(frame) > LONGEST_MESSAGE:
+                raise Refusal(f"Its answer is over the limit of {LONGEST_MESSAGE >> 20} MiB.")
+        except (Refusal, TypeError) as error:
+            log.error("A message was not sent: %s", error)
+            if number:
+                self.send(number, {"failed": _as_failed(error)})
+        else:
+            send_frame(self._writer, frame)
 
     def say(self, news: object) -> None:
         self.send(0, {type(news).__name__: news})

@@ -9,6 +9,7 @@ import struct
 LENGTH = struct.Struct(">I")
 HEARTBEAT = 4.0
 AT_ONCE = 1 << 18
+LONGEST_MESSAGE = 64 << 20  # Of a worker.
 
 
 def send_frame(writer: asyncio.StreamWriter, body: bytes) -> None:

@@ -6,6 +6,7 @@ Calls go out pickled, as a worker does whatever its supervisor says. What comes 
 import asyncio
 import itertools
 import json
+import math
 import pickle
 import signal
 from collections.abc import Callable, Mapping
@@ -14,19 +15,25 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import last_lines
+from ...json_records import check_storable
 from ..programs import signal_group
 from ..threads import blocking
 from . import bootstrap
 from .bundle import bundle_archive, bundle_digest
-from .frames import keep_beating, read_frame, send_frame
+from .frames import LONGEST_MESSAGE, keep_beating, read_frame, send_frame
 from .transport import Prefix, Unreachable
 
 SILENCE = 20.0
 START_PATIENCE = 60.0
-LONGEST_MESSAGE = 8 << 20
 SAID_KEPT = 2_000
 # One line, so that any login shell passes it on.
 FIRST_LINE = "import sys;exec(eval(sys.stdin.buffer.readline()))"
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
 
 
 class StdioLink:
@@ -109,7 +116,8 @@ class StdioLink:
         try:
             while True:
                 frame = await read_frame(self._reader, SILENCE, LONGEST_MESSAGE)
-                number, body = json.loads(frame, parse_constant=int)
+                number, body = json.loads(frame, parse_constant=int, parse_float=_finite)
+                check_storable(body)
                 if not number:
                     self._heard(body)
                 elif (answer := self._waiting.get(number)) and not answer.done():
@@ -123,6 +131,8 @@ class StdioLink:
             self.close(await self._last_words())
         except (ValueError, TypeError, RecursionError):
             self.close("its worker said something that makes no sense")
+        except Exception as error:  # Or its callers would wait for ever.
+            self.close(f"wavedeck met a fault of its own: {error!r}")
 
     async def _keep_stderr(self) -> None:
         assert self._process.stderr

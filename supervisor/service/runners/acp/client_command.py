@@ -68,7 +68,7 @@ def with_client(
         conversation=record.conversation,
         confined=record.confined,
         model=job.model,
-        usual_model=resources.env.get(rules.model_variable, ""),
+        usual_model=resources.env_of(launch.agent).get(rules.model_variable, ""),
         model_is_given=takes_model(profile),
         ping_after=resources.settings.watch.silent_after / 4,
         allowed=allowed_commands(launch.role, resources.granted, resources.wavedeck) if watched else None,

@@ -71,20 +71,20 @@ async def start_pane(
         missing = Refusal(f"The worktree {exchange.worktree} is missing.")
         missing.transient = True  # The next try rebuilds it.
         raise missing
-    worktree = resources.worktree(launch, job.settings)
+    worktree, given = resources.worktree(launch, job.settings), resources.env_of(launch.agent)
     # The executor decides, and not a setting, so that no agent has its prompts off outside a sandbox.
     contained = job.settings.confined and resources.executor.is_sandbox
     confined = contained or isinstance(await blocking(worktree.sandbox.executor), ConfinedExecutor)
     if contained:
-        use_real_home(worktree.place.private, profile, resources.env)
+        use_real_home(worktree.place.private, profile, given)
     if not can_resume(worktree, launch.role, confined):
         job = replace(job, conversation=None)
     instructions = report_instructions(profile, exchange.report, job.message.outputs, confined)
     if profile.since and profile.command:
         program = _resolve(resources, profile, profile.command[0])
-        profile = await blocking(for_release, profile, program, resources.env)
-    setup = await blocking(AgentSetup, profile, resources.env, resources.project.root) if confined else None
-    usage = await blocking(set_up_usage, profile, exchange.place, launch.role, resources.env, setup)
+        profile = await blocking(for_release, profile, program, given)
+    setup = await blocking(AgentSetup, profile, given, resources.project.root) if confined else None
+    usage = await blocking(set_up_usage, profile, exchange.place, launch.role, given, setup)
     plan = _plan(resources, profile, job, exchange, instructions, confined, usage)
     argv = [_resolve(resources, profile, plan.argv[0]), *plan.argv[1:]]
 
@@ -103,7 +103,7 @@ async def start_pane(
         began=exchange.prompt.stat().st_mtime,
         began_monotonic=time.monotonic(),
     )
-    env = environment_of(exchange.worktree, resources.project.root, resources.env)
+    env = environment_of(exchange.worktree, resources.project.root, given)
     env |= {
         **own_venv(exchange.worktree, env),
         **plan.env,

@@ -79,6 +79,8 @@ class Resources:
     settings: Settings = field(default_factory=Settings)
     profiles: Mapping[str, Profile] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # By agent, what it alone is given: on another host, the keys that were sent for it.
+    keys: dict[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
     wavedeck: str = "wavedeck"
     clock: WakingClock = field(default_factory=WakingClock)
     tasks: set[asyncio.Task[Any]] = field(default_factory=set)
@@ -94,6 +96,9 @@ class Resources:
     def rules_stamp(self) -> object:
         """Changes whenever the operator changes what is granted."""
         return self.settings, written_at(always_file(self.project))
+
+    def env_of(self, agent: str) -> dict[str, str]:
+        return {**self.env, **self.keys.get(agent, {})}
 
     def judge(self, launch: LaunchId, worktree: Path, request: HookEvent | None) -> Unallowed | None:
         """None if the request is for a command that needs no approval."""
