@@ -338,15 +338,24 @@ def load_settings(files: Iterable[Path]) -> Settings:
         except Invalid as error:
             raise Refusal(f"{path}: {error}. Correct the file and try again.") from None
     settings = Settings.validate(merged)
-    if fault := _fault_of_hosts(settings.hosts):
+    if fault := _fault_of_hosts(settings.hosts, settings.sandbox):
         raise Refusal(f"{' and '.join(with_hosts)}: {fault}. Correct the file and try again.")
     return settings
 
 
-def _fault_of_hosts(hosts: dict[str, HostSettings]) -> str | None:
+def _fault_of_hosts(hosts: dict[str, HostSettings], sandbox: SandboxSettings) -> str | None:
     for name, host in hosts.items():
         if fault := host.fault(name):
             return f"hosts.{name}: {fault}"
+        if (
+            host.has_containers
+            and host.max_agents
+            and not (sandbox.reaches_public or sandbox.network == "host")
+        ):
+            return (
+                f"hosts.{name}: a container has the network that its engine gives it, so `network` under "
+                "[sandbox] cannot narrow it. Remove one of the two"
+            )
     if LOCAL in hosts and not any(host.max_agents for host in hosts.values()):
         return "hosts: max_agents is 0 on every host, so nothing could run"
     return None

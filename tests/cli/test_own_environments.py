@@ -161,7 +161,8 @@ def test_doctor_misses_only_the_tools_that_nothing_provides(shop, setup, check, 
     # As on Debian without python3-venv.
     bare = f'#!/bin/sh\n[ "$3" != ensurepip ] && exec "{sys.executable}" -IS "$@"'
     shop.write("../bin/python3", bare).chmod(0o755)
-    found = [text for _, text in missing_tools(configured(shop, setup=setup, check=check))]
+    config = configured(shop, setup=setup, check=check)
+    found = [text for _, text in missing_tools(config.settings.gates, config.project.root, config.env)]
     assert len(found) == len(missing) and all(map(str.__contains__, found, missing)), found
 
 

@@ -224,7 +224,7 @@ class ScriptedClient:
     def screens(self, names, ansi=False):
         return {name: f"{self.screen}pane of {name}\n\n" for name in names}
 
-    def attach_argv(self, name, read_only=False):
+    def attach_argv(self, name, read_only=False, then=()):
         self.orders.append(("attach", name, read_only))
         return ["true"]
 

@@ -42,7 +42,7 @@ async def scripted(repo, monkeypatch):
     home = Home(SimpleNamespace(project=project, meters=None), told.append, None, told.append)
     home.supplies = Supplies(project, Settings(), {}, {})
     home.placed = {each.ticket: Placed(each, "box", 7, ()) for each in (OWN, OTHER)}
-    host = RemoteHost("box", HostSettings.validate({"container": {"image": "box"}}), home)
+    host = RemoteHost("box", HostSettings.validate({"container": {"image": "box"}}), "identity", home)
     await host.close()  # It asks no engine.
 
     async def open_worker(*answers):

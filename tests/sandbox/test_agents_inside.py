@@ -13,7 +13,7 @@ from wavedeck.supervisor.agents.command_line import plan_launch
 from wavedeck.supervisor.agents.hooks import MAX_REFUSALS, HookLog
 from wavedeck.supervisor.agents.profile import load_profiles
 from wavedeck.supervisor.errors import Refusal
-from wavedeck.supervisor.service.diagnostics.agent_credentials import credential_faults
+from wavedeck.supervisor.service.diagnostics.sandbox_outlook import login_faults
 from wavedeck.supervisor.service.project.config import Config
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.runners.agent_login import sign_in
@@ -178,7 +178,7 @@ LOCAL_MODEL = '[model_providers.own]\nbase_url = "http://localhost:1/v1"\n'
 def test_a_run_is_refused_only_if_the_agent_could_not_work(user, agent, env, files, advice):
     for name, text in files.items():
         user.write(f"../{name}", text)
-    faults = list(credential_faults(Config(Project.find(user.root), user.env | env), agent))
+    faults = list(login_faults(Config(Project.find(user.root), user.env | env), [agent]))
     assert [advice in fault for fault in faults] == [True] * bool(advice)
 
 

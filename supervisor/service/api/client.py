@@ -101,7 +101,19 @@ class Client(Calls):
             after = page[-1]["seq"]
 
     def down(self) -> str:
-        """Returns once the agents and the supervisor have ended."""
+        """Returns once the agents and the supervisor have ended, and refuses if some host's may not have."""
+        from .hosts_in_use import CLOSING, hosts_in_use
+
+        said = self._put_down(CLOSING if hosts_in_use(self.project) else 0)
+        if left := hosts_in_use(self.project):
+            lines = (
+                f"Agents may still be at work on {name}{why and ': '}{why.rstrip('.')}."
+                for name, why in left.items()
+            )
+            raise Refusal("\n".join([said, *lines, "Run `wavedeck down` again once that is mended."]))
+        return said
+
+    def _put_down(self, for_hosts: float) -> str:
         from . import remains
         from .autostart import await_exit, is_listening
         from .standing_orders import is_put_down
@@ -109,14 +121,15 @@ class Client(Calls):
         project, said = self.project, []
         try:
             if (
-                self.is_running(PATIENCE_TO_STOP)
+                for_hosts
+                or self.is_running(PATIENCE_TO_STOP)
                 or is_listening(project.tmux_socket)
                 or (self._unfinished() and not is_put_down(project))
             ):
                 connection = self._connect(PATIENCE_TO_STOP)
                 connection.settimeout(PATIENCE_TO_STOP)
                 said.append(_call(connection, "down", {}))
-                await_exit(project, 2 * PATIENCE_TO_STOP)
+                await_exit(project, 2 * PATIENCE_TO_STOP + for_hosts)
                 if not remains.has_remains(project):
                     return str(said[0])
             elif not (remains.has_remains(project) or remains.other_supervisors(project)):

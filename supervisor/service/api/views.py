@@ -384,6 +384,15 @@ class LaunchTranscript(TypedDict):
     entries: list[TranscriptEntry]
 
 
+class PrefixView(TypedDict):
+    """How to run a command on another host."""
+
+    host: str
+    words: list[str]
+    with_terminal: list[str]
+    joins: bool
+
+
 class WorkplaceView(TypedDict):
     """How to run something in a ticket's work folder."""
 
@@ -392,11 +401,15 @@ class WorkplaceView(TypedDict):
     env: dict[str, str]
     confined: bool  # The ticket is.
     agent: str | None  # One that is at work there.
+    prefix: NotRequired[PrefixView]  # If it is on another host. `argv` then brings its folder and variables.
 
 
 class PaneView(TypedDict):
     socket: str  # Of the tmux server.
     launch: int  # The pane has it as its option `@launch`.
+    prefix: NotRequired[PrefixView]  # If it is on another host, which has then found these two:
+    tmux: NotRequired[str]
+    pane: NotRequired[str]
 
 
 class StatusUpdate(NamedTuple):

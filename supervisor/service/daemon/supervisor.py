@@ -20,6 +20,7 @@ from ...system.background import keep_going
 from ...system.executor import LocalExecutor
 from ...system.threads import blocking, blocking_urgently
 from ..api import remains, standing_orders
+from ..api.hosts_in_use import hosts_in_use
 from ..api.views import EventView, StatusView
 from ..jobs.dispatch import run_job
 from ..jobs.gates import remove_gate_worktrees
@@ -46,6 +47,7 @@ LINGER = 1.0  # A command's calls come one after another, each on a connection o
 FIRST_CLIENT_PATIENCE = 15.0
 NOTICE_PATIENCE = 0.5
 STORE_CHECK = 1.0
+START_FOR_HOSTS = 10.0
 JOB_PATIENCE = (0.5, 0.5, 1.0, 3.0)  # At `down`. Commit hooks are ended between one wait and the next.
 
 log = logging.getLogger(__name__)
@@ -99,7 +101,7 @@ class Supervisor:
     def _use_hosts(self) -> None:
         from ..hosts.host_pool import HostPool  # Most have no hosts, and pay nothing for them.
 
-        self.hosts = HostPool(self.jobs, self.runner, self.driver.tell)
+        self.hosts = HostPool(self.jobs, self.driver.tell)
         self.runner = self.jobs.runner = self.jobs.hosts = self.hosts
         self.hosts.note_placed(core.placed(self.driver.state))
 
@@ -154,6 +156,9 @@ class Supervisor:
         self.driver.insist(Order("stop", ticket) if ticket else Switch("down"), taken)
 
     async def stop(self) -> None:
+        if self._is_down() and hosts_in_use(self.project):  # Only the settings say how to reach them.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.started.wait(), START_FOR_HOSTS)
         jobs, lost = self.driver.halt(), self.driver.store.is_lost()
         if not (lost or self._is_down()):
             await asyncio.gather(*jobs, return_exceptions=True)
@@ -263,7 +268,11 @@ class Supervisor:
             for name in os.environ.keys() - values.keys():
                 del os.environ[name]
             os.environ.update(values, **self._git_marks)  # Which git and its hooks inherit.
-            if not self.hosts and (snapshot.world.settings.other_hosts or core.placed(self.driver.state)):
+            if not self.hosts and (
+                snapshot.world.settings.other_hosts
+                or core.placed(self.driver.state)
+                or hosts_in_use(self.project)
+            ):
                 self._use_hosts()
             self.runner.configure(snapshot.world.settings, snapshot.config.profiles, values)
             self.meters.configure(snapshot.config.profiles, values)

@@ -1,26 +1,28 @@
 """Whether an agent will be able to sign its requests from inside the sandbox."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
+from ...agents.profile import Profile
 from ...errors import Refusal
-from ..project.config import Config
+from ...settings import SandboxSettings
 from ..runners.agent_sandbox import is_signed_in
 from ..runners.agent_settings import AgentSetup, fits
 
 
-def credential_faults(config: Config, agent: str) -> Iterator[str]:
+def credential_faults(
+    profile: Profile, env: Mapping[str, str], root: Path, settings: SandboxSettings, login_options: str = ""
+) -> Iterator[str]:
     """For an agent that will be confined."""
-    if not (profile := config.profiles.get(agent)):
-        return
-    rules, settings, root = profile.sandbox, config.written.sandbox, config.project.root
+    rules, agent = profile.sandbox, profile.name
     try:
-        setup = AgentSetup(profile, config.env, root)
+        setup = AgentSetup(profile, env, root)
     except Refusal as fault:
         yield str(fault)
         return
     keys = [*setup.named, *rules.keys]
-    passed = any(fits(name, keys) and fits(name, settings.env) for name in config.env)
+    passed = any(fits(name, keys) and fits(name, settings.env) for name in env)
     if setup.has_key or passed or not rules.keys:
         return
     shown = [
@@ -39,5 +41,5 @@ def credential_faults(config: Config, agent: str) -> Iterator[str]:
             )
         return
     if not is_signed_in(profile):
-        login = f"Run `wavedeck login {agent}` once, or set" if rules.login_file else "Set"
+        login = f"Run `wavedeck login {agent}{login_options}` once, or set" if rules.login_file else "Set"
         yield f"{agent} has no key or login in the sandbox, which never uses yours. {login} {keys[0]}."

@@ -49,8 +49,12 @@ class BaseGates(AbstractAsyncContextManager["BaseGates"]):
 
     async def run(self, settings: JobSettings) -> CommandResult:
         worktree = await blocking(self.worktree, settings)
-        job = Gate(self.commit, settings.checks, worktree.place.name, SLOT, True, "base", settings=settings)
-        return await run_checks(job, worktree, self.env, saves_setup=False)
+        return await run_checks(
+            self.job(settings, worktree.place.name), worktree, self.env, saves_setup=False
+        )
+
+    def job(self, settings: JobSettings, folder: str) -> Gate:
+        return Gate(self.commit, settings.checks, folder, SLOT, True, "base", settings=settings)
 
     async def __aexit__(self, *exception: object) -> None:
         await blocking(lambda: self.worktree(self.settings).discard())

@@ -56,7 +56,7 @@ def examine(
     first = {"git": _git(required), "tmux": _tmux(required), "settings": _settings(config)}
     then = {
         "base": _base(required),
-        "checks": _gates(config),
+        "checks": _gates(required),
         "agent": _agents(required),
         "sandbox": _sandbox(required),
         "workflows": _workflows(config),
@@ -64,6 +64,7 @@ def examine(
         "shipping": _shipping(required),
         **{subject: check(config) for subject, check in others.items()},
         **({"gates": _trial(required, say)} if run_gates else {}),
+        "hosts": _hosts(required, run_gates, say),
     }
     found = [finding for subject in first for finding in _findings(subject, first[subject], required)]
     yield from found
@@ -141,13 +142,14 @@ def _divergence(base: BaseBranch, upstream: Upstream) -> str:
     return "" if ahead == behind == "0" else f" ({ahead} ahead, {behind} behind)"
 
 
-def _gates(config: Config) -> Findings:
+def _gates(required: Requirements) -> Findings:
+    config = required.config
     gates, root = config.settings.gates, config.project.root
     if not gates.check:
         yield "warning", "check = [], so tickets land untested."
     else:
         yield "ok", "; ".join(gates.check) + (" (detected)" if config.written.gates.check is None else "")
-    yield from missing_tools(config)
+    yield from missing_tools(gates, root, config.env) if required.works_here else ()
     for name in gates.copy:
         if not (root / name).exists() and not any(root.glob(name)):
             yield "warning", f"`copy` names {name}, which does not exist."
@@ -162,6 +164,8 @@ def _is_confined(required: Requirements) -> bool:
 
 def _sandbox(required: Requirements) -> Findings:
     config, agents = required.config, required.agents()
+    if not required.works_here:
+        return
     if not _is_confined(required) or config.sandbox_trouble:
         yield from (("fault", fault) for fault in asking_faults(config, agents))
     if not (use := config.settings.sandbox.use):
@@ -188,7 +192,7 @@ def _trial(required: Requirements, say: Callable[[str], None]) -> Findings:
         async with gates:
             return gates.judged(await gates.run(gates.settings))
 
-    if (config := required.config).settings.gates.check:
+    if (config := required.config).settings.gates.check and required.works_here:
         gates = BaseGates(config)
         if _is_confined(required) and not config.sandbox_trouble:
             yield "ok", gates.judged(in_foreground(SandboxTrial(gates, say).run()), " in the sandbox")
@@ -196,8 +200,17 @@ def _trial(required: Requirements, say: Callable[[str], None]) -> Findings:
             yield "ok", in_foreground(outside())
 
 
+def _hosts(required: Requirements, run_gates: bool, say: Callable[[str], None]) -> Findings:
+    if any(host.max_agents for host in required.config.settings.other_hosts.values()):
+        from .base_gates import in_foreground
+        from .host_trial import try_hosts
+
+        say("Trying the hosts…")
+        yield from in_foreground(try_hosts(required.config, required.agents(), run_gates=run_gates))
+
+
 def _agents(required: Requirements) -> Findings:
-    for name in required.agents():
+    for name in required.agents() if required.works_here else ():
         profile = required.config.profiles[name]
         path = required.which(profile.command[0]) or profile.command[0]
         yield from release_findings(required.config.project, profile, path)

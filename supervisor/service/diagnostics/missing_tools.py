@@ -3,14 +3,15 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
+from ...settings import GateSettings
 from ...system.git.worktree_environment import isolated_from
 from ...system.programs import run_program
+from ...system.trees import names_in
 from ...venv_step import STEP, as_written, venv_folder
-from ..project.config import Config
 from ..project.python.declared import SOURCE_FOLDERS
 from ..project.python.operators_env import OperatorsEnv, is_virtualenv
 from .shell_parts import SimpleCommand, parts_of
@@ -33,18 +34,28 @@ NO_VENV = (
 Lack = tuple[Literal["warning", "fault"], str]
 
 
-def missing_tools(config: Config) -> Iterator[Lack]:
-    gates, search = config.settings.gates, _Search(config)
+def missing_tools(
+    gates: GateSettings, root: Path, env: Mapping[str, str], modules: Collection[str] | None = None
+) -> Iterator[Lack]:
+    """Another host has none of the project's files, and is told its `modules`."""
+    search = _Search(root, env, gates.copy, modules)
     for command in (*gates.setup, *(gates.check or ())):
         yield from dict.fromkeys(search.in_venv_step() if venv_folder(command) else search.in_shell(command))
+
+
+def own_modules(root: Path) -> set[str]:
+    return {name.removesuffix(".py") for top in (".", *SOURCE_FOLDERS) for name in names_in(root / top)}
 
 
 class _Search:
     """Goes through the commands in their order, as an earlier one may install what a later one calls."""
 
-    def __init__(self, config: Config) -> None:
-        self._root, self._env, self._copied = config.project.root, config.env, config.settings.gates.copy
-        self._path = isolated_from(self._root, config.env).get("PATH", os.defpath)
+    def __init__(
+        self, root: Path, env: Mapping[str, str], copied: Collection[str], modules: Collection[str] | None
+    ) -> None:
+        self._root, self._env, self._copied, self._has_files = root, env, copied, modules is None
+        self._modules = own_modules(root) if modules is None else modules
+        self._path = isolated_from(root, env).get("PATH", os.defpath)
         self._earlier: list[SimpleCommand] = []
         self._has_venv = False
 
@@ -71,7 +82,7 @@ class _Search:
             if not (part.optional or guarded or SHELL_WORDS.fullmatch(program)) and PROGRAM.fullmatch(
                 program
             ):
-                if "/" in program and not moved:
+                if "/" in program and not moved and (self._has_files or program[0] == "/"):
                     yield from self._file(program, command)
                 elif "/" not in program and not (own_path or sources):
                     yield from self._program(part, command)
@@ -102,7 +113,7 @@ class _Search:
             if module == "venv" and "--without-pip" not in part.words:
                 if not _has_module(found, "ensurepip"):
                     yield "fault", NO_VENV.format(python=part.program, command=command)
-            elif not self._is_own(module) and not _has_module(found, module):
+            elif module.isidentifier() and module not in self._modules and not _has_module(found, module):
                 yield from self._lack(module, f"{found} has no module {module}, and `{command}` needs it.")
 
     def _lack(self, name: str, text: str) -> Iterator[Lack]:
@@ -116,11 +127,6 @@ class _Search:
             OPAQUE.fullmatch(part.program) for part in self._earlier
         )
         yield ("warning", f"{text} Check that setup installs it.") if unknown else ("fault", text)
-
-    def _is_own(self, module: str) -> bool:
-        folders = (self._root / name for name in (".", *SOURCE_FOLDERS))
-        names = (module, f"{module}.py")
-        return not module.isidentifier() or any((f / name).exists() for f in folders for name in names)
 
     def _which(self, program: str) -> str | None:
         return shutil.which(program, path=self._path)

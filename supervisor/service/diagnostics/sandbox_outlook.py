@@ -48,7 +48,8 @@ def login_faults(config: Config, agents: Iterable[str]) -> Iterator[str]:
     for agent in dict.fromkeys(agents):
         from .agent_credentials import credential_faults  # Only now, as it is slow to import.
 
-        yield from credential_faults(config, agent)
+        if profile := config.profiles.get(agent):
+            yield from credential_faults(profile, config.env, config.project.root, config.written.sandbox)
 
 
 def asking_faults(config: Config, agents: Iterable[str]) -> Iterator[str]:

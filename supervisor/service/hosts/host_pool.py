@@ -28,18 +28,18 @@ from ...settings import Settings
 from ...system.git.command import Git
 from ...system.hosts.transport import Unreachable
 from ...system.threads import blocking
+from ..api.hosts_in_use import CLOSING, hosts_in_use, note_hosts_in_use
 from ..jobs.job_context import How, JobContext
-from ..runners.agent_runner import AgentRunner
 from ..runners.terminal.scribe import PRUNE_EVERY
 from ..storage.kept_transcripts import prune_transcripts
 from .commit_transfer import forget_branch
+from .identity import host_identity
 from .mirror import BranchAtHome, HeldFolder
 from .remote_host import Address, RemoteHost
 from .supplies import Supplies
 from .worker import Worker
 from .worker_link import Home, WorkerLink, for_host
 
-CLOSING = 45.0
 NOT_SET = "it is no longer under [hosts] in the settings"
 
 log = logging.getLogger(__name__)
@@ -48,8 +48,10 @@ log = logging.getLogger(__name__)
 class HostPool:
     """An `AgentRunner`, and a job's `OtherHosts`. It is made only once the settings or a run name a host."""
 
-    def __init__(self, jobs: JobContext, local: AgentRunner, tell: Callable[[Input], None]) -> None:
-        self._local, self._jobs = local, jobs
+    def __init__(self, jobs: JobContext, tell: Callable[[Input], None], *, visits: bool = False) -> None:
+        """One that only `visits` has workers and containers apart from the supervisor's."""
+        self._local, self._jobs, self._visits = jobs.runner, jobs, visits
+        self._in_use = {} if visits else hosts_in_use(jobs.project)
         self.home = Home(jobs, tell, Supplies(jobs.project, Settings(), {}, {}), self._turn_ended)
         self.hosts: dict[str, RemoteHost] = {}
         self._watched: dict[int, Watched] = {}
@@ -59,8 +61,11 @@ class HostPool:
         self._closing: set[asyncio.Task[None]] = set()
 
     def configure(self, settings: Settings, profiles: Mapping[str, Profile], env: Mapping[str, str]) -> None:
-        """A host that leaves the settings is kept for the runs that it has."""
         self._local.configure(settings, profiles, env)
+        self.set_hosts(settings, profiles, env)
+
+    def set_hosts(self, settings: Settings, profiles: Mapping[str, Profile], env: Mapping[str, str]) -> None:
+        """A host that leaves the settings is kept for the runs that it has."""
         self.home.supplies = Supplies(self._jobs.project, settings, profiles, env)
         for name, wanted in settings.other_hosts.items():
             host = self.hosts.get(name)
@@ -69,7 +74,8 @@ class HostPool:
             if host:
                 self._closing.add(task := asyncio.create_task(host.close()))
                 task.add_done_callback(self._closing.discard)
-            self.hosts[name] = RemoteHost(name, wanted, self.home)
+            identity = host_identity(self._jobs.project, name, visits=self._visits)
+            self.hosts[name] = RemoteHost(name, wanted, identity, self.home)
         for name in {placed.host for placed in self.home.placed.values()} - self.hosts.keys():
             self.home.tell(HostSeen(name, NOT_SET))
         self._configured.set()
@@ -82,11 +88,14 @@ class HostPool:
             for host in self.hosts.values():
                 host.note_placed()
 
-    async def _worker(self, settings: JobSettings, folder: str, *, waits: bool = True) -> WorkerLink:
+    async def worker(self, settings: JobSettings, folder: str, *, waits: bool = True) -> WorkerLink:
         while not (host := self.hosts.get(settings.host)):
             if not waits:
                 raise Unreachable(f"{settings.host} cannot be reached: {NOT_SET}")
             await self._configured.wait()
+        if waits and not self._visits and host.name not in self._in_use:
+            note_hosts_in_use(self._jobs.project, in_use := self._in_use | {host.name: ""})
+            self._in_use = in_use
         return await host.worker(host.address(folder, settings.placement), waits=waits)
 
     async def do(
@@ -98,7 +107,7 @@ class HostPool:
             getattr(job, "checkout", None),
         )
         folder = job.folder if isinstance(job, Gate) else (launch or checkout).folder  # type: ignore[union-attr]
-        worker = await self._worker(settings, folder, waits=how != "at-once")
+        worker = await self.worker(settings, folder, waits=how != "at-once")
         held = HeldFolder(checkout, settings.placement) if checkout and checkout.folder == folder else None
         if held and (there := worker.held.get(held.checkout.ticket)) != held:
             if how == "at-once":
@@ -117,13 +126,13 @@ class HostPool:
             await worker.fetch_work(home, aside)
         return result
 
-    async def _holder(self, ticket: str) -> tuple[WorkerLink, BranchAtHome]:
+    async def holder(self, ticket: str) -> tuple[WorkerLink, BranchAtHome]:
         """The worker that has the ticket's folder, with all that has been done to its branch at home."""
         if not (placed := self.home.placed.get(ticket)):
             raise Unreachable("it is on no host")
         settings = JobSettings.of(self.home.supplies.settings)
         settings = replace(settings, host=placed.host, placement=placed.placement)
-        worker = await self._worker(settings, placed.checkout.folder, waits=False)
+        worker = await self.worker(settings, placed.checkout.folder, waits=False)
         if worker.held.get(ticket) != (held := HeldFolder(placed.checkout, placed.placement)):
             raise Unreachable(f"{placed.host} has no folder for it now")
         home = await worker.commits.send(settings.base, [], held, "")
@@ -135,7 +144,7 @@ class HostPool:
     async def fetch_work(self, ticket: str) -> None:
         with suppress(Unreachable):
             try:
-                worker, home = await self._holder(ticket)
+                worker, home = await self.holder(ticket)
                 await worker.fetch_work(home)
             except Unreachable:
                 raise
@@ -153,10 +162,17 @@ class HostPool:
         if ticket not in self._fetches and (placed := self.home.placed.get(ticket)):
             self._fetches[ticket] = self.hosts[placed.host].spawn(fetch())
 
+    async def look_at_work(self, ticket: str, patience: float) -> None:
+        """Fetches it as at a turn's end, unless that takes too long."""
+        with suppress(KeyError):  # Its host has left the settings.
+            self._turn_ended(ticket)
+        if fetching := self._fetches.get(ticket):
+            await asyncio.wait([fetching], timeout=patience)
+
     async def release(self, job: Clean) -> None:
         ticket = job.checkout.ticket
         with suppress(Unreachable):
-            worker, home = await self._holder(ticket)
+            worker, home = await self.holder(ticket)
             await worker.release(home.held, home)
         await self.discard(job.settings, job.checkout.folder)
         if time.time() > self._pruned + PRUNE_EVERY:
@@ -182,7 +198,7 @@ class HostPool:
         if not job.settings.host:
             return await self._local.launch(job)
         keys = await blocking(self.home.supplies.keys_of, job.launch.agent)
-        worker = await self._worker(job.settings, job.launch.folder)
+        worker = await self.worker(job.settings, job.launch.folder)
         worker.configure(job.launch.agent)
         worker.link.notify((Worker.take_keys, job.launch.agent, keys))
         return await worker.call(Worker.launch, for_host(job))
@@ -190,21 +206,21 @@ class HostPool:
     async def deliver(self, job: Deliver) -> Delivered:
         if not job.settings.host:
             return await self._local.deliver(job)
-        worker = await self._worker(job.settings, job.launch.folder)
+        worker = await self.worker(job.settings, job.launch.folder)
         return await worker.call(Worker.deliver, for_host(job))
 
     async def answer(self, job: Answer) -> Answered:
         self._share_out()  # It may come with a command that is now allowed everywhere.
         if not job.settings.host:
             return await self._local.answer(job)
-        await (await self._worker(job.settings, job.launch.folder)).call(Worker.answer, for_host(job))
+        await (await self.worker(job.settings, job.launch.folder)).call(Worker.answer, for_host(job))
         return Answered()
 
     async def dismiss(self, job: Dismiss) -> None:
         if not job.settings.host:
             await self._local.dismiss(job)
             return
-        worker = await self._worker(job.settings, job.launch.folder, waits=False)
+        worker = await self.worker(job.settings, job.launch.folder, waits=False)
         ending = self._jobs.meters.up_to(job.launch) if self._jobs.meters else []
         worker.configure(*(each.id.agent for each in ending))
         await worker.call(Worker.dismiss, job.launch, worker.meters_of([each.id.number for each in ending]))
@@ -218,7 +234,7 @@ class HostPool:
             return await self._local.screen(launch, ansi)
         try:
             settings = JobSettings(host=watched.host, placement=watched.placement)
-            return await (await self._worker(settings, launch.folder, waits=False)).call(
+            return await (await self.worker(settings, launch.folder, waits=False)).call(
                 Worker.screen, launch, ansi
             )
         except Unreachable as error:
@@ -232,44 +248,69 @@ class HostPool:
     async def _fetch_transcripts(self, ticket: str) -> None:
         for each in [each for each in self._watched.values() if each.launch.ticket == ticket]:
             settings = JobSettings(host=each.host, placement=each.placement)
-            worker = await self._worker(settings, each.launch.folder, waits=False)
+            worker = await self.worker(settings, each.launch.folder, waits=False)
             await worker.fetch_transcripts(ticket, so_far=True)
 
     async def close(self, kill: bool) -> None:
-        closing = [self._close_host(host, kill) for host in self.hosts.values()]
-        local, *_ = await asyncio.gather(self._local.close(kill), *closing, return_exceptions=True)
+        local, _ = await asyncio.gather(
+            self._local.close(kill), self.close_hosts(kill), return_exceptions=True
+        )
         if local:
             raise local
 
-    async def _close_host(self, host: RemoteHost, kill: bool) -> None:
+    async def close_hosts(self, kill: bool) -> None:
+        """Notes those where something may be left, for `down` to tell of and to try again."""
+        troubles = await asyncio.gather(*(self._close_host(host, kill) for host in self.hosts.values()))
+        left = {
+            name: why for name, why in zip(self.hosts, troubles, strict=True) if why and name in self._in_use
+        }
+        placed = {each.host for each in self.home.placed.values()}
+        left |= dict.fromkeys(placed - self.hosts.keys(), NOT_SET)
+        if not self._visits:
+            note_hosts_in_use(self._jobs.project, left if kill else dict.fromkeys(placed, "") | left)
+
+    async def _close_host(self, host: RemoteHost, kill: bool) -> str:
+        """Returns why not all could be done there, if so."""
+        troubles: list[str] = []
         try:
             async with asyncio.timeout(CLOSING):
                 if kill:
                     await host.settled()
-                    await asyncio.gather(*(self._put_down(host, each) for each in list(host.connections)))
+                    troubles += await asyncio.gather(
+                        *(self._put_down(host, it) for it in list(host.connections))
+                    )
                 if (shared := host.connections.get(Address())) and shared.worker:
                     with suppress(Unreachable):
                         await host.release_leftovers(shared)
                         await shared.worker.call(Worker.tidy)
                 while host.tasks:
                     await asyncio.wait(host.tasks)
-        except Exception:
+                troubles.append(host.trouble)
+        except TimeoutError:
+            troubles.append(f"it had not finished after {CLOSING:g} s")
+        except Exception as error:
             log.exception("Leaving %s failed", host.name)
+            troubles.append(str(error))
         await host.close()
+        return next(filter(None, troubles), "")
 
-    async def _put_down(self, host: RemoteHost, address: Address) -> None:
-        """All the work comes home, and no container stays."""
+    async def _put_down(self, host: RemoteHost, address: Address) -> str:
+        """All the work comes home, and no container stays. Returns why its agents may still run, if so."""
         placed = (ticket for ticket, each in self.home.placed.items() if each.host == host.name)
         tickets = [ticket for ticket in placed if address.ticket in (None, ticket)]
-        with suppress(Unreachable):
+        try:
             worker = await host.worker(address, waits=False)
             await worker.call(Worker.end_agents, worker.meters_of(worker.metered))
             for ticket in tickets:
                 await worker.fetch_transcripts(ticket)
             for ticket in [ticket for ticket in tickets if ticket in worker.held]:
-                _, home = await self._holder(ticket)
+                _, home = await self.holder(ticket)
                 await (worker.release(home.held, home) if address.folder else worker.fetch_work(home))
+        except Unreachable as error:
+            if not address.folder:
+                return str(error).removeprefix(f"{host.name} cannot be reached: ")
         host.remove(address)
+        return ""
 
 
 def _nothing(cx: JobContext, job: BaseJob) -> None:

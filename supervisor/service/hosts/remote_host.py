@@ -18,7 +18,6 @@ from ...system.git.command import Git
 from ...system.hosts.transport import Transport, Unreachable
 from ...system.hosts.transports import transport_for
 from ...system.threads import blocking
-from .identity import host_identity
 from .mirror import HeldFolder
 from .worker import Worker
 from .worker_link import Home, WorkerLink
@@ -73,9 +72,8 @@ class HostConnection:
 
 
 class RemoteHost:
-    def __init__(self, name: str, settings: HostSettings, home: Home) -> None:
-        self.name, self.settings, self._home = name, settings, home
-        self.identity = host_identity(home.jobs.project, name)
+    def __init__(self, name: str, settings: HostSettings, identity: str, home: Home) -> None:
+        self.name, self.settings, self.identity, self._home = name, settings, identity, home
         self.connections: dict[Address, HostConnection] = {}
         self.watched: Sequence[Watched] = ()
         self.tasks: set[asyncio.Task[None]] = set()
@@ -266,7 +264,8 @@ class RemoteHost:
                     finally:
                         worker.link.close("it was closed")
             await blocking(self.transport.remove, container)
-        except Unreachable:
+        except Unreachable as error:
+            self._trouble = str(error)
             self._doubted.set()
         finally:
             self._removing.discard(container)

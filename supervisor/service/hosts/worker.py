@@ -215,6 +215,14 @@ class Worker:
     async def screen(self, launch: LaunchId, ansi: bool) -> str | None:
         return await self._runner.screen(launch, ansi)
 
+    async def pane(self, launch: LaunchId) -> tuple[str, str, str]:
+        """tmux, its socket, and the pane's id."""
+        return (
+            shutil.which("tmux") or "tmux",
+            str(self.project.tmux_socket),
+            await self._runner.pane_id(launch),
+        )
+
     async def transcripts(self, ticket: str, so_far: bool) -> dict[str, SentTranscript]:
         """One that has changed since it was last sent, by its file's name. None if there are no more."""
         if so_far:
@@ -234,6 +242,9 @@ class Worker:
         if not self.mirror.held():
             await remove_gate_worktrees(self.jobs.under(JobSettings.of(self._settings)))
             await blocking(self.mirror.tidy, self._settings.base or "")
+
+    async def remove_mirror(self) -> None:
+        await blocking(delete_tree, self.project.root.parent)
 
     async def _read_meters(self, launches: list[MeteredLaunch], *, ending: bool = False) -> None:
         async with self._reading:

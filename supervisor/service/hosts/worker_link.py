@@ -23,6 +23,7 @@ from ...system.hosts.link import StdioLink
 from ...system.hosts.transport import Transport
 from ...system.threads import blocking
 from ...validation import adapter_for
+from ..api.views import PrefixView
 from ..jobs.dispatch import FailedOnHost
 from ..jobs.job_context import JobContext
 from ..project.checkout_state import written_at
@@ -70,6 +71,7 @@ class WorkerLink:
     link: StdioLink
     greeting: Greeting
     commits: CommitTransfer
+    prefix: PrefixView
 
     def __init__(self, home: Home, host: str, ticket: str | None, *, contained: bool) -> None:
         """A container's worker speaks of its own `ticket` alone, and a gate's of none."""
@@ -90,6 +92,8 @@ class WorkerLink:
     async def open(self, transport: Transport, container: str, python: str, start: WorkerStart) -> None:
         prefix = transport.prefix(container)
         self.link = await StdioLink.open(prefix, python, transport.env, WORKER, self._heard)
+        words, terminal = [*prefix.words], [*prefix.with_terminal]
+        self.prefix = PrefixView(host=self._host, words=words, with_terminal=terminal, joins=prefix.joins)
         try:
             self._believed(await self.link.call(start), None)
             self.configure()

@@ -1,8 +1,6 @@
 """How the operator runs something in a ticket's work folder."""
 
-import shutil
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...engine.job_base import JobSettings
@@ -10,10 +8,8 @@ from ...engine.state import Run
 from ...errors import Refusal
 from ...system.executor import LocalExecutor
 from ...system.git.worktree import Worktree
-from ...system.git.worktree_environment import environment_of
-from ...system.sandbox.confinement import Access
-from ...system.shell import own_venv
 from ..api.views import WorkplaceView
+from ..project.operator_command import operators_command
 from ..project.sandboxing import confinement_for
 
 if TYPE_CHECKING:  # It needs pydantic, which another host lacks.
@@ -34,20 +30,24 @@ def workplace_of(
         JobSettings.of(snapshot.world.settings, confined=run.confined),
     )
     worktree = Worktree(snapshot.repo, run.checkout.folder, confinement_for(project, local, settings))
-    if (run.stage == "closing" and not run.kept) or not worktree.exists():
+    check_has_folder(name, run, bool(run.host) or worktree.exists())
+    if run.host:
+        raise Refusal(
+            f"The folder of {name} is on {run.host}, and only a running supervisor reaches it. "
+            f"`wavedeck resume` starts one. Its commits are here, on {run.checkout.branch}."
+        )
+    argv, env, confined = operators_command(worktree, run.checkout, argv, given, outside=outside)
+    return WorkplaceView(
+        folder=str(worktree.folder), argv=argv, env=env, confined=confined, agent=agent_at_work(run)
+    )
+
+
+def check_has_folder(name: str, run: Run, exists: bool) -> None:
+    if (run.stage == "closing" and (run.host or not run.kept)) or not exists:
         raise Refusal(f"{name} {'is finished, and ' * (run.stage == 'closing')}has no work folder now.")
-    folder = worktree.folder
-    env = environment_of(folder, project.root, given)
-    # A sandbox shows the person's own shell wherever it is installed, and nothing of an agent's.
-    shell = shutil.which(argv[0], path=env.get("PATH")) if argv[:1] == [given.get("SHELL")] else None
-    executor = worktree.sandbox.executor(Access(programs=(Path(shell),) if shell else ()))
-    confined = executor is not local
-    if confined and outside:
-        worktree.sync(run.checkout.branch)
-    env |= own_venv(folder, env)
-    if not outside:
-        argv, env = executor.command(argv, folder, env)
+
+
+def agent_at_work(run: Run) -> str | None:
     author = next((s for s in run.sessions.values() if s.role != "reviewer" and s.launch), None)
     at_work = author and run.turn and run.turn.given and run.turn.role == author.role and run.stage == "turn"
-    agent = author.agent if author and at_work else None
-    return WorkplaceView(folder=str(folder), argv=argv, env=env, confined=confined, agent=agent)
+    return author.agent if author and at_work else None

@@ -3,15 +3,13 @@
 import os
 import shlex
 import shutil
-import signal
 import sys
-from collections.abc import Mapping
 from pathlib import Path
-from typing import NoReturn
 
 import click
 
 from ....supervisor.errors import Refusal
+from ....supervisor.service.api.operators_terminal import become_program, through_prefix
 from ....supervisor.service.api.views import WorkplaceView
 from ..arguments import ticket_argument
 from ..invocation import Invocation, pass_invocation
@@ -27,18 +25,26 @@ from ..invocation import Invocation, pass_invocation
 def shell(invocation: Invocation, ticket: str, command: tuple[str, ...], unconfined: bool) -> None:
     """Open a shell, or run a command, in a ticket's work folder."""
     argv = list(command) or [os.environ.get("SHELL") or "/bin/sh"]
-    place = _enter(invocation, ticket, argv, unconfined)
-    if place["confined"] and not unconfined:
-        from ..terminal_relay import run_apart
+    _run_there(invocation, ticket, _enter(invocation, ticket, argv, unconfined), unconfined, not command)
 
-        if not command:
-            invocation.err.text(
-                f"In the sandbox of {ticket}, where `wavedeck` takes no orders, until `exit`.", "dim"
-            )
-        sys.exit(run_apart(place["argv"], place["env"]))
-    if place["confined"]:
+
+def _run_there(
+    invocation: Invocation, ticket: str, place: WorkplaceView, outside: bool, greets: bool
+) -> None:
+    from ..terminal_relay import run_apart
+
+    argv, prefix = place["argv"], place.get("prefix")
+    if place["confined"] and outside:
         invocation.err.text("Outside the sandbox: what its agent left here runs with your rights.", "yellow")
-    _become(invocation, place["folder"], argv[0], argv, place["env"])
+    elif greets and (prefix or place["confined"]):
+        where = f"In the {'sandbox' if place['confined'] else 'folder'} of {ticket}"
+        where += f" on {prefix['host']}" if prefix else ""
+        invocation.err.text(f"{where}, where `wavedeck` takes no orders, until `exit`.", "dim")
+    if prefix:
+        sys.exit(run_apart(through_prefix(prefix, argv, terminal=os.isatty(0) and os.isatty(1)), os.environ))
+    if place["confined"] and not outside:
+        sys.exit(run_apart(argv, place["env"]))
+    become_program(place["folder"], argv[0], argv, place["env"])
 
 
 @click.command()
@@ -54,9 +60,14 @@ def edit(invocation: Invocation, ticket: str, files: tuple[str, ...]) -> None:
         argv = [editor] if shutil.which(editor) else shlex.split(editor)
     except ValueError as fault:
         raise Refusal(f"The editor {editor!r} cannot be read as a command: {fault}.") from None
-    if not (program := shutil.which(os.path.expanduser(argv[0]))):  # Here, where no ticket's file is found.
+    program = shutil.which(os.path.expanduser(argv[0]))  # Here, where no ticket's file is found.
+    place = _enter(invocation, ticket, [], True)
+    paths = [os.path.join(".", file) for file in files] or ["."]
+    if "prefix" in place:  # The host's own editor of that name, in the sandbox.
+        there = invocation.operator().workplace(ticket, [os.path.basename(argv[0]), *argv[1:], *paths])
+        _run_there(invocation, ticket, there, False, False)
+    if not program:
         raise Refusal(f"The editor {argv[0]} is not installed. Correct $VISUAL or $EDITOR.")
-    place = _enter(invocation, ticket, argv, True)
     folder = Path(place["folder"]).resolve()
     for file in files:
         if not Path(os.path.realpath(folder / file)).is_relative_to(folder):
@@ -64,8 +75,7 @@ def edit(invocation: Invocation, ticket: str, files: tuple[str, ...]) -> None:
     env = place["env"]
     if place["confined"]:  # The editor's helpers must not be found among what its agent has installed.
         env = {**os.environ, "PWD": place["folder"]}
-    paths = [os.path.join(".", file) for file in files] or ["."]
-    _become(invocation, place["folder"], os.path.abspath(program), [*argv, *paths], env)
+    become_program(place["folder"], os.path.abspath(program), [*argv, *paths], env)
 
 
 def _enter(invocation: Invocation, ticket: str, argv: list[str], outside: bool) -> WorkplaceView:
@@ -74,16 +84,3 @@ def _enter(invocation: Invocation, ticket: str, argv: list[str], outside: bool) 
         warning = f"{agent} is at work in this folder, and may undo your changes."
         invocation.err.text(f"{warning} `wavedeck stop {ticket}` ends it.", "yellow")
     return place
-
-
-def _become(
-    invocation: Invocation, folder: str, program: str, argv: list[str], env: Mapping[str, str]
-) -> NoReturn:
-    os.chdir(folder)
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and the program would too.
-        signal.signal(number, signal.SIG_DFL)
-    try:
-        os.execvpe(program, argv, env)
-    except (OSError, ValueError) as error:
-        invocation.err.text(f"{program}: {getattr(error, 'strerror', error)}.", "red")
-        sys.exit(127 if isinstance(error, FileNotFoundError) else 126)

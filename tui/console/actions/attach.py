@@ -11,6 +11,7 @@ from functools import partial
 from textual.app import SuspendNotSupported
 
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.api.operators_terminal import ANY_TERMINAL
 
 from ...text import plain
 from ..controller import Controller
@@ -59,10 +60,8 @@ async def _enter_pane(console: Controller, ticket: str) -> None:
     with redirect_stdout(sys.__stdout__):  # Importing libtmux reads its encoding, which Textual's lacks.
         from wavedeck.supervisor.service.api.tmux_client import attach_argv
 
-    command = await off_thread(
-        partial(attach_argv, console.client, ticket, read_only=console.state.read_only)
-    )
-    command += _way_back(console.state.keys.first("detach"))
+    then, read_only = _way_back(console.state.keys.first("detach")), console.state.read_only
+    command = await off_thread(partial(attach_argv, console.client, ticket, read_only=read_only, then=then))
     await _lend_terminal(console, partial(_run, command), f"attach to {ticket}")
 
 
@@ -108,10 +107,9 @@ async def _run_in_front(command: list[str]) -> str:
 async def _run(command: list[str]) -> str:
     """Returns what went wrong. It must not raise, or Textual never takes the terminal back."""
     try:
-        # tmux draws on the terminal of its stdin. It prints only "[detached]", which is litter.
-        process = await asyncio.create_subprocess_exec(
-            *command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-        )
+        # tmux draws on its stdin's terminal, and prints only "[detached]". A host's prefix draws on stdout.
+        screen = None if any(ANY_TERMINAL in word for word in command) else subprocess.DEVNULL
+        process = await asyncio.create_subprocess_exec(*command, stdout=screen, stderr=subprocess.PIPE)
     except OSError as error:
         return str(error)
     _, said = await process.communicate()

@@ -8,6 +8,7 @@ from ....codes import Verb
 from ....engine import orders, status
 from ....engine.agent_jobs import LaunchId
 from ....engine.context import Context
+from ....engine.state import Run
 from ....errors import Refusal
 from ....system.threads import blocking
 from ...api.views import PaneView
@@ -16,6 +17,8 @@ from .handler_base import HandlerBase
 
 QUICK_BOARD = 2_000
 QUICK_LOOK = 0.05
+AT_FOLDER = ("change", "review", "workplace")
+WORK_PATIENCE = 5.0  # After that, what was last fetched from its host is shown.
 
 
 class ReadHandlers(HandlerBase):
@@ -29,13 +32,25 @@ class ReadHandlers(HandlerBase):
         if query == "transcript":
             name = ticket_name(self._supervisor.context(), arguments["ticket"])
             await self._supervisor.runner.keep_transcripts(name)
-        snapshot, world = self._supervisor.snapshot, self._supervisor.world
+        snapshot, world, hosts = self._supervisor.snapshot, self._supervisor.world, self._supervisor.hosts
+        if hosts and query in AT_FOLDER and (run := self._run_on_host(arguments["ticket"])):
+            if query == "workplace":
+                from .host_terminal import workplace_on_host
+
+                asked = arguments["command"], arguments["outside"], arguments["env"]
+                return await workplace_on_host(hosts, world.settings, run, *asked)
+            await hosts.look_at_work(run.id, WORK_PATIENCE)
         if query.startswith("preview"):
             snapshot = await self._reloader.peek(self._environment(arguments["env"]))
             world = snapshot.world
         cx = replace(self._supervisor.context(), world=world)
         answer = getattr(self._supervisor.queries, query)(cx, snapshot, **arguments)
         return await blocking(answer) if callable(answer) else answer
+
+    def _run_on_host(self, ticket: str) -> Run | None:
+        cx = self._supervisor.context()
+        run = cx.state.runs.get(ticket_name(cx, ticket))
+        return run if run and run.host else None
 
     async def _look_quickly(self) -> None:
         """So that an edit made a moment ago shows, before the file watcher has heard of it."""
@@ -59,6 +74,10 @@ class ReadHandlers(HandlerBase):
         cx = self._supervisor.context()
         if not (launch := _shown_launch(cx, name := ticket_name(cx, ticket))):
             raise Refusal(f"{name} has no pane now. `wavedeck log {name}` shows what has happened to it.")
+        if (hosts := self._supervisor.hosts) and (run := self._run_on_host(name)):
+            from .host_terminal import pane_on_host
+
+            return await pane_on_host(hosts, run, launch)
         return PaneView(socket=str(self._supervisor.project.tmux_socket), launch=launch.number)
 
 

@@ -6,7 +6,6 @@ import shutil
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from ....agents.command_line import LaunchPlan, UsageOutlet, plan_launch, report_instructions
 from ....agents.profile import Profile
@@ -23,6 +22,7 @@ from ....system.tmux import panes
 from ....system.tmux.panes import Pane
 from ...project.paths import Project
 from ...storage.migrations import upgrade_launch
+from ..agent_program import find_program
 from ..agent_sandbox import agent_access, can_resume, use_real_home
 from ..agent_settings import AgentSetup
 from ..exchange import Exchange
@@ -81,12 +81,12 @@ async def start_pane(
         job = replace(job, conversation=None)
     instructions = report_instructions(profile, exchange.report, job.message.outputs, confined)
     if profile.since and profile.command:
-        program = _resolve(resources, profile, profile.command[0])
+        program = find_program(resources.project.root, resources.env, profile, profile.command[0])
         profile = await blocking(for_release, profile, program, given)
     setup = await blocking(AgentSetup, profile, given, resources.project.root) if confined else None
     usage = await blocking(set_up_usage, profile, exchange.place, launch.role, given, setup)
     plan = _plan(resources, profile, job, exchange, instructions, confined, usage)
-    argv = [_resolve(resources, profile, plan.argv[0]), *plan.argv[1:]]
+    argv = [find_program(resources.project.root, resources.env, profile, plan.argv[0]), *plan.argv[1:]]
 
     exchange.discard(exchange.report, exchange.taken, exchange.hooks, exchange.first_message)
     files = {exchange.prompt: job.message.text + instructions, **plan.files}
@@ -170,36 +170,6 @@ def _plan(
         if resumed.conversation == job.conversation:
             return resumed
     return plan(whole if note in whole else f"{whole}\n\n{note}", None)
-
-
-def _resolve(resources: Resources, profile: Profile, program: str) -> str:
-    """A relative path starts at the main checkout, so a ticket cannot change the program that works on it."""
-    root = resources.project.root
-    if program.startswith("~/") and "HOME" in resources.env:
-        program = resources.env["HOME"] + program[1:]
-    folders = os.pathsep.join(str(root / folder) for folder in os.get_exec_path(resources.env))
-    found = shutil.which(root / program if "/" in program else program, path=folders)
-    fix = f"or set `command` under [agents.{profile.name}]"
-    if not found and "/" in program and (root / program).is_file():
-        raise Refusal(f"The agent's program {program} is not executable. Run chmod +x on it, {fix}.")
-    if not found:
-        where = "does not exist" if "/" in program else "is not on PATH"
-        raise Refusal(f"The agent's program {program} {where}. Install it, {fix}.")
-    if (interpreter := _interpreter(found)) and (interpreter.endswith("\r") or not shutil.which(interpreter)):
-        # tmux would only show an empty pane.
-        raise Refusal(f"The first line of {found} names {interpreter!r}, which is not a program. Correct it.")
-    return os.fspath(found)
-
-
-def _interpreter(program: str | Path) -> str:
-    try:
-        with open(program, "rb") as file:
-            first = file.readline(256)
-    except OSError:
-        return ""
-    if not first.startswith(b"#!"):
-        return ""
-    return os.fsdecode(first[2:].strip(b" \t\n").replace(b"\t", b" ").partition(b" ")[0])
 
 
 def with_wavedeck(env: Mapping[str, str], project: Project) -> tuple[Mapping[str, str], str]:

@@ -139,6 +139,9 @@ class TerminalRunner:
         """All that have a pane."""
         return [record.launch for record in (await self._our_panes()).values()]
 
+    async def pane_id(self, launch: LaunchId) -> str:
+        return pane.id if (pane := (await self._monitor(launch)).pane) else ""
+
     async def screen(self, launch: LaunchId, ansi: bool) -> str | None:
         if not (monitor := await self._monitor(launch)).pane:
             return None

@@ -1,0 +1,69 @@
+"""What the operator's own commands do when a ticket is on another host."""
+
+import json
+
+from tests.support import fake_agent
+from tests.support.repo import BIN
+from tests.support.terminal import Terminal
+from tests.support.waiting import until
+
+
+def with_terminal(far):
+    words = ["env", "-i", f"HOME={far.home}", "PATH=/usr/bin:/bin"]
+    far.settings += f"terminal_prefix = {json.dumps(words)}\n"
+
+
+def test_attach_shell_edit_and_diff_reach_the_folder_and_down_says_what_it_could_not_end(fleet):
+    repo, far = fleet.repo, fleet.host("far")
+    with_terminal(far)
+    repo.env |= {"NAMED": "named", "PRIVATE": "private", "EDITOR": "/elsewhere/touch"}
+    fleet.epic({"T-1": []}, agent=fake_agent.SETTINGS, tail='[sandbox]\nenv = ["NAMED"]')
+    far.write("turn-T-1")
+    repo.detach()
+    fleet.until(lambda: (fleet.row("T-1")["agent"] or {}).get("state") == "idle")
+
+    with Terminal(repo.home, [BIN / "wavedeck", "attach", "T-1"], cwd=repo.root, env=repo.env) as person:
+        person.shows("ctrl+q returns to wavedeck", "T-1 · script")
+        person.press("h", "Enter")
+        until(lambda: "h" in fake_agent.logged(far.home, "T-1", "message"))
+        person.press("C-q")
+        person.shows("[exit 0]")
+
+    repo.wavedeck("shell", "T-1", "--", "sh", "-c", 'echo "$NAMED $PRIVATE ü" > by-hand; exit 7', expect=7)
+    repo.wavedeck("edit", "T-1", "edited")
+    diff = repo.wavedeck("diff", "T-1").stdout
+    assert "+named  ü" in diff and "edited" in diff
+
+    agent = fake_agent.logged(far.home, "T-1", "start")[0]["pid"]
+    far.write("cut")
+    for process in (each for each in far.processes() if "wavedeck-worker" in each.cmdline()):
+        process.kill()
+    fleet.until(lambda: "No route" in json.dumps(fleet.client.status("E-1")["hosts"]))
+    assert "No route to host" in repo.wavedeck("shell", "T-1", "--", "true", expect=1).stderr
+    assert "may still be at work on far: No route to host" in repo.wavedeck("down", expect=1).stderr
+    assert agent in {each.pid for each in far.processes()}
+    far.mend()
+    repo.wavedeck("down")
+    until(lambda: not far.processes())
+    assert "is on far" in repo.wavedeck("shell", "T-1", expect=1).stderr
+
+
+def test_doctor_tries_every_host_and_leaves_nothing_there(fleet):
+    repo, far, cut = fleet.repo, fleet.host("far"), fleet.host("cut")
+    cut.write("cut")
+    fleet.containers()
+    repo.write("../far/bin/tool", "#!/bin/sh\n").chmod(0o755)
+    repo.write("../far/bin/only-far", "#!/bin/sh\n").chmod(0o755)
+    far.settings += 'path = ["~/bin"]\n'
+    fleet.epic({"T-1": []}, gate="tool", agent='command = ["only-far"]')
+    found = json.loads(repo.wavedeck("doctor", "--gates", "--json", expect=1).stdout)
+    faults = [each["text"] for each in found if each["level"] == "fault"]
+    assert [text[:32] for text in faults] == [
+        "cut: No route to host",
+        "box: tool is not on PATH, and `t",
+        "box: The agent's program only-fa",
+        "box: `tool && git rev-parse HEAD",
+    ]
+    assert any(each["text"].startswith("far: the gates pass on main") for each in found)
+    assert not [*far.home.glob(".local/share/wavedeck/mirrors/*"), *repo.home.glob("containers/*")]
+    until(lambda: not far.processes())
