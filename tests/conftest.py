@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -12,6 +13,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup, the programs under test would ignore it too.
 
 
 @pytest.fixture

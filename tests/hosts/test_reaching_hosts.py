@@ -2,6 +2,7 @@
 
 import json
 
+from tests.sandbox.box import need_sandbox
 from tests.support import fake_agent
 from tests.support.repo import BIN
 from tests.support.terminal import Terminal
@@ -67,3 +68,18 @@ def test_doctor_tries_every_host_and_leaves_nothing_there(fleet):
     assert any(each["text"].startswith("far: the gates pass on main") for each in found)
     assert not [*far.home.glob(".local/share/wavedeck/mirrors/*"), *repo.home.glob("containers/*")]
     until(lambda: not far.processes())
+
+
+def test_a_login_is_made_on_the_host_and_stays_there(fleet):
+    need_sandbox()
+    repo, far = fleet.repo, fleet.host("far")
+    with_terminal(far)
+    login = json.dumps(["-c", 'echo Code?; read code; echo "$code" > ~/.codex/auth.json'])
+    fleet.epic({"T-1": []}, tail=f'[agents.codex]\ncommand = "sh"\nsandbox.login = {login}')
+    command = [BIN / "wavedeck", "login", "codex", "--host", "far"]
+    with Terminal(repo.home, command, cwd=repo.root, env=repo.env) as person:
+        person.shows("Code?")
+        person.press("pasted", "Enter")
+        person.shows("codex is signed in on far", "[exit 0]")
+    (login,) = (file for file in repo.home.rglob("auth.json") if file.stat().st_size)
+    assert login.is_relative_to(far.home) and login.read_text() == "pasted\n"
