@@ -4,7 +4,12 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
+
+from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.api.client import Client
+from wavedeck.supervisor.service.project.paths import Project
 
 from .waiting import until
 
@@ -126,8 +131,19 @@ class Repo:
     def detach(self, *flags):
         return self.wavedeck("run", "E-1", "--detach", "--yes", *flags)
 
+    def _ask(self, question):
+        """A running supervisor's answer, or else None. Tests poll, and a command for each poll is dear."""
+
+        def no_supervisor(*_):
+            raise Refusal("")
+
+        with suppress(Refusal, OSError):
+            (client := Client(Project.find(self.root), no_supervisor)).read_only = True
+            return question(client)
+
     def status(self):
-        return json.loads(self.wavedeck("status", "E-1", "--json", expect=None).stdout)
+        asked = self._ask(lambda client: client.status("E-1"))
+        return asked or json.loads(self.wavedeck("status", "E-1", "--json", expect=None).stdout)
 
     def row(self, ticket):
         return next(row for row in self.status()["tickets"] if row["id"] == ticket)
@@ -139,7 +155,8 @@ class Repo:
         until(lambda: self.phases().get(ticket) == phase, what=lambda: f"{ticket} {phase}: {self.events()}")
 
     def events(self, type=None):
-        events = map(json.loads, self.wavedeck("events", "--json").stdout.splitlines())
+        asked = self._ask(lambda client: list(client.all_events(0)))
+        events = asked or map(json.loads, self.wavedeck("events", "--json").stdout.splitlines())
         return [event for event in events if type in (None, event["type"])]
 
     def steps(self):
