@@ -28,6 +28,7 @@ def plan(top, command, files, inputs=None):
         ("npm ci", {"package.json": {"scripts": {"prepare": "is-ci || husky install"}}}, "a/b/package.json"),
         ("npm ci", {"package.json": {"scripts": {"postinstall": "patch-package"}}}, "patches/left-pad.patch"),
         ("npm ci", {"package.json": {"dependencies": {"a": "file:libs/a"}}}, "libs/a/index.js"),
+        ("npm ci", {"package.json": {"dependencies": {"a": "libs/a.tgz"}}}, "libs/a.tgz"),
         ("npm ci", {"test/package.json": {"scripts": {"install": "make"}}}, ".npmrc"),
         ("npm install --no-package-lock", {"package.json": "not JSON"}, "db/schema.prisma"),
         (VENV, {"requirements.txt": "-r pins/all.in\n-e .", "pins/all.in": "-c more.in"}, "pins/more.in"),

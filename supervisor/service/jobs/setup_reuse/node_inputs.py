@@ -23,7 +23,7 @@ BUILDS_NOTHING = re.compile(
     r"|is-ci|true|exit 0|"
 )
 NAMES_PACKAGES = re.compile(r"\w*[dD]ependencies|overrides|resolutions|pnpm")
-LOCAL = re.compile(r"(?:file:|link:|portal:|(?=\.\.?/))(.*)", re.DOTALL)
+LOCAL = re.compile(r"(?:file:|link:|portal:|(?=\.\.?/|[^:]*\.(?:tgz|tar|tar\.gz)\Z))(.*)", re.DOTALL)
 # pnpm then copies a workspace's files instead of linking to them, or is told of local packages here.
 COPIES = re.compile(r"inject-?workspace-?packages|\b(file|link):", re.IGNORECASE)
 
