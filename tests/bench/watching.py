@@ -24,7 +24,7 @@ from . import watching_tools as tools
 
 CAST = SHARED / "data" / "casts" / "claude--normal-turn--80x24.cast"
 LOADS = ("idle", "quiet", "cast", "chatty") if CAST.exists() else ("idle", "quiet", "chatty")
-TARGETS = {"median ms": 50, "worst ms": 150, "CPU %": 15, "memory MB": 60}  # At 50 agents.
+PEERS = ("ccmanager", "poller", "tmux")
 MISSED_AFTER = 30
 
 
@@ -95,7 +95,7 @@ def trial(tool, agents, loads, seconds, probes):
                     time.sleep(3)
                     figures[load, "CPU %"] = cpu_percent(processes, seconds)
                     figures[load, "memory MB"] = megabytes(processes)
-                    if load != "idle":
+                    if load != "idle" and tool is not tools.tmux_alone:
                         times = latencies(repo, pids, probes)
                         figures[load, "median ms"], figures[load, "worst ms"] = (
                             statistics.median(times),
@@ -106,7 +106,7 @@ def trial(tool, agents, loads, seconds, probes):
     return figures
 
 
-def measure(quick: bool, sizes=None, loads=LOADS, peers=("ccmanager", "poller")) -> list[dict]:
+def measure(quick: bool, sizes=None, loads=LOADS, peers=PEERS) -> list[dict]:
     seconds, probes = (5, 8) if quick else (15, 25)
     rows = []
     with tempfile.TemporaryDirectory() as folder:
@@ -117,6 +117,8 @@ def measure(quick: bool, sizes=None, loads=LOADS, peers=("ccmanager", "poller"))
             print("npm could not install ccmanager, so it is left out", file=sys.stderr)
         if "poller" in peers:
             watchers["poller"] = tools.poller
+        if "tmux" in peers:
+            watchers["tmux"] = tools.tmux_alone
         for agents in sizes or ((50,) if quick else (10, 50, 200)):
             results = {}
             for name, tool in watchers.items():
@@ -127,12 +129,15 @@ def measure(quick: bool, sizes=None, loads=LOADS, peers=("ccmanager", "poller"))
                         raise
                     print(f"{name} is left out at {agents} agents: {error}", file=sys.stderr)
             for (load, figure), ours in results.pop("wavedeck").items():
-                target = 1 if (load, figure) == ("idle", "CPU %") else TARGETS[figure]
                 row = {"work": f"{agents} {load} agents, {figure}", "measured": round(ours, 1)}
-                row["target"] = target if agents == 50 else None
                 for name, theirs in results.items():
-                    row[name] = round(theirs[load, figure], 1)
-                    row[f"{name} / wavedeck"] = round(theirs[load, figure] / ours, 1) if ours else None
+                    if (its := theirs.get((load, figure))) is None:
+                        continue
+                    row[name] = round(its, 1)
+                    if name == "tmux":
+                        row["wavedeck / tmux"] = round(ours / its, 2) if its else None
+                    else:
+                        row[f"{name} / wavedeck"] = round(its / ours, 1) if ours else None
                 rows.append(row)
     return rows
 
@@ -142,9 +147,7 @@ if __name__ == "__main__":
     parser.add_argument("--quick", action="store_true", help="50 agents only, and fewer repeats")
     parser.add_argument("--agents", type=int, nargs="+")
     parser.add_argument("--loads", choices=LOADS, nargs="+", default=LOADS)
-    parser.add_argument(
-        "--peers", choices=("ccmanager", "poller"), nargs="*", default=("ccmanager", "poller")
-    )
+    parser.add_argument("--peers", choices=PEERS, nargs="*", default=PEERS)
     options = parser.parse_args()
     for row in measure(options.quick, options.agents, options.loads, options.peers):
         figures = (f"{name}: {value}" for name, value in row.items() if name != "work" and value is not None)

@@ -17,6 +17,7 @@ import psutil
 from tests.support.repo import BIN
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
+from wavedeck.supervisor.system.tmux.private_server import CONFIG
 
 AGENT = [sys.executable, "-IS", str(Path(__file__).with_name("watching_agent.py"))]
 CCMANAGER = "4.4.3"
@@ -77,9 +78,10 @@ def wavedeck(repo, names):
 
 
 @contextmanager
-def poller(repo, names):
+def tmux_alone(repo, names):
+    """Nothing watches, so it reports no dialog."""
     socket = str(repo.home / "tmux")
-    tmux = ["tmux", "-S", socket, "-f", "/dev/null"]
+    tmux = ["tmux", "-S", socket, "-f", CONFIG]
     subprocess.run(
         [*tmux, "new-session", "-ds", "all", "-x", "120", "-y", "40", "cat"], env=repo.env, check=True
     )
@@ -88,13 +90,19 @@ def poller(repo, names):
             (folder := repo.home / name).mkdir()
             subprocess.run([*tmux, "new-window", "-dn", name, "-c", folder, *AGENT], env=repo.env, check=True)
         await_agents(repo, names)
-        with psutil.Popen([sys.executable, "-c", POLLER, socket, *names], env=repo.env) as process:
-            try:
-                yield [process, tmux_server(socket, repo.env)]
-            finally:
-                process.terminate()
+        yield [tmux_server(socket, repo.env)]
     finally:
         subprocess.run([*tmux, "kill-server"], env=repo.env)
+
+
+@contextmanager
+def poller(repo, names):
+    command = [sys.executable, "-c", POLLER, repo.home / "tmux", *names]
+    with tmux_alone(repo, names) as server, psutil.Popen(command, env=repo.env) as process:
+        try:
+            yield [process, *server]
+        finally:
+            process.terminate()
 
 
 def install_ccmanager(folder):

@@ -6,7 +6,8 @@ from unittest import mock
 import pytest
 
 from tests.support.waiting import eventually
-from wavedeck.supervisor.service.runners.terminal import activity
+from wavedeck.supervisor.service.runners.exchange import Exchange
+from wavedeck.supervisor.service.runners.terminal import activity, sampler
 from wavedeck.supervisor.service.runners.terminal.resources import WakingClock
 from wavedeck.supervisor.system.tmux import panes
 
@@ -55,6 +56,21 @@ async def test_a_chatty_pane_is_sampled_and_then_streamed_again(rig):
     await eventually(lambda: not rig.runner.server.stream.muted)
     rig.tmux("send-keys", "-t", rig.launched.pane, "1")
     assert (await rig.seen(launch, "idle")) != seen
+
+
+@pytest.mark.parametrize("sign", ["marks", "hooks"])
+async def test_a_muted_pane_is_read_as_soon_as_something_hints_at_a_dialog(rig, monkeypatch, sign):
+    launch = await rig.start(turn=CHATTER + "agent.permission('make')")
+    await rig.seen(launch, "working")
+    await eventually(lambda: rig.runner.server.stream and rig.runner.server.stream.muted)
+    for wait in ("TICK", "QUIET", "RESTS_AFTER", "MUTED_FOR"):
+        monkeypatch.setattr(sampler, wait, 1000)
+    if sign == "marks":
+        monkeypatch.setattr(Exchange, "has_unread_hooks", lambda exchange: False)
+    else:
+        monkeypatch.setattr(sampler, "marked_lines", lambda profile, text: frozenset())
+    rig.signal("go")
+    assert "make" in (await rig.seen(launch, "prompt")).dialog.text
 
 
 @pytest.mark.parametrize("wrapper", ['case " $* " in *" -C "*) exit 1; esac', "sleep 0.3"])

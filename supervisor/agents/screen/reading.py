@@ -147,6 +147,12 @@ def hints_at_dialog(profile: Profile, output: bytes) -> bool:
     return any(mark in output for mark in _encoded(*profile.dialog.marks))
 
 
+def marked_lines(profile: Profile, text: str) -> frozenset[str]:
+    """The lines of a screen that hint at a dialog."""
+    marks = [mark for mark in profile.dialog.marks if mark in text]
+    return frozenset(line for mark in marks for line in text.split("\n") if mark in line)
+
+
 @cache
 def _encoded(*marks: str) -> tuple[bytes, ...]:
     return tuple(mark.encode() for mark in marks)

@@ -48,6 +48,10 @@ class Exchange:
         for path in paths:
             remove_below(self.worktree, path)
 
+    def has_unread_hooks(self) -> bool:
+        found = regular_file(self.hooks)
+        return found is not None and found.st_size != self._hooks_read
+
     def new_hooks(self) -> bytes:
         """Comes to an end, however fast the file grows."""
         size = found.st_size if (found := regular_file(self.hooks)) else 0

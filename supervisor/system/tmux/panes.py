@@ -128,6 +128,11 @@ async def capture(
     return Screen(text, title, (int(x), int(y)), visible == "1") if even_dead or dead != "1" else None
 
 
+async def texts_of(server: TmuxServer, ids: Sequence[str]) -> list[str]:
+    """Far cheaper than a capture of each, but it does not tell whose each pane is, or whether it lives."""
+    return await server.run(*(("capture-pane", "-p", "-t", pane) for pane in ids))
+
+
 def paste(pane: Pane, text: str) -> list[TmuxCommand]:
     buffer = f"message-{pane.launch}"
     return [

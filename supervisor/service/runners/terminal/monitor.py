@@ -121,6 +121,9 @@ class Monitor:
         self.reading = reading
         self.health.saw(reading, now)
 
+    def has_new_hooks(self) -> bool:
+        return bool(self.hooks.turns) and not self.hooks.flood and self.exchange.has_unread_hooks()
+
     def hear_hooks(self) -> None:
         until, skipped, self._behind = time.monotonic() + HEARING, self.hooks.skipped, False
         while not (self._behind or self.hooks.flood) and (added := self.exchange.new_hooks()):
@@ -150,6 +153,7 @@ class Monitor:
             await self._seek_report(status, now)
         status = self._with_background(status, now)
         if status.dialog and now - self.read_since < HOOK_LAG and self._awaits_hook():
+            self.look_soon()
             return
         screen = self.reading.text if self.reading else ""
         if status.state == "stuck" and not self.reading and not (self.told and self.told.state == "stuck"):

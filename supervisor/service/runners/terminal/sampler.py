@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from ....agents.program_status import INTRODUCER
-from ....agents.screen.reading import hints_at_dialog
+from ....agents.screen.reading import hints_at_dialog, marked_lines
 from ....system.background import keep_going
 from ....system.tmux import panes
 from ....system.tmux.control import OutputConnection
@@ -23,9 +24,10 @@ SWEEP = 0.04
 QUIET = 0.13  # Longer than the gap between two frames of a spinner.
 CHATTY = 24_000  # Bytes within a tick. Past this, captures cost less than the output does.
 CHATTY_WITH_STATUS = 250_000  # Muting loses its status, and Qwen Code's spinner alone writes 40,000.
-SAMPLES_A_SECOND = 500  # For all chatty panes together. A few are sampled at every sweep.
+GLANCE_EVERY = 0.03  # At the text of each muted pane, which is searched for marks but not read.
+GLANCES_A_SECOND = 1700  # For all of them together.
 LOOKS_AT_ONCE = 25  # A swamped tmux answers slowly and in order, so a longer line would hold up every key.
-SAMPLED_FOR = 10.0
+MUTED_FOR, RESTS_AFTER = 10.0, 0.3
 POLL_EVERY = 0.5
 HINT_GAPS = (0.0, 0.05, 0.1, 0.2, 0.4)  # After so many hints in a row that came to nothing.
 STATUS_WAIT = 2.0
@@ -39,10 +41,13 @@ class SampledPane:
     prompting: asyncio.Task[None] | None = None
     wrote_at: float = 0
     looked_at: float = 0
-    sampled_since: float = 0
+    muted_at: float = 0
+    glanced_at: float = math.inf  # While it is muted, nothing is known of what came after.
+    glimpse: str = ""
+    marked: frozenset[str] = frozenset()  # Its lines that hint at a dialog.
     written: int = 0
     hinted: bool = False
-    announced: bool = False  # Its program has announced another status since it was last looked at.
+    announced: bool = False  # Its program has announced a status, or run a hook, since the last look.
     false_hints: int = 0
     ended: bool = False
 
@@ -57,7 +62,8 @@ class Sampler:
         self._by_launch: dict[int, SampledPane] = {}
         self._by_pane: dict[str, SampledPane] = {}
         self._changed: set[SampledPane] = set()  # Those whose screen may differ from the one last read.
-        self._chatty = 0
+        self._muted: dict[str, SampledPane] = {}  # For being chatty.
+        self._glancing: asyncio.Task[None] | None = None
         self._stream: OutputConnection | None = None
         self._sweep_due: asyncio.TimerHandle | None = None
         self._ticking: asyncio.Task[None] | None = None
@@ -87,6 +93,7 @@ class Sampler:
                 task.cancel()
             if monitor.pane and self._by_pane.get(monitor.pane.id) is sampled:
                 del self._by_pane[monitor.pane.id]
+                self._muted.pop(monitor.pane.id, None)
                 if self._stream:
                     self._stream.muted.discard(monitor.pane.id)
 
@@ -99,8 +106,6 @@ class Sampler:
     def wrote(self, pane: str, output: bytes) -> None:
         if not (sampled := self._by_pane.get(pane)) or not sampled.monitor.record.interactive:
             return
-        sampled.wrote_at = now = time.monotonic()
-        sampled.monitor.health.output(self.resources.clock())
         sampled.written += len(output)
         signals, most = sampled.monitor.signals, CHATTY
         if signals.announces or INTRODUCER in output:
@@ -110,12 +115,53 @@ class Sampler:
         # One that says that it works will also say when it comes to ask.
         if not (sampled.hinted or (signals.status and signals.says("working"))):
             sampled.hinted = hints_at_dialog(sampled.monitor.profile, output)
-        self._mark_changed(sampled)
+        self._stirred(sampled, now := time.monotonic())
         if sampled.written > most and self._stream and pane not in self._stream.muted:
-            sampled.sampled_since = now
+            sampled.muted_at, sampled.marked, self._muted[pane] = now, frozenset(), sampled
             self._stream.mute(pane, True)
+            if not self._glancing or self._glancing.done():
+                self._glancing = self.resources.spawn(keep_going("Watching the agents", self._glance_forever))
+
+    def _stirred(self, sampled: SampledPane, now: float) -> None:
+        sampled.wrote_at = now
+        sampled.monitor.health.output(self.resources.clock())
+        self._mark_changed(sampled)
         if (sampled.hinted or sampled.announced) and not sampled.busy and self._is_due(sampled, now):
             self._start(sampled, now)
+
+    async def _glance_forever(self) -> None:
+        while self._muted:
+            began, muted = time.monotonic(), list(self._muted)
+            for first in range(0, len(muted), LOOKS_AT_ONCE):
+                some = muted[first : first + LOOKS_AT_ONCE]
+                texts: list[str | None] = [None] * len(some)
+                with contextlib.suppress(TmuxError):  # One has gone.
+                    texts = [*await panes.texts_of(self.resources.server, some)]
+                for pane, text in zip(some, texts, strict=True):
+                    self._glanced(pane, text)
+            gap = max(GLANCE_EVERY, len(muted) / GLANCES_A_SECOND)
+            await asyncio.sleep(max(began + gap - time.monotonic(), gap / 2))
+
+    def _glanced(self, pane: str, text: str | None) -> None:
+        """A pane is streamed again once it rests, and now and then to see whether it is still chatty."""
+        if not (sampled := self._muted.get(pane)):
+            return
+        now, monitor = time.monotonic(), sampled.monitor
+        sampled.glanced_at = now
+        sampled.announced |= monitor.has_new_hooks()
+        if text is not None and (text != sampled.glimpse or sampled.announced):
+            marked = marked_lines(monitor.profile, text)
+            sampled.hinted |= not marked <= sampled.marked
+            sampled.glimpse, sampled.marked = text, marked
+            self._stirred(sampled, now)
+        rests = now - sampled.wrote_at >= RESTS_AFTER
+        if rests or now - sampled.muted_at > MUTED_FOR:
+            del self._muted[pane]
+            sampled.written = 0 if rests else CHATTY * 3 // 4
+            sampled.glanced_at, sampled.wrote_at = math.inf, now
+            self._mark_changed(sampled)  # For what it writes before the stream is back.
+            if self._stream:
+                self._stream.mute(pane, False)
 
     def _ended(self, sampled: SampledPane) -> None:
         sampled.ended = True
@@ -131,7 +177,6 @@ class Sampler:
     def _sweep(self) -> None:
         self._sweep_due = None  # If this one fails, the next change starts another.
         now = time.monotonic()
-        self._chatty = sum(sampled.sampled_since > 0 for sampled in self._changed)
         due = [sampled for sampled in self._changed if not sampled.busy and self._is_due(sampled, now)]
         if self._stream:
             room = max(LOOKS_AT_ONCE - sum(sampled.busy for sampled in self._by_launch.values()), 0)
@@ -146,21 +191,19 @@ class Sampler:
             return (
                 now // POLL_EVERY > sampled.looked_at // POLL_EVERY
             )  # All at once, so as to share a process.
-        if sampled.sampled_since:
-            return waited + SWEEP / 2 >= self._chatty / SAMPLES_A_SECOND
         if sampled.announced or (sampled.hinted and waited >= HINT_GAPS[sampled.false_hints]):
             return True
-        return waited >= TICK or now - sampled.wrote_at >= QUIET
+        return waited >= TICK or min(now, sampled.glanced_at) - sampled.wrote_at >= QUIET
 
     def _start(self, sampled: SampledPane, now: float) -> None:
-        if self._stream and not sampled.sampled_since:
+        if self._stream:
             self._changed.discard(sampled)
         sampled.looked_at, sampled.announced = now, False
         sampled.task = self.resources.spawn(self._sample(sampled))
 
     async def _sample(self, sampled: SampledPane) -> None:
         monitor = sampled.monitor
-        hinted, sampled.hinted, before = sampled.hinted, False, monitor.capture
+        hinted, sampled.hinted = sampled.hinted, False
         if not sampled.ended and monitor.record.interactive:
             try:
                 sampled.ended |= not await monitor.look()
@@ -169,8 +212,6 @@ class Sampler:
                 raise
             missed = hinted and not (monitor.reading and monitor.reading.dialog)
             sampled.false_hints = min(sampled.false_hints + 1, len(HINT_GAPS) - 1) if missed else 0
-            if sampled.sampled_since:
-                self._review_sampling(sampled, changed=monitor.capture is not before)
         if sampled.ended:
             self._changed.discard(sampled)
             await self._report_exit(monitor)
@@ -179,19 +220,6 @@ class Sampler:
         ready = monitor.unprompted and not monitor.deaf and monitor.reading and monitor.reading.box
         if ready and (not sampled.prompting or sampled.prompting.done()):
             sampled.prompting = self.resources.spawn(self._prompt(monitor))
-
-    def _review_sampling(self, sampled: SampledPane, *, changed: bool) -> None:
-        """A pane is streamed again once it rests, and now and then to see whether it is still chatty."""
-        if changed:
-            sampled.wrote_at = sampled.looked_at
-        rests = sampled.looked_at - sampled.wrote_at >= QUIET
-        if (
-            (rests or sampled.looked_at - sampled.sampled_since > SAMPLED_FOR)
-            and self._stream
-            and sampled.monitor.pane
-        ):
-            sampled.sampled_since, sampled.written = 0, 0 if rests else CHATTY * 3 // 4
-            self._stream.mute(sampled.monitor.pane.id, False)
 
     async def _report_exit(self, monitor: Monitor) -> None:
         """tmux learns of an exit a moment after we do, and of its status later still."""
@@ -254,8 +282,9 @@ class Sampler:
         if self._stream is self.resources.server.stream:
             return
         self._stream = self.resources.server.stream
+        self._muted.clear()
         for pane, sampled in self._by_pane.items():
-            sampled.sampled_since = 0
+            sampled.glanced_at = math.inf
             self._mark_changed(sampled)
             if self._stream and not sampled.monitor.record.interactive:
                 self._stream.mute(pane, True)
