@@ -58,16 +58,16 @@ async def test_a_chatty_pane_is_sampled_and_then_streamed_again(rig):
     assert (await rig.seen(launch, "idle")) != seen
 
 
-@pytest.mark.parametrize("sign", ["marks", "hooks"])
-async def test_a_muted_pane_is_read_as_soon_as_something_hints_at_a_dialog(rig, monkeypatch, sign):
+@pytest.mark.parametrize("sign", ["marks", "hooks", "QUIET", "TICK"])
+async def test_any_one_sign_or_wait_is_enough_to_find_a_muted_panes_dialog(rig, monkeypatch, sign):
     launch = await rig.start(turn=CHATTER + "agent.permission('make')")
     await rig.seen(launch, "working")
     await eventually(lambda: rig.runner.server.stream and rig.runner.server.stream.muted)
-    for wait in ("TICK", "QUIET", "RESTS_AFTER", "MUTED_FOR"):
+    for wait in {"TICK", "QUIET", "RESTS_AFTER", "MUTED_FOR"} - {sign}:
         monkeypatch.setattr(sampler, wait, 1000)
-    if sign == "marks":
+    if sign != "hooks":
         monkeypatch.setattr(Exchange, "has_unread_hooks", lambda exchange: False)
-    else:
+    if sign != "marks":
         monkeypatch.setattr(sampler, "marked_lines", lambda profile, text: frozenset())
     rig.signal("go")
     assert "make" in (await rig.seen(launch, "prompt")).dialog.text
