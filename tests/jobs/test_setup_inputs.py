@@ -11,6 +11,8 @@ from wavedeck.supervisor.service.jobs.setup_reuse.setup_plan import plan_setup
 
 PROJECT = '[project]\nname = "shop"\n'
 HATCH = f'[build-system]\nrequires = ["hatchling"]\n{PROJECT}'
+FLIT = f'[build-system]\nbuild-backend = "flit_core.buildapi"\n{PROJECT}dynamic = ["version", "description"]'
+ATTR = f'{PROJECT}dynamic = ["version"]\n[tool.setuptools.dynamic]\nversion = {{ attr = "shop.about.V" }}'
 VENV = "wavedeck:venv"
 
 
@@ -35,6 +37,8 @@ def plan(top, command, files, inputs=None):
         (VENV, {"requirements.txt": "a @ https://example.com/a.whl\nb>1 # a/b"}, "requirements.txt"),
         (VENV, {"pyproject.toml": PROJECT, "uv.lock": 'source = { editable = "." }'}, "uv.lock"),
         (VENV, {"pyproject.toml": f'{HATCH}dynamic = ["version"]\n[tool.hatch.version]\npath = "v"'}, "v"),
+        (VENV, {"pyproject.toml": FLIT, "src/shop/__init__.py": '__version__ = "1"'}, "src/shop/__init__.py"),
+        (VENV, {"pyproject.toml": ATTR, "shop/about.py": "V: str = '1'  # Bumped"}, "shop/about.py"),
         ("uv sync --frozen", {"pyproject.toml": HATCH}, "uv.lock"),
         ("bundle install", {}, "Gemfile.lock"),
     ],
@@ -80,6 +84,8 @@ def test_named_inputs_add_to_the_known_ones(tmp_path):
     "files",
     [
         {"setup.py": "setup()"},
+        {"pyproject.toml": FLIT, "shop.py": "from about import __version__"},
+        {"pyproject.toml": ATTR, "shop/about.py": "V = '1.' + build()"},
         {"pyproject.toml": f'{HATCH}dynamic = ["version"]\n[tool.hatch.version]\nsource = "vcs"'},
         {"pyproject.toml": f"{HATCH}[tool.hatch.build.targets.wheel.hooks.custom]"},
         {"pyproject.toml": f'[build-system]\nrequires = ["maturin"]\n{PROJECT}'},

@@ -24,6 +24,7 @@ BUILD_OPTIONS = re.compile(
     r"\b(hooks|backend-path|cmdclass|ext-modules|force-include|(data|script)[-_]files|(shared|external)-\w+)\b"
     r"|\b(attr|file):"
 )
+DOTTED_NAME = re.compile(r"\w+(\.\w+)+")
 NEEDS_PYTEST = re.compile(r"^def test|\bpytest\b", re.MULTILINE)
 
 
@@ -88,16 +89,33 @@ class PythonProject:
 
     @property
     def version_file(self) -> str | None:
-        """Where Hatch finds the version, as text."""
-        is_text = self._at("tool", "hatch", "version", "source") in (None, "regex")
-        path = self._at("tool", "hatch", "version", "path")
-        return path if is_text and isinstance(path, str) else None
+        """Where Hatch, Flit or setuptools finds the version as text, and so runs no code for it."""
+        if isinstance(path := self._at("tool", "hatch", "version", "path"), str):
+            return path if self._at("tool", "hatch", "version", "source") in (None, "regex") else None
+        attribute = self._at("tool", "setuptools", "dynamic", "version", "attr")
+        if self._uses_flit:
+            module = self._at("tool", "flit", "module", "name") or (self.name or "").replace("-", "_")
+            attribute = f"{module}.__version__"
+        if not (isinstance(attribute, str) and DOTTED_NAME.fullmatch(attribute)):
+            return None
+        stem, _, variable = attribute.replace(".", "/").rpartition("/")
+        names = (f"{top}{stem}{end}" for top in ("", "src/") for end in (".py", "/__init__.py"))
+        found = [name for name in names if os.path.isfile(self.root / name)]
+        literal = rf"""^{variable} *(: *str *)?= *("[^"\n]*"|'[^'\n]*') *(#.*)?$"""
+        is_text = len(found) == 1 and re.search(literal, text_of(self.root / found[0]), re.MULTILINE)
+        return found[0] if is_text else None
+
+    @property
+    def _uses_flit(self) -> bool:
+        return str(self._at("build-system", "build-backend")) == "flit_core.buildapi"
 
     @property
     def is_built(self) -> bool:
         """Whether installing it may run its code, compile or copy its files, or ask git for its version."""
         requires = set(map(distribution_of, self._strings("build-system", "requires")))
-        dynamic = set(self._strings("project", "dynamic")) - ({"version"} if self.version_file else set())
+        dynamic = set(self._strings("project", "dynamic"))
+        if self.version_file:  # Flit takes the description from the same file.
+            dynamic -= {"version", "description"} if self._uses_flit else {"version"}
         tools = [self._at("tool", name) for name in ("setuptools", "hatch", "flit", "pdm")]
         options = f"{tools} {self._at('build-system')} {text_of(self.root / 'setup.cfg')}"
         return self.is_installable and bool(
