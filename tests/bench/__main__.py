@@ -5,7 +5,7 @@ import os
 import platform
 from importlib import import_module
 
-PARTS = ("scheduling", "engine", "commands", "watching", "console", "confinement")
+PARTS = ("scheduling", "engine", "commands", "verbs", "gates", "watching", "console", "confinement")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", choices=PARTS, action="append")

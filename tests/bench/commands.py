@@ -35,6 +35,12 @@ def timed(action, repeats=1):
     return round(median(times) * 1000)
 
 
+def fast_import(repo, stream):
+    subprocess.run(
+        ["git", "fast-import", "--quiet"], cwd=repo.root, env=repo.env, input=stream, text=True, check=True
+    )
+
+
 def blockers(number):
     return sorted({number // 2, number - 7} & set(range(1, number)))
 
