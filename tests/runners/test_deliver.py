@@ -86,6 +86,21 @@ async def test_no_enter_ever_follows_a_paste_that_a_person_has_typed_into(rig, m
     assert rig.log("paste") == ["Hello. "] and not rig.log("key")
 
 
+@pytest.mark.parametrize("typing", [[False, False, True, True], [False, False, False, False, True]])
+async def test_no_second_enter_follows_once_a_person_has_typed(rig, monkeypatch, typing):
+    """The person begins while the first is awaited, or between two attempts."""
+    launch, answers = await idle_agent(rig, boot="agent.deaf_to = 1"), iter(typing)
+
+    async def is_attended(keyboard):
+        return next(answers, False)
+
+    monkeypatch.setattr(deliver, "ENTER_WAITS", (0.1,))
+    monkeypatch.setattr(deliver.Keyboard, "is_attended", is_attended)
+    reasons = [(await rig.deliver(launch, "Hello.")).reason for _ in range(3)]
+    assert "a person is typing in the pane" in reasons and "a draft is in" in reasons[-1]
+    assert rig.log("paste") == ["Hello. "] and not rig.log("message")[1:]
+
+
 async def test_an_agent_that_ignores_enter_gets_no_second_paste(rig, monkeypatch):
     monkeypatch.setattr(deliver, "ENTER_WAITS", (0.1, 0.1))
     launch = await idle_agent(rig, boot="agent.deaf_to = 99")

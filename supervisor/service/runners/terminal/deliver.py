@@ -1,4 +1,4 @@
-"""Pastes a message into an input box, at most once, and sees that a turn begins."""
+"""Pastes a message into an input box, and sees that a turn begins."""
 
 from collections.abc import Callable
 
@@ -45,6 +45,8 @@ async def paste_message(keyboard: Keyboard, number: int, prepare: Callable[[], s
         if not reading.draft and ends_with_decision(keyboard.monitor.profile, reading.transcript):
             return Delivered("later", "the message did not reach the input box, and options stand over that")
         if not await _submit(keyboard, number, reading):
+            if await keyboard.is_attended():
+                return await _give_way(keyboard, "entered")
             return Delivered("failed", "no turn began after Enter")
     await keyboard.send([], message=f"{number}:taken")
     return Delivered("sent")
@@ -52,7 +54,7 @@ async def paste_message(keyboard: Keyboard, number: int, prepare: Callable[[], s
 
 async def _give_way(keyboard: Keyboard, stage: str) -> Delivered:
     """A paste that a person types into is theirs to send or clear. The message then needs an empty box."""
-    if stage == "pasted":
+    if stage == "pasted" or (stage == "entered" and (await keyboard.read()).draft):
         await keyboard.send([], message="")
     return Delivered("later", "a person is typing in the pane")
 
