@@ -178,6 +178,7 @@ def test_masking_hides_spinners_and_clocks_but_not_words():
     ("words", "seconds"),
     [
         ("retrying in 1m 5s", 65),
+        ("Please retry after 500 milliseconds.", 0.5),
         ("Try again in 2 hours 30 minutes.", 9000),
         ("resets 3pm", 3659),
         ("try again at 2:30 PM.", 1859),

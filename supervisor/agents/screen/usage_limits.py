@@ -42,7 +42,7 @@ LONGEST_WAIT = 31 * SECONDS_IN["d"]
 
 def seconds_left(words: str, clock: Callable[[], datetime]) -> float | None:
     if after := AFTER.search(words):
-        amounts = AMOUNT.findall(after[1].lower())
+        amounts = AMOUNT.findall(after[1].lower().replace("millis", "ms"))
         return min(sum(float(count) * SECONDS_IN[unit] for count, unit in amounts), LONGEST_WAIT)
     if stamp := UNIX_TIME.search(words):
         left = int(stamp[1]) - clock().timestamp()
