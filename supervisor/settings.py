@@ -38,6 +38,13 @@ def _seconds(value: object) -> object:
     return seconds
 
 
+def _seconds_or_never(value: object) -> object:
+    try:
+        return None if value == "never" else _seconds(value)
+    except ValueError as fault:
+        raise ValueError(f'{fault}, or "never"') from None
+
+
 def _regex(pattern: str) -> str:
     from .regex_limits import safe_regex  # Few set a pattern, and every command reads the settings.
 
@@ -214,6 +221,7 @@ class WatchSettings(Section):
     stuck_after: Duration = 10 * 60
     deny_after: Duration = 10 * 60
     step_timeout: Duration = 3600
+    suspend_after: Annotated[float | None, before(_seconds_or_never)] = 5 * 60
     lost_after: Duration = 15 * 60
     restarts: Annotated[int, within(0, MAX_RESTARTS)] = 2
 

@@ -34,6 +34,7 @@ AGENT_GLYPHS = {
     "still": "◇",
     "silent": "…",
     "stuck": "■",
+    "suspended": "◌",
     "gone": "✗",
 }
 GLYPHS = PHASE_GLYPHS | AGENT_GLYPHS

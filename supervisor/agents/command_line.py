@@ -58,7 +58,10 @@ def plan_launch(
     confined: bool = False,
     usage: UsageOutlet | None = None,
 ) -> LaunchPlan:
-    """With a `conversation`, `prompt` is what it is told on resuming, and the prompt file is left alone."""
+    """With a `conversation`, `prompt` is what it is told on resuming, and the prompt file is left alone.
+
+    With no `prompt`, the program is only started.
+    """
     if not profile.command:
         raise Refusal(
             f'The agent {profile.name} has no command. Set command = ["…"] under [agents.{profile.name}].'
@@ -100,7 +103,7 @@ def plan_launch(
     }
     filled = {"prompt": argument, "prompt_file": str(prompt_file)}
     argv = [PLACEHOLDER.sub(lambda found: filled[found[1]], word) for word in profile.command]
-    as_argument = bool(profile.prompt_arguments) and (profile.prompt_on_resume or not resuming)
+    as_argument = bool(prompt and profile.prompt_arguments) and (profile.prompt_on_resume or not resuming)
     if not whole:
         templates = [
             *(profile.resume if resuming else profile.start),
@@ -121,7 +124,7 @@ def plan_launch(
         {"WAVEDECK_HOOKS": str(exchange / HOOKS_FILE), **env},
         {**files, prompt_file: prompt},
         conversation,
-        paste=told if profile.interactive and not (whole or as_argument or speaks_acp) else "",
+        paste=told if prompt and profile.interactive and not (whole or as_argument or speaks_acp) else "",
     )
 
 

@@ -46,6 +46,7 @@ class Launch(BaseJob):
     resumed_with: str = ""
     reads: Change | None = None  # A reviewer gets a worktree of its own, of the change that it is to read.
     model: str | None = None
+    prompted: bool = True  # If not, it only resumes the conversation, and the step's prompt file stays.
     do: Literal["launch"] = "launch"
 
 
@@ -91,10 +92,26 @@ class Answered:
 
 
 @dataclass(frozen=True)
+class CheckIdle(BaseJob):
+    """Finds out whether an agent at rest can be ended with nothing lost. It changes nothing."""
+
+    launch: LaunchId
+    spares_jobs: bool  # A job that computes in the background keeps it.
+    do: Literal["check-idle"] = "check-idle"
+
+
+@dataclass(frozen=True)
+class IdleChecked:
+    may_end: bool
+    screen: str = ""  # Plain text.
+
+
+@dataclass(frozen=True)
 class Dismiss(BaseJob):
     """Ends a launch and every process that it started, and closes its pane."""
 
     launch: LaunchId
+    keeps_folder: bool = False  # A reviewer's conversation may lie with its folder.
     do: Literal["dismiss"] = "dismiss"
 
 

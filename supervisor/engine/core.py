@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from . import attention, capacity, events, orders, results, status
-from .agent import overspending, permissions, recovery, reports, sessions, spending
+from .agent import overspending, permissions, recovery, reports, sessions, spending, suspension
 from .agent_jobs import AgentSeen, Reported, UsageSeen, Watched
 from .context import Context
 from .inputs import (
+    Attaching,
     BaseSeen,
     CarryOn,
     Cleared,
@@ -106,6 +107,9 @@ def _take(cx: Context, told: Input) -> None:
             results.on_finished(cx, told)
         case AgentSeen() | Reported():
             _from_agent(cx, told)
+        case Attaching():
+            if (run := cx.state.runs.get(told.ticket)) and (session := status.main_session(run)):
+                suspension.on_attaching(cx, run, session)
         case SetBudget():
             cx.reply = overspending.set_run_budget(cx, told.name, told.budget)
         case UsageSeen():
@@ -160,6 +164,8 @@ def _apply_rules(cx: Context) -> None:
         overspending.enforce_budgets(cx, run, reached)
         for session in () if run.cut_off else list(run.sessions.values()):
             recovery.supervise(cx, run, session)
+        for session in () if run.cut_off else list(run.sessions.values()):
+            suspension.watch_waiting(cx, run, session)
     base_repair.retire_fixer(cx)
     if cx.compare_board:
         cx.compare_board = False

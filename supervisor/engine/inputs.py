@@ -128,6 +128,13 @@ class OperatorSeen:
 
 
 @dataclass(frozen=True)
+class Attaching:
+    """A person is about to enter the pane of the ticket's agent."""
+
+    ticket: str
+
+
+@dataclass(frozen=True)
 class Cleared:
     """`clean` removed what a finished run had kept."""
 
@@ -158,5 +165,5 @@ Input = (
     RunTask | RunRevert | CarryOn
     | RunEpic | RunWorkflow | Order | Switch | Finished | AgentSeen | Reported
     | BaseSeen | UpstreamSeen | OperatorSeen | Cleared | Noted | WorldChanged | Tick
-    | Commented | CommentEdited | UsageSeen | SetBudget | HostSeen
+    | Commented | CommentEdited | UsageSeen | SetBudget | HostSeen | Attaching
 )  # fmt: skip

@@ -9,7 +9,18 @@ from typing import Annotated, Literal
 from ..board.pull_request import PullRequest
 from ..board.ticket import Status
 from ..validation import Rule
-from .agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, Launch, Launched, LaunchId
+from .agent_jobs import (
+    Answer,
+    Answered,
+    CheckIdle,
+    Deliver,
+    Delivered,
+    Dismiss,
+    IdleChecked,
+    Launch,
+    Launched,
+    LaunchId,
+)
 from .job_base import BaseJob, Checkout
 
 
@@ -310,10 +321,10 @@ class Failed:
 Job = Annotated[
     Inspect | Prepare | Launch | Deliver | Answer | Dismiss | HandIn | Update | SetAside | RunCommand
     | Build | Gate | Land | Probe | Sync | Pull | Publish | ReadPullRequest | MergePullRequest
-    | KeepWork | ClosePullRequest | WriteStatus | Clean,
+    | CheckIdle | KeepWork | ClosePullRequest | WriteStatus | Clean,
     Rule("Field", discriminator="do"),
 ]  # fmt: skip
 Result = (
     Clear | Obstacle | Prepared | Launched | Delivered | Answered | HandedIn | Updated
-    | Built | CommandResult | Landing | WasSetAside | Adopted | Pulled | PullRequest | Failed
+    | Built | CommandResult | Landing | WasSetAside | Adopted | Pulled | PullRequest | IdleChecked | Failed
 )  # fmt: skip

@@ -9,7 +9,7 @@ from ..board.ticket import NO_EPIC
 from ..codes import Verb
 from ..errors import Refusal
 from . import events, prompts, stepping_in
-from .agent import permissions, provider_limits, recovery, sessions, spending
+from .agent import permissions, provider_limits, recovery, sessions, spending, suspension
 from .context import Context
 from .inputs import Order, Switch
 from .merge import merge_queue
@@ -25,10 +25,11 @@ DECISIONS = ("plan", "checkpoint", "approval")
 def token(run: Run) -> str:
     """Changes whenever a decision about the run would be a decision about something else."""
     launches = [
-        (s.launch and s.launch.number, s.dialog.fingerprint if s.dialog else "")
+        (s.identity and s.identity.number, s.dialog.fingerprint if s.dialog else "")
         for s in run.sessions.values()
     ]
-    asked = (run.need.kind, run.need.since) if run.need else None
+    need = run.needs if run.needs and run.needs.kind == "question" else run.need
+    asked = (need.kind, need.since) if need else None
     return f"{zlib.crc32(repr((run.commit, asked, launches)).encode()):08x}"
 
 
@@ -40,6 +41,10 @@ def asking(run: Run) -> Session | None:
 
 def author(run: Run) -> Session | None:
     return next((session for session in run.sessions.values() if session.role != "reviewer"), None)
+
+
+def _can_be_told(session: Session) -> bool:
+    return session.alive or session.suspended or session.is_waking
 
 
 def why_not(cx: Context, verb: Verb, name: str) -> str:
@@ -98,7 +103,7 @@ def why_not(cx: Context, verb: Verb, name: str) -> str:
             return f"{name} has no agent at work."
         case "stop" if run.blocked and not any(session.alive for session in run.sessions.values()):
             return f"{name} is already stopped."
-        case "send" if run.stage == "ready" and not ((agent := author(run)) and agent.alive):
+        case "send" if run.stage == "ready" and not ((agent := author(run)) and _can_be_told(agent)):
             return f"{name} has no agent to talk to. To send it back with a message, use `reject`."
     return ""
 
@@ -287,7 +292,8 @@ def _send(cx: Context, run: Run, text: str) -> str:
     if any(need and need.kind == "question" for need in (run.need, session.need if session else None)):
         return _answer(cx, run, text)
     cx.emit(events.MessageSent(run.id, "From the operator", text, quotes=True))
-    if session and session.alive and session.interactive and not run.blocked:
+    if session and _can_be_told(session) and session.interactive and not run.blocked:
+        session = suspension.resume_unprompted(cx, run, session)
         sessions.pass_on(cx, run, session, text)
         run.messaged = run.commit if run.stage == "ready" else ""
         if recovery.is_still(session) and recovery.hand_over_by_restart(cx, run, session):

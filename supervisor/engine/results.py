@@ -2,8 +2,8 @@
 
 from ..board.pull_request import PullRequest
 from . import events, prompts
-from .agent import permissions, sessions
-from .agent_jobs import Answer, Deliver, Delivered, Dismiss, Launch, Launched
+from .agent import permissions, sessions, suspension
+from .agent_jobs import Answer, CheckIdle, Deliver, Delivered, Dismiss, Launch, Launched
 from .context import Context
 from .events import headline
 from .inputs import Finished
@@ -56,6 +56,9 @@ def on_finished(cx: Context, finished: Finished) -> None:
         run.hold = run.hold if isinstance(result, Failed) and result.retry_after else None
     if isinstance(job, WriteStatus):
         finish.on_written(cx, job, result, pending.attempts)
+    elif isinstance(job, CheckIdle):
+        assert run  # The job goes with its session.
+        suspension.on_idle_checked(cx, run, run.sessions[job.launch.role], result)
     elif isinstance(result, Failed) and _is_worth_repeating(pending, result):
         _repeat(cx, number, pending, result)
     elif isinstance(job, Inspect):
@@ -133,6 +136,8 @@ def _on_session_job(cx: Context, run: Run, session: Session, job: Job, result: R
     match job, result:
         case Launch(), Launched():
             sessions.on_launched(cx, run, session, job, result)
+        case Launch(prompted=False), Failed() | Obstacle():
+            suspension.on_woken_agent_gone(cx, run, session, result.reason)
         case Deliver(), Delivered():
             sessions.on_delivered(cx, run, session, job, result)
         case Deliver(), Failed():

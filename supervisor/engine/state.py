@@ -92,6 +92,34 @@ class Session:
     resumed: bool = False
     came_up: bool = False
 
+    unneeded_since: float | None = None  # Its ticket waits for a person, and it is at rest.
+    idle_check: int | None = None  # A job.
+    idle_checked: float = 0
+    suspended_launch: LaunchId | None = None  # Ended for the wait. One with no prompt stands in for it.
+    last_screen: str = ""  # Of that launch.
+
+    @property
+    def identity(self) -> LaunchId | None:
+        """Changes at each launch, but not when it is suspended and woken."""
+        return self.suspended_launch or self.launch
+
+    @property
+    def to_dismiss(self) -> LaunchId | None:
+        """A suspended reviewer still has its folder."""
+        return self.launch or self.suspended_launch
+
+    @property
+    def suspended(self) -> bool:
+        return bool(self.suspended_launch and not self.launch)
+
+    @property
+    def woken(self) -> bool:
+        return bool(self.suspended_launch and self.launch)
+
+    @property
+    def is_waking(self) -> bool:
+        return self.woken and self.pane is None
+
     @property
     def state(self) -> AgentState:
         return self.status.state

@@ -75,7 +75,8 @@ def record_time(cx: Context, run: Run) -> None:
 
 
 def _moves_by_itself(cx: Context, run: Run) -> bool:
-    if any(s.job or permissions.will_be_denied(cx, run, s) for s in run.sessions.values() if not run.blocked):
+    awake = (s for s in run.sessions.values() if not (run.blocked or s.is_waking))
+    if any(s.job or permissions.will_be_denied(cx, run, s) for s in awake):
         return True
     if run.published and run.published.request.state == "merged" and not run.published.trouble:
         return True

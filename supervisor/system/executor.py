@@ -55,6 +55,9 @@ class Executor(Protocol):
     async def has_open(self, pid: int, path: Path) -> bool:
         """Whether the process or a descendant holds the file open."""
 
+    async def runs_commands(self, programs: Collection[int], marks: Marks) -> bool:
+        """Whether a command that these processes started, or one with the marks, is still there."""
+
     async def shell_waits(self, pid: int) -> bool:
         """Whether an interactive shell, with no command running, has this process's terminal."""
 
@@ -123,6 +126,9 @@ class LocalExecutor:
 
     async def has_open(self, pid: int, path: Path) -> bool:
         return await blocking(processes.has_open, pid, str(path))
+
+    async def runs_commands(self, programs: Collection[int], marks: Marks) -> bool:
+        return await blocking(processes.runs_commands, programs, marks)
 
     async def shell_waits(self, pid: int) -> bool:
         return await blocking(processes.shell_waits, pid)

@@ -184,6 +184,21 @@ def shell_waits(pid: int) -> bool:
     return False
 
 
+def runs_commands(programs: Collection[int], marks: Marks) -> bool:
+    """Agents start each command in a session of its own, but not the servers that they keep on standby."""
+    own = set(programs) | {first.pid for pid in programs for first in _program_family(pid)[:1]}
+    started = {process.pid for process in _started_by(programs, [marks]) if process.is_running()}
+    return bool(_sessions_of(started) - _sessions_of(own))
+
+
+def _sessions_of(pids: Iterable[int]) -> set[int]:
+    found = set()
+    for pid in pids:
+        with contextlib.suppress(*UNSEEN):
+            found.add(os.getsid(pid))
+    return found
+
+
 def has_open(pid: int, path: str) -> bool:
     """Whether the process or a descendant holds the file open."""
     for process in family(pid):

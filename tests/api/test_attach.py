@@ -90,7 +90,9 @@ def test_an_attach_that_fails_leaves_no_session_and_starts_no_server(idle):
 
     idle.wavedeck("down")
     assert subprocess.run(command, env=idle.env, input=b"", capture_output=True).returncode
-    late = SimpleNamespace(pane=lambda ticket: {"socket": str(project.tmux_socket), "launch": 1})
+    late = SimpleNamespace(
+        resume_agent=str, pane=lambda ticket: {"socket": str(project.tmux_socket), "launch": 1}
+    )
     with pytest.raises(Refusal, match="no pane"):
         attach_argv(late, "T-2", read_only=False)
     assert not project.tmux_socket.exists()

@@ -31,6 +31,16 @@ echo "$WAVEDECK_TICKET turn $turn" >> "$WAVEDECK_TICKET.out" || exit 1
 report '{"status":"done"}'
 """
 
+QUESTION = "Are you there?"
+# An interactive agent does the same work at each message, unless that is only a question.
+TURN = f"""
+import subprocess
+if not agent.message.startswith({QUESTION!r}):
+    agent.draw_box("✻ Thinking… (0s)", footer="esc to interrupt")
+    subprocess.run([agent.home / "agent"], capture_output=True)
+"""
+SUSPENDING = '[watch]\nsuspend_after = "1s"\nnudge_after = "2s"\n'
+
 
 @dataclass
 class Record:
@@ -38,6 +48,7 @@ class Record:
     files: dict[str, str]  # The tickets and the settings, as they began.
     reverted: dict[str, str] = field(default_factory=dict)  # A ticket's merge that was taken out.
     edits: dict[str, str] = field(default_factory=dict)  # A line written by hand, and in whose folder.
+    questions: dict[str, str] = field(default_factory=dict)  # Each with the ticket that it was sent to.
     counts: Counter[str] = field(default_factory=Counter)
 
 
@@ -46,6 +57,7 @@ def set_up_epic(repo, **settings):
         (repo.home / name).touch()
     for ticket in TICKETS:
         repo.script(ticket, WORK)
+        repo.write(f"../turn-{ticket}", TURN)
     repo.epic(TICKETS, **settings)
     start, files = repo.start, repo.git("ls-files", "tickets", ".wavedeck").split()
     repo.git("switch", "-qc", OTHER_BRANCH)

@@ -9,12 +9,13 @@ import psutil
 from tests.support.faults import failing_disk, fill_disk, frozen, processes_of, reboot, supervisor_of
 from tests.support.waiting import until
 
-from .epic import OTHER_BRANCH, TICKETS, merges_on_main, note_own_commit
+from .epic import OTHER_BRANCH, QUESTION, TICKETS, merges_on_main, note_own_commit
 
 CRASHES = ("kill_supervisor", "reboot")
 OTHERS = (
     "kill_agent", "kill_tmux", "freeze", "delete_worktree", "commit_to_base", "hold_git_lock", "fail_store",
     "fill_disk", "switch_branch", "revert", "edit_ready_ticket", "edit_stopped_ticket", "collect_garbage",
+    "wake_agent",
 )  # fmt: skip
 
 
@@ -55,6 +56,21 @@ class Injector:
         killed = reboot(self.repo)
         self.person.follow()
         return killed
+
+    def wake_agent(self, ticket):
+        """Asks a question of one that was ended while its ticket waited."""
+
+        def state():
+            return (self.repo.row(ticket)["agent"] or {}).get("state")
+
+        until(lambda: state() in ("suspended", None), what=state)
+        if state():  # Or an earlier fault has ended it.
+            question = f"{QUESTION} {len(self.record.questions)}"
+            self.repo.wavedeck("send", ticket, question)
+            self.record.questions[question] = ticket
+            self.record.counts["struck: wake_agent"] += 1
+            self.pause(0.5)
+            self._maybe_crash()
 
     def kill_agent(self):
         return self._kill("agent")

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from tests.support import fake_agent
 from tests.support.faults import processes_of
 from tests.support.waiting import until
 
@@ -16,6 +17,7 @@ def assert_whole(repo, record):
     assert_each_merged_once(repo, record)
     assert_other_branch_unused(repo, record)
     assert_no_work_lost(repo, record)
+    assert_questions_heard(repo, record)
     assert_checkout_intact(repo, record)
     assert_nothing_left(repo)
 
@@ -63,6 +65,12 @@ def _is_kept_and_named(repo, ticket, line):
     return any(
         name in event["text"] + event.get("detail", "") for name in places for event in repo.events("note")
     )
+
+
+def assert_questions_heard(repo, record):
+    for question, ticket in record.questions.items():
+        heard = fake_agent.logged(repo.home, ticket, "message")
+        assert any(question in message for message in heard), f"{ticket} shipped with a message unheard"
 
 
 def assert_checkout_intact(repo, record):

@@ -16,6 +16,7 @@ class Person:
     def __init__(self, repo, record, dice, edits_when_ready=None):
         """With a ticket to edit, they merge by hand until that one waits, and only then go to auto mode."""
         self.repo, self.record, self.dice, self.to_edit = repo, record, dice, edits_when_ready
+        self.to_wake = None  # What they do to the first ticket that waits, before they merge it.
         self.parked = None
         self.stalls = 0
         self.client = None
@@ -23,7 +24,8 @@ class Person:
     def follow(self):
         """Types `run`. A client that was following is closed first."""
         self.leave()
-        command = [BIN / "wavedeck", "run", "E-1", "--json", "--yes", *([] if self.to_edit else ["--auto"])]
+        by_hand = self.to_edit or self.to_wake
+        command = [BIN / "wavedeck", "run", "E-1", "--json", "--yes", *([] if by_hand else ["--auto"])]
         home = self.repo.home
         with (home / "client.events").open("a") as out, (home / "client.log").open("a") as err:
             self.seen_from = out.tell()
@@ -107,6 +109,9 @@ class Person:
         )
 
     def _merge(self, tickets):
+        if wake := self.to_wake:
+            self.to_wake = None
+            wake(tickets[0])
         if self.to_edit in tickets and (self.repo.root / ".worktrees" / self.to_edit / ".git").exists():
             self.edit(self.to_edit)
             self.record.counts["struck: edit_ready_ticket"] += 1

@@ -10,11 +10,12 @@ import traceback
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.support import fake_agent
 from tests.support.faults import NAMESPACE, mount_small_disk, reboot, why_no_small_disk
 from tests.support.repo import Repo
 from wavedeck.supervisor.system.sandbox.availability import trouble
 
-from .epic import LEDGERS, set_up_epic
+from .epic import LEDGERS, SUSPENDING, set_up_epic
 from .injector import CRASHES, OTHERS, Injector
 from .oracle import assert_whole
 from .person import Person
@@ -55,9 +56,17 @@ def _run_in(folder, seed, *, on_small_disk):
         (folder / name).touch()
         (repo.home / name).symlink_to(f"../{name}")
     schedule = dice.choice(["flow", "flow", "waves"])
+    wakes = "wake_agent" in (name for _, name in draw_faults(seed))
     confined = seed % 3 == 2 and not trouble()
     sandbox = f'[sandbox]\nuse = true\nwrite = ["~", "{folder}"]' * confined  # For the ledgers.
-    record = set_up_epic(repo, gate="sleep 0.1", top=f'schedule = "{schedule}"', tail=sandbox)
+    agent = fake_agent.SETTINGS.replace(fake_agent.__file__, shutil.copy(fake_agent.__file__, repo.home))
+    record = set_up_epic(
+        repo,
+        gate="sleep 0.1",
+        top=f'schedule = "{schedule}"',
+        tail=SUSPENDING * wakes + sandbox,
+        agent=agent if wakes else None,
+    )
     record.counts["confined runs"] += confined
     faults = [(event, name) for event, name in draw_faults(seed) if on_small_disk or name != "fill_disk"]
     record.counts.update(f"drawn: {name}" for _, name in draw_faults(seed))
@@ -75,9 +84,11 @@ def _run_in(folder, seed, *, on_small_disk):
 
 def _land_under(faults, person):
     injector = Injector(person)
+    if "wake_agent" in (name for _, name in faults):
+        person.to_wake = injector.wake_agent
     person.follow()
     for event, name in faults:
-        if name == "edit_ready_ticket":
+        if name in ("edit_ready_ticket", "wake_agent"):
             continue  # Its instant is when the ticket waits.
         person.attend(lambda event=event: person.progress() >= event)
         injector.pause(0.15)

@@ -64,6 +64,12 @@ def test_a_hand_edit_that_is_kept_in_silence_counts_as_lost(repo, record):
         assert_whole(repo, record)
 
 
+def test_a_message_that_no_agent_heard_is_found(repo, record):
+    record.questions["Are you there?"] = "T-1"
+    with pytest.raises(AssertionError, match="unheard"):
+        assert_whole(repo, record)
+
+
 def test_a_process_that_is_left_is_found(repo):
     with subprocess.Popen(["cat"], env=repo.env, stdin=subprocess.PIPE), pytest.raises(AssertionError):
         assert_nothing_left(repo, seconds=0)

@@ -10,12 +10,14 @@ from wavedeck.supervisor.engine.agent_jobs import (
     AgentSeen,
     Answer,
     Answered,
+    CheckIdle,
     Deliver,
+    IdleChecked,
     Launch,
     Reported,
     UsageSeen,
 )
-from wavedeck.supervisor.engine.inputs import Finished, Order, Switch, Tick
+from wavedeck.supervisor.engine.inputs import Attaching, Finished, Order, Switch, Tick
 from wavedeck.supervisor.errors import Refusal
 
 HOUR = 3600
@@ -28,7 +30,8 @@ def owned_jobs(state):
     owners = [*runs, *state.queued.values(), *state.writes.values()]
     for run in runs:
         owners += [*run.sessions.values(), *filter(None, (run.candidate, run.published))]
-    return sorted(owner.job for owner in owners if owner.job)
+    checks = [session.idle_check for run in runs for session in run.sessions.values()]
+    return sorted(filter(None, [*(owner.job for owner in owners), *checks]))
 
 
 class Checked(Simulation):
@@ -51,6 +54,7 @@ class Checked(Simulation):
         self._begun = set()
         self._shown_now = set()
         self._prompted = {}  # Each launch, with the entry into a step whose prompt it was last given.
+        self._prompted_last = {}  # The same, by ticket and role.
 
     def dialogs(self, ticket):
         run = self.state.runs.get(ticket)
@@ -80,10 +84,22 @@ class Checked(Simulation):
             for s in run.sessions.values()
             if s.status.outage
         }
+        if isinstance(told, Attaching):
+            return self._keeping_token(told.ticket, told)
+        if isinstance(told, Finished) and isinstance(job := self.context.job(told.job), CheckIdle):
+            return self._keeping_token(job.launch.ticket, told)
         step = super().tell(told)
         for (ticket, role), (agent, restarts) in out.items() if isinstance(told, Tick) else ():
             now = self.state.runs[ticket].sessions.get(role)
             assert not now or now.agent != agent or now.restarts == restarts, "an outage spends no restart"
+        return step
+
+    def _keeping_token(self, ticket, told):
+        run = self.state.runs.get(ticket)
+        before = run and (orders.token(run), run.needs and run.needs.kind, run.allowed)
+        step = super().tell(told)
+        after = run and (orders.token(run), run.needs and run.needs.kind, run.allowed)
+        assert before == after, "a decision outlasts its agent's process"
         return step
 
     def sleep(self, seconds):
@@ -148,6 +164,7 @@ class Checked(Simulation):
         launch = agent.launch
         if opens_step:
             self._prompted[launch] = self._entry(launch.ticket)
+            self._prompted_last[launch.ticket, launch.role] = self._prompted[launch]
         for said, whom in list(self.unheard.items()):
             if said in text and whom == (launch.ticket, launch.role == "reviewer"):
                 del self.unheard[said]
@@ -218,6 +235,8 @@ class Checked(Simulation):
     def _check_new_job(self, job):
         if isinstance(job, jobs.Land | jobs.MergePullRequest):
             self._decided_under[job.commit] = self.world.checks
+        if job.do == "dismiss" and job.keeps_folder:
+            self._check_suspended(self.state.runs[job.launch.ticket], job.launch)
         if not isinstance(job, Launch | Deliver | Answer):
             return
         run = self.state.runs[job.launch.ticket]
@@ -234,6 +253,10 @@ class Checked(Simulation):
         if isinstance(job, Launch):
             assert not run.leaving, "no agent starts on work that is given up"
             assert not job.model or job.model.startswith(job.launch.agent), "a model goes to its own agent"
+            if not job.prompted:
+                assert job.conversation, "only a conversation is woken"
+                self._prompted[job.launch] = self._prompted_last[run.id, job.launch.role]
+                return
         if isinstance(job, Deliver):
             assert self._messages.setdefault(job.number, job.message) == job.message, (
                 "one number, one message"
@@ -247,6 +270,12 @@ class Checked(Simulation):
             and job.launch.agent == self.world.settings.agent.use
         ):
             assert self.now >= self._known_limit - 1e-6, "no work starts at a usage limit"
+
+    def _check_suspended(self, run, launch):
+        agent, session = self.agents.get(launch.number), run.sessions.get(launch.role)
+        if isinstance(getattr(self.told, "result", None), IdleChecked) and agent and session:
+            assert agent.interactive and session.conversation, "only what can be resumed is suspended"
+            assert run.needs or run.stage == "ready", "only a ticket that waits has its agent suspended"
 
     def _check_jobs(self):
         pending = {number: each.job for number, each in self.state.jobs.items()}

@@ -10,7 +10,7 @@ from wavedeck.supervisor.agents.usage import UsageSum
 from wavedeck.supervisor.budget import parse_budget
 from wavedeck.supervisor.engine import jobs, orders, status
 from wavedeck.supervisor.engine.agent_jobs import AgentSeen, UsageSeen
-from wavedeck.supervisor.engine.inputs import Finished, SetBudget, Switch
+from wavedeck.supervisor.engine.inputs import Attaching, Finished, SetBudget, Switch
 from wavedeck.supervisor.errors import Refusal
 
 HOUR = 3600
@@ -32,7 +32,11 @@ def random_settings(dice):
         "stack": dice.random() < 0.5,
         "max_agents": dice.choice([1, 2, 4]),
         "gates": {"check": ["test"], "parallel": dice.random() < 0.5},
-        "watch": {"nudge_after": "20s", "deny_after": "3m"},
+        "watch": {
+            "nudge_after": "20s",
+            "deny_after": "3m",
+            "suspend_after": dice.choice(["15s", "1m", "5m"]),
+        },
         "ship": {
             "via": dice.choice(["merge", "pr"]),
             "method": dice.choice(["merge", "squash"]),
@@ -90,7 +94,7 @@ class RandomEpic(Checked):
     # Times and outcomes.
 
     def delay(self, job):
-        if job.do in ("launch", "deliver", "answer", "publish", "land") and self.unlucky():
+        if job.do in ("launch", "deliver", "answer", "check-idle", "publish", "land") and self.unlucky():
             self.at(self.dice.uniform(0, 15), self._interfere, job)
             return 10
         return self.dice.choice([0, 0, 0.1, 20])
@@ -143,7 +147,12 @@ class RandomEpic(Checked):
     def is_interactive(self, launch):
         return random.Random(f"{launch.ticket} {launch.role}").random() < self.interactive
 
+    def can_resume(self, launch):
+        return random.Random(f"{launch.role} {launch.ticket}").random() < 0.9
+
     def comes_up(self, job):
+        if not job.prompted:
+            self.reached.add(f"woken: {job.launch.role}")
         if job.launch.agent == "codex":
             self.reached.add(f"fallback: {job.launch.role}")
         if job.conversation:
@@ -194,6 +203,7 @@ class RandomEpic(Checked):
             self._get_in_the_way,
             self._edit_ticket,
             self._edit_fields,
+            self._attach_to_suspended,
             lambda: self.sleep(self.dice.uniform(10, 500)),
         ]
         kinds += [self._order_anything] * 5 + [self._order_late, self._disturb_agent] * 3
@@ -311,6 +321,17 @@ class RandomEpic(Checked):
             self.move(agent, "lose pane")
         else:
             self.start_working(agent)  # As when a task that it left in the background ends.
+
+    def _attach_to_suspended(self):
+        for run in list(self.state.runs.values()):
+            if (session := status.main_session(run)) and session.suspended:
+                with contextlib.suppress(Refusal):
+                    self.tell(Attaching(run.id))
+                    self.at(self.dice.uniform(0, 30), self._enter_pane, run.id, session.role)
+
+    def _enter_pane(self, ticket, role):
+        if (agent := self.agent(ticket, role)) and agent.interactive:
+            self.attach(agent, self.dice.uniform(5, 60), types=self.dice.random() < 0.6)
 
     def _replace_dialog(self, agent):
         if agent.dialog and not agent.exited:

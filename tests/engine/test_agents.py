@@ -63,7 +63,7 @@ def test_a_second_rejection_does_not_replace_one_that_was_not_heard():
 
 
 def test_work_does_not_ship_before_its_author_has_had_a_message():
-    world = Interactive().start(auto=False).run()
+    world = Interactive().start(auto=False).until_need("merge").run(10)
     world.start_working(world.agent("T-1"))
     world.order("send", "T-1", TEXT)
     world.order("merge", "T-1")
@@ -82,7 +82,7 @@ def test_ready_work_says_that_its_agent_has_had_a_message_since():
 
 
 def test_a_message_whose_agent_has_died_sends_ready_work_back():
-    world = Interactive().start(auto=False).run()
+    world = Interactive().start(auto=False).until_need("merge").run(10)
     world.order("send", "T-1", TEXT)
     world.move(world.agent("T-1"), "exit")
     assert world.run().times_heard(TEXT) == 1
@@ -196,7 +196,7 @@ def test_a_limit_that_nothing_waits_for_does_not_count_as_moving():
 
 
 def test_attaching_does_not_start_a_limit_anew():
-    world = Interactive("report", "limit").start(auto=False).run()
+    world = Interactive("report", "limit").start(auto=False).until_need("merge").run(10)
     world.now = world.limit_ends + 1
     world.attach(world.agent("T-1"), 10, types=False)
     assert world.state.shared.limits["claude"] < world.now

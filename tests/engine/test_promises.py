@@ -37,6 +37,7 @@ SITUATIONS = {
     "seen": "conversation resumed, crash after an effect, late decision refused, message held while down, "
     "failed CI, squash merge, checks changed back",
     "unstick": "nudge",
+    "woken": "ticket, reviewer",
 }
 
 

@@ -48,6 +48,18 @@ def test_an_epic_lands_with_reviews(scene, repo, rig):
     assert not repo.events("restart")
 
 
+@EVERY_RIG
+def test_a_waiting_agent_is_suspended_and_a_message_resumes_it(scene, repo):
+    turn = f'agent.say(f"Resumed: {{agent.resumed}}") if agent.message == "Hello." else exec({WORK!r})'
+    scene.epic({"T-1": []}, {"T-1": turn}, more='[watch]\nsuspend_after = "2s"\n')
+    repo.detach()
+    scene.await_event("note", text="Suspended fake while the ticket waits")
+    until(lambda: not processes("fake_agent.py"))
+    repo.wavedeck("send", "T-1", "Hello.")
+    until(lambda: "Resumed: True" in repo.wavedeck("screen", "T-1", expect=None).stdout, PATIENCE)
+    scene.finish()
+
+
 @on("ssh", "kubernetes")
 def test_an_agent_works_on_through_a_cut_link_and_is_adopted(scene, repo, rig):
     scene.epic(CHAIN, {"T-1": WAIT + WORK})

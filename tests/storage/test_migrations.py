@@ -11,6 +11,7 @@ from tests.support.simulation import STATE
 from wavedeck.supervisor.agents.usage import ModelRequest
 from wavedeck.supervisor.board.ticket import Board
 from wavedeck.supervisor.engine import core, status
+from wavedeck.supervisor.engine.agent_jobs import CheckIdle
 from wavedeck.supervisor.engine.inputs import WorldChanged
 from wavedeck.supervisor.engine.jobs import ClosePullRequest, Gate, Job, KeepWork, SetAside
 from wavedeck.supervisor.engine.world import World
@@ -111,7 +112,7 @@ def test_jobs_of_format_1_take_the_settings_and_a_gate_its_candidates_checks(tmp
     state.shared.down = True  # So that no rule starts or cancels a job.
     core.step(state, World(SETTINGS, Board()), WorldChanged(fresh=True), 30)
     jobs = {type(pending.job): pending.job for pending in state.jobs.values()}
-    assert set(jobs) == set(get_args(get_args(Job)[0])) - {SetAside, KeepWork, ClosePullRequest}
+    assert set(jobs) == set(get_args(get_args(Job)[0])) - {SetAside, KeepWork, ClosePullRequest, CheckIdle}
     assert {(job.settings.base, job.settings.setup) for job in jobs.values()} == {("main", ("npm ci",))}
     assert jobs[Gate].checks == ("test",)
     assert state.queued["T-4"].need.code == state.queued["T-4"].hold.code == "attention-required"

@@ -212,7 +212,7 @@ def _agent(ticket: TicketView, now: float) -> Toned:
     agent = ticket["agent"]
     if not agent:
         return ""
-    calm = agent["state"] in ("starting", "working", "idle")
+    calm = agent["state"] in ("starting", "working", "idle", "suspended")
     return f"{agent['kind'] or agent['state']} {duration(now - agent['since'])}", "" if calm else "yellow"
 
 

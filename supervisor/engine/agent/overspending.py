@@ -57,7 +57,7 @@ def enforce_budgets(cx: Context, run: Run, all_reached: list[spending.ReachedBud
         return
     if run.turn and run.turn.given and run.stage == "turn":
         transitions.take_turn_back(run.turn, run.sessions[run.turn.role])
-    for session in [session for session in run.sessions.values() if session.launch]:
+    for session in [session for session in run.sessions.values() if session.to_dismiss]:
         transitions.end_agent(cx, run, session)
         cx.changed = True
     if run.stage != "turn" or run.need:

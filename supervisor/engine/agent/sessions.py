@@ -159,18 +159,25 @@ def launch_agent(cx: Context, run: Run, session: Session, note: str) -> None:
         transitions.end_session(cx, run, session)
         run.turn.given, cx.changed = False, True
         return
-    cx.cancel(session.job)
-    reviews = session.role == "reviewer"
     prompt = resumed_with = prompts.with_notes(run.turn.prompt, _notes_for(run, session, []))
     if note and not any(message.opens_step for message in session.outbox):
         unsent = [message for message in session.outbox if not message.nudge]
         resumed_with = prompts.joined(Message(""), *unsent, _led_by(_notes_for(run, session, unsent), note))
+    start_launch(cx, run, session, prompt, resumed_with.text)
+
+
+def start_launch(
+    cx: Context, run: Run, session: Session, prompt: Message, resumed_with: str, *, prompted: bool = True
+) -> Session:
+    cx.cancel(session.job)
+    cx.cancel(session.idle_check)
+    reviews = session.role == "reviewer"
     folder = f"{REVIEWS}/{run.id}" if reviews else run.checkout.folder
     launch = LaunchId(cx.number(), run.id, session.role, session.agent, folder)
     conversation = session.conversation
     reads = Change(run.commit, tuple(run.stacked.values())) if reviews else None
-    job = Launch(launch, run.checkout, run.progress.node, prompt, conversation, resumed_with.text, reads)
-    job = replace(job, model=_model(cx, run, session))
+    job = Launch(launch, run.checkout, run.progress.node, prompt, conversation, resumed_with, reads)
+    job = replace(job, model=_model(cx, run, session), prompted=prompted)
     run.sessions[session.role] = Session(
         session.role,
         session.agent,
@@ -184,6 +191,7 @@ def launch_agent(cx: Context, run: Run, session: Session, note: str) -> None:
         woke=cx.wall,
         resumed=conversation is not None,
     )
+    return run.sessions[session.role]
 
 
 def on_launched(cx: Context, run: Run, session: Session, job: Launch, launched: Launched) -> None:

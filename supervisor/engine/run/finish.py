@@ -152,9 +152,10 @@ def clean_up(cx: Context, run: Run) -> None:
     if run.job:
         return
     for session in run.sessions.values():
+        cx.cancel(session.idle_check)
         cx.cancel(session.job)
     cx.cancel(run.published.job if run.published else None)
-    launches = tuple(session.launch for session in run.sessions.values() if session.launch)
+    launches = tuple(session.to_dismiss for session in run.sessions.values() if session.to_dismiss)
     run.sessions, run.turn, run.published = {}, None, None
     milestones.end_milestones(cx, run, "ended")
     transitions.drop_notes(cx, run)

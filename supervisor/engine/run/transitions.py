@@ -78,11 +78,12 @@ def hold(cx: Context, run: Run, code: HoldCode, reason: str) -> None:
         run.hold = Hold(code, reason)
 
 
-def end_agent(cx: Context, run: Run, session: Session) -> None:
+def end_agent(cx: Context, run: Run, session: Session, *, keeps_folder: bool = False) -> None:
     """Ends the agent's process. Its conversation can still be resumed."""
     cx.cancel(session.job)
-    if session.launch:
-        cx.start(run.id, Dismiss(session.launch))
+    cx.cancel(session.idle_check)
+    if session.to_dismiss:
+        cx.start(run.id, Dismiss(session.to_dismiss, keeps_folder))
     run.sessions[session.role] = Session(
         session.role,
         session.agent,
@@ -186,7 +187,7 @@ def hear_out(cx: Context, run: Run, *, ships: bool = True) -> bool:
     if not (run.notes and run.working_node):
         return True
     within_reach = () if run.cut_off and run.cut_off.trouble else run.sessions.values()
-    reached = (s for s in within_reach if s.alive and (s.job or not ships))
+    reached = (s for s in within_reach if (s.alive or s.is_waking) and (s.job or not ships))
     if run.notes.keys() - {number for s in reached for message in s.outbox for number in message.notes}:
         send_back(cx, run, "")
         return False

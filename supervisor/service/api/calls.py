@@ -266,7 +266,11 @@ class Calls:
 
     @remote
     def screens(self, tickets: Sequence[str], ansi: bool = False) -> dict[str, str]:
-        """The screens of those tickets that have a pane."""
+        """The screens of those tickets that have a pane, or the last one of a suspended agent."""
+
+    @remote
+    def resume_agent(self, ticket: str) -> None:
+        """Before attaching. Returns once a suspended agent is up again."""
 
     @remote
     def pane(self, ticket: str) -> PaneView:

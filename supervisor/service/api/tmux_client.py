@@ -32,6 +32,8 @@ def attach_argv(client: Calls, ticket: str, *, read_only: bool, then: Sequence[s
 
     `then` are more commands for tmux.
     """
+    if not read_only:
+        client.resume_agent(ticket)
     where, view = client.pane(ticket), f"view-{os.urandom(4).hex()}"
     tmux, pane = (where["tmux"], where["pane"]) if "prefix" in where else _find_pane(where)
     if not pane:

@@ -417,6 +417,11 @@ class StatusUpdate(NamedTuple):
     events: list[EventView]
 
 
+def has_screen(ticket: TicketView) -> bool:
+    """Its agent has a pane, or gets one again when a person attaches."""
+    return bool((agent := ticket["agent"]) and (agent["pane"] or agent["state"] == "suspended"))
+
+
 def confined_overall(each: Iterable[Confined]) -> Confined:
     found = set(each) - {None}
     return "partly" if len(found) > 1 else next(iter(found), None)

@@ -12,9 +12,11 @@ from ...agents.profile import Profile
 from ...engine.agent_jobs import (
     Answer,
     Answered,
+    CheckIdle,
     Deliver,
     Delivered,
     Dismiss,
+    IdleChecked,
     Launch,
     Launched,
     LaunchId,
@@ -215,6 +217,12 @@ class HostPool:
             return await self._local.answer(job)
         await (await self.worker(job.settings, job.launch.folder)).call(Worker.answer, for_host(job))
         return Answered()
+
+    async def check_idle(self, job: CheckIdle) -> IdleChecked:
+        if not job.settings.host:
+            return await self._local.check_idle(job)
+        worker = await self.worker(job.settings, job.launch.folder)
+        return await worker.call(Worker.check_idle, for_host(job))
 
     async def dismiss(self, job: Dismiss) -> None:
         if not job.settings.host:

@@ -11,7 +11,18 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ...agents.profile import Profile
-from ...engine.agent_jobs import Answer, Deliver, Delivered, Dismiss, Launch, Launched, LaunchId, Watched
+from ...engine.agent_jobs import (
+    Answer,
+    CheckIdle,
+    Deliver,
+    Delivered,
+    Dismiss,
+    IdleChecked,
+    Launch,
+    Launched,
+    LaunchId,
+    Watched,
+)
 from ...engine.inputs import BaseSeen
 from ...engine.job_base import Checkout, JobSettings
 from ...engine.jobs import Failed, Job
@@ -204,6 +215,9 @@ class Worker:
 
     async def answer(self, job: Answer) -> None:
         await self._runner.answer(job)
+
+    async def check_idle(self, job: CheckIdle) -> IdleChecked:
+        return await self._runner.check_idle(job)
 
     async def dismiss(self, launch: LaunchId, metered: list[MeteredLaunch]) -> None:
         await self._runner.dismiss(Dismiss(launch))

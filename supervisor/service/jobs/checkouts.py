@@ -217,17 +217,18 @@ async def dismiss(cx: JobContext, job: Dismiss) -> Clear:
         await cx.meters.close(job.launch)
     with suppress(Unreachable):
         await cx.at_folder(_tidy_after, job, how="at-once")
-    if job.settings.host and job.launch.role == "reviewer":
-        await cx.hosts.discard(job.settings, job.launch.folder)
-    elif job.settings.host:
+    if job.settings.host and job.launch.role != "reviewer":
         await cx.hosts.fetch_work(job.launch.ticket)
+    elif job.settings.host and not job.keeps_folder:
+        await cx.hosts.discard(job.settings, job.launch.folder)
     return Clear()
 
 
 def _tidy_after(cx: JobContext, job: Dismiss) -> None:
     worktree = cx.worktree(job.launch.folder)
     if job.launch.role == "reviewer":
-        worktree.discard()
+        if not job.keeps_folder:
+            worktree.discard()
     elif job.settings.confined:
         with suppress(GitError, OSError):  # So that the operator sees its commits. Later jobs do it too.
             if record := worktree.record():

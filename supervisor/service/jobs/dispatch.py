@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
-from ...engine.agent_jobs import Answer, Answered, Deliver, Delivered, Dismiss, Launch
+from ...engine.agent_jobs import Answer, Answered, CheckIdle, Deliver, Delivered, Dismiss, IdleChecked, Launch
 from ...engine.jobs import CommandResult, Failed, Gate, HandIn, Job, Prepare, Result, RunCommand, WriteStatus
 from ...errors import Refusal
 from ...system.sandbox.availability import trouble
@@ -24,6 +24,10 @@ class FailedOnHost(Refusal):
 
 async def _deliver(cx: JobContext, job: Deliver) -> Delivered:
     return await cx.runner.deliver(job)
+
+
+async def _check_idle(cx: JobContext, job: CheckIdle) -> IdleChecked:
+    return await cx.runner.check_idle(job)
 
 
 async def _answer(cx: JobContext, job: Answer) -> Answered:
@@ -54,6 +58,7 @@ JOB_FUNCTIONS: dict[str, Callable[[JobContext, Any], Any]] = {
     "launch": checkouts.launch_in_checkout,
     "deliver": _deliver,
     "answer": _answer,
+    "check-idle": _check_idle,
     "dismiss": checkouts.dismiss,
     "command": _command,
     "clean": checkouts.clean_checkout,

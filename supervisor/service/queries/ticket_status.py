@@ -141,13 +141,13 @@ class TicketViews:
         owes_report = session and run.stage == "turn" and (run.blocked or sessions.has_turn(run, session))
         if run.cut_off and run.cut_off.trouble:
             return None  # What was last seen of it may no longer be so.
-        if session is None or (session.state == "gone" and not owes_report):
+        if session is None or (session.state == "gone" and not (owes_report or session.suspended)):
             return None
         return {
             "name": session.agent,
             "model": session.model,
             "role": session.role,
-            "state": session.state,
+            "state": "suspended" if session.suspended else session.state,
             "kind": session.dialog.kind if session.dialog else None,
             "since": round(session.since + self.drift, 3),
             "pane": session.pane,

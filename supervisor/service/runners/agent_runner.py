@@ -7,9 +7,11 @@ from ...agents.profile import Profile
 from ...engine.agent_jobs import (
     Answer,
     Answered,
+    CheckIdle,
     Deliver,
     Delivered,
     Dismiss,
+    IdleChecked,
     Launch,
     Launched,
     LaunchId,
@@ -32,6 +34,8 @@ class AgentRunner(Protocol):
     async def deliver(self, job: Deliver) -> Delivered: ...
 
     async def answer(self, job: Answer) -> Answered: ...
+
+    async def check_idle(self, job: CheckIdle) -> IdleChecked: ...
 
     async def dismiss(self, job: Dismiss) -> None:
         """May be called at any moment, and again while it is under way."""

@@ -106,16 +106,22 @@ def _is_within(name: str, profile: Profile) -> bool:
     return any(map(Path(name).is_relative_to, profile.sandbox.folders))
 
 
+def _home_mark(worktree: Worktree, role: str) -> Path:
+    return worktree.place.private / f"{role}-was-here"
+
+
 def can_resume(worktree: Worktree, role: str, confined: bool) -> bool:
-    """A conversation is kept in the home folder that it began with. Notes which one this launch has."""
-    mark = worktree.place.private / f"{role}-was-here"
-    same = mark.exists() == confined
+    """A conversation is kept in the home folder that it began with."""
+    return _home_mark(worktree, role).exists() == confined
+
+
+def note_home(worktree: Worktree, role: str, confined: bool) -> None:
+    mark = _home_mark(worktree, role)
     if confined:
         mark.parent.mkdir(parents=True, exist_ok=True)
         mark.touch()
     else:
         mark.unlink(missing_ok=True)
-    return same
 
 
 def own_folders(

@@ -96,6 +96,9 @@ class ConfinedExecutor:
     async def has_open(self, pid: int, path: Path) -> bool:
         return await self._local.has_open(pid, path)
 
+    async def runs_commands(self, programs: Collection[int], marks: Marks) -> bool:
+        return await self._local.runs_commands(programs, marks)
+
     async def shell_waits(self, pid: int) -> bool:
         return await self._local.shell_waits(pid)
 

@@ -96,6 +96,15 @@ async def list_panes(server: TmuxServer) -> tuple[dict[int, Pane], dict[str, flo
     return panes, {pane: time.time() - at for at, pane in typists}
 
 
+async def is_viewed(server: TmuxServer, pane: Pane) -> bool:
+    """Whether a person is attached to its window, if only to watch."""
+    window, shown = await server.run(
+        ("display-message", "-p", "-t", pane.id, "#{window_id}"),
+        ("list-clients", "-F", "#{?client_control_mode,,#{window_id}}"),
+    )
+    return window.strip() in shown.split()
+
+
 def _pane(row: str) -> Pane:
     pane, launch, pid, dead, status, killer, server = row.split(" ")
     code = int(status) if status else 128 + _signal_number(killer) if killer else None

@@ -34,6 +34,7 @@ class Agent:
     background: bool = False
     woke: float = 0
     draft: bool = False  # Something lies in its input box.
+    has_job: bool = False  # A command that it left running, of which its screen shows nothing.
     attended: bool = False
     progressed: bool = False
     exited: bool = False
@@ -97,7 +98,8 @@ class Agents:
         """How the provider ends any work just now, if it does."""
         if self.now < self.limit_ends and agent.launch.agent != self.world.settings.agent.fallback:
             return "limit"
-        return "outage" if self.now < self.outage_ends else "error" if agent.conversation in self.full else ""
+        is_full = (agent.conversation or agent.launch) in self.full
+        return "outage" if self.now < self.outage_ends else "error" if is_full else ""
 
     def start_working(self, agent):
         agent.woke = self.now
@@ -129,7 +131,7 @@ class Agents:
                     agent, "gone" if agent.exited else "error", outage=True, retrying=move == "retrying"
                 )
             case "full":
-                self.full.add(agent.conversation)
+                self.full.add(agent.conversation or agent.launch)
                 self.become(agent, "error")
             case "background":
                 self.become(agent, "working", background=True)

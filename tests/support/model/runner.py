@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from tests.support.model.agents import Agent
 from wavedeck.supervisor.agents.states import AgentStatus
 from wavedeck.supervisor.engine import jobs
-from wavedeck.supervisor.engine.agent_jobs import AgentSeen, Answered, Delivered, Launched, Reported
+from wavedeck.supervisor.engine.agent_jobs import (
+    AgentSeen,
+    Answered,
+    Delivered,
+    IdleChecked,
+    Launched,
+    Reported,
+)
 
 RECORDED_AFTER = 0.2
 
@@ -39,6 +46,9 @@ class Runner:
     def is_deaf(self, agent):
         """Whether a pasted message begins no turn."""
         return False
+
+    def can_resume(self, launch):
+        return True
 
     def comes_up(self, job):
         return True
@@ -113,22 +123,32 @@ class Runner:
         if not (agent := self.agents.get(launch.number)) or agent.pane_lost:
             self._end_launches(launch, math.inf)
             interactive = self.is_interactive(launch)
-            conversation = job.conversation or f"conversation {launch.number}" if interactive else None
+            resumes = interactive and self.can_resume(launch)
+            conversation = job.conversation or f"conversation {launch.number}" if resumes else None
             agent = self.agents[launch.number] = Agent(launch, interactive, job.step, conversation)
             self.launches.append(job)
             # The whole prompt is in its file, to which a resumed conversation is pointed.
-            self.hear(agent, f"{job.message.text}\n\n{job.resumed_with}", opens_step=True)
+            if job.prompted:
+                self.hear(agent, f"{job.message.text}\n\n{job.resumed_with}", opens_step=True)
             if not self.comes_up(job):
                 self.move(agent, "exit")
             elif interactive:
-                self.at(3, self._come_up, agent)
+                self.at(3, self._come_up, agent, job.prompted)
             else:
                 self.start_working(agent)
         return Launched(f"%{launch.number}", "agent", agent.conversation, agent.interactive)
 
-    def _come_up(self, agent):
+    def _come_up(self, agent, prompted):
         if agent.state == "starting":
-            self.start_working(agent)
+            agent.reported = not prompted
+            self.start_working(agent) if prompted else self.become(agent, "idle")
+
+    def _do_check_idle(self, job):
+        agent = self.agents.get(job.launch.number)
+        if not agent or agent.exited:
+            return jobs.Failed("The agent has exited.")
+        in_use = agent.attended or agent.draft or agent.dialog or (agent.has_job and job.spares_jobs)
+        return IdleChecked(not in_use and (agent.background or agent.state != "working"), "Its last screen")
 
     def _do_deliver(self, job):
         number, message = job.launch.number, job.message

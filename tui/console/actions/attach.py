@@ -12,6 +12,7 @@ from textual.app import SuspendNotSupported
 
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.api.operators_terminal import ANY_TERMINAL
+from wavedeck.supervisor.service.api.views import has_screen
 
 from ...text import plain
 from ..controller import Controller
@@ -27,7 +28,7 @@ PAUSE_ON_FAILURE = (
 
 
 def offer_attach(state: ViewState) -> str:
-    return "attach" if state.ticket and state.ticket["agent"] and state.ticket["agent"]["pane"] else ""
+    return "attach" if state.ticket and has_screen(state.ticket) else ""
 
 
 def attach_to_pane(console: Controller) -> None:
@@ -61,6 +62,9 @@ async def _enter_pane(console: Controller, ticket: str) -> None:
         from wavedeck.supervisor.service.api.tmux_client import attach_argv
 
     then, read_only = _way_back(console.state.keys.first("detach")), console.state.read_only
+    agent = console.state.ticket["agent"] if console.state.ticket else None
+    if agent and not (agent["pane"] or read_only):
+        console.say(f"Resuming the agent of {ticket}…")
     command = await off_thread(partial(attach_argv, console.client, ticket, read_only=read_only, then=then))
     await _lend_terminal(console, partial(_run, command), f"attach to {ticket}")
 

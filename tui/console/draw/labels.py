@@ -39,7 +39,7 @@ RUN_LOOKS = {
 AGENT_STYLES = {
     "starting": "working", "working": "working", "idle": "muted",
     "prompt": "attention", "limited": "attention", "still": "attention", "silent": "attention",
-    "error": "error", "stuck": "error", "gone": "muted",
+    "error": "error", "stuck": "error", "suspended": "muted", "gone": "muted",
 }  # fmt: skip
 # The actions that clear each kind of need, the likeliest first.
 CLEARED_BY: dict[NeedKind, tuple[str, ...]] = {

@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from functools import cached_property
 from typing import Literal, get_args
 
-from wavedeck.supervisor.service.api.views import FINISHED, Phase, StatusView, TicketView
+from wavedeck.supervisor.service.api.views import FINISHED, Phase, StatusView, TicketView, has_screen
 
 Column = Literal["todo", "working", "needs", "landing", "done"]
 COLUMN_OF: dict[Phase, Column] = {
@@ -79,7 +79,7 @@ class Listing:
             "board": [name for cards in self.columns.values() for name in cards],
             "waves": [ticket["id"] for ticket in tickets],
             "inbox": needy,
-            "wall": [ticket["id"] for ticket in tickets if ticket["agent"] and ticket["agent"]["pane"]],
+            "wall": [ticket["id"] for ticket in tickets if has_screen(ticket)],
         }
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from wavedeck.supervisor.service.api.views import has_screen
+
 from ..draw import pages
 from ..draw.pages import Page
 from ..draw.pane_lines import screen_lines
@@ -59,7 +61,7 @@ class Pager(LineView):
     def _room_for_pane(self, height: int) -> int:
         """The rows that its agent's screen gets: all on that tab, and what a short decision leaves."""
         state, ticket, page = self.state, self.state.ticket, self.page
-        if not (ticket and ticket["agent"] and ticket["agent"]["pane"]):
+        if not (ticket and has_screen(ticket)):
             return 0
         if state.shown_tab == "screen":
             return height

@@ -68,17 +68,29 @@ class ReadHandlers(HandlerBase):
         cx, runner = self._supervisor.context(), self._supervisor.runner
         shown = {given: launch for given in tickets if (launch := _shown_launch(cx, ticket_name(cx, given)))}
         screens = await asyncio.gather(*(runner.screen(launch, ansi) for launch in shown.values()))
-        return {name: screen for name, screen in zip(shown, screens, strict=True) if screen is not None}
+        kept = {given: screen for given in tickets if (screen := _last_screen(cx, ticket_name(cx, given)))}
+        return kept | {name: it for name, it in zip(shown, screens, strict=True) if it is not None}
 
     async def pane(self, ticket: str) -> PaneView:
         cx = self._supervisor.context()
         if not (launch := _shown_launch(cx, name := ticket_name(cx, ticket))):
+            if _last_screen(cx, name):
+                raise Refusal(
+                    f"The agent of {name} is suspended. `wavedeck screen {name}` shows its last screen."
+                )
             raise Refusal(f"{name} has no pane now. `wavedeck log {name}` shows what has happened to it.")
         if (hosts := self._supervisor.hosts) and (run := self._run_on_host(name)):
             from .host_terminal import pane_on_host
 
             return await pane_on_host(hosts, run, launch)
         return PaneView(socket=str(self._supervisor.project.tmux_socket), launch=launch.number)
+
+
+def _last_screen(cx: Context, name: str) -> str:
+    session = status.main_session(cx.state.runs[name]) if name in cx.state.runs else None
+    if not (session and session.suspended):
+        return ""
+    return f"{session.last_screen.rstrip()}\n\n[Suspended while its ticket waits. Attaching resumes it.]"
 
 
 def _shown_launch(cx: Context, name: str) -> LaunchId | None:

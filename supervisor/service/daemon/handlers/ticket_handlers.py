@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ....codes import Dependants, Verb
-from ....engine import orders, stepping_in
+from ....engine import orders, status, stepping_in
 from ....engine.agent import authors, permissions
 from ....engine.agent_jobs import Answer
-from ....engine.inputs import Noted, Order
+from ....engine.inputs import Attaching, Noted, Order
 from ....engine.jobs import Failed, HandIn, Obstacle
 from ....engine.scheduling import tasks
-from ....errors import Refusal
+from ....engine.state import Session
+from ....errors import Refusal, Unrecorded
 from ....system.threads import blocking
 from ...diagnostics import preflight
 from ...jobs import set_aside
@@ -22,6 +23,7 @@ from .handler_base import HandlerBase
 
 ANSWERING = ("approve", "reject", "answer")
 QUEUEING = ("queue", "queue-next")
+COMES_UP_WITHIN = 15
 HAND_IN_PATIENCE = 20  # Its commit hooks may take minutes.
 
 
@@ -127,6 +129,28 @@ class TicketHandlers(HandlerBase):
             return f"{await self.act('approve', name, '', orders.token(run))} {kept}"
         except Refusal as refusal:
             raise Refusal(f"{refusal} {kept}") from None
+
+    async def resume_agent(self, ticket: str) -> None:
+        await self._supervisor.started.wait()
+        name = ticket_name(self._supervisor.context(), ticket)
+
+        def woken() -> Session | None:
+            session = status.main_session(run) if (run := self._driver.state.runs.get(name)) else None
+            return session if session and session.woken else None
+
+        with suppress(Unrecorded):  # A pane that is there can be entered on a full disk too.
+            self._driver.order(Attaching(name))
+        launching = session.job if (session := woken()) and session.is_waking else None
+        if launching and isinstance(result := await self._driver.result_of(launching), Failed):
+            raise Refusal(f"The agent of {name} could not be resumed: {result.reason}")
+        # While it draws its history it looks busy, which with a person there would pass for an answer.
+        self._supervisor.listeners.add(changed := asyncio.Event())
+        with suppress(TimeoutError):
+            async with asyncio.timeout(COMES_UP_WITHIN):
+                while launching and (session := woken()) and session.state in ("starting", "working"):
+                    await changed.wait()
+                    changed.clear()
+        self._supervisor.listeners.discard(changed)
 
     async def comment(self, ticket: str, place: str, text: str, shown: dict[str, str] | None) -> str:
         await self.look_up({"ticket": ticket})

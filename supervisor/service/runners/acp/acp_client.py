@@ -53,6 +53,7 @@ class AcpClient:
         agent.on_skip = lambda: self.conversation.add(TOO_LONG)
         self.queued: deque[str] = deque()  # A second prompt would cancel the turn, or be refused.
         self.turn_began = 0.0
+        self.has_draft: Callable[[], bool] = bool
         self._wake, self._resting = asyncio.Event(), asyncio.Event()
         self._requests: dict[AgentRequest, asyncio.Future[Response]] = {}
         self._usage: UsageCounter | None = None
@@ -81,6 +82,8 @@ class AcpClient:
             needs_login=self._needs_login and fault_holds,
             retrying=talk.retrying and not self.queued,
             last_words=talk.last_words,
+            can_resume=bool(self.handshake.resumes_by),
+            has_draft=self.has_draft(),
             signs_of_life=self._signs_of_life,
             progress=talk.progress,
             delivered=self._delivered,
@@ -103,6 +106,9 @@ class AcpClient:
                 self.agent.give_up(f"Error: {talk.fault}")
         else:
             resumed = bool(setup.conversation) and not self.handshake.not_resumed
+            if not (resumed or setup.prompted):  # A new conversation would know nothing of the ticket.
+                self.agent.give_up(f"It cannot resume ({self.handshake.not_resumed}).")
+                return
             if setup.conversation:
                 why = self.handshake.not_resumed
                 talk.add(
@@ -112,7 +118,8 @@ class AcpClient:
             counters = self.records.counters(self.handshake.session, resumed=resumed)
             self._usage = UsageCounter(setup.token_counts, counters)
             self._count(lambda usage: usage.update(self._early_usage, replayed=True))
-            self.queued.appendleft(_as_message(note if resumed else _anew(whole, note)))
+            if setup.prompted:
+                self.queued.appendleft(_as_message(note if resumed else _anew(whole, note)))
             self._ready = True
         self._changed()
         while self._ready:

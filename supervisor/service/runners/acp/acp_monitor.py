@@ -115,6 +115,10 @@ class AcpMonitor(Monitor):
             self._verdict = hopeless or (replace(verdicts[0], patterns=patterns) if verdicts else None)
         return self._verdict
 
+    async def loses_nothing(self, reading: Reading) -> bool:
+        state = (await self.order(ClientOrder())).state
+        return state.can_resume and state.phase == "idle" and not (state.dialog or state.has_draft)
+
     def _awaits_hook(self) -> bool:
         return False
 

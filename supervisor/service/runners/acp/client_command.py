@@ -58,6 +58,7 @@ def with_client(
         agent=launch.agent,
         folder=str(exchange.worktree),
         socket=str(socket_of(project, launch)),
+        prompted=job.prompted,
         prompt_file=str(exchange.prompt),
         resume_file=str(exchange.message) if record.conversation else "",
         report_file=str(exchange.report),

@@ -26,6 +26,7 @@ class Handshake:
         self._offered: dict[str, Any] = {}
         self.session = ""
         self.title = setup.agent
+        self.resumes_by: list[str] = []
         self.not_resumed = ""  # Why, if it was to be.
 
     async def open(self) -> None:
@@ -41,7 +42,10 @@ class Handshake:
         self.title = shown_line(f"{about.get('title') or self.title} {about.get('version') or ''}", 60)
         if self._setup.auth_method:
             await self._ask("authenticate", methodId=self._setup.auth_method)
-        if not (self._setup.conversation and await self._resume(table(hello.get("agentCapabilities")))):
+        able = table(hello.get("agentCapabilities"))
+        resumes = table(able.get("sessionCapabilities")).get("resume") is not None
+        self.resumes_by = ["session/load"] * bool(able.get("loadSession")) + ["session/resume"] * resumes
+        if not (self._setup.conversation and await self._resume()):
             self._offered = await self._ask("session/new", cwd=self._setup.folder, mcpServers=[])
             self.session = string(self._offered.get("sessionId"))
             if not 0 < len(self.session) < 1000 or not self.session.isprintable():
@@ -50,11 +54,9 @@ class Handshake:
         await self._choose_model()
         await self.set_mode(again=False)
 
-    async def _resume(self, able: dict[str, Any]) -> bool:
-        resumes = table(able.get("sessionCapabilities")).get("resume") is not None
-        methods = ["session/load"] * bool(able.get("loadSession")) + ["session/resume"] * resumes
+    async def _resume(self) -> bool:
         self.not_resumed = "it has no way to"
-        for method in methods:
+        for method in self.resumes_by:
             try:
                 self._offered = await self._ask(
                     method, sessionId=self._setup.conversation, cwd=self._setup.folder, mcpServers=[]

@@ -33,6 +33,7 @@ async def _run(setup: ClientSetup, argv: list[str]) -> int:
         return 126
     await agent.connect()
     view.client = client = AcpClient(setup, agent, view.show, view.changed)
+    client.has_draft = view.has_draft
 
     def end() -> None:
         """Whoever ends the pane has asked the agent too."""

@@ -40,6 +40,9 @@ class View:
         self._new.append(passage)
         self.changed()
 
+    def has_draft(self) -> bool:
+        return bool(self._editor.draft)
+
     def changed(self) -> None:
         self._draw_by(self._drawn_at + FRAME)
 

@@ -21,6 +21,7 @@ class ClientSetup:
     agent: str
     folder: str
     socket: str = ""
+    prompted: bool = True
     prompt_file: str = ""  # The whole step.
     resume_file: str = ""  # What it is told instead, if `conversation` can be resumed.
     report_file: str = ""
@@ -59,6 +60,8 @@ class ClientState:
     needs_login: bool = False
     retrying: bool = False
     last_words: str = ""
+    can_resume: bool = False
+    has_draft: bool = False
     signs_of_life: int = 0
     progress: int = 0
     delivered: int | None = None  # The number of the last message that it took.

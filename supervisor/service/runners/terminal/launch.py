@@ -23,7 +23,7 @@ from ....system.tmux.panes import Pane
 from ...project.paths import Project
 from ...storage.migrations import upgrade_launch
 from ..agent_program import find_program
-from ..agent_sandbox import agent_access, can_resume, use_real_home
+from ..agent_sandbox import agent_access, can_resume, note_home, use_real_home
 from ..agent_settings import AgentSetup
 from ..exchange import Exchange
 from ..metering.usage_setup import set_up_usage
@@ -41,6 +41,7 @@ class LaunchRecord:
     interactive: bool = True
     protocol: str = "terminal"
     confined: bool = False
+    prompted: bool = True
     began: float = 0  # By the clock of the files in its worktree.
     began_monotonic: float = 0
 
@@ -78,7 +79,10 @@ async def start_pane(
     if contained:
         use_real_home(worktree.place.private, profile, given)
     if not can_resume(worktree, launch.role, confined):
+        if not job.prompted:
+            raise Refusal(f"Its conversation began {'outside' if confined else 'in'} the sandbox.")
         job = replace(job, conversation=None)
+    note_home(worktree, launch.role, confined)
     instructions = report_instructions(profile, exchange.report, job.message.outputs, confined)
     if profile.since and profile.command:
         program = find_program(resources.project.root, resources.env, profile, profile.command[0])
@@ -90,6 +94,8 @@ async def start_pane(
 
     exchange.discard(exchange.report, exchange.taken, exchange.hooks, exchange.first_message)
     files = {exchange.prompt: job.message.text + instructions, **plan.files}
+    if not job.prompted:
+        del files[exchange.prompt]
     for path, text in (files | {exchange.first_message: plan.paste} if plan.paste else files).items():
         exchange.write(path, text)
     ending = instructions.strip().rpartition("\n")[2]
@@ -100,7 +106,8 @@ async def start_pane(
         interactive=profile.interactive,
         protocol=profile.protocol,
         confined=confined,
-        began=exchange.prompt.stat().st_mtime,
+        prompted=job.prompted,
+        began=(exchange.prompt if job.prompted else exchange.message).stat().st_mtime,
         began_monotonic=time.monotonic(),
     )
     env = environment_of(exchange.worktree, resources.project.root, given)
@@ -153,7 +160,7 @@ def _plan(
             exchange=exchange.folder,
             folder=exchange.worktree,
             git_dir=resources.project.git_dir,
-            prompt=text + instructions,
+            prompt=text + instructions if job.prompted else "",
             conversation=conversation,
             allowed=resources.granted,
             wavedeck=resources.wavedeck,
@@ -163,6 +170,10 @@ def _plan(
         )
 
     whole, note = job.message.text, job.resumed_with
+    if not job.prompted:
+        if (woken := plan("", job.conversation)).conversation != job.conversation:
+            raise Refusal(f"The settings of {profile.name} no longer say how to resume a conversation.")
+        return woken
     if job.conversation:
         # It may have died before it had read its prompt.
         reminder = f"{note}\n\nThe whole of this step is set out in {exchange.prompt} ."

@@ -8,7 +8,7 @@ from typing import Any
 
 from ....agents.health import Health
 from ....agents.hooks import MAX_LINE_BYTES, HookEvent, HookLog
-from ....agents.profile import ROOT, Profile
+from ....agents.profile import NEVER, ROOT, Profile
 from ....agents.screen.reading import Reading, plain_screen, read_parting, read_screen
 from ....agents.states import AgentStatus, Dialog, Screen, Unallowed
 from ....engine.agent_jobs import AgentSeen
@@ -33,6 +33,7 @@ FLICKERS = 5  # A screen that differs this often in a row is taken as it is.
 HOOK_LAG = 1.0  # A dialog can be drawn before the hook that names its command has run.
 HEARING = 0.1  # Seconds for which one agent's hooks may keep the loop from all else.
 JOB_LOOK = 10.0
+HISTORY_WITHIN = 60.0  # Of its launch, a resumed program has loaded its conversation.
 TROUBLED = ("silent", "stuck")
 
 
@@ -66,6 +67,7 @@ class Monitor:
         self._probing: asyncio.Task[None] | None = None
         self._inactive = False  # The last probe found no activity.
         self._excused_since: float | None = None
+        self._loading = not record.prompted and record.protocol == "terminal"
         self._idle_checked = False
         self._seeking_job: asyncio.Task[None] | None = None
         self._job_works = False  # The agent is at rest, and something that it started computes.
@@ -238,6 +240,8 @@ class Monitor:
         status = self.health.status(now)
         if not self.record.interactive:
             return status
+        if status.state in ("idle", "working") and self._awaits_history():
+            return AgentStatus("starting")
         if self.unprompted and self.reading and self.reading.box and not self.reading.dialog:
             if self.deaf:
                 return AgentStatus("stuck", f"it did not take its prompt ({self.deaf})")
@@ -248,6 +252,18 @@ class Monitor:
         if status.state == "working" and self.pane and self.reading and self.reading.text:
             return self._stillness.status(self.reading, self.pane.pid) or status
         return status
+
+    def _awaits_history(self) -> bool:
+        """Some show their input box before the conversation, and drop a message that comes in between."""
+        if self._loading:
+            shown, age = self.profile.history_shown, time.monotonic() - self.record.began_monotonic
+            is_there = self.reading and shown.search(self.reading.text)
+            self._loading = shown.pattern != NEVER and not is_there and age < HISTORY_WITHIN
+        return self._loading
+
+    async def loses_nothing(self, reading: Reading) -> bool:
+        """Whether it holds no dialog and no unsent text, and its conversation can be resumed."""
+        return not (reading.state == "working" or reading.form or reading.draft or self.unprompted)
 
     def given_input(self) -> None:
         """A message or an answer has gone in, so what was known of its screen no longer holds."""

@@ -12,9 +12,11 @@ from ....engine.agent_jobs import (
     AgentSeen,
     Answer,
     Answered,
+    CheckIdle,
     Deliver,
     Delivered,
     Dismiss,
+    IdleChecked,
     Launch,
     Launched,
     LaunchId,
@@ -33,7 +35,7 @@ from ....system.tmux.private_server import TmuxServer
 from ....system.tmux.syntax import LinkLost, TmuxError
 from ...project.paths import Project
 from ..exchange import Exchange
-from . import answer, deliver
+from . import answer, deliver, idleness
 from .keyboard import Exited, Keyboard
 from .launch import LaunchRecord, group_of, start_pane, with_wavedeck
 from .monitor import Monitor
@@ -118,6 +120,9 @@ class TerminalRunner:
             self.resources.spawn(_unmark(keyboard))
         self._tell_afresh(monitor)
         return Answered()
+
+    async def check_idle(self, job: CheckIdle) -> IdleChecked:
+        return await idleness.check_unused(await self._monitor(job.launch), job)
 
     async def dismiss(self, job: Dismiss) -> None:
         launch = job.launch

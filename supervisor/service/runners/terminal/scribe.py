@@ -39,6 +39,7 @@ class _Sources:
     chat: str  # A file in the exchange folder,
     chat_start: int  # and its size before the launch.
     places: list[tuple[str, str]]  # Each folder that is the agent's own: as it sees it, and where it lies.
+    prompted: bool = True
 
 
 class Scribe:
@@ -63,6 +64,7 @@ class Scribe:
             chat=profile.transcript,
             chat_start=chat.st_size if chat else 0,
             places=own_folders(place, profile.name, self._resources.env, confined=job.settings.confined),
+            prompted=job.prompted,
         )
         with suppress(OSError, ValueError):
             (folder := transcript_folder(self._project, launch.ticket)).mkdir(parents=True, exist_ok=True)
@@ -89,6 +91,8 @@ class Scribe:
         said = self._own_record(sources)
         if not said and screen is None:
             return  # It never started, or its pane is lost. An earlier copy is the best that there is.
+        if not (said or sources.prompted) and (sources.format or sources.chat):
+            return  # Its pane only shows again what earlier launches said.
         if not said and (shown := re.sub(r"\n\s*\n", "\n\n", DEAD_PANE.sub("", screen or "")).strip("\n")):
             said = [("screen", shown)]
         entries = _within_limit((voice, _cut(self._mask(text), LONGEST[voice])) for voice, text in said)
