@@ -166,6 +166,13 @@ def test_a_ticket_built_on_a_dropped_one_is_told_to_start_over():
     assert sim.run().finished and {who for who, _ in sim.edits[sim.base]} == {"B"}
 
 
+def test_a_ticket_that_was_dropped_with_its_blocker_does_not_bring_that_work_back():
+    sim = Simulation({"A": [], "B": ["A"]}, stack=True).start(auto=False).run()
+    sim.order("drop", "A", dependants="drop")
+    sim.run().order("queue", "B")
+    assert sim.run().state.runs["B"].need.command == "wavedeck retry B --fresh"
+
+
 @pytest.mark.parametrize("schedule", ["flow", "waves", "serial"])
 def test_a_ticket_put_first_takes_its_blockers_with_it(schedule):
     blockers = {"A": [], "B": [], "C": [], "D": ["C"]}

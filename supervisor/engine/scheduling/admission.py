@@ -115,6 +115,8 @@ def _accept(cx: Context, ticket: Ticket, entry: Queued) -> None:
     if past := cx.state.past.pop(ticket.id, None):
         run.remote_heads = past.remote_heads  # The branch of its last pull request may still be there.
         run.usage = run.budget_start = past.usage
+        if past.kept:  # It goes on with that branch, and so with what the branch was built on.
+            run.stacked = {name: past.stacked[name] for name in stacking.unlanded(cx, past)} | run.stacked
     finish.forget_merges(cx, {ticket.id})
     cx.state.runs[ticket.id] = run
     on_top = f", on top of {', '.join(beneath)}" if beneath else ""
