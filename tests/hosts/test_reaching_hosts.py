@@ -8,6 +8,15 @@ from tests.support.repo import BIN
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
 
+SUSPENDS = '[watch]\nsuspend_after = "1s"'
+ASKS_AS_REVIEWER = """
+if os.environ["WAVEDECK_ROLE"] == "ticket":
+    agent.report(outputs={"plan": "Write one file."})
+else:
+    Path("own-notes").touch()
+    agent.report("ask", question="Is that the plan?")
+"""
+
 
 def with_terminal(far):
     words = ["env", "-i", f"HOME={far.home}", "PATH=/usr/bin:/bin"]
@@ -83,3 +92,16 @@ def test_a_login_is_made_on_the_host_and_stays_there(fleet):
         person.shows("codex is signed in on far", "[exit 0]")
     (login,) = (file for file in repo.home.rglob("auth.json") if file.stat().st_size)
     assert login.is_relative_to(far.home) and login.read_text() == "pasted\n"
+
+
+def test_an_attach_resumes_a_reviewer_that_was_suspended_on_a_host(fleet):
+    repo, far = fleet.repo, fleet.host("far")
+    with_terminal(far)
+    fleet.epic({"T-1": []}, template="feature", agent=fake_agent.SETTINGS, tail=SUSPENDS)
+    far.write("boot-T-1", "agent.say(f\"Has its notes: {os.path.exists('own-notes')}\")")
+    far.write("turn-T-1", ASKS_AS_REVIEWER)
+    repo.detach("--auto")
+    fleet.until(lambda: (fleet.row("T-1")["agent"] or {}).get("state") == "suspended")
+    fleet.until(lambda: not any(fake_agent.__file__ in each.cmdline() for each in far.processes()))
+    with Terminal(repo.home, [BIN / "wavedeck", "attach", "T-1"], cwd=repo.root, env=repo.env) as person:
+        person.shows("T-1 · script as reviewer", "Has its notes: True")
