@@ -43,6 +43,15 @@ class UsageOutlet:
     passed_on: Mapping[str, object]  # The user's own setting, which must go on working.
 
 
+def _is_whole(profile: Profile) -> bool:
+    """A command that places the prompt itself is taken to be the whole command line."""
+    return any(map(PLACEHOLDER.search, profile.command))
+
+
+def is_resumable(profile: Profile) -> bool:
+    return bool(profile.resume or profile.protocol == "acp") and not _is_whole(profile)
+
+
 def plan_launch(
     profile: Profile,
     *,
@@ -72,10 +81,8 @@ def plan_launch(
     argument = (
         told if len(prompt.encode(errors="replace")) > profile.longest_message else prompt.replace("\0", "")
     )
-    # A command that places the prompt itself is taken to be the whole command line.
-    whole = any(map(PLACEHOLDER.search, profile.command))
-    speaks_acp = profile.protocol == "acp"
-    resuming = bool(conversation and (profile.resume or speaks_acp) and not whole)
+    whole, speaks_acp = _is_whole(profile), profile.protocol == "acp"
+    resuming = bool(conversation) and is_resumable(profile)
     if not resuming:
         named = profile.resume and not (whole or speaks_acp or profile.conversation_from_hooks)
         conversation = str(uuid.uuid4()) if named else None

@@ -96,7 +96,7 @@ class CheckIdle(BaseJob):
     """Finds out whether an agent at rest can be ended with nothing lost. It changes nothing."""
 
     launch: LaunchId
-    spares_jobs: bool  # A job that computes in the background keeps it.
+    spares_jobs: bool  # Any job in the background keeps it, and not only a command that computes.
     do: Literal["check-idle"] = "check-idle"
 
 

@@ -38,6 +38,23 @@ async def test_a_command_that_sleeps_keeps_it_but_not_a_server_on_standby(rig):
         pass
 
 
+async def test_a_command_that_computes_keeps_it_for_however_long(rig, monkeypatch):
+    monkeypatch.setattr(idleness, "JOB_SPAN", 0.5)
+    launch = await rig.start(
+        turn=SERVERS.replace('["sleep", "600"], s', '["sh", "-c", "while :; do :; done"], s')
+    )
+    await eventually(lambda: rig.log("job"))
+    await rig.shows(launch, "for shortcuts")
+    assert not await may_end(rig, launch, spares_jobs=False)
+
+
+async def test_one_whose_profile_cannot_resume_stays(rig):
+    rig.configure(rig.FAKE + "\nresume = []")
+    launch = await rig.start(turn="agent.say('Ready.')")
+    await rig.seen(launch, "idle")
+    assert not await may_end(rig, launch)
+
+
 async def test_a_woken_agent_is_starting_until_it_shows_its_conversation(rig):
     rig.configure(rig.FAKE + "\nhistory_shown = 'Long ago'")
     boot = 'agent.draw_box(); agent.wait("loaded"); agent.say("Long ago.")'

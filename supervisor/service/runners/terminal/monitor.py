@@ -262,7 +262,7 @@ class Monitor:
         return self._loading
 
     async def loses_nothing(self, reading: Reading) -> bool:
-        """Whether it holds no dialog and no unsent text, and its conversation can be resumed."""
+        """Whether it holds no dialog and no unsent text."""
         return not (reading.state == "working" or reading.form or reading.draft or self.unprompted)
 
     def given_input(self) -> None:
