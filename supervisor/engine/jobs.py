@@ -80,6 +80,11 @@ class Prepare(BaseJob):
 
 
 @dataclass(frozen=True)
+class StaysHome:
+    """The run was put on another host, but has a worktree here from before."""
+
+
+@dataclass(frozen=True)
 class Prepared:
     head: str
     text: str
@@ -326,5 +331,6 @@ Job = Annotated[
 ]  # fmt: skip
 Result = (
     Clear | Obstacle | Prepared | Launched | Delivered | Answered | HandedIn | Updated
-    | Built | CommandResult | Landing | WasSetAside | Adopted | Pulled | PullRequest | IdleChecked | Failed
+    | Built | CommandResult | Landing | WasSetAside | StaysHome | Adopted | Pulled | PullRequest
+    | IdleChecked | Failed
 )  # fmt: skip

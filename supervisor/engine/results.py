@@ -30,6 +30,7 @@ from .jobs import (
     Pull,
     ReadPullRequest,
     Result,
+    StaysHome,
     Sync,
     Updated,
     WasSetAside,
@@ -37,7 +38,7 @@ from .jobs import (
 )
 from .merge import blame, candidates, merge_queue, pull_requests
 from .run import branches, finish, steps, transitions
-from .scheduling import admission, giving_up
+from .scheduling import admission, giving_up, placement
 from .state import Candidate, PendingJob, Published, Run, Session
 
 MAX_ATTEMPTS = 8
@@ -155,6 +156,8 @@ def _on_run_job(cx: Context, run: Run, job: Job, result: Result) -> None:
     match job, result:
         case Clean(), _:
             finish.on_cleaned(cx, run, result)
+        case _, StaysHome():
+            placement.keep_home(cx, run)
         case _ if run.leaving and not isinstance(result, Failed):
             giving_up.on_step_done(cx, run, run.leaving, job, result)
         case HandIn(), Obstacle() if run.by_hand:

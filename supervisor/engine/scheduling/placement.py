@@ -52,6 +52,13 @@ def place_runs(cx: Context) -> None:
                     _move(cx, run, hosts, places)
 
 
+def keep_home(cx: Context, run: Run) -> None:
+    """Even if this machine takes no new work: only commits travel, and its folder may hold more."""
+    cx.emit(events.Note(run.id, f"Stays on this machine, which has its folder {run.checkout.folder}"))
+    run.confined = False
+    _put(cx, run, "")
+
+
 def destinations(cx: Context, run: Run) -> list[str]:
     """Its own host is among them if only its container is lost."""
     return capacity.usable_hosts(cx, confining=run.confined and bool(run.commit))

@@ -1,43 +1,37 @@
 """Sends commits to a worker, and takes a ticket's commits from it. It can move no other branch."""
 
 import asyncio
-import base64
 import os
 import re
-import tempfile
 from collections.abc import Awaitable, Callable, Iterable
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ...engine.job_base import Checkout
 from ...errors import Refusal
-from ...system.git import packs, salvage, worktree_locks
+from ...system.git import large_files, packs, salvage, worktree_locks
 from ...system.git.changes import existing_commits
 from ...system.git.command import WRITING, Git, GitError
 from ...system.git.private_git import COMMIT
-from ...system.git.unfinished_work import unfinished_ref
+from ...system.git.unfinished_work import agreed_ref, unfinished_ref
 from ...system.threads import blocking
 from ..project.paths import Project
+from . import host_store, kept_files
+from .file_channel import FileChannel
 from .mirror import BranchAtHome, HeldFolder, WorkOnHost
-from .worker import PIECE, Worker
-
-REMEMBERED = 256
-LARGEST_PACK = 4 << 30
-
-
-def agreed_ref(branch: str) -> str:
-    return f"refs/wavedeck/agreed/{branch}"
+from .store_sender import SHARED_REFS, StoreSender, in_batches
 
 
 class CommitTransfer:
     """For one link."""
 
-    def __init__(self, project: Project, call: Callable[..., Awaitable[Any]], there: Iterable[str]) -> None:
-        self._repo, self._scratch, self._call = Git(project.root).without_hooks(), project.state, call
-        self._there = dict.fromkeys(filter(COMMIT.fullmatch, there))
-        self._refs: dict[str, str] = {}
-        self._sending, self._fetching = asyncio.Lock(), asyncio.Lock()
+    def __init__(
+        self, project: Project, call: Callable[..., Awaitable[Any]], tell: Callable[[str], None]
+    ) -> None:
+        self._project, self._repo = project, Git(project.root).without_hooks()
+        self._channel = FileChannel(project.state, call)
+        self._store = StoreSender(self._channel, tell, project.git_dir / kept_files.FETCHED_SUBMODULES)
+        self._sending = asyncio.Lock()
 
     async def send(
         self, base: str, commits: list[str], held: HeldFolder | None, also: str
@@ -45,63 +39,62 @@ class CommitTransfer:
         """Afterwards the host has the base, the commits and the branches that fit the pattern `also`."""
         branch = held.checkout.branch if held else ""
         own = [f"refs/heads/{branch}", agreed_ref(branch), unfinished_ref(branch)] if held else []
-        # Checks ask for tags, as `git describe` does, and compare with the remote's base.
-        shared = [
-            f"refs/heads/{base}",
-            f"refs/remotes/*/{base}",
-            "refs/tags",
-            *[f"refs/heads/{also}"] * bool(also),
-        ]
+        shared = [f"refs/heads/{base}", *SHARED_REFS, *[f"refs/heads/{also}"] * bool(also)]
+        repo, project = self._repo, self._project
         async with self._sending:  # So that the base never moves back.
-            refs = await blocking(self._repo.refs, *own, *shared)
+            refs = await blocking(repo.refs, *own, *shared)
             at_home = [refs.pop(name, None) for name in own]
-            moves = dict(refs.items() - self._refs.items())
-            wanted = [
-                each for each in (*moves.values(), *commits, *at_home) if each and each not in self._there
-            ]
-            if wanted or moves:
-                await self._send_pack(wanted, moves)
+            tip = refs.get(f"refs/heads/{base}", "")
+            used = list(filter(None, (tip, *commits, *at_home)))
+            await self._store.send(repo, project.git_dir, refs, used)
+            if new := self._store.lacks_parts_of(used):
+                # A merge there reads the commit where two branches part.
+                forks = ("rev-list", "--boundary", "--ignore-missing", *new, "--not", tip)
+                listed = (await blocking(repo.attempt, *forks)).text.split()
+                new += [line[1:] for line in listed if line.startswith("-")]
+                await self._store.complete(repo, project.git_dir, project.root, new, tip)
         return BranchAtHome(held, *at_home) if held else None
 
-    async def _send_pack(self, wanted: list[str], moves: dict[str, str]) -> None:
-        with tempfile.NamedTemporaryFile(dir=self._scratch) as pack:
-            if wanted := await blocking(packs.present_objects, self._repo, wanted):
-                known = [*islice(reversed(self._there), REMEMBERED), *self._refs.values()]
-                await blocking(packs.write_pack, self._repo, wanted, known, Path(pack.name))
-            offset = 0
-            while len(piece := pack.read(PIECE)) == PIECE:
-                await self._call(Worker.take_commits, offset, piece, None)
-                offset += PIECE
-            await self._call(Worker.take_commits, offset, piece, moves)
-        self._refs |= moves
-        self._note_there(wanted)
-
-    def _note_there(self, commits: list[str]) -> None:
-        self._there = dict.fromkeys([*list(self._there)[-REMEMBERED:], *commits])
-
-    async def fetch(self, work: WorkOnHost, known: Iterable[str | None]) -> None:
+    async def fetch(self, work: WorkOnHost, had: Iterable[str | None]) -> None:
         """Afterwards this repository has the work's commits."""
         named = list(filter(None, [work.tip, work.unfinished, *work.kept.values()]))
         if not all(map(COMMIT.fullmatch, named)) or len(work.kept) > 2 * salvage.MOST_KEPT:
             raise Refusal("The host named its commits in a way that makes no sense.")
         known = [
-            *filter(None, known),
-            *(to for ref, to in self._refs.items() if ref.startswith("refs/heads/")),
+            *filter(None, had),
+            *(to for ref, to in self._store.refs.items() if ref.startswith("refs/heads/")),
         ]
         if not (wanted := [commit for commit in named if commit not in known]):
             return
-        async with self._fetching:
-            with tempfile.TemporaryFile(dir=self._scratch) as pack:
-                while not pack.tell() % PIECE:
-                    text = await self._call(Worker.give_commits, wanted, known, pack.tell())
-                    if not pack.write(_decoded(text)):
-                        break
-                    if pack.tell() > LARGEST_PACK:
-                        raise Refusal(f"Its commits are over the limit of {LARGEST_PACK >> 30} GiB.")
+        async with self._channel.fetched(host_store.give_pack, wanted, known) as file:
+            with file.open("rb") as pack:
                 await blocking(packs.read_pack, self._repo, pack, trusted=False)
         if len(await blocking(existing_commits, self._repo, wanted)) < len(set(wanted)):
             raise Refusal("The host did not send the commits that it named.")
-        self._note_there(wanted)
+        self._store.note_there(wanted)
+        if await blocking(large_files.uses_lfs, self._repo, wanted):
+            await self._fetch_large_files(wanted, known)
+
+    async def _fetch_large_files(self, wanted: list[str], known: list[str]) -> None:
+        """Before any branch has their commits."""
+        known = await blocking(packs.present_objects, self._repo, known)
+        sizes = await blocking(large_files.pointers_in, self._repo, wanted, known)
+        folder = await blocking(large_files.large_file_folder, self._repo, self._project.git_dir)
+        sizes = {
+            it: size for it, size in sizes.items() if not large_files.large_file_path(folder, it).exists()
+        }
+        for batch in in_batches(sizes):
+            async with self._channel.fetched(host_store.give_large_files, batch) as file:
+                await blocking(host_store.unpack_large_files, file, folder, sizes)
+
+    async def fetch_kept(self, checkout: Checkout, size: int) -> str | None:
+        """Returns what they are and where they now lie, unless there is no room for them."""
+        if size > self._channel.room:
+            return None
+        name = Path(checkout.folder).name
+        async with self._channel.fetched(kept_files.give_kept, name) as file:
+            folder, names = await blocking(kept_files.unpack_kept, self._project, file, name)
+        return f"{folder}: {salvage.some_of(names)}"
 
     def take(self, home: BranchAtHome, work: WorkOnHost, aside: str = "") -> None:
         """Moves the branch to where the host has it. Work that was set `aside` may add a branch so named."""
@@ -137,13 +130,6 @@ class CommitTransfer:
         except GitError as error:
             error.transient |= self._repo.tip(branch) != home.tip  # A person has just committed.
             raise
-
-
-def _decoded(text: str) -> bytes:
-    try:
-        return base64.b64decode(text, validate=True)
-    except ValueError:
-        raise Refusal("The host sent its commits in a way that makes no sense.") from None
 
 
 def keep_on_branches(repo: Git, checkout: Checkout, commits: Iterable[str | None]) -> list[str]:

@@ -39,7 +39,7 @@ from .identity import host_identity
 from .mirror import BranchAtHome, HeldFolder
 from .remote_host import Address, RemoteHost
 from .supplies import Supplies
-from .worker import Worker
+from .worker import Worker, no_step
 from .worker_link import Home, WorkerLink, for_host
 
 NOT_SET = "it is no longer under [hosts] in the settings"
@@ -109,10 +109,10 @@ class HostPool:
             getattr(job, "checkout", None),
         )
         folder = job.folder if isinstance(job, Gate) else (launch or checkout).folder  # type: ignore[union-attr]
-        worker = await self.worker(settings, folder, waits=how != "at-once")
+        worker = await self.worker(settings, folder, waits=how not in ("at-once", "look"))
         held = HeldFolder(checkout, settings.placement) if checkout and checkout.folder == folder else None
         if held and (there := worker.held.get(held.checkout.ticket)) != held:
-            if how == "at-once":
+            if how in ("at-once", "look"):
                 raise Unreachable(f"{settings.host} has no folder for it now")
             if there:
                 host = self.hosts[settings.host]
@@ -122,7 +122,9 @@ class HostPool:
         worker.configure(*[launch.agent] if launch else ())
         await worker.supply(settings.copy)
         aside = job.branch if isinstance(job, SetAside) else ""
-        home = await worker.commits.send(settings.base, commits, held, aside and f"{aside}*")
+        home = await worker.commits.send(
+            settings.base, commits, None if how == "look" else held, aside and f"{aside}*"
+        )
         result = await worker.do(step, job, args, home)
         if home and (how == "commits" or home.tip != home.agreed):
             await worker.fetch_work(home, aside)
@@ -140,7 +142,7 @@ class HostPool:
         home = await worker.commits.send(settings.base, [], held, "")
         assert home
         if home.tip != home.agreed:
-            await worker.do(_nothing, Clean(placed.checkout, None, settings=settings), (), home)
+            await worker.do(no_step, Clean(placed.checkout, None, settings=settings), (), home)
         return worker, home
 
     async def fetch_work(self, ticket: str) -> None:
@@ -182,6 +184,20 @@ class HostPool:
             await blocking(prune_transcripts, self._jobs.project)
         for branch in await blocking(forget_branch, Git(self._jobs.project.root), job.checkout):
             self.home.tell(Noted(ticket, f"Kept its uncommitted changes as the branch {branch}"))
+
+    async def clean(self) -> list[str]:
+        """Fetches and removes what no run has. Returns a line for each host where that cannot be done."""
+        lines = []
+        for name, host in self.hosts.items():
+            await host.settled()
+            try:
+                if shared := host.connections.get(Address()):
+                    await host.release_leftovers(shared)
+                trouble = host.trouble
+            except Refusal as refusal:
+                trouble = str(refusal)
+            lines += [f"Could not clean {name}: {trouble}"] * bool(trouble)
+        return lines
 
     async def discard(self, settings: JobSettings, folder: str) -> None:
         if host := self.hosts.get(settings.host):
@@ -319,7 +335,3 @@ class HostPool:
                 return str(error).removeprefix(f"{host.name} cannot be reached: ")
         host.remove(address)
         return ""
-
-
-def _nothing(cx: JobContext, job: BaseJob) -> None:
-    pass

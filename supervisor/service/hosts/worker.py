@@ -31,7 +31,6 @@ from ...folders import REVIEWS
 from ...settings import Settings
 from ...system import processes
 from ...system.executor import LocalExecutor
-from ...system.git import packs
 from ...system.git.worktree import Worktree
 from ...system.sandbox.availability import trouble
 from ...system.threads import blocking
@@ -49,13 +48,12 @@ from ..storage.kept_transcripts import transcript_folder
 from ..storage.usage_ledger import MeteredLaunch
 from .mirror import BranchAtHome, HeldFolder, Mirror, WorkOnHost
 
-PIECE = 2 << 20  # Of a pack. Other messages pass between two pieces.
+PIECE = 2 << 20  # Of a file. Other messages pass between two pieces.
 
 
 @dataclass(frozen=True)
 class Greeting:
     no_sandbox: str  # Why none can start, if so.
-    commits: list[str]
     held: list[HeldFolder]
     launches: list[LaunchId]
 
@@ -120,10 +118,7 @@ class Worker:
         await self._executor.end_orphans()
         await blocking(processes.await_git, self._git_marks)
         no_sandbox = None if self._executor.is_sandbox else await blocking(trouble)
-        commits = await blocking(self.mirror.repo.refs)
-        return Greeting(
-            no_sandbox or "", [*commits.values()], self.mirror.held(), await self._runner.launches()
-        )
+        return Greeting(no_sandbox or "", self.mirror.held(), await self._runner.launches())
 
     def configure(self, settings: Settings, profiles: dict[str, Profile], named: dict[str, str]) -> None:
         self._settings = settings
@@ -146,28 +141,27 @@ class Worker:
     async def take_files(self, files: dict[str, tuple[bytes, int]]) -> None:
         await blocking(self.mirror.write_files, files)
 
-    async def take_commits(self, offset: int, piece: bytes, moves: dict[str, str] | None) -> None:
-        """The last piece of a pack comes with the refs that are to move."""
+    async def look(self, question: Callable[..., list[str]], args: Sequence[Any]) -> list[str]:
+        return await blocking(question, self.mirror, *args)
 
-        def take() -> None:
-            with (file := self.project.state / "incoming.pack").open("a+b") as pack:
-                pack.truncate(offset)
-                pack.write(piece)
-                if moves is not None:
-                    file.unlink()
-                    if offset or piece:
-                        packs.read_pack(self.mirror.repo, pack, trusted=True)
-                    self.mirror.move_refs(moves)
+    async def take_piece(
+        self, offset: int, piece: bytes, take: Callable[..., None] | None, args: Sequence[Any]
+    ) -> None:
+        """The last piece of a file comes with the function that is to take it."""
+        with (file := self.project.state / "incoming").open("ab") as content:
+            content.truncate(offset)
+            content.write(piece)
+        if take:
+            await blocking(take, self.mirror, file, *args)
+            file.unlink()
 
-        await blocking(take)
-
-    async def give_commits(self, wanted: list[str], known: list[str], offset: int) -> str:
-        """A piece of their pack, in base 64. One that is not full is the last."""
-        file = self.project.state / "outgoing.pack"
+    async def give_piece(self, offset: int, give: Callable[..., None], args: Sequence[Any]) -> str:
+        """Of the file that the function writes, in base 64. One that is not full is the last."""
+        file = self.project.state / "outgoing"
         if not offset:
-            await blocking(packs.write_pack, self.mirror.repo, wanted, known, file)
-        with file.open("rb") as pack:
-            if len(piece := os.pread(pack.fileno(), PIECE, offset)) < PIECE:
+            await blocking(give, self.mirror, file, *args)
+        with file.open("rb") as content:
+            if len(piece := os.pread(content.fileno(), PIECE, offset)) < PIECE:
                 file.unlink()
         return base64.b64encode(piece).decode()
 
@@ -195,12 +189,11 @@ class Worker:
             if launch.ticket == checkout.ticket:
                 await self._runner.dismiss(Dismiss(launch))
         await blocking(self._worktree(f"{REVIEWS}/{checkout.ticket}").discard)
-        worktree, lasting = self._worktree(checkout.folder), not self._executor.is_sandbox
-        return await blocking(self.mirror.remove_worktree, worktree, checkout, lasting=lasting)
+        return await blocking(self.mirror.remove_worktree, self._worktree(checkout.folder), checkout)
 
-    async def forget(self, checkout: Checkout) -> None:
+    async def forget(self, checkout: Checkout, files_too: bool) -> None:
         delete_tree(transcript_folder(self.project, checkout.ticket))
-        await blocking(self.mirror.forget, checkout)
+        await blocking(self.mirror.forget, checkout, files_too=files_too)
 
     def follow(self, watched: list[Watched], metered: list[MeteredLaunch]) -> None:
         self._metered = metered
@@ -285,6 +278,10 @@ class Worker:
         """The agents work on."""
         with suppress(Refusal, OSError):
             await self._runner.close(kill=False)
+
+
+def no_step(cx: JobContext, job: Job) -> None:
+    """For a call that only brings the branch."""
 
 
 def _take_branch(cx: JobContext, job: Job, mirror: Mirror, home: BranchAtHome) -> None:

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from ...engine.agent_jobs import AgentSeen, Reported, Watched
 from ...engine.inputs import Input, Noted
-from ...engine.job_base import BaseJob, Placed
+from ...engine.job_base import BaseJob, Checkout, Placed
 from ...engine.jobs import Failed, Gate
 from ...errors import Refusal
 from ...system.files import write_atomically
@@ -28,7 +28,7 @@ from ..jobs.dispatch import FailedOnHost
 from ..jobs.job_context import JobContext
 from ..project.checkout_state import written_at
 from ..project.granted_commands import always_file
-from ..storage.kept_transcripts import transcript_folder
+from ..storage.kept_transcripts import prune_transcripts, transcript_folder
 from ..storage.usage_ledger import MeteredLaunch
 from .commit_transfer import CommitTransfer, keep_on_branches
 from .mirror import BranchAtHome, HeldFolder, WorkOnHost
@@ -84,12 +84,14 @@ class WorkerLink:
         self._configured: object = None
         self._followed: object = None
         self._git_files: object = None
-        self._files: object = {}
+        self._files: object = None
+        self._noted: set[str] = set()
         self._supplying = asyncio.Lock()
         self._notes = 0
         self._gating: set[int] = set()
 
     async def open(self, transport: Transport, container: str, python: str, start: WorkerStart) -> None:
+        self._home.supplies.require_sendable()
         prefix = transport.prefix(container)
         self.link = await StdioLink.open(prefix, python, transport.env, WORKER, self._heard)
         words, terminal = [*prefix.words], [*prefix.with_terminal]
@@ -98,10 +100,15 @@ class WorkerLink:
             self._believed(await self.link.call(start), None)
             self.configure()
             self.greeting = await self.call(Worker.greet)
-            self.commits = await blocking(CommitTransfer, self._project, self.call, self.greeting.commits)
+            self.commits = await blocking(CommitTransfer, self._project, self.call, self._note_once)
         except BaseException:
             self.link.close("it was closed")
             raise
+
+    def _note_once(self, text: str) -> None:
+        if text not in self._noted:
+            self._noted.add(text)
+            self._home.tell(Noted(None, text))
 
     async def call(self, function: Callable[..., Awaitable[T]], *args: Any) -> T:
         result: T = self._believed(await self.link.call((function, *args)), _result_of(function))
@@ -167,9 +174,9 @@ class WorkerLink:
     async def supply(self, copied: Collection[str]) -> None:
         supplies = self._home.supplies
         async with self._supplying:
-            if supplies is not self._git_files:
-                await self.call(Worker.take_git_files, await blocking(lambda: supplies.git_files))
-                self._git_files = supplies
+            if (git_files := await blocking(supplies.git_files)) != self._git_files:
+                await self.call(Worker.take_git_files, git_files)
+                self._git_files = git_files
             files = await blocking(supplies.named_files, copied, set(self._agents))
             versions = {name: (it.st_size, it.st_mtime_ns, it.st_mode) for name, it in files.items()}
             if versions != self._files:
@@ -208,8 +215,19 @@ class WorkerLink:
             text = f"Kept what was left on {self._host}, and is on no other branch, as the branch {branch}"
             self._home.tell(Noted(checkout.ticket, text))
         await self.fetch_transcripts(checkout.ticket)
-        await self.call(Worker.forget, checkout)
+        await self.call(Worker.forget, checkout, await self._fetch_kept(checkout, work.kept_bytes))
         self.held.pop(checkout.ticket, None)
+
+    async def _fetch_kept(self, checkout: Checkout, size: int | None) -> bool:
+        """Returns whether the host's copies may go."""
+        if size is None:
+            return True
+        where = await self.commits.fetch_kept(checkout, size)
+        no_room = f"There is no room here for the {size >> 20} MiB that {self._host} has kept"
+        self._home.tell(
+            Noted(checkout.ticket, f"What {self._host} kept is now in {where}" if where else no_room)
+        )
+        return bool(where)
 
     async def fetch_transcripts(self, ticket: str, *, so_far: bool = False) -> None:
         mask, folder = self._home.jobs.secrets.mask, transcript_folder(self._project, ticket)
@@ -218,6 +236,7 @@ class WorkerLink:
             masked = replace(sent, entries=[replace(it, text=mask(it.text)) for it in sent.entries])
             folder.mkdir(parents=True, exist_ok=True)
             write_atomically(folder / name, json.dumps(asdict(masked)).encode())
+            prune_transcripts(self._project)
 
         for count in range(MOST_TRANSCRIPTS):
             if not (found := await self.call(Worker.transcripts, ticket, so_far and not count)):

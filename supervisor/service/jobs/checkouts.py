@@ -20,6 +20,7 @@ from ...engine.jobs import (
     Prepare,
     Prepared,
     RunCommand,
+    StaysHome,
     Update,
 )
 from ...errors import Refusal
@@ -28,7 +29,7 @@ from ...system.git.command import GitError, readable
 from ...system.git.command_visit import CommandVisit
 from ...system.git.heartbeat import Heartbeat
 from ...system.git.messages import CommitMessage
-from ...system.git.unfinished_work import restore_unfinished
+from ...system.git.unfinished_work import agreed_ref, restore_unfinished
 from ...system.git.worktree import Worktree
 from ...system.hosts.transport import Unreachable
 from ...system.threads import blocking
@@ -58,7 +59,8 @@ def inspect(cx: JobContext, job: Inspect) -> Clear | Adopted | Obstacle:
     # A worktree of wavedeck's own making with no run is one whose store was lost, and is taken up.
     worktree = cx.worktree(job.checkout.folder)
     record = worktree.record() if job.adopts else None
-    if not (job.resuming or record) and (reason := collision(cx, job.checkout)):
+    was_on_host = job.adopts and cx.repo.resolve(agreed_ref(job.checkout.branch))
+    if not (job.resuming or record or was_on_host) and (reason := collision(cx, job.checkout)):
         return Obstacle(reason)
     trouble = upstream.follow_upstream(cx, job, lately_will_do=True)
     if trouble and job.settings.via == "pr":
@@ -153,7 +155,10 @@ async def _set_up(cx: JobContext, job: BaseJob, worktree: Worktree, ticket: str)
         )
 
 
-async def prepare(cx: JobContext, job: Prepare) -> Prepared:
+async def prepare(cx: JobContext, job: Prepare) -> Prepared | StaysHome:
+    record = await blocking(cx.worktree(job.checkout.folder).record) if job.settings.host else None
+    if record:
+        return StaysHome()
     if job.work and cx.tickets[job.work].in_list:
         keep_ids_of(cx.project, cx.tickets[job.work])  # On the loop, so that no two write at once.
     start = await blocking(_start_of, cx, job)

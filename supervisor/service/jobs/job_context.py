@@ -35,7 +35,8 @@ from ..runners.metering.meters import Meters
 T = TypeVar("T")
 Commits = Iterable[str | None]
 # On another host: a step that `commits` has its branch fetched, and one done `at-once` waits for no link.
-How = Literal["", "commits", "at-once"]
+# One that is to `look` waits for none either, and leaves the branch alone, so it needs no ticket's lock.
+How = Literal["", "commits", "at-once", "look"]
 
 
 @dataclass(frozen=True)
@@ -129,8 +130,8 @@ class JobContext:
         return checkout_in_sandbox(self.project, self.confinement)
 
     @property
-    def message_template(self) -> str | None:
-        return self._settings.message
+    def job_settings(self) -> JobSettings:
+        return self._settings
 
     def tell(self, told: Input) -> None:
         """May be called from any thread."""
@@ -184,12 +185,12 @@ class JobContext:
         return await self.call(step, job, *args)
 
     def at_folder_blocking(
-        self, step: Callable[..., T], job: BaseJob, *args: Any, commits: Commits = ()
+        self, step: Callable[..., T], job: BaseJob, *args: Any, commits: Commits = (), how: How = "at-once"
     ) -> T:
         """From a job's thread. Raises `Unreachable` rather than wait for a host."""
         if not job.settings.host:
             return step(self, job, *args)
-        doing = self.at_folder(step, job, *args, commits=commits, how="at-once")
+        doing = self.at_folder(step, job, *args, commits=commits, how=how)
         return asyncio.run_coroutine_threadsafe(doing, self._loop).result()
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:

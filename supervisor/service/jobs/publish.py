@@ -17,6 +17,8 @@ from ...engine.jobs import (
 )
 from ...errors import Refusal
 from ...system.git.command import TIMEOUT, GitError
+from ...system.git.hooks_path import may_have_hook
+from ...system.git.large_files import large_file_folder
 from ...system.git.messages import MessageRefused
 from ...system.github.gh import Unavailable
 from ...system.github.pull_request_api import PullRequestApi
@@ -103,6 +105,13 @@ def _push(cx: JobContext, remote: str, job: Publish) -> None:
 
 def _do_as_pre_push_would(cx: JobContext, remote: str, job: Publish, update: str) -> None:
     """The hook runs in the ticket's sandbox. Sending large files takes the user's login, so is done here."""
+    if not job.settings.host or may_have_hook(cx.project.root, "pre-push"):
+        cx.at_folder_blocking(_run_pre_push, job, remote, update, commits=[job.commit])
+    if names_in(large_file_folder(cx.repo, cx.project.git_dir) / "objects"):
+        cx.repo("lfs", "push", "--", remote, job.commit)
+
+
+def _run_pre_push(cx: JobContext, job: Publish, remote: str, update: str) -> None:
     (worktree := cx.worktree(job.checkout.folder)).sandbox.lend_settings()
     if worktree.exists() and worktree.git.has_hook("pre-push"):
         git = worktree.git.at(GIT_LFS_SKIP_PUSH="1")
@@ -110,8 +119,6 @@ def _do_as_pre_push_would(cx: JobContext, remote: str, job: Publish, update: str
         argv = ["sh", "-c", 'cd "$0" && exec "$@"', str(git.folder), *hook]
         if (outcome := git.execute(argv, update.encode(), TIMEOUT, online=True)).status:
             raise Refusal(f"The pre-push hook refused the push.\n{git.failure('push', outcome).said}")
-    if names_in(cx.project.git_dir / "lfs/objects"):
-        cx.repo("lfs", "push", "--", remote, job.commit)
 
 
 def _remote_tip(cx: JobContext, remote: str, ref: str) -> str:

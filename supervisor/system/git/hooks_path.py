@@ -12,6 +12,16 @@ from .worktree import Worktree
 from .worktree_environment import OWN_CONFIG
 
 
+def hooks_top(path: Path) -> Path:
+    """husky's hooks, in `.husky/_`, run the scripts in the folder above."""
+    return path.parent if path.name == "_" and len(path.parts) > 1 else path
+
+
+def may_have_hook(root: Path, name: str) -> bool:
+    """Whether a worktree may. With a `core.hooksPath`, its commit or its setup could have made one."""
+    return Git(root).has_hook(name) or Git(root).succeeds("config", "core.hooksPath")
+
+
 def provide_hooks(worktree: Worktree) -> None:
     root, config = worktree.repo.folder, worktree.entry / OWN_CONFIG
     users = Git(root)  # The worktree's repository may have its hooks turned off.
@@ -24,8 +34,7 @@ def provide_hooks(worktree: Worktree) -> None:
         return
     copier = Copier(worktree)
     try:
-        # husky's hooks, in `.husky/_`, run the scripts in the folder above.
-        copier.copy(path.parent if path.name == "_" and len(path.parts) > 1 else path)
+        copier.copy(hooks_top(path))
         if added := [name for name in copier.copies if name not in record.made]:
             record.made += added
             worktree.keep(record)

@@ -11,6 +11,7 @@ from .command import Git
 
 Setting = tuple[str, str]
 
+SENT_CONFIG = "sent.config"  # Only a repository on another host has it.
 LENT = re.compile(
     r"(user|author|committer)\.(name|email)|commit\.cleanup|init\.defaultbranch|lfs\.(url|fetch\w+)"
     r"|core\.(?!bare|worktree|repositoryformat|sparse|sshcommand|askpass|gitproxy|fsmonitor|editor|pager).*"

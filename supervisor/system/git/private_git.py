@@ -5,7 +5,6 @@ never the agent's configuration; `sync` keeps the branch the same in both.
 """
 
 import fcntl
-import hashlib
 import json
 import os
 import re
@@ -20,7 +19,7 @@ from ..guarded_files import open_below, write_below
 from ..sandbox.seeding import seed
 from ..sandbox.spec import Mount
 from ..trees import delete_tree, files_under, move_tree, names_in
-from . import commits, salvage
+from . import commits, large_files, salvage
 from .command import TIMEOUT, Git, GitError
 from .lent_config import LentConfig, Setting, config_text
 
@@ -31,7 +30,8 @@ FOLDER, SCRATCH, LENT_REFS, SEEDED = (
     "wavedeck-seeded.json",
 )
 LENT_CONFIG, ALTERNATES = "lent.config", "objects/info/alternates"
-LENT_FILES = ("hooks", "info/exclude", "info/attributes", "shallow", "git-crypt")
+PINNED = "refs/remotes/checkout/"
+LENT_FILES = ("info/exclude", "info/attributes", "shallow", "git-crypt")
 COMMIT = re.compile("[0-9a-f]{40,64}")
 UNDER_WAY = ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
@@ -109,18 +109,17 @@ class PrivateGit:
         # What these name outside the commit is not there in the sandbox, so it is lent as the repository's.
         hooks = config.path("core.hookspath")
         settings = [each for each in config.local if each[0] != "core.hookspath"]
-        sources = {name: self._common / name for name in LENT_FILES}
+        hook_folder = self._common / "hooks"
         if hooks and lies_among_files(self._repo.folder, hooks):
             settings.append(("core.hookspath", str(hooks)))
         elif hooks:
-            sources["hooks"] = self._repo.folder / hooks
+            hook_folder = self._repo.folder / hooks
             settings.append(("core.hookspath", str(self._entry / "hooks")))
         files = {LENT_CONFIG: config_text(settings), ALTERNATES: _alternates(self._common)}
-        for name, source in sources.items():
-            for path in files_under(source := source.resolve()):
-                usable = name != "hooks" or (os.access(path, os.X_OK) or path.suffix == ".sh")
-                if usable and path.is_file() and path.suffix != ".sample":
-                    files[str(name / path.relative_to(source))] = path.read_bytes()
+        files |= hook_files(hook_folder)
+        for name in LENT_FILES:
+            for path in filter(Path.is_file, files_under(source := (self._common / name).resolve())):
+                files[str(name / path.relative_to(source))] = path.read_bytes()
         users = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
         for key, default, name in (
             ("core.excludesfile", "ignore", "info/exclude"),
@@ -129,22 +128,7 @@ class PrivateGit:
             if (path := self._repo.folder / (config.path(key) or users / default)).is_file():
                 files[name] = path.read_bytes() + b"\n" + files.get(name, b"")
         seed(folder, files, self._entry / SEEDED, 0o700)
-        self._lend_submodules()
-
-    def _lend_submodules(self) -> None:
-        """Cloning one may take the user's keys, so each borrows from the checkout's own."""
-        (modules := self._entry / "modules").mkdir(exist_ok=True)
-        theirs = self._repo.own_folder()
-        for store in salvage.submodule_stores(theirs):
-            git = self._repo.at(store, GIT_DIR=str(store), GIT_WORK_TREE=str(store))
-            own = self._entry / store.relative_to(theirs)
-            if (own / ALTERNATES).exists() and (own / "HEAD").exists():  # The repository may have moved.
-                write_below(modules, own / ALTERNATES, _alternates(store))
-            elif not (own / "HEAD").exists() and (head := git.resolve("HEAD")):
-                refs = git.refs("refs/remotes", "refs/tags") | {"refs/remotes/checkout/HEAD": head}
-                config = LentConfig.of(git)
-                for name, content in _borrowing(store, head, refs, config.format + config.local).items():
-                    write_below(modules, own / name, content)
+        lend_submodules(self._repo, self._entry)
 
     def _lendable(self, branch: str | None) -> dict[str, str]:
         """Other tickets' branches are left out."""
@@ -222,17 +206,14 @@ class PrivateGit:
 
     def _export_large_files(self) -> None:
         for path in files_under(self.folder / "lfs/objects"):
-            target = self._common / "lfs/objects" / path.name[:2] / path.name[2:4] / path.name
-            if len(path.name) == 64 and path.name.isalnum() and not target.exists():
-                if not (file := open_below(self.folder, path)):
-                    continue
-                draft = self._entry / "wavedeck-large-file"
-                with file, draft.open("w+b") as copy:
-                    shutil.copyfileobj(file, copy)
-                    copy.seek(0)
-                    if hashlib.file_digest(copy, "sha256").hexdigest() == path.name:
-                        target.parent.mkdir(parents=True, exist_ok=True)
-                        draft.replace(target)
+            folder, digest = self._common / "lfs", path.name
+            is_new = (
+                large_files.DIGEST.fullmatch(digest)
+                and not large_files.large_file_path(folder, digest).exists()
+            )
+            if is_new and (file := open_below(self.folder, path)):
+                with file:
+                    large_files.store_large_file(folder, digest, file, self._entry / "wavedeck-large-file")
 
     def keep_side_work(self, git: Git, ticket: str) -> list[str]:
         """Gives a branch to each stash, and to what was committed on another branch or on none."""
@@ -262,6 +243,39 @@ class PrivateGit:
         delete_tree(trash := self.folder.with_suffix(".removed"))
         self.folder.rename(trash)  # At a stroke, so that half of one is never used.
         delete_tree(trash)
+
+
+def hook_files(folder: Path) -> dict[str, bytes]:
+    """The hooks and the scripts that they read, by their names in a git folder."""
+    found = filter(Path.is_file, files_under(folder := folder.resolve()))
+    return {
+        f"hooks/{path.relative_to(folder)}": path.read_bytes()
+        for path in found
+        if (os.access(path, os.X_OK) or path.suffix == ".sh") and path.suffix != ".sample"
+    }
+
+
+def lend_submodules(repo: Git, entry: Path) -> None:
+    """Cloning one may take the user's keys, so each of the worktree's borrows from the checkout's own."""
+    (modules := entry / "modules").mkdir(exist_ok=True)
+    theirs = repo.own_folder()
+    for store in salvage.submodule_stores(theirs):
+        git = repo.at(store, GIT_DIR=str(store), GIT_WORK_TREE=str(store))
+        own = entry / store.relative_to(theirs)
+        if not (head := git.resolve("HEAD")):
+            continue
+        refs = git.refs("refs/remotes", "refs/tags") | {f"{PINNED}HEAD": head}
+        if (own / ALTERNATES).exists() and (own / "HEAD").exists():
+            # The repository may have moved. And git fetches any commit that no ref leads to.
+            pins = {name: os.fsencode(f"{to}\n") for name, to in refs.items() if name.startswith(PINNED)}
+            files = {ALTERNATES: _alternates(store), **pins}
+        elif not (own / "HEAD").exists():
+            config = LentConfig.of(git)
+            files = _borrowing(store, head, refs, config.format + config.local)
+        else:
+            continue
+        for name, content in files.items():
+            write_below(modules, own / name, content)
 
 
 def _borrowing(source: Path, head: str, refs: Mapping[str, str], config: list[Setting]) -> dict[str, bytes]:

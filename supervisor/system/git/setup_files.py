@@ -60,6 +60,15 @@ def _edits(git: Git, changes: dict[str, str]) -> Iterator[Path]:
             yield git.folder / name
 
 
+def keep_submodule_edits(worktree: Worktree) -> None:
+    """Before it goes with work in it. No snapshot of the worktree holds them."""
+    git = worktree.git
+    inner = dict.fromkeys(git.submodules_among(unsaved_work(worktree)), " M")
+    if paths := list(filter(os.path.lexists, _edits(git, inner))):
+        names = salvage.keep_files(git, paths, kept := worktree.kept_folder())
+        worktree.tell(f"Kept the edits in its submodules, in {kept}: {salvage.some_of(names)}")
+
+
 def end_cut_setup(worktree: Worktree) -> None:
     """What was changed after a setup was killed is a person's doing."""
     until = Heartbeat(worktree, "setup").last_sign_of_life() or math.inf

@@ -10,6 +10,11 @@ def unfinished_ref(branch: str) -> str:
     return f"refs/wavedeck/unfinished/{branch}"
 
 
+def agreed_ref(branch: str) -> str:
+    """Where a branch was when this repository and the host of its worktree last had it alike."""
+    return f"refs/wavedeck/agreed/{branch}"
+
+
 def snapshot_of(worktree: Worktree, head: str) -> str | None:
     """A commit of the files as they stand, on top of `head`, if they hold any work."""
     if not ((record := worktree.record()) and record.filled and setup_files.unsaved_work(worktree)):

@@ -11,7 +11,8 @@ from ..sandbox.confinement import Confinement, Refused
 from ..trees import delete_tree, is_real_folder, move_tree, remove_if_empty
 from . import hidden_edits, leftovers, places, salvage, worktree_entries, worktree_locks
 from .command import WRITING, Git, GitError
-from .private_git import PrivateGit
+from .lent_config import SENT_CONFIG
+from .private_git import PrivateGit, lend_submodules
 from .worktree_entries import RECORD
 from .worktree_locks import changing_shared_files
 from .worktree_mending import holds_files, mend_folder
@@ -182,6 +183,8 @@ class Worktree:
         if private and not self.confinement.on:
             self._end_confinement(private, branch)
             private, own = None, self.entry
+        if not private and (self._common / SENT_CONFIG).exists():
+            lend_submodules(self.repo, own)
         if not private and (keys := self._common / "git-crypt").is_dir():
             # It looks in the worktree's own git folder. Through a link, locking would delete the user's key.
             shutil.copytree(keys, own / keys.name, dirs_exist_ok=True, copy_function=_copy_anew)

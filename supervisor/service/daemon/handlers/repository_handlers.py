@@ -55,7 +55,8 @@ class RepositoryHandlers(HandlerBase):
 
     async def clean(self) -> str:
         await self._reloader.refresh()
-        state, lines = self._driver.state, []
+        state, hosts = self._driver.state, self._supervisor.hosts
+        lines = await hosts.clean() if hosts else []
         for run in [run for run in state.past.values() if run.kept]:
             async with self._jobs.ticket_locks[run.id]:
                 job = Clean(run.checkout, run.shipped_head, settings=self._settings)
