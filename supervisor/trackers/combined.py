@@ -9,7 +9,7 @@ from string import digits
 from ..board.plan import open_epics
 from ..board.ticket import Board, Problem, Status, Ticket
 from ..errors import Refusal
-from .common.assembly import warning
+from .common.assembly import warning, with_links_spelled, with_names_spelled
 from .common.protocol import Files, KeptIds, NewTicket, ReadFile, Tracker
 
 REMOTE = "github"
@@ -70,7 +70,7 @@ class CombinedTracker(Tracker):
             remote = self._read_remote(unknown, local)
             self._owners |= dict.fromkeys(remote.tickets, (self._trackers[REMOTE], None))
             tickets |= remote.tickets
-            problems += _confined(remote)
+            problems += _within_board(remote)
         return Board(tickets, tuple(problems))
 
     def _read_remote(self, wanted: list[str], local: Board) -> Board:
@@ -98,15 +98,8 @@ class CombinedTracker(Tracker):
         for own in board.tickets.values():
             ticket = own
             if any(map(is_taken, (own.id, *own.aliases, *own.epics, *own.blocked_by, *own.conflicts_with))):
-                ticket = replace(
-                    own,
-                    id=spelled(own.id),
-                    aliases=tuple(name for name in own.aliases if not is_taken(name)),
-                    epic=own.epic and spelled(own.epic),
-                    other_epics=tuple(map(spelled, own.other_epics)),
-                    blocked_by=tuple(map(spelled, own.blocked_by)),
-                    conflicts_with=tuple(map(spelled, own.conflicts_with)),
-                )
+                aliases = tuple(name for name in own.aliases if not is_taken(name))
+                ticket = replace(with_links_spelled(own, spelled), id=spelled(own.id), aliases=aliases)
             if ticket.id != own.id and own.is_open and own.id in board.children:
                 where = own.source or f"the {word} board"
                 problems.append(
@@ -114,10 +107,7 @@ class CombinedTracker(Tracker):
                 )
             tickets[ticket.id] = ticket
             self._owners[ticket.id] = self._trackers[word], None if ticket is own else own
-        problems += (
-            replace(p, ticket=p.ticket and spelled(p.ticket), epic=p.epic and spelled(p.epic))
-            for p in _confined(board)
-        )
+        problems += (with_names_spelled(problem, spelled) for problem in _within_board(board))
 
     def _own(self, ticket: Ticket) -> tuple[Tracker, Ticket]:
         tracker, original = self._owners.get(ticket.id, (self._first, None))
@@ -171,7 +161,7 @@ class CombinedTracker(Tracker):
         return self._first.create_beside(new, Board(rivals))
 
 
-def _confined(board: Board) -> Iterator[Problem]:
+def _within_board(board: Board) -> Iterator[Problem]:
     """What may belong to any epic is an error only for those of its own board."""
     for problem in board.problems:
         if problem.epic_known:

@@ -94,7 +94,7 @@ class GitHubTracker(Tracker):
         reader = IssueReader(self._gh, self._home, self._labels, self._writers)
         if not wanted:
             return reader.recent()
-        places = {name: place for name in wanted if (place := self._place(name))}
+        places = {name: place for name in wanted if (place := self._address(name))}
         board = reader.named(places, loose_too=NO_EPIC in wanted)
         hint = f"Give the number or the URL of an issue in {self._home}."
         unknown = (
@@ -110,7 +110,7 @@ class GitHubTracker(Tracker):
 
     def text(self, ticket: Ticket) -> str:
         try:
-            self._discussions[ticket.id] = list(self._comments(self._known(ticket.id)))
+            self._discussions[ticket.id] = list(self._comments(self._address_or_refuse(ticket.id)))
         except Unavailable as fault:
             if ticket.id not in self._discussions:  # Work under way can be handed in during an outage.
                 raise Unavailable(str(fault), fault.retry_after or OUTAGE_PAUSE) from None
@@ -128,7 +128,7 @@ class GitHubTracker(Tracker):
 
     def set_status(self, ticket: Ticket, status: Status) -> list[str]:
         try:
-            self._write_status(self._gh.rest("GET", self._known(ticket.id).path), status)
+            self._write_status(self._gh.rest("GET", self._address_or_refuse(ticket.id).path), status)
         finally:
             self._last_reading = None
         return []
@@ -198,10 +198,10 @@ class GitHubTracker(Tracker):
 
     def _node_id(self, name: str) -> str:
         if name not in self._node_ids:
-            self._node_ids[name] = self._gh.rest("GET", self._known(name).path)["node_id"]
+            self._node_ids[name] = self._gh.rest("GET", self._address_or_refuse(name).path)["node_id"]
         return self._node_ids[name]
 
-    def _place(self, name: str) -> IssueAddress | None:
+    def _address(self, name: str) -> IssueAddress | None:
         """Where an id, a number or a URL points, if it is an issue on this repository's host."""
         for pattern in NAMES:
             if match := pattern.fullmatch(name.strip()):
@@ -211,7 +211,7 @@ class GitHubTracker(Tracker):
                     return IssueAddress(parts["owner"], parts["name"].replace("+", "."), int(parts["number"]))
         return None
 
-    def _known(self, name: str) -> IssueAddress:
-        if place := self._place(name):
+    def _address_or_refuse(self, name: str) -> IssueAddress:
+        if place := self._address(name):
             return place
         raise Refusal(f"{name} is not a GitHub issue. Give its number or its URL.")

@@ -141,9 +141,7 @@ class ScriptTracker(Tracker):
         return None
 
     def _try_set_status(self) -> str | None:
-        answer = self._call("set-status", NOBODY, "todo")
-        if answer.code == UNSUPPORTED:
-            raise _unsupported(answer, "set-status")
+        answer = self._call_supported("set-status", NOBODY, "todo")
         if answer.code == UNKNOWN_ID:
             return None
         if self._call("show", NOBODY).code == UNKNOWN_ID:
@@ -162,10 +160,14 @@ class ScriptTracker(Tracker):
     def _call(self, *arguments: str) -> TrackerReply:
         return call_tracker(self._command, arguments, self._root, self._env)
 
-    def _call_or_refuse(self, *arguments: str) -> TrackerReply:
-        answer = self._call(*arguments)
+    def _call_supported(self, call: str, *arguments: str) -> TrackerReply:
+        answer = self._call(call, *arguments)
         if answer.code == UNSUPPORTED:
-            raise _unsupported(answer, arguments[0])
+            raise Refusal(f"{answer.call}: the script does not support {call}. Add it to the script.")
+        return answer
+
+    def _call_or_refuse(self, *arguments: str) -> TrackerReply:
+        answer = self._call_supported(*arguments)
         if answer.code == UNKNOWN_ID:
             raise Refusal(f"{answer.call}: the tracker does not know that id. Check it.")
         return answer
@@ -189,10 +191,6 @@ class ScriptTracker(Tracker):
     def _show(self, ticket: str) -> Fields:
         answer = self._call_if_known("show", ticket)
         return _object(answer) if answer else {}
-
-
-def _unsupported(answer: TrackerReply, call: str) -> Refusal:
-    return Refusal(f"{answer.call}: the script does not support {call}. Add it to the script.")
 
 
 def _id(row: Fields) -> str:

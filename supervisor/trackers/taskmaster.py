@@ -48,46 +48,46 @@ class TaskMasterTracker(FileTracker):
 
     def ids_in(self, content: bytes) -> set[str]:
         try:
-            return {node.id for node in entries_of(decode(content))}
+            return {entry.id for entry in entries_of(decode(content))}
         except Malformed:
             return set()
 
     def _load(self, path: str) -> Board:
         with errors_at(self._file):
-            nodes = entries_of(read_utf8(path, limits.BOARD_BYTES))
-        check_count(len(nodes), self._file)
-        known = {node.id for node in nodes}
-        found = [item for node in nodes if node.parent for item in self._found(node, node.parent, known)]
-        for node in (node for node in nodes if not node.is_subtask):
-            for index, row in enumerate(node.rows, 1):
+            entries = entries_of(read_utf8(path, limits.BOARD_BYTES))
+        check_count(len(entries), self._file)
+        known = {entry.id for entry in entries}
+        found = [item for each in entries if each.parent for item in self._found(each, each.parent, known)]
+        for entry in (each for each in entries if not each.is_subtask):
+            for index, row in enumerate(entry.rows, 1):
                 if not number_of(row):
-                    fault = f"{node.holds} entry {index} of {node.id} has no id. Add one"
-                    found.append(broken_row(self._file, None, node.id, fault))
+                    fault = f"{entry.holds} entry {index} of {entry.id} has no id. Add one"
+                    found.append(broken_row(self._file, None, entry.id, fault))
         children = Board({item.id: item for item in found if isinstance(item, Ticket)}).children
-        for tag in (node for node in nodes if not node.parent):
+        for tag in (entry for entry in entries if not entry.parent):
             name = str(tag.path[0] if tag.path else tag.id)
             status = status_from_children(children.get(tag.id, ()))
             found.append(Ticket(tag.id, f"Tag {name}", status, "epic", aliases=(name, f"tag:{name}")))
         return assemble(found)
 
-    def _found(self, node: TaskEntry, parent: TaskEntry, known: set[str]) -> list[Found]:
+    def _found(self, entry: TaskEntry, parent: TaskEntry, known: set[str]) -> list[Found]:
         try:
-            body = sections(node.row, TEXT)
-            if node.is_subtask:
+            body = sections(entry.row, TEXT)
+            if entry.is_subtask:
                 body += f"\n\n## Part of task {parent.id}: {line(parent.row, 'title')}"
             make = partial(
                 Ticket,
-                id=node.id,
-                title=line(node.row, "title"),
+                id=entry.id,
+                title=line(entry.row, "title"),
                 epic=parent.id,
-                blocked_by=task_blockers(node, parent, known),
-                priority=priority(node.row),
+                blocked_by=task_blockers(entry, parent, known),
+                priority=priority(entry.row),
                 body=body,
                 source=self._file,
             )
-            return with_mapped_status(self._vocabulary, line(node.row, "status") or "pending", make)
+            return with_mapped_status(self._vocabulary, line(entry.row, "status") or "pending", make)
         except Malformed as fault:
-            return [broken_row(self._file, node.id, parent.id, fault)]
+            return [broken_row(self._file, entry.id, parent.id, fault)]
 
     def text(self, ticket: Ticket) -> str:
         """A subtask is often one line, which makes sense only beside its task."""
@@ -113,17 +113,17 @@ class TaskMasterTracker(FileTracker):
 
     def _with_status(self, ticket: Ticket, status: Status, content: bytes, read: ReadFile) -> Files:
         text = decode(content)
-        node = next((node for node in entries_of(text) if node.id == ticket.id), None)
-        word = node and self._vocabulary.change(line(node.row, "status") or "pending", status)
-        if not node or not word:
+        entry = next((entry for entry in entries_of(text) if entry.id == ticket.id), None)
+        word = entry and self._vocabulary.change(line(entry.row, "status") or "pending", status)
+        if not entry or not word:
             return {}
-        return {self._file: json_spans.with_member(text, node.path, "status", word).encode()}
+        return {self._file: json_spans.with_member(text, entry.path, "status", word).encode()}
 
     def _new_ticket_files(self, new: NewTicket, board: Board) -> tuple[str, Files]:
         with errors_at(self._file):
             text = decode(self._read_file(self._file) or b'{\n  "master": {\n    "tasks": []\n  }\n}')
-            nodes = entries_of(text)
-        holder = next((n for n in nodes if n.id == new.epic or not (new.epic or n.prefix)), None)
+            entries = entries_of(text)
+        holder = next((n for n in entries if n.id == new.epic or not (new.epic or n.prefix)), None)
         if holder is None or holder.is_subtask:
             raise Refusal("In Task Master only a tag or a task can hold tickets. Choose one as the epic.")
         siblings = [number_of(child.row).rpartition(".")[2] for child in holder.children()]

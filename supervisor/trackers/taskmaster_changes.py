@@ -2,14 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
 from .common import json_spans
 from .common.notes import keeps_text
 from .common.statuses import Vocabulary
-from .common.values import Malformed, decode, line, names
+from .common.values import Malformed, decode, differing, line, names
 from .taskmaster_entries import TEXT, TaskEntry, entries_of, task_blockers
 
 BOOKKEEPING = frozenset({"id", "parentId", "updatedAt", "createdAt", "subtasks"})
@@ -44,7 +43,7 @@ def is_only_noted(name: str, before: TaskFile, after: TaskFile, vocabulary: Voca
     if before.said.keys() != after.said.keys() or name not in after.said:
         return False
     for other, now in after.said.items():
-        for key in _differing(was := before.said[other], now):
+        for key in differing(was := before.said[other], now):
             if other == name:
                 is_allowed = key == "status" or _is_note(key, was.get(key, ""), now.get(key, ""))
             else:
@@ -82,14 +81,10 @@ def merged_tasks(base: TaskFile, ours: TaskFile, theirs: TaskFile) -> str | None
     text, document = ours.text, json.loads(theirs.text.removeprefix("\ufeff"), strict=False)
     for name, now in theirs.said.items():
         was, mine = base.said[name], ours.said.get(name)
-        for key in _differing(was, now):
+        for key in differing(was, now):
             if mine is None or mine.get(key) not in (was.get(key), now.get(key)):
                 return None
             row = reduce(lambda holder, step: holder[step], theirs.entries[name].path, document)
             value = row.get(key, DEFAULTS.get(key, [] if key == "dependencies" else ""))
             text = json_spans.with_member(text, ours.entries[name].path, key, value)
     return text
-
-
-def _differing(was: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    return [key for key in {**was, **now} if was.get(key) != now.get(key)]

@@ -52,26 +52,26 @@ class TaskEntry:
 def entries_of(text: str) -> list[TaskEntry]:
     """Numbers are unique only within a tag, so each tag but `master` puts its name before them."""
     document = parse_object(text, "it must hold an object of tags, each with its tasks. Correct it")
-    nodes = [TaskEntry("master", document, (), None, "")] if isinstance(document.get("tasks"), list) else []
+    entries = [TaskEntry("master", document, (), None, "")] if isinstance(document.get("tasks"), list) else []
     tags = {name: tag for name, tag in document.items() if isinstance(tag, dict) and "tasks" in tag}
-    if nodes and "master" in tags:
-        nodes = []  # Left over from before the file had tags.
-    bare = None if nodes else "master" if "master" in tags else next(iter(tags), None)
+    if entries and "master" in tags:
+        entries = []  # Left over from before the file had tags.
+    bare = None if entries else "master" if "master" in tags else next(iter(tags), None)
     for name, tag in tags.items():
         word = re.sub(r"[^\w-]+", "-", name if name[:1].isalpha() else f"tag-{name}")
-        nodes.append(TaskEntry(word, tag, (name,), None, "" if name == bare else f"{word}-"))
-    for node in nodes:
-        if not node.is_subtask:
-            nodes.extend(node.children())
-    return nodes
+        entries.append(TaskEntry(word, tag, (name,), None, "" if name == bare else f"{word}-"))
+    for entry in entries:
+        if not entry.is_subtask:
+            entries.extend(entry.children())
+    return entries
 
 
-def task_blockers(node: TaskEntry, parent: TaskEntry, known: Container[str]) -> tuple[str, ...]:
+def task_blockers(entry: TaskEntry, parent: TaskEntry, known: Container[str]) -> tuple[str, ...]:
     """In a subtask a bare number is a sibling if there is one, and else a task."""
     blockers = []
-    for number in names(node.row, "dependencies"):
-        near, far = parent.child_id(number), node.prefix + number
-        is_near = near in known and near != node.id
+    for number in names(entry.row, "dependencies"):
+        near, far = parent.child_id(number), entry.prefix + number
+        is_near = near in known and near != entry.id
         blockers.append(far if not is_near and (far in known or "." in number) else near)
     return tuple(blocker for blocker in dict.fromkeys(blockers) if blocker != parent.id)
 

@@ -82,19 +82,26 @@ def assemble(found: Iterable[Found], key: Callable[[str], str] = str.casefold) -
 
     for ticket in by_key.values():
         if not all(map(tickets.__contains__, (*ticket.epics, *ticket.blocked_by, *ticket.conflicts_with))):
-            tickets[ticket.id] = replace(
-                ticket,
-                epic=ticket.epic and spelled(ticket.epic),
-                other_epics=tuple(map(spelled, ticket.other_epics)),
-                blocked_by=tuple(dict.fromkeys(map(spelled, ticket.blocked_by))),
-                conflicts_with=tuple(map(spelled, ticket.conflicts_with)),
-            )
-    problems = [
-        replace(p, ticket=p.ticket and spelled(p.ticket), epic=p.epic and spelled(p.epic)) for p in problems
-    ]
+            tickets[ticket.id] = with_links_spelled(ticket, spelled)
+    problems = [with_names_spelled(problem, spelled) for problem in problems]
     problems += _cut_parent_loops(tickets)
     problems += _add_missing_epics(tickets, {problem.ticket for problem in problems})
     return Board(tickets, tuple(problems))
+
+
+def with_links_spelled(ticket: Ticket, spelled: Callable[[str], str]) -> Ticket:
+    return replace(
+        ticket,
+        epic=ticket.epic and spelled(ticket.epic),
+        other_epics=tuple(map(spelled, ticket.other_epics)),
+        blocked_by=tuple(dict.fromkeys(map(spelled, ticket.blocked_by))),
+        conflicts_with=tuple(map(spelled, ticket.conflicts_with)),
+    )
+
+
+def with_names_spelled(problem: Problem, spelled: Callable[[str], str]) -> Problem:
+    ticket, epic = (name and spelled(name) for name in (problem.ticket, problem.epic))
+    return replace(problem, ticket=ticket, epic=epic)
 
 
 def _duplicate(first: Ticket, second: Ticket) -> Problem:

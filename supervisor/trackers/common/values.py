@@ -91,6 +91,10 @@ def records(fields: Fields, key: str) -> list[Fields]:
     return value
 
 
+def differing(was: Fields, now: Fields) -> list[str]:
+    return [key for key in {**was, **now} if was.get(key) != now.get(key)]
+
+
 def flag(fields: Fields, key: str) -> str | None:
     """The reason that a flag gives, if it is raised."""
     value = "true" if fields.get(key) is True else name(fields, key)

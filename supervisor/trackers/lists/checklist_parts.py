@@ -13,8 +13,13 @@ from ...board.ticket import Status
 from ...system.git.carried_edits import merged_lines
 from ..common.values import Malformed, printable_line
 from .checklist import BOX, NOTE, Checkbox, Checklist, Heading, with_mark
-from .task_list import NOTED, ListPart, TaskList, id_part, noted_status, unique_keys
+from .task_list import NOTE_WORDS, NOTED, ListPart, TaskList, id_part, noted_status, unique_keys
 
+GROUP = re.compile(
+    r"\W*(?:(?:phase|task|step|group|stage|part) *)?"
+    r"(?P<number>[0-9]{1,6}[a-z]?(?:\.[0-9]{1,6})*)(?![0-9a-z])",
+    re.IGNORECASE,
+)
 OPTIONAL_NOTE = "A box marked `*` is optional. Tick it if you do it."
 TITLE_LENGTH = 200
 KEY_WORDS = 4
@@ -49,6 +54,8 @@ class HeadedSection(NamedTuple):
 
 
 class MarkdownList(TaskList):
+    parts: Mapping[str, BoxedPart]
+
     def __init__(self, text: str, parallel: bool = False) -> None:
         super().__init__(text)
         self.file, self._parallel = Checklist(text), parallel
@@ -60,11 +67,7 @@ class MarkdownList(TaskList):
             texts = [self.file.text_of(*span) for span in part.spans]
             part.body = "\n\n".join([*texts, *[OPTIONAL_NOTE] * bool(part.required and part.optional)])
         self.intro = self.file.text_of(0, min((part.spans[0][0] for part in found), default=0))
-        self._parts = {part.key: part for part in self._in_order(found)}
-
-    @property
-    def parts(self) -> Mapping[str, BoxedPart]:
-        return self._parts
+        self.parts = {part.key: part for part in self._in_order(found)}
 
     @abstractmethod
     def _find_parts(self) -> list[BoxedPart]:
@@ -74,8 +77,10 @@ class MarkdownList(TaskList):
         return parts
 
     def _status_of(self, part: BoxedPart) -> Status:
-        note = NOTE.search(self.file.lines[part.line])
-        noted = noted_status(note[1], part.line + 1) if note else None
+        noted = None
+        if note := NOTE.search(self.file.lines[part.line]):
+            fault = f"line {part.line + 1} notes the status {note[1][:40]!r}. Write {NOTE_WORDS}"
+            noted = noted_status(note[1], fault)
         return "done" if part.is_ticked and noted != "archived" else noted or part.unnoted
 
     def _sections(self, numbered: re.Pattern[str]) -> list[HeadedSection]:
@@ -112,7 +117,7 @@ class MarkdownList(TaskList):
         )
 
     def with_status(self, key: str, status: Status) -> str:
-        part, lines = self._parts[key], list(self.file.lines)
+        part, lines = self.parts[key], list(self.file.lines)
         if part.status == status != "done":  # One that its agent has ticked may still have a checkpoint.
             return self.text
         if status == "done":
@@ -140,9 +145,9 @@ class MarkdownList(TaskList):
             said = [(p.key, p.stage, p.needs, p.key != key and (p.body.split(), p.status)) for p in parts]
             return [version.intro.split(), *said]
 
-        if key not in self._parts or others(self) != others(after):
+        if key not in self.parts or others(self) != others(after):
             return False
-        old, new = self._parts[key], after.parts[key]
+        old, new = self.parts[key], after.parts[key]
         later = iter(_worded_lines(new.body))
         if not all(any(each[: len(words)] == words for each in later) for words in _worded_lines(old.body)):
             return False  # Notes may only come after a line, or between lines.

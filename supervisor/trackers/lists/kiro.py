@@ -7,8 +7,7 @@ from typing import Any
 
 from ..common.values import Malformed, parse_json
 from .checklist import Checkbox
-from .checklist_parts import BoxedPart, MarkdownList, key_from, plain_title
-from .openspec import GROUP
+from .checklist_parts import GROUP, BoxedPart, MarkdownList, key_from, plain_title
 
 NUMBER = re.compile(
     r"(?:\(P\)|[*_ ])*(?:Task +|T)?(?P<top>[0-9]{1,6}[a-z]?)"

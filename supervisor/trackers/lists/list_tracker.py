@@ -158,11 +158,8 @@ class ListTracker(FileTracker):
 
     def is_own_change(self, ticket: Ticket, path: str, before: ReadFile, after: ReadFile) -> bool:
         versions = self._versions(path, before(path), after(path)) if path == ticket.source else []
-        return (
-            bool(versions)
-            and versions[0].differs_only_in(_key(ticket), versions[1])
-            and not versions[1].errors
-        )
+        is_sound = bool(versions) and not versions[1].errors
+        return is_sound and versions[0].differs_only_in(_key(ticket), versions[1])
 
     def merge(self, path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
         versions = self._versions(path, base, ours, theirs)

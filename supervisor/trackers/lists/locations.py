@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -65,14 +65,9 @@ def _beneath(folder: Path, name: str) -> list[Path]:
 def _resolved(root: Path, found: Iterable[tuple[str, Path]]) -> list[ListFile]:
     """A list that links make appear twice is one list, and is written where git has it."""
     inside = os.path.join(os.path.realpath(root), "")
-
-    def real() -> Iterator[tuple[bool, ListFile]]:
-        for kind, file in found:
-            source = os.path.realpath(file).removeprefix(inside)
-            if not os.path.isabs(source) or not str(file).startswith(inside) or ".." in file.parts:
-                yield root / source != file, ListFile(kind, source)
-
     lists: dict[str, ListFile] = {}
-    for _, each in sorted(real(), key=lambda pair: pair[0]):
-        lists.setdefault(each.source, each)
+    real = [(kind, file, os.path.realpath(file).removeprefix(inside)) for kind, file in found]
+    for kind, file, source in sorted(real, key=lambda each: root / each[2] != each[1]):
+        if not os.path.isabs(source) or not str(file).startswith(inside) or ".." in file.parts:
+            lists.setdefault(source, ListFile(kind, source))
     return list(lists.values())

@@ -1,14 +1,6 @@
 """OpenSpec: a ticket is a group of tasks under a heading."""
 
-import re
-
-from .checklist_parts import BoxedPart, MarkdownList
-
-GROUP = re.compile(
-    r"\W*(?:(?:phase|task|step|group|stage|part) *)?"
-    r"(?P<number>[0-9]{1,6}[a-z]?(?:\.[0-9]{1,6})*)(?![0-9a-z])",
-    re.IGNORECASE,
-)
+from .checklist_parts import GROUP, BoxedPart, MarkdownList
 
 
 class OpenSpecList(MarkdownList):

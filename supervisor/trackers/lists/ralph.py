@@ -2,15 +2,14 @@
 
 import json
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
 
 from ...board.priorities import rank_of
 from ...board.ticket import Status
 from ..common import json_spans
-from ..common.values import Fields, Malformed, flag, line, names, parse_object, priority
-from .task_list import NOTED, ListPart, TaskList, id_part, noted_status
+from ..common.values import Fields, Malformed, differing, flag, line, names, parse_object, priority
+from .task_list import NOTE_WORDS, NOTED, ListPart, TaskList, id_part, noted_status
 
 STORY_KEYS = ("userStories", "user_stories", "stories")
 DEPENDS_KEYS = ("dependsOn", "depends_on")
@@ -56,11 +55,7 @@ class RalphList(TaskList):
                 self._index[part.key] = index
             except Malformed as fault:
                 self._fault(index, str(fault))
-        self._parts = {part.key: part for part in self._ordered(parts)}
-
-    @property
-    def parts(self) -> Mapping[str, ListPart]:
-        return self._parts
+        self.parts = {part.key: part for part in self._ordered(parts)}
 
     def _fault(self, index: int, fault: str) -> None:
         if len(self.errors) < ERRORS_KEPT:
@@ -71,10 +66,8 @@ class RalphList(TaskList):
             raise Malformed("a story must be an object with an id. Give it one")
         if str(row.get("passes")).strip().lower() not in ("true", "false", "none"):
             raise Malformed(f"passes of {key} must be true or false. Correct it")
-        try:
-            noted = noted_status(word, 0) if (word := line(row, NOTE_KEY)) else None
-        except Malformed:
-            raise Malformed(f"{NOTE_KEY} must be one of {', '.join(NOTED.values())}. Correct it") from None
+        word = line(row, NOTE_KEY)
+        noted = noted_status(word, f"{NOTE_KEY} must be one of {NOTE_WORDS}. Correct it") if word else None
         return ListPart(
             key=key,
             title=line(row, "title") or line(row, "name"),
@@ -89,12 +82,10 @@ class RalphList(TaskList):
             return sorted(parts.values(), key=lambda part: self._place(part.key))
         for part in parts.values():
             part.needs_only, part.priority = True, priority(rows[part.key])
-            for name in (
-                name for name in part.needs if name.casefold() not in parts and part.status != "done"
-            ):
-                self._fault(
-                    self._index[part.key], f"{part.key} depends on {name}, which is not there. Correct it"
-                )
+            for name in part.needs:
+                if name.casefold() not in parts and part.status != "done":
+                    fault = f"{part.key} depends on {name}, which is not there. Correct it"
+                    self._fault(self._index[part.key], fault)
             part.needs = [parts[name.casefold()].key for name in part.needs if name.casefold() in parts]
         return list(parts.values())
 
@@ -111,7 +102,7 @@ class RalphList(TaskList):
         return float("inf") if rank is None else rank
 
     def with_status(self, key: str, status: Status) -> str:
-        if self._parts[key].status == status != "done":
+        if self.parts[key].status == status != "done":
             return self.text
         path, row, text = (self._key, self._index[key]), self._rows[self._index[key]], self.text
         if status != "archived" and bool(flag(row, "passes")) != (status == "done"):
@@ -141,11 +132,9 @@ class RalphList(TaskList):
         text, typed = ours.text, theirs._typed[theirs._key]
         for key, index in theirs._index.items():
             old, new = self._rows[self._index[key]], theirs._rows[index]
-            for name in (name for name in {**old, **new} if old.get(name) != new.get(name)):
-                if key not in ours._index or ours._rows[ours._index[key]].get(name) not in (
-                    old.get(name),
-                    new.get(name),
-                ):
+            mine = ours._rows[ours._index[key]] if key in ours._index else None
+            for name in differing(old, new):
+                if mine is None or mine.get(name) not in (old.get(name), new.get(name)):
                     return None
                 path = (ours._key, ours._index[key])
                 if name in new:

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from .checklist import Checkbox
-from .checklist_parts import BoxedPart, MarkdownList, plain_title
-from .openspec import GROUP
+from .checklist_parts import GROUP, BoxedPart, MarkdownList, plain_title
 
 PHASE = re.compile(
     r"\W*(?:phase|fase|faza|этап|фаза|阶段|階段|フェーズ|단계|giai đoạn) *"

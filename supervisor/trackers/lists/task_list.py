@@ -9,6 +9,7 @@ from typing import Self
 from unicodedata import normalize
 
 from ...board.ticket import CLOSED, Status
+from ...digraph import postorder
 from ..common.statuses import MEANINGS, plain_status
 from ..common.values import Malformed
 
@@ -20,6 +21,7 @@ NOTED: Mapping[Status, str] = {
     "review": "review",
     "archived": "dropped",
 }
+NOTE_WORDS = ", ".join(NOTED.values())
 SLUG_BYTES = 50
 
 
@@ -43,16 +45,12 @@ class TaskList(ABC):
     title = ""
     intro = ""  # What the file says to whoever does any part.
     name = ""  # If the file names itself.
+    parts: Mapping[str, ListPart]  # By their keys, in the order in which they are to be done.
 
     def __init__(self, text: str) -> None:
         self.text = text
         self.errors: list[str] = []
         self.warnings: list[str] = []
-
-    @property
-    @abstractmethod
-    def parts(self) -> Mapping[str, ListPart]:
-        """By their keys, in the order in which they are to be done."""
 
     @abstractmethod
     def with_status(self, key: str, status: Status) -> str:
@@ -67,10 +65,10 @@ class TaskList(ABC):
         """Joins two later versions, unless they disagree."""
 
 
-def noted_status(word: str, line: int) -> Status:
+def noted_status(word: str, fault: str) -> Status:
     status = MEANINGS.get(plain_status(word))
     if status is None or status not in NOTED:
-        raise Malformed(f"line {line} notes the status {word[:40]!r}. Write {', '.join(NOTED.values())}")
+        raise Malformed(fault)
     return status
 
 
@@ -98,7 +96,8 @@ def blockers_of(parts: Mapping[str, ListPart]) -> dict[str, list[str]]:
     last: dict[str, None] = {}  # The parts that nothing waits for yet.
     before: list[str] = []
     stage: Hashable = None
-    for part in _needs_first(parts):
+    needs = {key: [other for other in part.needs if other in parts] for key, part in parts.items()}
+    for part in map(parts.__getitem__, postorder(parts, needs)):  # A part comes after those that it needs.
         if not part.needs_only and (part.stage is None or part.stage != stage):
             before = [*last, *(other for key in last for other in awaited[key])]
             last = {}
@@ -111,16 +110,3 @@ def blockers_of(parts: Mapping[str, ListPart]) -> dict[str, list[str]]:
             last.pop(key, None)
         last[part.key] = None
     return blockers
-
-
-def _needs_first(parts: Mapping[str, ListPart]) -> Iterator[ListPart]:
-    """In their order, except that one which an earlier part needs comes before it."""
-    seen: set[str] = set()
-    stack = [(key, False) for key in reversed(list(parts))]
-    while stack:
-        key, is_ready = stack.pop()
-        if is_ready:
-            yield parts[key]
-        elif key in parts and key not in seen:
-            seen.add(key)
-            stack += [(key, True), *((other, False) for other in reversed(parts[key].needs))]
