@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import threading
+import time
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -46,6 +47,7 @@ class BeadsTracker(Tracker):
         self._export = str(next((file for file in files if (root / file).exists()), files[0]))
         self._exported = ParsedFiles(self._load)
         self._latest: tuple[bytes, Board] | None = None
+        self._parsed_in = 0.0
         self._failure = ""
         self._comments: dict[str, str] = {}
         self._one_writer = threading.Lock()
@@ -87,10 +89,11 @@ class BeadsTracker(Tracker):
 
     def _read_through_bd(self) -> Board:
         output = self._bd("export")
-        if self._latest is None or self._latest[0] != output:
+        minute = time.time() // 60 if b'"defer_until"' in output else 0  # A deferral runs out by itself.
+        if self._latest is None or (self._latest[0], self._parsed_in) != (output, minute):
             with errors_at("`bd export`"):
                 self._latest = output, board_of(decode(output), "bd export", self._vocabulary)
-        self._failure = ""
+        self._failure, self._parsed_in = "", minute
         return self._latest[1]
 
     def text(self, ticket: Ticket) -> str:

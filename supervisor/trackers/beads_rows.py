@@ -2,10 +2,11 @@
 
 import re
 import shlex
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 
 from ..board.ticket import Board, Problem, Ticket
@@ -126,7 +127,7 @@ def _word(row: Fields) -> str:
 
 def _is_ahead(moment: str) -> bool:
     try:
-        return datetime.fromisoformat(moment).astimezone(UTC) > datetime.now(UTC)
+        return datetime.fromisoformat(moment).timestamp() > time.time()
     except (ValueError, OverflowError):
         raise Malformed("defer_until is not a time. Correct it") from None
 

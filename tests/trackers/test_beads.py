@@ -26,6 +26,13 @@ def with_bd(root, *rows):
     return tracker_of(root, {"bin/bd": FAKE_BD, ".beads/db.json": json.dumps(rows)} | export(issue("stale")))
 
 
+def test_a_deferral_runs_out_with_no_change_to_the_board(tmp_path, monkeypatch):
+    tracker = with_bd(tmp_path, issue("a", defer_until="2999-01-01T00:00:00Z"))
+    assert tracker.read().tickets["a"].status == "backlog"
+    monkeypatch.setattr("time.time", lambda: 4e10)
+    assert tracker.read().tickets["a"].status == "todo"
+
+
 def test_links_and_statuses(tmp_path):
     rows = export(
         issue("a", links=[("blocks", "gone"), ("related", "b")], design="D\u2028", acceptance_criteria="AC"),
