@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.repo import BIN
 from tests.support.waiting import until
+from wavedeck.tui.demo.scenario import COMMENT
 
 
 @pytest.fixture
@@ -42,8 +43,11 @@ def test_the_demo_lands_everything_despite_its_mishaps(repo, demo):
     for words in ("stand-in", "Checks failed", "Conflict in shop/fees.py", "asks permission", "10 merged"):
         assert words in said
     assert "SHOP-108  restart" in said
+    summary = said.partition("What happened in corner-shop")[2]
+    assert "Sent back by you" in summary and summary.count("Cost     $") == 10
     until(lambda: not left_behind(repo), what=lambda: left_behind(repo))
     [root] = (repo.home / "tmp").glob("*/corner-shop")
+    assert f"    # {COMMENT['text']}\n    charges = " in (root / "shop/receipt.py").read_text()
     assert len(list(root.glob("tests/test_*.py"))) == 11 and not repo.git("status", "--porcelain", cwd=root)
     assert all("status: done" in ticket.read_text() for ticket in root.glob("tickets/*.md"))
 

@@ -12,6 +12,7 @@ from ..text import notification
 from . import tables, typed_commands
 from .event_lines import choices, event_rows, is_news
 from .invocation import DONE, FAILED, INTERRUPTED, NEEDS_PERSON, Invocation, has_keyboard
+from .summary_output import show_summary
 
 
 class Headless:
@@ -90,15 +91,19 @@ class Headless:
         state = status["run"]["state"] if status["run"] else "finished"
         if state in ("finished", "failed"):
             self.out.line()
-            if not self.aside:
+            if self.invocation.is_demo:
+                show_summary(self.out, self.invocation.client.summary(self.name))
+            elif not self.aside:
                 tables.show_results(self.out, status)
             return DONE if state == "finished" else FAILED
         if state == "down":
             self.invocation.err.text("wavedeck was stopped. All work is kept; `wavedeck resume` carries on.")
             return NEEDS_PERSON
-        if state == "stalled":
-            self._show_needs(status)
-        return NEEDS_PERSON if state == "stalled" and not self.listening else None
+        needs = (ticket["needs"]["kind"] for ticket in status["tickets"] if ticket["needs"])
+        if state != "stalled" or (self.invocation.is_demo and "approval" in needs):  # The demo gives it.
+            return None
+        self._show_needs(status)
+        return None if self.listening else NEEDS_PERSON
 
     def _show_needs(self, status: StatusView) -> None:
         needs = [(t["id"], t["token"]) for t in status["tickets"] if t["needs"]], status["paused"]

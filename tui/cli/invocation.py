@@ -120,7 +120,7 @@ class Invocation:
         from ..console.app import open_console
 
         gc.set_threshold(*USUAL_COLLECTION)  # A rare collection is a long one, which a key would wait for.
-        open_console(project, epic=epic, read_only=self.read_only or self._in_own_pane(), quiet=self.is_demo)
+        open_console(project, epic, self.read_only or self._in_own_pane(), self.is_demo)
 
     def open_console_over(self, repositories: list[RepositoryView]) -> None:
         from ..console.app import open_console_on_all

@@ -16,7 +16,7 @@ from wavedeck.supervisor.service.queries.offline import open_client
 from wavedeck.supervisor.settings import Settings, load_settings
 
 from .actions.action_table import GROUPS, REVIEW_GROUPS
-from .actions.catching_up import greet
+from .actions.catching_up import greet, show_what_happened
 from .controller import Controller
 from .feed import Fetched, Lost, StatusArrived
 from .repositories_feed import RepositoriesArrived, RepositoriesFeed
@@ -30,16 +30,17 @@ from .widgets.line_view import Clicked, Shifted
 
 
 def open_console(
-    project: Project, epic: str | None = None, read_only: bool = False, quiet: bool = False
+    project: Project, epic: str | None = None, read_only: bool = False, is_demo: bool = False
 ) -> None:
     client = open_client(project)
     client.has_operator, client.read_only = not read_only, read_only
     app = Console(client, Config(project).written, epic, read_only)
+    app.ends_on_summary = is_demo
     gc.freeze()
     app.run()
     if app.return_code:
         raise SystemExit(app.return_code)
-    if not quiet and (farewell := app.controller.farewell()):
+    if not is_demo and (farewell := app.controller.farewell()):
         print(farewell, file=sys.stderr)
 
 
@@ -62,6 +63,7 @@ class Console(App[None], inherit_bindings=False):
     ALLOW_SELECT = False
     ENABLE_COMMAND_PALETTE = False
     TITLE = "wavedeck"
+    ends_on_summary = False
 
     def __init__(
         self,
@@ -135,7 +137,11 @@ class Console(App[None], inherit_bindings=False):
         self.controller.redraw()
 
     def on_status_arrived(self, message: StatusArrived) -> None:
-        self.controller.take_status(message)
+        controller = self.controller
+        controller.take_status(message)
+        has_ended = self.ends_on_summary and any(event["type"] == "finished" for event in message.events)
+        if has_ended and self.screen is controller.main:
+            controller.prepare(show_what_happened(controller))
 
     def on_repositories_arrived(self, message: RepositoriesArrived) -> None:
         self.controller.take_repositories(message)

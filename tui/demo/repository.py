@@ -20,7 +20,7 @@ GIT_SETTINGS = (
 )
 SETTINGS = """\
 base = "main"
-max_agents = 5
+max_agents = 6
 
 [agent]
 use = "stand-in"
@@ -47,8 +47,9 @@ def create_demo(folder: Path, pace: float = 1.0) -> Path:
     files[f"tickets/{EPIC}.md"] = _ticket(SCRIPT["title"], SCRIPT["body"], type="epic")
     for name, part in PARTS.items():
         blockers = f"[{', '.join(part.blocked_by)}]"
-        ticket = _ticket(part.title, part.body, type=part.type, epic=EPIC, blocked_by=blockers)
-        files[f"tickets/{name}.md"] = ticket
+        files[f"tickets/{name}.md"] = _ticket(
+            part.title, part.body, type=part.type, template=part.template, epic=EPIC, blocked_by=blockers
+        )
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text, encoding="utf-8")
@@ -102,5 +103,5 @@ def _settings(pace: float) -> str:
 
 
 def _ticket(title: str, body: str, **fields: str) -> str:
-    lines = "".join(f"{key}: {value}\n" for key, value in fields.items())
+    lines = "".join(f"{key}: {value}\n" for key, value in fields.items() if value)
     return f"---\ntitle: {title}\nstatus: todo\n{lines}---\n{body}\n"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 SCRIPT = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+COMMENT: dict[str, str] = SCRIPT["comment"]
 CHECK = ["-S", "-B", "-m", "unittest", "-q"]  # Python's arguments.
 
 
@@ -17,6 +18,7 @@ class Part:
     code: str
     cases: dict[str, list[str]]
     blocked_by: list[str] = field(default_factory=list)
+    template: str = ""
     quirk: str = ""
     slip: list[str] = field(default_factory=list)
 

@@ -13,6 +13,7 @@ from .stand_in_screen import BOLD, DIM, GREEN, RED, RESET, YELLOW, StandInScreen
 
 FEES = Path("shop/fees.py")
 CONFLICT_MARKER = re.compile(r"^([<=>|])\1{6}.*\n", re.MULTILINE)
+LINE_COMMENT = re.compile(r"^((?:shop|tests)/\w+\.py):(\d+).*\n(?:>.*\n)+(.+(?:\n.+)*)", re.MULTILINE)
 # Made-up models, each with its dollars for a million tokens of input, of output and from the cache.
 MODELS = {"ticket": ("stand-in-large", 5, 25, 0.5), "reviewer": ("stand-in-small", 2, 10, 0.2)}
 
@@ -46,8 +47,10 @@ class StandIn:
             self.resolve_conflict()
         elif not self.part.test_file.exists():
             self.implement()
-        elif self.part.source_file.read_text() != self.part.code:
+        elif self.part.slip and self.part.slip[0] in self.part.source_file.read_text():
             self.correct_slip()
+        elif comments := LINE_COMMENT.findall(prompt):
+            self.act_on_comments(comments)
         else:
             self.think("Thinking", 1)
             self.stage.say("My script for this ticket is played out, so I can only hand in the same work.")
@@ -115,6 +118,20 @@ class StandIn:
         self.stage.show([f"+ {self.part.slip[1]}"], GREEN)
         self.run_tests()
         self.hand_in("Take discount codes in any case")
+
+    def act_on_comments(self, comments: list[tuple[str, str, str]]) -> None:
+        self.stage.say("Having no model, I answer a comment by writing it into the code, above its line.")
+        self.think("Reading the comments", 1.5)
+        # From the end, so that the earlier lines keep their numbers.
+        for path, number, text in sorted(comments, key=lambda comment: -int(comment[1])):
+            lines, at = Path(path).read_text().splitlines(), int(number) - 1
+            line = "".join(lines[at : at + 1])
+            notes = [f"{line.removesuffix(line.lstrip())}# {words}" for words in text.splitlines()]
+            Path(path).write_text("\n".join([*lines[:at], *notes, *lines[at:], ""]))
+            self.stage.say(f"{BOLD}Edit{RESET} {path}")
+            self.stage.show([f"+ {note}" for note in notes], GREEN)
+        self.run_tests()
+        self.hand_in("Note what the review said")
 
     def resolve_conflict(self) -> None:
         self.stage.say(f"Another ticket has added its fee to {FEES}. Both belong there.", YELLOW)

@@ -26,6 +26,7 @@ FINDING_LOOKS = {
 DEMO_INTRODUCTION = """\
 This is a scratch repository, and the agents are scripted stand-ins. The supervisor, tmux and git are real.
 One agent fails its check, two conflict, one hangs, and one asks permission: approve it, or it is denied.
+One ticket waits for you to comment on a line of its change. If you do not look, the demo comments for you.
 """
 
 
@@ -40,7 +41,7 @@ def demo(invocation: Invocation, headless: bool, keep: bool, pace: float) -> Non
     import tempfile
     from contextlib import ExitStack
 
-    from ...demo import EPIC, create_demo, isolated
+    from ...demo import EPIC, create_demo, isolated, standing_in
     from .run import follow
 
     for ending in (signal.SIGHUP, signal.SIGTERM):
@@ -62,7 +63,9 @@ def demo(invocation: Invocation, headless: bool, keep: bool, pace: float) -> Non
         invocation.err.text(DEMO_INTRODUCTION + "\n", "dim")
         tables.show_plan(scratch.out, scratch.client.preview([EPIC])["status"])
         scratch.out.line()
-        follow(scratch, scratch.client.run([EPIC], auto=True), 0, headless=headless)
+        name = scratch.client.run([EPIC], auto=True)
+        with standing_in(scratch.client, pace):
+            follow(scratch, name, 0, headless=headless)
 
 
 def _finish_undisturbed() -> None:
