@@ -21,6 +21,7 @@ test-agents: tools sandbox
 	$(BIN)/pytest tests/real_agents
 
 test-hosts: tools
+	$(BIN)/pytest tests/hosts/slow
 	$(BIN)/python -m tests.real_hosts.up -- pytest tests/real_hosts
 
 test-trackers: tools
