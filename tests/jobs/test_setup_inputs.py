@@ -34,7 +34,7 @@ def plan(top, command, files, inputs=None):
         ("npm ci", {"test/package.json": {"scripts": {"install": "make"}}}, ".npmrc"),
         ("npm install --no-package-lock", {"package.json": "not JSON"}, "db/schema.prisma"),
         (VENV, {"requirements.txt": "-r pins/all.in\n-e .", "pins/all.in": "-c more.in"}, "pins/more.in"),
-        (VENV, {"requirements.txt": "a @ https://example.com/a.whl\nb>1 # a/b"}, "requirements.txt"),
+        (VENV, {"requirements.txt": "a @ git+https://example.com/a@v1\nb>1 # a/b"}, "requirements.txt"),
         (VENV, {"pyproject.toml": PROJECT, "uv.lock": 'source = { editable = "." }'}, "uv.lock"),
         (VENV, {"pyproject.toml": f'{HATCH}dynamic = ["version"]\n[tool.hatch.version]\npath = "v"'}, "v"),
         (VENV, {"pyproject.toml": FLIT, "src/shop/__init__.py": '__version__ = "1"'}, "src/shop/__init__.py"),
@@ -64,6 +64,9 @@ def test_it_is_kept_until_an_input_changes(tmp_path, command, files, input):
         ),
         ("npm ci", {"package.json": {"overrides": {"b": {"a": "./a"}}}, "a/binding.gyp": ""}),
         ("pnpm install --frozen-lockfile", {"pnpm-workspace.yaml": "injectWorkspacePackages: true"}),
+        ("pnpm install --frozen-lockfile", {"pnpm-workspace.yaml": "packages: [a]", "a/package.yaml": ""}),
+        (VENV, {"pyproject.toml": f'{HATCH}dependencies = ["a @ {{root:uri}}/libs/a"]'}),
+        (VENV, {"requirements.txt": "a[b] @ libs/a"}),
         ("composer install", {"composer.json": {"autoload": {"classmap": ["src"]}}}),
         (VENV, {"requirements.txt": "libs/money"}),
         (VENV, {"requirements.txt": "-e ./money"}),
@@ -73,6 +76,13 @@ def test_it_is_kept_until_an_input_changes(tmp_path, command, files, input):
 )
 def test_one_that_may_read_the_source_always_runs(tmp_path, command, files):
     assert plan(tmp_path, command, files).rest == (command,)
+
+
+@pytest.mark.parametrize(
+    "field", ['readme = "docs/a.md"', 'license = { file = "docs/a.md" }', 'license-files = ["docs/*.md"]']
+)
+def test_a_file_that_the_metadata_names_must_still_be_there(tmp_path, field):
+    assert matches_any("docs/a.md", plan(tmp_path, VENV, {"pyproject.toml": PROJECT + field}).inputs.layout)
 
 
 def test_named_inputs_add_to_the_known_ones(tmp_path):

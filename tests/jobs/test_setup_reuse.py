@@ -2,6 +2,8 @@
 
 import errno
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,6 +31,17 @@ SPOILING = """
     mkdir src/.git; echo left > src/.git/file; mkfifo src/pipe; touch -d tomorrow deps
     echo 'forged' > notes.txt; echo 'notes.txt filter=same' > .gitattributes
     git -c filter.same.clean='echo kept' add notes.txt
+"""
+OWN_BACKEND = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
+BACKEND = r"""
+import zipfile
+def build_wheel(folder, *more):
+    with zipfile.ZipFile(f"{folder}/a-1-py3-none-any.whl", "w") as wheel:
+        wheel.write("a.py")
+        wheel.writestr("a-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: a\nVersion: 1\n")
+        wheel.writestr("a-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr("a-1.dist-info/RECORD", "")
+    return "a-1-py3-none-any.whl"
 """
 
 
@@ -184,3 +197,13 @@ async def test_a_detected_install_is_reused_until_it_builds_and_what_follows_it_
 async def test_new_attributes_apply_to_files_that_have_not_changed(gates):
     await gates.run()
     await gates.reuses({".gitattributes": "notes.txt eol=crlf\n"}, "test $(wc -c < notes.txt) = 6")
+
+
+@pytest.mark.skipif(not shutil.which("uv"), reason="uv is not installed")
+async def test_uvs_cache_passes_on_neither_an_old_build_nor_an_edit(gates):
+    install = f"uv venv -q --python {sys.executable} && uv pip install -q --offline -r needs"
+    gates.bench.configure(setup=(install,), inputs=None)
+    gates.commit({"needs": "./a", "a/pyproject.toml": OWN_BACKEND, "a/backend.py": BACKEND, "a/a.py": "1"})
+    check = "cmp a/a.py .venv/lib/*/site-packages/a.py && test $(stat -c %h .venv/lib/*/*/a.py) = 1"
+    for text in "23":
+        assert not await gates.reuses({"a/a.py": text}, check)

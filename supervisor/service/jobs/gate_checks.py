@@ -13,6 +13,7 @@ from ...system.shell import Shell
 from ...system.shortage import is_shortage
 from ...system.threads import blocking
 from ...venv_step import as_written
+from .setup_reuse.local_builds import touch_manifests
 from .setup_reuse.saved_setup import SavedSetup
 from .setup_reuse.setup_key import setup_key_of
 from .setup_reuse.setup_plan import SetupPlan, plan_setup
@@ -40,6 +41,7 @@ async def run_checks(
             else ""
         )
         reused = await blocking(saved.fits, key, job.commit, plan.inputs)
+        await blocking(touch_manifests, worktree, is_installed=reused)
         executor = worktree.sandbox.executor(download_caches(worktree.confinement, own))
         async with executor.shell(worktree.folder, own, job.settings.timeout) as shell:
             show(shell)

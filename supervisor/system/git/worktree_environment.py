@@ -18,10 +18,12 @@ SHARED = re.compile(
 SEARCHED = re.compile(
     r"[A-Z]*PATH|(NODE|LD_LIBRARY)_PATH|PERL5LIB|RUBYLIB|GEM_HOME|GOBIN|BUNDLE_GEMFILE|CONDA_PREFIX"
 )
+# Through uv's hard links, an edit to one environment would reach its cache and every other.
+OWN_COPIES = {"UV_LINK_MODE": "copy"}
 
 
 def environment_of(folder: Path, root: Path, env: Mapping[str, str]) -> dict[str, str]:
-    return {**isolated_from(root, env), **variables_for(folder, env)}
+    return {**OWN_COPIES, **isolated_from(root, env), **variables_for(folder, env)}
 
 
 def isolated_from(root: Path, env: Mapping[str, str]) -> dict[str, str]:

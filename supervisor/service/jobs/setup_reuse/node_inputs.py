@@ -13,9 +13,11 @@ from .setup_inputs import MOST_FOLLOWED, TOOL_VERSIONS, SetupInputs
 FILES = (
     *(*NODE_LOCKS, *TOOL_VERSIONS, ".nvmrc", ".node-version"),
     *("**/package.json", "**/package.json5", "**/package.yaml", "**/.npmrc", "**/binding.gyp"),
-    *(".yarnrc*", ".yarn", "pnpm-workspace.yaml", ".pnpmfile.*", "bunfig.toml", "patches", "**/*.patch"),
+    *(".yarnrc*", ".yarn", "pnpm-workspace.yaml", ".pnpmfile.*", "bunfig.toml"),
+    *("patches", "**/*.patch", "**/*.diff"),
     *("**/*.prisma", "prisma.config.*"),  # Prisma's own install script generates a client from them.
 )
+UNREAD_MANIFESTS = ("package.yaml", "package.json5")  # pnpm's. They may have any script.
 RUN_BY_INSTALL = re.compile(r"(pre|post)?(install|prepare|dependencies)|prepublish|pnpm:devPreinstall")
 # These install git's hooks, or apply the patches that are among the inputs.
 BUILDS_NOTHING = re.compile(
@@ -30,10 +32,10 @@ COPIES = re.compile(r"inject-?workspace-?packages|\b(file|link):", re.IGNORECASE
 
 def node_inputs(top: Path, tracked: Callable[[], list[str]]) -> SetupInputs:
     pnpm = text_of(top / "pnpm-workspace.yaml")
-    folders, local = ["."], []
-    if pnpm or package_in(top).get("workspaces"):
-        folders += [os.path.dirname(name) for name in tracked() if name.endswith("/package.json")]
+    names = tracked() if pnpm or package_in(top).get("workspaces") else []
+    folders, local = [".", *(os.path.dirname(name) for name in names if name.endswith("/package.json"))], []
     reads_source = bool(COPIES.search(pnpm + text_of(top / ".npmrc")))
+    reads_source |= any(os.path.basename(name) in UNREAD_MANIFESTS for name in names)
     for folder in islice(folders, MOST_FOLLOWED):
         package = package_in(top / folder)
         reads_source |= _builds(package) or (top / folder / "binding.gyp").exists()

@@ -21,7 +21,10 @@ LAYOUT = (
 )
 INCLUDED = re.compile(r"^\s*(?:-[rc]|--requirement|--constraint)[\s=]*(\S+)", re.MULTILINE)
 ITSELF = re.compile(r"(-e|--editable)[\s=]*\./?(\[.*\])?")
-LOCAL = re.compile(r"^(-e|--editable|-f|--find-links|\.)|file:|^[^\s:@;]*(/|\.whl|\.tar\.gz|\.zip)(?!/)")
+LOCAL = re.compile(
+    r"^(-e|--editable|-f|--find-links|\.)|file:|^[^\s:@;]*(/|\.whl|\.tar\.gz|\.zip)(?!/)"
+    r"|^[^:@;]*@(?!\s*[\w+]+://)"  # As `name @ ./folder`, or with Hatch's `{root:uri}`.
+)
 # How the lock files of uv, Poetry and PDM name a package of this repository, other than its top.
 LOCKED_LOCAL = re.compile(r'\b(editable|directory|path|virtual) = "(?!\.")|^type = "(directory|file)"', re.M)
 
@@ -41,7 +44,7 @@ def venv_inputs(top: Path, checkout: Path, env: Mapping[str, str]) -> SetupInput
     facts = (project.test_module, project.source_folders, theirs.python, theirs.sees_system)
     return SetupInputs(
         (*FILES, *sorted(files), *filter(None, [project.version_file])),
-        LAYOUT if project.is_installable else (),
+        (*LAYOUT, *project.described_in) if project.is_installable else (),
         project.is_installable,
         (*facts, sorted(theirs.installed.items())),
         is_local or len(files) > MOST_FOLLOWED,

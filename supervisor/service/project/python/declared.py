@@ -106,6 +106,14 @@ class PythonProject:
         return found[0] if is_text else None
 
     @property
+    def described_in(self) -> list[str]:
+        """The files, or patterns, that its metadata takes text from."""
+        readmes = (("project", "readme"), ("project", "readme", "file"), ("tool", "poetry", "readme"))
+        fields = (*readmes, ("project", "license", "file"), ("project", "license-files"))
+        names = (name for keys in fields for name in self._strings(*keys) or [self._at(*keys)])
+        return [name for name in names if isinstance(name, str) and name]
+
+    @property
     def _uses_flit(self) -> bool:
         return str(self._at("build-system", "build-backend")) == "flit_core.buildapi"
 
