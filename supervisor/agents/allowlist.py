@@ -20,6 +20,8 @@ TOKEN = re.compile(
 LONGEST_COMMAND = 100_000
 # A pipe, or a step out of the worktree, changes what the parts after it do.
 BINDS = re.compile(r"(?<!\|)\|(?!\|)|\b(?:cd|pushd)\b(?! +(?![^;&\n]*\.\.)['\"]?[\w.])")
+READS_GIT = ("status", "diff", "log", "show", "blame", "ls-files", "rev-parse", "merge-base")
+WRITES_GIT = ("add", "commit", "rm", "mv")
 # With this option, a git command that reads will write any file.
 DENIED = tuple(f"git {verb} *--output*" for verb in ("diff", "log", "show", "blame"))
 
@@ -64,6 +66,13 @@ def simple_patterns(patterns: Sequence[str]) -> list[str]:
         apart = len(parts) > 1 and not BINDS.search(pattern)
         simple += map(type(pattern), map(joined_words, parts) if apart else [pattern.strip()])
     return list({(type(pattern), pattern): pattern for pattern in simple if pattern}.values())
+
+
+def allowed_commands(role: str, allowed: Sequence[str], wavedeck: str) -> list[str]:
+    """The patterns of all that an agent may run without asking, given the gate commands and `allow`."""
+    git = READS_GIT if role == "reviewer" else READS_GIT + WRITES_GIT
+    reporting = [f"{program} report *" for program in ("wavedeck", shlex.quote(wavedeck))]
+    return simple_patterns([*(f"git {verb} *" for verb in git), *reporting, *allowed])
 
 
 def is_allowed(command: str, patterns: Sequence[str], place: ShellPlace | None = None) -> bool:

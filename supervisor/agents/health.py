@@ -31,9 +31,7 @@ class Health:
         self._tools: set[str] = set()
         self._last_call: HookEvent | None = None
         self._repeats = 0
-        self._at_rest: deque[str] = deque(
-            maxlen=SCREENS_REMEMBERED
-        )  # Since it last looked anything but idle.
+        self._at_rest: deque[str] = deque(maxlen=SCREENS_REMEMBERED)  # Since it began to look idle.
         self._changed_at = self._stirs_until = now
         self._asked: Dialog | None = None  # The latest question that had the cursor on its own line.
 
@@ -57,7 +55,7 @@ class Health:
             self._compare_at = now + self._limits.stuck_after / MASKINGS_PER_LIMIT
             if (screen := hash(reading.masked)) not in self._screens:
                 self._screens.append(screen)
-                self._advance(now)
+                self.progressed(now)
         if reading.dialog != before.dialog:
             self._believed_at = now + (PAUSE if is_unsure(reading.form) else 0)
         retry_in = before.retry_in if state == before.state == "limited" else None
@@ -86,26 +84,24 @@ class Health:
             self._tools.clear()
             self._at_rest.clear()
             self._repeats = 0
-        self._advance(now)
+        self.progressed(now)
 
     def progressed(self, now: float) -> None:
-        """The worktree changed, or a tool process is at work."""
-        self._advance(now)
+        """Such as when the worktree changes, or a tool is at work. Nothing counts within a loop."""
+        if self._repeats < REPEATS:
+            self._progress = max(self._progress, now)
 
     def prompted(self, now: float) -> None:
         """A limit that shows from now on is a new notice, even if no work is seen in between."""
         self._shown = replace(self._shown, retry_in=None)
-        self._advance(now)
+        self.progressed(now)
 
     def status(self, now: float) -> AgentStatus:
         limits = self._limits
         if not self._interactive:
-            late = now - self._started >= limits.step_timeout
-            return (
-                AgentStatus("stuck", f"still running after {span_in_words(limits.step_timeout)}")
-                if late
-                else self._shown
-            )
+            if now - self._started < limits.step_timeout:
+                return self._shown
+            return AgentStatus("stuck", f"still running after {span_in_words(limits.step_timeout)}")
         if now < max(self._believed_at, self._stirs_until):
             return AgentStatus("working")
         if self._shown.state not in ("starting", "working"):
@@ -131,10 +127,6 @@ class Health:
                 self._stirs_until = now + LINGERS
             self._at_rest.append(words)
             self._changed_at = now
-
-    def _advance(self, now: float) -> None:
-        if self._repeats < REPEATS:
-            self._progress = max(self._progress, now)
 
 
 def span_in_words(seconds: float) -> str:

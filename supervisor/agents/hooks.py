@@ -134,9 +134,8 @@ class HookLog:
             self._forget_requests()
             return []
         lines = self._whole_lines(appended)
-        self.refused = [*dict.fromkeys([*self.refused, *filter(None, map(_refused_host, lines))])][
-            :MAX_REFUSALS
-        ]
+        refused = filter(None, map(_refused_host, lines))
+        self.refused = list(dict.fromkeys([*self.refused, *refused]))[:MAX_REFUSALS]
         events = list(filter(self._speakers.is_own, filter(None, map(parse_hook, lines))))
         for event in events:
             self.conversation = event.conversation or self.conversation

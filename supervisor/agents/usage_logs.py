@@ -15,7 +15,7 @@ from typing import Any
 from .conversation_logs import FAULTS
 from .usage import COUNTS, Allowance, ModelRequest
 
-Reading = ModelRequest | Allowance
+UsageEntry = ModelRequest | Allowance
 
 MOST_MODELS, MOST_COMPACTIONS = 64, 1000
 LARGEST_ATTRIBUTES = 64 << 10
@@ -36,13 +36,13 @@ class LogReader:
     def __init__(self, began: float) -> None:
         self.began = began
 
-    def read(self, lines: Iterable[bytes]) -> Iterator[Reading]:
+    def read(self, lines: Iterable[bytes]) -> Iterator[UsageEntry]:
         for line in lines:
             if any(mark in line for mark in self.MARKS):
                 with suppress(*FAULTS, OSError):
                     yield from self._readings(json.loads(line))
 
-    def _readings(self, record: Any) -> Iterator[Reading]:
+    def _readings(self, record: Any) -> Iterator[UsageEntry]:
         raise NotImplementedError
 
     def _is_new(self, timestamp: str) -> bool:
@@ -97,7 +97,7 @@ class ClaudeLog(LogReader):
         self._last: ModelRequest | None = None
         self._in_launch = False  # A total bears no time, so it goes by the request before it.
 
-    def _readings(self, record: Any) -> Iterator[Reading]:
+    def _readings(self, record: Any) -> Iterator[UsageEntry]:
         match record:
             case {"type": "assistant", "message": {"id": name, "model": model, "usage": usage}}:
                 # There is a line for each block of an answer. A gateway may give every answer one id.
@@ -176,7 +176,7 @@ class CodexLog(LogReader):
         self._model = self._tier = ""
         self._has_records = False  # Older releases write none.
 
-    def _readings(self, record: Any) -> Iterator[Reading]:
+    def _readings(self, record: Any) -> Iterator[UsageEntry]:
         payload, is_new = record["payload"], self._is_new(record["timestamp"])
         match payload["type"] if record["type"] == "event_msg" else record["type"]:
             case "turn_context":
@@ -232,7 +232,7 @@ class GeminiTelemetry(LogReader):
         self._gathered: bytearray | None = None
         self._alike: Counter[str] = Counter()
 
-    def read(self, lines: Iterable[bytes]) -> Iterator[Reading]:
+    def read(self, lines: Iterable[bytes]) -> Iterator[UsageEntry]:
         return super().read(self._attributes(lines))
 
     def _attributes(self, lines: Iterable[bytes]) -> Iterator[bytes]:
@@ -249,7 +249,7 @@ class GeminiTelemetry(LogReader):
             else:
                 self._gathered = None
 
-    def _readings(self, record: Any) -> Iterator[Reading]:
+    def _readings(self, record: Any) -> Iterator[UsageEntry]:
         if record["event.name"] == "gemini_cli.api_response" and self._is_new(record["event.timestamp"]):
             kinds = ("input", "cached_content", "tool", "output", "thoughts")
             counts = [record.get(f"{kind}_token_count") or 0 for kind in kinds]
@@ -264,7 +264,7 @@ class GeminiChat(LogReader):
 
     MARKS = (b'"tokens"',)
 
-    def _readings(self, record: Any) -> Iterator[Reading]:
+    def _readings(self, record: Any) -> Iterator[UsageEntry]:
         if record["type"] == "gemini" and self._is_new(record["timestamp"]):
             counts = [
                 record["tokens"].get(kind) or 0 for kind in ("input", "cached", "tool", "output", "thoughts")
@@ -285,7 +285,7 @@ class AiderAnalytics(LogReader):
     MARKS = (b'"message_send"',)
     _sent = 0
 
-    def _readings(self, record: Any) -> Iterator[Reading]:
+    def _readings(self, record: Any) -> Iterator[UsageEntry]:
         if record["event"] == "message_send" and record["time"] >= int(self.began):
             told = record["properties"]
             model = told.get("main_model", "None")
@@ -312,7 +312,7 @@ class AiderChat(LogReader):
         self._started = self._model = ""
         self._sent = 0
 
-    def read(self, lines: Iterable[bytes]) -> Iterator[Reading]:
+    def read(self, lines: Iterable[bytes]) -> Iterator[UsageEntry]:
         for line in lines:
             with suppress(*FAULTS, OSError):
                 if found := self.STARTED.match(line):

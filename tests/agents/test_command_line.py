@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from wavedeck.supervisor.agents.command_line import extract_report, plan_launch, report_instructions
+from wavedeck.supervisor.agents.command_line import plan_launch
 from wavedeck.supervisor.agents.hooks import HookLog
 from wavedeck.supervisor.agents.profile import load_profiles
+from wavedeck.supervisor.agents.report import extract_report, report_instructions
 from wavedeck.supervisor.errors import Refusal
 
 from .captures import AGENTS, PROFILES

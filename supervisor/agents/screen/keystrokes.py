@@ -49,11 +49,9 @@ def keys_for(profile: Profile, reading: Reading, choice: Choice, text: str = "")
         return _reject(rules, form)
     if form.dialog.kind == "login" or form.shape == "pager":
         raise Refusal(f"This is {'a pager or an editor' if form.shape == 'pager' else 'a login'}. {ATTACH}")
-    return (
-        _approve(rules, form)
-        if choice == "approve"
-        else _answer(rules, form, " ".join(_printable(text).split()))
-    )
+    if choice == "approve":
+        return _approve(rules, form)
+    return _answer(rules, form, " ".join(_printable(text).split()))
 
 
 def _approve(rules: KeyRules, form: Form) -> Keys:

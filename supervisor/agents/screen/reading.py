@@ -125,13 +125,11 @@ def read_parting(rules: ScreenRules, output: str, *, failed: bool) -> AgentStatu
     ending = "\n".join([line for line in output[-TAIL:].split("\n") if line][-PARTING_LINES:])
     notice = rules.parting.search(ending)
     if notice and (failed or notice.groupdict().get("certain")):
-        fault = _fault(rules, ending[notice.start() :], "screen.parting")
+        fault = read_fault(rules, ending[notice.start() :], "screen.parting")
         if fault.state == "limited" and not fault.dialog:
-            return AgentStatus(
-                "limited", fault.detail[:DETAIL], retry_in=seconds_left(fault.detail, datetime.now)
-            )
+            return AgentStatus("limited", fault.detail, retry_in=fault.retry_in)
         if fault.outage:
-            return AgentStatus("gone", fault.detail[:DETAIL], outage=True)
+            return AgentStatus("gone", fault.detail, outage=True)
     return AgentStatus("gone")
 
 

@@ -5,7 +5,8 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from ....agents.command_line import allowed_commands, fill_template, takes_model
+from ....agents.allowlist import allowed_commands
+from ....agents.command_line import fill_template, takes_model
 from ....engine.agent_jobs import Launch, LaunchId
 from ....errors import Refusal
 from ....json_records import to_json

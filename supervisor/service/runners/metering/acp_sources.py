@@ -10,7 +10,7 @@ from typing import Any
 
 from ....agents.conversation_logs import FAULTS
 from ....agents.usage import ModelRequest
-from ....agents.usage_logs import LogReader, Reading
+from ....agents.usage_logs import LogReader, UsageEntry
 from ....system.sandbox.variables import home_of
 from ..agent_settings import users_file
 from .launch_files import LaunchFiles
@@ -24,14 +24,14 @@ class _SessionSource:
     def __init__(self, files: LaunchFiles) -> None:
         self._files, self._session, self._due = files, "", 0.0
 
-    def read(self, hooks: Sequence[bytes]) -> Iterator[Reading]:
+    def read(self, hooks: Sequence[bytes]) -> Iterator[UsageEntry]:
         if not self._session and (named := SESSION.search(b"\n".join(hooks))):
             self._session = named[1].decode()
         if self._session and (self._files.hooks.ending or time.monotonic() >= self._due):
             yield from self._readings()
             self._due = time.monotonic() + READ_EVERY * (not any(it.behind for it in self._files.tails))
 
-    def _readings(self) -> Iterator[Reading]:
+    def _readings(self) -> Iterator[UsageEntry]:
         raise NotImplementedError
 
     def _own(self, name: str) -> Path:
@@ -44,7 +44,7 @@ class _SessionSource:
 class KimiLog(LogReader):
     MARKS = (b'"usage.record"',)
 
-    def _readings(self, record: Any) -> Iterator[Reading]:
+    def _readings(self, record: Any) -> Iterator[UsageEntry]:
         if record["type"] == "usage.record" and record["time"] >= self.began * 1000:
             names = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")
             counts = [record["usage"].get(name, 0) for name in names]
@@ -56,7 +56,7 @@ class KimiSource(_SessionSource):
 
     _agents: Path | None = None
 
-    def _readings(self) -> Iterator[Reading]:
+    def _readings(self) -> Iterator[UsageEntry]:
         files, sessions = self._files, self._own(".kimi-code/sessions")
         if not self._agents:
             places = (sessions / project / self._session / "agents" for project in files.names_in(sessions))
@@ -77,7 +77,7 @@ class ClineSource(_SessionSource):
         self._versions: dict[str, tuple[int, int]] = {}
         self._told: set[ModelRequest] = set()
 
-    def _readings(self) -> Iterator[Reading]:
+    def _readings(self) -> Iterator[UsageEntry]:
         files, folder = self._files, self._own(".cline/data/sessions") / self._session
         for name in files.names_in(folder):
             with suppress(*FAULTS, OSError):

@@ -13,7 +13,7 @@ from typing import Protocol
 from ....agents import usage_logs
 from ....agents.conversation_logs import FAULTS, logs_named
 from ....agents.usage import ModelRequest
-from ....agents.usage_logs import LogReader, Reading
+from ....agents.usage_logs import LogReader, UsageEntry
 from ....system.sandbox.variables import home_of
 from .acp_sources import ClineSource, KimiSource
 from .launch_files import MAX_TAILS, LaunchFiles
@@ -29,7 +29,7 @@ LARGEST_TELEMETRY = 8 << 20
 class UsageSource(Protocol):
     """One for each launch, and a new one after a supervisor's restart, which reads all from the start."""
 
-    def read(self, hooks: Sequence[bytes]) -> Iterable[Reading]:
+    def read(self, hooks: Sequence[bytes]) -> Iterable[UsageEntry]:
         """Takes the new lines of the hooks' file, and gives what is new. It may repeat itself.
 
         It is called in a thread, twice a second and after the agent has ended, and again at once while
@@ -52,7 +52,7 @@ class _Logs:
         self._due = self._stirred_at = 0.0
         self.sought = False  # By the latest reading.
 
-    def read(self, hooks: Sequence[bytes]) -> Iterator[Reading]:
+    def read(self, hooks: Sequence[bytes]) -> Iterator[UsageEntry]:
         self._named += self._follow(map(Path, logs_named(b"\n".join(hooks))))
         stirred = bool(hooks) or self._files.hooks.ending
         for path in self._named[:1]:
@@ -93,7 +93,7 @@ class ClaudeSource:
         self._logs = _Logs(files, lambda: usage_logs.ClaudeLog(self._totals), self._subagents)
         self._ours, self._status = _our_file(files), b""
 
-    def read(self, hooks: Sequence[bytes]) -> Iterator[Reading]:
+    def read(self, hooks: Sequence[bytes]) -> Iterator[UsageEntry]:
         files = self._files
         yield from self._logs.read(hooks)
         if self._logs.sought and (status := files.start_of(self._ours, LARGEST_STATUS)) != self._status:
@@ -146,7 +146,7 @@ class GeminiSource:
         self._telemetry = usage_logs.GeminiTelemetry(files.launch.began)
         self._chats = _Logs(files, lambda: usage_logs.GeminiChat(files.launch.began), self._find_chats)
 
-    def read(self, hooks: Sequence[bytes]) -> Iterator[Reading]:
+    def read(self, hooks: Sequence[bytes]) -> Iterator[UsageEntry]:
         if not (tail := self._files.tail(self._ours)):
             chats = self._chats.read(())
             return (replace(it, estimated=True) for it in chats if isinstance(it, ModelRequest))
@@ -177,7 +177,7 @@ class AiderSource:
         self._analytics = usage_logs.AiderAnalytics(files.launch.began)
         self._chat = usage_logs.AiderChat(files.launch.began)
 
-    def read(self, hooks: Sequence[bytes]) -> Iterable[Reading]:
+    def read(self, hooks: Sequence[bytes]) -> Iterable[UsageEntry]:
         if tail := self._files.tail(self._ours):
             return self._analytics.read(tail.lines())
         chat = self._files.tail(self._files.exchange.folder / self._files.profile.transcript)

@@ -7,8 +7,9 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from ....agents.command_line import LaunchPlan, UsageOutlet, plan_launch, report_instructions
+from ....agents.command_line import LaunchPlan, UsageOutlet, plan_launch
 from ....agents.profile import Profile
+from ....agents.report import report_instructions
 from ....engine.agent_jobs import Launch, LaunchId
 from ....errors import Refusal
 from ....json_records import from_json, to_json

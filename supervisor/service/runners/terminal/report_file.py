@@ -1,8 +1,7 @@
 """Passes on an agent's report: once, whole, and only while one is due."""
 
-from ....agents.command_line import extract_report
 from ....agents.profile import Profile
-from ....agents.report import MAX_REPORT_BYTES
+from ....agents.report import MAX_REPORT_BYTES, extract_report
 from ....engine.agent_jobs import Reported
 from ..exchange import Exchange, is_whole, read_end, regular_file
 from .resources import Resources

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ....agents.allowlist import uncovered_parts
-from ....agents.command_line import allowed_commands
+from ....agents.allowlist import allowed_commands, uncovered_parts
 from ....agents.command_patterns import describe_allowed, pattern_for
 from ....agents.hooks import HookEvent
 from ....agents.profile import Profile

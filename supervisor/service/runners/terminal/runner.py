@@ -6,8 +6,9 @@ import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TypeVar
 
-from ....agents.command_line import message_for, report_instructions
+from ....agents.command_line import message_for
 from ....agents.profile import Profile
+from ....agents.report import report_instructions
 from ....engine.agent_jobs import (
     AgentSeen,
     Answer,
