@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
 from .budget import NO_BUDGET, Budget, parse_budget
+from .codes import Status
 from .errors import Refusal
 from .toml_files import read_toml
 from .validation import Invalid, Rule, Table, after, before, within
@@ -159,9 +160,7 @@ class TrackerSettings(Section):
     command: Strings = field(default_factory=list)
     repo: Name | None = None
     parallel: bool = False
-    statuses: dict[str, Literal["backlog", "todo", "doing", "review", "done", "archived"]] = field(
-        default_factory=dict
-    )
+    statuses: dict[str, Status] = field(default_factory=dict)
 
 
 class AgentSettings(Section):

@@ -39,10 +39,8 @@ def natural_key(name: str) -> tuple[tuple[str | int, ...], str]:
     """Sorts T-2 before T-10, and 1.9 before 1.10."""
     if len(name) == 13 and TIMESTAMP_ID.fullmatch(name):
         return (name.casefold(),), name
-    parts: list[str | int] = []
-    for index, part in enumerate(NUMBER.split(name.casefold())):
-        parts.append(int(part) if index % 2 else part)
-    return tuple(parts), name
+    parts = NUMBER.split(name.casefold())
+    return tuple([int(part) if index % 2 else part for index, part in enumerate(parts)]), name
 
 
 def plan_epic(board: Board, epic: str, id_pattern: str | None = None) -> Plan:
@@ -179,11 +177,7 @@ def _epic_warnings(board: Board, epic: Ticket, blockers: Mapping[str, list[str]]
 
 
 def _sign_off_warnings(board: Board, blockers: Mapping[str, list[str]]) -> Iterator[str]:
-    met = (
-        dict.fromkeys(each for name in blockers for each in (name, *blockers[name]))
-        if board.sign_offs
-        else {}
-    )
+    met = dict.fromkeys(each for name in blockers if board.sign_offs for each in (name, *blockers[name]))
     for gate in filter(None, map(board.sign_offs.get, met)):
         yield f"{gate.id} is a sign-off, and what it guards waits for it. `{gate.sign_off}` gives it."
 

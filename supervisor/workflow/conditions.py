@@ -75,13 +75,10 @@ def check_condition(condition: str) -> None:
 
 @lru_cache(maxsize=4096)
 def comparisons(condition: str) -> tuple[Comparison, ...]:
-    return tuple(_leaves(_parse(condition)))
+    def leaves(part: Comparison | Junction) -> tuple[Comparison, ...]:
+        return (part,) if isinstance(part, Comparison) else sum(map(leaves, part.parts), ())
 
-
-def _leaves(part: Comparison | Junction) -> list[Comparison]:
-    return (
-        [part] if isinstance(part, Comparison) else [leaf for inner in part.parts for leaf in _leaves(inner)]
-    )
+    return leaves(_parse(condition))
 
 
 def holds(condition: str, is_true: Callable[[Comparison], bool]) -> bool:
