@@ -67,12 +67,12 @@ class FarHost:
     def kill_worker(self):
         os.kill(int((self.home / "worker").read_text()), signal.SIGKILL)
 
-    def processes(self):
-        return processes_in(self.home)
+    def processes(self, word=None):
+        return [each for each in processes_in(self.home) if not word or word in (each.info["cmdline"] or ())]
 
 
 def processes_in(home):
-    found = psutil.process_iter(["environ"])
+    found = psutil.process_iter(["environ", "cmdline"])
     return [
         each for each in found if Path((each.info["environ"] or {}).get("HOME", "/")).is_relative_to(home)
     ]

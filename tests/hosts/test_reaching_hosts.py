@@ -46,7 +46,7 @@ def test_attach_shell_edit_and_diff_reach_the_folder_and_down_says_what_it_could
 
     agent = fake_agent.logged(far.home, "T-1", "start")[0]["pid"]
     far.write("cut")
-    for process in (each for each in far.processes() if "wavedeck-worker" in each.cmdline()):
+    for process in far.processes("wavedeck-worker"):
         process.kill()
     fleet.until(lambda: "No route" in json.dumps(fleet.client.status("E-1")["hosts"]))
     assert "No route to host" in repo.wavedeck("shell", "T-1", "--", "true", expect=1).stderr
@@ -102,6 +102,6 @@ def test_an_attach_resumes_a_reviewer_that_was_suspended_on_a_host(fleet):
     far.write("turn-T-1", ASKS_AS_REVIEWER)
     repo.detach("--auto")
     fleet.until(lambda: (fleet.row("T-1")["agent"] or {}).get("state") == "suspended")
-    fleet.until(lambda: not any(fake_agent.__file__ in each.cmdline() for each in far.processes()))
+    fleet.until(lambda: not far.processes(fake_agent.__file__))
     with Terminal(repo.home, [BIN / "wavedeck", "attach", "T-1"], cwd=repo.root, env=repo.env) as person:
         person.shows("T-1 · script as reviewer", "Has its notes: True")
