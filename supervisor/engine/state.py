@@ -308,6 +308,7 @@ class Run:
     published: Published | None = None
     remote_heads: list[str] = field(default_factory=list)  # Pushed, or taken in: safe to push over.
     fixer: str | None = None
+    fault_is_old: bool = False  # The base had moved on when that fixer was asked, and may have been mended.
     flaky: bool = False
     last_failure: int | None = None  # The signature of the last that was confirmed, until a gate passes.
     tally: dict[str, int] = field(default_factory=dict)  # Each kind of retry that the graph does not count.
@@ -454,7 +455,7 @@ class SharedState:
     branch: str = ""  # The base's name, so that a guessed one stays the same while work is under way.
     base: str = ""
     checks: list[str] | None = None  # As the thread last knew them.
-    gated: str = ""  # The last commit that wavedeck landed.
+    gated: str = ""  # The last commit that wavedeck landed, or the merge of a pull request of its own.
     good_bases: dict[str, tuple[str, ...]] = field(default_factory=dict)  # And the checks that each passed.
     upstream_trouble: str = ""
     paused: bool = False

@@ -36,6 +36,7 @@ def await_fixer(cx: Context, run: Run, fault: str) -> None:
         return
     if cx.is_down(fixer.scope) and not cx.is_down(run.scope):
         fixer.scope = run.scope
+    run.fault_is_old = bool(run.candidate and run.candidate.onto != cx.shared.base)
     transitions.set_stage(cx, run, "fix")
     run.fixer = fixer.id
     reason = f"The checks fail on {cx.settings.base} too; waits for {fixer.id}"
@@ -58,7 +59,8 @@ def _start_fixer(cx: Context, run: Run, fault: str) -> Run:
 
 def follow_fixer(cx: Context, run: Run) -> None:
     fixer = cx.state.runs.get(run.fixer or "")
-    if fixer is None or fixer.stage == "closing":
+    found_nothing = fixer and fixer.need and fixer.need.code in ("no-change", "agent-blocked")
+    if fixer is None or fixer.stage == "closing" or (found_nothing and run.fault_is_old):
         run.fixer = None
         transitions.set_stage(cx, run, "entering")
     elif fixer.leaving and not fixer.leaving.keep_as:  # Checking again would only start another.

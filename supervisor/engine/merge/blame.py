@@ -13,6 +13,7 @@ from ..state import Candidate, Run
 PASSES_KEPT = 4
 BASES_KEPT = 16
 LINES_COMPARED = 20
+BELIEVED = 2  # Failures in a row that are put down to an author on the word of an earlier gate of the base.
 GATE_NAMES = {"base": "Checks on the clean base", "rerun": "Checks, run again alone,"}
 
 
@@ -31,8 +32,8 @@ def _signature(failure: CommandResult) -> int:
 def try_again(run: Run, candidate: Candidate) -> None:
     """After one failure. One that has outlived a repair is no flake, but the machine may have changed."""
     assert candidate.failure
-    is_known = run.kind != "fixer" and _signature(candidate.failure) == run.last_failure
-    candidate.stage, candidate.round = "waiting", "base" if is_known else "alone"
+    persists = _signature(candidate.failure) == run.last_failure or run.tally.get("believed", 0) >= BELIEVED
+    candidate.stage, candidate.round = "waiting", "base" if persists and run.kind != "fixer" else "alone"
 
 
 def on_gated(cx: Context, run: Run, candidate: Candidate, gate: Gate, result: CommandResult) -> None:
@@ -46,6 +47,8 @@ def on_gated(cx: Context, run: Run, candidate: Candidate, gate: Gate, result: Co
             run.id, text, result.tail, passed=passed, commit=commit, purpose=purpose, seconds=seconds
         )
     )
+    if passed or candidate.round == "base":
+        run.tally.pop("believed", None)
     if candidate.round == "base":
         _on_base_gated(cx, gate, result)
     elif passed:
@@ -63,6 +66,7 @@ def on_gated(cx: Context, run: Run, candidate: Candidate, gate: Gate, result: Co
         candidate.failure, run.last_failure = result, _signature(result)
         if run.kind == "fixer" or cx.shared.good_bases.get(candidate.onto) == candidate.checks:
             candidate.stage = "failed"
+            run.count("believed")
         else:
             candidate.stage, candidate.round = "waiting", "base"
 

@@ -246,4 +246,5 @@ def on_pulled(cx: Context, run: Run, published: Published, result: Result) -> No
         onto = result.onto if isinstance(result, Pulled) else ""
         if request.merge_commit and (onto, request.head) == (candidate.onto, candidate.commit):
             blame.note_good_base(cx, request.merge_commit, candidate.checks)  # It has the very same files.
-        finish.on_merged(cx, run, candidate, request.merge_commit or cx.shared.base, onto)
+        cx.shared.gated = request.merge_commit or cx.shared.base
+        finish.on_merged(cx, run, candidate, cx.shared.gated, onto)
