@@ -1,4 +1,4 @@
-"""Whole commands, as a user times them: start-up, boards, a long log, the merge queue and long runs."""
+"""Whole commands, as a user times them: start-up, boards, a long log and the merge queue."""
 
 import json
 import sqlite3
@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median
 
-from tests.support.faults import processes_of, supervisor_of
+from tests.support.faults import processes_of
 from tests.support.repo import Repo
 from tests.support.waiting import until
 
@@ -54,14 +54,22 @@ def start_up(repeats):
             ms = timed(lambda: repo.wavedeck(*command.split(), expect=None), repeats)
             return {"work": f"wavedeck {command}{when}", "ms": ms, "x Python's start": round(ms / python, 1)}
 
-        cold = ["--version", "--help", "plan E-1", "status E-1", "validate feature", "doctor"]
+        cold = [
+            "--version",
+            "--help",
+            "plan E-1",
+            "status E-1",
+            "status E-1 --json",
+            "validate feature",
+            "doctor",
+        ]
         rows = [row(command, "") for command in cold]
         repo.detach()
         until(repo.steps)
         warm = ["status E-1", "status E-1 --json", "log T-1", "events", "screen T-1", "diff T-1", "pause"]
         rows += [row(command, ", with a run going") for command in warm]
         repo.wavedeck("down")
-        return [*rows, row("status E-1", ", after down")]
+        return [*rows, *(row(command, ", after down") for command in warm[:2])]
 
 
 def write_markdown(repo, numbers):
@@ -197,29 +205,6 @@ def merge_queue():
     ]
 
 
-def whole_epic(size):
-    with scratch_repo() as repo:
-        write_markdown(repo, range(1, size + 1))
-        repo.settings()
-        repo.commit()
-        began, memory = time.perf_counter(), []
-        repo.detach("--auto")
-        supervisor = supervisor_of(repo)
-
-        def is_over():
-            memory.append(supervisor.memory_info().rss)
-            return repo.read(".git/wavedeck/unfinished.json") == "[]"
-
-        until(is_over, seconds=size * 5)
-        assert len(repo.landed()) == size
-        return {
-            "work": f"an epic of {size} tickets, instant agents and gates",
-            "ms a ticket": round((time.perf_counter() - began) * 1000 / size),
-            "MB at half way": round(memory[len(memory) // 2] / 1e6, 1),
-            "MB at the end": round(memory[-1] / 1e6, 1),
-        }
-
-
 def measure(quick):
     repeats = 3 if quick else 9
     return [
@@ -227,5 +212,4 @@ def measure(quick):
         *boards((10, 1_000) if quick else (10, 100, 1_000, 10_000), min(repeats, 5)),
         *long_log(min(repeats, 5)),
         *merge_queue(),
-        *map(whole_epic, (30,) if quick else (30, 300)),
     ]

@@ -9,11 +9,17 @@ from tests.support.faults import processes_of
 from tests.support.waiting import until
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.storage.kept_transcripts import transcript_folder
+from wavedeck.supervisor.system.sandbox.availability import trouble
 
 from .commands import fast_import, scratch_repo, timed
 
 # Each: the tickets that have merged, and the files that a waiting ticket has changed.
 SMALL, LARGE = (10, 3), (3_000, 1_000)
+STAND_IN = """[agents.stand-in]
+like = "codex"
+command = ["sh"]
+sandbox.login = ["-c", "echo dummy > ~/.codex/auth.json"]
+"""
 REQUESTS = 40  # Of each merged ticket.
 LOOKS = (
     *("status E-1", "status E-1 --json", "status --all", "summary", "summary --markdown", "usage"),
@@ -69,7 +75,7 @@ def lengthen_transcript(repo, entries):
 def prepare(repo, merged, changed):
     """Leaves wavedeck down, with T-2 and T-3 waiting to be merged, and the agent of T-4 at work."""
     repo.env["EDITOR"] = "true"
-    repo.epic({f"T-{n}": [] for n in range(1, 5)}).hold("T-4")
+    repo.epic({f"T-{n}": [] for n in range(1, 5)}, tail=STAND_IN).hold("T-4")
     repo.script("T-2", f"mkdir -p new; for n in $(seq {changed}); do seq 50 > new/$n; done")
     repo.detach()
     for name in ("T-1", "T-2", "T-3"):
@@ -92,7 +98,7 @@ def times_of(sizes, repeats):
     with scratch_repo() as repo:
         prepare(repo, *sizes)
         until(lambda: not processes_of(repo))
-        time_each(LOOKS, "with no supervisor", repeats)
+        time_each(LOOKS if trouble() else [*LOOKS, "login stand-in"], "with no supervisor", repeats)
         time_each(["resume"], "which starts one", 1)
         repo.await_phase("T-2", "ready")
         time.sleep(1)
