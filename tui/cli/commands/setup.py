@@ -132,11 +132,11 @@ def _console(config: "Config") -> "Findings":
     """The settings that only the console can judge."""
     settings = config.settings
     if settings.keys or "theme" in settings.console.given:
-        from ...console.actions.action_table import GROUPS
+        from ...console.actions.action_table import GROUPS, REVIEW_GROUPS
         from ...console.state.keymap import Keymap
         from ...console.theming import load_theme
 
-        Keymap(GROUPS, settings.keys)
+        Keymap(GROUPS, settings.keys, REVIEW_GROUPS)
         load_theme(settings.console.theme, config.project.user_folder)
         yield "ok", f"the theme {settings.console.theme}, {count(len(settings.keys), 'action')} rebound"
 
