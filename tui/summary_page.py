@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 from ..supervisor.service.api.views import DecisionView, SummaryView, TicketStory
 from .cost_text import allowance_figures, spent_figure, usage_sentence
-from .text import GLYPHS, count, duration, one_line
+from .text import GLYPHS, count, duration, epic_heading, listed, one_line
 
-TEXT_SHOWN, TEXTS_SHOWN, NAMES_SHOWN = 400, 4, 12
+TEXT_SHOWN, TEXTS_SHOWN = 400, 4
+WORRYING = ("Undone", "Trouble", "Denied", "Refused", "Flaky")  # Among the labels of a story.
 TROUBLES = {
     "failed_checks": ("failed check", "failed checks"),
     "conflicts": ("conflict", "conflicts"),
@@ -28,7 +29,7 @@ def page_title(view: SummaryView) -> str:
 
 def overview(view: SummaryView) -> Iterator[str]:
     for it in view["runs"]:
-        name, run = ": ".join(dict.fromkeys(filter(None, (it["epic"], it["title"])))), it["run"]
+        name, run = epic_heading(it["epic"], it["title"], ": "), it["run"]
         if run and run["ended"]:
             state = f"{run['state']} {_when(run['ended'])}, after {duration(run['ended'] - run['started'])}"
         else:
@@ -78,9 +79,7 @@ def story_entries(story: TicketStory) -> list[tuple[str, str]]:
 
 
 def yet_to_start(view: SummaryView) -> str:
-    names = view["not_started"]
-    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return one_line(f"Not started: {', '.join(names[:NAMES_SHOWN])}{more}") if names else ""
+    return one_line(f"Not started: {listed(view['not_started'])}") if view["not_started"] else ""
 
 
 def decision_cause(decision: DecisionView) -> str:

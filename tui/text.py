@@ -2,6 +2,8 @@
 
 import os
 import re
+import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..supervisor.ansi import COLOURS
@@ -44,6 +46,7 @@ DROPPED = re.compile(rf"{COLOURS.pattern}|\r(?=\n)")
 # Control characters but tab and newline, line separators, changes of direction, and half characters.
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 CONTROL_PICTURES = 0x2400
+MOST_NAMES = 12
 FILLER = re.compile(r"([ \u2500-\u259f=_-])\1{7,}")
 
 
@@ -80,6 +83,20 @@ def duration(seconds: float) -> str:
     if hours:
         return f"{hours}h {minutes:02}m"
     return f"{minutes}m {secs:02}s" if minutes else f"{secs}s"
+
+
+def time_of_day(when: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(when))
+
+
+def listed(names: Sequence[str], joint: str = ", ") -> str:
+    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
+    return joint.join(names[:MOST_NAMES]) + more
+
+
+def epic_heading(epic: str | None, title: str, joint: str = "  ") -> str:
+    """A title that only repeats the id is left out."""
+    return joint.join(dict.fromkeys(filter(None, (epic, one_line(title)))))
 
 
 def host_load(host: "HostView") -> str:

@@ -71,7 +71,10 @@ def test_with_nothing_to_detect_doctor_says_what_is_missing(repo):
 def test_doctor_finds_each_fault_and_changes_nothing(repo):
     only_on_path(repo, claude="echo '999.0.1 (Claude Code)'")
     repo.epic({"T-1": ["T-2"], "T-2": ["T-1"]})
-    repo.write(".wavedeck/config.toml", 'base = "trunk"\nkeys.comment = "C"\nkeys.aprove = "A"\n[gates]\ncheck = ["CI=1 jest"]')
+    repo.write(
+        ".wavedeck/config.toml",
+        'base = "trunk"\nkeys.comment = "C"\nkeys.aprove = "A"\n[gates]\ncheck = ["CI=1 jest"]',
+    )
     repo.write(".wavedeck/workflows/mine.dot", 'digraph m {\n a [promt="x"]\n}')
     repo.commit()
     said = "\n".join(map(" ".join, findings(repo, expect=1)))

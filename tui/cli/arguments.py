@@ -8,7 +8,7 @@ import click
 
 from ...supervisor.codes import NO_EPIC
 from ...supervisor.errors import Refusal
-from ...supervisor.service.api.views import StatusView
+from ...supervisor.service.api.views import ENDED, StatusView
 from ..text import one_line
 from .invocation import Invocation
 
@@ -65,7 +65,7 @@ def _targets(ctx: click.Context, param: click.Parameter, given: tuple[str, ...])
     """Commas part ids too, since that is how a run of several tickets is named."""
     targets = tuple(name for words in given for name in words.split(",") if name)
     if given and not targets and not ctx.resilient_parsing:  # An unset variable must not start everything.
-        raise nothing_named(ctx.obj)
+        raise _nothing_named(ctx.obj)
     if not ctx.resilient_parsing:
         targets = tuple(_from_root(ctx.obj, name) for name in targets)
     return targets or (NO_EPIC,)
@@ -81,24 +81,29 @@ def _from_root(invocation: Invocation, name: str) -> str:
     return path.removeprefix(inside) if path.startswith(inside) else name
 
 
-def nothing_named(invocation: Invocation) -> click.UsageError:
-    message = f"Name an epic, or some tickets. {open_epics_of(invocation)}".rstrip()
+def _ticket(ctx: click.Context, param: click.Parameter, given: str | None) -> str | None:
+    """As in `reject ID: why`."""
+    return given and given.removesuffix(":")
+
+
+def _nothing_named(invocation: Invocation) -> click.UsageError:
+    message = f"Name an epic, or some tickets. {_open_epics(invocation)}".rstrip()
     return click.UsageError(message, click.get_current_context())
 
 
 def require_work(invocation: Invocation, status: StatusView) -> None:
     """With no epic named and no ticket that lacks one, an epic was meant, if there is any."""
-    is_idle = not status["run"] or status["run"]["state"] in ("finished", "failed")
+    is_idle = not status["run"] or status["run"]["state"] in ENDED
     if status["epic"] == NO_EPIC and status["complete"] and is_idle and not status["backlog"]:
         with suppress(Refusal):
             board = invocation.config.tracker.read()
             if board.tickets and not any(ticket.is_open for ticket in board.tickets.values()):
                 return
-        if not status["run"] or open_epics_of(invocation):
-            raise nothing_named(invocation)
+        if not status["run"] or _open_epics(invocation):
+            raise _nothing_named(invocation)
 
 
-def open_epics_of(invocation: Invocation) -> str:
+def _open_epics(invocation: Invocation) -> str:
     from ...supervisor.board.plan import open_epics
 
     try:
@@ -107,7 +112,7 @@ def open_epics_of(invocation: Invocation) -> str:
         return ""
 
 
-ticket_argument = click.argument("ticket", metavar="ID", shell_complete=complete_ticket)
+ticket_argument = click.argument("ticket", metavar="ID", callback=_ticket, shell_complete=complete_ticket)
 targets_argument = click.argument(
     "targets", metavar="[EPIC|ID...]", nargs=-1, callback=_targets, shell_complete=complete_ticket
 )

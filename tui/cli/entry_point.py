@@ -27,11 +27,11 @@ SECTIONS = {
     "Workflows and agents": ("workflows", "validate template report detect"),
 }
 MODULES = {name: module for module, names in SECTIONS.values() for name in names.split()}
-MODULES |= {"login": "login"}
-MODULES |= {"do": "one_off", "revert": "one_off"}
-MODULES |= {"new": "new", "workflow": "workflows", "report": "agent_report", "detect": "detect"}
-MODULES |= {"comment": "comments"}
-MODULES |= {"shell": "work_folder", "edit": "work_folder"}
+MODULES |= {
+    "login": "login", "do": "one_off", "revert": "one_off", "new": "new", "workflow": "workflows",
+    "comment": "comments", "shell": "work_folder", "edit": "work_folder",
+    "report": "agent_report", "detect": "detect",
+}  # fmt: skip
 # Those after which the operator wants to know what is left. None is the console.
 REMINDING = (None, "status", "plan", "down")
 # A command is mostly imports, which make many objects and hardly any garbage.

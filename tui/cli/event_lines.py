@@ -1,11 +1,9 @@
 """Events as readable lines."""
 
-import time
-
 from ...supervisor.codes import HoldCode
 from ...supervisor.service.api.views import EventView, NeedView
 from ..event_looks import look_of, quotes_whole_detail
-from ..text import one_line, plain
+from ..text import one_line, plain, time_of_day
 from .output import Printer, Row, wrapped
 
 DETAIL_LINES = 30
@@ -25,7 +23,7 @@ def is_news(event: EventView) -> bool:
 def event_rows(out: Printer, event: EventView, name_width: int, *, whole: bool = False) -> list[Row]:
     """One line, and under it what a person would need to act on it; with `whole`, all of its detail."""
     glyph, tone, _ = look_of(event)
-    clock = time.strftime("%H:%M:%S", time.localtime(event["time"]))
+    clock = time_of_day(event["time"])
     name = one_line(event["ticket"] or "").ljust(name_width) + "  " if name_width else ""
     label = f"{glyph} " if out.is_fancy else f"{event['type']:<9} "
     indent = " " * (len(clock) + 2 + len(name) + len(label))

@@ -3,13 +3,14 @@
 from contextlib import suppress
 
 from ...supervisor.errors import Refusal
-from ...supervisor.service.api.views import FINISHED, RepositoryView
+from ...supervisor.service.api.views import RepositoryView
 from ...supervisor.service.project.known_repositories import remember_repository
 from ...supervisor.service.queries.all_repositories import command_in, list_repositories
-from ..text import one_line
+from ..text import epic_heading, one_line
 from . import tables
 from .invocation import Invocation
 from .output import Printer
+from .stall_causes import causes_of
 
 
 def show_all(invocation: Invocation, as_json: bool, in_console: bool = False) -> None:
@@ -37,12 +38,11 @@ def _show_repository(out: Printer, view: RepositoryView) -> None:
         out.remark([("  error: ", "bold red")], error)
     if not (status and (run := status["run"])):
         return
-    tickets, state = status["tickets"], tables.RUN_STATES.get(run["state"], run["state"])
-    name = " ".join(dict.fromkeys(filter(None, (status["epic"], status["title"]))))
-    facts = [name, f"{sum(it['phase'] in FINISHED for it in tickets)} of {len(tickets)} finished"]
+    state = tables.RUN_STATES.get(run["state"], run["state"])
+    facts = [epic_heading(status["epic"], status["title"], " "), tables.finished_so_far(status)]
     facts += [state * (state != "finished"), "paused" * status["paused"], tables.estimate(status)]
     out.remark(["  "], one_line(" · ".join(filter(None, facts))))
-    causes = {} if run["ended"] else tables.causes_of(status)
+    causes = {} if run["ended"] else causes_of(status)
     if run["state"] == "down" or (status["paused"] and not run["ended"]):
         causes[""] = "To carry on:", "wavedeck resume"
     for ticket, (cause, command) in causes.items():

@@ -20,7 +20,7 @@ def retry(
     invocation: Invocation, ticket: str, token: str | None, fresh: bool, agent: str | None, model: str | None
 ) -> None:
     """Resume a blocked ticket, start one over, or change its agent or model."""
-    invocation.out.text(invocation.operator().retry(ticket.removesuffix(":"), fresh, agent, model, token))
+    invocation.out.text(invocation.operator().retry(ticket, fresh, agent, model, token))
 
 
 @click.command()
@@ -31,7 +31,7 @@ def retry(
 def queue(invocation: Invocation, ticket: str, token: str | None, first: bool) -> None:
     """Let one ticket start."""
     verb: Verb = "queue-next" if first else "queue"
-    invocation.out.text(invocation.operator().act(verb, ticket.removesuffix(":"), "", token))
+    invocation.out.text(invocation.operator().act(verb, ticket, "", token))
 
 
 @click.command("hand-in")
@@ -41,7 +41,7 @@ def queue(invocation: Invocation, ticket: str, token: str | None, first: bool) -
 @pass_invocation
 def hand_in(invocation: Invocation, ticket: str, token: str | None, outputs: dict[str, str]) -> None:
     """Take a ticket's folder, as it is, as the result of its step."""
-    invocation.out.text(invocation.operator().hand_in(ticket.removesuffix(":"), outputs, token))
+    invocation.out.text(invocation.operator().hand_in(ticket, outputs, token))
 
 
 @click.command()
@@ -57,7 +57,7 @@ def hand_in(invocation: Invocation, ticket: str, token: str | None, outputs: dic
 @pass_invocation
 def drop(invocation: Invocation, ticket: str, token: str | None, dependants: Dependants, yes: bool) -> None:
     """Give a ticket up, and keep its branch."""
-    client, ticket = invocation.operator(), ticket.removesuffix(":")
+    client = invocation.operator()
     if not yes:
         invocation.err.text(client.drop(ticket, dependants, token, preview=True))
         invocation.confirm(f"Drop {ticket}?")

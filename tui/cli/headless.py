@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from ...supervisor.service.api.notice_text import notice_of
 from ...supervisor.service.api.reconnect import ReconnectingWatch
-from ...supervisor.service.api.views import FINISHED, EventView, StatusUpdate, StatusView
+from ...supervisor.service.api.views import ENDED, EventView, StatusUpdate, StatusView
 from ..text import notification
 from . import tables, typed_commands
 from .event_lines import choices, event_rows, is_news
@@ -36,7 +36,7 @@ class Headless:
         over, ending = os.pipe()
         if self.listening:
             self.invocation.err.text("Type a command such as `approve ID`, or `help`.", "dim")
-            self._feed(typed_commands.lines(until=over))
+            self._feed(typed_commands.typed_lines(until=over))
         try:
             while True:
                 item = self._inbox.get()
@@ -82,14 +82,13 @@ class Headless:
     def _show(self, update: StatusUpdate) -> None:
         for event in update.events:
             self._show_event(event, update.status)
-        tickets, left = update.status["tickets"], tables.estimate(update.status)
+        left = tables.estimate(update.status)
         if left and any(event["type"] == "merged" for event in update.events):
-            finished = sum(ticket["phase"] in FINISHED for ticket in tickets)
-            self.out.text(f"{finished} of {len(tickets)} finished, {left}", "dim", indent=" " * 10)
+            self.out.text(f"{tables.finished_so_far(update.status)}, {left}", "dim", indent=" " * 10)
 
     def _ending(self, status: StatusView) -> int | None:
         state = status["run"]["state"] if status["run"] else "finished"
-        if state in ("finished", "failed"):
+        if state in ENDED:
             self.out.line()
             if self.invocation.is_demo:
                 show_summary(self.out, self.invocation.client.summary(self.name))

@@ -77,14 +77,9 @@ class Printer:
         widths = {n: max(_cells(row[n][0]) for row in cells) for n in used}
         _fit(widths, [n for n in squeeze if n in widths], self.width)
         lines = []
-        cells = (
-            [
-                [(text.rjust(widths.get(n, 0) * (n in right)), tone) for n, (text, tone) in enumerate(row)]
-                for row in cells
-            ]
-            if right
-            else cells
-        )
+        for row in cells:
+            for n in right:
+                row[n] = row[n][0].rjust(widths.get(n, 0)), row[n][1]
         if wrap:
             cells = [part for row in cells for part in _unfolded(row, widths)]
         for row in cells:

@@ -8,7 +8,6 @@ from .tables import PHASE_TONES
 
 PAGE_WIDTH = 100  # Longer lines are tiring to read.
 LABEL_WIDTH = 9
-LABEL_TONES = dict.fromkeys(("Undone", "Trouble", "Denied", "Refused", "Flaky"), "yellow")
 
 
 def show_summary(out: Printer, view: SummaryView) -> None:
@@ -33,7 +32,8 @@ def show_summary(out: Printer, view: SummaryView) -> None:
         )
         write(summary_page.story_facts(story), "dim", "  ")
         for label, text in summary_page.story_entries(story):
-            write(text, "", f"  {label * (label != last):<{LABEL_WIDTH}}", LABEL_TONES.get(label, "dim"))
+            tone = "yellow" if label in summary_page.WORRYING else "dim"
+            write(text, "", f"  {label * (label != last):<{LABEL_WIDTH}}", tone)
             last = label
     if waiting := summary_page.yet_to_start(view):
         rows.append(())

@@ -1,17 +1,15 @@
 """An epic as tables: its waves, what it needs from a person, and how it ended."""
 
-import shlex
 import time
 from collections import Counter
 from collections.abc import Sequence
 
 from ...supervisor.budget import NEARLY_SPENT
-from ...supervisor.codes import NO_EPIC
 from ...supervisor.service.api.views import FINISHED, AllowanceView, StatusView, TicketView
 from ..cost_text import allowance_figures, cost_figure, spent_figure, tokens_figure, usage_sentence
-from ..text import GLYPHS, count, duration, host_load
-from .event_lines import choices
+from ..text import GLYPHS, count, duration, epic_heading, host_load, listed
 from .output import Printer, Row, Toned
+from .stall_causes import causes_of, held_tickets
 
 PHASE_TONES = {
     "queued": "blue",
@@ -26,7 +24,6 @@ PHASE_TONES = {
 }
 RUN_STATES = {"moving": "running", "stalled": "waits for you", "down": "stopped"}
 CONFINED = {True: ["confined"], False: ["not confined"], "partly": ["partly confined"], None: []}
-LISTED = 12
 
 
 def show_plan(out: Printer, status: StatusView, most: int | None = None) -> None:
@@ -39,7 +36,7 @@ def show_plan(out: Printer, status: StatusView, most: int | None = None) -> None
         parked=len(status["backlog"]),
     )
     _heading(out, status, facts or ["nothing to run"])
-    held = _held(status)
+    held = held_tickets(status)
     rows = [
         (wave, (t["id"], "bold"), t["title"], _priority(t), (t["template"], "dim"), _plan_note(t, held))
         for wave, t in _by_wave(tickets[:most])
@@ -47,14 +44,14 @@ def show_plan(out: Printer, status: StatusView, most: int | None = None) -> None
     out.table(("wave", "ticket", "title", "priority", "template", "after"), rows, squeeze=(2, 5))
     if more := len(tickets) - len(rows):
         out.text(f"And {more:,} more, which `wavedeck plan` lists.", "dim")
-    paths = {"Next": _listed(status["next"], ", "), "Critical path": _listed(status["critical_path"], " → ")}
+    paths = {"Next": listed(status["next"]), "Critical path": listed(status["critical_path"], " → ")}
     if any(paths.values()):
         out.lines([(), *(((f"{name}: ", "dim"), path) for name, path in paths.items() if path)])
 
 
 def show_status(out: Printer, status: StatusView, *, needs: bool = True) -> None:
     tickets, run = status["tickets"], status["run"]
-    facts = [f"{sum(t['phase'] in FINISHED for t in tickets)} of {len(tickets)} finished"]
+    facts = [finished_so_far(status)]
     if run and run["state"] != "finished":
         facts.append(RUN_STATES.get(run["state"], run["state"]))
         facts += ["auto"] if run["auto"] else []
@@ -62,7 +59,7 @@ def show_status(out: Printer, status: StatusView, *, needs: bool = True) -> None
     facts += ["paused"] if status["paused"] else []
     facts += filter(None, [spent_figure(run["usage"], run["budget"])] if run else [])
     _heading(out, status, facts + CONFINED[run["confined"] if run else None])
-    held, now = _held(status), time.time()
+    held, now = held_tickets(status), time.time()
     rows = [
         (
             wave,
@@ -102,16 +99,6 @@ def show_needs(out: Printer, status: StatusView) -> None:
         for name, (cause, command) in causes_of(status).items()
     ]
     out.table(("ticket", "cause", "command"), rows, squeeze=(1,), wrap=True)
-
-
-def causes_of(status: StatusView) -> dict[str, tuple[str, str]]:
-    """Ticket, cause and the command to type; first those that hold up most."""
-    needs = [(t["id"], need) for t in status["tickets"] if (need := t["needs"])]
-    needs.sort(key=lambda pair: -pair[1]["holds_up"])
-    causes = {name: (" ".join((need["reason"], *choices(need))), need["command"]) for name, need in needs}
-    if not status["run"] or status["run"]["state"] != "moving":
-        causes |= {name: cause for name, cause in _standing_causes(status).items() if name not in causes}
-    return causes
 
 
 def show_results(out: Printer, status: StatusView) -> None:
@@ -161,6 +148,11 @@ def show_allowances(out: Printer, allowances: list[AllowanceView]) -> None:
         out.remark([("Allowance used: ", "dim")], used)
 
 
+def finished_so_far(status: StatusView) -> str:
+    tickets = status["tickets"]
+    return f"{sum(ticket['phase'] in FINISHED for ticket in tickets)} of {len(tickets)} finished"
+
+
 def estimate(status: StatusView) -> str:
     run = status["run"]
     left = run["seconds_left"] if run and run["state"] == "moving" else None
@@ -168,8 +160,7 @@ def estimate(status: StatusView) -> str:
 
 
 def _heading(out: Printer, status: StatusView, facts: Sequence[str]) -> None:
-    name = status["epic"] or ""
-    title = "  ".join(dict.fromkeys(filter(None, (name, " ".join(status["title"].split())))))
+    title = epic_heading(status["epic"], status["title"])
     out.lines([((title or "All runs", "bold"),), ((" · ".join(facts), "dim"),), ()])
 
 
@@ -181,21 +172,12 @@ def _by_wave(tickets: Sequence[TicketView]) -> list[tuple[Toned, TicketView]]:
     return [((str(ticket["wave"] or "-"), "blue" if ticket["wave"] else "dim"), ticket) for ticket in tickets]
 
 
-def _listed(names: Sequence[str], joint: str) -> str:
-    more = f" and {len(names) - LISTED:,} more" if len(names) > LISTED else ""
-    return joint.join(names[:LISTED]) + more
-
-
-def _held(status: StatusView) -> dict[str, list[str]]:
-    return {held["id"]: held["blockers"] for held in status["held"]}
-
-
 def _plan_note(ticket: TicketView, held: dict[str, list[str]]) -> Toned:
     if ticket["id"] in held:
-        return f"held by {_listed(held[ticket['id']], ', ')}", "yellow"
+        return f"held by {listed(held[ticket['id']])}", "yellow"
     if ticket["phase"] in (*FINISHED, "backlog"):
         return f"({ticket['phase']})", "dim"
-    return _listed(ticket["blocked_by"], ", ")
+    return listed(ticket["blocked_by"])
 
 
 def _priority(ticket: TicketView) -> Toned:
@@ -242,28 +224,3 @@ def _outcome(ticket: TicketView) -> Row:
     kept = f"on branch {ticket['branch']}" if ticket["phase"] == "no-ship" and ticket["branch"] else ""
     note = "; ".join(filter(None, (ticket["reason"], kept, "flaky check" if ticket["flaky"] else "")))
     return ((ticket["commit"] or "")[:7], "yellow"), (ticket["pr"] or "", "blue"), (note, "dim")
-
-
-def _standing_causes(status: StatusView) -> dict[str, tuple[str, str]]:
-    """What keeps the epic from finishing although no ticket asks for anything."""
-    inside = {ticket["id"] for ticket in status["tickets"]}
-    awaited = {blocker for blockers in _held(status).values() for blocker in blockers}
-    parked = (name for name in status["backlog"] if status["epic"] != NO_EPIC or name in awaited)
-    causes = {name: ("Parked in the backlog", _command("queue", name)) for name in parked}
-    needs = (need for ticket in status["tickets"] if (need := ticket["needs"]))
-    sign_offs = {need["reason"] for need in needs if need["code"] == "sign-off"}
-    guarded = {ticket["id"] for ticket in status["tickets"] if ticket["reason"] in sign_offs}
-    for name, blockers in _held(status).items():
-        if name not in guarded and (outside := [blocker for blocker in blockers if blocker not in inside]):
-            where = "this run" if status["epic"] == NO_EPIC else "the epic"
-            causes[name] = f"Waits on {', '.join(outside)}, outside {where}", _command("run", *outside)
-    for ticket in status["tickets"]:
-        if ticket["phase"] == "pr-open" and ticket["pr"]:
-            causes[ticket["id"]] = "Its pull request is not merged yet", f"gh pr view {ticket['pr']}"
-        elif ticket["phase"] == "todo" and ticket["id"] in status["next"] and status["run"]:
-            causes[ticket["id"]] = "Not queued", _command("queue", ticket["id"])
-    return causes
-
-
-def _command(*words: str) -> str:
-    return shlex.join(("wavedeck", *words))

@@ -48,7 +48,7 @@ HELP = (
 )
 TYPED = re.compile(r"""('[^']*'|"[^"]*"|.+?:-?\d+(?:-\d+)?):?\s+(.+)""")
 TYPED_CHANGE = re.compile(r"--clear|--delete\s+(\d{1,9})|--edit\s+(\d{1,9}):?\s+(.+)")
-QUOTED = re.compile(r"""(['"])((?:(?!\1).)*)\1""")
+QUOTED = re.compile(r"""(['"])((?:(?!\1).)*)\1""", re.DOTALL)
 # Flags come first, or after a quoted text. Among bare words, they are what the task is about.
 TASK_FLAGS = re.compile(r"""--(?:agent|template|budget|auto|yes)\b|(['"]).*\1\s+-""")
 TASK = click.Command("do", params=[click.Argument(["words"], nargs=-1, required=True)])
@@ -65,7 +65,7 @@ VIEWS = {
 }
 
 
-def lines(until: int) -> Iterator[str]:
+def typed_lines(until: int) -> Iterator[str]:
     """The terminal's lines, then an empty one. Lets go of the terminal when the pipe `until` is closed."""
     with suppress(OSError):
         while until not in select.select([0, until], [], [])[0] and (line := os.read(0, 1 << 16)):
@@ -73,39 +73,39 @@ def lines(until: int) -> Iterator[str]:
     yield ""
 
 
-def parse_typed(line: str) -> tuple[str, str, str]:
+def _verb_and_rest(line: str) -> tuple[str, str]:
     verb, _, rest = line.strip().removeprefix("wavedeck ").strip().partition(" ")
-    ticket, _, text = rest.strip().partition(" ")
+    return verb.lower(), rest.strip()
+
+
+def parse_typed(line: str) -> tuple[str, str, str]:
+    verb, rest = _verb_and_rest(line)
+    ticket, _, text = rest.partition(" ")
     if ":" in ticket and not ticket.endswith(":"):
-        ticket, _, text = rest.strip().partition(":")
-    text = text.strip().removeprefix(": ").strip()
-    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" and text[0] not in text[1:-1]:
-        text = text[1:-1]
-    return verb.lower(), ticket.removesuffix(":"), text
+        ticket, _, text = rest.partition(":")
+    return verb, ticket.removesuffix(":"), _unquoted(text.strip().removeprefix(": ").strip())
 
 
 def run_typed(invocation: Invocation, line: str, name: str, status: StatusView | None, out: Printer) -> None:
     try:
-        verb, _, rest = line.strip().removeprefix("wavedeck ").strip().partition(" ")
-        if verb.lower() in ("do", "revert"):
-            reply = _start_typed(invocation, verb.lower(), rest.strip(), status, out)
-        elif verb.lower() == "budget":
-            reply = invocation.client.set_budget(name, _unquoted(rest.strip()))
-        elif verb.lower() == "run" and "--budget" in rest:  # As a need shows it.
+        verb, rest = _verb_and_rest(line)
+        if verb in ("do", "revert"):
+            reply = _start_run(invocation, verb, rest, status, out)
+        elif verb == "budget":
+            reply = invocation.client.set_budget(name, _unquoted(rest))
+        elif verb == "run" and "--budget" in rest:  # As a need shows it.
             given = _parsed(RAISE, rest)
             reply = invocation.client.set_budget(",".join(given["targets"]) or name, given["budget"] or "")
-        elif verb.lower() in WITH_FLAGS and rest.strip():
-            reply = _run_with_flags(invocation, status, verb.lower(), rest)
+        elif verb in WITH_FLAGS and rest:
+            reply = _run_with_flags(invocation, status, verb, rest)
         else:
-            reply = _run_typed(invocation, name, status, out, *parse_typed(line))
+            reply = _run_plain(invocation, name, status, out, *parse_typed(line))
         invocation.err.text(reply, "green")
     except Refusal as refusal:
         invocation.err.text(str(refusal), "red")
 
 
-def _start_typed(
-    invocation: Invocation, verb: str, text: str, status: StatusView | None, out: Printer
-) -> str:
+def _start_run(invocation: Invocation, verb: str, text: str, status: StatusView | None, out: Printer) -> str:
     """A task is in auto mode if the run that it is typed into is."""
     client, words = invocation.client, text.split()
     if verb == "do":
@@ -150,7 +150,7 @@ def _run_with_flags(invocation: Invocation, status: StatusView | None, verb: str
     if not re.search(r"(?:^|\s)-", rest):
         rest = shlex.quote(parse_typed(f"{verb} {rest}")[1])  # Any words after the id are a remark.
     given = _parsed(WITH_FLAGS[verb], rest)
-    client, (ticket, token) = invocation.client, _as_shown(status, given["ticket"].removesuffix(":"))
+    client, (ticket, token) = invocation.client, _as_shown(status, given["ticket"])
     token = given["token"] or token
     if verb == "retry":
         return client.retry(ticket, given["fresh"], given["agent"], given["model"], token)
@@ -164,7 +164,7 @@ def _run_with_flags(invocation: Invocation, status: StatusView | None, verb: str
     return said
 
 
-def _run_typed(
+def _run_plain(
     invocation: Invocation,
     name: str,
     status: StatusView | None,

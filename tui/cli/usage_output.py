@@ -3,7 +3,7 @@
 from ...supervisor.budget import tokens_text
 from ...supervisor.service.api.views import UsageReport, UsageView
 from ..cost_text import cost_figure, spent_figure, usage_sentence
-from ..text import one_line
+from ..text import epic_heading
 from .output import Printer, Row
 from .tables import show_allowances
 
@@ -15,8 +15,7 @@ NO_MODEL = "(not told)"
 
 def show_usage(out: Printer, report: UsageReport) -> None:
     total, run = report["usage"], report["run"]
-    title = "  ".join(dict.fromkeys(filter(None, (report["epic"], one_line(report["title"])))))
-    out.line((title or "All tickets", "bold"))
+    out.line((epic_heading(report["epic"], report["title"]) or "All tickets", "bold"))
     if not total["requests"]:
         out.text("No agent has told of any usage.", "dim")
         return

@@ -126,6 +126,7 @@ class TimeSpent(TypedDict):
 
 
 RunState = Literal["moving", "stalled", "finished", "failed", "down"]
+ENDED: tuple[RunState, ...] = ("finished", "failed")
 
 
 class RunView(TypedDict):

@@ -4,8 +4,7 @@ from typing import get_args
 
 import click
 
-from ....supervisor.board.ticket import Status
-from ....supervisor.codes import Verb
+from ....supervisor.codes import Status, Verb
 from ..arguments import ticket_argument, token_option
 from ..flagged_orders import drop as drop
 from ..flagged_orders import hand_in as hand_in
@@ -19,7 +18,7 @@ def _verb(verb: Verb, help: str, text: str | None = None) -> click.Command:
 
     @pass_invocation
     def act(invocation: Invocation, ticket: str, token: str | None, words: tuple[str, ...] = ()) -> None:
-        invocation.out.text(invocation.operator().act(verb, ticket.removesuffix(":"), " ".join(words), token))
+        invocation.out.text(invocation.operator().act(verb, ticket, " ".join(words), token))
 
     if text:
         act = click.argument("words", metavar=text, nargs=-1, required=text[0] != "[")(act)
@@ -36,7 +35,7 @@ def _verb(verb: Verb, help: str, text: str | None = None) -> click.Command:
 @pass_invocation
 def approve(invocation: Invocation, ticket: str, token: str | None, always: bool) -> None:
     """Approve a ticket's plan, checkpoint or dialog."""
-    client, ticket = invocation.operator(), ticket.removesuffix(":")
+    client = invocation.operator()
     reply = client.approve_always(ticket, token) if always else client.act("approve", ticket, "", token)
     invocation.out.text(reply)
 

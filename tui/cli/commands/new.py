@@ -9,6 +9,7 @@ import click
 
 from ....supervisor.errors import Refusal
 from ....supervisor.service.api.client import Client
+from ...text import time_of_day
 from .. import tables
 from ..arguments import yes_option
 from ..invocation import Invocation, pass_invocation
@@ -63,7 +64,7 @@ def _create(invocation: Invocation, client: Client, key: str, draft: str) -> Non
 
     try:
         while not (epic := (progress := client.create(key, draft))["epic"]):
-            clock = time.strftime("%H:%M:%S", time.localtime(time.time() + progress["wait"]))
+            clock = time_of_day(time.time() + progress["wait"])
             invocation.err.text(
                 f"Created {progress['made']} of {progress['total']}. The tracker takes more at {clock}. "
                 "If you stop now, `wavedeck new --resume` goes on.",

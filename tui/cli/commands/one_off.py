@@ -2,14 +2,15 @@
 
 import re
 import sys
+from functools import partial
 
 import click
 
 from ....supervisor.errors import Refusal
 from ..arguments import complete_agent, complete_workflow, ticket_argument, token_option, yes_option
 from ..invocation import Invocation, pass_invocation
+from ..run_start import run_options, say_how_confined, try_then_follow, warn_of_gates
 from ..ticket_output import show_revert
-from .run import doubt_the_gates, follow, run_options, say_how_confined, try_gates_inside
 
 
 class _TaskCommand(click.Command):
@@ -56,14 +57,13 @@ def do(
     invocation.err.text(
         f"{preview['agent']}, by the workflow {preview['template']}: {preview['description']}", "dim"
     )
-    doubt_the_gates(invocation)
+    warn_of_gates(invocation)
     say_how_confined(invocation, preview["sandbox"], auto=auto)
     _say_if_down(invocation)
     if not yes:
         invocation.confirm(f"Start it{' in auto mode, merging whatever passes' if auto else ''}?")
-    try_gates_inside(invocation, preview["sandbox"])
-    after = client.status()["seq"]
-    follow(invocation, client.do(text, auto, agent, template, budget=budget), after, **how)
+    start = partial(client.do, text, auto, agent, template, budget=budget)
+    try_then_follow(invocation, preview["sandbox"], start, **how)
 
 
 @click.command()
@@ -77,13 +77,12 @@ def do(
 def revert(invocation: Invocation, /, ticket: str, token: str | None, yes: bool, **how: bool) -> None:
     """Take a merged ticket out through the gates, and park it."""
     client = invocation.operator()
-    preview = client.preview_revert(ticket.removesuffix(":"), token)
+    preview = client.preview_revert(ticket, token)
     show_revert(invocation.err, preview)
     _say_if_down(invocation)
     if not yes:
         invocation.confirm(
             f"Revert {preview['id']}{' all the same' if preview['merged_dependants'] else ''}?"
         )
-    try_gates_inside(invocation, preview["sandbox"])
-    after = client.status()["seq"]
-    follow(invocation, client.revert(preview["id"], preview["token"]), after, headless=True, **how)
+    start = partial(client.revert, preview["id"], preview["token"])
+    try_then_follow(invocation, preview["sandbox"], start, headless=True, **how)

@@ -42,7 +42,7 @@ def demo(invocation: Invocation, headless: bool, keep: bool, pace: float) -> Non
     from contextlib import ExitStack
 
     from ...demo import EPIC, create_demo, isolated, standing_in
-    from .run import follow
+    from ..run_start import follow
 
     for ending in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(ending, lambda number, frame: sys.exit(128 + number))

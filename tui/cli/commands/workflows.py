@@ -1,6 +1,7 @@
 """Commands that check, copy and run workflow graphs."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from ....supervisor.errors import Refusal
 from ...text import count
 from ..arguments import complete_workflow, pairs_option
 from ..invocation import Invocation, pass_invocation
-from .run import follow, run_options, say_how_confined, try_gates_inside
+from ..run_start import run_options, say_how_confined, try_then_follow
 
 if TYPE_CHECKING:
     from ....supervisor.workflow.graph import Graph
@@ -99,6 +100,5 @@ def workflow(
     if not yes:
         invocation.err.line((graph.name, "bold"), "  ", graph.description)
         invocation.confirm(f"Run its {count(len(graph.nodes), 'node')}{' in auto mode' if auto else ''}?")
-    try_gates_inside(invocation, sandbox)
-    after = client.status()["seq"]
-    follow(invocation, client.workflow(str(path.resolve()), inputs, auto=auto, budget=budget), after, **how)
+    start = partial(client.workflow, str(path.resolve()), inputs, auto=auto, budget=budget)
+    try_then_follow(invocation, sandbox, start, **how)
