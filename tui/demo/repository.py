@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ...supervisor.errors import OLDEST, MissingProgram, Refusal
-from .scenario import CHECK, PARTS, SCRIPT
+from .scenario import CHECK, SCRIPT, TICKETS
 
 EPIC: str = SCRIPT["epic"]
 GIT_SETTINGS = (
@@ -45,10 +45,15 @@ def create_demo(folder: Path, pace: float = 1.0) -> Path:
     root = folder / "corner-shop"
     files = {**SCRIPT["files"], ".wavedeck/config.toml": _settings(pace)}
     files[f"tickets/{EPIC}.md"] = _ticket(SCRIPT["title"], SCRIPT["body"], type="epic")
-    for name, part in PARTS.items():
-        blockers = f"[{', '.join(part.blocked_by)}]"
+    for name, ticket in TICKETS.items():
+        blockers = f"[{', '.join(ticket.blocked_by)}]"
         files[f"tickets/{name}.md"] = _ticket(
-            part.title, part.body, type=part.type, template=part.template, epic=EPIC, blocked_by=blockers
+            ticket.title,
+            ticket.body,
+            type=ticket.type,
+            template=ticket.template,
+            epic=EPIC,
+            blocked_by=blockers,
         )
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ CHECK = ["-S", "-B", "-m", "unittest", "-q"]  # Python's arguments.
 
 
 @dataclass(frozen=True)
-class Part:
+class ScriptedTicket:
     title: str
     type: str
     body: str
@@ -44,4 +44,4 @@ class Part:
         return f"{imports}\n\nclass {self.module.title()}(unittest.TestCase):{cases}"
 
 
-PARTS = {name: Part(**table) for name, table in SCRIPT["tickets"].items()}
+TICKETS = {name: ScriptedTicket(**table) for name, table in SCRIPT["tickets"].items()}
