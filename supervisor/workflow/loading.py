@@ -15,7 +15,11 @@ def load_graph(path: Path) -> Graph:
 
 def find_workflow(name: str, folder: Path) -> Path:
     """The workflow of that name in `folder`, or else the built-in one."""
-    return _pick(name, _workflows_in(BUILTIN) | _workflows_in(folder), "workflow")
+    return _pick(name, known_workflows(folder), "workflow")
+
+
+def known_workflows(folder: Path) -> dict[str, Path]:
+    return _workflows_in(BUILTIN) | _workflows_in(folder)
 
 
 def copy_builtin(name: str, folder: Path) -> list[Path]:

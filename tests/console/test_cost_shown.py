@@ -2,10 +2,12 @@
 
 import pytest
 
+from tests.console.conftest import text_of
 from tests.console.scripted import needy, shop, working
 from wavedeck.supervisor.agents.usage import UsageSum
 from wavedeck.supervisor.budget import Budget
 from wavedeck.supervisor.service.queries.usage_views import budget_view, usage_view
+from wavedeck.tui.console.draw.history_pages import summary_lines
 
 ALLOWANCES = [
     {"agent": "claude", "window": window, "used_percent": used, "resets_at": None}
@@ -52,3 +54,9 @@ async def test_the_key_that_a_budget_asks_for_raises_it(console, client):
         await you.sees("The budget of E-1 · $52.30 of $200")
         await you.press(*"400", "enter")
         await you.has_ordered(("budget", "E-1", "400"))
+
+
+def test_the_summary_counts_decisions_beside_its_totals_and_not_its_allowance(client):
+    lines = text_of(summary_lines(client.summary() | {"allowances": ALLOWANCES}, 100)).split("\n")
+    assert lines[1].startswith("Nothing has been run") and "decisions for you" in lines[1]
+    assert lines[2] == "Allowance used: claude 42% of 5h, 12% of 7d"

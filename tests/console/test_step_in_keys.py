@@ -110,6 +110,13 @@ async def test_a_task_begun_from_the_inbox_opens_on_its_own_board(console, clien
         await you.sees("Started do-1", "WORKING 1")
 
 
+async def test_the_demo_ends_on_the_summary(console, client):
+    async with console() as you:
+        you.app.ends_on_summary = True
+        client.push(event(None, "finished", "E-1 is finished"))
+        await you.sees("What happened in shop")
+
+
 async def test_after_a_long_absence_the_summary_leads_past_the_epics_to_a_decision(console, client):
     client.project.state.mkdir(parents=True)
     looks.note_visit(client.project)

@@ -51,13 +51,12 @@ def complete_workflow(ctx: click.Context, param: click.Parameter, typed: str) ->
     """Names, or else the shell's own choice of files."""
     from click.shell_completion import CompletionItem
 
-    from ...supervisor.workflow.loading import BUILTIN
+    from ...supervisor.workflow.loading import BUILTIN, known_workflows
 
-    folders = [BUILTIN]
+    folder = BUILTIN
     with suppress(Refusal):
-        folders.append(Invocation().project.workflows)
-    names = sorted({path.stem for folder in folders for path in folder.glob("*.dot")})
-    named = [CompletionItem(name) for name in names if name.startswith(typed)]
+        folder = Invocation().project.workflows
+    named = [CompletionItem(name) for name in sorted(known_workflows(folder)) if name.startswith(typed)]
     return named or [CompletionItem(typed, type="file")]
 
 

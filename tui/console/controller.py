@@ -22,7 +22,8 @@ from .feed import Fetched, Fetcher, FetchRequest, Lost, StatusArrived, StatusFee
 from .key_hold import KeyHold
 from .repositories_feed import RepositoriesArrived
 from .screens.main_screen import MainScreen
-from .screens.modal import Modal
+from .screens.modal import Body, Modal
+from .screens.question import Question
 from .screens.reader import RefusalBox
 from .state.repositories import Repositories
 from .state.view_state import Notice, TicketDetails, ViewState, what_it_asks
@@ -163,6 +164,9 @@ class Controller:
 
     async def ask(self, modal: Modal[T], then: Callable[[T | None], Any] | None = None) -> None:
         await self.app.push_screen(modal, then)
+
+    async def confirm(self, heading: str, body: Body, then: Callable[[], None]) -> None:
+        await self.ask(Question(self.state, heading, body, {"y": "yes"}), lambda yes: then() if yes else None)
 
     def say(self, text: str, style: str = "") -> None:
         self.state.notice = Notice(text, style, time.time()) if text else None

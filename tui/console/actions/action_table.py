@@ -15,7 +15,7 @@ from . import step_in_actions as steps
 from .attach import USUAL_WAY_BACK, attach_to_pane, explain_detach, offer_attach, offer_folder, work_in_folder
 from .budget_action import ask_for_budget, offer_budget
 from .catching_up import offer_transcript, open_transcript, show_what_happened
-from .epic_picker import choose, offer_to_start, start_epic
+from .epic_picker import choose_epic, offer_to_start, start_epic
 from .move_actions import next_need, offer_next
 from .order_actions import give
 from .repository_actions import offer_overview, open_overview
@@ -108,9 +108,10 @@ GROUPS = {
                footer=13),
         Action("do", "D", "Have one task done, with no ticket",
                write_task, changes=True, footer=13, takes_text=True),
-        Action("epics", "e", "Choose an epic", lambda console: console.prepare(choose(console))),
+        Action("epics", "e", "Choose an epic", lambda console: console.prepare(choose_epic(console))),
         Action("start", "S", "Start this epic", start_epic, offer_to_start, changes=True, footer=2),
-        Action("pause", "p", "Pause, or resume", opens.hold_runs, opens.offer_pause, changes=True, footer=9),
+        Action("pause", "p", "Pause, or resume", opens.pause_or_resume, opens.offer_pause,
+               changes=True, footer=9),
         Action("budget", "$", "Set the run's budget", ask_for_budget, offer_budget,
                changes=True, takes_text=True, is_occasional=True),
         Action("theme", "T", "Choose a theme", opens.choose_theme),

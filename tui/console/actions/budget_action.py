@@ -35,5 +35,5 @@ async def ask_for_budget(console: Controller) -> None:
     async def send(text: str) -> None:
         console.say(f"✓ {await off_thread(client.set_budget, name, text)}", "success")
 
-    composer = Composer(state, heading, "", HINT, False)
+    composer = Composer(state, heading, "", HINT)
     await console.ask(composer, lambda text: console.later(send(text.strip("\"'"))) if text else None)

@@ -12,7 +12,7 @@ from ..screens.modal import Modal
 from ..screens.reader import LongReader
 from ..screens.summary_screen import SummaryScreen
 from ..state.view_state import ViewState
-from .epic_picker import choose
+from .epic_picker import choose_epic
 from .open_actions import offer_diff
 from .repository_actions import open_overview
 
@@ -23,7 +23,7 @@ async def greet(console: Controller) -> None:
         await open_overview(console)
         return
     if not console.state.epic:
-        await choose(console, at_start=True)
+        await choose_epic(console, at_start=True)
     if console.away_since:
         await show_what_happened(console, unasked=True)
 

@@ -18,7 +18,7 @@ EVERY_RUN = ""
 WIDEST_ID = 32  # Task lists are named after their folders, which are long.
 
 
-async def choose(console: Controller, at_start: bool = False) -> None:
+async def choose_epic(console: Controller, at_start: bool = False) -> None:
     state = console.state
     try:
         epics = await off_thread(console.client.epics)
@@ -27,11 +27,8 @@ async def choose(console: Controller, at_start: bool = False) -> None:
             raise
         epics, state.welcome = [], str(refusal)
     running = [epic["id"] for epic in epics if epic["running"]]
-    if at_start and len(running) == 1:
-        console.open_epic(running[0])
-        return
-    if at_start and [epic["id"] for epic in epics] == [NO_EPIC]:
-        console.open_epic(NO_EPIC)
+    if at_start and (len(running) == 1 or [epic["id"] for epic in epics] == [NO_EPIC]):
+        console.open_epic(running[0] if running else NO_EPIC)
         return
     supervised = await off_thread(console.client.is_running)
     if not epics and supervised and not state.snapshot:

@@ -49,7 +49,7 @@ def offer_pause(state: ViewState) -> str:
     return "pause" if snapshot.run_state in ("moving", "stalled") else ""
 
 
-def hold_runs(console: Controller) -> None:
+def pause_or_resume(console: Controller) -> None:
     order = console.client.resume if offer_pause(console.state) == "resume" else console.client.pause
 
     async def switch() -> None:

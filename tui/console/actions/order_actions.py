@@ -10,11 +10,10 @@ from wavedeck.supervisor.service.api.views import TicketView
 
 from ...text import count
 from ..controller import Controller, Drafts
-from ..draw.fragments import clearing, word_for
+from ..draw.fragments import clearing_actions, word_for
 from ..draw.modal_bodies import CONSEQUENCES, order_body
 from ..feed import off_thread
 from ..screens.composer import Composer
-from ..screens.question import Question
 from ..screens.reader import RefusalBox
 from ..state.keymap import Action
 
@@ -106,9 +105,7 @@ async def ask_first(
 ) -> None:
     names = " or ".join(dict.fromkeys(verb for verb, _ in orders)).capitalize().replace("-", " ")
     heading, body = f"{names} {addressees(orders)}{more}?", partial(order_body, orders, left_out)
-    await console.ask(
-        Question(console.state, heading, body, {"y": "yes"}), lambda yes: send() if yes else None
-    )
+    await console.confirm(heading, body, send)
 
 
 async def why_refused(client: Client, verb: Verb, name: str) -> str:
@@ -121,7 +118,7 @@ async def _explain(console: Controller, action: Action, ticket: TicketView, box:
     if need := ticket["needs"]:
         words = (
             (n, word_for(console.state, n, [ticket]))
-            for n in clearing(console.state, ticket)
+            for n in clearing_actions(console.state, ticket)
             if console.state.keys.table[n].verbs
         )
         keys = (f" Press {console.state.keys.first(name)} to {word}." for name, word in words if word)

@@ -18,7 +18,6 @@ from ..draw.spans import span
 from ..feed import off_thread
 from ..screens.chooser import Chooser, Entry
 from ..screens.composer import Composer
-from ..screens.question import Question
 from ..screens.reader import Reader, RefusalBox
 from ..screens.review_screen import CommentBox, ReviewScreen, SearchBox
 from ..state.keymap import LEAVE_REVIEW, OPEN_OVER_REVIEW
@@ -163,15 +162,12 @@ class ReviewActions:
         self.reading.anchor = self.reading.cursor if self.reading.anchor is None else None
 
     async def comment(self) -> None:
-        reading, remark, diff = self.reading, self.reading.stop.remark, self.reading.diff.diff
+        reading, comment, diff = self.reading, self.reading.stop.comment, self.reading.diff.diff
         keep: Callable[[str], str]
-        if remark and not remark.is_sent and reading.anchor is None:
-            place, heading, text = (
-                f"#{remark.number}",
-                f"Comment {remark.number}, on {remark.place}",
-                remark.text,
-            )
-            keep = partial(self.client.edit_comment, self.name, remark.number)
+        if comment and not comment.is_sent and reading.anchor is None:
+            place, text = f"#{comment.number}", comment.text
+            heading = f"Comment {comment.number}, on {comment.place}"
+            keep = partial(self.client.edit_comment, self.name, comment.number)
         else:
             reading.go_to_line()
             try:
@@ -196,21 +192,22 @@ class ReviewActions:
             self.console.redraw()
 
         advice = f"The agent gets it when you send the work back with {self._key('reject')}"
-        await self.console.ask(CommentBox(self.state, heading, drafts.get(key, text), advice, False), typed)
+        await self.console.ask(CommentBox(self.state, heading, drafts.get(key, text), advice), typed)
 
     async def delete(self) -> None:
-        if not (remark := self.reading.stop.remark) or remark.is_sent:
+        if not (comment := self.reading.stop.comment) or comment.is_sent:
             raise Refusal(
                 f"Move to a comment that is not yet sent. {self._key('next_comment')} finds the next."
             )
 
         async def remove() -> None:
-            await off_thread(self.client.delete_comment, self.name, remark.number)
+            await off_thread(self.client.delete_comment, self.name, comment.number)
             await self.fetcher.catch_up()
 
-        body = partial(quoted, remark.text, style="text")
-        question = Question(self.state, f"Delete comment {remark.number}?", body, {"y": "yes"})
-        await self.console.ask(question, lambda answer: self.fetcher.work(remove()) if answer else None)
+        body = partial(quoted, comment.text, style="text")
+        await self.console.confirm(
+            f"Delete comment {comment.number}?", body, lambda: self.fetcher.work(remove())
+        )
 
     async def decide(self, verb: Verb) -> None:
         """The order carries the token that the ticket had when the change on the screen was read."""
@@ -250,7 +247,7 @@ class ReviewActions:
         if unsent:
             title = f"Send {{}} back with {count(unsent, 'comment')}"
             advice = "Anything more to say? It can be left empty"
-        composer = Composer(self.state, title.format(self.name), drafts.get(key, ""), advice, False)
+        composer = Composer(self.state, title.format(self.name), drafts.get(key, ""), advice)
         await self.console.ask(composer, typed)
 
     async def _order(self, verb: Verb, ticket: TicketView, text: str = "") -> None:

@@ -60,10 +60,10 @@ async def agent_chooser(console: Controller, heading: str, usual: str, current: 
         config = Config(console.client.project)
         return [name for name in config.profiles if name == current or config.is_installed(name)]
 
-    return _names(console.state, heading, usual, await off_thread(installed), current)
+    return _name_chooser(console.state, heading, usual, await off_thread(installed), current)
 
 
-def _names(state: ViewState, heading: str, usual: str, names: list[str], current: str = "") -> Chooser:
+def _name_chooser(state: ViewState, heading: str, usual: str, names: list[str], current: str = "") -> Chooser:
     entries = [
         Entry(name, [span(name, "bold")], [span("current", "accent")] * (name == current))
         for name in sorted(names)
@@ -78,7 +78,7 @@ async def write_task(console: Controller) -> None:
             console.prepare(_confirm_task(console, text))
 
     draft, hint = console.drafts.get(TASK_DRAFT, ""), "What is to be done? The first line is its title"
-    await console.ask(Composer(console.state, "A task with no ticket", draft, hint, False), typed)
+    await console.ask(Composer(console.state, "A task with no ticket", draft, hint), typed)
 
 
 async def _confirm_task(console: Controller, text: str, agent: str = "", template: str = "") -> None:
@@ -94,12 +94,12 @@ async def _confirm_task(console: Controller, text: str, agent: str = "", templat
             chooser = await agent_chooser(console, "Its agent", "The usual agent")
             await console.ask(chooser, lambda name: again(name, template))
         else:
-            from wavedeck.supervisor.workflow.loading import BUILTIN
+            from wavedeck.supervisor.workflow.loading import known_workflows
 
-            found = {
-                file.stem for place in (BUILTIN, client.project.workflows) for file in place.glob("*.dot")
-            }
-            await console.ask(_names(state, "Its workflow", "The usual one", [*found]), partial(again, agent))
+            found = known_workflows(client.project.workflows)
+            await console.ask(
+                _name_chooser(state, "Its workflow", "The usual one", [*found]), partial(again, agent)
+            )
 
     async def start(auto: bool) -> None:
         do = partial(client.do, text, auto, agent or None, template or None)
@@ -130,8 +130,7 @@ def revert_merge(console: Controller) -> None:
         name, start = preview["id"], partial(client.revert, preview["id"], preview["token"])
         title = f"Revert {name}{' all the same' * bool(preview['merged_dependants'])}?"
         go = partial(start_and_follow, console, f"the revert of {name}", preview["sandbox"], start)
-        question = Question(console.state, title, partial(revert_body, preview), {"y": "yes"})
-        await console.ask(question, lambda answer: console.later(go()) if answer else None)
+        await console.confirm(title, partial(revert_body, preview), lambda: console.later(go()))
 
     assert ticket
     console.prepare(confirm(ticket))  # Where it does not apply, the preview says why.

@@ -42,7 +42,7 @@ async def confirm_hand_in(console: Controller) -> None:
         if answer == "o":
             example = "NAME=VALUE, each at the start of a line, as in plan=Add the column first"
             await console.ask(
-                Composer(state, f"Outputs of {who}", console.drafts.get(key, ""), example, False), typed
+                Composer(state, f"Outputs of {who}", console.drafts.get(key, ""), example), typed
             )
         elif answer:
             send({})
@@ -73,7 +73,7 @@ async def change_author(console: Controller) -> None:
             heading = f"Model for {addressees(orders)}" + f", with {agent}" * bool(agent)
             hint = "A model's name" + ", or nothing for its usual one" * bool(agent)
             draft = console.drafts.get(draft_key(orders), "")
-            await console.ask(Composer(console.state, heading, draft, hint, False), partial(send, agent))
+            await console.ask(Composer(console.state, heading, draft, hint), partial(send, agent))
 
     async def choose_agent() -> None:
         heading, authors = f"Give {addressees(orders)} to", {ticket["author"] for _, ticket in orders}

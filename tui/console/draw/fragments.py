@@ -8,9 +8,9 @@ from wavedeck.supervisor.agents.screen.subject import COMMAND, VAGUE
 from wavedeck.supervisor.service.api.views import EventView, TicketView
 
 from ...event_looks import look_of
-from ...text import count
+from ...text import count, time_of_day
 from ..state.view_state import ViewState
-from .labels import CLEARED_BY, Label, state_label, time_of_day, waited
+from .labels import CLEARED_BY, Label, state_label, waited
 from .spans import Line, Span, clip, fit, gap, join, measure, span, spread
 
 LIKE_A_COMMAND = re.compile(r"[a-z./~]|[A-Z_]+=")  # A heading or a description begins with a capital.
@@ -40,7 +40,7 @@ def word_for(state: ViewState, name: str, tickets: list[TicketView]) -> str:
     return action.offer(state) if action.offer else name
 
 
-def clearing(state: ViewState, ticket: TicketView | None) -> list[str]:
+def clearing_actions(state: ViewState, ticket: TicketView | None) -> list[str]:
     """The actions that clear its need, that of the need's own verb first."""
     if not (need := ticket and ticket["needs"]):
         return []
@@ -49,7 +49,7 @@ def clearing(state: ViewState, ticket: TicketView | None) -> list[str]:
 
 
 def clearing_hints(state: ViewState, ticket: TicketView) -> Line:
-    return hints(state, clearing(state, ticket), ticket)
+    return hints(state, clearing_actions(state, ticket), ticket)
 
 
 def label_of(state: ViewState, ticket: TicketView) -> Label:

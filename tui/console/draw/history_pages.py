@@ -6,22 +6,22 @@ from wavedeck.supervisor.service.api.views import LaunchTranscript, SummaryView,
 
 from ... import summary_page
 from ...text import PHASE_GLYPHS, count, narrowed, one_line
-from ..state.status_index import COLUMN_OF
-from .labels import COLUMNS
+from .labels import phase_style
 from .spans import Line, fold, gap, measure, span, spread, text_lines, wrap
 
 LABEL_WIDTH = 11
-WORRYING = ("Undone", "Trouble", "Denied", "Refused", "Flaky")
 VOICE_LOOKS = {"told": ("│ ", "muted"), "said": ("", ""), "tool": ("→ ", "working"), "screen": ("", "")}
 
 
 def summary_lines(view: SummaryView, width: int) -> list[Line]:
     decisions = view["decisions"]
-    *runs, totals = summary_page.overview(view)
+    overview = list(summary_page.overview(view))
+    runs, (totals, *allowances) = overview[: len(view["runs"])], overview[len(view["runs"]) :]
     lines: list[Line] = [[], *wrap("\n".join(runs), width, "bold")]
     calling = [gap(2), span(f" ◆ {count(len(decisions), 'decision')} for you ", "bold reverse attention")]
     tally = [span(totals), *calling * bool(decisions)]
     lines += [tally] if measure(tally) <= width else [*wrap(totals, width), calling[1:] * bool(decisions)]
+    lines += wrap("\n".join(allowances), width)
     for story in view["tickets"]:
         lines += [[], *_story(story, width)]
     if waiting := summary_page.yet_to_start(view):
@@ -39,7 +39,7 @@ def summary_lines(view: SummaryView, width: int) -> list[Line]:
 
 def _story(story: TicketStory, width: int) -> list[Line]:
     phase, last = story["phase"], ""
-    style = "error" if phase == "blocked" else COLUMNS[COLUMN_OF[phase]].style
+    style = phase_style(phase)
     title = [span(f"{PHASE_GLYPHS[phase]} {story['id']}  ", f"bold {style}"), span(story["title"], "bold")]
     facts = [gap(2), span(summary_page.story_facts(story), "muted")]
     fits = measure(title) + measure(facts) <= width
@@ -47,7 +47,9 @@ def _story(story: TicketStory, width: int) -> list[Line]:
     for label, text in summary_page.story_entries(story):
         lead = f"  {label * (label != last)}".ljust(LABEL_WIDTH)
         lines += fold(
-            [span(lead, "attention" if label in WORRYING else "muted"), span(text)], width, len(lead)
+            [span(lead, "attention" if label in summary_page.WORRYING else "muted"), span(text)],
+            width,
+            len(lead),
         )
         last = label
     return lines

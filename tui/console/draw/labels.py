@@ -1,11 +1,10 @@
 """The glyph, word and style that stand for each state."""
 
-import time
 from typing import NamedTuple
 
 from wavedeck.supervisor.board.priorities import MEDIUM, priority_name
 from wavedeck.supervisor.codes import NeedKind
-from wavedeck.supervisor.service.api.views import TicketView
+from wavedeck.supervisor.service.api.views import Phase, TicketView
 
 from ...text import AGENT_GLYPHS, PHASE_GLYPHS, duration
 from ..state.status_index import COLUMN_OF, Column
@@ -55,14 +54,16 @@ CLEARED_BY: dict[NeedKind, tuple[str, ...]] = {
 }
 
 
+def phase_style(phase: Phase) -> str:
+    return "error" if phase == "blocked" else COLUMNS[COLUMN_OF[phase]].style
+
+
 def phase_label(ticket: TicketView, held: bool = False) -> Label:
     phase = ticket["phase"]
     if held and phase in ("todo", "queued") and not ticket["needs"]:
         return Label("‖", "held", "muted")
     word = "parked" if phase == "backlog" else phase
-    return Label(
-        PHASE_GLYPHS[phase], word, "error" if phase == "blocked" else COLUMNS[COLUMN_OF[phase]].style
-    )
+    return Label(PHASE_GLYPHS[phase], word, phase_style(phase))
 
 
 def agent_label(ticket: TicketView) -> Label | None:
@@ -93,13 +94,10 @@ def step_of(ticket: TicketView) -> str:
     return (ticket["step"] or "").replace("_", " ")
 
 
-def urgency_of(ticket: TicketView) -> str:
+def unusual_priority(ticket: TicketView) -> str:
     """Its priority, where that is not the usual one and still matters."""
-    return (
-        ticket["priority"]
-        if ticket["priority"] != USUAL_PRIORITY and COLUMN_OF[ticket["phase"]] != "done"
-        else ""
-    )
+    matters = ticket["priority"] != USUAL_PRIORITY and COLUMN_OF[ticket["phase"]] != "done"
+    return ticket["priority"] if matters else ""
 
 
 def waited(ticket: TicketView, now: float) -> str:
@@ -112,7 +110,3 @@ def waited(ticket: TicketView, now: float) -> str:
 def age(seconds: float) -> str:
     """Past a minute it drops the seconds, so that a quiet console has nothing to repaint."""
     return f"{int(seconds // 60)}m" if 60 <= seconds < 3600 else duration(seconds // 1)
-
-
-def time_of_day(when: float) -> str:
-    return time.strftime("%H:%M:%S", time.localtime(when))

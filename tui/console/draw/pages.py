@@ -8,11 +8,10 @@ from typing import Any
 from wavedeck.supervisor.service.api.views import DetailView, GateView, TicketView
 
 from ...event_looks import quotes_whole_detail
-from ...text import count, duration, one_line
+from ...text import count, duration, one_line, time_of_day
 from ..state.diff_rows import DiffRow, DiffRows
 from .diff_lines import pieces_of, row_lines, tally
 from .fragments import DOT, FLAKY, event_line
-from .labels import time_of_day
 from .rows import Rows
 from .spans import Line, fold, gap, join, measure, span, spread, text_lines, under, wrap
 

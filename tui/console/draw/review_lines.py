@@ -15,7 +15,7 @@ KINDS = {
     "renamed": span("R", "bold ready"),
     "modified": span("M", "bold attention"),
 }
-WIDEST_REMARK, MOST_QUOTED_LINES = 100, 4
+WIDEST_COMMENT, MOST_QUOTED_LINES = 100, 4
 
 
 def tail_of(path: str, width: int, style: str) -> Span:
@@ -42,12 +42,12 @@ def file_heading(file: FileRows, width: int, is_chosen: bool) -> Line:
 
 def stop_lines(stop: Stop, width: int, query: str, side: str) -> list[Line]:
     """`side` is where the cursor or the range is on it: "left", "right", or nowhere."""
-    file, left, right, remark, is_split = stop
+    file, left, right, comment, is_split = stop
     half, digits = (width - 1) // 2, file.digits if file else 0
-    if remark:
-        start, end = (0, width) if not is_split else (0, half) if remark.is_left else (half + 1, width)
+    if comment:
+        start, end = (0, width) if not is_split else (0, half) if comment.is_left else (half + 1, width)
         indent = digits + 1 if is_split else 2 * digits + 2
-        box = _remark_box(remark, min(end - start - indent - 2, WIDEST_REMARK), bool(side))
+        box = _comment_box(comment, min(end - start - indent - 2, WIDEST_COMMENT), bool(side))
         lines = [fit([cursor(bool(side)), gap(indent), *line], end - start) for line in box]
         blank, wall = gap(half), span("│", "border")
         return [[blank, wall, *line] if start else [*line, wall] if is_split else line for line in lines]
@@ -76,14 +76,14 @@ def _blank(lines: list[Line], width: int) -> Line:
     return [gap(width, lines[0][0].style if lines else "on surface")]
 
 
-def _remark_box(remark: ShownComment, width: int, is_chosen: bool) -> list[Line]:
+def _comment_box(comment: ShownComment, width: int, is_chosen: bool) -> list[Line]:
     width = max(width, 12)
-    style = "muted" if remark.is_sent else "attention"
+    style = "muted" if comment.is_sent else "attention"
     edge = "accent" if is_chosen else style
-    place = remark.place if remark.quote else remark.place.rpartition("/")[2]
-    title = [span("✓ Sent" if remark.is_sent else f"✎ Comment {remark.number}", f"bold {style}")]
+    place = comment.place if comment.quote else comment.place.rpartition("/")[2]
+    title = [span("✓ Sent" if comment.is_sent else f"✎ Comment {comment.number}", f"bold {style}")]
     top = BoxEdge([*title, gap(2), tail_of(place, width - measure(title) - 6, "muted")], [])
-    body = [*quoted(remark.quote, width - 4, last=MOST_QUOTED_LINES), *wrap(remark.text, width - 4, "text")]
+    body = [*quoted(comment.quote, width - 4, last=MOST_QUOTED_LINES), *wrap(comment.text, width - 4, "text")]
     return [
         [span("╭", edge), *top.along(width - 2, "─", edge), span("╮", edge)],
         *([span("│ ", edge), *fit(line, width - 4), span(" │", edge)] for line in body),

@@ -14,7 +14,9 @@ NEW_LINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")  # Every terminal can sen
 class Composer(FieldModal[str]):
     ON_ENTER: ClassVar = "send"
 
-    def __init__(self, state: ViewState, heading: str, draft: str, placeholder: str, is_secret: bool) -> None:
+    def __init__(
+        self, state: ViewState, heading: str, draft: str, placeholder: str, is_secret: bool = False
+    ) -> None:
         keys = [hint("enter", self.ON_ENTER, "enter")]
         field: Input | TextArea
         if is_secret:

@@ -17,8 +17,6 @@ NO_CHANGE = DiffRows(Diff("", "", b""))
 
 
 class ShownComment(NamedTuple):
-    """A comment, as it is shown."""
-
     number: int
     place: str
     text: str
@@ -33,7 +31,7 @@ class Stop(NamedTuple):
     file: FileRows | None
     left: DiffRow | None = None
     right: DiffRow | None = None
-    remark: ShownComment | None = None
+    comment: ShownComment | None = None
     is_split: bool = False
 
 
@@ -117,10 +115,10 @@ class ReviewState:
         self.query, has = query, search_pattern(query).search
         self.places["match"] = [
             index
-            for index, (file, left, right, remark, _) in enumerate(self.stops if query else ())
+            for index, (file, left, right, comment, _) in enumerate(self.stops if query else ())
             if (left and has(left.raw))
             or (right and right.sign != "@" and has(right.raw))
-            or (not (left or right) and has(remark.text if remark else file.path if file else ""))
+            or (not (left or right) and has(comment.text if comment else file.path if file else ""))
         ]
 
     def go_to_line(self) -> None:
@@ -147,21 +145,21 @@ class ReviewState:
     def arrange(self) -> None:
         """Lays out the stops. The cursor and the range keep to their lines."""
         cursor, anchor = self.stop, None if self.anchor is None else self.stops[self.anchor]
-        under, stops, places = self._remarks(), list[Stop](), defaultdict[str, list[int]](list)
+        under, stops, places = self._comments(), list[Stop](), defaultdict[str, list[int]](list)
 
-        def add_remarks(file: FileRows | None, key: DiffRow | FileRows | None) -> None:
-            for remark in under.pop(key, ()):
+        def add_comments(file: FileRows | None, key: DiffRow | FileRows | None) -> None:
+            for comment in under.pop(key, ()):
                 places["comment"].append(len(stops))
-                stops.append(Stop(file, remark=remark, is_split=is_split and not remark.quote))
+                stops.append(Stop(file, comment=comment, is_split=is_split and not comment.quote))
 
         is_split = False
-        add_remarks(None, None)
+        add_comments(None, None)
         for file in self.diff.files:
             places["file"].append(len(stops))
             stops.append(Stop(file))
             # A new or a deleted file would leave half of the screen empty.
             is_split, was_changed = self.is_split and file.kind not in ("added", "deleted"), False
-            add_remarks(file, file)
+            add_comments(file, file)
             for left, right in file.side_by_side() if is_split else ((None, row) for row in file.rows):
                 sign = right.sign if right else "-"
                 if sign in "+-" and not was_changed:
@@ -170,13 +168,13 @@ class ReviewState:
                 stops.append(Stop(file, left, right, None, is_split and sign != "@"))
                 for row in (left, right) if under else ():
                     if row in under:
-                        add_remarks(file, row)
+                        add_comments(file, row)
         if notice := self.diff.diff.cut_notice:
             stops.append(Stop(None, right=DiffRow("@", 0, 0, notice)))
         self.stops, self.places = stops, places
         self.anchor = self.index_of(anchor) if anchor else None
         found = self.index_of(cursor)
-        self.go_to(self.cursor - bool(cursor.remark) if found is None else found)
+        self.go_to(self.cursor - bool(cursor.comment) if found is None else found)
         self.find(self.query)
 
     def turn_to(self, since: bool) -> None:
@@ -190,9 +188,11 @@ class ReviewState:
         """Where a stop of an earlier layout is now."""
         if row := self.row_at(stop):
             return next((at for at, now in enumerate(self.stops) if row is now[1] or row is now[2]), None)
-        if remark := stop.remark:
-            remarks = ((at, self.stops[at].remark) for at in self.places["comment"])
-            return next((at for at, now in remarks if now and now._replace(text=remark.text) == remark), None)
+        if comment := stop.comment:
+            comments = ((at, self.stops[at].comment) for at in self.places["comment"])
+            return next(
+                (at for at, now in comments if now and now._replace(text=comment.text) == comment), None
+            )
         return next((at for at in self.places["file"] if self.stops[at].file is stop.file), None)
 
     def _return_to(self, stop: Stop) -> None:
@@ -205,21 +205,19 @@ class ReviewState:
         )
         self.go_to(min(near, default=(0, next(iter(self.places["hunk"]), 0)))[1])
 
-    def _remarks(self) -> dict[DiffRow | FileRows | None, list[ShownComment]]:
+    def _comments(self) -> dict[DiffRow | FileRows | None, list[ShownComment]]:
         """By what each stands under: its last line, or else its file's heading, or else nothing."""
         under: dict[DiffRow | FileRows | None, list[ShownComment]] = {}
         comments, sent = (self.review["comments"], self.review["sent"]) if self.review else ([], [])
         self.unsent = Counter(comment["path"] for comment in comments)
-        for is_sent, comment in [*((True, each) for each in sent), *((False, each) for each in comments)]:
-            files = [file for file in self.diff.files if comment["path"] in (file.path, file.old_path)]
-            row = _row_of(comment, [row for file in files for row in file.rows], self.diff.diff.new)
-            if row and is_sent and row.sign == "-" and not comment["removed"]:
+        for is_sent, view in [*((True, each) for each in sent), *((False, each) for each in comments)]:
+            files = [file for file in self.diff.files if view["path"] in (file.path, file.old_path)]
+            row = _row_of(view, [row for file in files for row in file.rows], self.diff.diff.new)
+            if row and is_sent and row.sign == "-" and not view["removed"]:
                 row = row.partner or row  # Under the agent's answer to it.
-            quote, is_left = "" if row else comment["lines"] or " ", bool(row and row.sign == "-")
-            remark = ShownComment(
-                comment["number"], comment["place"], comment["text"], is_sent, quote, is_left
-            )
-            under.setdefault(row or next(iter(files), None), []).append(remark)
+            quote, is_left = "" if row else view["lines"] or " ", bool(row and row.sign == "-")
+            comment = ShownComment(view["number"], view["place"], view["text"], is_sent, quote, is_left)
+            under.setdefault(row or next(iter(files), None), []).append(comment)
         return under
 
 

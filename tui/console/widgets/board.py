@@ -20,7 +20,7 @@ from ..draw.fragments import (
     open_blockers,
     short_id,
 )
-from ..draw.labels import COLUMNS, step_of, urgency_of, waited
+from ..draw.labels import COLUMNS, step_of, unusual_priority, waited
 from ..draw.rows import Rows
 from ..draw.spans import Line, clip, fit_block, fold, gap, join, measure, span, spread
 from ..state.status_index import COLUMN_OF, Column
@@ -132,8 +132,8 @@ def _ticket_card(state: ViewState, ticket: TicketView, width: int, rows: int) ->
     status = [label.drawn("bold" if need else "")]
     if (aside := _aside(state, ticket)) and width - 7 - status[0].width >= min(len(aside), 10):
         status += [DOT, span(aside, "muted")]
-    clock, urgency = waited(ticket, state.now), urgency_of(ticket)
-    corner = [span(clock, "muted")] if clock else [span(urgency, "ready")] if urgency else []
+    clock, priority = waited(ticket, state.now), unusual_priority(ticket)
+    corner = [span(clock, "muted")] if clock else [span(priority, "ready")] if priority else []
     top = BoxEdge(name_of(state, ticket, width - 4 - (measure(corner) + 2) * bool(corner)), corner)
     bottom = BoxEdge(
         _footnote(state, ticket, width - 4), [FLAKY] if ticket["flaky"] else exposure(state, ticket)

@@ -5,7 +5,7 @@ from wavedeck.supervisor.service.api.views import TicketView
 from ...text import count
 from ..draw.cost_lines import ticket_cost
 from ..draw.fragments import DOT, FLAKY, UNCONFINED, label_of, open_blockers
-from ..draw.labels import agent_label, urgency_of
+from ..draw.labels import agent_label, unusual_priority
 from ..draw.rows import Rows
 from ..draw.spans import Line, Span, fold, gap, join, measure, span
 from ..state.view_state import ViewState
@@ -118,7 +118,7 @@ def _particulars(state: ViewState, ticket: TicketView) -> list[tuple[str, Line]]
         ("host", said(ticket["host"])),
         ("cost", ticket_cost(ticket)),
         ("model", said(ticket["model"])),
-        ("priority", said(urgency_of(ticket))),
+        ("priority", said(unusual_priority(ticket))),
         ("sandbox", SANDBOX_LOOKS[ticket["confined"]]),
         ("after", links(open_blockers(state, ticket))),
         ("before", links(state.snapshot.dependants.get(ticket["id"], []))),

@@ -1,6 +1,6 @@
 """The bottom of the screen: the last reply or event, and the keys that apply."""
 
-from ..draw.fragments import clearing, event_line, hint, hints
+from ..draw.fragments import clearing_actions, event_line, hint, hints
 from ..draw.rows import Rows
 from ..draw.spans import Line, fold, gap, join, measure, span, spread
 from .line_view import FittedLines, LineView
@@ -30,7 +30,7 @@ class KeyBar(LineView):
         if state.enlarged and state.wants_diff and (diff := state.own_details.diff) and diff.files[1:]:
             parts.append(hint(keys.first("left") + keys.first("right"), "file", "right"))
         names = (
-            [*clearing(state, ticket), *keys.for_footer]
+            [*clearing_actions(state, ticket), *keys.for_footer]
             if state.snapshot
             else ["repositories", "epics", "do", "summary"]
         )

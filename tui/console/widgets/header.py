@@ -5,7 +5,7 @@ from pathlib import Path
 
 from textual.containers import Horizontal, Vertical
 
-from wavedeck.supervisor.service.api.views import Confined, HostView, RunView
+from wavedeck.supervisor.service.api.views import ENDED, Confined, HostView, RunView
 
 from ...text import count, duration, host_load
 from ..draw.cost_lines import allowance_choices, run_cost
@@ -146,7 +146,7 @@ def _banners(state: ViewState, width: int) -> list[Line]:
         lines += faults[:MOST_FAULTS]
         if more := len(faults[MOST_FAULTS:]):
             lines.append([span(f"  and {more:,} more; `wavedeck plan` lists them all", "muted")])
-        if run and run["state"] in ("finished", "failed"):
+        if run and run["state"] in ENDED:
             lines += _ending(snapshot, run, width)
         elif run and run["state"] == "down":
             lines.append(

@@ -4,7 +4,7 @@ from collections import Counter
 
 from wavedeck.supervisor.service.api.views import RepositoryView, TicketView
 
-from ..draw.fragments import bar, cursor, gist_of, holds_up
+from ..draw.fragments import DOT, bar, cursor, gist_of, holds_up
 from ..draw.labels import COLUMNS, RUN_LOOKS, state_label, waited
 from ..draw.rows import Rows, made
 from ..draw.spans import Line, fit, gap, join, span, spread, under
@@ -76,8 +76,4 @@ def _standing(view: RepositoryView, width: int) -> tuple[Line, Line, Line]:
     facts = [[span(*RUN_LOOKS[run["state"]])], [span("‖ paused", "attention")] * status["paused"]]
     facts += ([span(f"✗ {error}", "error")] for error in status["errors"][:1])
     facts += ([span(f"{n:,} {word}", "muted")] for name, word in COUNTED.items() if (n := counts[name]))
-    return (
-        left,
-        [gap(2), *shares, span(f"{done:,}/{total:,}".rjust(7), "bold")],
-        join(facts, span(" · ", "muted")),
-    )
+    return left, [gap(2), *shares, span(f"{done:,}/{total:,}".rjust(7), "bold")], join(facts, DOT)

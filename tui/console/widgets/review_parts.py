@@ -3,10 +3,9 @@
 from functools import partial
 from posixpath import basename, dirname
 
-from ...text import count
+from ...text import count, time_of_day
 from ..draw.diff_lines import tally
 from ..draw.fragments import DOT, cursor, hint, label_of
-from ..draw.labels import time_of_day
 from ..draw.review_lines import KINDS, file_facts, tail_of
 from ..draw.rows import LazyLine, Rows
 from ..draw.spans import Line, first_to_fit, fold, gap, join, measure, span, spread, under
@@ -119,7 +118,7 @@ class ReviewKeys(ReviewPart):
     def make_rows(self, width: int, height: int) -> Rows:
         reading, stop, key = self.reading, self.reading.stop, self.key
         can, unsent, keys = reading.ticket["can"], reading.to_send, self.state.keys.review
-        is_own = bool(stop.remark and not stop.remark.is_sent)
+        is_own = bool(stop.comment and not stop.comment.is_sent)
         is_line = bool((row := reading.row_at(stop)) and row.sign != "@")
         may_pass = not (unsent or reading.is_stale)
         offers = [
