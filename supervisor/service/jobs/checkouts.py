@@ -59,7 +59,7 @@ def inspect(cx: JobContext, job: Inspect) -> Clear | Adopted | Obstacle:
     # A worktree of wavedeck's own making with no run is one whose store was lost, and is taken up.
     worktree = cx.worktree(job.checkout.folder)
     record = worktree.record() if job.adopts else None
-    was_on_host = job.adopts and cx.repo.resolve(agreed_ref(job.checkout.branch))
+    was_on_host = job.adopts and _came_from_host(cx, job.checkout.branch)
     if not (job.resuming or record or was_on_host) and (reason := collision(cx, job.checkout)):
         return Obstacle(reason)
     trouble = upstream.follow_upstream(cx, job, lately_will_do=True)
@@ -67,6 +67,12 @@ def inspect(cx: JobContext, job: Inspect) -> Clear | Adopted | Obstacle:
         return Obstacle(trouble, shared=True)
     began_on = record.branch_in(worktree.folder) if record else job.checkout.branch
     return Adopted(began_on) if began_on != job.checkout.branch and cx.repo.tip(began_on) else Clear()
+
+
+def _came_from_host(cx: JobContext, branch: str) -> bool:
+    """Not if the name has since been given to other work."""
+    agreed = cx.repo.resolve(agreed_ref(branch))
+    return bool(agreed and (tip := cx.repo.tip(branch)) and cx.repo.contains(tip, agreed))
 
 
 def first_unused(cx: JobContext, offered: Iterable[Checkout]) -> Checkout:

@@ -74,7 +74,7 @@ def _build(cx: JobContext, job: Build) -> Built | Obstacle:
         # Outside the sandbox, a rebase would run hooks that the ticket may have changed.
         git = (
             f"wavedeck shell {checkout.ticket} -- git"
-            if job.settings.confined
+            if job.settings.confined or job.settings.host
             else f"git -C {checkout.folder}"
         )
         return Obstacle(

@@ -109,3 +109,31 @@ def test_a_repository_that_needs_a_key_goes_to_no_host(repo):
     repo.detach("--auto")
     until(lambda: "encrypted with git-crypt" in str(repo.events("no-host")), what=repo.events)
     assert not list((repo.home / "far").iterdir())
+
+
+def test_a_lost_stores_branch_is_taken_up_but_not_a_persons_branch_of_its_name(repo):
+    on_host(repo, "echo turn >> T-1.out")
+    repo.run(expect=3)
+    repo.wavedeck("down")
+    until(lambda: not (repo.root / ".git/wavedeck/supervisor").exists())
+    shutil.rmtree(repo.root / ".git/wavedeck")
+    repo.git("branch", "-m", "t-1", "aside")
+    repo.git("branch", "t-1", repo.git("commit-tree", "-p", "main", "-m", "Mine", "main^{tree}"))
+    assert "A branch named t-1 already exists" in repo.run("--auto", expect=3).stdout
+    repo.git("branch", "-M", "aside", "t-1")
+    repo.wavedeck("retry", "T-1")
+    repo.run("--auto")
+    assert repo.read("T-1.out") == "turn\nturn\n"
+
+
+def test_the_command_that_is_advised_after_a_rewrite_of_the_base_reaches_the_host(repo):
+    on_host(repo, "echo done > T-1.out")
+    repo.write("oops.txt", "a password\n")
+    repo.commit("Oops")
+    repo.run(expect=3)
+    repo.git("reset", "-q", "--hard", "HEAD^")
+    repo.run("--auto", expect=3)
+    repo.wavedeck(*repo.row("T-1")["needs"]["reason"].partition("First run: wavedeck ")[2].split())
+    repo.wavedeck("retry", "T-1")
+    repo.run()
+    assert repo.read("T-1.out") and "Oops" not in repo.git("log", "--format=%s")
