@@ -121,6 +121,11 @@ class Session:
         return self.woken and self.pane is None
 
     @property
+    def shown_as_suspended(self) -> bool:
+        """Until it has a pane again, so that it never drops off the wall."""
+        return self.suspended or self.is_waking
+
+    @property
     def state(self) -> AgentState:
         return self.status.state
 

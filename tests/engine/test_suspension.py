@@ -6,6 +6,8 @@ from tests.engine.test_agents import TEXT, Interactive
 from wavedeck.supervisor.engine import jobs, orders
 from wavedeck.supervisor.engine.inputs import Attaching
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.api.views import has_screen
+from wavedeck.supervisor.service.queries.ticket_status import TicketViews
 
 
 def waiting(kind=Interactive, **settings):
@@ -43,6 +45,13 @@ def test_an_attach_resumes_it_with_no_prompt_and_it_stays_while_it_is_typed_at()
     world.attach(world.run(10).agent("T-1"), 1000, types=False)
     assert world.run(1290).agent("T-1") and len(world.heard) == heard
     assert not world.run(20).agents
+
+
+def test_it_keeps_its_place_on_the_wall_while_it_is_woken():
+    world = waiting().run()
+    world.tell(Attaching("T-1"))
+    assert world.state.runs["T-1"].sessions["ticket"].is_waking
+    assert has_screen(TicketViews().of(world.context, world.context.board.tickets["T-1"], 1))
 
 
 @pytest.mark.parametrize("what", ["draft", "dialog", "no conversation", "never"])

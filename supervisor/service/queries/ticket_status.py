@@ -147,7 +147,7 @@ class TicketViews:
             "name": session.agent,
             "model": session.model,
             "role": session.role,
-            "state": "suspended" if session.suspended else session.state,
+            "state": "suspended" if session.shown_as_suspended else session.state,
             "kind": session.dialog.kind if session.dialog else None,
             "since": round(session.since + self.drift, 3),
             "pane": session.pane,

@@ -88,7 +88,7 @@ class ReadHandlers(HandlerBase):
 
 def _last_screen(cx: Context, name: str) -> str:
     session = status.main_session(cx.state.runs[name]) if name in cx.state.runs else None
-    if not (session and session.suspended):
+    if not (session and session.shown_as_suspended):
         return ""
     return f"{session.last_screen.rstrip()}\n\n[Suspended while its ticket waits. Attaching resumes it.]"
 
