@@ -35,7 +35,7 @@ class JobSettings:
         setup = (tuple(gates.setup), tuple(gates.copy), gates.timeout, gates.parallel)
         own = (*settings.tracker.command, *settings.notify.command)
         for host in settings.hosts.values():
-            own += (*host.prefix, *(host.container.options if host.container else ()))
+            own += (*host.prefix, *host.terminal_prefix, *(host.container.options if host.container else ()))
             own += (host.kubernetes.manifest,) if host.kubernetes and host.kubernetes.manifest else ()
         checks, inputs = tuple(gates.check or ()), None if gates.inputs is None else tuple(gates.inputs)
         return cls(*shipping, *setup, checks, settings.sandbox, confined, own, ship.message, inputs=inputs)

@@ -18,10 +18,13 @@ from wavedeck.supervisor.service.hosts.supplies import Supplies
 from wavedeck.supervisor.service.hosts.worker import Worker
 from wavedeck.supervisor.service.hosts.worker_link import Home
 from wavedeck.supervisor.service.project.paths import Project
+from wavedeck.supervisor.service.project.secrets import Secrets
+from wavedeck.supervisor.service.storage import kept_transcripts
 from wavedeck.supervisor.settings import HostSettings, Settings
 from wavedeck.supervisor.system.hosts.transport import PlainTransport, Prefix, Unreachable
 
 OWN, OTHER = Checkout.of("T-1"), Checkout.of("T-2")
+ASTRAY = (Checkout("T-3", "t-1", OWN.folder), Checkout.of(".."), Checkout.of("T-1/.."), Checkout.of(""))
 # It answers each call with the next of its arguments: some frames, a line each.
 SCRIPTED = r"""
 import sys
@@ -39,20 +42,22 @@ for answer in sys.argv[1:]:
 async def scripted(repo, monkeypatch):
     """Opens T-1's container, whose worker gives these answers after its greeting."""
     project, told, opened = Project.find(repo.root), [], []
-    home = Home(SimpleNamespace(project=project, meters=None), told.append, None, told.append)
+    home = Home(
+        SimpleNamespace(project=project, meters=None, secrets=Secrets()), told.append, None, told.append
+    )
     home.supplies = Supplies(project, Settings(), {}, {})
     home.placed = {each.ticket: Placed(each, "box", 7, ()) for each in (OWN, OTHER)}
     host = RemoteHost("box", HostSettings.validate({"container": {"image": "box"}}), "identity", home)
     await host.close()  # It asks no engine.
 
-    async def open_worker(*answers):
-        held = [{"checkout": vars(each), "placement": 7} for each in (OTHER, OWN)]
-        held.append({"checkout": vars(OWN) | {"ticket": "T-3"}, "placement": 7})
+    async def open_worker(*answers, contained=True):
+        held = [{"checkout": vars(each), "placement": 7} for each in (OTHER, OWN, *ASTRAY)]
         greeting = {"no_sandbox": "", "commits": ["--all"], "held": held, "launches": []}
         said = ('[1, {"result": null}]', json.dumps([2, {"result": greeting}]), *answers)
         prefix = Prefix((sys.executable, "-ISc", SCRIPTED, *said))
         monkeypatch.setattr(RemoteHost, "transport", PlainTransport(os.environ, prefix))
-        opened.append(await host.open_worker(host._container_of(Address(OWN.folder, 7)), "T-1"))
+        container = host._container_of(Address(OWN.folder, 7)) if contained else ""
+        opened.append(await host.open_worker(container, "T-1"))
         return opened[-1]
 
     open_worker.told, open_worker.home = told, home
@@ -76,6 +81,28 @@ async def test_it_is_not_heard_on_another_ticket(scripted):
     note, report = scripted.told
     assert (note.ticket, report, scripted.home.gate_tails) == ("T-1", Reported(1, "done"), {0: "Another's."})
     assert worker.held == {"T-1": HeldFolder(OWN, 7)}
+
+
+async def test_what_a_machine_holds_names_no_path_here_but_a_tickets(scripted):
+    assert list((await scripted(contained=False)).held) == ["T-2", "T-1"]
+
+
+async def test_its_transcripts_push_out_no_other_tickets(scripted, monkeypatch):
+    monkeypatch.setattr(kept_transcripts, "ALL_BYTES", 8000)
+    project = scripted.home.jobs.project
+    (folder := kept_transcripts.transcript_folder(project, "T-2")).mkdir(parents=True)
+    (folder / "1.ticket.json").write_text(" " * 2000)
+    sent = {
+        "role": "",
+        "agent": "",
+        "step": "",
+        "began": 0,
+        "entries": [{"voice": "said", "text": "x" * 700}],
+    }
+    answers = [*({f"9{number}.ticket.json": sent} for number in range(10)), {}]
+    worker = await scripted(*(json.dumps([3 + at, {"result": it}]) for at, it in enumerate(answers)))
+    await worker.fetch_transcripts("T-1")
+    assert (folder / "1.ticket.json").exists() and kept_transcripts.read_transcripts(project, "T-1")
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ...engine.agent_jobs import Watched
 from ...engine.inputs import HostSeen
+from ...engine.job_base import Checkout
 from ...errors import Refusal
 from ...folders import GATES, REVIEWS
 from ...settings import HostSettings
@@ -104,9 +105,9 @@ class RemoteHost:
         """A gate's is never used twice, since the last commit could have changed anything in it."""
         if not address.folder:
             return ""
-        own = hashlib.sha256(repr(tuple(address)).encode()).digest() if address.ticket else os.urandom(4)
+        own = repr((self.identity, *address)).encode() if address.ticket else os.urandom(16)
         label = re.sub("[^a-z0-9]+", "-", address.folder.partition("/")[2].lower())[:30].strip("-")
-        return "-".join(filter(None, ("wavedeck", label, self.identity[:8], own.hex()[:8])))
+        return "-".join(filter(None, ("wavedeck", label, hashlib.sha256(own).hexdigest()[:20])))
 
     def connect(self, address: Address) -> HostConnection:
         if address not in self.connections:
@@ -157,10 +158,11 @@ class RemoteHost:
         return worker
 
     def _fits(self, container: str, held: HeldFolder) -> bool:
-        """A container holds only the folder that it is named for, whatever it says."""
-        address = self.address(held.checkout.folder, held.placement)
-        is_own = address.ticket == held.checkout.ticket and self._container_of(address) == container
-        return is_own or not container
+        """Its ticket names files here. A container holds only the folder that it is named for."""
+        ticket, folder = held.checkout.ticket, held.checkout.folder
+        if not re.fullmatch(r"[^./\0][^/\0]*", ticket) or folder != Checkout.of(ticket).folder:
+            return False
+        return not container or self._container_of(Address(folder, held.placement)) == container
 
     async def _keep_connected(self, address: Address, connection: HostConnection) -> None:
         tries, worker = 0, None

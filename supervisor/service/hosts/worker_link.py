@@ -28,7 +28,7 @@ from ..jobs.dispatch import FailedOnHost
 from ..jobs.job_context import JobContext
 from ..project.checkout_state import written_at
 from ..project.granted_commands import always_file
-from ..storage.kept_transcripts import prune_transcripts, transcript_folder
+from ..storage.kept_transcripts import prune_sent_transcripts, transcript_folder
 from ..storage.usage_ledger import MeteredLaunch
 from .commit_transfer import CommitTransfer, keep_on_branches
 from .mirror import BranchAtHome, HeldFolder, WorkOnHost
@@ -236,7 +236,7 @@ class WorkerLink:
             masked = replace(sent, entries=[replace(it, text=mask(it.text)) for it in sent.entries])
             folder.mkdir(parents=True, exist_ok=True)
             write_atomically(folder / name, json.dumps(asdict(masked)).encode())
-            prune_transcripts(self._project)
+            prune_sent_transcripts(self._project, ticket)
 
         for count in range(MOST_TRANSCRIPTS):
             if not (found := await self.call(Worker.transcripts, ticket, so_far and not count)):

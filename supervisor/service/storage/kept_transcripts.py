@@ -1,6 +1,7 @@
 """What agents said: a file for each launch, in a folder for each ticket. Only the supervisor writes them."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -25,9 +26,17 @@ def read_transcripts(project: Project, ticket: str) -> list[LaunchTranscript]:
 
 
 def prune_transcripts(project: Project) -> None:
-    """The oldest go first. A file is named by the time of its launch."""
-    room = ALL_BYTES
-    for file in sorted(project.state.glob("transcripts/*/*.json"), key=lambda file: file.name, reverse=True):
+    _keep_newest(project.state.glob("transcripts/*/*.json"), ALL_BYTES)
+
+
+def prune_sent_transcripts(project: Project, ticket: str) -> None:
+    """A host chooses their names and sizes, so it gets only a share of the room."""
+    _keep_newest(transcript_folder(project, ticket).glob("*.json"), ALL_BYTES // 8)
+
+
+def _keep_newest(files: Iterable[Path], room: int) -> None:
+    """A file is named by the time of its launch."""
+    for file in sorted(files, key=lambda file: file.name, reverse=True):
         with suppress(OSError):
             if (room := room - file.stat().st_size) < 0:
                 file.unlink()
