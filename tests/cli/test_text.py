@@ -33,7 +33,7 @@ def test_durations(seconds, shown):
 
 
 def test_each_phase_and_agent_state_has_a_glyph():
-    assert set(GLYPHS) == {*Phase.__args__, *AgentState.__args__}
+    assert set(GLYPHS) == {*Phase.__args__, *AgentState.__args__, "suspended"}
 
 
 def test_a_notice_cannot_be_ended_early(monkeypatch):
