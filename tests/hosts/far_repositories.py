@@ -7,11 +7,11 @@ VAULT = "file:///no/such/vault"  # Only home's settings say where it is.
 DONE = """echo '{"status":"done"}' > "$WAVEDECK_REPORT\""""
 
 
-def on_host(repo, work, tickets=("T-1",), gate="true", confined=False, settings=""):
+def on_host(repo, work, tickets=("T-1",), gate="true", confined=False, settings="", path=None):
     """Commits an epic whose agent runs the shell lines `work`."""
     (far := repo.home / "far").mkdir(exist_ok=True)
     repo.write("../agent", f"#!/bin/sh\nset -e\n{work}\n{DONE}\n")
-    prefix = ["env", "-i", f"HOME={far}", f"PATH={repo.env['PATH']}"]
+    prefix = ["env", "-i", f"HOME={far}", f"PATH={path or repo.env['PATH']}"]
     repo.ticket("E-1", epic=None, extra="type: epic")
     for place, name in enumerate(tickets):
         repo.ticket(name, tickets[:place])

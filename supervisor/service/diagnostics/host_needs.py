@@ -12,6 +12,7 @@ from ...errors import Refusal
 from ...settings import GateSettings
 from ...system.threads import blocking
 from ...venv_step import STEP
+from ..hosts.host_store import NO_LFS
 from ..jobs.gate_checks import run_checks
 from ..jobs.job_context import JobContext
 from ..runners.acp.client_command import require_sdk
@@ -31,6 +32,7 @@ class HostNeeds:
     gates: GateSettings
     modules: set[str]  # The project's own.
     manager: str | None  # Of its Python packages.
+    uses_lfs: bool
 
 
 def examine_host(cx: JobContext, job: BaseJob, needs: HostNeeds) -> list[Remark]:
@@ -40,6 +42,8 @@ def examine_host(cx: JobContext, job: BaseJob, needs: HostNeeds) -> list[Remark]
         found.append(
             ("fault", f"{needs.manager} is not on PATH, and `{STEP}` installs this project with it.")
         )
+    if needs.uses_lfs and not shutil.which("git-lfs"):
+        found.append(("fault", NO_LFS))
     for profile, keys in needs.agents:
         try:
             found += _examine_agent(cx, job, needs.name, profile, {**env, **keys})

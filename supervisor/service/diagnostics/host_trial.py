@@ -8,6 +8,8 @@ from ...board.ticket import Board
 from ...engine.job_base import BaseJob
 from ...engine.world import World
 from ...errors import Refusal
+from ...system.git.command import Git
+from ...system.git.large_files import uses_lfs
 from ...system.threads import blocking
 from ...venv_step import venv_folder
 from ..hosts.host_pool import HostPool
@@ -64,10 +66,11 @@ async def _try_host(
     profiles = [profile for agent in agents if (profile := config.profiles.get(agent)) and profile.command]
     keys = [await blocking(supplies.keys_of, profile.name) for profile in profiles]
     manager = PythonProject(config.root).manager if any(map(venv_folder, settings.gates.setup)) else None
-    needs = HostNeeds(
-        name, [*zip(profiles, keys, strict=True)], settings.gates, own_modules(config.root), manager
-    )
     gates = await blocking(BaseGates, config)
+    lfs = await blocking(uses_lfs, Git(config.root), [gates.commit])
+    needs = HostNeeds(
+        name, [*zip(profiles, keys, strict=True)], settings.gates, own_modules(config.root), manager, lfs
+    )
     given = replace(gates.settings, confined=confined, host=name)
     worker.configure(*agents)
     await worker.supply(())

@@ -13,6 +13,8 @@ from ...system.git.pinned_submodules import git_in_store
 from ...system.guarded_files import write_below
 from .mirror import Mirror
 
+NO_LFS = "The repository uses git LFS, and git-lfs is not on PATH. Install it there."
+
 
 @dataclass(frozen=True)
 class StoreUpdate:
@@ -60,7 +62,7 @@ def lacking_objects(mirror: Mirror, store: str, names: list[str]) -> list[str]:
 
 def lacking_large_files(mirror: Mirror, store: str, digests: list[str]) -> list[str]:
     if not shutil.which("git-lfs"):
-        raise Refusal("The repository uses git LFS, and git-lfs is not on PATH. Install it there.")
+        raise Refusal(NO_LFS)
     folder = mirror.project.git_dir / store / "lfs"
     return [digest for digest in digests if not large_files.large_file_path(folder, digest).exists()]
 

@@ -137,3 +137,18 @@ def test_the_command_that_is_advised_after_a_rewrite_of_the_base_reaches_the_hos
     repo.wavedeck("retry", "T-1")
     repo.run()
     assert repo.read("T-1.out") and "Oops" not in repo.git("log", "--format=%s")
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+def test_doctor_names_git_lfs_only_when_the_base_needs_it_and_the_host_lacks_it(repo):
+    (tools := repo.home / "tools").mkdir()
+    for name in ("git", "tmux", "sh"):
+        (tools / name).symlink_to(shutil.which(name))
+    repo.git("lfs", "install")
+    on_host(repo, "true", path=tools)
+    repo.wavedeck("doctor")
+    repo.git("lfs", "track", "*.bin")
+    repo.commit()
+    assert "far: The repository uses git LFS" in repo.wavedeck("doctor", expect=1).stdout
+    (tools / "git-lfs").symlink_to(shutil.which("git-lfs"))
+    repo.wavedeck("doctor")
