@@ -35,3 +35,15 @@ def test_each_epic_shows_the_need_and_both_together_show_it_once(kind):
     need = needs(EPIC)["T-1"]
     assert needs("E-2") == {"T-3": need} and needs(None) == needs(EPIC) == {"T-1": need}
     assert [epic["needs"] for epic in statuses.epics(world.context, supervised=True)] == [1, 1]
+
+
+def test_the_status_of_several_runs_has_the_time_of_all():
+    world = Simulation({"T-1": []})
+    world.change("X-1", epic=None)
+    world.start(auto=False).order("queue", "X-1")
+    context = world.run().context
+    both, *each = (
+        EpicStatus().status(context, name, supervised=True)["run"]["spent"] for name in (None, EPIC, "X-1")
+    )
+    assert all(it["agents"] for it in each)
+    assert both == {part: sum(it[part] for it in each) for part in both}

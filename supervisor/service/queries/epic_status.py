@@ -34,14 +34,13 @@ class EpicStatus:
             view["run"]["budget"] = None
         view["allowances"], view["hosts"] = allowance_views(cx), host_views(cx, supervised=supervised)
         unpriced = (spending.unpriced_warning(cx, scope) for scope in scopes if not scope.ended)
-        view["warnings"] = [*view["warnings"], *dict.fromkeys(filter(None, unpriced))]
-        if cx.shared.upstream_trouble:
-            view["warnings"] = [*view["warnings"], cx.shared.upstream_trouble]
-        view["warnings"] = view["warnings"] + [
+        unwritten = (
             f"Could not set {ticket} to {write.status}: {write.fault}"
             for ticket, write in cx.state.writes.items()
             if write.fault
-        ]
+        )
+        more = filter(None, (*dict.fromkeys(unpriced), cx.shared.upstream_trouble, *unwritten))
+        view["warnings"] = [*view["warnings"], *more]
         return view
 
     def _of_scope(self, cx: Context, name: str, supervised: bool) -> StatusView:
@@ -55,8 +54,7 @@ class EpicStatus:
         if plan and not scope:
             view["warnings"] = view["warnings"] + outsider_warnings(plan)
         if scope:
-            numbered = (ticket for ticket in view["tickets"] if ticket["wave"])
-            view["waves"] = [[t["id"] for t in wave] for _, wave in groupby(numbered, lambda t: t["wave"])]
+            view["waves"] = _waves_of(view)
             view["next"] = [t for t in view["next"] if t not in cx.state.runs and t not in cx.state.closed]
             view["run"] = self._run(cx, name, scope, plan, supervised)
             view["title"] = view["title"] or (members[name].title if name in members else name)
@@ -202,11 +200,15 @@ def _members(cx: Context, name: str, scope: Scope | None, plan: Plan | None) -> 
             yield Ticket(run.id, run.title, "done" if run.ended else "doing")
 
 
+def _waves_of(view: StatusView) -> list[list[str]]:
+    numbered = (ticket for ticket in view["tickets"] if ticket["wave"])
+    return [[t["id"] for t in wave] for _, wave in groupby(numbered, lambda t: t["wave"])]
+
+
 def _together(views: list[StatusView]) -> StatusView:
     whole = status_view(None, None, {t["id"]: t for view in views for t in view["tickets"]}.values())
     whole["title"] = ", ".join(view["epic"] or "" for view in views)
-    numbered = (ticket for ticket in whole["tickets"] if ticket["wave"])
-    whole["waves"] = [[t["id"] for t in wave] for _, wave in groupby(numbered, lambda t: t["wave"])]
+    whole["waves"] = _waves_of(whole)
     for view in views:
         whole["next"] += view["next"]
         whole["held"] += view["held"]
@@ -220,6 +222,11 @@ def _together(views: list[StatusView]) -> StatusView:
             "auto": all(run["auto"] for run in runs),
             "started": min(run["started"] for run in runs),
             "seconds_left": None,
+            "spent": TimeSpent(
+                agents=sum(run["spent"]["agents"] for run in runs),
+                gates=sum(run["spent"]["gates"] for run in runs),
+                person=sum(run["spent"]["person"] for run in runs),
+            ),
             "confined": confined_overall(run["confined"] for run in runs),
         }
     return whole
