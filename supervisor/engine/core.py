@@ -174,8 +174,7 @@ def _apply_rules(cx: Context) -> None:
     if cx.changed:
         return  # Places and gates are shared out only among runs that have come to rest.
     sessions.give_turns(cx)
-    if not cx.shared.left_down:  # Or every queued ticket is among those that stay down.
-        admission.admit(cx)
+    admission.admit(cx)
     if cx.settings.ship.via == "pr":
         pull_requests.drive_pull_requests(cx)
     else:

@@ -218,7 +218,7 @@ def _queue(cx: Context, name: str) -> None:
         epic = NO_EPIC if name in cx.board.loose else cx.board.tickets[name].epic or ""
         running = epic in cx.state.scopes and not cx.state.scopes[epic].ended
         if not running:
-            scopes.open_scope(cx, name, (name,), auto=False)
+            scopes.open_scope(cx, name, (name,), auto=False, alone=True)
         scopes.enqueue(cx, name, epic if running else name, explicit=True)
     if ticket := cx.board.tickets.get(name):
         cx.state.queued[name] = replace(cx.state.queued[name], vouched=prompts.digest_of(ticket))

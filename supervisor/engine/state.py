@@ -465,7 +465,7 @@ class SharedState:
     upstream_trouble: str = ""
     paused: bool = False
     down: bool = False
-    left_down: list[str] = field(default_factory=list)  # Scopes that a task or a revert did not bring up.
+    left_down: list[str] = field(default_factory=list)  # Scopes that stay down beside work started alone.
     obstructed: str = ""  # The queued ticket whose inspection found an obstacle that holds them all.
     reverted: list[str] = field(default_factory=list)  # Merges that the operator took out.
     # Each merge that `revert` was asked to take out, and the run for that, until the base is read without it.

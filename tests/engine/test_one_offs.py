@@ -6,8 +6,9 @@ import pytest
 
 from tests.engine.random_epic import HOUR, RandomEpic
 from tests.support.simulation import Simulation, templates
-from wavedeck.supervisor.engine.inputs import RunRevert, RunTask, Switch, WorldChanged
+from wavedeck.supervisor.engine.inputs import RunEpic, RunRevert, RunTask, Switch, WorldChanged
 from wavedeck.supervisor.engine.job_base import Checkout
+from wavedeck.supervisor.engine.jobs import Obstacle
 from wavedeck.supervisor.errors import Refusal
 
 
@@ -148,3 +149,32 @@ def test_a_revert_after_down_starts_alone_until_a_run_brings_up_the_rest():
     revert(world, "T-1").run(60)
     assert len(world.launches) == launches and "Its run is down" in world.order("send", "T-3", "Hello.")
     assert len(world.start().run(60).launches) > launches
+
+
+@pytest.mark.parametrize("schedule", ["flow", "waves", "serial"])
+@pytest.mark.parametrize("is_obstructed", [False, True], ids=["at work", "held by the repository"])
+def test_a_ticket_that_is_queued_after_down_starts_alone(schedule, is_obstructed):
+    world = Simulation({"T-1": [], "T-2": []}, max_agents=1, schedule=schedule)
+    world.change("X-1", epic=None)
+    if is_obstructed:
+        world._do_inspect = lambda job: Obstacle("Mid-merge", shared=True)
+    world.start().run(10).tell(Switch("down"))
+    vars(world).pop("_do_inspect", None)
+    launches = len(world.run(60).launches)
+    assert world.order("queue", "X-1") == "Queued X-1."
+    world.run(HOUR).order("merge", "X-1")
+    assert world.run(HOUR).order_of_landing == ["X-1"] and world.state.shared.down
+    assert {job.launch.ticket for job in world.launches[launches:]} == {"X-1"}
+    world.tell(Switch("resume"))
+    assert world.run().finished
+
+
+def test_a_run_in_auto_mode_takes_over_a_queued_ticket_only_once_it_is_up():
+    world = Simulation({"T-1": [], "T-2": []}, max_agents=1)
+    world.tell(RunEpic("T-1,T-2", ("T-1", "T-2"), auto=True))
+    world.run(10).order("stop", "T-2")
+    world.tell(Switch("down"))
+    world.run(60).order("queue", "T-2")
+    assert world.run(HOUR).phase("T-2") == "ready" and not world.order_of_landing
+    world.tell(Switch("resume"))
+    assert sorted(world.run().order_of_landing) == ["T-1", "T-2"]

@@ -26,7 +26,7 @@ def admit(cx: Context, cleared: str | None = None) -> None:
     cx.memo(holds.HoldReview).catch_up(cx)
     if not cx.state.queued.group("unheld"):
         return
-    queued, runs = cx.state.queued, cx.state.runs.values()
+    queued, runs = cx.state.queued, cx.runs_up()
     if capacity.uses_hosts(cx):
         free = placement.room_for_new(cx)
     else:

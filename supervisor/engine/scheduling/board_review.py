@@ -52,7 +52,8 @@ class BoardReview:
     def begin(self, cx: Context) -> None:
         """Before the plans are gone through."""
         scopes = (item for item in cx.state.scopes.items() if not item[1].ended and item[1].tickets != ())
-        general = id(cx.world), [(name, id(it), it.started, it.auto, [*it.withdrawn]) for name, it in scopes]
+        facts = [(name, id(it), it.started, it.auto, [*it.withdrawn]) for name, it in scopes]
+        general = id(cx.world), facts, cx.shared.left_down
         if general != self._general:
             self._general, self._tallies = general, {}
 

@@ -86,7 +86,9 @@ class HoldReview:
 def shared_obstacle(cx: Context, under_way: UnderWay) -> tuple[str, str]:
     """What holds the whole repository, and the one ticket that is inspected until it has gone."""
     entry = cx.state.queued.get(name := cx.shared.obstructed)
-    return (name, entry.obstacle) if entry and not _hold(cx, name, entry, under_way) else ("", "")
+    if not entry or cx.is_down(entry.scope) or _hold(cx, name, entry, under_way):
+        return "", ""
+    return name, entry.obstacle
 
 
 def _set_hold(cx: Context, name: str, entry: Queued, hold: Hold | None, under_way: UnderWay) -> None:

@@ -192,13 +192,14 @@ def _sync_ticket(cx: Context, name: str, scope: Scope, plan: Plan, ticket: Ticke
     if ticket.id not in cx.state.runs and (ticket.id in scope.inner or _has_open_children(cx, ticket)):
         return _sync_inner(cx, name, scope, ticket)
     parked = ticket.status == "backlog" or ticket.id in cx.shared.parking
-    # A ticket in two runs belongs to the first, unless only the other is in auto mode.
+    # A ticket in two runs belongs to the first, unless only the other is up and in auto mode.
+    takes_over = scope.auto and not cx.is_down(name)
     if entry := cx.state.queued.get(ticket.id):
-        is_ours = entry.scope == name or scope.auto > cx.state.scopes[entry.scope].auto
+        is_ours = entry.scope == name or takes_over > cx.state.scopes[entry.scope].auto
         if is_ours and (entry.chain, entry.scope) != (chain, name):
             cx.state.queued[ticket.id] = replace(entry, chain=chain, scope=name)
     elif run := cx.state.runs.get(ticket.id):
-        if scope.auto > cx.is_auto(run):
+        if takes_over > cx.is_auto(run):
             run.scope, cx.changed = name, True
     elif not (plan.errors or parked or ticket.id in scope.withdrawn):
         # In git, a ticket that an agent adds has already waited for a person's merge.

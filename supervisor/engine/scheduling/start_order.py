@@ -42,11 +42,13 @@ class StartOrder:
         self._places: dict[str, tuple[Lane, Rank]] = {}
 
     def tickets(self, cx: Context, cleared: str | None) -> Iterator[str]:
-        """Those whose wave is open. `cleared` has just passed its inspection, and comes first."""
+        """Those of open waves, in runs that are up. `cleared` has just passed its inspection, and leads."""
         self._catch_up(cx)
         waves = self._open_waves(cx)
         lanes = {
-            lane for lane in self._lanes if lane.is_first or lane.wave <= waves.get(lane.scope, ANY_WAVE)
+            lane
+            for lane in self._lanes
+            if (lane.is_first or lane.wave <= waves.get(lane.scope, ANY_WAVE)) and not cx.is_down(lane.scope)
         }
         if cleared in self._places and self._places[cleared][0] in lanes:
             yield cleared

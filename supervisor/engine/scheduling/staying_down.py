@@ -1,4 +1,4 @@
-"""After `down`, a task or a revert starts alone. The other runs stay down until `run` or `resume`."""
+"""After `down`, a task, a revert or a queued ticket starts alone. The rest waits for `run` or `resume`."""
 
 from .. import events
 from ..agent_jobs import Dismiss
