@@ -23,7 +23,7 @@ from .handler_base import HandlerBase
 
 ANSWERING = ("approve", "reject", "answer")
 QUEUEING = ("queue", "queue-next")
-COMES_UP_WITHIN = 15
+COMES_UP_WITHIN = 60  # On a busy machine. A program that is still loading drops what is typed.
 HAND_IN_PATIENCE = 20  # Its commit hooks may take minutes.
 
 
