@@ -23,8 +23,10 @@ UNSHARE = ("unshare", "--mount", "--net", "--pid", "--uts", "--ipc", "--fork", "
 
 def furnish(folders):
     """Call it first in the new namespaces. `folders` appear in LAB, where any user can read them."""
-    assert os.getppid() == 1, "This would change the machine's own mounts."
-    run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/run")
+    is_apart = os.getppid() == 1 and Path("/proc/1/comm").read_text() == "catatonit\n"
+    assert is_apart, "This would change the machine's own mounts."
+    for folder, mode in {"/run": 755, "/dev/shm": 1777}.items():  # podman keeps its locks in the second.
+        run("mount", "-t", "tmpfs", "-o", f"mode={mode}", "tmpfs", folder)
     for folder in (PROGRAMS, OPERATORS_HOME):
         folder.mkdir(parents=True)
     for name, folder in folders.items():

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import threading
+import tomllib
 from collections import Counter
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import psutil
 import pytest
 
 from tests.real_agents.programs import KEY
+from tests.support.repo import BIN
+from tests.support.terminal import Terminal
 from tests.support.waiting import until
 
 from .lab import PROGRAMS
@@ -66,6 +69,7 @@ class Scene:
         self.repo, self.rig = repo, rig
         path = f"{PROGRAMS}{os.pathsep}{repo.env['PATH']}"
         repo.env |= rig.env | {"PATH": path, "SHOP_TOKEN": TOKEN, "UNNAMED_TOKEN": "stays-at-home"}
+        self.host_names = list(tomllib.loads(rig.settings)["hosts"])
         self.tickets, self.exposed, self._over = {}, set(), threading.Event()
         self._watcher = threading.Thread(target=self._watch_command_lines)
         self._watcher.start()
@@ -109,6 +113,9 @@ class Scene:
             return None
 
         return until(find, PATIENCE, lambda: f"{name} of {ticket}")
+
+    def terminal(self, *words):
+        return Terminal(self.repo.home, [BIN / "wavedeck", *words], cwd=self.repo.root, env=self.repo.env)
 
     def release(self, ticket):
         (self.sign("waiting", ticket) / "go.sign").touch()

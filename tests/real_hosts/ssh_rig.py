@@ -1,4 +1,4 @@
-"""Two machines with a real sshd, each 50 ms away. They share no file or process with the supervisor."""
+"""Machines with a real sshd, each 50 ms away. They share no file or process with the supervisor."""
 
 import subprocess
 from pathlib import Path
@@ -73,10 +73,10 @@ class SshHost:
 
 
 class SshRig:
-    def __init__(self):
+    def __init__(self, names=("east", "west")):
         KEYS.mkdir(mode=0o700)
         run("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", KEYS / "id_ed25519")
-        self.hosts = {name: SshHost(name, number) for number, name in enumerate(("east", "west"), 1)}
+        self.hosts = {name: SshHost(name, number) for number, name in enumerate(names, 1)}
         self.env = {}
         self.settings = "".join(f'[hosts.{name}]\nssh = "{name}"\n' for name in self.hosts)
         self.advice = "\n".join(

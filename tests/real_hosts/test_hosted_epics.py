@@ -21,14 +21,47 @@ from .scene import (
 pytestmark = pytest.mark.timeout(900)
 
 CHAIN = {"T-1": [], "T-2": ["T-1"]}
+AWAIT_KEYS = """
+Path("waiting.sign").touch()
+key = ""
+while key != "q":
+    agent.draw_box(f"✻ Thinking… {key} in {os.get_terminal_size().columns}", footer="esc to interrupt")
+    key = agent.key()
+"""
+ASK = 'assert agent.permission("make clean")\n'  # In a sandbox, wavedeck says yes.
+
+
+def attach_and_type(scene, ticket):
+    with scene.terminal("attach", ticket) as person:
+        person.shows("ctrl+q returns to wavedeck", "✻ Thinking…")
+        person.press("a")
+        person.shows("a in 140")
+        person.resize(100, 30)
+        until(lambda: person.press("b") or "b in 100" in person.screen(), what=person.screen)
+        person.press("C-q")
+        person.shows("[exit 0]")
+
+
+def look_around_in_a_shell(scene, ticket):
+    with scene.terminal("shell", ticket) as person:
+        person.shows("$")
+        person.type('echo "$(cat /home/far/private.txt || echo unseen)-${#SHOP_TOKEN}-${#UNNAMED_TOKEN}"\r')
+        person.shows(f"unseen-{len(TOKEN)}-0")
+        person.type("hostname > by-hand; exit 7\r")
+        person.shows("[exit 7]")
+    assert "by-hand" in scene.repo.wavedeck("diff", ticket).stdout
 
 
 @EVERY_RIG
-def test_an_epic_lands_with_reviews(scene, repo, rig):
-    held = f'if os.environ["WAVEDECK_ROLE"] != "reviewer":\n    exec({WAIT!r})\n{WORK}'
-    plan = 'if agent.message.startswith("Plan"):\n    agent.report(outputs={"plan": "Do it."})\nelse:\n'
-    turns = {"T-1": held, "T-2": held, "T-3": WORK}
-    turns = {ticket: f"{plan}    exec({turn!r})" for ticket, turn in turns.items()}
+def test_an_epic_lands_with_reviews_and_a_person_reaches_its_tickets(scene, repo, rig):
+    def turn(first):
+        work = f'if os.environ["WAVEDECK_ROLE"] != "reviewer":\n    exec({first!r})\n{WORK}'
+        plan = 'if agent.message.startswith("Plan"):\n    agent.report(outputs={"plan": "Do it."})'
+        return f"{plan}\nelse:\n    exec({work!r})"
+
+    for host in getattr(rig, "hosts", {}).values():
+        host.shell("echo seen > private.txt")
+    turns = {"T-1": turn(AWAIT_KEYS), "T-2": turn(WAIT + ASK), "T-3": turn("")}
     hosts = rig.settings.replace("ssh =", "max_agents = 1\nssh =")  # Or the first to answer takes both.
     scene.epic({"T-1": [], "T-2": [], "T-3": ["T-1", "T-2"]}, turns, template="feature", hosts=hosts)
     repo.detach("--auto")
@@ -36,13 +69,19 @@ def test_an_epic_lands_with_reviews(scene, repo, rig):
         scene.sign("waiting", ticket)
     scene.look_for_secrets(rig.specs())
     until(lambda: "Thinking" in repo.wavedeck("screen", "T-1").stdout)
-    assert repo.row("T-1")["confined"] and repo.row("T-1")["host"] in rig.settings
-    for ticket in ("T-1", "T-2"):
-        scene.release(ticket)
+    assert repo.row("T-1")["confined"] and repo.row("T-1")["host"] in scene.host_names
+    attach_and_type(scene, "T-1")
+    look_around_in_a_shell(scene, "T-2")
+    repo.wavedeck("shell", "T-2", "--", "touch", "go.sign")
+    scene.await_event("agent", ticket="T-2", state="prompt")
+    with scene.terminal("attach", "T-1") as person:
+        person.shows("Thinking")
+        person.press("q")
+        scene.await_event("merged", ticket="T-1")
     scene.finish()
 
     first, second, last = map(scene.seen, scene.tickets)
-    assert first["host"] != second["host"]
+    assert first["host"] != second["host"] == repo.git("show", "main:by-hand")
     assert {"T-1.out", "T-2.out"} < set(last["files"])
     assert last["token"][::-1] == TOKEN and not {"UNNAMED_TOKEN", "KUBECONFIG"} & set(last["variables"])
     assert not repo.events("restart")
