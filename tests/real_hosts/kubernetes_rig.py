@@ -1,6 +1,7 @@
-"""A real node. Its namespace `agents` enforces `restricted`, and the operator has only the rights below."""
+"""A real node. Its namespace `agents` enforces `restricted`, and the operator has only the manual's role."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -12,18 +13,14 @@ from .lab import AS_USER, LAB, PROGRAMS, SYSTEM_PATH, UNSHARE, ip, start_apart, 
 FOLDER = LAB / "node"
 NODE, GATEWAY, PODS = "10.201.0.2", "10.201.0.1", "10.202.0.0/24"
 ADMIN = (PROGRAMS / "kubectl", f"--kubeconfig={FOLDER}/admin.json", f"--cache-dir={LAB}/kubectl-cache")
+MANUAL = Path(__file__).parents[2] / "docs/hosts.md"
+ROLE = re.search(r"```yaml\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
 RIGHTS = """
 apiVersion: v1
 kind: Namespace
 metadata: {name: agents, labels: {pod-security.kubernetes.io/enforce: restricted}}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata: {name: wavedeck, namespace: agents}
-rules:
-  - {apiGroups: [""], resources: [pods], verbs: [create, get, list, delete]}
-  - {apiGroups: [""], resources: [pods/exec], verbs: [create, get]}
----
+%s---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: wavedeck, namespace: agents}
@@ -65,7 +62,7 @@ class KubernetesRig:
         link = ("link set lo up", "link set eth0 up", f"addr add {NODE}/24 dev eth0")
         ip(*link, f"route add default via {GATEWAY}", inside=pid)
         until((FOLDER / "kubelet.log").exists, 300, log.read_text)
-        self.kubectl("apply", "--filename=-", input=RIGHTS)
+        self.kubectl("apply", "--filename=-", input=RIGHTS % ROLE)
         until(lambda: succeeds(*ADMIN, "get", "--namespace=agents", "serviceaccount/default"), 120)
         until(lambda: succeeds(*ADMIN, "wait", "--for=condition=Ready", "node/node1"), 120)
         until(lambda: not self.kubectl("get", "node/node1", "--output=jsonpath={.spec.taints}"), 120)

@@ -13,10 +13,11 @@ cgroup_manager = "cgroupfs"
 events_logger = "file"
 """
 # The tests are root's, so the podman on their PATH becomes the ordinary user first.
+# Left to choose, it takes the driver `vfs`, which copies the whole image into memory for each container.
 WRAPPER = f"""#!/bin/sh
 cd /
 exec {" ".join(AS_USER)} env HOME={HOME} XDG_RUNTIME_DIR={HOME}/run TMPDIR={HOME} PATH={SYSTEM_PATH} \\
-  CONTAINERS_CONF={HOME}/containers.conf podman "$@"
+  CONTAINERS_CONF={HOME}/containers.conf STORAGE_DRIVER=overlay podman "$@"
 """
 
 

@@ -89,13 +89,15 @@ def test_an_epic_lands_with_reviews_and_a_person_reaches_its_tickets(scene, repo
 
 @EVERY_RIG
 def test_a_waiting_agent_is_suspended_and_a_message_resumes_it(scene, repo):
-    turn = f'agent.say(f"Resumed: {{agent.resumed}}") if agent.message == "Hello." else exec({WORK!r})'
+    greet = f'agent.say(f"Resumed: {{agent.resumed}}"){WAIT}'  # Once idle, it soon has no screen again.
+    turn = f'exec({greet!r} if agent.message == "Hello." else {WORK!r})'
     scene.epic({"T-1": []}, {"T-1": turn}, more='[watch]\nsuspend_after = "2s"\n')
     repo.detach()
     scene.await_event("note", text="Suspended fake while the ticket waits")
     until(lambda: not processes("fake_agent.py"))
     repo.wavedeck("send", "T-1", "Hello.")
     until(lambda: "Resumed: True" in repo.wavedeck("screen", "T-1", expect=None).stdout, PATIENCE)
+    scene.release("T-1")
     scene.finish()
 
 
