@@ -16,6 +16,7 @@ from tests.support.repo import BIN
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
 
+from .installs import run
 from .lab import PROGRAMS
 
 PATIENCE = 60
@@ -117,8 +118,10 @@ class Scene:
     def terminal(self, *words):
         return Terminal(self.repo.home, [BIN / "wavedeck", *words], cwd=self.repo.root, env=self.repo.env)
 
-    def release(self, ticket):
-        (self.sign("waiting", ticket) / "go.sign").touch()
+    def release(self, ticket=None, sign="waiting"):
+        """As the folder's owner, since a container's file system has no id for our root."""
+        owner = (folder := self.sign(sign, ticket)).stat()
+        run("touch", "go.sign", cwd=folder, user=owner.st_uid, group=owner.st_gid)
 
     def kill_workers(self):
         workers = processes("wavedeck-worker")

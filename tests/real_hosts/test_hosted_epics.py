@@ -44,7 +44,7 @@ def attach_and_type(scene, ticket):
 
 def look_around_in_a_shell(scene, ticket):
     with scene.terminal("shell", ticket) as person:
-        person.shows("$")
+        person.shows(f"/{ticket}")  # Its prompt.
         person.type('echo "$(cat /home/far/private.txt || echo unseen)-${#SHOP_TOKEN}-${#UNNAMED_TOKEN}"\r')
         person.shows(f"unseen-{len(TOKEN)}-0")
         person.type("hostname > by-hand; exit 7\r")
@@ -141,7 +141,7 @@ def test_a_gate_that_is_cut_short_runs_again_and_is_no_verdict(scene, repo, vict
     repo.detach("--auto")
     until(lambda: processes("slow_gate.py") not in ([], [first]) and not first.is_running(), PATIENCE)
     assert not repo.events("merged")
-    (scene.sign("gating") / "go.sign").touch()
+    scene.release(sign="gating")
     scene.finish()
     assert all(event["passed"] for event in repo.events("gate"))
 
