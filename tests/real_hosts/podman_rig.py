@@ -2,7 +2,7 @@
 
 import subprocess
 
-from .installs import IMAGE, run
+from .installs import IMAGE
 from .lab import AS_USER, LAB, PROGRAMS, SYSTEM_PATH, users_folder
 
 HOME = LAB / "podman"
@@ -33,8 +33,9 @@ class PodmanRig:
         self.settings = f'[hosts.boxes]\ncontainer = {{ image = "{IMAGE}", engine = "podman" }}\n'
         self.advice = "`podman` is the rootless one."
 
-    def podman(self, *words):
-        return run(PROGRAMS / "podman", *words, stdout=subprocess.PIPE, text=True).stdout
+    def podman(self, *words, check=True):
+        argv = [PROGRAMS / "podman", *words]
+        return subprocess.run(argv, stdout=subprocess.PIPE, text=True, check=check).stdout
 
     def mend(self):
         """It has no link to cut."""
@@ -43,7 +44,10 @@ class PodmanRig:
         return self.podman("ps", "--all", "--format={{.Names}}").split()
 
     def specs(self):
-        return self.podman("inspect", *self.containers())
+        """One may end between the list and the look, which podman counts as a failure."""
+        shown = self.podman("inspect", *self.containers(), check=False)
+        assert IMAGE in shown
+        return shown
 
     def delete(self, container):
         self.podman("rm", "--force", "--time=0", container)

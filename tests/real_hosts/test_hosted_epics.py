@@ -89,8 +89,8 @@ def test_an_epic_lands_with_reviews_and_a_person_reaches_its_tickets(scene, repo
 
 @EVERY_RIG
 def test_a_waiting_agent_is_suspended_and_a_message_resumes_it(scene, repo):
-    greet = f'agent.say(f"Resumed: {{agent.resumed}}"){WAIT}'  # Once idle, it soon has no screen again.
-    turn = f'exec({greet!r} if agent.message == "Hello." else {WORK!r})'
+    greet = f'agent.say(f"Resumed: {{agent.resumed}}"){WAIT}'
+    turn = f'exec({greet!r} if "Hello." in agent.message else {WORK!r})'
     scene.epic({"T-1": []}, {"T-1": turn}, more='[watch]\nsuspend_after = "2s"\n')
     repo.detach()
     scene.await_event("note", text="Suspended fake while the ticket waits")
