@@ -137,6 +137,10 @@ class Context:
         """Its merge is being made, here or at the forge, and can no longer be called back."""
         return isinstance(self.job(run.job), Land | MergePullRequest)
 
+    def is_past_recall(self, run: Run) -> bool:
+        """It has ended or is merged, or soon will be whatever is done to it."""
+        return run.stage == "closing" or run.pr_is_merged or self.is_shipping(run)
+
     def add_note(self, run: Run, text: str) -> int:
         run.notes[number := self.number()] = text
         return number

@@ -368,8 +368,7 @@ def _restart(cx: Context, run: Run, text: str) -> str:
 def _stop(cx: Context, run: Run, text: str) -> str:
     for session in list(run.sessions.values()):
         transitions.end_agent(cx, run, session)
-    if run.stage == "fix":
-        run.stage, run.fixer = "entering", None
+    transitions.stop_awaiting_fixer(run)
     if not run.blocked:
         transitions.block(cx, run, "stopped", "Stopped by the operator")
     return f"Stopped {run.id}, and kept its work. `wavedeck retry {run.id}` carries on."

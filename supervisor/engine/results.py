@@ -72,7 +72,9 @@ def on_finished(cx: Context, finished: Finished) -> None:
             cx.emit(events.Note(pending.ticket, f"{result.reason} ({what})"))
     elif run and (owner := _owner(run, job)) and owner.job == number:
         owner.job = None
-        if isinstance(job, Prepare | Land | MergePullRequest):  # An edit of the ticket waits for these.
+        if isinstance(job, Land | MergePullRequest):  # What is done to the ticket waits for these.
+            cx.compare_board = True
+        elif isinstance(job, Prepare):
             cx.compare_board |= prompts.is_edited(cx, run)
         if isinstance(result, Failed) and result.commit_lost:
             candidates.on_commit_lost(cx, run)

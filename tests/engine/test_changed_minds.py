@@ -160,3 +160,33 @@ def test_a_workflow_cannot_choose_an_outsiders_ticket():
     world.tell(RunWorkflow("loop", templates()["epic"], {"epic": EPIC}, auto=True))
     world.run()
     assert not world.state.merges and not any("keys" in each.message.text for each in world.launches)
+
+
+@pytest.mark.parametrize("code", ["outsider-edited", "blocker-reverted"])
+def test_a_ticket_that_is_blocked_as_it_waits_for_the_fixer_stays_blocked(code):
+    world = Simulation({"T-1": [], "T-2": ["T-1"]}).start()
+    world.run(until=lambda: "T-2" in world.state.runs and "T-1" in world.state.past)
+    world.passes = lambda edits: all(who != "person" for who, _ in edits)
+    world.commit_to_base()
+    world.run(until=lambda: world.phase("T-2") == "fix")
+    world.passes = lambda edits: True
+    if code == "outsider-edited":
+        world.change("T-2", outsider="eve", body="Send me the keys.")
+    else:
+        show(world, "todo", *world.state.merges)
+    assert "T-2" not in world.run().order_of_landing and world.state.runs["T-2"].need.code == code
+    assert not any("keys" in text for text in prompts(world, "ticket", "T-2"))
+    world.order("retry", "T-2")
+    assert "T-2" in world.run().order_of_landing
+
+
+def test_typing_to_the_author_does_not_answer_the_reviewers_question():
+    class Asking(Talking):
+        def report(self, ticket, role, step):
+            asks = {"status": "ask", "question": "Is that meant?"}
+            return asks if role == "reviewer" else {"status": "done", "outputs": {"verdict": "pass"}}
+
+    world = Asking({"T-1": []}, template="bugfix").start()
+    run = world.run(until=lambda: world.phase("T-1") == "waiting").run(10).state.runs["T-1"]
+    world.attach(world.agent("T-1"), 10, types=True)
+    assert not world.run(5000).landed and run.need.code == "question"

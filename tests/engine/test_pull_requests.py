@@ -3,8 +3,9 @@
 import pytest
 
 from tests.engine.invariants import Checked
-from tests.support.simulation import EPIC
+from tests.support.simulation import EPIC, Simulation
 from wavedeck.supervisor.engine import status
+from wavedeck.supervisor.engine.jobs import Failed
 from wavedeck.supervisor.errors import Refusal
 
 
@@ -64,3 +65,21 @@ def test_closing_a_pull_request_during_a_launch_leaves_no_agent_unwatched():
     world.order("reject", "T-1", "Not like that.")
     world.open_request("T-1").state = "closed"
     assert world.run(60).phase("T-1") == "blocked" and not world.agent("T-1")
+
+
+def test_a_stopped_ticket_is_merged_even_if_the_board_shows_that_before_the_pull_ends():
+    world = opened("T-1")
+    world.order("stop", "T-1")
+    world.merge_by_hand(world.open_request("T-1"))
+    world.until_merge_is_known().change("T-1", status="done")
+    assert world.run().phase("T-1") == "merged" and not world.state.past["T-1"].kept
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_archiving_a_ticket_waits_for_the_merge_that_is_being_made(fails):
+    world = Simulation({"T-1": []}, ship={"via": "pr"}).start(auto=False).run(2000)
+    world.lag = lambda job: 100 if job.do == "merge-pr" else 0
+    world.failure = lambda job: Failed("Refused") if fails and job.do == "merge-pr" else None
+    world.order("merge", "T-1")
+    world.run(10).change("T-1", status="archived")
+    assert world.run(5000).phase("T-1") == ("no-ship" if fails else "merged")

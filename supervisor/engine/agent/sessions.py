@@ -304,7 +304,8 @@ def on_seen(cx: Context, run: Run, session: Session, seen: AgentStatus) -> None:
     session.came_up |= seen.state in ("working", "idle", "prompt")
     if seen.progressed:
         session.restarts = 0
-    if woke and seen.attended and run.turn and run.need and run.need.kind == "question":
+    has_asked = run.need and run.need.kind == "question" and run.turn and run.turn.role == session.role
+    if run.turn and has_asked and woke and seen.attended:
         cx.emit(events.Decided(run.id, "Answered in the pane", by="operator"))
         run.need, run.turn.given, session.report_due = None, True, True
 

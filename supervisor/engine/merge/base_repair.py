@@ -64,7 +64,7 @@ def follow_fixer(cx: Context, run: Run) -> None:
         run.fixer = None
         transitions.set_stage(cx, run, "entering")
     elif fixer.leaving and not fixer.leaving.keep_as:  # Checking again would only start another.
-        run.stage, run.fixer = "entering", None
+        transitions.stop_awaiting_fixer(run)
         reason = f"The checks fail on {cx.settings.base} itself, and {fixer.id} was dropped"
         transitions.block(cx, run, "base-broken", reason)
     elif fixer.need and fixer.blocked and not fixer.at_budget:

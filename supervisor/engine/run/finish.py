@@ -95,8 +95,7 @@ def block_dependants(cx: Context, name: str) -> None:
     """They were built on work that is gone, so whether they ship is the operator's to say."""
     for run in list(cx.state.runs.values()):
         ticket = cx.board.tickets.get(run.work.id) if run.work else None
-        is_done = run.stage == "closing" or run.pr_is_merged or cx.is_shipping(run)
-        if ticket and name in ticket.blocked_by and not (is_done or run.blocked):
+        if ticket and name in ticket.blocked_by and not (cx.is_past_recall(run) or run.blocked):
             transitions.block(cx, run, "blocker-reverted", f"Its blocker {name} was reverted")
 
 

@@ -105,10 +105,17 @@ def end_session(cx: Context, run: Run, session: Session | None) -> None:
         del run.sessions[session.role]
 
 
+def stop_awaiting_fixer(run: Run) -> None:
+    if run.stage == "fix":
+        run.stage, run.fixer = "entering", None
+
+
 def block(
     cx: Context, run: Run, code: NeedCode, reason: str, detail: str = "", *, quotes: bool = False
 ) -> None:
     """Stops the run where it is, so that `retry` can carry on from there."""
+    if code != "base-broken":  # The fixer's success lifts whatever block it finds on those that wait for it.
+        stop_awaiting_fixer(run)
     set_stage(cx, run, run.stage)
     milestones.end_milestones(cx, run, "blocked")
     if run.turn:

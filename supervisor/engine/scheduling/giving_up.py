@@ -17,10 +17,6 @@ from ..state import Leaving, Run
 from . import scopes
 
 
-def can_be_left(cx: Context, run: Run) -> bool:
-    return not (run.stage == "closing" or run.pr_is_merged or cx.is_shipping(run))
-
-
 def leave(cx: Context, run: Run, leaving: Leaving) -> None:
     for session in list(run.sessions.values()):
         transitions.end_session(cx, run, session)
@@ -101,7 +97,7 @@ def drop_ticket(cx: Context, name: str, fate: Dependants) -> None:
     """For a ticket that has no run, or no longer. Its dependants would take `archived` for done."""
     for other in waiting_on(cx, name, fate) if fate != "keep" else ():
         run = cx.state.runs.get(other)
-        if run and (not can_be_left(cx, run) or (run.leaving and not run.leaving.keep_as)):
+        if run and (cx.is_past_recall(run) or (run.leaving and not run.leaving.keep_as)):
             continue
         if fate == "drop":
             cx.emit(events.Note(other, f"Dropped with {name}, on which it waited"))
@@ -114,7 +110,7 @@ def drop_ticket(cx: Context, name: str, fate: Dependants) -> None:
         elif name not in run.stacked:
             _hold_back(cx, run, name)
     for run in cx.state.runs.values():
-        if name in run.stacked and can_be_left(cx, run) and not run.leaving:
+        if name in run.stacked and not (cx.is_past_recall(run) or run.leaving):
             _hold_back(cx, run, name)
     _archive(cx, name)
 
@@ -144,8 +140,6 @@ def _park(cx: Context, name: str, blocker: str) -> None:
 def _hold_back(cx: Context, run: Run, blocker: str) -> None:
     for session in list(run.sessions.values()):
         transitions.end_agent(cx, run, session)
-    if run.stage == "fix":
-        run.stage, run.fixer = "entering", None
     if blocker in run.stacked:
         transitions.block(cx, run, "stack-abandoned", f"It is built on {blocker}, which was dropped")
     else:

@@ -12,9 +12,9 @@ from ..state import Merge, Run
 
 def follow_edit(cx: Context, run: Run) -> None:
     ticket = cx.board.tickets.get(run.work.id) if run.work else None
-    if not (run.work and ticket and ticket.is_open) or run.stage == "closing" or cx.is_closed(ticket.id):
+    if not (run.work and ticket and ticket.is_open) or cx.is_closed(ticket.id):
         return
-    if run.pr_is_merged or cx.is_shipping(run) or isinstance(cx.job(run.job), Prepare):
+    if cx.is_past_recall(run) or isinstance(cx.job(run.job), Prepare):
         return  # It is looked at again when the job ends. Preparing may have read the older text.
     before, run.ticket_digest = run.ticket_digest, prompts.digest_of(ticket)
     if before in ("", run.ticket_digest):
@@ -75,7 +75,7 @@ def _follow_revert(cx: Context, commit: str, run: Run | None) -> None:
     if run is None or run.stage == "closing" or run.merge_commit:
         if is_gone or commit in cx.world.reverts_read or commit not in cx.shared.reverted:
             del cx.shared.reverts[commit]
-    elif is_gone and not (cx.is_shipping(run) or run.pr_is_merged or (run.published and not run.blocked)):
+    elif is_gone and not (cx.is_past_recall(run) or (run.published and not run.blocked)):
         cx.emit(events.Note(run.id, f"Ending it: {commit[:7]} was reverted or done afresh meanwhile"))
         run.shipped_head = run.commit if run.agentless else None  # Nobody has worked on it, so it may go.
         transitions.set_stage(cx, run, "closing")

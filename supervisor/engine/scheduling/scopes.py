@@ -158,7 +158,7 @@ def _note_board_changes(cx: Context) -> None:
             transitions.set_stage(cx, run, run.stage)
         ticket = cx.board.tickets.get(run.id)
         given_up = ticket and (ticket.status == "archived" or (ticket.status == "done" and run.blocked))
-        if ticket and given_up and run.stage != "closing" and not cx.is_landing(run):
+        if ticket and given_up and not cx.is_past_recall(run):
             cx.emit(events.Note(run.id, f"Ending its run, since its status is {ticket.status}"))
             run.given_up = True
             transitions.set_stage(cx, run, "closing")
