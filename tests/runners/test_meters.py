@@ -227,6 +227,13 @@ async def test_bad_lines_are_skipped_with_one_note(bench):
     )
 
 
+async def test_catching_up_reads_once_however_slow_the_machine_is(bench, monkeypatch):
+    monkeypatch.setattr(meters, "CATCHING_UP", 0)
+    bench.write(line("a"))
+    await bench.meters.catch_up()
+    assert bench.told.dollars == 1
+
+
 async def test_an_endless_agent_meets_a_limit(bench, monkeypatch):
     monkeypatch.setattr(meter, "MAX_READINGS", 10)
     bench.write(*map(line, range(50)))

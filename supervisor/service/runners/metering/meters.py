@@ -24,7 +24,7 @@ from .list_prices import ListPrices
 from .meter import UsageReading
 from .meter_reader import READ_EVERY, MeterReader
 
-CATCHING_UP = 3.0
+CATCHING_UP, LONGEST_READ = 3.0, 30.0
 
 
 class Meters:
@@ -130,10 +130,14 @@ class Meters:
                 await asyncio.sleep(READ_EVERY)
 
     async def catch_up(self) -> None:
-        """An agent that writes without end holds nothing up for long. The rest is read later."""
+        """An agent that writes without end holds nothing up for long. The rest is read later.
+
+        A first reading is waited for on a slow machine too, or the agent would seem to have told nothing.
+        """
+        enough = time.monotonic() + CATCHING_UP
         try:
-            async with asyncio.timeout(CATCHING_UP):
-                while await self.read_once():
+            async with asyncio.timeout(LONGEST_READ):
+                while await self.read_once() and time.monotonic() < enough:
                     pass
         except TimeoutError:
             pass
