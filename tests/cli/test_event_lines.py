@@ -26,6 +26,10 @@ def test_a_detail_is_left_out_only_if_the_text_quotes_all_of_it():
     assert shown(text="Checks failed", detail="failed") == ["Checks failed", "│ failed", "type this"]
 
 
+def test_a_question_of_several_lines_is_shown_once():
+    assert shown(lead="", text="Which? Say why.", detail="Which?\nSay why.")[:-1] == ["Which?", "│ Say why."]
+
+
 def test_a_hold_is_news_by_its_code_and_not_by_its_wording():
     assert is_news({"type": "held", "code": "usage-limit", "text": "Waits for T-2"})
     assert not is_news({"type": "held", "code": "blockers", "text": "The usage limit"})

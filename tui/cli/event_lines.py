@@ -54,7 +54,10 @@ def _text_and_detail(event: EventView, whole: bool) -> tuple[str, list[str]]:
     if not lines or (len(lines) == 1 and quotes_whole_detail(event)):
         return text, []
     # A command's line breaks matter to whoever approves it, so the detail stays and its echo goes.
-    text = f"{one_line(event['lead'])}:" if event.get("lead") else text
+    if event.get("lead"):
+        text = f"{one_line(event['lead'])}:"
+    elif "lead" in event:
+        text = one_line(lines.pop(0))
     if whole or len(lines) <= DETAIL_LINES:
         return text, lines
     rest = f"… {len(lines) - DETAIL_LINES} more lines: wavedeck log {event['ticket']}"
