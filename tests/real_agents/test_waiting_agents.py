@@ -76,7 +76,9 @@ def test_a_send_a_reject_and_an_attach_each_go_on_in_the_conversation(agent, con
     until(lambda: "T-1.out" in files_on_main(repo), PATIENCE)
     assert not repo.events("restart")
     transcript = repo.wavedeck("transcript", "T-1").stdout
-    assert transcript.count("It shines.") == transcript.count("It is made of brass.") == 1
+    times = {transcript.count("It shines."), transcript.count("It is made of brass.")}
+    from_the_pane = agent in ("gemini", "opencode")  # Each resumed launch draws the conversation again.
+    assert 0 not in times if from_the_pane else times == {1}
     if agent in MODELS:
         bill = billed(model.bill.charges)
         assert repo.row("T-1")["usage"]["cost_usd"] == pytest.approx(bill["cost_usd"], rel=0.05)
