@@ -4,6 +4,7 @@ from typing import Literal
 
 NO_EPIC = "no-epic"  # Stands for all the open tickets that have no epic, wherever an epic is named.
 
+Role = Literal["ticket", "reviewer", "fixer"]  # The part that an agent takes in a run.
 Status = Literal["backlog", "todo", "doing", "review", "done", "archived"]
 Verb = Literal[
     "queue", "approve", "reject", "answer", "merge", "retry", "restart", "stop", "send",

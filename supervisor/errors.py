@@ -1,6 +1,6 @@
 """The one exception that reaches an operator, and help with its wording."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -48,3 +48,7 @@ def last_lines(text: str, limit: int) -> str:
     """The end of a program's output. Cut between lines where it can be, as half a secret is not masked."""
     whole = text[-limit:].partition("\n")[2]
     return text if len(text) <= limit else whole if len(whole) > limit // 2 else text[-limit:]
+
+
+def first_few(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

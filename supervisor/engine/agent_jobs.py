@@ -8,7 +8,7 @@ from typing import Literal
 
 from ..agents.states import AgentStatus
 from ..agents.usage import Allowance, UsageSum
-from ..roles import Role
+from ..codes import Role
 from .job_base import BaseJob, Change, Checkout
 
 

@@ -84,7 +84,7 @@ class Places:
 
     def take(self, run: Run) -> None:
         self.load[run.host] += 1
-        if not (run.cut_off and run.cut_off.trouble):  # Or it would keep the other hosts idle.
+        if not run.is_unreachable:  # Or it would keep the other hosts idle.
             self.free -= 1
 
     def room_on(self, host: str) -> int:

@@ -130,6 +130,16 @@ class Context:
     def node(self, run: Run) -> Node:
         return self.graph(run).nodes[run.progress.node]
 
+    def latest_run(self, name: str) -> Run | None:
+        return self.state.runs.get(name) or self.state.past.get(name)
+
+    def unqueue(self, ticket: str) -> None:
+        if entry := self.state.queued.pop(ticket, None):
+            self.cancel(entry.job)
+
+    def is_dismissing(self, run: Run) -> bool:
+        return any(isinstance(it.job, Dismiss) and it.ticket == run.id for it in self.state.jobs.values())
+
     def is_landing(self, run: Run) -> bool:
         return isinstance(self.job(run.job), Land)
 
@@ -150,9 +160,10 @@ class Context:
 
     def is_parked(self, ticket: str) -> bool:
         """Its merge was reverted, and the operator has not asked for it again."""
-        found = self.board.tickets.get(ticket)
-        if ticket in self.shared.parking or not found or found.status != "backlog":
-            return ticket in self.shared.parking
+        if ticket in self.shared.parking:
+            return True
+        if not (found := self.board.tickets.get(ticket)) or found.status != "backlog":
+            return False
         merges = map(self.state.merges.get, self.shared.reverted)
         return any(merge and ticket in merge.closes for merge in merges)
 

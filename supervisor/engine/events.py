@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, dataclass_transform
 
 from ..agents.states import AgentState, PromptKind
-from ..codes import HoldCode, NeedCode, NeedKind
-from ..roles import Role
+from ..codes import HoldCode, NeedCode, NeedKind, Role
 from ..validation import adapter_for
 
 LINE_LIMIT = 300

@@ -63,8 +63,8 @@ def step_prompt(cx: Context, run: Run) -> Message:
     return Message("\n\n".join(parts), opens_step=True, outputs=describe_outputs(node), notes=notes)
 
 
-def taking_over(run: Run) -> str:
-    """For a conversation that replaces another in the middle of a ticket."""
+def taking_over(run: Run, prompt: Message) -> Message:
+    """The prompt, for a conversation that replaces another in the middle of a ticket."""
     known = {
         "Its last report": run.summary,
         "The files that it has handed in": ", ".join(run.files[:FILES_NAMED]),
@@ -74,7 +74,8 @@ def taking_over(run: Run) -> str:
         "An earlier conversation worked on this, and could not go on. All that it did is already in the "
         "worktree: read `git status`, `git diff` and `git log` first, and carry on from there."
     )
-    return "\n".join([lead, *(f"{what}: {text}" for what, text in known.items() if text)])
+    done = "\n".join([lead, *(f"{what}: {text}" for what, text in known.items() if text)])
+    return prompt if done in prompt.text else joined(prompt, Message(done))
 
 
 def joined(first: Message, *others: Message) -> Message:
@@ -202,7 +203,7 @@ def _blockers(cx: Context, run: Run) -> list[dict[str, object]]:
     for name in ticket.blocked_by if ticket else ():
         blocker = cx.board.tickets.get(name)
         if blocker and blocker.status != "archived":
-            done = cx.state.runs.get(name) or cx.state.past.get(name)
+            done = cx.latest_run(name)
             summary, files = (done.summary, done.files[:FILES_NAMED]) if done else ("", ())
             found.append(
                 {"id": name, "title": _safe_title(blocker), "summary": summary, "files": list(files)}

@@ -9,8 +9,7 @@ from ..agents.usage import NO_USAGE, Allowance, UsageSum
 from ..board.pull_request import PullRequest
 from ..board.ticket import Status
 from ..budget import Budget
-from ..codes import Dependants
-from ..roles import Role
+from ..codes import Dependants, Role
 from ..workflow.graph import Graph, Progress, Work
 from .agent_jobs import LaunchId, Message
 from .job_base import Checkout
@@ -357,6 +356,11 @@ class Run:
     @property
     def waits_for_host(self) -> bool:
         return self.hold is not None and self.hold.code in ("unreachable", "no-host")
+
+    @property
+    def is_unreachable(self) -> bool:
+        """Its host has been tried, and does not answer."""
+        return bool(self.cut_off and self.cut_off.trouble)
 
     @property
     def pr_is_merged(self) -> bool:

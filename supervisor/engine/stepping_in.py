@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..codes import Verb
 from ..digraph import reachable
-from ..errors import Refusal
+from ..errors import Refusal, first_few
 from ..workflow.graph import Graph, Node, Work
 from ..workflow.outputs import check_outputs
 from . import events, milestones, prompts
@@ -14,8 +14,6 @@ from .inputs import Order
 from .run import transitions
 from .scheduling import giving_up
 from .state import Leaving, Run
-
-NAMED = 8
 
 
 def why_not_step_in(cx: Context, verb: Verb, run: Run) -> str:
@@ -53,8 +51,7 @@ def hand_in_folder(cx: Context, run: Run, order: Order) -> str:
     outputs = _outputs(cx, run, node, order.outputs)
     said = f"The operator hands in the folder for {node.name}"
     cx.emit(events.Decided(run.id, said, by="operator", act="handed-in"))
-    for session in list(run.sessions.values()):
-        transitions.end_agent(cx, run, session)
+    transitions.end_agents(cx, run)
     transitions.drop_notes(cx, run)  # Or it would go back to an agent, to have them heard.
     run.working_node, run.tally, run.fixer = node.name, {}, None
     transitions.send_back(cx, run, "", refill=run.blocked)
@@ -119,9 +116,9 @@ def what_drop_does(cx: Context, order: Order) -> str:
     said = f" {_fate_of_work(run)}{_closing(run)}" if run else ""
     if waiting := giving_up.waiting_on(cx, name, order.dependants):
         fate = {"park": "Parked", "keep": "Going on without it", "drop": "Dropped with it"}[order.dependants]
-        said += f" {fate}: {_listed(waiting)}."
+        said += f" {fate}: {first_few(waiting)}."
     if stacked := [other.id for other in cx.state.runs.values() if name in other.stacked]:
-        said += f" Built on it, so unable to ship as they are: {_listed(stacked)}." * (
+        said += f" Built on it, so unable to ship as they are: {first_few(stacked)}." * (
             order.dependants != "drop"
         )
     return said.strip()
@@ -134,10 +131,6 @@ def _fate_of_work(run: Run) -> str:
     return (
         f"If it has done any work, that stays on the branch {run.checkout.branch}; an empty one is removed."
     )
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED:,} more" if len(names) > NAMED else "")
 
 
 def drop_by_order(cx: Context, order: Order) -> str:
@@ -162,5 +155,5 @@ def put_first(cx: Context, name: str) -> str:
     for other in filter(cx.state.queued.__contains__, ahead):
         cx.state.queued[other] = replace(cx.state.queued[other], first=number)
     cx.emit(events.Decided(name, "The operator puts it first", by="operator"))
-    after = f", once it no longer waits for {_listed(ahead[1:])}" if ahead[1:] else ""
+    after = f", once it no longer waits for {first_few(ahead[1:])}" if ahead[1:] else ""
     return f"{name} starts next{after}." + " The run is paused." * cx.shared.paused

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..roles import Role
+from ..codes import Role
 
 NodeKind = Literal["agent", "check", "command", "approve", "ship", "terminal"]
 OutputKind = Literal["text", "choice", "work"]

@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import suppress
 
 from tests.support.simulation import EPIC, STATE, Simulation
-from wavedeck.supervisor.engine import jobs, orders
+from wavedeck.supervisor.engine import jobs, order_checks
 from wavedeck.supervisor.engine.agent import sessions
 from wavedeck.supervisor.engine.agent_jobs import (
     AgentSeen,
@@ -96,9 +96,9 @@ class Checked(Simulation):
 
     def _keeping_token(self, ticket, told):
         run = self.state.runs.get(ticket)
-        before = run and (orders.token(run), run.needs and run.needs.kind, run.allowed)
+        before = run and (order_checks.token(run), run.needs and run.needs.kind, run.allowed)
         step = super().tell(told)
-        after = run and (orders.token(run), run.needs and run.needs.kind, run.allowed)
+        after = run and (order_checks.token(run), run.needs and run.needs.kind, run.allowed)
         assert before == after, "a decision outlasts its agent's process"
         return step
 
@@ -116,14 +116,14 @@ class Checked(Simulation):
         )
         asker = run.turn if run and run.need and run.need.kind == "question" else next(iter(asking), None)
         before = self.state.shared.numbers
-        if order.verb == "hand-in" and not orders.why_not(self.context, order.verb, order.ticket):
+        if order.verb == "hand-in" and not order_checks.why_not(self.context, order.verb, order.ticket):
             self.unheard = {text: whom for text, whom in self.unheard.items() if whom[0] != order.ticket}
         if order.verb == "retry" or (order.verb == "restart" and run and run.blocked):
             self._known_limit = 0
         is_retry = order.verb in ("retry", "restart", "reassign", "reject") and run and run.blocked
         if (is_retry or order.verb == "start-over") and self._is_over_own_budget(order.ticket):
             with suppress(Refusal):
-                orders.check_order(self.context, order)
+                order_checks.check_order(self.context, order)
                 self._granted_at[order.ticket] = self.spent[order.ticket]
         if run and run.turn and run.turn.aside and order.verb == "restart":
             self._woken_by_hand.add(run.id)

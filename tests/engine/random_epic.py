@@ -8,7 +8,7 @@ from tests.support.model.agents import DIALOGS
 from tests.support.simulation import EPIC
 from wavedeck.supervisor.agents.usage import UsageSum
 from wavedeck.supervisor.budget import parse_budget
-from wavedeck.supervisor.engine import jobs, orders, status
+from wavedeck.supervisor.engine import jobs, order_checks, status
 from wavedeck.supervisor.engine.agent_jobs import AgentSeen, UsageSeen
 from wavedeck.supervisor.engine.inputs import Attaching, Finished, SetBudget, Switch
 from wavedeck.supervisor.errors import Refusal
@@ -277,7 +277,7 @@ class RandomEpic(Checked):
         needy = [need.ticket for need in self.needs()]
         ticket = ticket or self.dice.choice([*self.blockers, *self.state.runs, *needy * 2])
         with contextlib.suppress(Refusal):
-            verb = self.dice.choice([*orders.VERBS, "send", "reject"])
+            verb = self.dice.choice([*order_checks.VERBS, "send", "reject"])
             if verb not in DRASTIC or self.dice.random() < 0.3:
                 self.order(verb, ticket, self._text(), **self._options(verb, ticket))
                 self.reached.add(f"order: {verb}")
@@ -294,7 +294,7 @@ class RandomEpic(Checked):
         """The operator looks, and decides only after things may have changed."""
         for run in self.state.runs.values():
             if shown := self.dialogs(run.id):
-                self.at(self.dice.uniform(0, 30), self._decide, run.id, orders.token(run), shown)
+                self.at(self.dice.uniform(0, 30), self._decide, run.id, order_checks.token(run), shown)
 
     def _decide(self, ticket, token, shown):
         self.shown = shown

@@ -5,7 +5,7 @@ import pytest
 from tests.support.simulation import EPIC, Simulation
 from wavedeck.supervisor.engine import jobs, status
 from wavedeck.supervisor.engine.inputs import RunEpic, Switch
-from wavedeck.supervisor.engine.orders import token
+from wavedeck.supervisor.engine.order_checks import token
 from wavedeck.supervisor.errors import Refusal
 
 

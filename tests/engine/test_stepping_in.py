@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.simulation import EPIC, Simulation
-from wavedeck.supervisor.engine import orders
+from wavedeck.supervisor.engine import order_checks
 from wavedeck.supervisor.errors import Refusal
 
 
@@ -184,7 +184,9 @@ def test_a_ticket_put_first_takes_its_blockers_with_it(schedule):
 
 def test_an_epic_is_neither_dropped_nor_put_first():
     sim = Simulation({"A": []})
-    assert all("is an epic" in orders.why_not(sim.context, verb, EPIC) for verb in ("drop", "queue-next"))
+    assert all(
+        "is an epic" in order_checks.why_not(sim.context, verb, EPIC) for verb in ("drop", "queue-next")
+    )
 
 
 def test_a_drop_promises_a_branch_only_for_work_that_is_known():

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.engine.test_agents import TEXT, Interactive
-from wavedeck.supervisor.engine import jobs, orders
+from wavedeck.supervisor.engine import jobs, order_checks
 from wavedeck.supervisor.engine.inputs import Attaching
 from wavedeck.supervisor.errors import Refusal
 from wavedeck.supervisor.service.api.views import has_screen
@@ -20,7 +20,7 @@ def conversations(world):
 
 def test_it_is_ended_after_five_minutes_and_the_approval_that_was_shown_holds():
     world = waiting()
-    token = orders.token(world.state.runs["T-1"])
+    token = order_checks.token(world.state.runs["T-1"])
     assert world.run(280).agent("T-1")
     assert not world.run(20).agents
     world.crash()
@@ -76,7 +76,7 @@ def test_a_job_in_the_background_keeps_it_for_a_steps_time():
 
 def test_a_question_on_its_screen_is_answered_after_it_has_gone_and_holds_no_place():
     world = Interactive("ask", tickets=("T-1", "T-2"), max_agents=1).start().until_need("question")
-    token = orders.token(world.state.runs["T-1"])
+    token = order_checks.token(world.state.runs["T-1"])
     assert world.run().order_of_landing == ["T-2"] and not world.agents
     world.order("answer", "T-1", TEXT, token)
     assert world.run().finished and world.times_heard(TEXT) == 1 and conversations(world)[-1]

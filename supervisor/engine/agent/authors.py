@@ -2,7 +2,6 @@
 
 from ...board.ticket import Ticket
 from .. import events, prompts
-from ..agent_jobs import Message
 from ..context import Context
 from ..state import Run
 from ..world import World
@@ -76,5 +75,5 @@ def _pass_turns(cx: Context, run: Run) -> None:
     for turn in filter(None, (run.turn, run.paused_turn)):
         if turn.role == "ticket" and turn.agent != agent and not cx.node(run).agent:
             turn.agent, cx.changed = agent, True
-            if "ticket" in run.sessions and (done := prompts.taking_over(run)) not in turn.prompt.text:
-                turn.prompt = prompts.joined(turn.prompt, Message(done))
+            if "ticket" in run.sessions:
+                turn.prompt = prompts.taking_over(run, turn.prompt)

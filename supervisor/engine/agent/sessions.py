@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from ...agents.states import AgentState, AgentStatus
+from ...codes import Role
 from ...folders import REVIEWS
-from ...roles import Role
 from .. import capacity, events, prompts
 from ..agent_jobs import Deliver, Delivered, Launch, Launched, LaunchId, Message
 from ..context import Context
@@ -144,12 +144,8 @@ def _session_for(cx: Context, run: Run, role: Role, agent: str) -> Session:
 def forget_conversation(run: Run, session: Session) -> None:
     """The next launch begins a new one, and is told what the old one did."""
     session.conversation = None
-    if (
-        run.turn
-        and session.role != "reviewer"
-        and (done := prompts.taking_over(run)) not in run.turn.prompt.text
-    ):
-        run.turn.prompt = prompts.joined(run.turn.prompt, Message(done))
+    if run.turn and session.role != "reviewer":
+        run.turn.prompt = prompts.taking_over(run, run.turn.prompt)
 
 
 def launch_agent(cx: Context, run: Run, session: Session, note: str) -> None:
@@ -315,11 +311,8 @@ def _set_status(cx: Context, run: Run, session: Session, seen: AgentStatus) -> N
         not session.dialog or seen.dialog.fingerprint != session.dialog.fingerprint
     )
     before, session.status = session.status, seen
-    if (seen.state, seen.outage, seen.retrying) == (
-        before.state,
-        before.outage,
-        before.retrying,
-    ) and not other_dialog:
+    is_same = (seen.state, seen.outage, seen.retrying) == (before.state, before.outage, before.retrying)
+    if is_same and not other_dialog:
         return
     if seen.state == "working" and before.state in ("idle", "error", "limited") and not seen.background:
         session.woke = cx.wall

@@ -77,7 +77,7 @@ def resume_unprompted(cx: Context, run: Run, session: Session) -> Session:
 
 
 def on_attaching(cx: Context, run: Run, session: Session) -> None:
-    if session.suspended and (cx.is_down(run.scope) or (run.cut_off and run.cut_off.trouble)):
+    if session.suspended and (cx.is_down(run.scope) or run.is_unreachable):
         why = "its run is down" if cx.is_down(run.scope) else f"{run.host} cannot be reached"
         raise Refusal(f"The agent of {run.id} cannot be resumed while {why}.")
     _wait_anew(cx, session)

@@ -8,8 +8,8 @@ from .. import events
 from ..context import Context
 from ..inputs import RunRevert
 from ..jobs import Undo
-from ..run import branches
-from ..scheduling import scopes, tasks
+from ..run import beginning, branches
+from ..scheduling import scopes
 from ..state import Merge, Run
 
 BRIEF = (
@@ -20,7 +20,7 @@ BRIEF = (
 
 
 def merge_of(cx: Context, name: str) -> Merge | None:
-    run = cx.state.runs.get(name) or cx.state.past.get(name)
+    run = cx.latest_run(name)
     if run and run.merge_commit in cx.state.merges and (run.kind != "ticket" or name in cx.state.closed):
         return cx.state.merges[run.merge_commit or ""]
     merges = reversed(cx.state.merges.values()) if name in cx.state.closed or cx.shared.reverted else ()
@@ -60,7 +60,7 @@ def undo_of(cx: Context, name: str, token: str | None = None) -> Undo:
     assert merge is not None
     if token and token != revert_token(merge.commit):
         raise Refusal(f"{name} has changed since you looked, so nothing was done.")
-    known = cx.board.tickets.get(name) or cx.state.runs.get(name) or cx.state.past.get(name)
+    known = cx.board.tickets.get(name) or cx.latest_run(name)
     parks = tuple(each for each in merge.closes if each not in cx.board.children)
     return Undo(
         merge.commit, merge.onto, merge.head, parks, f'Revert "{name}: {known.title if known else ""}"'
@@ -77,7 +77,7 @@ def dependants_of(cx: Context, undo: Undo) -> list[Ticket]:
 def run_revert(cx: Context, order: RunRevert) -> None:
     undo, name, graph = undo_of(cx, order.ticket, order.token), order.checkout.ticket, order.graph
     branches.require_free(cx, order.checkout)
-    progress = tasks.begin_task(graph, name)
+    progress = beginning.begin_work(graph, name)
     work = Work(id=name, title=undo.subject, text=BRIEF.format(commit=undo.commit[:12]))
     run = Run(name, undo.subject, name, "revert", graph.name, cx.keep(graph), progress, cx.now, work)
     run.undo, run.branch, run.agentless = undo, order.checkout.branch, True

@@ -32,7 +32,7 @@ def landed_beneath(cx: Context, run: Run) -> dict[str, str]:
     landed = {run.shipped_head: run.merge_commit or ""} if run.shipped_head else {}
     for name, commit in run.stacked.items():
         if name in cx.state.closed:
-            blocker = cx.state.runs.get(name) or cx.state.past.get(name)
+            blocker = cx.latest_run(name)
             landed[commit] = (blocker and blocker.merge_commit) or ""
     return landed
 
@@ -82,8 +82,7 @@ def park_ticket(cx: Context, name: str, *, is_written: bool = False) -> bool:
     if not ticket or name in cx.board.children or (run and run.stage != "closing"):
         return False
     cx.state.closed.pop(name, None)
-    if entry := cx.state.queued.pop(name, None):
-        cx.cancel(entry.job)
+    cx.unqueue(name)
     if ticket.status not in ("backlog", "archived") and name not in cx.shared.parking:
         cx.shared.parking.append(name)
         if not is_written:

@@ -8,7 +8,6 @@ from ...digraph import reachable
 from ...errors import Refusal
 from ...workflow.graph import Graph, Node, Work
 from .. import events, milestones, prompts
-from ..agent_jobs import Dismiss
 from ..context import Context
 from ..events import headline
 from ..jobs import (
@@ -37,7 +36,7 @@ def drive_run(cx: Context, run: Run) -> None:
         beneath = () if run.commit else tuple(run.stacked.values())
         run.job = cx.start(run.id, Prepare(run.checkout, run.ticket, beneath, run.undo))
     elif run.set_aside:
-        if not any(isinstance(p.job, Dismiss) and p.ticket == run.id for p in cx.state.jobs.values()):
+        if not cx.is_dismissing(run):
             run.job = cx.start(run.id, SetAside(run.checkout, run.set_aside, run.loop_start))
     elif run.updates and run.stage in ("entering", "rechecking"):
         update = run.updates[0]

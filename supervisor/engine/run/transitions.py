@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 
 from ...agents.states import AgentStatus
-from ...codes import HoldCode, NeedCode
-from ...roles import Role
+from ...codes import HoldCode, NeedCode, Role
 from ...workflow.advance import Halted, advance, rewind
 from ...workflow.graph import Work
 from .. import events, milestones, prompts
@@ -93,6 +92,11 @@ def end_agent(cx: Context, run: Run, session: Session, *, keeps_folder: bool = F
     )
 
 
+def end_agents(cx: Context, run: Run) -> None:
+    for session in list(run.sessions.values()):
+        end_agent(cx, run, session)
+
+
 def take_turn_back(turn: Turn, session: Session) -> None:
     """Before its agent is ended. A conversation that may not have had the step's prompt gets all of it."""
     turn.note = prompts.CARRY_ON if session.report_due and not session.outbox else ""
@@ -103,6 +107,11 @@ def end_session(cx: Context, run: Run, session: Session | None) -> None:
     if session:
         end_agent(cx, run, session)
         del run.sessions[session.role]
+
+
+def end_sessions(cx: Context, run: Run) -> None:
+    end_agents(cx, run)
+    run.sessions.clear()
 
 
 def stop_awaiting_fixer(run: Run) -> None:
@@ -155,8 +164,7 @@ def finish_step(cx: Context, run: Run, outputs: Mapping[str, str | Work]) -> Non
 
 
 def _restart_loop(cx: Context, run: Run, abandoned: bool) -> None:
-    for session in list(run.sessions.values()):
-        end_session(cx, run, session)
+    end_sessions(cx, run)
     milestones.end_milestones(cx, run, "given up" if abandoned else "delivered")
     drop_notes(cx, run)
     run.working_node, run.working_outputs, run.tally = None, {}, {}
@@ -193,7 +201,7 @@ def hear_out(cx: Context, run: Run, *, ships: bool = True) -> bool:
     """
     if not (run.notes and run.working_node):
         return True
-    within_reach = () if run.cut_off and run.cut_off.trouble else run.sessions.values()
+    within_reach = () if run.is_unreachable else run.sessions.values()
     reached = (s for s in within_reach if (s.alive or s.is_waking) and (s.job or not ships))
     if run.notes.keys() - {number for s in reached for message in s.outbox for number in message.notes}:
         send_back(cx, run, "")

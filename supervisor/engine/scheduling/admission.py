@@ -5,7 +5,6 @@ from dataclasses import replace
 from ...board.conflicts import overlap
 from ...board.ticket import Ticket
 from ...errors import Refusal
-from ...workflow.advance import begin
 from ...workflow.graph import Work
 from .. import capacity, events, prompts
 from ..agent import authors, provider_limits, sessions
@@ -13,7 +12,7 @@ from ..context import Context
 from ..job_base import Checkout
 from ..jobs import Failed, Inspect, Obstacle, Result
 from ..queued import Queued
-from ..run import branches, finish
+from ..run import beginning, branches, finish
 from ..state import Run
 from . import holds, placement, stacking
 from .start_order import StartOrder, is_in_progress
@@ -97,8 +96,7 @@ def _accept(cx: Context, ticket: Ticket, entry: Queued) -> None:
     try:
         branches.require_free(cx, Checkout.of(ticket.id, entry.branch))
         graph = cx.world.template(template)
-        known = {"ticket": ticket.id, "epic": ticket.epic or ""}
-        progress = begin(graph, {name: known[name] for name in graph.inputs if name in known})
+        progress = beginning.begin_work(graph, ticket.id, ticket.epic or "")
     except Refusal as fault:
         _note_obstacle(cx, ticket.id, str(fault))
         return
@@ -112,11 +110,8 @@ def _accept(cx: Context, ticket: Ticket, entry: Queued) -> None:
     beneath = holds.unclosed_blockers(cx, ticket)
     stacking.stack(cx, run, beneath)
     del cx.state.queued[ticket.id]
-    if past := cx.state.past.pop(ticket.id, None):
-        run.remote_heads = past.remote_heads  # The branch of its last pull request may still be there.
-        run.usage = run.budget_start = past.usage
-        if past.kept:  # It goes on with that branch, and so with what the branch was built on.
-            run.stacked = {name: past.stacked[name] for name in stacking.unlanded(cx, past)} | run.stacked
+    if (past := beginning.succeed_past_run(cx, run)) and past.kept:  # It goes on with that branch.
+        run.stacked = {name: past.stacked[name] for name in stacking.unlanded(cx, past)} | run.stacked
     finish.forget_merges(cx, {ticket.id})
     cx.state.runs[ticket.id] = run
     on_top = f", on top of {', '.join(beneath)}" if beneath else ""

@@ -9,7 +9,6 @@ from ...codes import Dependants
 from ...digraph import reachable, reverse
 from ...workflow.advance import begin
 from .. import events, milestones
-from ..agent_jobs import Dismiss
 from ..context import Context
 from ..jobs import ClosePullRequest, Job, KeepWork, Result, SetAside, WasSetAside
 from ..run import finish, steps, transitions
@@ -18,8 +17,7 @@ from . import scopes
 
 
 def leave(cx: Context, run: Run, leaving: Leaving) -> None:
-    for session in list(run.sessions.values()):
-        transitions.end_session(cx, run, session)
+    transitions.end_sessions(cx, run)
     milestones.end_milestones(cx, run, "given up")
     leaving.published = run.published or (run.leaving.published if run.leaving else None)
     leaving.withdrawn = not (run.remote_heads and (leaving.published or cx.settings.ship.via == "pr"))
@@ -31,8 +29,7 @@ def leave(cx: Context, run: Run, leaving: Leaving) -> None:
 
 
 def drive_leaving(cx: Context, run: Run, leaving: Leaving) -> None:
-    ending = any(isinstance(p.job, Dismiss) and p.ticket == run.id for p in cx.state.jobs.values())
-    if run.blocked or run.job or run.pr_is_merged or ending:
+    if run.blocked or run.job or run.pr_is_merged or cx.is_dismissing(run):
         return
     job: Job = SetAside(run.checkout, leaving.keep_as, "") if leaving.keep_as else KeepWork(run.checkout)
     if not leaving.withdrawn:
@@ -126,8 +123,7 @@ def _archive(cx: Context, name: str) -> None:
 
 
 def _park(cx: Context, name: str, blocker: str) -> None:
-    if entry := cx.state.queued.pop(name, None):
-        cx.cancel(entry.job)
+    cx.unqueue(name)
     cx.shared.parked_for[name] = blocker
     cx.emit(events.Note(name, f"Parked, since its blocker {blocker} was dropped"))
     if name not in cx.shared.parking and (
@@ -138,8 +134,7 @@ def _park(cx: Context, name: str, blocker: str) -> None:
 
 
 def _hold_back(cx: Context, run: Run, blocker: str) -> None:
-    for session in list(run.sessions.values()):
-        transitions.end_agent(cx, run, session)
+    transitions.end_agents(cx, run)
     if blocker in run.stacked:
         transitions.block(cx, run, "stack-abandoned", f"It is built on {blocker}, which was dropped")
     else:

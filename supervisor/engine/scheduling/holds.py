@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 from ...board.conflicts import overlap
 from ...board.ticket import Ticket
 from ...codes import HoldCode, NeedCode
+from ...errors import first_few
 from .. import events, prompts
 from ..agent import provider_limits, spending
 from ..context import Context
@@ -119,8 +120,7 @@ def _hold(
     if blockers := [
         b for b in unclosed_blockers(cx, ticket) if ticket.sign_off or not stacking.can_build_on(cx, b)
     ]:
-        more = f" and {len(blockers) - BLOCKERS_NAMED} more" if len(blockers) > BLOCKERS_NAMED else ""
-        return "blockers", f"Waits for {', '.join(blockers[:BLOCKERS_NAMED])}{more}"
+        return "blockers", f"Waits for {first_few(blockers, BLOCKERS_NAMED)}"
     source = ticket.source or name
     if name in cx.world.uncommitted and not (entry.explicit or name in cx.state.scopes[entry.scope].drafts):
         return "uncommitted", f"{source} is not committed. It starts once it is, or is queued"

@@ -66,7 +66,7 @@ def destinations(cx: Context, run: Run) -> list[str]:
 
 def move_now(cx: Context, run: Run) -> str:
     """For the operator's order. Returns what to add to the reply."""
-    if not (run.cut_off and run.cut_off.trouble and (hosts := destinations(cx, run))):
+    if not (run.is_unreachable and (hosts := destinations(cx, run))):
         return ""
     _move(cx, run, hosts, claimed_places(cx, but=run))
     return f" It moves to {run.host or LOCAL}."
@@ -78,8 +78,7 @@ def _move(cx: Context, run: Run, hosts: list[str], places: capacity.Places) -> N
     kept = ", with its work as it was last fetched" if run.commit else ""
     cx.emit(events.RunMoved(run.id, where + kept, to=host or LOCAL))
     run.moved |= any(session.role != "reviewer" for session in run.sessions.values())
-    for session in list(run.sessions.values()):
-        transitions.end_session(cx, run, session)
+    transitions.end_sessions(cx, run)
     milestones.end_milestone(cx, run, milestones.UNSTICKING, "it moves")
     if steps.ends_turn(run):  # What was fetched may be from before it.
         run.checkpoint = ""

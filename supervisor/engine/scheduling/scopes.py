@@ -41,9 +41,8 @@ def run_epic(cx: Context, order: RunEpic) -> None:
         if run := cx.state.runs.get(ticket.id):
             look_again(cx, run)
         elif entry := cx.state.queued.get(ticket.id):
-            unseen = (
-                entry.unseen and entry.scope == order.name
-            )  # Carrying on asks nothing, but naming it does.
+            # Carrying on asks nothing, but naming it does.
+            unseen = entry.unseen and entry.scope == order.name
             cx.state.queued[ticket.id] = replace(entry, obstacle="", not_before=0, unseen=unseen)
         if scope.tickets and ticket.status == "backlog":
             scope.withdrawn.append(ticket.id)
@@ -76,7 +75,7 @@ def enqueue(
 
 
 def dequeue(cx: Context, ticket: str, why: str) -> None:
-    cx.cancel(cx.state.queued.pop(ticket).job)
+    cx.unqueue(ticket)
     cx.emit(events.Note(ticket, f"No longer queued: {why}"))
 
 

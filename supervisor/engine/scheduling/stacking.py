@@ -23,7 +23,7 @@ def stack(cx: Context, run: Run, blockers: list[str]) -> None:
 
 def _final_commit(cx: Context, blocker: str) -> str | None:
     """The commit that the blocker shipped or offers to ship; None while it is still being worked on."""
-    run = cx.state.runs.get(blocker) or cx.state.past.get(blocker)
+    run = cx.latest_run(blocker)
     if run is None or run.shipped_head:
         return run.shipped_head if run and run.merge_commit not in cx.shared.reverted else None
     return run.commit if run.stage == "ready" and not is_outdated(cx, run) else None

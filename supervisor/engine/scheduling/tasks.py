@@ -2,12 +2,11 @@
 
 from ...board.ticket import Ticket
 from ...errors import Refusal
-from ...workflow.advance import begin
-from ...workflow.graph import Graph, Progress, Work
+from ...workflow.graph import Work
 from .. import events
 from ..context import Context
 from ..inputs import CarryOn, RunTask
-from ..run import branches
+from ..run import beginning, branches
 from ..state import Run
 from . import scopes
 
@@ -22,11 +21,6 @@ def as_ticket(name: str, text: str) -> Ticket:
     return Ticket(name, line, type="task", body="" if line == text.strip() else text.strip())
 
 
-def begin_task(graph: Graph, name: str) -> Progress:
-    known = {"ticket": name, "epic": ""}
-    return begin(graph, {each: known[each] for each in graph.inputs if each in known})
-
-
 def is_taken_out(cx: Context, run: Run) -> bool:
     return run.kind == "task" and run.merge_commit in cx.shared.reverted
 
@@ -39,7 +33,7 @@ def scope_run(cx: Context, names: list[str]) -> Run | None:
     """The run that `run` means, if it is given one that is no ticket's."""
     for name, scope in cx.state.scopes.items():
         if scope.tickets == () and [name.casefold()] == [each.casefold() for each in names]:
-            return None if cx.board.find(name) else cx.state.runs.get(name) or cx.state.past.get(name)
+            return None if cx.board.find(name) else cx.latest_run(name)
     return None
 
 
@@ -55,13 +49,11 @@ def run_task(cx: Context, order: RunTask) -> None:
     if name in cx.state.runs:
         raise Refusal(f"{name} already has a run.")
     branches.require_free(cx, order.checkout)
-    ticket, progress = as_ticket(name, order.text), begin_task(graph, name)
+    ticket, progress = as_ticket(name, order.text), beginning.begin_work(graph, name)
     work = Work(id=name, title=ticket.title, text=ticket.body)
     run = Run(name, ticket.title, name, "task", graph.name, cx.keep(graph), progress, cx.now, work)
     run.agent, run.branch = order.agent, order.checkout.branch
-    if past := cx.state.past.pop(name, None):
-        run.remote_heads = past.remote_heads
-        run.usage = run.budget_start = past.usage
+    if past := beginning.succeed_past_run(cx, run):
         cx.state.merges.pop(past.merge_commit or "", None)
     cx.state.runs[name] = run
     scopes.open_scope(cx, name, (), order.auto, alone=True)

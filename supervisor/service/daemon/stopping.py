@@ -5,7 +5,7 @@ import logging
 from contextlib import suppress
 
 from ...board.ticket import Board
-from ...engine import orders
+from ...engine import order_checks
 from ...engine.agent_jobs import Dismiss, LaunchId
 from ...engine.context import Context
 from ...engine.inputs import Order, Switch
@@ -38,7 +38,7 @@ async def stop_ticket(supervisor: Supervisor, order: Order) -> str:
     place = JobSettings(host=run.host, placement=run.placement) if run else JobSettings()
     if (reply := _try_order(supervisor, order)) is None:
         world = driver.world or World(Settings(), Board())
-        orders.check_order(Context(driver.state, world, driver.now()), order)
+        order_checks.check_order(Context(driver.state, world, driver.now()), order)
         kept = leave_order(supervisor.project, name)
         supervisor.insist(name)
     # The engine's own dismissals wait their turn, which a commit hook can put off for minutes.

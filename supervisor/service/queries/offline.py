@@ -71,7 +71,8 @@ def _answer_from_state(project: Project, call: str, arguments: dict[str, Any]) -
 def _apply_unrecorded(project: Project, cx: "Context") -> None:
     """What the operator did with no supervisor to record it: reverts, and orders given by force."""
     from ...engine.inputs import Order, Switch
-    from ...engine.orders import apply_order, apply_switch, why_not
+    from ...engine.order_checks import why_not
+    from ...engine.orders import apply_order, apply_switch
     from ...engine.scheduling.operator_changes import park_reverted
     from ..api.standing_orders import is_put_down, stopped_tickets
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from ...engine.context import Context
 from ...engine.merge import reverting
+from ...engine.run.beginning import begin_work
 from ...engine.run.branches import new_checkout
-from ...engine.scheduling.tasks import as_ticket, begin_task
+from ...engine.scheduling.tasks import as_ticket
 from ...engine.stepping_in import takes_an_author
 from ...errors import Refusal
 from ...system.git.command import readable
@@ -32,7 +33,7 @@ def task_preview(
     new_checkout(cx, ticket)
 
     def checked() -> TaskPreview:
-        begin_task(graph := task_graph(snapshot, template), ticket.id)
+        begin_work(graph := task_graph(snapshot, template), ticket.id)
         if any(output.kind == "work" for node in graph.nodes.values() for output in node.outputs.values()):
             raise Refusal(
                 f"The workflow {graph.name} chooses tickets from the board. Use `wavedeck workflow`."

@@ -3,7 +3,7 @@
 from ...board.ticket import Ticket
 from ...codes import Verb
 from ...digraph import reachable, reverse
-from ...engine import orders, status
+from ...engine import order_checks, status
 from ...engine.agent import authors, provider_limits, sessions, spending
 from ...engine.context import Context
 from ...engine.merge import reverting
@@ -92,8 +92,8 @@ class TicketViews:
             view["usage"] = usage_view(latest.usage)
         if run:
             view["budget"] = budget_view(cx.settings.budget.ticket, spending.ticket_share(cx, run))
-        verbs = orders.VERBS if run else () if closed else UNSTARTED_VERBS
-        view["can"] = [verb for verb in verbs if not orders.why_not(cx, verb, name)]
+        verbs = order_checks.VERBS if run else () if closed else UNSTARTED_VERBS
+        view["can"] = [verb for verb in verbs if not order_checks.why_not(cx, verb, name)]
         if past and tasks.can_run_again(cx, past):
             view["can"] = ["queue"]
         elif (
@@ -118,10 +118,10 @@ class TicketViews:
         if run.stage == "closing":
             return
         if cx.is_down(run.scope) and run.leaving and not run.leaving.keep_as:
-            view["phase"], view["token"] = "archived", orders.token(run)
+            view["phase"], view["token"] = "archived", order_checks.token(run)
             view["reason"] = "Dropped. `wavedeck resume` puts its work away and sees to its dependants"
             return
-        view["step"], view["token"] = run.progress.node, orders.token(run)
+        view["step"], view["token"] = run.progress.node, order_checks.token(run)
         view["agent"] = self._agent(run)
         self._show_need(cx, view, run.needs)
         if for_host := status.wait_for_host(cx, run):

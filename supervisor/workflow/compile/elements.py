@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
+from ...codes import Role
 from ...errors import Refusal
-from ...roles import Role
 from .. import conditions
 from ..faults import Faults, Place, quote, suggest
 from ..graph import Edge, Node, NodeKind, Output, OutputKind, RepairRound

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ....codes import Verb
-from ....engine import orders, status
+from ....engine import order_checks, status
 from ....engine.agent_jobs import LaunchId
 from ....engine.context import Context
 from ....engine.state import Run
@@ -62,7 +62,7 @@ class ReadHandlers(HandlerBase):
 
     async def why_not(self, verb: Verb, ticket: str) -> str:
         cx = self._supervisor.context()
-        return orders.why_not(cx, verb, ticket_name(cx, ticket))
+        return order_checks.why_not(cx, verb, ticket_name(cx, ticket))
 
     async def screens(self, tickets: list[str], ansi: bool) -> dict[str, str]:
         cx, runner = self._supervisor.context(), self._supervisor.runner

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ....codes import Dependants, Verb
-from ....engine import orders, status, stepping_in
+from ....engine import order_checks, status, stepping_in
 from ....engine.agent import authors, permissions
 from ....engine.agent_jobs import Answer
 from ....engine.inputs import Attaching, Noted, Order
@@ -43,7 +43,7 @@ class TicketHandlers(HandlerBase):
             return await stopping.stop_ticket(self._supervisor, Order(verb, name, text, token))
         if verb == "queue" and (past := cx.state.past.get(name)) and tasks.can_run_again(cx, past):
             return await self._one_offs.queue_task(past)
-        if verb in QUEUEING and not orders.why_not(cx, verb, name):
+        if verb in QUEUEING and not order_checks.why_not(cx, verb, name):
             await self._check_plan(self._supervisor.snapshot, cx.world.plan(name, (name,)), parked_too=True)
         elif verb in ("retry", "restart"):
             await self._reloader.try_refresh()  # The operator may just have mended the settings.
@@ -62,7 +62,7 @@ class TicketHandlers(HandlerBase):
         await self.look_up({"ticket": order.ticket})
         await self._reloader.try_refresh()
         cx = self._supervisor.context()
-        orders.check_order(cx, order := replace(order, ticket=ticket_name(cx, order.ticket)))
+        order_checks.check_order(cx, order := replace(order, ticket=ticket_name(cx, order.ticket)))
         return order
 
     async def retry(
@@ -119,14 +119,18 @@ class TicketHandlers(HandlerBase):
         await self.look_up({"ticket": ticket})
         cx, project = self._supervisor.context(), self._supervisor.project
         run = cx.state.runs.get(name := ticket_name(cx, ticket))
-        if not run or orders.why_not(cx, "approve", name) or token not in (None, orders.token(run)):
+        if (
+            not run
+            or order_checks.why_not(cx, "approve", name)
+            or token not in (None, order_checks.token(run))
+        ):
             return await self.act("approve", name, "", token)  # Which refuses, and says why.
-        keep_always(project, patterns := permissions.patterns_to_keep(run, orders.asking(run)))
+        keep_always(project, patterns := permissions.patterns_to_keep(run, order_checks.asking(run)))
         listed = " and ".join(f"`{pattern}`" for pattern in patterns)
         kept = f"Agents may now run {listed} unasked. To undo that, edit {always_file(project)}"
         self._driver.tell(Noted(name, kept))
         try:
-            return f"{await self.act('approve', name, '', orders.token(run))} {kept}"
+            return f"{await self.act('approve', name, '', order_checks.token(run))} {kept}"
         except Refusal as refusal:
             raise Refusal(f"{refusal} {kept}") from None
 
