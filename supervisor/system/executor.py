@@ -16,7 +16,7 @@ from .threads import blocking, blocking_urgently
 
 
 class Executor(Protocol):
-    """Starts, ends and measures processes. A pid means something only to the executor whose it is."""
+    """Starts processes, in a sandbox or not."""
 
     def command(
         self, argv: Sequence[str], folder: Path, env: Mapping[str, str]
@@ -40,33 +40,9 @@ class Executor(Protocol):
     ) -> AbstractAsyncContextManager[Shell]:
         """On leaving, all that its commands started is ended."""
 
-    async def end(self, leaders: Collection[int], marks: Sequence[Marks]) -> None:
-        """Ends session leaders with all that they started, and whatever has inherited the marks."""
-
-    async def end_orphans(self) -> None:
-        """Ends what the shells of a killed supervisor left running."""
-
-    def on_exit(self, pid: int, exited: Callable[[], None]) -> Callable[[], None]:
-        """Calls back at once, where that can be told. Returns a function that stops the wait."""
-
-    async def usage(self, pid: int) -> dict[int, Usage]:
-        """Of a process and its descendants, parents first."""
-
-    async def has_open(self, pid: int, path: Path) -> bool:
-        """Whether the process or a descendant holds the file open."""
-
-    async def runs_commands(self, programs: Collection[int], marks: Marks) -> bool:
-        """Whether a command that these processes started, or one with the marks, is still there."""
-
-    async def shell_waits(self, pid: int) -> bool:
-        """Whether an interactive shell, with no command running, has this process's terminal."""
-
-    async def awaits_input(self, pid: int) -> bool | None:
-        """Whether what has this process's terminal only waits to read it. None if that cannot be told."""
-
 
 class LocalExecutor:
-    """On this machine, with the user's own rights."""
+    """With the user's own rights. It also ends and measures what runs in a sandbox."""
 
     def __init__(self, owner: str, records: Path | None = None, *, is_sandbox: bool = False) -> None:
         """Running shells are recorded in the folder `records`. A container of one ticket `is_sandbox`."""
@@ -110,28 +86,36 @@ class LocalExecutor:
             await self.end((), [spawner.marks])
 
     async def end(self, leaders: Collection[int], marks: Sequence[Marks]) -> None:
+        """Ends session leaders with all that they started, and whatever has inherited the marks."""
         # Waited out even if cancelled: left running, it would end the next launch, which has the same marks.
         await blocking_urgently(processes.end_all, leaders, marks)
 
     async def end_orphans(self) -> None:
+        """Ends what the shells of a killed supervisor left running."""
         await self.end(self._ledger.leaders() if self._ledger else (), [self._marks])
         if self._ledger:
             self._ledger.remove()
 
     def on_exit(self, pid: int, exited: Callable[[], None]) -> Callable[[], None]:
+        """Calls back at once, where that can be told. Returns a function that stops the wait."""
         return processes.on_exit(pid, exited)
 
     async def usage(self, pid: int) -> dict[int, Usage]:
+        """Of a process and its descendants, parents first."""
         return await blocking(processes.tree_usage, pid)
 
     async def has_open(self, pid: int, path: Path) -> bool:
+        """Whether the process or a descendant holds the file open."""
         return await blocking(processes.has_open, pid, str(path))
 
     async def runs_commands(self, programs: Collection[int], marks: Marks) -> bool:
+        """Whether a command that these processes started, or one with the marks, is still there."""
         return await blocking(processes.runs_commands, programs, marks)
 
     async def shell_waits(self, pid: int) -> bool:
+        """Whether an interactive shell, with no command running, has this process's terminal."""
         return await blocking(processes.shell_waits, pid)
 
     async def awaits_input(self, pid: int) -> bool | None:
+        """Whether what has this process's terminal only waits to read it. None if that cannot be told."""
         return await blocking(awaits_input, pid)

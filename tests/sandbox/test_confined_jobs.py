@@ -239,6 +239,18 @@ async def test_large_files_go_in_and_come_out(bench, repo):
     assert repo.read("new.bin") == "oldold" and "oid sha256" in repo.git("show", "main:new.bin")
 
 
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+async def test_large_files_use_the_folder_that_the_user_chose(bench, repo):
+    repo.git("lfs", "install", "--local")
+    repo.git("config", "lfs.storage", str(repo.home / "large"))
+    repo.git("lfs", "track", "*.bin")
+    repo.write("old.bin", "old")
+    repo.commit()
+    await bench.sh("cat old.bin old.bin > new.bin")
+    await bench.do(await bench.candidate({}))
+    assert repo.read("new.bin") == "oldold"
+
+
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed")
 async def test_commits_are_signed_on_their_way_out(bench, repo):
     subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", repo.home / "key"], check=True)

@@ -169,7 +169,7 @@ async def test_it_is_known_from_outside_whether_a_pane_waits_for_typing(box, ter
     pane = await terminal.start("head -1 /dev/tty </dev/null; sleep 600")
     for waits in (True, False):
         async with asyncio.timeout(30):
-            while await box.executor.awaits_input(pane.pid) is not waits:
+            while await box.local.awaits_input(pane.pid) is not waits:
                 await asyncio.sleep(0.05)
         await terminal.press("Enter")
 

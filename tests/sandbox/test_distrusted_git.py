@@ -135,14 +135,17 @@ async def test_a_commit_made_in_the_middle_of_a_sync_is_kept(bench, repo, monkey
     assert {"By hand", "By agent"} <= set(repo.git("log", "--format=%s", "t-1").splitlines())
 
 
-def test_a_hooks_token_is_not_lent_but_the_user_git_is(repo):
+def test_the_token_of_a_hook_or_an_alias_is_not_lent_but_the_user_git_is(repo):
     repo.git("config", "hooks.apitoken", "mauve1234mauve")
     repo.git("config", "hooks.allownonascii", "true")
     repo.git("config", "submodule.lib.url", url := "ssh://git@github.com/shop/lib")
     repo.git("config", "submodule.own.url", "https://ann:p@ssword@git.example/own")
+    repo.git("config", "alias.pr", "!GH_TOKEN=mauve1234mauve gh pr")
+    repo.git("config", "alias.brief", "log --pretty=format:'%h %s' --author=ann")
     lent = dict(LentConfig.of(Git(repo.root)).local)
     assert lent["submodule.own.url"] == "https://git.example/own"
     assert "hooks.apitoken" not in lent and "hooks.allownonascii" in lent
+    assert "alias.pr" not in lent and "alias.brief" in lent
     assert lent["submodule.lib.url"] == url
 
 

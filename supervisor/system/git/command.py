@@ -91,6 +91,15 @@ class Git:
         (other := copy.copy(self))._place(folder or self.folder, env)
         return other
 
+    def in_store(self, store: Path, **env: str) -> Self:
+        """For a git folder by itself, whose worktree may be gone or not to be trusted."""
+        return self.at(store, GIT_DIR=str(store), GIT_WORK_TREE=str(store), **env)
+
+    def as_author(self, name: str, email: str, date: str = "") -> Self:
+        """`date` is in git's raw form. git refuses to write an empty name, though it reads one."""
+        when = {"GIT_AUTHOR_DATE": f"@{date}"} if date else {}
+        return self.at(None, GIT_AUTHOR_NAME=name or email, GIT_AUTHOR_EMAIL=email, **when)
+
     def without_hooks(self) -> Self:
         if NO_HOOKS in self._options:
             return self

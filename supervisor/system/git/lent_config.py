@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...secret_values import is_secret
+from ..sandbox.credentials import shows_secret
 from .command import Git
 
 Setting = tuple[str, str]
@@ -44,15 +45,22 @@ class LentConfig:
             setting = key, CREDENTIALS.sub("", value) if has_value else "true"
             if key in FORMAT:
                 format.append(setting)
-            elif key.startswith("hooks.") and is_secret(*setting):  # Hooks keep their own settings there.
-                continue
-            elif LENT.fullmatch(key) and not (scope == "command" and "hook" in key):
+            elif LENT.fullmatch(key) and not (
+                _holds_token(*setting) or (scope == "command" and "hook" in key)
+            ):
                 (local if scope in ("local", "worktree") else shared).append(setting)
         return cls(shared, local, format)
 
     def path(self, key: str) -> Path | None:
         value = dict([*self.shared, *self.local]).get(key)
         return Path(os.path.expanduser(value)) if value else None
+
+
+def _holds_token(key: str, value: str) -> bool:
+    """Hooks keep their own settings under `hooks`, and an alias may be any command."""
+    if key.startswith("alias."):
+        return shows_secret("", value)
+    return key.startswith("hooks.") and is_secret(key, value)
 
 
 def config_text(settings: Iterable[Setting]) -> bytes:

@@ -28,10 +28,6 @@ class OwnCommit(NamedTuple):
         """What a rebase keeps."""
         return self.email, self.date, self.message.partition("\n")[0]
 
-    def as_author(self, git: Git, *, dated: bool = True) -> Git:
-        when = {"GIT_AUTHOR_DATE": f"@{self.date}"} if dated else {}
-        return git.at(None, GIT_AUTHOR_NAME=self.name or self.email, GIT_AUTHOR_EMAIL=self.email, **when)
-
 
 def own_commits(git: Git, head: str, beneath: Iterable[str]) -> list[OwnCommit]:
     """The oldest first, without merges."""
@@ -50,7 +46,7 @@ def credit(git: Git, own: Sequence[OwnCommit]) -> tuple[Git, list[str]]:
     main = max(own, key=lambda each: (each.author != operator, counts[each.author]))
     others = dict.fromkeys([*counts, *(readable(one) for each in own for one in each.helpers.splitlines())])
     trailers = [f"Co-authored-by: {one}" for one in others if one not in ("", main.author, operator)]
-    return main.as_author(git, dated=False), trailers
+    return git.as_author(main.name, main.email), trailers
 
 
 def apply_change(git: Git, onto: str, old: str, new: str) -> tuple[str, list[str]]:
@@ -75,7 +71,7 @@ def replay(git: Git, own: Sequence[OwnCommit], onto: str, tree: str, final: str)
         return None
     for each, after in [*steps[:-1], (steps[-1][0], final)]:
         message = os.fsencode(each.message).decode(errors="replace").strip()
-        onto = commit_tree(each.as_author(git), after, [onto], message)
+        onto = commit_tree(git.as_author(each.name, each.email, each.date), after, [onto], message)
     return onto
 
 

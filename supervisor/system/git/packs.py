@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
+from ..programs import Outcome
 from .command import TIMEOUT, Git
 
 FEW_OBJECTS = 100  # So few are unpacked, as git itself does, so that packs do not pile up.
@@ -53,19 +54,14 @@ def write_objects(git: Git, names: Iterable[str], file: Path) -> None:
     _pack(git, names, file)
 
 
-def _pack(git: Git, lines: Iterable[str], file: Path, *options: str) -> None:
-    packing = (
-        "git",
-        "-C",
-        str(git.folder),
-        "pack-objects",
-        "-q",
-        *options,
-        "--delta-base-offset",
-        "--stdout",
-    )
+def try_packing(git: Git, lines: Iterable[str], file: Path, *options: str) -> Outcome:
+    packing = ("git", "-C", str(git.folder), "pack-objects", "-q", "--delta-base-offset", "--stdout")
     asked = "".join(f"{line}\n" for line in lines).encode()
-    if (made := git.execute(["sh", "-c", 'exec "$@" > "$0"', str(file), *packing], asked, TIMEOUT)).status:
+    return git.execute(["sh", "-c", 'exec "$@" > "$0"', str(file), *packing, *options], asked, TIMEOUT)
+
+
+def _pack(git: Git, lines: Iterable[str], file: Path, *options: str) -> None:
+    if (made := try_packing(git, lines, file, *options)).status:
         raise git.failure("pack-objects", made)
 
 

@@ -20,9 +20,8 @@ class PinnedSubmodule:
 
 
 def git_in_store(store: Path) -> Git:
-    """For a git folder whose own worktree may be gone. Its URL came from a commit, and not from the user."""
-    places = {"GIT_DIR": str(store), "GIT_WORK_TREE": str(store)}
-    return Git(store, None, GIT_PROTOCOL_FROM_USER="0", **places).without_hooks()
+    """Its URL came from a commit, and not from the user."""
+    return Git(store).in_store(store, GIT_PROTOCOL_FROM_USER="0").without_hooks()
 
 
 def pinned_by(git: Git, commit: str) -> list[PinnedSubmodule]:

@@ -19,8 +19,8 @@ from ..guarded_files import open_below, write_below
 from ..sandbox.seeding import seed
 from ..sandbox.spec import Mount
 from ..trees import delete_tree, files_under, move_tree, names_in
-from . import commits, large_files, salvage
-from .command import TIMEOUT, Git, GitError
+from . import commits, large_files, packs, salvage
+from .command import Git, GitError
 from .lent_config import LentConfig, Setting, config_text
 
 FOLDER, SCRATCH, LENT_REFS, SEEDED = (
@@ -45,9 +45,7 @@ class PrivateGit:
     @cached_property
     def outer(self) -> Git:
         """The entry's own view. Not of the worktree, where git could come upon a filter of the ticket's."""
-        return self._repo.without_hooks().at(
-            self._entry, GIT_DIR=str(self._entry), GIT_WORK_TREE=str(self._entry)
-        )
+        return self._repo.without_hooks().in_store(self._entry)
 
     def exists(self) -> bool:
         return self.folder.is_dir()
@@ -191,12 +189,10 @@ class PrivateGit:
         """Copies what the repository lacks of a commit into it. Each object is checked on the way."""
         if not COMMIT.fullmatch(commit):  # Outside, an option in its place would be obeyed.
             raise GitError(f"git in the sandbox gave {commit[:80]!r}, which is no commit's id")
-        known = "".join(f"^{each}\n" for name, each in self._lent().items() if name.startswith("refs/heads/"))
+        known = [f"^{each}" for name, each in self._lent().items() if name.startswith("refs/heads/")]
         with git.scratch() as scratch:
-            packing = ("git", "-C", str(git.folder), "pack-objects", "-q", "--revs", "--local", "--stdout")
-            to_file = ["sh", "-c", 'exec "$@" > "$0"', str(scratch / "pack"), *packing]
-            for wanted in (f"{commit}\n{known}", f"{commit}\n"):  # What was lent may since have been pruned.
-                if not (made := git.execute(to_file, wanted.encode(), TIMEOUT)).status:
+            for wanted in ([commit, *known], [commit]):  # What was lent may since have been pruned.
+                if not (made := packs.try_packing(git, wanted, scratch / "pack", "--revs", "--local")).status:
                     break
             if made.status or not (pack := open_below(scratch.parent, scratch / "pack")):
                 raise git.failure("pack-objects", made)
@@ -205,8 +201,11 @@ class PrivateGit:
         self._export_large_files()
 
     def _export_large_files(self) -> None:
-        for path in files_under(self.folder / "lfs/objects"):
-            folder, digest = self._common / "lfs", path.name
+        if not (paths := list(files_under(self.folder / "lfs/objects"))):
+            return
+        folder = large_files.large_file_folder(self._repo, self._common)
+        for path in paths:
+            digest = path.name
             is_new = (
                 large_files.DIGEST.fullmatch(digest)
                 and not large_files.large_file_path(folder, digest).exists()
@@ -260,7 +259,7 @@ def lend_submodules(repo: Git, entry: Path) -> None:
     (modules := entry / "modules").mkdir(exist_ok=True)
     theirs = repo.own_folder()
     for store in salvage.submodule_stores(theirs):
-        git = repo.at(store, GIT_DIR=str(store), GIT_WORK_TREE=str(store))
+        git = repo.in_store(store)
         own = entry / store.relative_to(theirs)
         if not (head := git.resolve("HEAD")):
             continue

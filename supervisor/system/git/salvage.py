@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
+from ...errors import first_few
 from ...folders import EXCHANGE, LINKED
 from ..trees import changed_at, files_under, is_real_folder, lies_in, move_tree, names_in, open_up
 from . import caches, hidden_edits, worktree_entries
@@ -13,15 +14,13 @@ from .command import Git, readable
 from .worktree_record import WorktreeRecord
 
 KEPT = "wavedeck-kept"
-NAMED = 8
 MOST_KEPT = 100  # Branches, for one worktree.
 LEFT_DETACHED = re.compile(r"^checkout: moving from ([0-9a-f]{40,64}) to ", re.MULTILINE)
 NO_AUTHORING = ("clone", "checkout", "fetch", "reset", "branch", "remote")
 
 
 def some_of(names: Sequence[str]) -> str:
-    more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
-    return ", ".join(map(readable, names[:NAMED])) + more
+    return readable(first_few(names))
 
 
 def kept_folder(common: Path, ticket: str) -> Path:
@@ -184,7 +183,7 @@ def keep_submodule_commits(git: Git, entry: Path, common: Path, ticket: str) -> 
     """Returns a bare repository for each submodule that has commits of its own."""
     moved = []
     for store in submodule_stores(entry):
-        if has_own_commits(git.at(store, GIT_DIR=str(store), GIT_WORK_TREE=str(store))):
+        if has_own_commits(git.in_store(store)):
             worktree_entries.configure_file(git, store / "config", "--unset", "core.worktree")
             worktree_entries.configure_file(git, store / "config", "core.bare", "true")
             worktree_entries.configure_file(git, store / "config", "gc.reflogExpireUnreachable", "never")

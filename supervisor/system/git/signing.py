@@ -1,6 +1,7 @@
 """Signs commits that were made in a sandbox, where the user's keys are not."""
 
 import os
+import re
 
 from .command import Git
 from .commits import signs_commits
@@ -21,9 +22,7 @@ def sign_branch(repo: Git, branch: str, beneath: list[str]) -> bool:
         fields = dict(row.partition(" ")[::2] for row in os.fsdecode(head).split("\n"))
         if signed.keys().isdisjoint(parents) and any(name.startswith("gpgsig") for name in fields):
             continue
-        name, _, rest = fields["author"].partition(" <")
-        email, _, date = rest.partition("> ")
-        author = repo.at(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=f"@{date}")
+        author = repo.as_author(*re.split(" ?<|> ", fields["author"], maxsplit=2))
         options = (option for parent in parents for option in ("-p", signed.get(parent, parent)))
         signed[commit] = author("commit-tree", "-S", fields["tree"], *options, input=message)
     if tip in signed:

@@ -8,14 +8,14 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from pathlib import Path
 
 from ..executor import LocalExecutor
 from ..process_table import family
-from ..processes import WARDEN_MARK, Marks, Usage
+from ..processes import WARDEN_MARK
 from ..programs import Outcome, Stdin, folder_or_root, run_program, scratch_file
 from ..shell import Shell, Spawner
 from ..threads import blocking
@@ -80,30 +80,6 @@ class ConfinedExecutor:
         self, folder: Path, env: Mapping[str, str], timeout: float
     ) -> AbstractAsyncContextManager[Shell]:
         return self._local.shell_of(_SandboxSpawner(folder, env, self._describe, self._refused), timeout)
-
-    async def end(self, leaders: Collection[int], marks: Sequence[Marks]) -> None:
-        await self._local.end(leaders, marks)
-
-    async def end_orphans(self) -> None:
-        await self._local.end_orphans()
-
-    def on_exit(self, pid: int, exited: Callable[[], None]) -> Callable[[], None]:
-        return self._local.on_exit(pid, exited)
-
-    async def usage(self, pid: int) -> dict[int, Usage]:
-        return await self._local.usage(pid)
-
-    async def has_open(self, pid: int, path: Path) -> bool:
-        return await self._local.has_open(pid, path)
-
-    async def runs_commands(self, programs: Collection[int], marks: Marks) -> bool:
-        return await self._local.runs_commands(programs, marks)
-
-    async def shell_waits(self, pid: int) -> bool:
-        return await self._local.shell_waits(pid)
-
-    async def awaits_input(self, pid: int) -> bool | None:
-        return await self._local.awaits_input(pid)
 
 
 def _run_offline(

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from ....folders import EXCHANGE
-from ....system.executor import Executor
+from ....system.executor import LocalExecutor
 from ....system.git.command import Git, GitError
 from ....system.processes import Usage
 
@@ -27,7 +27,7 @@ def last_change(git: Git) -> float:
 
 
 async def tools_work(
-    executor: Executor, pid: int, seconds: float, *, animated: bool, share: float = AT_WORK
+    executor: LocalExecutor, pid: int, seconds: float, *, animated: bool, share: float = AT_WORK
 ) -> bool:
     """Whether, over the next while, any process under the agent computes."""
     before = await executor.usage(pid)
@@ -43,7 +43,7 @@ async def tools_work(
     return used >= max(share * seconds, LEAST_CPU)
 
 
-async def computes(executor: Executor, pid: int, seconds: float) -> bool:
+async def computes(executor: LocalExecutor, pid: int, seconds: float) -> bool:
     """Whether, over the next while, the agent and all under it use more than they would at rest."""
     before = await executor.usage(pid)
     await asyncio.sleep(seconds)
