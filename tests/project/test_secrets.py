@@ -9,7 +9,9 @@ from wavedeck.supervisor.agents.states import AgentStatus, Dialog
 from wavedeck.supervisor.engine.agent_jobs import AgentSeen
 from wavedeck.supervisor.engine.inputs import Finished, Noted
 from wavedeck.supervisor.engine.jobs import HandedIn
+from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.project.secrets import Secrets
+from wavedeck.supervisor.service.queries.plan_status import plan_view
 from wavedeck.supervisor.system.git.worktree_environment import isolated_from
 
 SECRET = "sk-live-9fQ2xLw7Zp4Rb8Tn1Vc6"
@@ -85,3 +87,13 @@ def test_a_work_folder_gets_nothing_of_the_operators_environment(tmp_path):
     }
     kept = {"HOME": str(tmp_path), "PATH": f"./bin:{root}-tools:/usr/bin", "DATA_PATH": f"{root}/data"}
     assert isolated_from(root, env) == kept | {"WAVEDECK_OPERATORS_VENV": str(venv)}
+
+
+def test_a_plan_masks_a_secret_that_a_fault_of_the_board_quotes(repo, monkeypatch):
+    repo.epic({"T-1": []}).write(
+        "tickets/T-2.md", f"---\nid: T-2\ntitle: Pay\nepic: E-1\nstatus: {SECRET}\n---\n"
+    )
+    monkeypatch.setenv("HOME", str(repo.home))
+    monkeypatch.setenv("STRIPE_KEY", SECRET)
+    (error,) = plan_view(Project.find(repo.root), ["E-1"])["errors"]
+    assert 'unknown status "[$STRIPE_KEY]"' in error

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ...board.ticket import Board
 from ...engine.world import World
-from ..project.masked_board import masked_ticket
+from ..project.masked_board import masked_problems, masked_ticket
 from ..project.secrets import Secrets
 
 
@@ -27,8 +27,7 @@ class WorldMasker:
             n: done[n] if read.get(n) == t else masked_ticket(self._secrets, t)
             for n, t in world.board.tickets.items()
         }
-        problems = tuple(replace(p, message=self._secrets.mask(p.message)) for p in world.board.problems)
-        board = Board(tickets, problems)
+        board = Board(tickets, masked_problems(self._secrets, world.board))
         self._last = world, world if board == world.board else replace(world, board=board)
         self._known = known
         return self._last[1]

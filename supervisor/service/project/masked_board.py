@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ...board.ticket import Board, Ticket
+from ...board.ticket import Board, Problem, Ticket
 from .config import Config
 from .secrets import Secrets
 
@@ -15,6 +15,11 @@ def masked_ticket(secrets: Secrets, ticket: Ticket) -> Ticket:
     return replace(ticket, title=title, body=body, notes=notes, attention_required=attention)
 
 
+def masked_problems(secrets: Secrets, board: Board) -> tuple[Problem, ...]:
+    """They may quote a ticket's file."""
+    return tuple(replace(problem, message=secrets.mask(problem.message)) for problem in board.problems)
+
+
 def masked_for_client(config: Config, board: Board) -> Board:
     """With no supervisor to ask. A search of the whole tree would slow every command, so it reads the top."""
     secrets = Secrets()
@@ -23,4 +28,5 @@ def masked_for_client(config: Config, board: Board) -> Board:
     secrets.learn_files(config.project.root, [p for p in patterns if "**" not in p], into_folders=False)
     if not secrets.count:
         return board
-    return Board({name: masked_ticket(secrets, t) for name, t in board.tickets.items()}, board.problems)
+    tickets = {name: masked_ticket(secrets, ticket) for name, ticket in board.tickets.items()}
+    return Board(tickets, masked_problems(secrets, board))
