@@ -46,6 +46,13 @@ def test_run_refuses_without_an_identity_and_doctor_lists_the_rest(repo):
     assert "who you are" in said and "is not installed" not in said
 
 
+def test_an_agents_program_may_be_named_from_the_home_folder(repo):
+    (program := repo.home / "agent").write_text("#!/bin/sh\n")
+    program.chmod(0o700)
+    repo.epic({"T-1": []}, agent='command = ["~/agent"]')
+    assert "--yes" in repo.wavedeck("run", "E-1", expect=1).stderr  # It got as far as asking.
+
+
 def test_run_asks_no_agent_for_its_version(repo):
     only_on_path(repo, claude=': > "$HOME/asked"')
     repo.env["ANTHROPIC_API_KEY"] = "dummy"

@@ -15,6 +15,7 @@ from ...system.git.worktree_environment import isolated_from
 from ...system.versions import Version, dotted, parse_version, program_version
 from ...venv_step import STEP, venv_folder
 from ..project.config import Config
+from ..project.program_path import locate_program
 from ..project.python.declared import PythonProject
 from .shared_environments import sharing_faults
 
@@ -40,9 +41,7 @@ class Requirements:
         return not local or bool(local.max_agents)
 
     def which(self, program: str) -> str | None:
-        """As the caller would find it."""
-        located = str(self.config.project.root / program) if "/" in program else program
-        return shutil.which(located, path=self.config.env.get("PATH"))
+        return locate_program(self.config.project.root, self.config.env, program)
 
 
 def tool_faults(required: Requirements, name: str, version: Version = ()) -> Iterator[str]:

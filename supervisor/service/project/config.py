@@ -3,7 +3,6 @@
 import fnmatch
 import os
 import re
-import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,6 +21,7 @@ from .base_source import CONFIG, BaseSource, find_source, stored_base
 from .checkout_state import text_if_there, written_at
 from .list_ids import kept_ids
 from .paths import Project
+from .program_path import locate_program
 
 if TYPE_CHECKING:
     from ...agents.profile import Profile
@@ -215,8 +215,7 @@ class Config:
         return self.written.sandbox.use == "auto" and installed and not self.sandbox_trouble
 
     def is_installed(self, agent: str) -> bool:
-        programs = (self.project.root / p if "/" in p else p for p in self.profiles[agent].command[:1])
-        return any(shutil.which(program, path=self.env.get("PATH")) for program in programs)
+        return any(locate_program(self.project.root, self.env, p) for p in self.profiles[agent].command[:1])
 
     def template(self, name: str) -> "Graph":
         from ...workflow.loading import find_workflow, load_graph

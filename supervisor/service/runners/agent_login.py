@@ -1,7 +1,6 @@
 """Signs an agent in for its sandboxes. A login is only ever in one file, as its refresh token works once."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -17,6 +16,7 @@ from ...system.own_terminal import run_in_own_terminal
 from ...system.sandbox.availability import trouble
 from ...system.sandbox.confinement import Confinement
 from ...system.sandbox.watching import LARGEST
+from ..project.program_path import locate_program
 from .agent_sandbox import agent_access, is_signed_in, login_folder, own_folder
 from .agent_settings import AgentSetup, fits
 
@@ -32,8 +32,8 @@ def sign_in(
     if not rules.login_file:
         key = f"Set {rules.keys[0]}" if rules.keys else f"Name its key under [agents.{profile.name}.sandbox]"
         raise Refusal(f"{profile.name} has no login that wavedeck knows of. {key}.")
-    name = os.path.expanduser(profile.command[0]) if profile.command else ""
-    if not (program := shutil.which(root / name if "/" in name else name, path=env.get("PATH"))):
+    name = profile.command[0] if profile.command else ""
+    if not (program := locate_program(root, env, name)):
         raise Refusal(f"The agent's program {name} is not installed. Install it, and try again.")
     if why := trouble():
         raise Refusal(why)
@@ -44,12 +44,12 @@ def sign_in(
         setup.variables = {
             name: value for name, value in setup.variables.items() if not fits(name, rules.keys)
         }
-        access = agent_access(profile, setup, private, setup.home, os.fspath(program), {}, signing_in=True)
+        access = agent_access(profile, setup, private, setup.home, program, {}, signing_in=True)
         # No ticket's code runs here, and a browser must be able to call back to localhost.
         reaching = replace(settings, network="host", read=(), write=())
         confinement = Confinement(LocalExecutor(""), private / "checkout", env, True, settings=reaching)
         words = (fill_template(profile, word, {"remote": "SSH_CONNECTION" in env}) for word in rules.login)
-        argv = [os.fspath(program), *filter(None, words)]
+        argv = [program, *filter(None, words)]
         executor = confinement.executor(private, access, lambda refusal: None)
         status = run(*executor.command(argv, setup.home, env))
         own = own_folder(private, profile)

@@ -7,16 +7,13 @@ from pathlib import Path
 
 from ...agents.profile import Profile
 from ...errors import Refusal
+from ..project.program_path import locate_program, path_of_program
 
 
 def find_program(root: Path, env: Mapping[str, str], profile: Profile, program: str) -> str:
-    """A relative path starts at the main checkout, so a ticket cannot change the program that works on it."""
-    if program.startswith("~/") and "HOME" in env:
-        program = env["HOME"] + program[1:]
-    folders = os.pathsep.join(str(root / folder) for folder in os.get_exec_path(env))
-    found = shutil.which(root / program if "/" in program else program, path=folders)
+    found = locate_program(root, env, program)
     fix = f"or set `command` under [agents.{profile.name}]"
-    if not found and "/" in program and (root / program).is_file():
+    if not found and "/" in program and path_of_program(root, env, program).is_file():
         raise Refusal(f"The agent's program {program} is not executable. Run chmod +x on it, {fix}.")
     if not found:
         where = "does not exist" if "/" in program else "is not on PATH"
@@ -24,10 +21,10 @@ def find_program(root: Path, env: Mapping[str, str], profile: Profile, program: 
     if (interpreter := _interpreter(found)) and (interpreter.endswith("\r") or not shutil.which(interpreter)):
         # tmux would only show an empty pane.
         raise Refusal(f"The first line of {found} names {interpreter!r}, which is not a program. Correct it.")
-    return os.fspath(found)
+    return found
 
 
-def _interpreter(program: str | Path) -> str:
+def _interpreter(program: str) -> str:
     try:
         with open(program, "rb") as file:
             first = file.readline(256)

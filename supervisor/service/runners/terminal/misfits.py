@@ -1,11 +1,10 @@
 """Notices that an agent's profile no longer fits its screen, and says so once."""
 
-import shutil
-
 from ....agents.profile import Profile
 from ....agents.screen.reading import Reading
 from ....engine.inputs import Noted
 from ....system.threads import blocking
+from ...project.program_path import locate_program
 from ..profile_fit import installed_version, record_misfit
 from .resources import Resources
 
@@ -30,6 +29,6 @@ class MisfitWatch:
             resources.spawn(blocking(self._record, profile, reading.rule))
 
     def _record(self, profile: Profile, rule: str) -> None:
-        project, env, program = self._resources.project, self._resources.env, profile.command[0]
-        path = shutil.which(project.root / program if "/" in program else program, path=env.get("PATH"))
-        record_misfit(project, profile, installed_version(profile, str(path), env) if path else (), rule)
+        project, env = self._resources.project, self._resources.env
+        path = locate_program(project.root, env, profile.command[0])
+        record_misfit(project, profile, installed_version(profile, path, env) if path else (), rule)
