@@ -317,6 +317,11 @@ class Settings(Section):
         return {name: host for name, host in self.hosts.items() if name != LOCAL}
 
     @property
+    def working_hosts(self) -> dict[str, HostSettings]:
+        """The other hosts that take work."""
+        return {name: host for name, host in self.other_hosts.items() if host.max_agents}
+
+    @property
     def awaits_operator(self) -> bool:
         """A dialog waits even with no console open: the operator is sent word, or has said for how long."""
         return bool(self.notify.command) or "deny_after" in self.watch.given

@@ -2,17 +2,15 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import Literal
 
 from ...agents.profile import PLACEHOLDER, Profile
 from ...system.versions import Version, dotted, parse_version, program_says
 from ..project.paths import Project
 from ..runners.profile_fit import installed_version, recorded_misfit, unlisted_options
+from .remarks import Remark
 
-Verdict = tuple[Literal["ok", "warning"], str]
 
-
-def release_findings(project: Project, profile: Profile, path: str) -> Iterator[Verdict]:
+def release_findings(project: Project, profile: Profile, path: str) -> Iterator[Remark]:
     version, tried = installed_version(profile, path), parse_version(profile.tried_on)
     release = f"{profile.name} {dotted(version)}".rstrip()
     if not profile.version_command:

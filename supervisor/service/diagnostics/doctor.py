@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ...board.plan import plan_epic
 from ...board.ticket import Board
@@ -25,12 +25,12 @@ from .agent_releases import release_findings
 from .gate_doubts import gate_doubts
 from .missing_tools import missing_tools
 from .preconditions import PRECONDITIONS, Requirements, tool_faults
+from .remarks import Level, Remark
 from .sandbox_outlook import asking_faults, login_faults, sandbox_doubts, which_confined, why_unconfined
 
 LISTED = 10
 
-Level = Literal["ok", "warning", "fault"]
-Findings = Iterator[tuple[Level, str]]
+Findings = Iterator[Remark]
 
 
 class Finding(NamedTuple):
@@ -88,7 +88,7 @@ def _findings(subject: str, details: Findings, required: Requirements) -> Iterat
         yield Finding(subject, "fault", str(refusal))
 
 
-def _version(name: str, version: Version) -> tuple[Level, str]:
+def _version(name: str, version: Version) -> Remark:
     if version:
         return "ok", dotted(version)
     return "warning", f"{name} does not tell its version. It must be {OLDEST[name]} or newer."
@@ -201,7 +201,7 @@ def _trial(required: Requirements, say: Callable[[str], None]) -> Findings:
 
 
 def _hosts(required: Requirements, run_gates: bool, say: Callable[[str], None]) -> Findings:
-    if any(host.max_agents for host in required.config.settings.other_hosts.values()):
+    if required.config.settings.working_hosts:
         from .base_gates import in_foreground
         from .host_trial import try_hosts
 

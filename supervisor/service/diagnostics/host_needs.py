@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
 
 from ...agents.profile import Profile
 from ...engine.job_base import BaseJob
@@ -21,8 +20,7 @@ from ..runners.agent_settings import AgentSetup
 from .agent_credentials import credential_faults
 from .agent_releases import release_findings
 from .missing_tools import missing_tools
-
-Remark = tuple[Literal["ok", "warning", "fault"], str]
+from .remarks import Remark
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from .sandbox_outlook import Crew
 
 def across_hosts(world: World, crews: list[Crew], here: SandboxView) -> SandboxView:
     """`here` is the outlook for this machine, if it takes any work."""
-    settings = world.settings
-    hosts = {name: host for name, host in settings.other_hosts.items() if host.max_agents}
+    settings, hosts = world.settings, world.settings.working_hosts
     able = confined_overall(world.confines(agents, began_confined=True) for agents, _ in crews if agents)
     if not hosts or able is None:
         return here

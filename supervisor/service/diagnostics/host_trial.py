@@ -17,8 +17,9 @@ from ..hosts.host_visit import FOLDER, visit_hosts, visited_worker
 from ..project.config import Config
 from ..project.python.declared import PythonProject
 from .base_gates import BaseGates
-from .host_needs import HostNeeds, Remark, examine_host, try_gates
+from .host_needs import HostNeeds, examine_host, try_gates
 from .missing_tools import own_modules
+from .remarks import Remark
 from .sandbox_outlook import why_unconfined
 
 GRANTS = ("read", "write", "ports")
@@ -35,7 +36,7 @@ async def try_hosts(config: Config, agents: Collection[str], *, run_gates: bool)
             found.append(("fault", text))
         return [(level, f"{name}: {text}") for level, text in found]
 
-    names = [name for name, host in config.settings.other_hosts.items() if host.max_agents]
+    names = list(config.settings.working_hosts)
     async with visit_hosts(config, names) as pool:
         return [remark for found in await asyncio.gather(*map(remarks, names)) for remark in found]
 

@@ -5,7 +5,6 @@ import re
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Literal
 
 from ...settings import GateSettings
 from ...system.git.worktree_environment import isolated_from
@@ -14,6 +13,7 @@ from ...system.trees import names_in
 from ...venv_step import STEP, as_written, venv_folder
 from ..project.python.declared import SOURCE_FOLDERS
 from ..project.python.operators_env import OperatorsEnv, is_virtualenv
+from .remarks import Remark
 from .shell_parts import SimpleCommand, parts_of
 
 SHELL_WORDS = re.compile(
@@ -31,12 +31,10 @@ NO_VENV = (
     "{python} cannot make a virtual environment, and `{command}` needs one. Install python3-venv, or uv."
 )
 
-Lack = tuple[Literal["warning", "fault"], str]
-
 
 def missing_tools(
     gates: GateSettings, root: Path, env: Mapping[str, str], modules: Collection[str] | None = None
-) -> Iterator[Lack]:
+) -> Iterator[Remark]:
     """Another host has none of the project's files, and is told its `modules`."""
     search = _Search(root, env, gates.copy, modules)
     for command in (*gates.setup, *(gates.check or ())):
@@ -59,7 +57,7 @@ class _Search:
         self._earlier: list[SimpleCommand] = []
         self._has_venv = False
 
-    def in_venv_step(self) -> Iterator[Lack]:
+    def in_venv_step(self) -> Iterator[Remark]:
         self._has_venv = True
         theirs = OperatorsEnv(self._root, {**self._env, "PATH": self._path})
         if self._which("uv"):
@@ -69,7 +67,7 @@ class _Search:
         elif not _has_module(python, "ensurepip"):
             yield "fault", NO_VENV.format(python=python, command=STEP)
 
-    def in_shell(self, command: str) -> Iterator[Lack]:
+    def in_shell(self, command: str) -> Iterator[Remark]:
         own_path = moved = False
         for part in parts_of(command):
             sources = part.program in (".", "source")
@@ -89,23 +87,20 @@ class _Search:
             own_path |= sources or part.program == "eval"
             self._earlier.append(part)
 
-    def _file(self, name: str, command: str) -> Iterator[Lack]:
+    def _file(self, name: str, command: str) -> Iterator[Remark]:
         path = Path(name)
         made = self._has_venv or self._copied or any(self._makes(part, path) for part in self._earlier)
         installed = is_virtualenv(self._root / path.parts[0]) or "node_modules" in path.parts
         if (installed or not (self._root / path).exists()) and not (made and not path.is_absolute()):
-            level: Literal["warning", "fault"] = "warning" if made else "fault"
-            yield (
-                level,
-                f"A worktree has no {name}, no setup makes it, and `{as_written(command)}` needs it.",
-            )
+            text = f"A worktree has no {name}, no setup makes it, and `{as_written(command)}` needs it."
+            yield "warning" if made else "fault", text
 
     @staticmethod
     def _makes(part: SimpleCommand, path: Path) -> bool:
         harmless = SHELL_WORDS.fullmatch(part.program) or part.program == "."
         return not harmless or path.name in " ".join(part.words)
 
-    def _program(self, part: SimpleCommand, command: str) -> Iterator[Lack]:
+    def _program(self, part: SimpleCommand, command: str) -> Iterator[Remark]:
         if not (found := self._which(part.program)):
             yield from self._lack(part.program, f"{part.program} is not on PATH, and `{command}` needs it.")
         elif PYTHON.fullmatch(part.program) and part.words[1:2] == ["-m"] and part.words[2:]:
@@ -116,7 +111,7 @@ class _Search:
             elif module.isidentifier() and module not in self._modules and not _has_module(found, module):
                 yield from self._lack(module, f"{found} has no module {module}, and `{command}` needs it.")
 
-    def _lack(self, name: str, text: str) -> Iterator[Lack]:
+    def _lack(self, name: str, text: str) -> Iterator[Remark]:
         """Nothing if setup installs it, and only a warning if setup might."""
         installs = [part.words for part in self._earlier if INSTALLS.intersection(part.words[1:])]
         wanted = [word for words in installs for word in words[1:] if word not in INSTALLS]

@@ -39,22 +39,17 @@ def check_plan(
 ) -> SandboxView:
     world = snapshot.world
     tickets = _descendants(world.board, plan)
-    to_do = (t for t in tickets if t.is_open and (parked_too or t.status != "backlog"))
-    uses = {
-        (world.template_name(t), t.agent, began.get(t.id)): t
-        for t in to_do
-        if t.id not in world.board.children
-    }
+    leaves = [t for t in tickets if t.is_open and t.id not in world.board.children]
+    to_do = (t for t in leaves if parked_too or t.status != "backlog")
+    uses = {(world.template_name(t), t.agent, began.get(t.id)): t for t in to_do}
     for tracker in {snapshot.config.tracker.owner(t) for t in tickets if t.is_open} if uses else ():
         if why := tracker.read_only:
             raise Refusal(why)
     for inner in (t for t in tickets if t.is_open and t.id in world.board.children):
         if errors := world.plan(inner.id).errors:
             raise Refusal("\n".join(errors))
-    _check_branches(
-        snapshot, [t for t in tickets if t.is_open and t.id not in world.board.children and t.id not in began]
-    )
-    for ticket in (t for t in tickets if t.model and t.is_open and t.id not in world.board.children):
+    _check_branches(snapshot, [t for t in leaves if t.id not in began])
+    for ticket in (t for t in leaves if t.model):
         if profile := snapshot.config.profiles.get(ticket.agent or world.settings.agent.use):
             try:
                 check_model(profile, ticket.model)

@@ -32,7 +32,7 @@ def require_sandbox(config: Config, *, began_confined: bool) -> None:
     use = config.written.sandbox.use
     if not (use is True or (use and began_confined)):
         return
-    if any(host.max_agents for host in config.written.other_hosts.values()):
+    if config.written.working_hosts:
         return  # They go on without this machine.
     config.sandbox_trouble = why = trouble()
     if why:
