@@ -108,3 +108,8 @@ def test_the_log_stays_small_and_keeps_the_newest(tmp_path):
             print(f"{number:>1000}", file=BoundedLog(file.fileno()))
     assert (tmp_path / "log").stat().st_size <= LOG_LIMIT
     assert (tmp_path / "log").read_text().split()[-400:] == list(map(str, range(2600, 3000)))
+
+
+async def test_no_thread_takes_the_inputs_that_wait(driver):
+    with pytest.raises(RuntimeError, match="no running event loop"):
+        await asyncio.to_thread(driver.flush)

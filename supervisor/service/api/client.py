@@ -168,11 +168,7 @@ class Client(Calls):
     def watch(self, epic: str | None = None, after: int | None = None, operator: bool = False) -> Watch:
         """Raises `Disconnected` when the supervisor goes. `ReconnectingWatch` carries on from there."""
         connection = self._connect()
-        arguments = {
-            "epic": epic,
-            "after": after,
-            **({"operator": True} if operator or self.has_operator else {}),
-        }
+        arguments = {"epic": epic, "after": after, "operator": operator or self.has_operator}
         return Watch(connection, _exchange(connection, "watch", arguments))
 
     def is_running(self, patience: float = PATIENCE, *, older_too: bool = False) -> bool:

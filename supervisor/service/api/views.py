@@ -319,7 +319,7 @@ class TicketStory(TypedDict):
     denied: list[str]
     refused_hosts: list[str]
     flaky: list[str]
-    counts: dict[str, int]  # Any of failed_checks, conflicts, retries, restarts, denials and flaky.
+    counts: dict[str, int]  # Of failed_checks, conflicts, retries, restarts, denials, hand_ins and flaky.
     spent: TimeSpent
     usage: UsageView
 

@@ -15,7 +15,8 @@ from ...system.threads import blocking
 from ..api.diffs import Diff, FileDiff, read_patch
 from ..api.views import ChangeView
 from ..queries.review_round import looks_this_round
-from ..queries.ticket_detail import own_change, ticket_name
+from ..queries.ticket_change import own_change
+from ..queries.ticket_detail import ticket_name
 from ..storage.snapshot import Snapshot
 from .supervisor import Supervisor
 

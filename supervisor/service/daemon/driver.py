@@ -92,6 +92,7 @@ class Driver:
         self._loop.call_soon(self._drain)
 
     def flush(self) -> None:
+        assert asyncio.get_running_loop() is self._loop  # A thread would take inputs beside the loop.
         if not self.fault:  # Otherwise the alarm tries again.
             self._drain()
 

@@ -75,13 +75,15 @@ class OneOffs:
             checkout = await self._claim(snapshot, Ticket(stem, preview["subject"], type="revert"), names)
             return self._driver.order(RunRevert(checkout, name, graph, preview["token"]))
 
-    async def _claim(self, snapshot: Snapshot, ticket: Ticket, names: Iterable[str]) -> Checkout:
+    async def unused_checkout(self, snapshot: Snapshot, ticket: Ticket, names: Iterable[str]) -> Checkout:
+        """Under the first of the endless names that no run, ticket, branch or folder has."""
         cx = self._supervisor.context()
         free = (name for name in names if _is_free(cx, name))
         offered = [new_checkout(cx, replace(ticket, id=next(free))) for _ in range(NAMES_TRIED)]
-        checkout = await blocking(
-            first_unused, self._supervisor.jobs.under(snapshot.world.job_settings), offered
-        )
+        return await blocking(first_unused, self._supervisor.jobs.under(snapshot.world.job_settings), offered)
+
+    async def _claim(self, snapshot: Snapshot, ticket: Ticket, names: Iterable[str]) -> Checkout:
+        checkout = await self.unused_checkout(snapshot, ticket, names)
         await self._inspect(snapshot, Inspect(checkout))
         return checkout
 

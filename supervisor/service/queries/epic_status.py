@@ -23,7 +23,7 @@ class EpicStatus:
         self.tickets = TicketViews()
 
     def status(self, cx: Context, name: str | None, *, supervised: bool) -> StatusView:
-        names = [resolve(cx, name)] if name else _current(cx)
+        names = [resolve(cx, name)] if name else current_scopes(cx)
         views = [self._of_scope(cx, name, supervised) for name in names]
         view = views[0] if len(views) == 1 else _together(views)
         self._show_outside_needs(cx, view)
@@ -158,7 +158,7 @@ def _first_held(cx: Context, name: str) -> str | None:
     return next(cx.sharing(need), need.ticket) if need else None
 
 
-def _current(cx: Context) -> list[str]:
+def current_scopes(cx: Context) -> list[str]:
     """The unfinished runs, or else the one that ended last."""
     scopes = cx.state.scopes
     unfinished = [name for name, scope in scopes.items() if not scope.ended]

@@ -26,6 +26,7 @@ def host_views(cx: Context, *, supervised: bool) -> list[HostView]:
     views = []
     for host in dict.fromkeys((*limits, *(run.host for run in runs), *gates)):
         trouble = capacity.trouble_of(cx, host) if supervised else None
+        lacks_sandbox = trouble == "" and capacity.lacks_sandbox(cx, host)
         if host or limits[host] or agents[host] or gates[host]:
             views.append(
                 HostView(
@@ -34,10 +35,7 @@ def host_views(cx: Context, *, supervised: bool) -> list[HostView]:
                     max_agents=limits.get(host, 0),
                     gates=gates[host],
                     reachable=None if trouble is None else not trouble,
-                    trouble=trouble
-                    or (
-                        capacity.CANNOT_CONFINE if trouble == "" and capacity.lacks_sandbox(cx, host) else ""
-                    ),
+                    trouble=capacity.CANNOT_CONFINE if lacks_sandbox else trouble or "",
                 )
             )
     return views

@@ -28,12 +28,13 @@ from ..diagnostics.sandbox_outlook import NOTHING_STARTS
 from ..storage.event_log import EventLog
 from ..storage.kept_transcripts import read_transcripts
 from ..storage.snapshot import Snapshot
-from . import ticket_detail
 from .epic_status import EpicStatus
 from .one_off_previews import revert_preview, task_preview
 from .plan_status import loose_name, plan_targets
 from .review_round import review_view
 from .story import tell_story
+from .ticket_change import change_to_ship, own_change
+from .ticket_detail import detail, find_run, ticket_name
 from .usage_report import report_usage
 from .workplace import workplace_of
 
@@ -54,23 +55,21 @@ class QueryHandlers:
         return self.epic_status.epics(cx, supervised=self._supervised)
 
     def detail(self, cx: Context, snapshot: Snapshot, ticket: str) -> DetailView:
-        return ticket_detail.detail(
-            cx, snapshot.config, ticket_detail.ticket_name(cx, ticket), self._log, self.live_tails()
-        )
+        return detail(cx, snapshot.config, ticket_name(cx, ticket), self._log, self.live_tails())
 
     def change(
         self, cx: Context, snapshot: Snapshot, ticket: str, to_ship: bool = False
     ) -> Callable[[], ChangeView | None]:
-        name = ticket_detail.ticket_name(cx, ticket)
-        run = ticket_detail.find_run(cx, name)
-        own = partial(ticket_detail.own_change, snapshot, self._executor, name, run)
-        return (lambda: ticket_detail.change_to_ship(snapshot, run) or own()) if to_ship else own
+        name = ticket_name(cx, ticket)
+        run = find_run(cx, name)
+        own = partial(own_change, snapshot, self._executor, name, run)
+        return (lambda: change_to_ship(snapshot, run) or own()) if to_ship else own
 
     def review(
         self, cx: Context, snapshot: Snapshot, ticket: str, to_ship: bool = False
     ) -> Callable[[], ReviewView]:
         change = self.change(cx, snapshot, ticket)
-        run = ticket_detail.find_run(cx, ticket_detail.ticket_name(cx, ticket))
+        run = find_run(cx, ticket_name(cx, ticket))
         return lambda: review_view(snapshot, change(), run, to_ship)
 
     def summary(
@@ -85,7 +84,7 @@ class QueryHandlers:
     def transcript(
         self, cx: Context, snapshot: Snapshot, ticket: str
     ) -> Callable[[], list[LaunchTranscript]]:
-        return partial(read_transcripts, snapshot.config.project, ticket_detail.ticket_name(cx, ticket))
+        return partial(read_transcripts, snapshot.config.project, ticket_name(cx, ticket))
 
     def workplace(
         self,
@@ -96,7 +95,7 @@ class QueryHandlers:
         env: dict[str, str] | None,
         outside: bool = False,
     ) -> Callable[[], WorkplaceView]:
-        run = ticket_detail.find_run(cx, name := ticket_detail.ticket_name(cx, ticket))
+        run = find_run(cx, name := ticket_name(cx, ticket))
         if run is None:
             way = "It is queued." if name in cx.state.queued else f"`wavedeck queue {name}` starts it."
             raise Refusal(f"{name} has not started, so it has no work folder. {way}")
@@ -136,7 +135,7 @@ class QueryHandlers:
     def preview_revert(
         self, cx: Context, snapshot: Snapshot, ticket: str, token: str | None = None, env: object = None
     ) -> Callable[[], RevertPreview]:
-        return revert_preview(cx, snapshot, ticket_detail.ticket_name(cx, ticket), token)
+        return revert_preview(cx, snapshot, ticket_name(cx, ticket), token)
 
     def preview_workflow(
         self, cx: Context, snapshot: Snapshot, path: str, env: object

@@ -8,7 +8,7 @@ from ...system.git.command import Git
 from ..api.looks import looks_at
 from ..api.views import ChangeView, CommentView, ReviewView, SinceView
 from ..storage.snapshot import Snapshot
-from .ticket_detail import change_to_ship
+from .ticket_change import change_to_ship
 
 
 def review_view(snapshot: Snapshot, now: ChangeView | None, run: Run | None, to_ship: bool) -> ReviewView:

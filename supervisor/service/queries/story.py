@@ -23,7 +23,7 @@ from ..api.views import (
 )
 from ..storage.event_log import EventLog
 from ..storage.snapshot import Snapshot
-from .epic_status import resolve
+from .epic_status import current_scopes, resolve
 from .ticket_detail import find_run
 from .usage_views import allowance_views
 
@@ -93,7 +93,7 @@ def _recent(cx: Context, snapshot: Snapshot, since: float | None) -> list[str]:
     start = since or min(cx.wall - RECENT, last_visit(snapshot.config.project) or cx.wall)
     scopes = cx.state.scopes
     names = [name for name, scope in scopes.items() if not scope.ended or scope.ended + cx.slept > start]
-    return names or sorted(scopes, key=lambda name: scopes[name].ended or 0)[-1:]
+    return names or current_scopes(cx)
 
 
 def _blank(cx: Context, row: TicketView, run: Run) -> TicketStory:
@@ -177,20 +177,20 @@ def _landed(snapshot: Snapshot, merges: list[Merge]) -> dict[str, list[tuple[str
     )
     given = "".join(f"{line}\n" for line in ends).encode()
     options = ("--stdin", "-r", "--format=%x01%H", "--diff-merges=first-parent", "--no-show-signature")
-    said = _numstat(snapshot, "diff-tree", *options, input=given) if given else ""
+    said = _numstat(snapshot, *options, input=given) if given else ""
     return {part.partition("\0")[0]: NUMSTAT.findall(part) for part in said.split("\x01")}
 
 
 def _unlanded(snapshot: Snapshot, run: Run) -> SizeView | None:
     with suppress(Refusal):  # Its commit may have gone with its branch.
         start = snapshot.base.own_start(run.commit, run.stacked.values())
-        return _size(NUMSTAT.findall(_numstat(snapshot, "diff-tree", "-r", start, run.commit)))
+        return _size(NUMSTAT.findall(_numstat(snapshot, "-r", start, run.commit)))
     return None
 
 
-def _numstat(snapshot: Snapshot, command: str, *arguments: str, input: bytes = b"") -> str:
+def _numstat(snapshot: Snapshot, *arguments: str, input: bytes = b"") -> str:
     options = ("--numstat", "-z", "--find-renames", "--no-ext-diff", "--no-textconv")
-    return snapshot.repo.attempt(command, *options, *arguments, input=input).out.decode(errors="replace")
+    return snapshot.repo.attempt("diff-tree", *options, *arguments, input=input).out.decode(errors="replace")
 
 
 def _size(files: Iterable[tuple[str, str, str]], earlier: SizeView | None = None) -> SizeView | None:

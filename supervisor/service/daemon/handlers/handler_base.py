@@ -5,8 +5,10 @@ from typing import Any
 
 from ....board.plan import Plan
 from ....board.ticket import NO_EPIC
+from ....engine import status
 from ....engine.inputs import Noted
 from ....engine.job_base import JobSettings
+from ....engine.state import Session
 from ....errors import Refusal
 from ....system.threads import blocking
 from ...api.views import SandboxView
@@ -14,6 +16,7 @@ from ...diagnostics import preflight
 from ...diagnostics.sandbox_outlook import require_sandbox
 from ...jobs.job_context import JobContext
 from ...project.environment import Environment
+from ...queries.ticket_detail import ticket_name
 from ...storage.snapshot import Snapshot
 from ...storage.tickets_to_read import named_in
 from ..one_offs import OneOffs
@@ -43,6 +46,12 @@ class HandlerBase:
         unstarted = named - self._driver.state.runs.keys() - (self._reloader.wanted() & {NO_EPIC})
         if afresh or snapshot is None or not all(map(snapshot.world.board.find, unstarted)):
             await self._reloader.refresh(named)
+
+    def _name_of(self, given: str) -> str:
+        return ticket_name(self._supervisor.context(), given)
+
+    def _session_of(self, name: str) -> Session | None:
+        return status.main_session(run) if (run := self._driver.state.runs.get(name)) else None
 
     def _environment(self, given: dict[str, str] | None) -> Environment:
         present = self._reloader.environment

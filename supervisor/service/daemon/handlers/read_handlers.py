@@ -5,10 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from ....codes import Verb
-from ....engine import order_checks, status
+from ....engine import order_checks
 from ....engine.agent_jobs import LaunchId
-from ....engine.context import Context
-from ....engine.state import Run
+from ....engine.state import Run, Session
 from ....errors import Refusal
 from ....system.threads import blocking
 from ...api.views import PaneView
@@ -30,8 +29,7 @@ class ReadHandlers(HandlerBase):
             await self._look_quickly()
             return self._supervisor.status(arguments["epic"])
         if query == "transcript":
-            name = ticket_name(self._supervisor.context(), arguments["ticket"])
-            await self._supervisor.runner.keep_transcripts(name)
+            await self._supervisor.runner.keep_transcripts(self._name_of(arguments["ticket"]))
         snapshot, world, hosts = self._supervisor.snapshot, self._supervisor.world, self._supervisor.hosts
         if hosts and query in AT_FOLDER and (run := self._run_on_host(arguments["ticket"])):
             if query == "workplace":
@@ -48,8 +46,8 @@ class ReadHandlers(HandlerBase):
         return await blocking(answer) if callable(answer) else answer
 
     def _run_on_host(self, ticket: str) -> Run | None:
-        cx = self._supervisor.context()
-        run = cx.state.runs.get(ticket_name(cx, ticket))
+        name = self._name_of(ticket)
+        run = self._driver.state.runs.get(name)
         return run if run and run.host else None
 
     async def _look_quickly(self) -> None:
@@ -65,16 +63,17 @@ class ReadHandlers(HandlerBase):
         return order_checks.why_not(cx, verb, ticket_name(cx, ticket))
 
     async def screens(self, tickets: list[str], ansi: bool) -> dict[str, str]:
-        cx, runner = self._supervisor.context(), self._supervisor.runner
-        shown = {given: launch for given in tickets if (launch := _shown_launch(cx, ticket_name(cx, given)))}
+        runner = self._supervisor.runner
+        sessions = {given: self._session_of(self._name_of(given)) for given in tickets}
+        shown = {given: launch for given in tickets if (launch := _shown_launch(sessions[given]))}
         screens = await asyncio.gather(*(runner.screen(launch, ansi) for launch in shown.values()))
-        kept = {given: screen for given in tickets if (screen := _last_screen(cx, ticket_name(cx, given)))}
+        kept = {given: screen for given in tickets if (screen := _last_screen(sessions[given]))}
         return kept | {name: it for name, it in zip(shown, screens, strict=True) if it is not None}
 
     async def pane(self, ticket: str) -> PaneView:
-        cx = self._supervisor.context()
-        if not (launch := _shown_launch(cx, name := ticket_name(cx, ticket))):
-            if _last_screen(cx, name):
+        session = self._session_of(name := self._name_of(ticket))
+        if not (launch := _shown_launch(session)):
+            if _last_screen(session):
                 raise Refusal(
                     f"The agent of {name} is suspended. `wavedeck screen {name}` shows its last screen."
                 )
@@ -86,13 +85,11 @@ class ReadHandlers(HandlerBase):
         return PaneView(socket=str(self._supervisor.project.tmux_socket), launch=launch.number)
 
 
-def _last_screen(cx: Context, name: str) -> str:
-    session = status.main_session(cx.state.runs[name]) if name in cx.state.runs else None
+def _last_screen(session: Session | None) -> str:
     if not (session and session.shown_as_suspended):
         return ""
     return f"{session.last_screen.rstrip()}\n\n[Suspended while its ticket waits. Attaching resumes it.]"
 
 
-def _shown_launch(cx: Context, name: str) -> LaunchId | None:
-    session = status.main_session(cx.state.runs[name]) if name in cx.state.runs else None
+def _shown_launch(session: Session | None) -> LaunchId | None:
     return session.launch if session and session.pane else None

@@ -13,7 +13,6 @@ from ...api.new_epics import file_of
 from ...api.views import CreationView
 from ...jobs import checkouts, gates, tracker_writes
 from ...jobs.create_epic import create_epic
-from ...queries.ticket_detail import ticket_name
 from .. import stopping
 from .handler_base import HandlerBase
 
@@ -21,7 +20,7 @@ from .handler_base import HandlerBase
 class RepositoryHandlers(HandlerBase):
     async def set_status(self, ticket: str, status: Status) -> str:
         await self._reloader.refresh([ticket])
-        name = ticket_name(self._supervisor.context(), ticket)
+        name = self._name_of(ticket)
         # Such a write passes, changing nothing, since the engine closes every epic that it has finished.
         known = self._jobs.tickets.board.tickets.get(name)
         if known and known.in_list and not known.epic and known.is_open and status == "done":

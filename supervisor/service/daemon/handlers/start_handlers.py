@@ -8,15 +8,12 @@ from ....board.ticket import Ticket
 from ....budget import Budget, parse_budget
 from ....engine.inputs import CarryOn, RunEpic, RunWorkflow, SetBudget
 from ....engine.job_base import BaseJob
-from ....engine.run.branches import new_checkout
 from ....engine.scheduling import tasks
 from ....errors import Refusal
 from ....system.threads import blocking
 from ...diagnostics import preflight
-from ...jobs import checkouts, tracker_writes
+from ...jobs import tracker_writes
 from ...queries.plan_status import loose_name, plan_targets
-from ...queries.ticket_detail import ticket_name
-from ...storage.snapshot import Snapshot
 from ...storage.tickets_to_read import named_in
 from .handler_base import HandlerBase
 
@@ -50,7 +47,9 @@ class StartHandlers(HandlerBase):
         graph = await blocking(load_graph, Path(path))
         began = preflight.begun(self._driver.state)
         await self._try_gates(snapshot, await blocking(preflight.check_graph, snapshot, graph, began))
-        name = await blocking(self._unused_name, snapshot, graph.name)
+        stem = "-".join(re.findall("[a-z0-9]+", graph.name.lower()))[:40] or "workflow"
+        names = (f"{stem}-{number}" for number in count(1))
+        name = (await self._one_offs.unused_checkout(snapshot, Ticket(stem, graph.name), names)).ticket
         stored = inputs, self._jobs.secrets.mask_texts(inputs, field="inputs")  # Once they were not masked.
         for run in self._driver.state.runs.values():
             if (run.kind, run.template) == ("workflow", graph.name) and run.progress.inputs in stored:
@@ -62,13 +61,6 @@ class StartHandlers(HandlerBase):
         for value in inputs.values():
             self._jobs.secrets.keep_typed(name, value)
         return self._driver.order(RunWorkflow(name, graph, inputs, auto, _budget(budget)))
-
-    def _unused_name(self, snapshot: Snapshot, graph: str) -> str:
-        stem = "-".join(re.findall("[a-z0-9]+", graph.lower()))[:40] or "workflow"
-        names = (f"{stem}-{number}" for number in count(1))
-        free = (n for n in names if n not in self._driver.state.scopes and not snapshot.world.board.find(n))
-        cx = self._supervisor.context()
-        return checkouts.first_unused(self._jobs, (new_checkout(cx, Ticket(n, graph)) for n in free)).ticket
 
     async def do(
         self,
@@ -93,10 +85,7 @@ class StartHandlers(HandlerBase):
     async def revert(self, ticket: str, token: str | None, env: dict[str, str] | None) -> str:
         named = named_in(self._driver.state, {"ticket": ticket})
         snapshot = await self._reloader.refresh(named, self._environment(env))
-        self._driver.flush()
-        return await self._one_offs.start_revert(
-            snapshot, ticket_name(self._supervisor.context(), ticket), token
-        )
+        return await self._one_offs.start_revert(snapshot, self._name_of(ticket), token)
 
 
 def _budget(written: str | None) -> Budget | None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ....codes import Dependants, Verb
-from ....engine import order_checks, status, stepping_in
+from ....engine import order_checks, stepping_in
 from ....engine.agent import authors, permissions
 from ....engine.agent_jobs import Answer
 from ....engine.inputs import Attaching, Noted, Order
@@ -136,10 +136,10 @@ class TicketHandlers(HandlerBase):
 
     async def resume_agent(self, ticket: str) -> None:
         await self._supervisor.started.wait()
-        name = ticket_name(self._supervisor.context(), ticket)
+        name = self._name_of(ticket)
 
         def woken() -> Session | None:
-            session = status.main_session(run) if (run := self._driver.state.runs.get(name)) else None
+            session = self._session_of(name)
             return session if session and session.woken else None
 
         with suppress(Unrecorded):  # A pane that is there can be entered on a full disk too.
