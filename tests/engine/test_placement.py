@@ -222,8 +222,11 @@ def test_a_host_that_cannot_confine_gets_no_work_when_the_sandbox_is_required():
 
 
 def test_what_reaches_a_host_is_among_the_operators_own_commands():
-    given = hosts(a={"prefix": ["bin/enter", "-q"]}, b={"kubernetes": {"manifest": "pod.yaml"}})
-    assert {"bin/enter", "pod.yaml"} <= set(Fleet(0, hosts=given).world.job_settings.own_commands)
+    own = {"prefix": ["bin/enter", "-q"], "terminal_prefix": ["bin/visit"]}
+    given = hosts(a=own, b={"kubernetes": {"manifest": "pod.yaml"}})
+    assert {"bin/enter", "bin/visit", "pod.yaml"} <= set(
+        Fleet(0, hosts=given).world.job_settings.own_commands
+    )
 
 
 def test_a_task_waits_for_a_host_and_asks_for_nothing_until_it_has_one():

@@ -23,11 +23,12 @@ from ...engine.agent_jobs import (
     Watched,
 )
 from ...engine.inputs import HostSeen, Input, Noted
-from ...engine.job_base import BaseJob, JobSettings, Placed
+from ...engine.job_base import BaseJob, Checkout, JobSettings, Placed
 from ...engine.jobs import Clean, Gate, SetAside
 from ...errors import Refusal
 from ...settings import Settings
 from ...system.git.command import Git
+from ...system.git.unfinished_work import agreed_ref
 from ...system.hosts.transport import Unreachable
 from ...system.threads import blocking
 from ..api.hosts_in_use import CLOSING, hosts_in_use, note_hosts_in_use
@@ -95,10 +96,23 @@ class HostPool:
             if not waits:
                 raise Unreachable(f"{settings.host} cannot be reached: {NOT_SET}")
             await self._configured.wait()
-        if waits and not self._visits and host.name not in self._in_use:
+        if waits:
+            self._note_in_use(host)
+        return await host.worker(host.address(folder, settings.placement), waits=waits)
+
+    def _note_in_use(self, host: RemoteHost) -> None:
+        if not self._visits and host.name not in self._in_use:
             note_hosts_in_use(self._jobs.project, in_use := self._in_use | {host.name: ""})
             self._in_use = in_use
-        return await host.worker(host.address(folder, settings.placement), waits=waits)
+
+    async def lacks_folder(self, settings: JobSettings, checkout: Checkout) -> bool:
+        if host := self.hosts.get(settings.host):
+            self._note_in_use(host)
+            host.connect(host.address(checkout.folder, settings.placement))
+        with suppress(Unreachable):
+            worker = await self.worker(settings, checkout.folder, waits=False)
+            return worker.held.get(checkout.ticket) != HeldFolder(checkout, settings.placement)
+        return False
 
     async def do(
         self, step: Callable[..., Any], job: BaseJob, args: Sequence[Any], commits: list[str], how: How
@@ -319,19 +333,39 @@ class HostPool:
         return next(filter(None, troubles), "")
 
     async def _put_down(self, host: RemoteHost, address: Address) -> str:
-        """All the work comes home, and no container stays. Returns why its agents may still run, if so."""
+        """Ends its agents and fetches their work. A container then goes. Returns why not, if so."""
         placed = (ticket for ticket, each in self.home.placed.items() if each.host == host.name)
-        tickets = [ticket for ticket in placed if address.ticket in (None, ticket)]
+        tickets = [ticket for ticket in placed if not address.folder or ticket == address.ticket]
+        refusals: list[Refusal] = []
         try:
             worker = await host.worker(address, waits=False)
             await worker.call(Worker.end_agents, worker.meters_of(worker.metered))
-            for ticket in tickets:
+        except Refusal as refusal:
+            refusals, tickets = [refusal], []
+        for ticket in tickets:
+            try:
                 await worker.fetch_transcripts(ticket)
-            for ticket in [ticket for ticket in tickets if ticket in worker.held]:
-                _, home = await self.holder(ticket)
-                await (worker.release(home.held, home) if address.folder else worker.fetch_work(home))
-        except Unreachable as error:
-            if not address.folder:
-                return str(error).removeprefix(f"{host.name} cannot be reached: ")
+                if ticket in worker.held:
+                    await worker.fetch_work((await self.holder(ticket))[1])
+                    if address.folder:
+                        _, home = await self.holder(ticket)
+                        await worker.release(home.held, home)
+            except Refusal as refusal:
+                refusals.append(refusal)
+        if refusals and await self._may_hold_work(host, address):
+            return str(refusals[0]).removeprefix(f"{host.name} cannot be reached: ")
         host.remove(address)
         return ""
+
+    async def _may_hold_work(self, host: RemoteHost, address: Address) -> bool:
+        """A container that has ended has none, nor has one in which no folder was ever made."""
+        if not address.folder:
+            return True
+        placed, connection = self.home.placed.get(address.ticket or ""), host.connections.get(address)
+        if not (placed and connection and placed.checkout.folder == address.folder):
+            return False
+        if not await blocking(Git(self._jobs.project.root).resolve, agreed_ref(placed.checkout.branch)):
+            return False
+        with suppress(Unreachable):
+            return await blocking(host.transport.runs, connection.container)
+        return True

@@ -114,8 +114,7 @@ class Mirror:
             facts = [checkout.ticket, branch, checkout.folder, home.held.placement]
             write_atomically(record, json.dumps(facts).encode(), durable=True)
         elif not worktree.exists():
-            moved = {ref: home.tip} if home.tip and home.tip != home.agreed else {}
-            self.move_refs({**moved, unfinished_ref(branch): home.unfinished})
+            self._take_without_worktree(home)
         elif home.tip and home.tip != home.agreed:
             worktree.drop_stale_locks(branch)
             worktree.sandbox.lend_settings()
@@ -133,6 +132,16 @@ class Mirror:
                 )
             worktree.update_submodules()
             worktree.sync(branch)
+
+    def _take_without_worktree(self, home: BranchAtHome) -> None:
+        """A removal may have been cut short, and what it left here is then newer than what home has."""
+        checkout, moves = home.held.checkout, dict[str, str | None]()
+        own, waiting = self.repo.tip(checkout.branch), unfinished_ref(checkout.branch)
+        if home.tip and home.tip != home.agreed and not (own and self.repo.contains(own, home.tip)):
+            moves[f"refs/heads/{checkout.branch}"] = home.tip
+            if own and own != home.agreed and not self.repo.contains(home.tip, own):
+                salvage.keep_on_branch(self.repo, checkout.ticket, own)
+        self.move_refs(moves | {waiting: self.repo.resolve(waiting) or home.unfinished})
 
     def work(self, worktree: Worktree, checkout: Checkout, also: str = "") -> WorkOnHost:
         """`also` is a pattern of branches."""

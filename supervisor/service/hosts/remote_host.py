@@ -5,12 +5,13 @@ import hashlib
 import logging
 import os
 import re
+import time
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ...engine.agent_jobs import Watched
-from ...engine.inputs import HostSeen
+from ...engine.agent_jobs import LaunchId, Watched
+from ...engine.inputs import HostSeen, Noted
 from ...engine.job_base import Checkout
 from ...errors import Refusal
 from ...folders import GATES, REVIEWS
@@ -82,6 +83,8 @@ class RemoteHost:
         self._doubted = asyncio.Event()
         self._trouble = ""
         self._removing: set[str] = set()
+        self._failing_since: dict[str, float] = {}  # By container.
+        self._is_closed = False
         self._told: dict[str | None, HostSeen] = {}
         self._listing = asyncio.create_task(self._keep_listing()) if settings.has_containers else None
         if not self._listing:
@@ -118,6 +121,8 @@ class RemoteHost:
     async def worker(self, address: Address, *, waits: bool) -> WorkerLink:
         """Unless it `waits`, no container is made."""
         await self._listed.wait()
+        if self._is_closed:
+            raise Unreachable(f"The link to {self.name} was closed.")
         if not waits and address not in self.connections:
             raise Unreachable(self._trouble or "it has no container now")
         try:
@@ -217,10 +222,15 @@ class RemoteHost:
 
     async def _end_unknown_agents(self, worker: WorkerLink) -> None:
         """Those that were dismissed, or whose runs were moved, while the link was cut."""
-        for launch in worker.greeting.launches:
+
+        def is_unknown(launch: LaunchId) -> bool:
             placed = self._home.placed.get(launch.ticket)
-            if not (placed and placed.host == self.name and launch.number in placed.launches):
-                await worker.call(Worker.dismiss, launch, [])
+            return not (placed and placed.host == self.name and launch.number in placed.launches)
+
+        running = list(worker.greeting.launches)
+        while launch := next(filter(is_unknown, running), None):  # Another may be dismissed meanwhile.
+            running.remove(launch)
+            await worker.call(Worker.dismiss, launch, [])
 
     def is_placed(self, ticket: str | None, placement: int) -> bool:
         placed = self._home.placed.get(ticket or "")
@@ -257,20 +267,31 @@ class RemoteHost:
 
     async def _remove_container(self, container: str, may_hold_work: bool) -> None:
         try:
-            with suppress(Refusal):  # It has ended, or its node is lost.
-                if may_hold_work:
-                    worker = await self.open_worker(container, None)
-                    try:
-                        for held in list(worker.held.values()):
-                            await worker.release(held, None)
-                    finally:
-                        worker.link.close("it was closed")
+            if may_hold_work:
+                await self._empty(container)
             await blocking(self.transport.remove, container)
-        except Unreachable as error:
+        except (Refusal, OSError) as error:
             self._trouble = str(error)
             self._doubted.set()
         finally:
             self._removing.discard(container)
+
+    async def _empty(self, container: str) -> None:
+        """Work that cannot be fetched keeps its container, but not for ever, since the worker may lie."""
+        try:
+            worker = await self.open_worker(container, None)
+        except Refusal:  # It has ended, or its node is lost.
+            return
+        try:
+            for held in list(worker.held.values()):
+                await worker.release(held, None)
+        except (Refusal, OSError) as error:
+            waited = time.monotonic() - self._failing_since.setdefault(container, time.monotonic())
+            if waited < self._home.supplies.settings.watch.lost_after:
+                raise
+            self._home.tell(Noted(None, f"What was left in {container} could not be fetched. {error}"))
+        finally:
+            worker.link.close("it was closed")
 
     async def _keep_listing(self) -> None:
         while True:
@@ -309,6 +330,8 @@ class RemoteHost:
                 await connection.ready(waits=False)
 
     async def close(self) -> None:
+        self._is_closed = True
+        self._listed.set()  # Jobs may be waiting for the first listing.
         if self._listing:
             self._listing.cancel()
         await asyncio.gather(*(each.close("the link was closed") for each in self.connections.values()))

@@ -12,7 +12,7 @@ from typing import Any, Literal, Protocol, TypeVar, overload
 
 from ...board.ticket import Board, Ticket
 from ...engine.inputs import BaseSeen, Input, Noted
-from ...engine.job_base import BaseJob, JobSettings
+from ...engine.job_base import BaseJob, Checkout, JobSettings
 from ...engine.jobs import Clean
 from ...errors import Refusal
 from ...system.executor import LocalExecutor
@@ -75,6 +75,9 @@ class OtherHosts(Protocol):
     async def do(
         self, step: Callable[..., Any], job: BaseJob, args: Sequence[Any], commits: list[str], how: How
     ) -> Any: ...
+
+    async def lacks_folder(self, settings: JobSettings, checkout: Checkout) -> bool:
+        """Whether its host answers, and has no folder for it. Its container is started for that."""
 
     async def fetch_work(self, ticket: str) -> None:
         """Brings home the ticket's branch and its unfinished work, if its host can be reached."""

@@ -45,6 +45,8 @@ class Transport(Protocol):
     def start(self, container: str) -> None:
         """Makes the container, or adopts it, and waits until it runs. One that has ended is made anew."""
 
+    def runs(self, container: str) -> bool: ...
+
     def containers(self) -> list[str]:
         """This repository's, running or not."""
 
@@ -63,6 +65,9 @@ class PlainTransport:
 
     def start(self, container: str) -> None:
         pass
+
+    def runs(self, container: str) -> bool:
+        return True
 
     def containers(self) -> list[str]:
         return []
