@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import PurePosixPath
@@ -11,6 +11,7 @@ from ...engine.agent_jobs import Dismiss, Launch, Launched
 from ...engine.job_base import BaseJob, Change, Checkout
 from ...engine.jobs import (
     Adopted,
+    Build,
     Clean,
     Clear,
     CommandResult,
@@ -19,6 +20,7 @@ from ...engine.jobs import (
     Obstacle,
     Prepare,
     Prepared,
+    Publish,
     RunCommand,
     StaysHome,
     Update,
@@ -59,8 +61,8 @@ def inspect(cx: JobContext, job: Inspect) -> Clear | Adopted | Obstacle:
     # A worktree of wavedeck's own making with no run is one whose store was lost, and is taken up.
     worktree = cx.worktree(job.checkout.folder)
     record = worktree.record() if job.adopts else None
-    was_on_host = job.adopts and _came_from_host(cx, job.checkout.branch)
-    if not (job.resuming or record or was_on_host) and (reason := collision(cx, job.checkout)):
+    reason = None if job.resuming or record else collision(cx, job.checkout)
+    if reason and not (job.adopts and _came_from_host(cx, job.checkout.branch)):
         return Obstacle(reason)
     trouble = upstream.follow_upstream(cx, job, lately_will_do=True)
     if trouble and job.settings.via == "pr":
@@ -129,7 +131,8 @@ def _fill(cx: JobContext, job: BaseJob, worktree: Worktree, checkout: Checkout, 
     tip = cx.see_base(job)
     worktree.ensure_on_branch(checkout.branch, start or tip)
     worktree.make_usable(checkout.branch)
-    restore_unfinished(worktree, checkout.branch)
+    if job.settings.placement:
+        restore_unfinished(worktree, checkout.branch)
     # Setup should see what the blockers add. A conflict is met again later, when an agent can resolve it.
     for commit in job.beneath if isinstance(job, Prepare) else ():
         setup_files.give_way_to(worktree, commit)
@@ -169,6 +172,8 @@ async def prepare(cx: JobContext, job: Prepare) -> Prepared | StaysHome:
         keep_ids_of(cx.project, cx.tickets[job.work])  # On the loop, so that no two write at once.
     start = await blocking(_start_of, cx, job)
     await cx.at_folder(_set_up_checkout, job, start, commits=(start, *job.beneath), how="commits")
+    if job.settings.placement and not job.settings.host:  # It may have moved here from a host.
+        await blocking(cx.repo, "update-ref", "-d", agreed_ref(job.checkout.branch))
     head = await blocking(cx.repo, "rev-parse", f"refs/heads/{job.checkout.branch}")
     return Prepared(head, await blocking(text_for_agent, cx, job.work, head))
 
@@ -181,6 +186,14 @@ def _start_of(cx: JobContext, job: Prepare) -> str:
 
 async def _set_up_checkout(cx: JobContext, job: Prepare | Launch, start: str = "") -> None:
     await ready_worktree(cx, job, start)
+
+
+async def restore_folder(cx: JobContext, job: Build | Publish | Clean) -> None:
+    """On a host, where a container goes at `down` or with its node, although its ticket still waits."""
+    if await cx.hosts.lacks_folder(job.settings, job.checkout):
+        # Publishing has the lock already.
+        async with nullcontext() if isinstance(job, Publish) else cx.ticket_locks[job.checkout.ticket]:
+            await cx.at_folder(_set_up_checkout, job)
 
 
 async def launch_in_checkout(cx: JobContext, job: Launch) -> Launched:

@@ -4,11 +4,25 @@ import logging
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ...engine.agent_jobs import Answer, Answered, CheckIdle, Deliver, Delivered, Dismiss, IdleChecked, Launch
-from ...engine.jobs import CommandResult, Failed, Gate, HandIn, Job, Prepare, Result, RunCommand, WriteStatus
+from ...engine.jobs import (
+    Build,
+    CommandResult,
+    Failed,
+    Gate,
+    HandIn,
+    Job,
+    Prepare,
+    Publish,
+    Result,
+    RunCommand,
+    WriteStatus,
+)
 from ...errors import Refusal
+from ...system.git.hooks_path import may_have_hook
 from ...system.sandbox.availability import trouble
 from ...system.shortage import is_full, is_shortage
 from ...system.threads import blocking
@@ -51,6 +65,14 @@ async def _command(cx: JobContext, job: RunCommand) -> CommandResult:
     return await cx.at_folder(checkouts.run_command, replace(job, env=env), how="commits")
 
 
+async def _with_hooks(function: Callable[..., Any], cx: JobContext, job: Build | Publish) -> Any:
+    """They run in the ticket's folder, which its host may no longer have."""
+    for hook in ("commit-msg", "pre-push") if job.settings.host else ():
+        if await blocking(may_have_hook, cx.project.root, hook):
+            await checkouts.restore_folder(cx, job)
+    return await cx.call(function, job)
+
+
 # A plain function blocks, and is run in a thread.
 JOB_FUNCTIONS: dict[str, Callable[[JobContext, Any], Any]] = {
     "inspect": checkouts.inspect,
@@ -68,12 +90,12 @@ JOB_FUNCTIONS: dict[str, Callable[[JobContext, Any], Any]] = {
     "keep-work": set_aside.keep_work,
     "close-pr": publish.close_pull_request,
     "gate": gates.gate,
-    "build": land.build,
+    "build": partial(_with_hooks, land.build),
     "land": land.land,
     "probe": land.probe,
     "sync": upstream.sync,
     "pull": upstream.pull,
-    "publish": publish.publish,
+    "publish": partial(_with_hooks, publish.publish),
     "read-pr": publish.read_pull_request,
     "merge-pr": publish.merge_pull_request,
     "write-status": tracker_writes.write_status,

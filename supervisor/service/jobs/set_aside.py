@@ -30,7 +30,8 @@ def _set_aside(cx: JobContext, job: SetAside) -> str:
     target = job.back_to or cx.see_base(job)
     worktree.ensure_on_branch(branch, target)
     worktree.make_usable(branch)
-    restore_unfinished(worktree, branch)
+    if job.settings.placement:
+        restore_unfinished(worktree, branch)
     # Until the reset is over, this note tells a repeat that the files are a mix of two commits.
     note = worktree.entry / "wavedeck-set-aside.json"
     last = json.loads(note.read_bytes()) if note.exists() else {}
