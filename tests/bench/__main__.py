@@ -18,6 +18,7 @@ PARTS = (
     "watching",
     "console",
     "confinement",
+    "hosts",
 )
 
 parser = argparse.ArgumentParser(description=__doc__)

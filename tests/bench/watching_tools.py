@@ -50,12 +50,8 @@ def await_agents(repo, names, seconds=600):
 
 
 @contextmanager
-def wavedeck(repo, names):
+def relaying_dialogs(repo):
     """A dialog counts as reported when its event comes out of `wavedeck events --follow`."""
-    agent = f'like = "claude"\ncommand = {json.dumps(AGENT)}'
-    repo.epic({name: [] for name in names}, top=f"max_agents = {len(names)}", agent=agent, tail=PATIENT)
-    repo.detach()
-    await_agents(repo, names)
     follow = [BIN / "wavedeck", "events", "--follow", "--json"]
 
     def relay(lines):
@@ -68,13 +64,23 @@ def wavedeck(repo, names):
         reader = threading.Thread(target=relay, args=[events.stdout])
         reader.start()
         try:
-            status = repo.status()
-            supervisor = psutil.Process(status["supervisor"]["pid"])
-            server = tmux_server(status["tmux"]["socket"], repo.env)
-            yield [supervisor, supervisor.parent(), server, *supervisor.children()]
+            yield
         finally:
             events.terminate()
             reader.join()
+
+
+@contextmanager
+def wavedeck(repo, names):
+    agent = f'like = "claude"\ncommand = {json.dumps(AGENT)}'
+    repo.epic({name: [] for name in names}, top=f"max_agents = {len(names)}", agent=agent, tail=PATIENT)
+    repo.detach()
+    await_agents(repo, names)
+    with relaying_dialogs(repo):
+        status = repo.status()
+        supervisor = psutil.Process(status["supervisor"]["pid"])
+        server = tmux_server(status["tmux"]["socket"], repo.env)
+        yield [supervisor, supervisor.parent(), server, *supervisor.children()]
 
 
 @contextmanager
