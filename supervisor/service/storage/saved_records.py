@@ -18,9 +18,11 @@ class RecordChanges(NamedTuple):
     emptied: list[tuple[str]]  # Sections that are written anew.
 
 
-@cache
+_codec_of = cache(TypeAdapter[Any])  # Each takes milliseconds to make, and two sections hold runs.
+
+
 def record_codec(section: str) -> TypeAdapter[Any]:
-    return TypeAdapter(SECTIONS[section][1])
+    return _codec_of(SECTIONS[section][1])
 
 
 def records_of(state: State, section: str) -> Mapping[Any, Any]:
