@@ -25,7 +25,7 @@ PROJECTS = {
     ),
 }
 REPORT = """echo '{"status":"done"}' > "$WAVEDECK_REPORT" """
-FOR_INSTALLERS = ("PIP_", "NPM_", "NODE_", "UV_", "SSL_", "HTTP_", "HTTPS_", "NO_PROXY")
+FOR_INSTALLERS = ("PYENV_", "NVM_", "PIP_", "NPM_", "NODE_", "UV_", "SSL_", "HTTP_", "HTTPS_", "NO_PROXY")
 
 
 def unpack(repo, fetch):
@@ -70,12 +70,20 @@ def land_chain(repo, name, confined, tickets):
     return [(at["merged", ticket] - at["handed-in", ticket]) * 1000 for ticket in tickets]
 
 
+def without_caches(repo, check):
+    """A gate may trust nothing that an earlier check left, such as bytecode."""
+    repo.git("clean", "-qfdx", "-e", ".venv", "-e", "node_modules")
+    return timed(lambda: sh(repo, check))
+
+
 def real_project(name, sandboxes, size):
     fetch, check, *_ = PROJECTS[name]
     with scratch_repo() as repo:
         unpack(repo, fetch)
         install(repo, name)
+        repo.commit()
         sh(repo, check)
+        cold = median(without_caches(repo, check) for _ in range(size // 2))
         bare = timed(lambda: sh(repo, check), size // 2)
         for confined in sandboxes:
             tickets = [f"{'C' if confined else 'T'}-{n}" for n in range(1, size + 1)]
@@ -85,6 +93,7 @@ def real_project(name, sandboxes, size):
                 "ms": round(median(later)),
                 "x the bare check": round(median(later) / bare, 2),
                 "ms bare": bare,
+                "ms bare with no caches": cold,
                 "ms for the first, with setup": round(first),
             }
 

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from contextlib import closing
 
+from tests.cli.terminal import Terminal
 from tests.support.faults import processes_of
 from tests.support.waiting import until
 from wavedeck.supervisor.service.project.paths import Project
@@ -89,6 +90,11 @@ def prepare(repo, merged, changed):
     repo.commit()
 
 
+def sign_in_stand_in(repo):
+    with Terminal(repo, "login", "stand-in") as terminal:
+        terminal.expect("is signed in")
+
+
 def times_of(sizes, repeats):
     def time_each(commands, when, repeats):
         for command in commands:
@@ -98,7 +104,9 @@ def times_of(sizes, repeats):
     with scratch_repo() as repo:
         prepare(repo, *sizes)
         until(lambda: not processes_of(repo))
-        time_each(LOOKS if trouble() else [*LOOKS, "login stand-in"], "with no supervisor", repeats)
+        time_each(LOOKS, "with no supervisor", repeats)
+        if not trouble():
+            times["login, of an agent that asks nothing"] = timed(lambda: sign_in_stand_in(repo), repeats)
         time_each(["resume"], "which starts one", 1)
         repo.await_phase("T-2", "ready")
         time.sleep(1)
