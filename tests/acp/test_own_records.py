@@ -13,10 +13,10 @@ def started(tmp_path, agent, confined):
 
 
 def counted(launch):
-    launch.meter.read()
+    launch.read(ending=True)
     return [
         (it.model, it.input_tokens, it.output_tokens, it.cache_read_tokens, it.cost_usd)
-        for it in launch.meter.requests
+        for it in launch.requests.values()
     ]
 
 
@@ -31,7 +31,7 @@ def test_kimi_is_counted_from_the_logs_of_its_session_since_the_launch(tmp_path,
         launch.append(log, b'{"type": "usage.record", "time": 9000}\n')
         launch.append(log, record)
     assert counted(launch) == counted(launch) == [("m", 3000, 5, 7, None)] * 2
-    assert len({it.id for it in launch.meter.requests}) == 2
+    assert len({it.id for it in launch.requests.values()}) == 2
 
 
 @PLACES

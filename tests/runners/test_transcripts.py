@@ -32,9 +32,8 @@ def begun(repo, agent, confined=False):
     scribe = Scribe(
         SimpleNamespace(project=project, profiles=profiles, env=env, worktree=lambda *_: place), str
     )
-    scribe.begin(
-        SimpleNamespace(launch=launch, step="implement", settings=SimpleNamespace(confined=confined))
-    )
+    settings = SimpleNamespace(confined=confined)
+    scribe.begin(SimpleNamespace(launch=launch, step="implement", settings=settings, prompted=True))
 
     def finish():
         scribe.keep("T-1", {1: "On the screen"}, lambda launch: True)

@@ -56,7 +56,7 @@ class Launch:
         self.own = place.private / "agents" / agent if confined else self.home
         self.usage_file = usage_file(place, "ticket")
         self._launch = MeteredLaunch(LaunchId(1, "T-1", "ticket", agent, "work"), 1, "given", confined, began)
-        self.requests, self.allowances = {}, {}
+        self.requests, self.allowances, self.complaint = {}, {}, ""
         self.restart()
 
     def restart(self):
@@ -79,11 +79,11 @@ class Launch:
         while True:
             for tail in self.meter.files.tails:
                 tail.ending = ending
-            self.meter.read()
-            self.requests |= {(it.conversation, it.id): it for it in self.meter.requests}
-            self.allowances |= {name: it.used_percent for name, it in self.meter.allowances.items()}
-            self.meter.requests = []
-            if not self.meter.behind:
+            found = self.meter.read()
+            self.requests |= {(it.conversation, it.id): it for it in found.requests}
+            self.allowances |= {name: it.used_percent for name, it in found.allowances.items()}
+            self.complaint = found.complaint or self.complaint
+            if not found.behind:
                 names = (*COUNTS, "cache_write_1h_tokens")
                 return sorted(tuple(getattr(it, name) for name in names) for it in self.requests.values())
 
@@ -260,7 +260,7 @@ def test_an_endless_log_is_given_up_with_a_word(launch, monkeypatch):
     launch = launch("gemini").with_samples()
     os.truncate(launch.usage_file, 1 << 40)
     assert launch.read(ending=True) == billed("gemini", "turn")
-    assert "over the limit" in launch.meter.complaint
+    assert "over the limit" in launch.complaint
 
 
 def test_an_agent_at_rest_is_searched_for_subagents_ever_less_often(launch, monkeypatch):

@@ -6,11 +6,11 @@ import signal
 import sys
 from contextlib import contextmanager
 
+import psutil
 import pytest
 
 from tests.support.waiting import until
 from wavedeck.supervisor.system import terminal_input
-from wavedeck.supervisor.system.processes import family
 from wavedeck.supervisor.system.terminal_input import awaits_input
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
@@ -86,7 +86,7 @@ def at_rest(pid):
     """Its verdict, once nothing under it is on its way anywhere."""
 
     def sleepers():
-        members = family(pid)
+        members = [(top := psutil.Process(pid)), *top.children(recursive=True)]
         asleep = all(each.status() == "sleeping" for each in members)
         return asleep and [(each.pid, each.num_ctx_switches()) for each in members]
 

@@ -32,7 +32,7 @@ def force_stop(project: Project, ticket: str) -> str | None:
         return None
     name = next(iter(agents.values()))
     kept = leave_order(project, name)
-    remains.end_agents(set(agents))
+    remains.end_programs(set(agents))
     outlook = "The stop stands, and is recorded as soon as a supervisor can." if kept else NOT_KEPT
     return f"Ended the agent of {name}, and kept its work. {outlook}"
 
@@ -49,7 +49,7 @@ def _end_everything(project: Project) -> str:
     socket = project.tmux_socket
     listed, had_server = live_panes(socket), is_listening(socket)
     agents = set(listed or remains.pane_programs(project))
-    remains.end_agents(agents)
+    remains.end_programs(agents)
     if had_server and listed is not None:
         ask_tmux(socket, "kill-server")
     remains.end_remains(project)

@@ -51,7 +51,7 @@ def pane_programs(project: Project) -> set[int]:
     return found
 
 
-def end_agents(agents: set[int]) -> None:
+def end_programs(agents: set[int]) -> None:
     """With all that they started."""
     marks = []
     for pid in agents:
@@ -64,7 +64,7 @@ def end_agents(agents: set[int]) -> None:
 def end_remains(project: Project) -> None:
     """Ends the agents, the checks and the tmux server. A git command is left to finish."""
     if has_remains(project):
-        end_agents(pane_programs(project))
+        end_programs(pane_programs(project))
         processes.end_all(
             ShellLedger(project.state, project.tag).leaders(), [_shell_marks(project), _tmux_marks(project)]
         )
