@@ -2,14 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo test lint tools sandbox test-agents test-hosts test-trackers chaos bench screenshots lock
+.PHONY: demo test test-slow lint tools sandbox test-agents test-hosts test-trackers chaos bench screenshots lock
 
 demo: tools
 	@$(BIN)/wavedeck demo
 
 test: lint tools sandbox
 	@sh .ci/install-tool gh
-	$(BIN)/pytest -n 5 --dist worksteal -q
+	$(BIN)/pytest -n 5 --dist worksteal -q -m "not slow"
+
+test-slow: tools sandbox
+	@sh .ci/install-tool gh
+	$(BIN)/pytest -n 5 --dist worksteal -q -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -21,7 +25,6 @@ test-agents: tools sandbox
 	$(BIN)/pytest tests/real_agents
 
 test-hosts: tools
-	$(BIN)/pytest tests/hosts/slow
 	$(BIN)/python -m tests.real_hosts.up -- pytest tests/real_hosts
 
 test-trackers: tools

@@ -82,6 +82,7 @@ def test_a_frozen_supervisor_is_killed_and_only_the_operator_brings_the_agents_b
 
 
 @pytest.mark.parametrize("fault", ["damaged", "newer"])
+@pytest.mark.slow
 def test_a_store_that_cannot_be_read_is_left_alone_and_so_is_a_stranger(repo, busy, fault):
     busy.crash()
     if fault == "newer":
@@ -99,6 +100,7 @@ def test_a_store_that_cannot_be_read_is_left_alone_and_so_is_a_stranger(repo, bu
     assert not busy.left() and busy.project.store.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_frozen_tmux_server_is_killed_too(repo, busy):
     busy.crash()
     busy.project.store.write_bytes(b"rubbish" * 1000)
@@ -108,6 +110,7 @@ def test_a_frozen_tmux_server_is_killed_too(repo, busy):
     assert "Killed the tmux server" in repo.wavedeck("down").stdout and is_gone(busy.tmux)
 
 
+@pytest.mark.slow
 def test_stop_ends_the_agent_of_a_frozen_supervisor_which_then_records_it(repo, busy):
     (agent,) = [
         each for each in busy.processes if each.parent() in busy.processes and "tmux" in each.parent().name()

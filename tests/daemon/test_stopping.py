@@ -55,6 +55,7 @@ def test_orders_that_the_store_cannot_take_hold_until_it_can(repo):
     assert not list(repo.root.glob(".git/wavedeck/stop*"))
 
 
+@pytest.mark.slow
 def test_with_settings_that_no_supervisor_has_read(repo):
     agent, settings = start(repo), repo.read(".wavedeck/config.toml")
     crash(repo)
@@ -74,6 +75,7 @@ def test_a_supervisor_whose_state_is_deleted_ends_its_agents_and_leaves(repo):
 
 
 @pytest.mark.parametrize("command", ["down", "pause"])
+@pytest.mark.slow
 def test_the_agents_of_a_lost_store_are_found_without_it(repo, command):
     agent, supervisor = start(repo), supervisor_of(repo)
     supervisor.suspend()
@@ -82,6 +84,7 @@ def test_the_agents_of_a_lost_store_are_found_without_it(repo, command):
     assert is_gone(agent) and is_gone(supervisor)
 
 
+@pytest.mark.slow
 def test_a_damaged_store_is_not_tried_again_and_again_and_stop_still_works(repo):
     agent, supervisor = start(repo), supervisor_of(repo)
     keeper = supervisor.parent()
@@ -93,6 +96,7 @@ def test_a_damaged_store_is_not_tried_again_and_again_and_stop_still_works(repo)
     assert "is damaged" in repo.wavedeck("stop", "T-1").stdout and is_gone(agent)
 
 
+@pytest.mark.slow
 def test_deleted_sockets_are_made_again(repo):
     start(repo)
     sockets = [repo.root / ".git/wavedeck" / name for name in ("supervisor", "tmux")]

@@ -81,6 +81,7 @@ async def test_what_nothing_names_is_found_by_halving(repo, attempt):
     assert "~/.ssh may hold keys" in said
 
 
+@pytest.mark.slow
 async def test_a_port_a_socket_and_a_file_of_the_checkout(repo, attempt):
     repo.write("local.ini", "x")
     with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as unix:
@@ -123,6 +124,7 @@ async def test_the_search_is_bounded_and_a_failure_is_not_remembered(repo, attem
     assert not (repo.root / ".git/wavedeck/sandbox-trial").exists()
 
 
+@pytest.mark.slow
 def test_an_interrupted_trial_and_one_that_is_put_down_leave_nothing(repo):
     need_sandbox()
     mark = repo.write("../marks/began", "")

@@ -85,6 +85,7 @@ def test_a_hung_agent_is_restarted_in_its_newest_conversation(shop):
 
 
 @pytest.mark.parametrize(("failures", "resumes"), [(1, [False, True, True]), (9, [False, True, True, False])])
+@pytest.mark.slow
 def test_a_conversation_is_given_up_only_when_it_keeps_failing_to_resume(shop, failures, resumes):
     boot = f"if agent.resumed and agent.starts <= {1 + failures}: sys.exit('No such conversation')"
     repo = shop("agent.finish() if agent.starts > 1 else sys.exit(1)", boot=boot)
@@ -104,12 +105,14 @@ def test_an_agent_that_keeps_dying_blocks_only_its_ticket_with_a_fault_report(sh
     assert "fake_agent.py" in report and "Exit status: 3" in report and "Segmentation fault" in report
 
 
+@pytest.mark.slow
 def test_an_agent_that_ignores_enter_is_restarted_without_a_second_paste(shop):
     repo = shop("agent.starts == 1 or agent.finish()", 'nudge_after = "1s"', boot="agent.deaf_to = 99")
     repo.run("--auto")
     assert len(log(repo, "paste")) == 1 and "did not take a message" in str(repo.events("agent"))
 
 
+@pytest.mark.slow
 def test_a_usage_limit_is_waited_out_and_spends_no_restart(shop):
     turn = """
     if agent.turns == 1:
@@ -144,6 +147,7 @@ def test_in_auto_mode_allowed_commands_are_approved_and_others_denied_in_time(sh
     assert [event["by"] for event in repo.events("decision")][:2] == ["rule", "timeout"]
 
 
+@pytest.mark.slow
 def test_always_reaches_the_running_agent_and_with_nobody_there_the_rest_is_denied_with_advice(shop):
     turn = """
     if agent.turns == 1:
@@ -168,6 +172,7 @@ def test_always_reaches_the_running_agent_and_with_nobody_there_the_rest_is_deni
     assert "do not push" in log(repo, "message")[0]
 
 
+@pytest.mark.slow
 def test_in_auto_mode_a_dialog_waits_only_while_a_person_can_type(shop):
     turn = """
     if agent.turns == 1:
@@ -249,6 +254,7 @@ def test_an_approval_that_cannot_be_pressed_fails_the_command(shop):
     assert not log(repo, "chose") and repo.row("T-1")["needs"]["kind"] == "dialog"
 
 
+@pytest.mark.slow
 def test_a_still_agent_is_shown_to_a_headless_run_which_goes_on_until_it_has_been_sent_a_message(repo):
     foreign = r"printf '\033[?25l  Löschen von build\n\n  ausführen   verwerfen\n'; read answer"
     repo.write("../do-T-1", f'grep -q "Delete it" "$WAVEDECK_PROMPT_FILE" || {{ {foreign}; }}')

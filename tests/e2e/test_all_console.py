@@ -1,10 +1,13 @@
 """`wavedeck --all` in a real terminal, over two repositories that use the same ids."""
 
+import pytest
+
 from tests.support.repo import BIN, Repo
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
 
 
+@pytest.mark.slow
 def test_one_inbox_decides_in_each_repository_and_looking_starts_no_supervisor(repo):
     yard = Repo(repo.home / "y")
     yard.root = yard.root.rename(yard.home / "yard")

@@ -3,11 +3,14 @@
 import os
 import signal
 
+import pytest
+
 from tests.support.waiting import until
 from wavedeck.supervisor.service.api.autostart import await_exit, supervisor_lock
 from wavedeck.supervisor.service.project.paths import Project
 
 
+@pytest.mark.slow
 def test_a_run_is_not_called_stopped_while_its_supervisor_starts(repo):
     repo.epic({"T-1": []})
     repo.script("T-1", "sleep 600")

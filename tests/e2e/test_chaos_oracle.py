@@ -50,6 +50,7 @@ def record(repo):
 
 
 @pytest.mark.parametrize("complaint", DAMAGE)
+@pytest.mark.slow
 def test_each_kind_of_damage_is_found(repo, record, complaint):
     shell(repo, DAMAGE[complaint])
     with pytest.raises(AssertionError, match=complaint):

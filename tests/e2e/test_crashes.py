@@ -7,6 +7,7 @@ from tests.chaos.oracle import assert_whole
 from tests.chaos.trial import run_trial
 
 
+@pytest.mark.slow
 def test_the_supervisor_is_killed_before_and_after_every_kind_of_job(repo):
     record = set_up_epic(repo, template="feature")
     (repo.home / "crashes").mkdir()

@@ -36,6 +36,7 @@ def left_behind(repo):
     return [process.info for process in found if str(repo.home / "tmp") in str(process.info)]
 
 
+@pytest.mark.slow
 def test_the_demo_lands_everything_despite_its_mishaps(repo, demo):
     process = demo("--pace", "0", "--keep")
     said = process.communicate()[0]

@@ -56,6 +56,7 @@ def test_an_old_record_of_a_merge_by_hand_does_not_take_out_the_commit_that_foll
         undone_tree(Git(repo.root), Undo(repo.start, "", head, (), "Revert"), repo.start, bool)
 
 
+@pytest.mark.slow
 def test_a_task_after_down_leaves_the_epic_down(repo):
     repo.epic({"T-1": [], "T-2": ["T-1"]}).run(expect=3)
     repo.wavedeck("down")

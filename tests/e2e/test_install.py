@@ -91,6 +91,7 @@ def from_git(user):
     return user.install("from-git", f"git+{(user.home / 'clone').as_uri()}")
 
 
+@pytest.mark.slow
 def test_from_a_git_url(user, from_git):
     assert "10 merged" in user.run(from_git / "wavedeck", "demo", "--headless", "--pace", "0")
     where = user.run(from_git / "python", "-c", "import wavedeck.tui.console.app as app; print(app.__file__)")

@@ -62,6 +62,7 @@ def test_an_edit_in_the_way_stops_the_merge_until_it_is_moved(repo, name):
     assert repo.read(name) == "theirs\n"
 
 
+@pytest.mark.slow
 def test_a_locked_base_is_never_left_half_merged(repo):
     repo.epic({"T-1": []}).run(expect=3)
     lock = repo.write(".git/refs/heads/main.lock", "")
@@ -73,6 +74,7 @@ def test_a_locked_base_is_never_left_half_merged(repo):
     assert repo.landed() == {"T-1"} and not repo.git("status", "--porcelain")
 
 
+@pytest.mark.slow
 def test_a_checkout_on_another_branch_is_not_touched(repo):
     repo.epic({"T-1": [], "T-2": ["T-1"]}).git("switch", "-qc", "feature")
     repo.run("--auto")
@@ -94,6 +96,7 @@ def test_a_conflict_goes_back_to_the_agent_and_markers_are_never_committed(repo)
     assert not repo.git("log", "--format=%h", "-G<<<<<<<", "--diff-merges=first-parent", "main")
 
 
+@pytest.mark.slow
 def test_markers_that_a_merge_cut_short_has_left_go_to_the_agent(repo):
     repo.epic({"T-1": []}).script("T-1", "echo $turn > notes.txt")
     repo.run(expect=3)
@@ -104,6 +107,7 @@ def test_markers_that_a_merge_cut_short_has_left_go_to_the_agent(repo):
     assert repo.landed() == {"T-1"} and repo.read("notes.txt").strip().isdigit()
 
 
+@pytest.mark.slow
 def test_an_agent_that_abandons_every_merge_is_blocked(repo):
     repo.epic({"T-1": [], "T-2": []}).script("T-1", "echo one > notes.txt")
     repo.script("T-2", "git merge --abort; echo two > notes.txt")
@@ -152,6 +156,7 @@ def test_an_agent_that_changes_nothing_never_ships(repo):
 DONE = """report '{"status":"done"}'"""
 
 
+@pytest.mark.slow
 def test_a_stacked_ticket_shows_its_own_change_and_follows_its_blocker(repo):
     repo.epic({"T-1": [], "T-2": ["T-1"]}, top="stack = true")
     repo.script("T-1", "case $turn in 1) echo bad > first-try.txt;; *) rm first-try.txt;; esac")
@@ -164,6 +169,7 @@ def test_a_stacked_ticket_shows_its_own_change_and_follows_its_blocker(repo):
     assert [event["ticket"] for event in repo.events("merged")] == ["T-1", "T-2"]
 
 
+@pytest.mark.slow
 def test_uncommitted_tickets_are_committed_alone(repo):
     repo.epic({"T-1": []}).ticket("T-2")
     repo.ticket("OTHER-1", epic=None)
@@ -174,6 +180,7 @@ def test_uncommitted_tickets_are_committed_alone(repo):
     assert repo.git("status", "--porcelain").splitlines() == ["M  notes.txt", "?? tickets/OTHER-1.md"]
 
 
+@pytest.mark.slow
 def test_a_board_that_git_ignores_is_mirrored_and_never_committed(repo):
     repo.write(".gitignore", "tickets/\n")
     repo.epic({"T-1": []}).hold("T-1")
@@ -185,6 +192,7 @@ def test_a_board_that_git_ignores_is_mirrored_and_never_committed(repo):
     assert not repo.git("ls-files", "tickets")
 
 
+@pytest.mark.slow
 def test_a_rebase_of_the_base_keeps_its_tickets_done(repo):
     repo.epic({"T-1": []}).git("branch", "upstream")
     repo.run("--auto")
@@ -206,6 +214,7 @@ def test_a_commit_dropped_from_the_base_never_comes_back(repo):
     assert repo.read("T-1.out") and "Oops" not in repo.git("log", "--format=%s")
 
 
+@pytest.mark.slow
 def test_a_look_at_another_branch_changes_neither_checks_nor_tickets(repo):
     repo.settings()
     repo.commit()
@@ -218,6 +227,7 @@ def test_a_look_at_another_branch_changes_neither_checks_nor_tickets(repo):
     until(lambda: repo.phases() == {"T-1": "blocked", "T-2": "merged"})
 
 
+@pytest.mark.slow
 def test_a_blocker_that_is_done_only_on_another_branch_still_runs(repo):
     repo.epic({"T-1": [], "T-2": ["T-1"]}).git("switch", "-qc", "feature")
     repo.ticket("T-1", status="done")
@@ -226,6 +236,7 @@ def test_a_blocker_that_is_done_only_on_another_branch_still_runs(repo):
     assert repo.landed() == {"T-1", "T-2"}
 
 
+@pytest.mark.slow
 def test_a_reopened_ticket_is_done_again(repo):
     repo.epic({"T-1": []}).run("--auto")
     repo.wavedeck("down")
@@ -256,6 +267,7 @@ def test_titles_are_only_ever_data(repo):
     assert "日本語 🌊 $(touch pwned)" in repo.git("log", "--format=%s")
 
 
+@pytest.mark.slow
 def test_a_landing_cut_by_a_power_cut_is_finished_at_the_next_start(repo):
     repo.epic({"T-1": [], "T-2": ["T-1"]}).run(expect=3)
     supervisor = repo.status()["supervisor"]["pid"]
@@ -270,6 +282,7 @@ def test_a_landing_cut_by_a_power_cut_is_finished_at_the_next_start(repo):
     assert not repo.git("status", "--porcelain")
 
 
+@pytest.mark.slow
 def test_status_tells_of_a_revert_that_no_supervisor_has_seen(repo):
     repo.epic({"T-1": []}).run("--auto")
     repo.wavedeck("down")

@@ -7,6 +7,7 @@ from tests.trackers.boards import draft_epic, tracker_of
 
 
 @pytest.mark.parametrize("kind", ["markdown", "taskmaster"])
+@pytest.mark.slow
 def test_uncommitted_tickets_just_run(repo, kind):
     github, tracker = GitHub(repo), tracker_of(repo.root, kind=kind)
     try:

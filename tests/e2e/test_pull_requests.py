@@ -71,6 +71,7 @@ def test_doctor_asks_github_whether_pull_requests_can_be_made(github):
     assert "may not write to acme/shop" in repo.wavedeck("doctor", expect=1).stdout
 
 
+@pytest.mark.slow
 def test_auto_mode_ships_an_epic_by_pull_requests(github):
     repo = begin(github, {"T-1": [], "T-2": [], "T-3": ["T-1", "T-2"]}, template="feature")
     output = repo.run("--auto").stdout
@@ -85,6 +86,7 @@ def test_auto_mode_ships_an_epic_by_pull_requests(github):
 
 
 @pytest.mark.parametrize("method", ["squash", "rebase"])
+@pytest.mark.slow
 def test_a_merge_by_a_person_is_noticed(github, method):
     github.deletes_branches = True
     repo = begin(github, {"T-1": [], "T-2": ["T-1"]})
@@ -114,6 +116,7 @@ def test_a_moved_base_or_head_is_gated_before_the_merge(github):
     assert repo.read("from-ada.txt") and repo.read("from-bo.txt")
 
 
+@pytest.mark.slow
 def test_an_edit_in_the_folder_of_an_open_pull_request_ships_with_it(github):
     repo = begin(github, {"T-1": []})
     repo.run(expect=3)
@@ -123,6 +126,7 @@ def test_an_edit_in_the_folder_of_an_open_pull_request_ships_with_it(github):
     assert github.git("show", "main:T-1.out") == "by hand"
 
 
+@pytest.mark.slow
 def test_tickets_and_settings_that_are_not_committed_wedge_nothing(github):
     repo = begin(github, {"T-1": []})
     repo.ticket("T-1", body="Edited here.")
@@ -156,6 +160,7 @@ def test_failed_ci_and_requested_changes_go_back_to_the_agent(github):
     assert len(github.pulls) == 1
 
 
+@pytest.mark.slow
 def test_a_pull_request_says_that_it_waits_for_ci(github):
     github.repo.write(".github/workflows/ci.yml", "name: CI\non: [pull_request]\n")
     repo = begin(github, {"T-1": []})
@@ -165,6 +170,7 @@ def test_a_pull_request_says_that_it_waits_for_ci(github):
     assert "waits for its checks" in repo.wavedeck("merge", "T-1", expect=1).stderr and not github.merges
 
 
+@pytest.mark.slow
 def test_ci_that_keeps_failing_stops_the_ticket(github):
     repo = begin(github, {"T-1": []})
     repo.detach()
@@ -184,6 +190,7 @@ def test_ci_that_keeps_failing_stops_the_ticket(github):
     finished(github, "T-1")
 
 
+@pytest.mark.slow
 def test_a_conflict_with_the_base_goes_back_to_the_agent(github):
     repo = begin(github, {"T-1": []})
     repo.detach()
@@ -197,6 +204,7 @@ def test_a_conflict_with_the_base_goes_back_to_the_agent(github):
     assert repo.read("T-1.out").startswith("both")
 
 
+@pytest.mark.slow
 def test_a_merge_that_overtakes_a_push_opens_no_second_pull_request(github):
     repo = github.repo.epic({"T-1": []}, tail='[ship]\nvia = "pr"\npoll = "1h"')
     github.publish()
@@ -218,6 +226,7 @@ def test_someone_elses_branch_is_not_pushed_over(github):
     assert github.tip("t-1") == theirs
 
 
+@pytest.mark.slow
 def test_a_push_without_its_pull_request_is_replaced_on_a_retry(github):
     repo = begin(github, {"T-1": []})
     github.outage = (401, {}, {"message": "Bad credentials"})
@@ -233,6 +242,7 @@ def test_a_push_without_its_pull_request_is_replaced_on_a_retry(github):
     assert said(repo, "rate limit is reached")
 
 
+@pytest.mark.slow
 def test_a_closed_pull_request_blocks_and_a_retry_opens_another(github):
     repo = begin(github, {"T-1": []})
     repo.detach()
@@ -248,6 +258,7 @@ def test_a_closed_pull_request_blocks_and_a_retry_opens_another(github):
     finished(github, "T-1")
 
 
+@pytest.mark.slow
 def test_a_merge_queue_is_joined_once_and_waited_for(github):
     github.merge_queue = True
     repo = begin(github, {"T-1": []})
@@ -273,6 +284,7 @@ def test_only_the_state_read_back_is_believed(github):
     assert len(github.merges) == len(github.pulls) == 1
 
 
+@pytest.mark.slow
 def test_an_offline_remote_is_waited_for(github):
     repo = begin(github, {"T-1": []})
     repo.hold("T-1")
@@ -297,6 +309,7 @@ def test_a_diverged_base_is_never_published(github):
 
 
 @pytest.mark.parametrize("method", ["merge", "squash"])
+@pytest.mark.slow
 def test_a_ticket_is_stacked_on_an_open_pull_request(github, method):
     repo = begin(github, {"T-1": [], "T-2": ["T-1"]}, top="stack = true")
     repo.script("T-2", "grep -q turn T-1.out && echo rewritten > T-1.out")
@@ -311,6 +324,7 @@ def test_a_ticket_is_stacked_on_an_open_pull_request(github, method):
     assert repo.steps().count("T-2 ticket implement") == 1
 
 
+@pytest.mark.slow
 def test_work_done_after_a_persons_merge_is_kept(github):
     repo = begin(github, {"T-1": []})
     repo.detach()
@@ -349,6 +363,7 @@ def test_an_epic_of_github_issues_runs_to_the_end(github):
     assert repo.read("GH-2.out") and repo.read("GH-3.out")
 
 
+@pytest.mark.slow
 def test_work_on_an_issue_lands_during_an_outage_and_is_closed_after_it(github):
     repo = github.repo
     epic = github.shop.add("Checkout")
@@ -382,6 +397,7 @@ def test_local_merges_follow_the_upstream_and_push_nothing(github):
     assert not github.pushed() and not github.calls
 
 
+@pytest.mark.slow
 def test_local_merges_go_on_offline_and_say_so_once(github):
     repo = github.repo.epic({"T-1": [], "T-2": ["T-1"]})
     shutil.rmtree(github.publish().bare)

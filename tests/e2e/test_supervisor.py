@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import psutil
+import pytest
 
 from tests.support.faults import failing_disk, processes_of, supervisor_of
 from tests.support.waiting import until
@@ -72,6 +73,7 @@ def test_clients_that_never_read_or_talk_nonsense_hold_up_nobody(repo):
     assert repo.landed() == {"T-1"}
 
 
+@pytest.mark.slow
 def test_a_supervisor_steps_aside_for_a_newer_version_and_its_agents_go_on(repo):
     old = supervisor_of(at_work(repo))
     with dial(repo, "hello", version="99.0") as connection:
@@ -101,6 +103,7 @@ def test_a_store_from_a_newer_release_is_refused_and_left_alone(repo):
     assert store.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_nothing_is_made_while_acceptance_cannot_be_recorded(repo):
     at_work(repo)
     with failing_disk(repo):
@@ -129,6 +132,7 @@ def test_state_is_private_and_holds_no_environment_value(repo):
     assert "SHOP_API_KEY=[$SHOP_API_KEY]" in repo.events("gate")[0]["detail"]
 
 
+@pytest.mark.slow
 def test_the_notify_command_hears_of_each_need_once(repo):
     repo.epic({"T-1": []}, tail="""[notify]\ncommand = 'cat >> "$HOME/heard"'""").run(expect=3)
     until(lambda: repo.read("../heard"))

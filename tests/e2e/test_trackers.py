@@ -39,6 +39,7 @@ def test_a_board_of_files_lands_with_done_in_each_merge(repo, kind):
     assert board.tickets[first].source in repo.git("diff", "--name-only", f"{merge}^", merge)
 
 
+@pytest.mark.slow
 def test_a_script_s_changes_are_committed(repo):
     command = [sys.executable, "-S", "mine"]
     tracker = tracker_of(repo.root, {"mine": documented("python")}, command=command)
@@ -64,6 +65,7 @@ def test_beads_needs_bd_and_then_lands(repo):
 
 
 @needs_shared
+@pytest.mark.slow
 def test_an_epic_of_a_public_board_runs_to_the_end(repo):
     source = SHARED / "data/boards/backlog-ariadne"
     write(repo.root, {str(p.relative_to(source)): p.read_bytes() for p in source.glob("backlog/**/*.*")})
@@ -82,6 +84,7 @@ def test_an_epic_of_a_public_board_runs_to_the_end(repo):
             assert json.loads(shown)["task"]["status"] == "Done"
 
 
+@pytest.mark.slow
 def test_a_ticket_broken_during_the_run_keeps_the_epic_open_until_it_is_mended(repo):
     repo.epic({"T-1": [], "T-2": ["T-1"]}).hold("T-1")
     repo.detach("--auto")

@@ -110,6 +110,7 @@ def test_a_person_reviews_the_plan_and_lets_it_merge(repo):
     ]
 
 
+@pytest.mark.slow
 def test_in_auto_mode_the_reviewer_decides_plans_and_checkpoints(repo):
     repo.epic(ONE, template="feature")
     repo.script("T-1-plan_review", at_first(REJECT))
@@ -133,6 +134,7 @@ def test_in_auto_mode_the_reviewer_decides_plans_and_checkpoints(repo):
     ]
 
 
+@pytest.mark.slow
 def test_a_checkpoint_waits_for_a_person_and_a_rejection_returns_to_the_author(repo):
     repo.epic(ONE).script("T-1", at_first(reports(status="checkpoint", summary="The schema is in.")))
     repo.run(expect=3)
@@ -157,6 +159,7 @@ def test_a_question_waits_for_its_answer_and_frees_the_slot(repo):
     assert repo.landed() == {"T-1", "T-2"}
 
 
+@pytest.mark.slow
 def test_the_type_chooses_the_steps_and_an_author_hears_what_its_blockers_delivered(repo):
     repo.ticket("T-2", ["T-1"], extra="type: bug")
     repo.ticket("T-1", extra="type: chore")
@@ -167,6 +170,7 @@ def test_the_type_chooses_the_steps_and_an_author_hears_what_its_blockers_delive
     assert "T-1: Part T-1\n  Added the cart.\n  Files: cart.py" in prompt(repo, "T-2-reproduce-1")
 
 
+@pytest.mark.slow
 def test_five_rejections_block_and_a_retry_starts_afresh(repo):
     repo.epic(ONE, template="deliver").script("T-1-review", at_first(REJECT, turns=6))
     assert "rejected five times" in repo.run("--auto", expect=3).stdout
@@ -227,6 +231,7 @@ def test_one_fixer_repairs_the_base_for_every_ticket_that_meets_the_fault(repo):
     assert "! ls broken" in prompt(repo, f"fixer-{repo.start[:7]}-repair-1")
 
 
+@pytest.mark.slow
 def test_two_fixer_rounds_then_blocked(repo):
     repo.epic(ONE, gate="false")
     as_fixer(repo, "echo $turn > attempt")
@@ -235,6 +240,7 @@ def test_two_fixer_rounds_then_blocked(repo):
     assert needs(repo) == ("blocked", "blocked") and repo.git("rev-parse", "main") == repo.start
 
 
+@pytest.mark.slow
 def test_a_failure_of_the_change_itself_goes_to_its_author(repo):
     repo.epic(ONE, gate="! cat flaw")
     repo.script("T-1", f"rm -f flaw; {at_first('echo Off by one > flaw')}")
@@ -243,6 +249,7 @@ def test_a_failure_of_the_change_itself_goes_to_its_author(repo):
     assert "Off by one" in prompt(repo, "T-1-implement-2")
 
 
+@pytest.mark.slow
 def test_a_check_that_passes_on_a_rerun_is_shown_as_flaky(repo):
     repo.epic(ONE, gate='! mkdir "$HOME/once"')
     assert "Flaky" in repo.run("--auto").stdout
@@ -269,6 +276,7 @@ def test_a_workflow_that_succeeds_keeps_its_unshipped_work_on_its_branch(repo):
     ],
     ids=["terminal", "cap", "no edge"],
 )
+@pytest.mark.slow
 def test_a_workflow_that_fails_exits_1(repo, graph, said):
     for_workflows(repo, graph=graph).script("run-judge", REJECT)
     assert said in workflow(repo, expect=1)
@@ -301,6 +309,7 @@ def test_a_workflow_survives_a_restart_with_the_graph_it_started_with(repo):
     assert "Is it right? Page 1." in prompt(repo, "run-judge-1")
 
 
+@pytest.mark.slow
 def test_the_outer_loop_gives_each_ticket_five_tries_and_a_clean_prompt(repo):
     tickets = {f"T-{n}": [f"T-{n - 1}"] if n > 11 else [] for n in range(11, 14)}
     for_workflows(repo, tickets).script("run-review", f"[ $((turn % 5)) = 0 ] || {REJECT}")
@@ -312,12 +321,14 @@ def test_the_outer_loop_gives_each_ticket_five_tries_and_a_clean_prompt(repo):
     assert "T-12" not in prompt(repo, "run-select-3") + prompt(repo, "run-review-11")
 
 
+@pytest.mark.slow
 def test_the_outer_loop_names_the_ticket_that_uses_up_its_tries(repo):
     for_workflows(repo, {"T-1": [], "T-2": [], "T-3": []}).script("run-review", f"[ $turn = 1 ] || {REJECT}")
     assert "rejected five times (T-2: Part T-2)" in workflow(repo, "epic", "epic=E-1", expect=1)
     assert repo.landed() == {"T-1"}
 
 
+@pytest.mark.slow
 def test_a_loop_that_ships_at_its_end_counts_only_passed_work_as_delivered(repo):
     for_workflows(repo, {"T-1": [], "T-2": ["T-1"]}, graph=BATCH).script("run-review", at_first(REJECT))
     workflow(repo, given="epic=E-1")
@@ -328,6 +339,7 @@ def test_a_loop_that_ships_at_its_end_counts_only_passed_work_as_delivered(repo)
     assert len(repo.events("merged")) == 1
 
 
+@pytest.mark.slow
 def test_work_that_is_given_up_goes_to_a_branch_of_its_own_and_never_ships(repo):
     for_workflows(repo, {"T-1": [], "T-2": ["T-1"]}, graph=BATCH)
     repo.script("run-review", f"[ $turn != 2 ] || {REJECT}")
@@ -337,6 +349,7 @@ def test_work_that_is_given_up_goes_to_a_branch_of_its_own_and_never_ships(repo)
     assert repo.git("show", "loop-1-given-up-t-2:rejected.txt") == "bad"
 
 
+@pytest.mark.slow
 def test_vague_work_goes_back_with_the_cause_a_bounded_number_of_times(repo):
     for_workflows(repo).script(
         "run-select",
@@ -349,6 +362,7 @@ def test_vague_work_goes_back_with_the_cause_a_bounded_number_of_times(repo):
     assert "knows no ticket 'the next one'" in prompt(repo, "run-select-3")
 
 
+@pytest.mark.slow
 def test_an_agent_cannot_call_an_unfinished_epic_finished(repo):
     for_workflows(repo).script("run-select", reports(status="done", outputs={"next": "none"}))
     assert "chose no ticket" in workflow(repo, "epic", "epic=E-1", expect=1)

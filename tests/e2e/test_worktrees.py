@@ -3,6 +3,7 @@
 import shutil
 
 import psutil
+import pytest
 
 from tests.support.repo import Repo
 from tests.support.waiting import until
@@ -28,6 +29,7 @@ def test_an_existing_branch_or_folder_is_neither_used_nor_removed(repo):
     assert len([event for event in repo.events("need") if event["ticket"] == "T-2"]) == 1
 
 
+@pytest.mark.slow
 def test_nothing_starts_in_the_middle_of_a_merge(repo):
     repo.epic({"T-1": []}).git("switch", "-qc", "side")
     repo.git("commit", "-qm", "Side", "--allow-empty")
@@ -39,12 +41,14 @@ def test_nothing_starts_in_the_middle_of_a_merge(repo):
     repo.await_phase("T-1", "merged")
 
 
+@pytest.mark.slow
 def test_nothing_starts_without_the_base_branch(repo):
     repo.epic({"T-1": []}, top='base = "trunk"')
     assert "trunk does not exist" in repo.run("--auto", expect=3).stdout
     assert not repo.steps()
 
 
+@pytest.mark.slow
 def test_run_refuses_what_could_not_work(repo):
     repo.epic({"T-1": []}, agent='command = ["no-such-agent"]')
     assert "no-such-agent" in repo.run(expect=1).stderr
@@ -55,6 +59,7 @@ def test_run_refuses_what_could_not_work(repo):
     assert not repo.events() and not (repo.root / ".worktrees").exists()
 
 
+@pytest.mark.slow
 def test_eight_tickets_start_at_once_from_a_base_that_tracks_a_remote(repo):
     names = {f"T-{n}": [] for n in range(8)}
     repo.epic(names, top="max_agents = 8").git("clone", "-q", "--bare", ".", "../remote.git")
@@ -65,6 +70,7 @@ def test_eight_tickets_start_at_once_from_a_base_that_tracks_a_remote(repo):
     assert repo.git("for-each-ref", "--format=%(objectname)", cwd="../remote.git") == repo.start
 
 
+@pytest.mark.slow
 def test_a_lost_worktree_is_rebuilt_on_its_own_branch(repo):
     repo.epic({"T-1": []}).run(expect=3)
     repo.wavedeck("down")
@@ -171,6 +177,7 @@ def test_a_sparse_checkout_a_new_symlink_and_a_lingering_hook_are_no_trouble(rep
     assert repo.git("ls-tree", "main", "docs").startswith("120000")
 
 
+@pytest.mark.slow
 def test_work_goes_on_in_a_repository_that_has_been_moved(repo):
     repo.epic({"T-1": []}).hold("T-1")
     repo.detach("--auto")
@@ -190,6 +197,7 @@ def test_a_failed_check_goes_back_with_its_log_until_no_try_is_left(repo):
     assert repo.phases() == {"T-1": "blocked", "T-2": "queued"}
 
 
+@pytest.mark.slow
 def test_a_gate_that_hangs_is_ended_with_all_that_it_started(repo):
     daemon = """python -c 'import os; os.setsid(); os.execlp("sleep", "sleep", "600")'"""
     hang = f'{{ {daemon} & echo $! >> "$HOME/pids"; wait; }}'
@@ -202,6 +210,7 @@ def test_a_gate_that_hangs_is_ended_with_all_that_it_started(repo):
     assert pids and until(lambda: not any(map(is_running, pids)))
 
 
+@pytest.mark.slow
 def test_a_gate_that_floods_is_ended(repo):
     repo.epic({"T-1": []}, gate="{ [ ! -e flood ] || yes; }")
     repo.script("T-1", "case $turn in 1) touch flood;; *) rm -f flood;; esac")

@@ -67,6 +67,7 @@ def test_it_stops_short_of_the_limit_on_writes(github):
     assert made(github) == WHOLE
 
 
+@pytest.mark.slow
 def test_more_tickets_than_a_parent_takes_go_into_inner_epics(github):
     create(github, most_children=2)
     assert made(github)[1:] == [

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.sandbox.box import need_sandbox
 from tests.support import fake_agent
 from tests.support.repo import BIN
@@ -94,6 +96,7 @@ def test_a_login_is_made_on_the_host_and_stays_there(fleet):
     assert login.is_relative_to(far.home) and login.read_text() == "pasted\n"
 
 
+@pytest.mark.slow
 def test_an_attach_resumes_a_reviewer_that_was_suspended_on_a_host(fleet):
     repo, far = fleet.repo, fleet.host("far")
     with_terminal(far)

@@ -4,6 +4,7 @@ import json
 from contextlib import closing
 
 import psutil
+import pytest
 
 from tests.e2e.test_workflows import AS_RUN, BATCH, IMPLEMENT, REJECT, SELECT
 from tests.support import fake_agent
@@ -114,6 +115,7 @@ def test_a_lost_hosts_ticket_moves_with_its_last_turns_work_and_later_work_is_ke
     assert fleet.files(kept) >= {"committed", "loose", "late"}
 
 
+@pytest.mark.slow
 def test_a_person_steps_in_on_tickets_that_are_on_a_host(fleet):
     repo, far = fleet.repo, fleet.host("far")
     fleet.epic({"T-1": [], "T-2": [], "T-3": []})

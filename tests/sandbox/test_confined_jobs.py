@@ -175,6 +175,7 @@ async def test_commits_outlive_a_deleted_folder(bench, repo):
 
 
 @pytest.mark.parametrize("damage", ['rm -rf "$own/HEAD" "$own/refs"', 'echo "[" > "$own/config"'])
+@pytest.mark.slow
 async def test_a_git_folder_that_its_agent_wrecks_is_made_again(bench, damage):
     await bench.sh(f"touch a; own=$(git rev-parse --git-dir); {damage}")
     assert (await bench.hand_in()).files == ("a",) and "damaged.git" in bench.notes
