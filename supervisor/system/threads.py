@@ -22,7 +22,7 @@ class ThreadPool(ThreadPoolExecutor):
                 raise
 
 
-_URGENT = ThreadPool(16)
+_URGENT, _OUTER = ThreadPool(16), ThreadPool(16)
 
 
 async def blocking(call: Callable[P, T], *args: P.args, **named: P.kwargs) -> T:
@@ -33,6 +33,11 @@ async def blocking(call: Callable[P, T], *args: P.args, **named: P.kwargs) -> T:
 async def blocking_urgently(call: Callable[P, T], *args: P.args, **named: P.kwargs) -> T:
     """For ending processes, which must not wait while slow hooks hold all the other threads."""
     return await _wait_out(asyncio.get_running_loop().run_in_executor(_URGENT, partial(call, *args, **named)))
+
+
+async def blocking_on_others(call: Callable[..., T], *args: object) -> T:
+    """For a call that waits for other `blocking` ones. Enough such calls would leave those no thread."""
+    return await _wait_out(asyncio.get_running_loop().run_in_executor(_OUTER, call, *args))
 
 
 async def _wait_out(thread: asyncio.Future[T]) -> T:

@@ -25,7 +25,10 @@ exec env -i HOME="$HOME" PATH="$PATH" "$@" < <(relay) > >(relay)
 DOCKER = r"""#!/bin/bash
 top=$(dirname "$0")/..
 case $1 in
-ps) ls "$top/containers" ;;
+ps) [ ! -e "$top/engine-down" ] || exit 1
+    for name in $(ls "$top/containers"); do
+        [[ $* = *running* && -e $top/containers/$name/stopped ]] || echo "$name"; done ;;
+start) rm -f "$top/containers/$2/"{stopped,cut} ;;
 run) name=${3#--name=}; echo "$name" >> "$top/made"; cp -a "$top/image" "$top/containers/$name" ;;
 exec) name=$3; shift 3; exec "$top/prefix" "$(realpath "$top/containers/$name")" "$@" ;;
 rm) home=$(realpath "$top/containers/$4")
@@ -56,10 +59,7 @@ class FarHost:
         return next(self.home.glob(f".local/share/wavedeck/mirrors/*/shop/.worktrees/{ticket}"), None)
 
     def cut(self, how=signal.SIGKILL):
-        self.write("cut")
-        for pid in (self.home / "relays").read_text().split():
-            with suppress(ProcessLookupError):
-                os.kill(int(pid), how)
+        cut_link(self.home, how)
 
     def mend(self):
         (self.home / "cut").unlink()
@@ -69,6 +69,13 @@ class FarHost:
 
     def processes(self, word=None):
         return [each for each in processes_in(self.home) if not word or word in (each.info["cmdline"] or ())]
+
+
+def cut_link(home, how=signal.SIGKILL):
+    (home / "cut").touch()
+    for pid in (home / "relays").read_text().split():
+        with suppress(ProcessLookupError):
+            os.kill(int(pid), how)
 
 
 def processes_in(home):

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -60,6 +61,7 @@ class HostPool:
         self._watched: dict[int, Watched] = {}
         self._configured = asyncio.Event()
         self._fetches: dict[str, asyncio.Task[None]] = {}
+        self._fetching = defaultdict[str, asyncio.Lock](asyncio.Lock)  # `down` waits for no ticket's lock.
         self._pruned = 0.0
         self._closing: set[asyncio.Task[None]] = set()
 
@@ -155,15 +157,16 @@ class HostPool:
             raise Unreachable(f"{placed.host} has no folder for it now")
         home = await worker.commits.send(settings.base, [], held, "")
         assert home
-        if home.tip != home.agreed:
+        if home.tip != home.agreed or home.unfinished:  # With its folder deleted, only home has that.
             await worker.do(no_step, Clean(placed.checkout, None, settings=settings), (), home)
         return worker, home
 
     async def fetch_work(self, ticket: str) -> None:
         with suppress(Unreachable):
             try:
-                worker, home = await self.holder(ticket)
-                await worker.fetch_work(home)
+                async with self._fetching[ticket]:
+                    worker, home = await self.holder(ticket)
+                    await worker.fetch_work(home)
             except Unreachable:
                 raise
             except Refusal as refusal:  # The next hand-in meets it too.
@@ -345,11 +348,12 @@ class HostPool:
         for ticket in tickets:
             try:
                 await worker.fetch_transcripts(ticket)
-                if ticket in worker.held:
-                    await worker.fetch_work((await self.holder(ticket))[1])
-                    if address.folder:
-                        _, home = await self.holder(ticket)
-                        await worker.release(home.held, home)
+                async with self._fetching[ticket]:
+                    if ticket in worker.held:
+                        await worker.fetch_work((await self.holder(ticket))[1])
+                        if address.folder:
+                            _, home = await self.holder(ticket)
+                            await worker.release(home.held, home)
             except Refusal as refusal:
                 refusals.append(refusal)
         if refusals and await self._may_hold_work(host, address):
@@ -367,5 +371,5 @@ class HostPool:
         if not await blocking(Git(self._jobs.project.root).resolve, agreed_ref(placed.checkout.branch)):
             return False
         with suppress(Unreachable):
-            return await blocking(host.transport.runs, connection.container)
+            return await blocking(host.transport.wake, connection.container)
         return True

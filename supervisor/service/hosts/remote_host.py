@@ -267,7 +267,7 @@ class RemoteHost:
 
     async def _remove_container(self, container: str, may_hold_work: bool) -> None:
         try:
-            if may_hold_work:
+            if may_hold_work and await blocking(self.transport.wake, container):
                 await self._empty(container)
             await blocking(self.transport.remove, container)
         except (Refusal, OSError) as error:
@@ -280,7 +280,7 @@ class RemoteHost:
         """Work that cannot be fetched keeps its container, but not for ever, since the worker may lie."""
         try:
             worker = await self.open_worker(container, None)
-        except Refusal:  # It has ended, or its node is lost.
+        except Refusal:  # Its node is lost, or no worker can start in it.
             return
         try:
             for held in list(worker.held.values()):
@@ -297,7 +297,8 @@ class RemoteHost:
         while True:
             self._doubted.clear()
             try:
-                self._adopt(await blocking(self.transport.containers))
+                known = self._known_containers()  # One that goes meanwhile may still be listed.
+                self._adopt(set(await blocking(self.transport.containers)) - known)
                 self._trouble = ""
             except (Refusal, OSError) as error:
                 self._trouble = str(error)
@@ -307,15 +308,17 @@ class RemoteHost:
             if not self._trouble:
                 await self._doubted.wait()
 
-    def _adopt(self, containers: list[str]) -> None:
+    def _known_containers(self) -> set[str]:
+        return self._removing.union(each.container for each in self.connections.values())
+
+    def _adopt(self, containers: set[str]) -> None:
         wanted = {
             self._container_of(address := Address(folder, placed.placement)): address
             for ticket, placed in self._home.placed.items()
             for folder in (placed.checkout.folder, f"{REVIEWS}/{ticket}")
             if placed.host == self.name
         }
-        known = self._removing.union(each.container for each in self.connections.values())
-        for container in set(containers) - known:
+        for container in containers - self._known_containers():
             if container in wanted:
                 self.connect(wanted[container])
             else:

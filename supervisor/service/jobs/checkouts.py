@@ -17,6 +17,7 @@ from ...engine.jobs import (
     CommandResult,
     HandIn,
     Inspect,
+    KeepWork,
     Obstacle,
     Prepare,
     Prepared,
@@ -170,12 +171,17 @@ async def prepare(cx: JobContext, job: Prepare) -> Prepared | StaysHome:
         return StaysHome()
     if job.work and cx.tickets[job.work].in_list:
         keep_ids_of(cx.project, cx.tickets[job.work])  # On the loop, so that no two write at once.
-    start = await blocking(_start_of, cx, job)
+    start = await cx.call(_start_of, job)
     await cx.at_folder(_set_up_checkout, job, start, commits=(start, *job.beneath), how="commits")
-    if job.settings.placement and not job.settings.host:  # It may have moved here from a host.
-        await blocking(cx.repo, "update-ref", "-d", agreed_ref(job.checkout.branch))
+    await forget_last_host(cx, job)
     head = await blocking(cx.repo, "rev-parse", f"refs/heads/{job.checkout.branch}")
     return Prepared(head, await blocking(text_for_agent, cx, job.work, head))
+
+
+async def forget_last_host(cx: JobContext, job: Prepare | KeepWork) -> None:
+    """Once its folder is made, if it has moved to this machine."""
+    if job.settings.placement and not job.settings.host:
+        await blocking(cx.repo, "update-ref", "-d", agreed_ref(job.checkout.branch))
 
 
 def _start_of(cx: JobContext, job: Prepare) -> str:

@@ -23,7 +23,7 @@ from ...system.git.worktree_environment import environment_of
 from ...system.sandbox.availability import trouble
 from ...system.sandbox.confinement import NO_MORE, Access, Confinement
 from ...system.shell import Shell
-from ...system.threads import blocking
+from ...system.threads import blocking, blocking_on_others
 from ...trackers.common.protocol import Tracker
 from ..project.environment import Environment
 from ..project.paths import Project
@@ -190,7 +190,7 @@ class JobContext:
     def at_folder_blocking(
         self, step: Callable[..., T], job: BaseJob, *args: Any, commits: Commits = (), how: How = "at-once"
     ) -> T:
-        """From a job's thread. Raises `Unreachable` rather than wait for a host."""
+        """From the thread of a `call`. Raises `Unreachable` rather than wait for a host."""
         if not job.settings.host:
             return step(self, job, *args)
         doing = self.at_folder(step, job, *args, commits=commits, how=how)
@@ -199,6 +199,8 @@ class JobContext:
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         if inspect.iscoroutinefunction(function):
             return await function(self, *args)
+        if self._settings.host:  # It may use `at_folder_blocking`.
+            return await blocking_on_others(function, self, *args)
         return await blocking(function, self, *args)
 
     def shell(

@@ -8,9 +8,10 @@ from ...engine.jobs import Clear, KeepWork, SetAside, WasSetAside
 from ...system.files import write_atomically
 from ...system.git import commits, setup_files
 from ...system.git.command import WRITING, Git
-from ...system.git.unfinished_work import restore_unfinished
+from ...system.git.unfinished_work import restore_unfinished, unfinished_ref
 from ...system.git.worktree import Worktree
 from ...system.threads import blocking
+from .checkouts import forget_last_host
 from .job_context import JobContext
 
 
@@ -21,6 +22,7 @@ async def set_aside(cx: JobContext, job: SetAside) -> WasSetAside:
 
 async def keep_work(cx: JobContext, job: KeepWork) -> Clear:
     await cx.at_folder(_commit_leftovers, job, how="commits")
+    await forget_last_host(cx, job)
     return Clear()
 
 
@@ -61,8 +63,11 @@ def _set_aside(cx: JobContext, job: SetAside) -> str:
 def _commit_leftovers(cx: JobContext, job: KeepWork) -> None:
     """The files stay as they are. The branch and the index are brought up to them."""
     worktree, branch = cx.worktree(job.checkout.folder), job.checkout.branch
-    if not (worktree.exists() and (record := worktree.record()) and record.filled):
-        return
+    if not ((record := worktree.record()) and record.filled):
+        if not (job.settings.placement and cx.repo.resolve(unfinished_ref(branch))):
+            return
+        worktree.ensure_on_branch(branch, cx.see_base(job))  # Its last folder went with its host.
+        restore_unfinished(worktree, branch)
     worktree.make_usable(branch)
     setup_files.keep_unseen_work(worktree)
     if work := _commit_everything(worktree, cx.see_base(job), job):

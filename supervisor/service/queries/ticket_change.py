@@ -41,5 +41,6 @@ def own_change(snapshot: Snapshot, executor: LocalExecutor, name: str, run: Run 
     if not head:
         return None
     if run.stage != "closing":
-        head = snapshot_of(worktree, head) or repo.resolve(unfinished_ref(run.checkout.branch)) or head
+        fetched = repo.resolve(unfinished_ref(run.checkout.branch)) if run.placement else None
+        head = snapshot_of(worktree, head) or fetched or head
     return ChangeView(old=snapshot.base.own_start(head, stacked), new=head)

@@ -33,12 +33,10 @@ class ContainerTransport:
         return Prefix((*words, "-i", container, *WITH_HOME), (*words, "-it", container, *WITH_HOME))
 
     def start(self, container: str) -> None:
-        if self.runs(container):
+        if self._runs(container):
             return
         if container in self.containers():
-            with contextlib.suppress(Unreachable):  # A restart of the engine stops it, but keeps its files.
-                self._call("start", container)
-            if self.runs(container):
+            if self._start_again(container):
                 return
             self.remove(container)
         program, *arguments = first_process(self.python)
@@ -52,7 +50,7 @@ class ContainerTransport:
                 timeout=PULL_SECONDS,
             )
         except Unreachable:
-            if not self.runs(container):  # Or another call has made it meanwhile.
+            if not self._runs(container):  # Or another call has made it meanwhile.
                 self.remove(container)
                 raise
 
@@ -63,7 +61,15 @@ class ContainerTransport:
         if container in self.containers():
             self._call("rm", "--force", "--volumes", container)
 
-    def runs(self, container: str) -> bool:
+    def wake(self, container: str) -> bool:
+        return self._runs(container) or (container in self.containers() and self._start_again(container))
+
+    def _start_again(self, container: str) -> bool:
+        with contextlib.suppress(Unreachable):  # A restart of the engine stops it, but keeps its files.
+            self._call("start", container)
+        return self._runs(container)
+
+    def _runs(self, container: str) -> bool:
         return container in self._list("--filter=status=running", "--filter=status=paused")
 
     def _list(self, *filters: str) -> list[str]:

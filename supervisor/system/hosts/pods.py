@@ -90,7 +90,7 @@ class PodTransport:
             time.sleep(pause)
             pause = min(pause * 1.5, LONGEST_PAUSE)
 
-    def runs(self, container: str) -> bool:
+    def wake(self, container: str) -> bool:
         return (pod := self._find(container)) is not None and pod_stage(pod)[0] == "running"
 
     def containers(self) -> list[str]:

@@ -45,7 +45,8 @@ class Transport(Protocol):
     def start(self, container: str) -> None:
         """Makes the container, or adopts it, and waits until it runs. One that has ended is made anew."""
 
-    def runs(self, container: str) -> bool: ...
+    def wake(self, container: str) -> bool:
+        """Whether it runs. One that was only stopped is first started again, but none is made."""
 
     def containers(self) -> list[str]:
         """This repository's, running or not."""
@@ -66,7 +67,7 @@ class PlainTransport:
     def start(self, container: str) -> None:
         pass
 
-    def runs(self, container: str) -> bool:
+    def wake(self, container: str) -> bool:
         return True
 
     def containers(self) -> list[str]:
