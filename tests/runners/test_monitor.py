@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.waiting import eventually
 from wavedeck.supervisor.service.runners.exchange import Exchange
-from wavedeck.supervisor.service.runners.terminal import activity, sampler
+from wavedeck.supervisor.service.runners.terminal import activity, monitor, sampler
 from wavedeck.supervisor.service.runners.terminal.resources import WakingClock
 from wavedeck.supervisor.system.tmux import panes
 
@@ -30,8 +30,21 @@ async def test_each_change_of_state_is_told_once(rig):
     rig.tmux("send-keys", "-t", rig.launched.pane, "1")
     assert (await rig.seen(launch, "idle")).question == "Shall I use tabs?"
     await rig.ticks()
-    states = [seen.state for seen in rig.sights(launch)]
-    assert states[states.index("prompt") - 1 :] == ["working", "prompt", "idle"]
+    states = [seen.state for seen in rig.sights(launch) if seen.state != "starting"]
+    assert states == ["working", "prompt", "idle"]
+
+
+async def test_a_dialog_is_not_told_again_when_its_hooks_end_before_its_screen(rig, monkeypatch):
+    monkeypatch.setattr(monitor, "HOOK_LAG", 60)
+    turn = "agent.permission('make'); (agent.home / 'ran').touch(); agent.wait('go')"
+    launch = await rig.start(turn=turn)
+    await rig.seen(launch, "prompt")
+    rig.tmux("send-keys", "-t", rig.launched.pane, "1")
+    await eventually((rig.repo.home / "ran").exists)
+    await rig.ticks()
+    rig.signal("go")
+    await rig.seen(launch, "idle")
+    assert [seen.state for seen in rig.sights(launch)].count("prompt") == 1
 
 
 async def test_an_idle_pane_is_never_captured(rig, monkeypatch):

@@ -100,7 +100,7 @@ class AcpMonitor(Monitor):
         if dialog.kind != "permission" or not state.commands or dialog != state.dialog:
             unknown = self.resources.judge(self.launch, self.exchange.worktree, None)
             return unknown and replace(unknown, why_none="it is not plainly a request to run a command")
-        if (facts := (dialog.fingerprint, self.resources.rules_stamp)) != self._judged:
+        if (facts := (dialog.fingerprint, None, self.resources.rules_stamp)) != self._judged:
             requests = (
                 HookEvent("request", command=each, folder=state.command_folder) for each in state.commands
             )
@@ -119,7 +119,7 @@ class AcpMonitor(Monitor):
         state = (await self.order(ClientOrder())).state
         return state.can_resume and state.phase == "idle" and not (state.dialog or state.has_draft)
 
-    def _awaits_hook(self) -> bool:
+    def _awaits_hook(self, now: float) -> bool:
         return False
 
     def _tell(self, status: AgentStatus, **more: Any) -> None:

@@ -60,7 +60,8 @@ class Monitor:
         self._drawn: tuple[str, str] | None = None  # The gist of the capture alone.
         self._stillness = Stillness(resources, self.signals, self._last_edit)
         self._last_started: HookEvent | None = None
-        self._judged: object = None
+        self._judged: tuple[str, HookEvent | None, object] | None = None
+        self._answered_at: float | None = None
         self._verdict: Unallowed | None = None
         self._behind = False  # Some of what the hooks wrote is still unread.
         self._changed_at = record.began
@@ -154,7 +155,7 @@ class Monitor:
         if self.reports.awaited:
             await self._seek_report(status, now)
         status = self._with_background(status, now)
-        if status.dialog and now - self.read_since < HOOK_LAG and self._awaits_hook():
+        if status.dialog and (self._awaits_hook(now) or self._awaits_redraw(status.dialog, now)):
             self.look_soon()
             return
         screen = self.reading.text if self.reading else ""
@@ -228,7 +229,18 @@ class Monitor:
             self._verdict = self.resources.judge(self.launch, self.exchange.worktree, request)
         return self._verdict
 
-    def _awaits_hook(self) -> bool:
+    def _awaits_redraw(self, dialog: Dialog, now: float) -> bool:
+        """Its hooks can tell that a dialog was answered while the screen still shows it."""
+        was_asked = self._judged and self._judged[0] == dialog.fingerprint and self._judged[1]
+        if not was_asked or self.hooks.pending_request(dialog):
+            self._answered_at = None
+            return False
+        self._answered_at = self._answered_at or now
+        return now - self._answered_at < HOOK_LAG
+
+    def _awaits_hook(self, now: float) -> bool:
+        if now - self.read_since >= HOOK_LAG:
+            return False
         started = self._last_started
         if self.record.confined:  # A hook of its own may be about to answer.
             return bool(self.hooks.turns)
