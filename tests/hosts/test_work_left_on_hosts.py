@@ -2,8 +2,12 @@
 
 import shutil
 
+import pytest
+
 from tests.hosts.far_hosts import WAIT, cut_link
 from tests.hosts.test_work_on_hosts import ASK, SOME_WORK
+
+pytestmark = pytest.mark.slow
 
 SNAPSHOT = "wavedeck/unfinished/t-1"
 

@@ -1,8 +1,12 @@
 """`down` removes a ticket's container, which holds the only copy of its latest work, and its hooks' tools."""
 
+import pytest
+
 from tests.hosts.far_hosts import WAIT
 from tests.hosts.far_repositories import hook
 from tests.hosts.test_work_on_hosts import SOME_WORK
+
+pytestmark = pytest.mark.slow
 
 
 def at_work(fleet):

@@ -1,4 +1,4 @@
-"""Git's rarer cases on a host. Each takes a run of its own, so only `make test-hosts` has them."""
+"""Git's rarer cases on a host."""
 
 import json
 import shutil
@@ -11,7 +11,10 @@ from tests.support.github_mock import GitHub
 from tests.support.waiting import until
 from wavedeck.supervisor.system.sandbox.availability import trouble
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="A worker on another system needs psutil.")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="A worker on another system needs psutil."),
+]
 
 ALL_THERE = "grep -q {0} lib/own && grep -q deep lib/deep/own && grep -q large old.bin".format
 
