@@ -34,6 +34,12 @@ def reach_step(run: Run, name: str, step: int) -> None:
     milestone.current = milestone.steps.index(label)
 
 
+def reach_review(run: Run) -> None:
+    """A review belongs to the merge only if the branch has been tested on its way there."""
+    if find(run, MERGING):
+        reach_step(run, MERGING, 1)
+
+
 def end_milestone(cx: Context, run: Run, name: str, outcome: str) -> None:
     if milestone := find(run, name):
         run.milestones.remove(milestone)

@@ -1,9 +1,11 @@
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from tests.support.simulation import Simulation
 from wavedeck.supervisor.engine import jobs
+from wavedeck.supervisor.workflow.loading import load_graph
 
 EIGHT = {f"T-{n}": [] for n in range(1, 9)}
 
@@ -75,6 +77,21 @@ def test_the_record_of_a_merge_names_a_review_only_if_there_was_one(template, re
     world = Simulation({"T-1": []}, template=template).start().run()
     (record,) = (event for event in world.events if getattr(event, "name", "") == "Merging")
     assert ("review the diff" in record.steps) == reviewed
+
+
+def test_an_approval_after_the_checks_is_the_review_of_a_merge(tmp_path):
+    (file := tmp_path / "chore.dot").write_text(
+        """digraph chore { graph [version="1", entry="work"]
+        work [prompt="Work."]; check [type="check"]; ask [type="approve", prompt="Good?"]; ship [type="ship"]
+        good [shape="Msquare", outcome="success"]; bad [shape="Msquare", outcome="failed"]
+        work -> check; check -> bad; ask -> bad; ship -> bad
+        check -> ask [condition="outcome == 'pass'"]; ask -> ship [condition="outcome == 'pass'"]
+        ship -> good [condition="outcome == 'merged'"] }"""
+    )
+    world = Simulation({"T-1": []})
+    world.world = replace(world.world, templates={"chore": load_graph(file)})
+    (shown,) = world.start(auto=False).run().state.runs["T-1"].milestones
+    assert shown.steps[shown.current] == "review the diff"
 
 
 def test_one_fixer_repairs_the_base_for_every_ticket():

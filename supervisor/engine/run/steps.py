@@ -100,6 +100,7 @@ def _enter(cx: Context, run: Run, node: Node) -> None:
             run.commands += 1
             transitions.set_stage(cx, run, "command")
         case "approve":
+            milestones.reach_review(run)
             transitions.set_stage(cx, run, "deciding")
         case "check":
             if leads_to_ship(cx.graph(run), node.name):
@@ -121,8 +122,7 @@ def _ask_for_agent(cx: Context, run: Run) -> None:
 def _begin_turn(cx: Context, run: Run, node: Node) -> None:
     if node.role == "reviewer":
         transitions.end_session(cx, run, run.sessions.get("reviewer"))
-        if milestones.find(run, milestones.MERGING):
-            milestones.reach_step(run, milestones.MERGING, 1)
+        milestones.reach_review(run)
     else:
         milestones.end_milestone(cx, run, milestones.MERGING, "sent back")
         run.working_node, run.allowed = node.name, None
