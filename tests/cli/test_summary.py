@@ -114,3 +114,10 @@ def test_a_size_and_a_screens_rule_stay_on_one_line():
     screen = {"voice": "screen", "text": f"╭{'─' * 118}╮\n│ hello{' ' * 112}│"}
     launch = {"agent": "a", "role": "ticket", "step": "s", "began": 0, "entries": [screen]}
     assert text_of(transcript_lines([launch], 76)[-2:]) == f"╭{'─' * 74}╮\n│ hello{' ' * 68}│"
+
+
+def test_a_merge_of_more_files_than_a_run_records_is_counted_whole(repo):
+    repo.script("T-1", "mkdir many; for n in $(seq 600); do echo $n > many/$n; done")
+    repo.epic({"T-1": []}).run("--auto")
+    size = json.loads(repo.wavedeck("summary", "--json").stdout)["tickets"][0]["size"]
+    assert size == {"files": 601, "added": 601, "removed": 0}

@@ -22,7 +22,7 @@ from ..api.views import (
     TimeSpent,
 )
 from ..storage.event_log import EventLog
-from ..storage.snapshot import Snapshot
+from ..storage.snapshot import Snapshot, board_files
 from .epic_status import current_scopes, resolve
 from .ticket_detail import find_run
 from .usage_views import allowance_views
@@ -67,8 +67,13 @@ def tell_story(
                 for event in log.of_ticket(name, TOLD):
                     _take(stories[name], event)
         landed = _landed(snapshot, merges)
-        for merge in merges:  # Its own files, without the tickets' statuses that land with it.
-            own = (it for it in landed.get(merge.commit, ()) if it[2] in merge.files or not merge.files)
+        on_board, exports = board_files(snapshot.config, cx.board), snapshot.config.tracker.exports
+        for merge in merges:  # Without the statuses that land with it. Its own `files` may have been cut.
+            own = (
+                (added, removed, path)
+                for added, removed, path in landed.get(merge.commit, ())
+                if not merge.files or path in merge.files or not (on_board(path) or path in exports)
+            )
             stories[merge.run]["size"] = _size(own, stories[merge.run]["size"])
         for name in moved:
             if runs[name].commit and not runs[name].merge_commit:
