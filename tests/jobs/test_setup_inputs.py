@@ -105,3 +105,9 @@ def test_named_inputs_add_to_the_known_ones(tmp_path):
 def test_a_python_project_that_is_built_keeps_only_its_environment(tmp_path, files):
     made = plan(tmp_path, VENV, files)
     assert made.only == ".venv" and list(made.after_restoring.values()) == [VENV]
+
+
+@pytest.mark.parametrize("need", ["1", '{ include-group = "a" }', '["a"]'])
+def test_an_extra_that_is_malformed_is_left_for_setup_to_refuse(tmp_path, need):
+    made = plan(tmp_path, VENV, {"pyproject.toml": f"{PROJECT}optional-dependencies = {{ a = [{need}] }}"})
+    assert made.saved + made.rest == (VENV,)

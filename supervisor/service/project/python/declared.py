@@ -175,7 +175,8 @@ class PythonProject:
         extras = named if "extras_require" in legacy else []
         extras += (name for name in FOR_TESTS if name in dynamic)
         for name, needs in self._lists("project", "optional-dependencies").items():
-            if _is_for_tests(name, needs) or (needs and all(distribution_of(n) in installed for n in needs)):
+            is_installed = needs and all(distribution_of(str(need)) in installed for need in needs)
+            if is_installed or _is_for_tests(name, needs):
                 extras.append(name)
         return extras
 
