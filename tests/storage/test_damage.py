@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.simulation import Simulation
 from wavedeck.supervisor.errors import Refusal
+from wavedeck.supervisor.service.project.config import Config
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.storage.recovery_advice import store_faults
 from wavedeck.supervisor.service.storage.store import Store
@@ -79,3 +80,9 @@ def test_a_lost_store_is_noticed_by_the_worktrees_that_it_left(project, repo):
     assert "the work on t-1. " in store_faults(project)[0]
     Store(project.store, create=True).close()
     assert "the work on t-1. " in store_faults(project)[0]
+
+
+@pytest.mark.parametrize("text", ["", "[]", "null", '{"tasks.md": 1}', '{"tasks.md": ["a"]}'])
+def test_damaged_ids_of_lists_do_not_keep_the_board_from_being_read(repo, text):
+    repo.epic({"T-1": []}).write(".git/wavedeck/list-ids.json", text)
+    assert "T-1" in Config(Project.find(repo.root), repo.env).read_board().tickets

@@ -13,9 +13,9 @@ FILE = "list-ids.json"
 def kept_ids(project: Project) -> KeptIds:
     try:
         found = json.loads((project.state / FILE).read_bytes())
-    except (OSError, ValueError):
+        return {source: (epic, prefix) for source, (epic, prefix) in found.items()}
+    except (OSError, ValueError, TypeError, AttributeError):
         return {}
-    return {source: (epic, prefix) for source, (epic, prefix) in found.items()}
 
 
 def keep_ids_of(project: Project, part: Ticket) -> None:
