@@ -14,10 +14,9 @@ from .job_context import JobContext
 
 def changed_for_others(cx: JobContext, work: str | None, files: list[str], start: str, head: str) -> set[str]:
     """Those of the changed files that are the board's, where the change is not only the ticket's own."""
-    sources = {ticket.source for ticket in cx.tickets.board.tickets.values()}
     tracker = cx.tickets.tracker
-    boards = [path for path in (*cx.tickets.paths, *tracker.exports) if path != "."]
-    changed = [n for n in files if n in sources or any(map(PurePosixPath(n).is_relative_to, boards))]
+    exports = tracker.exports
+    changed = [name for name in files if cx.tickets.is_board_file(name) or name in exports]
     if not (work and changed):
         return set(changed)
     ticket = cx.tickets[work]

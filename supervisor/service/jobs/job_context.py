@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import Any, Literal, Protocol, TypeVar, overload
 
 from ...board.ticket import Board, Ticket
@@ -51,6 +52,15 @@ class Tickets:
 
     def is_in_git(self, ticket: Ticket) -> bool:
         return self.in_git and ticket.id not in self.outside_git
+
+    def is_board_file(self, path: str) -> bool:
+        """A board that lies at the top of the repository is only its tickets' own files."""
+        folders = (folder for folder in self.paths if folder != ".")
+        return path in self._sources or any(map(PurePosixPath(path).is_relative_to, folders))
+
+    @cached_property
+    def _sources(self) -> set[str]:
+        return {ticket.source for ticket in self.board.tickets.values()}
 
     def __getitem__(self, name: str) -> Ticket:
         if ticket := self.board.tickets.get(name):

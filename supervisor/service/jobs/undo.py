@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from ...engine.job_base import Checkout
 from ...engine.jobs import Undo
@@ -42,12 +41,6 @@ def undone_tree(
 
 
 def undoing_commit(cx: JobContext, checkout: Checkout, undo: Undo, tip: str) -> str:
-    folders = [path for path in cx.tickets.paths if path != "."]
-    sources = {ticket.source for ticket in cx.tickets.board.tickets.values()}
-
-    def on_board(path: str) -> bool:
-        return path in sources or any(map(PurePosixPath(path).is_relative_to, folders))
-
-    parent, tree, _ = undone_tree(cx.repo, undo, tip, on_board)
+    parent, tree, _ = undone_tree(cx.repo, undo, tip, cx.tickets.is_board_file)
     message = replace(work_message(cx, checkout, undo.subject, type="revert"), body=undo.body)
     return commits.commit_tree(cx.repo, tree, [parent], worded_for(cx, checkout, tip, message))

@@ -1,7 +1,6 @@
 """Keeps the base up with its upstream. It only ever fetches and fast-forwards."""
 
 import time
-from pathlib import PurePosixPath
 
 from ...engine.inputs import UpstreamSeen
 from ...engine.job_base import BaseJob
@@ -59,11 +58,7 @@ def _fast_forward(cx: JobContext, job: BaseJob, upstream: Upstream) -> str:
 
     def may_carry(file: str) -> bool:
         """With pull requests, tickets and settings cannot be committed to get them out of the way."""
-        places = (".wavedeck", *(path for path in cx.tickets.paths if path != "."))
-        return by_request and (
-            any(PurePosixPath(file).is_relative_to(place) for place in places)
-            or any(ticket.source == file for ticket in cx.tickets.board.tickets.values())
-        )
+        return by_request and (file.partition("/")[0] == ".wavedeck" or cx.tickets.is_board_file(file))
 
     with WRITING:
         ours, theirs = cx.see_base(job), cx.repo("rev-parse", upstream.ref)
