@@ -17,9 +17,7 @@ def store_faults(project: Project) -> list[str]:
     branches = _recorded_branches(project)  # First, since a run is stored before its worktree is made.
     if not (branches or project.state.exists()):
         return []
-    from .store import (
-        Store,  # It brings the whole engine, which a repository with no run yet need not wait for.
-    )
+    from .store import Store  # Only now, as it brings the whole engine.
 
     try:
         with closing(Store(project.store)) as store:

@@ -31,9 +31,7 @@ class Snapshot:
     environment: Environment
     base: BaseBranch
     world: World
-    stamp: (
-        object  # Differs once any settings, profile or workflow file has changed, or a list has come or gone.
-    )
+    stamp: object  # Differs once a settings, profile or workflow file has changed, or a list came or went.
     checkout: CheckoutState
     tip: str  # Of the base; empty if it is missing.
     pinned: bool  # Work was under way.

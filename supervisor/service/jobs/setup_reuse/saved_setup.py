@@ -54,7 +54,8 @@ class SavedSetup:
     def set_aside(self) -> None:
         """Moves its folders out of the way of a reset, so that they need not be written again."""
         for part, (roots, _, _) in self._record.parts.items() if self._record else ():
-            for number, name in enumerate(roots if (top := self._tops.get(part)) else ()):
+            top = self._tops.get(part)
+            for number, name in enumerate(roots):
                 if top and lies_in(top, top / name) and is_real_folder(top / name):
                     with contextlib.suppress(OSError):
                         delete_tree(aside := self._aside / f"{part}-{number}")
