@@ -24,6 +24,7 @@ UNITTEST = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): 
             ["CARGO_TARGET_DIR=target cargo test", "go test ./..."],
             [],
         ),
+        ({"Justfile": "test:\n    go test"}, ["just test"], []),
         ({"gradlew": "", "build.gradle": ""}, ["./gradlew test"], []),
         ({**PYTEST, "uv.lock": ""}, [OWN + "python -m pytest"], VENV),
         ({"tests/test_a.py": "def test_a(): pass"}, [OWN + "python -m pytest"], VENV),

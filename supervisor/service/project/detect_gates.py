@@ -46,7 +46,10 @@ SETUP_BY_FILE = {
     "Gemfile.lock": "bundle install",
     "composer.lock": "composer install",
 }
-TASK_RUNNERS = {"GNUmakefile": "make", "makefile": "make", "Makefile": "make", "justfile": "just"}
+TASK_RUNNERS = {
+    **dict.fromkeys(("GNUmakefile", "makefile", "Makefile"), "make"),
+    **dict.fromkeys(("justfile", "Justfile", ".justfile"), "just"),
+}
 VENV_IN_RECIPE = re.compile(r"(?<![\w./-])(?:\./)?(\.?venv)/bin/|^\w+ *[:?]?= *(\.?venv)/?$", re.MULTILINE)
 # A rule whose target is the environment. Make would skip it if the folder were already there.
 VENV_RULE = re.compile(r"^(?:\.?venv|\$[({]\w*(?:VENV|VIRTUAL)\w*[)}])\S* *:(?!=)", re.MULTILINE)
