@@ -109,6 +109,7 @@ class HandedIn:
     guarded: tuple[str, ...] = ()  # Changed settings, workflows or other tickets: a person must see them.
     text: str = ""  # Of the work.
     weakens: tuple[str, ...] = ()  # Each way in which the change may weaken the checks, in a line.
+    more_files: int = 0  # Beyond those that `files` names.
 
 
 @dataclass(frozen=True)

@@ -121,3 +121,4 @@ def test_a_merge_of_more_files_than_a_run_records_is_counted_whole(repo):
     repo.epic({"T-1": []}).run("--auto")
     size = json.loads(repo.wavedeck("summary", "--json").stdout)["tickets"][0]["size"]
     assert size == {"files": 601, "added": 601, "removed": 0}
+    assert repo.events("handed-in")[0]["text"].endswith(", 601 files")

@@ -212,7 +212,7 @@ def on_handed_in(cx: Context, run: Run, result: HandedIn | Obstacle) -> None:
             transitions.refuse_report(cx, run, result.reason)
         return
     if result.head != run.commit:
-        count = f"{len(result.files)} file{'' if len(result.files) == 1 else 's'}"
+        count = f"{len(result.files) + result.more_files} file{'' if len(result.files) == 1 else 's'}"
         cx.emit(events.WorkHandedIn(run.id, f"Handed in {result.head[:7]}, {count}", commit=result.head))
         run.agentless = False  # A revert now holds a person's work.
     run.commit, run.files, run.guarded = result.head, result.files, result.guarded

@@ -66,7 +66,8 @@ def _pin_work(cx: JobContext, job: HandIn, beneath: list[str]) -> HandedIn | Obs
     weakens = weakenings(cx.repo, start, head, commands) if files else ()
     scripts = _used_unconfined(cx, job, files) if job.settings.confined or job.settings.host else set()
     guarded = _guarded(files, scripts | changed_for_others(cx, job.work, files, start, head))
-    return HandedIn(head, tuple(files[:FILES_KEPT]), guarded, text_for_agent(cx, job.work, head), weakens)
+    text = text_for_agent(cx, job.work, head)
+    return HandedIn(head, tuple(files[:FILES_KEPT]), guarded, text, weakens, len(files[FILES_KEPT:]))
 
 
 def _commit(worktree: Worktree, checkout: Checkout, message: CommitMessage, base: str) -> str | None:
