@@ -248,7 +248,9 @@ async def test_large_files_use_the_folder_that_the_user_chose(bench, repo):
     repo.write("old.bin", "old")
     repo.commit()
     await bench.sh("cat old.bin old.bin > new.bin")
-    await bench.do(await bench.candidate({}))
+    land = await bench.candidate({})
+    assert await bench.gate("cat new.bin", land.commit) == "oldold"
+    await bench.do(land)
     assert repo.read("new.bin") == "oldold"
 
 

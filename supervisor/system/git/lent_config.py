@@ -35,21 +35,25 @@ class LentConfig:
     shared: list[Setting]  # By all of the user's repositories.
     local: list[Setting]
     format: list[Setting]
+    lfs_storage: str = ""  # Not lent as a setting, since git LFS would write there.
 
     @classmethod
     def of(cls, git: Git) -> "LentConfig":
         fields = git.run("config", "--list", "--show-scope", "-z").fields
         shared, local, format = list(OVER_HTTPS), list[Setting](), []
+        lfs_storage = ""
         for scope, field in zip(fields[::2], fields[1::2], strict=True):
             key, has_value, value = field.partition("\n")
             setting = key, CREDENTIALS.sub("", value) if has_value else "true"
             if key in FORMAT:
                 format.append(setting)
+            elif key == "lfs.storage":
+                lfs_storage = value
             elif LENT.fullmatch(key) and not (
                 _holds_token(*setting) or (scope == "command" and "hook" in key)
             ):
                 (local if scope in ("local", "worktree") else shared).append(setting)
-        return cls(shared, local, format)
+        return cls(shared, local, format, lfs_storage)
 
     def path(self, key: str) -> Path | None:
         value = dict([*self.shared, *self.local]).get(key)

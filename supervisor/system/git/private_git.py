@@ -30,6 +30,7 @@ FOLDER, SCRATCH, LENT_REFS, SEEDED = (
     "wavedeck-seeded.json",
 )
 LENT_CONFIG, ALTERNATES = "lent.config", "objects/info/alternates"
+LFS_STORAGE = "wavedeck-lfs-storage"  # In the entry: the user's `lfs.storage`, so that mounting runs no git.
 PINNED = "refs/remotes/checkout/"
 LENT_FILES = ("info/exclude", "info/attributes", "shallow", "git-crypt")
 COMMIT = re.compile("[0-9a-f]{40,64}")
@@ -60,10 +61,18 @@ class PrivateGit:
         borrowed = (path for store in stores for path in (*_object_folders(store), store / "lfs/objects"))
         return (
             *(Mount("read", path) for path in borrowed),
+            *self._moved_large_files(),
             Mount("write", self._entry, self.folder),
             Mount("write", self._entry / "modules"),
             Mount("read", worktree / ".git"),
         )
+
+    def _moved_large_files(self) -> list[Mount]:
+        """git LFS looks for borrowed files only beside the objects."""
+        if not (note := self._entry / LFS_STORAGE).exists():
+            return []
+        storage = self._common / os.fsdecode(note.read_bytes())
+        return [Mount("read", self._common / "lfs/objects", storage / "objects")]
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -127,6 +136,10 @@ class PrivateGit:
                 files[name] = path.read_bytes() + b"\n" + files.get(name, b"")
         seed(folder, files, self._entry / SEEDED, 0o700)
         lend_submodules(self._repo, self._entry)
+        if config.lfs_storage:
+            write_atomically(self._entry / LFS_STORAGE, os.fsencode(config.lfs_storage))
+        else:
+            (self._entry / LFS_STORAGE).unlink(missing_ok=True)
 
     def _lendable(self, branch: str | None) -> dict[str, str]:
         """Other tickets' branches are left out."""
