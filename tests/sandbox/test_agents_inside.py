@@ -145,6 +145,23 @@ def test_only_its_models_endpoint_is_opened_and_a_clouds_keys_only_when_used(use
     assert ("bedrock-runtime.eu-west-1.amazonaws.com", 443) in claude.endpoints
 
 
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("GEMINI_API_KEY=\nDB_PASSWORD=mauve\n", None),
+        ("UNSET=\nGEMINI_API_KEY=k\n", "k"),
+        ("GEMINI_API_KEY= # Yours\n", None),
+        ("export GEMINI_API_KEY = k#1 # Mine\n", "k#1"),
+        ('GEMINI_API_KEY="two words" # Mine\n', "two words"),
+        ("GEMINI_API_KEY='#k'\n", "#k"),
+        ('GEMINI_API_KEY=""\n', None),
+    ],
+)
+def test_a_variable_in_a_dotenv_file_has_its_own_whole_value(user, text, key):
+    user.write("../.gemini/.env", text)
+    assert AgentSetup(PROFILES["gemini"], user.env, user.root).variables.get("GEMINI_API_KEY") == key
+
+
 LOCAL_MODEL = '[model_providers.own]\nbase_url = "http://localhost:1/v1"\n'
 
 
@@ -169,6 +186,14 @@ LOCAL_MODEL = '[model_providers.own]\nbase_url = "http://localhost:1/v1"\n'
             "opencode",
             {},
             {".config/opencode/opencode.jsonc": '{"model": "opencode/free", // A remark\n}'},
+            "",
+        ),
+        (
+            "opencode",
+            {},
+            {
+                ".config/opencode/opencode.jsonc": '{"a": [1, /* b */ 2 /* c */], "model": "opencode/free", /**/}'
+            },
             "",
         ),
         ("aider", {}, {".aider.conf.yml": "model: ollama/qwen"}, ""),

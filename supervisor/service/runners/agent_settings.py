@@ -23,8 +23,11 @@ from ...system.sandbox.watching import LARGEST, FilesRead
 from ...toml_files import parse_toml
 
 TABLES = (".json", ".jsonc", ".toml", ".conf.yml", "/config.yaml")
-JSON_EXTRAS = re.compile(r'("(?:\\.|[^"\\])*")|//.*|/\*(?s:.*?)\*/|,(?=(?:\s|//.*\n)*[]}])')
-DOTENV = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*=\s*["']?([^"'\s]*)""", re.M)
+JSON_COMMENT = r"(?>//.*|/\*(?s:.*?)\*/)"
+JSON_EXTRAS = re.compile(rf'("(?:\\.|[^"\\])*")|{JSON_COMMENT}|,(?=(?:\s|{JSON_COMMENT})*[]}}])')
+DOTENV = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*+["']?+((?<=")[^"\n]*|(?<=')[^'\n]*|(?!#)\S*)""", re.M
+)
 FILE_IN_COMMAND = re.compile(r"""(?<![^\s"'=:])(?:~|\$HOME|\$\{HOME\})?/[^\s"';|&)}]+""")
 REFERENCE = re.compile(r"\{env:(\w+)\}|\$\{?(\w+)\}?")
 LINK_DEPTH = 3
