@@ -191,9 +191,7 @@ LOCAL_MODEL = '[model_providers.own]\nbase_url = "http://localhost:1/v1"\n'
         (
             "opencode",
             {},
-            {
-                ".config/opencode/opencode.jsonc": '{"a": [1, /* b */ 2 /* c */], "model": "opencode/free", /**/}'
-            },
+            {".config/opencode/opencode.jsonc": '{"a": [1, /**/ 2 /**/], "model": "opencode/free", /**/}'},
             "",
         ),
         ("aider", {}, {".aider.conf.yml": "model: ollama/qwen"}, ""),

@@ -93,9 +93,8 @@ class AgentSetup:
             for path in sorted(self._source(folder).glob(last)):
                 self._take(os.path.join(folder, path.name), path)
         for own, name in self.rules.checkout.items():
-            path = (
-                root / own
-            )  # One that is tracked is in the worktree already, and a ticket may have made it.
+            path = root / own
+            # One that is tracked is in the worktree already, and a ticket may have made it.
             if (
                 path.is_file()
                 and path.resolve() == root.resolve() / own
@@ -157,9 +156,7 @@ class AgentSetup:
 
     def _unseen(self, command: str) -> list[Path]:
         """The files that a command names, and that a sandbox does not have."""
-        there = [
-            *map(Path, (*SYSTEM, "/dev", "/proc")),
-        ]
+        there = list(map(Path, (*SYSTEM, "/dev", "/proc")))
         there += [*(mount.path for mount in self.mounts), *(self.home / name for name in self.files)]
         paths = (
             Path(re.sub(r"^[^/]+", lambda _: str(self.home), p)) for p in FILE_IN_COMMAND.findall(command)

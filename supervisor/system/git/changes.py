@@ -89,8 +89,8 @@ class Lines:
         if not (pairs := {(change.new, change.old) for change in changes} - self._loaded):
             return
         self._loaded |= pairs
-        patch = self._git.run(
-            *("-c", f"core.bigFileThreshold={LARGEST_TEXT}", "diff-tree", "--stdin", "-r", "-p", "-U0"),
+        patch = self._git.with_settings(f"core.bigFileThreshold={LARGEST_TEXT}").run(
+            *("diff-tree", "--stdin", "-r", "-p", "-U0"),
             *("--full-index", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color"),
             input="".join(f"{new} {old}\n" for new, old in pairs).encode(),
         )

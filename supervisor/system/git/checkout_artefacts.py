@@ -36,9 +36,8 @@ def _is_as_checked_out(git: Git, name: str, version: Version) -> bool:
         return False
     if digest.hexdigest() == blob or not has_returns:
         return digest.hexdigest() == blob
-    written = git.attempt(
-        "cat-file", "--filters", f"--path={name}", blob
-    ).out  # Mixed endings were converted.
+    # Mixed endings were converted.
+    written = git.attempt("cat-file", "--filters", f"--path={name}", blob).out
     return len(written) == (git.folder / name).stat().st_size and written == (git.folder / name).read_bytes()
 
 

@@ -21,7 +21,7 @@ def edited_unseen(git: Git) -> list[str]:
     if not present:
         return []
     with git.scratch() as scratch:
-        unmarked = git.at(GIT_INDEX_FILE=f"{scratch}/index")
+        unmarked = git.at(GIT_INDEX_FILE=f"{scratch}/index").with_settings("core.ignoreStat=false")
         entries = os.fsencode("".join(f"{entry}\0" for entry in present))
-        unmarked("-c", "core.ignoreStat=false", "update-index", "-z", "--index-info", input=entries)
+        unmarked("update-index", "-z", "--index-info", input=entries)
         return unmarked.run("ls-files", "--modified", "-z").fields

@@ -113,9 +113,8 @@ class View:
             rows += drawing.passage_rows(Passage("fault", state.dialog.text), width)
         elif state.dialog:
             asked = Passage("asked", state.dialog.text)
-            if (
-                rows or not self._passages or self._passages[-1] != asked
-            ):  # Or the options seem to be another's.
+            # Said again, or the options would seem to be another's.
+            if rows or not self._passages or self._passages[-1] != asked:
                 rows += drawing.passage_rows(asked, width)
             rows += drawing.dialog_rows(state.dialog, width)
         for text in client.queued:

@@ -2,16 +2,16 @@
 
 import json
 import logging
-import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from ....agents.usage import ModelRequest
+from ....system.own_programs import module_command
 from ....system.programs import run_program
 
-LOOKUP = [sys.executable, "-P", "-m", f"{__package__}.price_lookup"]
+LOOKUP = module_command(f"{__package__}.price_lookup")
 PATIENCE = 20.0
 FRESH_FOR = 1800  # Some rates change with the hour of the day.
 MAX_MODELS = 500  # That are remembered.

@@ -147,9 +147,8 @@ class Meters:
     async def read_once(self) -> bool:
         """Returns whether there is more to read at once."""
         async with self._reading:
-            waiting = (
-                self._starting | self._unrecorded.keys()
-            )  # While the store is behind, the files can wait.
+            # While the store is behind, the files can wait.
+            waiting = self._starting | self._unrecorded.keys()
             behind = await self._read(
                 [launch for number, launch in self._open.items() if number not in waiting]
             )

@@ -11,9 +11,8 @@ from .list_prices import Rates
 
 
 def _calculate(usage: Usage, name: str, provider: str | None, service: str) -> PriceCalculation:
-    context = (
-        {"service_tier": service, "speed": service} if service else None
-    )  # OpenAI's word, and Anthropic's.
+    # OpenAI's word, and Anthropic's.
+    context = {"service_tier": service, "speed": service} if service else None
     return calc_price(usage, name, provider_id=provider, price_context=context)
 
 

@@ -187,10 +187,8 @@ class Sampler:
 
     def _is_due(self, sampled: SampledPane, now: float) -> bool:
         waited = now - sampled.looked_at
-        if not self._stream:
-            return (
-                now // POLL_EVERY > sampled.looked_at // POLL_EVERY
-            )  # All at once, so as to share a process.
+        if not self._stream:  # All at once, so as to share a process.
+            return now // POLL_EVERY > sampled.looked_at // POLL_EVERY
         if sampled.announced or (sampled.hinted and waited >= HINT_GAPS[sampled.false_hints]):
             return True
         return waited >= TICK or min(now, sampled.glanced_at) - sampled.wrote_at >= QUIET

@@ -118,9 +118,8 @@ class Scribe:
                 filter(None, (_end_of(top, top / path.relative_to(seen)) for top, seen in inside)), b""
             )
             said += read_conversation(sources.format, log, sources.began)
-        return (
-            said if any(voice != "told" for voice, _ in said) else []
-        )  # Then the pane shows what went wrong.
+        # If it never answered, the pane shows what went wrong.
+        return said if any(voice != "told" for voice, _ in said) else []
 
 
 def _end_of(top: Path, path: Path, start: int = 0) -> bytes:
