@@ -257,3 +257,28 @@ def test_a_turn_whose_work_never_left_a_lost_host_is_taken_again():
     assert [job.ends_turn for job in world.jobs("hand-in")] == [True]
     assert world.run(LOST_AFTER + 10).where() == {"b": 1} and len(world.jobs("hand-in")) == 1
     assert world.run().finished and [job.settings.host for job in world.launches] == ["a", "b"]
+
+
+def test_a_held_run_says_how_to_move_it_if_another_host_could_take_it():
+    world = Fleet(1, hosts=hosts(a=1, b=1)).start().run(10)
+    world.cut("a")
+    assert world.state.runs["T-1"].hold.reason.endswith("No route. `wavedeck retry T-1` moves it now")
+    world.cut("b")
+    assert world.state.runs["T-1"].hold.reason.endswith("No route")
+
+
+def test_a_run_that_is_dropped_on_a_lost_host_waits_for_no_room():
+    world = Fleet(2, hosts=hosts(a=1, b=1), watch={"lost_after": "5s"}).start().run(10)
+    world.cut("a")
+    world.order("drop", "T-1")
+    assert world.run(15).where() == {"b": 1} and world.state.runs["T-2"].stage == "turn"
+
+
+@pytest.mark.parametrize(
+    ("host", "advice"),
+    [(1, "(run `wavedeck login claude --host a` or set"), (CONTAINER, "(set its key, then")],
+)
+def test_a_login_is_asked_for_where_the_agent_is(host, advice):
+    world = Fleet(1, ["a"], hosts=hosts(a=host)).start(auto=False).run(10)
+    world.move(world.agent("T-1"), "login")
+    assert advice in world.state.runs["T-1"].needs.lead

@@ -108,3 +108,11 @@ def test_an_attach_resumes_a_reviewer_that_was_suspended_on_a_host(fleet):
     fleet.until(lambda: not far.processes(fake_agent.__file__))
     with Terminal(repo.home, [BIN / "wavedeck", "attach", "T-1"], cwd=repo.root, env=repo.env) as person:
         person.shows("T-1 · script as reviewer", "Has its notes: True")
+
+
+def test_doctor_says_what_to_do_about_a_python_that_is_not_there(fleet):
+    repo, config = fleet.repo, ".wavedeck/config.toml"
+    fleet.host("far")
+    fleet.epic({"T-1": []})
+    repo.write(config, repo.read(config).partition("python = ")[0] + 'python = "python9"\n')
+    assert "far: python9 is not found there. Install" in repo.wavedeck("doctor", "--json", expect=1).stdout

@@ -58,3 +58,20 @@ def test_a_container_that_its_engine_stopped_gives_up_its_work_before_it_goes(fl
     fleet.repo.wavedeck("down")
     assert not fleet.container("T-1")
     assert any("late" in fleet.files(name) for name in fleet.branches() if "-kept-" in name)
+
+
+@pytest.mark.parametrize("was_down", [False, True])
+def test_down_tells_once_of_a_host_that_left_the_settings_with_its_agents_at_work(fleet, was_down):
+    asks(fleet, fleet.host("far"))
+    repo, config = fleet.repo, ".wavedeck/config.toml"
+    if was_down:
+        repo.wavedeck("down")
+    else:
+        fleet.kill_supervisor()
+    repo.write(config, repo.read(config).partition("[hosts.local]")[0])
+    repo.wavedeck("resume")
+    repo.wavedeck("answer", "T-1", "Yes.")
+    repo.wavedeck("retry", "T-1")
+    if not was_down:
+        assert "at work on far: it is no longer in the settings" in repo.wavedeck("down", expect=1).stderr
+    repo.wavedeck("down")

@@ -36,6 +36,13 @@ def note_operator(cx: Context, told: Input) -> None:
         cx.shared.unanswered = False
 
 
+def _how_to_sign_in(cx: Context, run: Run, agent: str) -> str:
+    """Each machine has a login of its own, and a container keeps none."""
+    if (host := cx.settings.other_hosts.get(run.host)) and host.has_containers:
+        return "set its key"
+    return f"run `wavedeck login {agent}{run.host and f' --host {run.host}'}` or set its key"
+
+
 def handle_dialog(cx: Context, run: Run, session: Session, dialog: Dialog) -> None:
     if session.status.allowed and not session.status.attended:
         cx.emit(events.Decided(run.id, f"Allowed by rule: {dialog.asks or dialog.text}", by="rule"))
@@ -43,7 +50,7 @@ def handle_dialog(cx: Context, run: Run, session: Session, dialog: Dialog) -> No
         return
     code, asks = CODES.get(dialog.kind, "dialog"), f"{session.agent} {ASKS[dialog.kind]}"
     if code == "login" and run.confined:
-        asks += f" (run `wavedeck login {session.agent}` or set its key, then `wavedeck restart {run.id}`)"
+        asks += f" ({_how_to_sign_in(cx, run, session.agent)}, then `wavedeck restart {run.id}`)"
     if why := _why_nobody_is_asked(cx, run, session):
         alone = max(cx.shared.alone_since or 0, cx.state.scopes[run.scope].started)
         if cx.reached(max(session.since + HOOK_GRACE, alone + CONSOLE_GRACE, session.answer_again)):

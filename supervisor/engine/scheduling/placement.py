@@ -47,7 +47,9 @@ def place_runs(cx: Context) -> None:
                 places = claimed_places(cx, but=run)
                 # One with nothing made does not go back and forth between hosts that cannot start it.
                 tried = () if is_lost else run.troubles
-                hosts = [h for h in destinations(cx, run) if h not in tried and places.room_on(h) > 0]
+                hosts = [h for h in destinations(cx, run) if h not in tried]
+                if not run.leaving or run.leaving.keep_as:  # One that is dropped needs no agent.
+                    hosts = [h for h in hosts if places.room_on(h) > 0]
                 if hosts:
                     _move(cx, run, hosts, places)
 

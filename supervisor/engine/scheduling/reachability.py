@@ -9,6 +9,7 @@ from ..jobs import HandIn, KeepWork, Prepare, RunCommand, SetAside, Update
 from ..needs import Hold
 from ..run import transitions
 from ..state import CutOff, HostState, Run
+from . import placement
 
 SLEEP = 5.0  # The wall clock gains less than this while the machine is awake.
 
@@ -78,6 +79,8 @@ def _hold(cx: Context, run: Run) -> None:
         session.need = None  # Nobody could answer it. It is raised again if it still stands.
     if trouble and _needs_host(cx, run):
         reason = events.headline(f"Waits for {run.host}, which cannot be reached", trouble)
+        if placement.destinations(cx, run):
+            reason = f"{reason.rstrip('.')}. `wavedeck retry {run.id}` moves it now"
         if not run.waits_for_host:
             transitions.withdraw(cx, run)
             transitions.hold(cx, run, "unreachable", reason)

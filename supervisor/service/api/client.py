@@ -110,7 +110,11 @@ class Client(Calls):
                 f"Agents may still be at work on {name}{why and ': '}{why.rstrip('.')}."
                 for name, why in left.items()
             )
-            raise Refusal("\n".join([said, *lines, "Run `wavedeck down` again once that is mended."]))
+            advice = (
+                "Run `wavedeck down` again once that is mended. "
+                "If the host is gone for good, run it with that host out of the settings."
+            )
+            raise Refusal("\n".join([said, *lines, advice]))
         return said
 
     def _put_down(self, for_hosts: float) -> str:

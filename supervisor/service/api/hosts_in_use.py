@@ -10,7 +10,7 @@ CLOSING = 45.0  # How long a supervisor that leaves may spend on them.
 
 
 def hosts_in_use(project: Project) -> dict[str, str]:
-    """Each with why it could not be cleared, if that has been tried."""
+    """Each with why `down` could not clear it, if that has been tried."""
     try:
         return dict(json.loads((project.state / "hosts.json").read_bytes()))
     except (OSError, ValueError):

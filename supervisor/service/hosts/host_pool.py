@@ -23,6 +23,7 @@ from ...engine.agent_jobs import (
     LaunchId,
     Watched,
 )
+from ...engine.capacity import REMOVED
 from ...engine.inputs import HostSeen, Input, Noted
 from ...engine.job_base import BaseJob, Checkout, JobSettings, Placed
 from ...engine.jobs import Clean, Gate, SetAside
@@ -43,8 +44,6 @@ from .remote_host import Address, RemoteHost
 from .supplies import Supplies
 from .worker import Worker, no_step
 from .worker_link import Home, WorkerLink, for_host
-
-NOT_SET = "it is no longer under [hosts] in the settings"
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +81,7 @@ class HostPool:
             identity = host_identity(self._jobs.project, name, visits=self._visits)
             self.hosts[name] = RemoteHost(name, wanted, identity, self.home)
         for name in {placed.host for placed in self.home.placed.values()} - self.hosts.keys():
-            self.home.tell(HostSeen(name, NOT_SET))
+            self.home.tell(HostSeen(name, REMOVED))
         self._configured.set()
         self._configured = asyncio.Event()
         self._share_out()
@@ -96,14 +95,14 @@ class HostPool:
     async def worker(self, settings: JobSettings, folder: str, *, waits: bool = True) -> WorkerLink:
         while not (host := self.hosts.get(settings.host)):
             if not waits:
-                raise Unreachable(f"{settings.host} cannot be reached: {NOT_SET}")
+                raise Unreachable(f"{settings.host} cannot be reached: {REMOVED}")
             await self._configured.wait()
         if waits:
             self._note_in_use(host)
         return await host.worker(host.address(folder, settings.placement), waits=waits)
 
     def _note_in_use(self, host: RemoteHost) -> None:
-        if not self._visits and host.name not in self._in_use:
+        if not self._visits and self._in_use.get(host.name) != "":
             note_hosts_in_use(self._jobs.project, in_use := self._in_use | {host.name: ""})
             self._in_use = in_use
 
@@ -305,10 +304,14 @@ class HostPool:
         left = {
             name: why for name, why in zip(self.hosts, troubles, strict=True) if why and name in self._in_use
         }
-        placed = {each.host for each in self.home.placed.values()}
-        left |= dict.fromkeys(placed - self.hosts.keys(), NOT_SET)
+        # One that has left the settings is told of only once, since it may be gone for good.
+        untold = (name for name, why in self._in_use.items() if not why and name not in self.hosts)
+        left |= dict.fromkeys(untold, f"{REMOVED}. Put it back there, so that they can be ended")
+        if not kill:
+            placed = {each.host for each in self.home.placed.values()} & self.hosts.keys()
+            left = dict.fromkeys([*placed, *left], "")
         if not self._visits:
-            note_hosts_in_use(self._jobs.project, left if kill else dict.fromkeys(placed, "") | left)
+            note_hosts_in_use(self._jobs.project, left)
 
     async def _close_host(self, host: RemoteHost, kill: bool) -> str:
         """Returns why not all could be done there, if so."""

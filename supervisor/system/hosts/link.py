@@ -8,6 +8,7 @@ import itertools
 import json
 import math
 import pickle
+import re
 import signal
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -34,6 +35,12 @@ def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(text)
     return number
+
+
+def _explain_python(python: str, said: str) -> str:
+    if not re.search(rf"{re.escape(python)}\W+((command )?not found|No such file)", said):
+        return said
+    return f"{python} is not found there. Install Python 3.11 or newer, or give its full path as `python`."
 
 
 class StdioLink:
@@ -69,7 +76,7 @@ class StdioLink:
             link.close(f"no answer within {START_PATIENCE:g} s")
         except (EOFError, ValueError, ConnectionError, asyncio.LimitOverrunError):
             said = await link._last_words()
-            link.close(prefix.explain(said) or said)
+            link.close(prefix.explain(said) or _explain_python(python, said))
         except BaseException:
             link.close("it was closed")
             raise

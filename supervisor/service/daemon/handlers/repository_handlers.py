@@ -66,7 +66,8 @@ class RepositoryHandlers(HandlerBase):
                 self._driver.order(Cleared(run.id))
                 lines.append(f"Removed {run.checkout.folder} and the branch {run.checkout.branch}.")
         lines += [
-            f"Kept {run.checkout.folder}: {run.id} is {status.phase(run)}, and not merged."
+            f"Kept {run.checkout.folder}{run.host and f' on {run.host}'}: "
+            f"{run.id} is {status.phase(run)}, and not merged."
             for run in state.runs.values()
             if run.stage != "closing"
         ]
