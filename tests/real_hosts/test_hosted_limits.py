@@ -60,14 +60,18 @@ def test_a_gate_sees_nothing_that_an_agent_or_another_gate_left(scene, repo):
 
 
 @WITH_CONTAINERS
-@pytest.mark.parametrize(("order", "again"), [("stop T-1", "retry T-1"), ("down", "resume")])
-def test_no_container_stays_for_work_that_is_put_down(scene, repo, rig, order, again):
+def test_a_container_stays_for_a_stopped_ticket_and_goes_at_down(scene, repo, rig):
     scene.epic({"T-1": []}, {"T-1": DRAFT_FIRST}, more=NO_NUDGE)
     repo.detach("--auto")
     draft = scene.fetched_draft()
-    repo.wavedeck(*order.split())
+    containers = rig.containers()
+    repo.wavedeck("stop", "T-1")
+    repo.wavedeck("shell", "T-1", "--", "test", "-e", "draft.txt")
+    assert rig.containers() == containers
+    repo.wavedeck("down")
     until(lambda: not rig.containers(), what=rig.containers)
-    repo.wavedeck(*again.split())
+    repo.wavedeck("resume")
+    repo.wavedeck("retry", "T-1")
     scene.finish()
     assert repo.git("show", "main:draft.txt") == draft
 
@@ -77,7 +81,7 @@ def test_a_dropped_ticket_leaves_its_work_and_no_container(scene, repo, rig):
     scene.epic({"T-1": []}, {"T-1": f'Path("draft.txt").write_text("half done")\n{WAIT}'})
     repo.detach("--auto")
     scene.sign("waiting")
-    repo.wavedeck("drop", "T-1")
+    repo.wavedeck("drop", "T-1", "--yes")
     until(lambda: not rig.containers(), what=rig.containers)
     commit = repo.git("rev-list", "--branches", "-1", "--", "draft.txt")
     assert repo.git("show", f"{commit}:draft.txt") == "half done"
