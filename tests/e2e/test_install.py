@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -62,6 +63,11 @@ class User:
         self.run(bin / "python", "-m", "pip", verb, "--no-deps", "--no-index", "--find-links=tools", *args)
 
 
+def download(home, *wanted):
+    command = [sys.executable, "-m", "pip", "download", "--dest", home / "tools", *wanted]
+    return subprocess.run([*command, "--retries=1", "--timeout=30"], capture_output=True, text=True)
+
+
 @pytest.fixture(scope="module")
 def user():
     with tempfile.TemporaryDirectory(prefix="wd") as folder:
@@ -71,8 +77,7 @@ def user():
             shutil.copytree(ROOT / name, clone / name, ignore=shutil.ignore_patterns("__pycache__"))
         for name in ("pyproject.toml", "README.md", ".gitignore"):
             shutil.copy(ROOT / name, clone)
-        download = [sys.executable, "-m", "pip", "download", "--dest", home / "tools", "setuptools>=77"]
-        if subprocess.run([*download, "--retries=1", "--timeout=30"], capture_output=True).returncode:
+        if download(home, "setuptools>=77").returncode:
             pytest.skip("setuptools, which builds the package, could not be downloaded")
         if os.getuid() == 0:
             for path in (home, *home.rglob("*")):
@@ -105,3 +110,14 @@ def test_from_a_wheel(user, from_git):
     assert sources <= set(zipfile.ZipFile(wheel).namelist())
     wavedeck = user.install("from-wheel", wheel) / "wavedeck"
     assert "10 merged" in user.run(wavedeck, "demo", "--headless", "--pace", "0")
+
+
+@pytest.mark.slow
+def test_with_the_newest_dependencies_that_it_allows(user):
+    """pipx and uv read no lock file, so these are what a user gets."""
+    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    fetched = download(user.home, *wanted)
+    assert fetched.returncode == 0, fetched.stderr
+    programs = user.install("newest", "./clone")
+    user.pip(programs, "install", "--ignore-installed", *user.home.glob("tools/*.whl"))
+    assert "10 merged" in user.run(programs / "wavedeck", "demo", "--headless", "--pace", "0")
