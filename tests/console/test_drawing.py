@@ -86,6 +86,14 @@ def test_any_text_stays_text_on_every_page(text, width):
     assert is_harmless(text_of([*lines, *pane_lines.screen_lines(text, width, 9)]))
 
 
+@pytest.mark.parametrize(("commit", "shown"), [("abc", "Review: pass"), ("older", "No agent has reviewed")])
+def test_a_merge_shows_a_required_review_of_its_commit(client, commit, shown):
+    review = event("T-1", "report", "Review", verdict="pass", commit=commit)
+    detail = client.detail("T-1") | {"outputs": {}, "thread": [review]}
+    page = pages.decision_page(needy("T-1", "merge", "Ready to merge", commit="abc"), detail, None, 80)
+    assert shown in text_of(page.window(0, page.height))
+
+
 async def test_brackets_are_shown_as_written(console, client):
     client.now["tickets"] = [ticket("T-1", "fix [/api] [y/n]")]
     async with console() as you:

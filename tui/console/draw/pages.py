@@ -73,12 +73,16 @@ def decision_page(ticket: TicketView, detail: DetailView | None, diff: DiffRows 
 def _evidence(ticket: TicketView, detail: DetailView, width: int) -> list[Line]:
     flaky = [DOT, FLAKY] if ticket["flaky"] else []
     lines = [[*_gate_line(gate, ""), *flaky] for gate in detail["gates"][-1:]]
-    if verdict := detail["outputs"].get("verdict"):
+    review = detail["outputs"]
+    for event in detail["thread"]:  # The review of a change that may weaken the checks is no step's output.
+        if event["type"] == "report" and event.get("verdict") and event.get("commit") == ticket["commit"]:
+            review = {"verdict": event["verdict"], "findings": event.get("detail", ""), **detail["outputs"]}
+    if verdict := review.get("verdict"):
         glyph, style = ("✓", "success") if verdict == "pass" else ("✗", "error")
         lines.append([span(f"{glyph} Review: {verdict}", style)])
     else:
         lines.append([span("○ No agent has reviewed it", "muted")])
-    findings = prose(detail["outputs"].get("findings", ""), width - 2)
+    findings = prose(review.get("findings", ""), width - 2)
     return lines + [[span("│ ", "border"), *line] for line in findings]
 
 
