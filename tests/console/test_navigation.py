@@ -3,6 +3,7 @@
 from textual.events import MouseScrollDown
 
 from tests.console.scripted import event, ticket, working
+from tests.support.waiting import eventually
 
 
 async def test_every_key_reaches_its_action(console):
@@ -153,7 +154,7 @@ async def test_a_theme_is_chosen_live_and_a_faulty_one_says_why(console, client)
     async with console() as you:
         await you.press("T", *"light", "enter")
         await you.sees('theme = "light"')
-        assert you.app.screen.get_style_at(0, 5).bgcolor.name == "#fbfaf7"
+        await eventually(lambda: you.app.screen.get_style_at(0, 5).bgcolor.name == "#fbfaf7")
         await you.press("T", *"mine", "enter")
         await you.sees("mine.toml", "colours.accent")
 

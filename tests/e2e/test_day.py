@@ -65,7 +65,8 @@ def test_a_day(repo):
         step("G", "c", text="Say more here", sees=["Comment 1", "send 1 comment"])
         step("x", "Enter", sees=["1 Board"])
         until(lambda: "turn 2" in repo.read(".worktrees/T-2/T-2.out"))
-        terminal.shows("m merge")
+        repo.await_phase("T-2", "ready")
+        terminal.shows("m merge", repo.git("rev-parse", "t-2")[:7])
         step("d", sees=["since you sent it back", "T-2 turn 2", "Say more here"])
         step("Escape", sees=["1 Board"])
 
