@@ -74,12 +74,14 @@ def test_an_option_that_the_program_refuses_is_named(output, named):
     assert named in said if named else not said
 
 
+@pytest.mark.slow
 def test_a_run_says_which_option_a_release_does_not_know(repo):
     only_on_path(repo, gemini="echo 'Unknown argument: skip-trust'; exit 1")
     repo.epic({"T-1": []}, agent='like = "gemini"', tail="[watch]\nrestarts = 0\n[sandbox]\nuse = false")
     assert "does not know --skip-trust" in " ".join(repo.run(expect=3).stdout.split())
 
 
+@pytest.mark.slow
 def test_doctor_tells_of_an_older_release_and_of_a_misfit_that_a_run_has_seen(repo):
     def warnings():
         return "\n".join(text for level, subject, text in findings(repo, 0) if subject == "agent")

@@ -46,6 +46,7 @@ def messages(repo):
     return fake_agent.logged(repo.home, "T-2", "message")[1:]
 
 
+@pytest.mark.slow
 def test_a_person_types_in_the_pane_undisturbed_and_returns_with_one_key(idle):
     with attached(idle) as person:
         person.shows(IN_PANE, "T-2 · script")
@@ -59,6 +60,7 @@ def test_a_person_types_in_the_pane_undisturbed_and_returns_with_one_key(idle):
     until(lambda: any("Hello." in message for message in messages(idle)))
 
 
+@pytest.mark.slow
 def test_an_onlooker_cannot_type_and_holds_nothing_up(idle):
     with attached(idle, "--read-only") as person:
         person.shows(IN_PANE, "read-only")
@@ -80,6 +82,7 @@ def test_a_person_is_returned_when_the_agent_is_stopped(idle):
         person.shows("no pane", "[exit 1]")
 
 
+@pytest.mark.slow
 def test_an_attach_that_fails_leaves_no_session_and_starts_no_server(idle):
     project = Project.find(idle.root)
     command = attach_argv(open_client(project), "T-2", read_only=False)

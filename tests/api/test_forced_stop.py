@@ -56,6 +56,7 @@ def busy(repo):
         process.kill()
 
 
+@pytest.mark.slow
 def test_a_frozen_supervisor_is_killed_and_only_the_operator_brings_the_agents_back(repo, busy):
     follow = [BIN / "wavedeck", "events", "--follow"]
     with subprocess.Popen(follow, cwd=repo.root, env=repo.env, text=True, stdout=-1, stderr=-1) as watcher:
@@ -123,6 +124,7 @@ def test_stop_ends_the_agent_of_a_frozen_supervisor_which_then_records_it(repo, 
     assert [event["code"] for event in repo.events("blocked")] == ["stopped"]
 
 
+@pytest.mark.slow
 def test_down_in_a_copy_of_the_repository_leaves_the_original_at_work(repo, busy):
     copy = repo.root.with_name("copy")
     subprocess.run(["cp", "-a", repo.root, copy], check=False)  # Files may come and go meanwhile.

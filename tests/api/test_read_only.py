@@ -34,6 +34,7 @@ def test_an_older_supervisor_is_not_greeted_since_it_would_leave(repo, version):
     assert set(heard) == {"version"} and "older wavedeck" in glanced["warnings"][0]
 
 
+@pytest.mark.slow
 def test_no_supervisor_is_started_and_no_look_is_kept(repo):
     repo.epic({"T-1": []}).run(expect=3)
     assert "Ready to merge" in repo.wavedeck("--read-only", "status").stdout

@@ -3,11 +3,14 @@ import shlex
 import shutil
 import socket
 
+import pytest
+
 from wavedeck.supervisor.service.project.known_repositories import remember_repository, remembered_roots
 from wavedeck.supervisor.service.project.paths import Project
 from wavedeck.supervisor.service.queries.all_repositories import list_repositories
 
 
+@pytest.mark.slow
 def test_every_repository_is_shown_from_anywhere_whatever_is_wrong_with_another(repo, monkeypatch):
     monkeypatch.setenv("HOME", str(repo.home))
     monkeypatch.delenv("XDG_STATE_HOME", raising=False)

@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import click
+import pytest
 
 from wavedeck.tui.cli.entry_point import MODULES, wavedeck
 
@@ -18,6 +19,7 @@ def test_every_command_and_flag_is_in_the_manual_and_no_other():
     )
 
 
+@pytest.mark.slow
 def test_the_first_epic_plans_as_shown_and_the_script_lands_it(repo):
     page = (DOCS / "getting-started.md").read_text()
     for name, text in re.findall(r"`(tickets/\S+)`\n\n```markdown\n(.*?)```", page, re.DOTALL):

@@ -93,6 +93,7 @@ def test_with_nothing_running_status_lists_the_epics(repo):
     assert done.stdout.splitlines()[1].split() == ["E-1", "The", "epic", "0", "of", "4"]
 
 
+@pytest.mark.slow
 def test_looking_at_a_running_ticket(repo):
     repo.epic({"T-1": [], "T-2": []})
     repo.script("T-2", 'printf "at \\033[1mwork"; while [ ! -e "$HOME/go" ]; do sleep 0.05; done')

@@ -61,6 +61,7 @@ def test_a_draft_is_refused_or_can_be_created_whole_and_in_order(tickets):
     assert all(set(ticket.blocked_by) <= set(keys[:n]) for n, ticket in enumerate(found.tickets))
 
 
+@pytest.mark.slow
 def test_faults_go_back_to_the_agent_and_the_accepted_epic_is_created(repo):
     drafting_agent(repo, draft(("a", ["b"]), ("b", ["a"])), draft(("b", ["a"]), ("a", [])))
     with Terminal(repo, "new", "Add search") as terminal:
@@ -74,6 +75,7 @@ def test_faults_go_back_to_the_agent_and_the_accepted_epic_is_created(repo):
     assert repo.wavedeck("status").stdout == "EPIC  TITLE   FINISHED\nT-1   Search  0 of 2\n"
 
 
+@pytest.mark.slow
 def test_nothing_is_created_if_declined_or_if_no_draft_will_do(repo):
     drafting_agent(repo, draft(("a", [])), draft(), draft(), draft())
     repo.wavedeck("new", "Add search", input="n\n", expect=1)

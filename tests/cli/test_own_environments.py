@@ -53,6 +53,7 @@ def in_folder(repo, command, folder="../work", **env):
     return done.returncode, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_a_folder_gets_its_own_code_and_dependencies_in_the_place_of_a_link(shop):
     shop.write("pyproject.toml", "[tool.ruff]")
     shop.write("src/till.py", "WHOSE = 'the checkout'")

@@ -11,6 +11,7 @@ from tests.support.waiting import until
 from .terminal import Terminal
 
 
+@pytest.mark.slow
 def test_nothing_starts_until_the_operator_agrees(repo):
     repo.epic({"T-1": []})
     repo.ticket("T-2")
@@ -27,6 +28,7 @@ def test_nothing_starts_until_the_operator_agrees(repo):
     assert "nothing to run" in repo.wavedeck("run", "E-1").stderr
 
 
+@pytest.mark.slow
 def test_unattended_it_stops_with_ticket_cause_and_command(repo):
     repo.epic({"T-1": [], "T-2": ["OPS-7"]})
     repo.ticket("OPS-7", epic=None, extra="parent: E-1")
@@ -60,6 +62,7 @@ def test_typed_commands_and_one_bell_for_each_need(repo):
 
 
 @pytest.mark.parametrize("leave", ["ctrl-c", "hang-up"])
+@pytest.mark.slow
 def test_leaving_stops_nothing(repo, leave):
     repo.epic({"T-1": []}).hold("T-1")
     with Terminal(repo, "run", "E-1", "--headless", "--yes", "--auto") as terminal:
@@ -76,6 +79,7 @@ def start(repo, *args):
     return subprocess.Popen([BIN / "wavedeck", *args], cwd=repo.root, env=repo.env, text=True, **pipes)
 
 
+@pytest.mark.slow
 def test_no_event_is_lost_or_repeated_when_the_supervisor_is_killed(repo):
     repo.epic({"T-1": [], "T-2": ["T-1"]}).hold("T-2")
     with start(repo, "run", "E-1", "--json", "--yes", "--auto") as run:
@@ -87,6 +91,7 @@ def test_no_event_is_lost_or_repeated_when_the_supervisor_is_killed(repo):
     assert list(map(json.loads, printed.splitlines())) == repo.events()
 
 
+@pytest.mark.slow
 def test_down_ends_those_who_follow_and_stays_down(repo):
     repo.epic({"T-1": []}).hold("T-1")
     with start(repo, "run", "E-1", "--yes") as run, start(repo, "events", "--follow", "--json") as events:

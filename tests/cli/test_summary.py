@@ -3,6 +3,8 @@ import os
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.console.conftest import text_of
 from tests.storage.test_migrations import restore
 from tests.support.waiting import until
@@ -116,6 +118,7 @@ def test_a_size_and_a_screens_rule_stay_on_one_line():
     assert text_of(transcript_lines([launch], 76)[-2:]) == f"╭{'─' * 74}╮\n│ hello{' ' * 68}│"
 
 
+@pytest.mark.slow
 def test_a_merge_of_more_files_than_a_run_records_is_counted_whole(repo):
     repo.script("T-1", "mkdir many; for n in $(seq 600); do echo $n > many/$n; done")
     repo.epic({"T-1": []}).run("--auto")

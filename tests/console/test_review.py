@@ -197,6 +197,7 @@ async def test_the_mouse_points_drags_scrolls_and_opens_files(console, client):
         await you.sees("Comment on shop/cart.py:10")
 
 
+@pytest.mark.slow
 async def test_a_huge_diff_is_searched_to_its_end_and_only_what_shows_is_drawn(console, client):
     lines = "".join(f"+line {number}\n" for number in range(100_000))
     client.patches["base", "c1"] = f"{DIFF}{HEAD.format('big.txt')}@@ -0,0 +1,100000 @@\n{lines}"

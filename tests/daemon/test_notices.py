@@ -62,6 +62,7 @@ def test_what_a_drop_leaves_blocked_gives_none():
     assert world.run().phase("T-2") == "blocked" and notices(world) == before
 
 
+@pytest.mark.slow
 def test_the_documented_example_reaches_ntfy_although_the_run_is_over(repo):
     heard = []
 

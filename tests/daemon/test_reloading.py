@@ -58,6 +58,7 @@ async def test_a_watch_that_fails_is_shown_and_begun_again(seen, repo, monkeypat
     await eventually(lambda: not seen.reloader.fault)
 
 
+@pytest.mark.slow
 async def test_a_reading_does_not_wait_for_a_hook_that_holds_the_write_lock(seen):
     holding, done = threading.Event(), threading.Event()
 

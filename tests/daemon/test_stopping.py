@@ -30,6 +30,7 @@ def crash(repo):
     until(lambda: is_gone(supervisor))
 
 
+@pytest.mark.slow
 def test_behind_a_commit_hook_that_never_ends(repo):
     repo.epic({"T-1": []})
     repo.write(".git/hooks/pre-commit", "#!/bin/sh\ntouch ~/hook; exec sleep 600\n").chmod(0o755)
@@ -45,6 +46,7 @@ def test_behind_a_commit_hook_that_never_ends(repo):
     assert not list(repo.root.glob(".git/worktrees/*/*.lock"))
 
 
+@pytest.mark.slow
 def test_orders_that_the_store_cannot_take_hold_until_it_can(repo):
     agent = start(repo)
     with failing_disk(repo):
@@ -125,6 +127,7 @@ def on_a_small_disk(home):
         repo.close()
 
 
+@pytest.mark.slow
 def test_on_a_disk_that_is_really_full(scratch):
     mount = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=8m none "$0" && exec "$@"', scratch]
     if not shutil.which("unshare") or subprocess.run([*mount, "true"], capture_output=True).returncode:

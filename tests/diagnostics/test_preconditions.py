@@ -28,6 +28,7 @@ def faults(repo):
         ({"gh": "exit 1"}, {"tail": PULL_REQUESTS}, "main has no upstream"),
     ],
 )
+@pytest.mark.slow
 def test_run_refuses_with_doctors_first_fault(repo, programs, settings, words):
     repo.epic({"T-1": []}, **settings)
     only_on_path(repo, **programs)
@@ -71,6 +72,7 @@ def test_what_run_needs_imports_neither_gitpython_nor_libtmux():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
 
 
+@pytest.mark.slow
 def test_doctor_says_how_far_the_base_is_from_its_upstream(repo):
     repo.epic({"T-1": []})
     repo.git("init", "-q", "--bare", "../origin")
@@ -83,6 +85,7 @@ def test_doctor_says_how_far_the_base_is_from_its_upstream(repo):
     assert "following origin/main\n" in repo.wavedeck("doctor").stdout
 
 
+@pytest.mark.slow
 def test_doctor_reports_the_private_server_and_never_starts_one(repo):
     repo.epic({"T-1": []})
     (repo.root / ".git/wavedeck").mkdir()

@@ -98,6 +98,7 @@ def test_doctor_warns_of_settings_that_do_nothing_or_too_much(project):
     assert all(words in text for words, text in zip(expected, warnings, strict=True))
 
 
+@pytest.mark.slow
 def test_status_shows_a_confined_run(repo):
     need_sandbox()
     repo.epic({"T-1": []}, tail="[sandbox]\nuse = true")

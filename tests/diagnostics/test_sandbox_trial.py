@@ -63,6 +63,7 @@ def lines_in(said):
     return [line.strip() for line in said.splitlines() if line.startswith("  ")]
 
 
+@pytest.mark.slow
 async def test_several_causes_are_found_and_the_lines_work_when_pasted(repo, attempt):
     repo.env |= {"KEPT": "1", "SHOP_TOKEN": SECRET, "UNUSED": "1"}
     repo.write("../.kit/lib/data", "x")

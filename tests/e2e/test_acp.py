@@ -1,5 +1,7 @@
 """An agent that speaks the Agent Client Protocol, from `run` to the merge."""
 
+import pytest
+
 from tests.sandbox.box import need_sandbox
 from tests.support import fake_acp_agent
 from tests.support.waiting import until
@@ -30,6 +32,7 @@ def test_doctor_greets_an_acp_agent_and_run_refuses_one_that_never_asks(repo):
     assert "runs every command without asking" in repo.run(expect=1).stderr
 
 
+@pytest.mark.slow
 def test_in_the_sandbox_it_is_granted_all_and_cannot_reach_its_client(repo):
     need_sandbox()
     repo.epic({"T-1": []}, agent=fake_acp_agent.SETTINGS, tail="[sandbox]\nuse = true")

@@ -61,6 +61,7 @@ def test_a_feature_is_planned_built_and_reviewed_in_one_conversation(shop):
     until(lambda: not (repo.root / ".git/wavedeck/tmux").exists())
 
 
+@pytest.mark.slow
 def test_an_idle_agent_is_nudged_and_not_taken_for_done(shop):
     repo = shop("agent.turns == 1 or agent.finish()", 'nudge_after = "1s"')
     repo.run("--auto")
@@ -133,6 +134,7 @@ def test_a_login_error_goes_straight_to_the_operator(shop):
     assert (row["agent"]["kind"], row["needs"]["command"]) == ("login", "wavedeck attach T-1")
 
 
+@pytest.mark.slow
 def test_in_auto_mode_allowed_commands_are_approved_and_others_denied_in_time(shop):
     turn = """
     if agent.turns == 1:

@@ -72,6 +72,7 @@ def held(repo):
     return repo
 
 
+@pytest.mark.slow
 def test_news_during_an_attach_rings_and_does_not_hang_the_console(held):
     with console(held) as terminal:
         terminal.shows("at work on T-1")
@@ -100,6 +101,7 @@ def test_the_key_that_leaves_a_pane_can_be_rebound(held):
         terminal.shows("q quit", without=IN_PANE)
 
 
+@pytest.mark.slow
 def test_work_in_progress_is_reviewed_and_its_comments_outlive_the_console(held):
     with console(held) as terminal:
         terminal.shows("at work on T-1")
@@ -118,6 +120,7 @@ def test_work_in_progress_is_reviewed_and_its_comments_outlive_the_console(held)
         terminal.shows("1 + all done", "│ half done", "1 file changed since you looked")
 
 
+@pytest.mark.slow
 def test_it_outlives_its_supervisor_and_respects_down(held):
     with console(held, NO_COLOR="1") as terminal:
         terminal.shows("at work on T-1")
@@ -137,6 +140,7 @@ def test_faulty_settings_are_refused_before_the_screen_is_taken(repo):
         terminal.shows("Did you mean approve?", "[exit 1]", without="Traceback")
 
 
+@pytest.mark.slow
 def test_a_read_only_console_starts_no_supervisor(held):
     held.wavedeck("down")
     with console(held, "--read-only") as terminal:

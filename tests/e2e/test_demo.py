@@ -53,6 +53,7 @@ def test_the_demo_lands_everything_despite_its_mishaps(repo, demo):
     assert all("status: done" in ticket.read_text() for ticket in root.glob("tickets/*.md"))
 
 
+@pytest.mark.slow
 def test_cut_short_it_leaves_nothing(repo, demo):
     process = demo()
     assert any("Started stand-in" in line for line in process.stdout)

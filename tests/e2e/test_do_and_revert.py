@@ -30,6 +30,7 @@ def test_a_task_lands_with_no_board_and_can_be_taken_out_and_done_again(repo):
     assert repo.git("status", "--porcelain") == "" and repo.git("branch") == "* main"
 
 
+@pytest.mark.slow
 def test_a_revert_names_dependants_parks_the_ticket_and_stops_at_a_conflict(repo):
     repo.epic({"T-1": [], "T-2": ["T-1"]})
     repo.script("T-2", "echo more >> T-1.out")

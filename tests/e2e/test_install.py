@@ -103,6 +103,7 @@ def test_from_a_git_url(user, from_git):
     assert where.startswith(str(from_git.parent))
 
 
+@pytest.mark.slow
 def test_from_a_wheel(user, from_git):
     user.pip(from_git, "wheel", "--wheel-dir=dist", "./clone")
     [wheel] = user.home.glob("dist/*.whl")

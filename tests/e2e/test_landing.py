@@ -51,6 +51,7 @@ def test_staged_unstaged_and_untracked_changes_survive(repo):
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "ignored.txt"])
+@pytest.mark.slow
 def test_an_edit_in_the_way_stops_the_merge_until_it_is_moved(repo, name):
     repo.write(".gitignore", "ignored.txt\n")
     repo.epic({"T-1": []}).script("T-1", f"echo theirs > {name}; git add -f {name}")
@@ -122,6 +123,7 @@ def test_tickets_that_break_only_together_do_not_both_land(repo):
     assert repo.landed() in ({"T-1", "T-3"}, {"T-2", "T-3"})
 
 
+@pytest.mark.slow
 def test_a_commit_made_after_the_hand_in_is_checked_and_approved_afresh(repo):
     repo.epic({"T-1": []}).run(expect=3)
     repo.write(".worktrees/T-1/late.txt", "late\n")
@@ -132,6 +134,7 @@ def test_a_commit_made_after_the_hand_in_is_checked_and_approved_afresh(repo):
     assert not repo.landed() and "late.txt" in repo.wavedeck("diff", "T-1").stdout
 
 
+@pytest.mark.slow
 def test_a_branch_that_a_person_merged_is_closed(repo):
     repo.epic({"T-1": []}).run(expect=3)
     repo.git("merge", "-q", "t-1")
@@ -202,6 +205,7 @@ def test_a_rebase_of_the_base_keeps_its_tickets_done(repo):
     assert repo.status()["complete"] and "status: done" in repo.read("tickets/T-1.md")
 
 
+@pytest.mark.slow
 def test_a_commit_dropped_from_the_base_never_comes_back(repo):
     repo.epic({"T-1": []}).write("oops.txt", "a password\n")
     repo.commit("Oops")
@@ -254,6 +258,7 @@ def test_an_agent_that_merges_itself_is_named(repo):
     assert "on main unchecked" in repo.run("--auto", expect=3).stdout
 
 
+@pytest.mark.slow
 def test_titles_are_only_ever_data(repo):
     title = "--amend 日本語 🌊 $(touch pwned) `id` #{pane_id} {{ 7*7 }} [bold] \x1b[2J"
     repo.epic({"T-1": []})

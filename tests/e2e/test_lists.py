@@ -1,5 +1,7 @@
 """Task lists through the real supervisor. tests/real_trackers has the longer runs."""
 
+import pytest
+
 from tests.support.waiting import until
 
 LIST = ".kiro/specs/cart/tasks.md"
@@ -30,6 +32,7 @@ def test_agents_tick_neighbouring_boxes_and_a_revert_takes_back_only_its_own(rep
     assert repo.read(LIST) == parked.replace("[ ] 2", "[x] 2").replace("[ ] 3", "[x] 3")
 
 
+@pytest.mark.slow
 def test_a_part_that_needs_no_change_is_asked_once_more_and_lands_as_its_ticks(repo):
     repo.write(LIST, text := "- [ ] 1. Run the tests\n- [ ] 2. Verify\n")
     repo.settings(template="deliver")

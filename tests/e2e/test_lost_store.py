@@ -1,3 +1,7 @@
+import pytest
+
+
+@pytest.mark.slow
 def test_the_work_of_a_lost_store_is_taken_up(repo):
     repo.epic({"T-1": []}).script("T-1", "[ $turn != 1 ] || echo early > early.txt")
     repo.run(expect=3)

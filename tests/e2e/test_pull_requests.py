@@ -101,6 +101,7 @@ def test_a_merge_by_a_person_is_noticed(github, method):
     finished(github, "T-1", "T-2", "E-1")
 
 
+@pytest.mark.slow
 def test_a_moved_base_or_head_is_gated_before_the_merge(github):
     repo = begin(github, {"T-1": []})
     repo.detach()
@@ -138,6 +139,7 @@ def test_tickets_and_settings_that_are_not_committed_wedge_nothing(github):
     assert "Edited here." in repo.read("tickets/T-1.md") and repo.read("T-2.out")
 
 
+@pytest.mark.slow
 def test_failed_ci_and_requested_changes_go_back_to_the_agent(github):
     repo = begin(github, {"T-1": []})
     repo.detach()
@@ -218,6 +220,7 @@ def test_a_merge_that_overtakes_a_push_opens_no_second_pull_request(github):
     assert len(github.pulls) == 1
 
 
+@pytest.mark.slow
 def test_someone_elses_branch_is_not_pushed_over(github):
     repo = begin(github, {"T-1": []})
     github.git("branch", "t-1", "main")
@@ -273,6 +276,7 @@ def test_a_merge_queue_is_joined_once_and_waited_for(github):
     assert github.calls.count("EnqueuePullRequest") == 1
 
 
+@pytest.mark.slow
 def test_only_the_state_read_back_is_believed(github):
     repo = begin(github, {"T-1": []})
     github.before["MergePullRequest"] = lambda: (200, {}, {"data": {"mergePullRequest": {}}})
@@ -298,6 +302,7 @@ def test_an_offline_remote_is_waited_for(github):
     finished(github, "T-1")
 
 
+@pytest.mark.slow
 def test_a_diverged_base_is_never_published(github):
     repo = begin(github, {"T-1": []})
     repo.write("private.txt", "not for the remote\n")
@@ -381,6 +386,7 @@ def test_work_on_an_issue_lands_during_an_outage_and_is_closed_after_it(github):
     until(lambda: issue.state == epic.state == "CLOSED", what=repo.events)
 
 
+@pytest.mark.slow
 def test_local_merges_follow_the_upstream_and_push_nothing(github):
     repo = github.repo.epic({"T-1": [], "T-2": ["T-1"], "T-3": ["T-2"]})
     github.publish()

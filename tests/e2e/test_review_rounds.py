@@ -73,6 +73,7 @@ def test_nothing_is_approved_or_merged_past_a_comment(template):
     assert world.run().finished
 
 
+@pytest.mark.slow
 def test_comments_go_back_together_and_the_next_round_shows_only_the_authors_news(repo):
     repo.write(".gitignore", ".env\n")
     repo.write(".env", f"API_KEY={KEY}\n")

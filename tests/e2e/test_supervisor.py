@@ -28,6 +28,7 @@ def at_work(repo, tickets=None, **settings):
     return repo
 
 
+@pytest.mark.slow
 def test_two_operators_share_one_supervisor_which_leaves_when_all_is_done(repo):
     repo.epic({"T-1": [], "T-2": ["T-1"]})
     with ThreadPoolExecutor() as pool:
@@ -47,6 +48,7 @@ def test_a_killed_supervisor_comes_back_by_itself_with_the_environment_of_the_la
     assert repo.read("flavour") == "mint\n" and len(repo.steps()) == 2
 
 
+@pytest.mark.slow
 def test_down_keeps_the_work_and_later_commands_remind(repo):
     at_work(repo, {"T-1": [], "T-2": ["T-1"]}).write(".worktrees/T-1/half.txt", "half\n")
     assert "+half" in repo.wavedeck("diff", "T-1").stdout
@@ -91,6 +93,7 @@ def test_an_older_client_does_not_replace_the_supervisor(repo):
     assert repo.status()["supervisor"] == {"pid": running.pid}
 
 
+@pytest.mark.slow
 def test_a_store_from_a_newer_release_is_refused_and_left_alone(repo):
     at_work(repo).wavedeck("down")
     store = repo.root / ".git/wavedeck/store.sqlite"
@@ -116,6 +119,7 @@ def test_nothing_is_made_while_acceptance_cannot_be_recorded(repo):
     assert repo.landed() == {"T-1", "T-2"}
 
 
+@pytest.mark.slow
 def test_state_is_private_and_holds_no_environment_value(repo):
     secret = repo.env["SHOP_API_KEY"] = "sk-0f1e2d3c4b5a"
     at_work(repo, gate="env")
@@ -144,6 +148,7 @@ def test_the_notify_command_hears_of_each_need_once(repo):
     assert (event["ticket"], event["command"]) == ("T-1", "wavedeck merge T-1")
 
 
+@pytest.mark.slow
 def test_a_repository_at_a_long_odd_path_works(repo):
     moved = repo.home / ("my shop's #{1} $x 店; " + "long" * 20)
     repo.epic({"T-1": []})

@@ -1,6 +1,7 @@
 """Agents that are ended while their ticket waits, seen through the installed program."""
 
 import psutil
+import pytest
 
 from tests.cli.terminal import Terminal
 from tests.support import fake_acp_agent, fake_agent
@@ -41,6 +42,7 @@ def test_a_question_is_answered_in_the_pane_of_an_agent_that_was_suspended(repo)
     assert fake_agent.logged(repo.home, "T-1", "message")[1:] == ["Blue."]
 
 
+@pytest.mark.slow
 def test_an_acp_agent_is_woken_for_a_message_and_its_cost_is_counted_once(repo):
     repo.epic({"T-1": []}, agent=fake_acp_agent.SETTINGS, tail=WATCH)
     repo.ticket("T-1", body="do: cost 0.25\ndo: report")

@@ -32,6 +32,7 @@ def on_a_terminal(repo, *args, typed=b""):
 
 
 @pytest.mark.parametrize("confined", [False, True])
+@pytest.mark.slow
 def test_the_operator_steps_in(repo, confined):
     if confined and not find_bwrap():
         pytest.skip("bubblewrap is not installed")

@@ -25,6 +25,7 @@ def assert_finished(repo, epic, tickets):
 
 
 @pytest.mark.parametrize("kind", ["backlog-md", "taskmaster", "yoi"])
+@pytest.mark.slow
 def test_a_board_of_files_lands_with_done_in_each_merge(repo, kind):
     tracker = tracker_of(repo.root, kind=kind)
     epic, first, second = draft_epic(tracker)
@@ -51,6 +52,7 @@ def test_a_script_s_changes_are_committed(repo):
     assert {row["status"] for row in json.loads(repo.git("show", "main:board.json")).values()} == {"done"}
 
 
+@pytest.mark.slow
 def test_beads_needs_bd_and_then_lands(repo):
     rows = [issue("a"), issue("b", links=[("blocks", "a")])]
     write(repo.root, export(*rows) | {".gitignore": ".beads/db.*\n"})

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support import fake_agent
 from tests.support.job_bench import JobBench
 from tests.support.waiting import until
@@ -27,6 +29,7 @@ def stored(repo):
     return b"".join(path.read_bytes() for path in (repo.root / ".git/wavedeck").glob("store*"))
 
 
+@pytest.mark.slow
 def test_a_dialog_gets_the_password_that_the_board_and_the_store_do_not_show(repo):
     repo.env["DATABASE_URL"] = URL
     repo.epic({"T-1": []}, agent=fake_agent.SETTINGS).write("../turn-T-1", ASKS)
@@ -49,6 +52,7 @@ async def test_a_label_is_never_typed_after_a_restart(repo, monkeypatch):
     assert "Answer again" in (await JobBench(repo, monkeypatch).attempt(answer)).reason
 
 
+@pytest.mark.slow
 def test_a_command_gets_its_input_exactly_or_not_at_all(repo):
     repo.env["DATABASE_URL"] = URL
     repo.write("twice.dot", TWICE)

@@ -71,7 +71,10 @@ def begin_run(repo):
     until(lambda: len(agent_pids(repo)) == 2 and repo.read(f".worktrees/{TALKING}/{TALKING}.draft"))
 
 
-@pytest.mark.parametrize("down", ["never", "before the upgrade", "after the upgrade"])
+@pytest.mark.parametrize(
+    "down",
+    ["never", *(pytest.param(f"{when} the upgrade", marks=pytest.mark.slow) for when in ("before", "after"))],
+)
 def test_a_run_begun_by_the_last_release_is_finished(repo, release, down):
     repo.env["PYTHONPATH"] = str(release)
     assert VERSION in repo.wavedeck("--version").stdout

@@ -148,6 +148,7 @@ def test_a_checkpoint_waits_for_a_person_and_a_rejection_returns_to_the_author(r
     assert repo.read("T-1.out") == "T-1 turn 2\nT-1 turn 3\n"
 
 
+@pytest.mark.slow
 def test_a_question_waits_for_its_answer_and_frees_the_slot(repo):
     repo.epic({"T-1": [], "T-2": []}, top="max_agents = 1")
     repo.script("T-1", at_first(reports(status="ask", question="Which colour?")))
@@ -297,6 +298,7 @@ def test_a_command_gets_values_as_variables_and_never_as_shell(repo):
     assert not (repo.home / "ran").exists()
 
 
+@pytest.mark.slow
 def test_a_workflow_survives_a_restart_with_the_graph_it_started_with(repo):
     for_workflows(repo).script("run-write", f'until [ -e "$HOME/go" ]; do sleep 0.05; done\n{WRITE}')
     workflow(repo, "loop.dot", "topic=tides", "--detach")

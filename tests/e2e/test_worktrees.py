@@ -16,6 +16,7 @@ def is_running(pid):
         return False
 
 
+@pytest.mark.slow
 def test_an_existing_branch_or_folder_is_neither_used_nor_removed(repo):
     repo.epic({"T-1": [], "T-2": [], "T-3": []})
     repo.git("switch", "-qc", "t-1")
@@ -80,6 +81,7 @@ def test_a_lost_worktree_is_rebuilt_on_its_own_branch(repo):
     assert repo.read("T-1.out") == "T-1 turn 1\nT-1 turn 2\n"
 
 
+@pytest.mark.slow
 def test_work_left_in_a_merged_worktree_is_kept_until_it_is_gone(repo):
     repo.epic({"T-1": []}).run(expect=3)
     note = repo.root / ".worktrees/T-1/idea.txt"  # It comes too late to ship.
@@ -90,6 +92,7 @@ def test_work_left_in_a_merged_worktree_is_kept_until_it_is_gone(repo):
     assert "Removed" in repo.wavedeck("clean").stdout and not repo.git("branch", "--list", "t-1")
 
 
+@pytest.mark.slow
 def test_copied_and_set_up_files_reach_agents_and_gates_but_no_commit(repo):
     gates = 'copy = [".env"]\nsetup = ["mkdir -p made && touch made/a && echo noise >> notes.txt"]'
     repo.write(".claude/settings.json", "{}\n")
@@ -108,6 +111,7 @@ def test_copied_and_set_up_files_reach_agents_and_gates_but_no_commit(repo):
     assert len(repo.git("worktree", "list").splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_a_failing_setup_blocks_before_the_agent_starts(repo):
     repo.epic({"T-1": []}, gates="""setup = ['test -e "$HOME/fixed" || { echo no compiler; exit 1; }']""")
     repo.run("--auto", expect=3)
@@ -117,6 +121,7 @@ def test_a_failing_setup_blocks_before_the_agent_starts(repo):
     repo.run()
 
 
+@pytest.mark.slow
 def test_a_commit_hook_that_refuses_goes_back_to_the_agent(repo):
     repo.epic({"T-1": []}).script("T-1", "[ $turn = 2 ] && echo ok > tidy")
     repo.write(".git/hooks/pre-commit", "#!/bin/sh\ntest -e tidy || { echo untidy; exit 1; }\n").chmod(0o755)
@@ -124,6 +129,7 @@ def test_a_commit_hook_that_refuses_goes_back_to_the_agent(repo):
     assert "untidy" in repo.read("../prompt-T-1-implement-2")
 
 
+@pytest.mark.slow
 def test_a_lock_that_a_killed_agent_left_does_not_stop_its_ticket(repo):
     repo.epic({"T-1": []}).script(
         "T-1", '(cd "$(git rev-parse --git-dir)" && touch index.lock HEAD.lock ../../refs/heads/t-1.lock)'
@@ -132,6 +138,7 @@ def test_a_lock_that_a_killed_agent_left_does_not_stop_its_ticket(repo):
     assert repo.landed() == {"T-1"}
 
 
+@pytest.mark.slow
 def test_submodules_are_there_for_gates_and_follow_the_base_but_cannot_be_edited(repo):
     library = Repo(repo.home / "library")
     for key, value in {"protocol.file.allow": "always", "submodule.recurse": "true"}.items():
@@ -152,6 +159,7 @@ def test_submodules_are_there_for_gates_and_follow_the_base_but_cannot_be_edited
     assert len(repo.git("worktree", "list").splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_furnishings_stay_out_when_a_ticket_stops_ignoring_them(repo):
     repo.write(".gitignore", ".env\ndeps/\n")
     repo.epic(
@@ -164,6 +172,7 @@ def test_furnishings_stay_out_when_a_ticket_stops_ignoring_them(repo):
     assert landed == [".gitignore", "T-1.out", "deps/own"]
 
 
+@pytest.mark.slow
 def test_a_sparse_checkout_a_new_symlink_and_a_lingering_hook_are_no_trouble(repo):
     repo.write("hidden/file", "there\n")
     repo.write("docs/page", "text\n")

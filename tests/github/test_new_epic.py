@@ -39,6 +39,7 @@ def made(github):
 
 @pytest.mark.parametrize("call", ["POST /repos/acme/shop/issues", "AddSubIssue", "AddBlocker"])
 @pytest.mark.parametrize("is_done", [False, True])
+@pytest.mark.slow
 def test_a_call_that_fails_or_loses_its_answer_makes_nothing_twice(github, call, is_done):
     (github.after if is_done else github.before)[call] = HANG_UP if is_done else lambda: HANG_UP
     with pytest.raises(Refusal, match="of the 4 tickets are created"):
@@ -80,6 +81,7 @@ def test_more_tickets_than_a_parent_takes_go_into_inner_epics(github):
     assert not [issue.number for issue in github.shop.all(Issue) if issue.state == "OPEN"], said
 
 
+@pytest.mark.slow
 def test_the_same_request_goes_on_without_a_new_draft(github):
     drafting_agent(repo := github.repo, CHAIN)
     github.after["AddBlocker"] = HANG_UP

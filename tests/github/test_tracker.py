@@ -243,6 +243,7 @@ def test_the_settings_in_the_manual_are_valid():
     assert (settings.tracker.kind, settings.ship.via) == ("github", "pr")
 
 
+@pytest.mark.slow
 def test_a_task_list_is_planned_without_github_whose_issues_still_work(github, epic):
     github.shop.add("Part", parent=epic)
     github.repo.write("specs/cart/tasks.md", "## Phase 1\n- [ ] T001 A\n")

@@ -34,6 +34,7 @@ def clone_thinly(repo):
 
 
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
+@pytest.mark.slow
 def test_a_host_has_all_that_a_checkout_needs_and_its_work_comes_home_to_be_signed(repo):
     repo.env |= {"GIT_DEFAULT_HASH": "sha256", "GIT_DEFAULT_REF_FORMAT": "reftable"}  # If git has that.
     unneeded = clone_thinly(repo)

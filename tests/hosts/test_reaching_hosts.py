@@ -25,6 +25,7 @@ def with_terminal(far):
     far.settings += f"terminal_prefix = {json.dumps(words)}\n"
 
 
+@pytest.mark.slow
 def test_attach_shell_edit_and_diff_reach_the_folder_and_down_says_what_it_could_not_end(fleet):
     repo, far = fleet.repo, fleet.host("far")
     with_terminal(far)
@@ -60,6 +61,7 @@ def test_attach_shell_edit_and_diff_reach_the_folder_and_down_says_what_it_could
     assert "is on far" in repo.wavedeck("shell", "T-1", expect=1).stderr
 
 
+@pytest.mark.slow
 def test_doctor_tries_every_host_and_leaves_nothing_there(fleet):
     repo, far, cut = fleet.repo, fleet.host("far"), fleet.host("cut")
     cut.write("cut")

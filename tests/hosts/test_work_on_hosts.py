@@ -89,6 +89,7 @@ def test_work_goes_on_through_a_killed_worker_a_killed_supervisor_and_cut_links(
     assert repo.landed() == {"T-1"} and len(repo.steps()) == 1 and fleet.row("T-1")["usage"]["cost_usd"] == 2
 
 
+@pytest.mark.slow
 def test_a_lost_hosts_ticket_moves_with_its_last_turns_work_and_later_work_is_kept_apart(fleet):
     repo, old, new = fleet.repo, fleet.host("old"), fleet.host("new")
     fleet.epic({"T-1": []}, tail='[watch]\nlost_after = "1s"')
@@ -169,6 +170,7 @@ def test_each_ticket_reviewer_and_gate_has_a_container_and_none_is_left(fleet):
     fleet.until(lambda: not any((repo.home / "containers").iterdir()))
 
 
+@pytest.mark.slow
 def test_with_no_hosts_set_none_of_their_code_is_loaded(repo):
     # Every Python process notes what it imports.
     noting = "lambda event, args: event == 'import' and print(args[0], file=notes)"

@@ -42,6 +42,7 @@ async def test_a_history_of_conventional_commits_is_followed(bench, repo):
 @pytest.mark.parametrize(
     "form", [r"^(fix|chore): [a-z].{0,60}[^.]$", r"^\[[A-Z]-1\] ", r"^[a-z]+\([A-Z]-1\): "]
 )
+@pytest.mark.slow
 async def test_a_hook_takes_every_commit_and_may_add_to_it(bench, repo, form):
     bench.hook("commit-msg", f"""head -1 "$1" | grep -Eq '{form}' && printf '\\nChange-Id: I1\\n' >> "$1" """)
     assert len(await make_each_kind_of_commit(bench)) == 5

@@ -150,6 +150,7 @@ async def test_setup_runs_again_when_anything_else_that_it_sees_changes(gates):
 
 
 @pytest.mark.parametrize("ending", ["false", "setsid sleep 60 >/dev/null 2>&1 &"])
+@pytest.mark.slow
 async def test_a_setup_that_fails_or_leaves_a_server_is_not_saved(either, ending):
     either.bench.configure(setup=(SETUP, ending))
     assert [(await either.run()).reused_setup for _ in range(2)] == [False, False]

@@ -161,6 +161,7 @@ async def test_an_agent_that_is_known_never_to_ask_is_not_started(rig):
         await rig.runner.launch(rig.job())
 
 
+@pytest.mark.slow
 async def test_a_slow_model_is_stuck_and_a_frozen_agent_silent_though_the_pane_moves(rig):
     launch = await start(rig, "say Hm; wait", settings='[watch]\nsilent_after = "2s"\nstuck_after = "3s"')
     await rig.shows(launch, "Hm")

@@ -198,6 +198,7 @@ async def test_an_announcement_has_the_pane_captured_at_once(rig, monkeypatch):
 
 
 @pytest.mark.parametrize("state", ["done", "error"])
+@pytest.mark.slow
 async def test_a_status_of_rest_does_not_outlast_the_next_message(rig, state):
     """As when it came from a tool's output, and the program itself announces nothing."""
     launch = await start(rig, f"say state={state}; box Ready; read prompt; box '⠋ Thinking'")

@@ -70,6 +70,7 @@ def test_a_chat_file_is_read_from_where_the_launch_began(repo):
     assert finish() == ["This one"]
 
 
+@pytest.mark.slow
 def test_every_launch_is_told_in_order_while_it_runs_and_after_the_merge(repo):
     repo.env["API_KEY"] = KEY
     repo.script("T-1-implement", 'echo "Using $API_KEY"; while [ ! -e "$HOME/go-T-1" ]; do sleep 0.05; done')

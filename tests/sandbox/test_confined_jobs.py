@@ -115,6 +115,7 @@ async def test_a_link_in_the_folders_environment_shows_nothing_more(bench, repo)
     assert await bench.sh("cat leak") == ""
 
 
+@pytest.mark.slow
 async def test_the_hooks_word_the_merge_but_cannot_put_a_key_in_it(bench, repo):
     repo.write("../key", "mauve")
     bench.hook("commit-msg", 'grep -q ^chore "$1"')
@@ -203,6 +204,7 @@ async def test_the_sandbox_is_turned_on_and_off_in_the_middle_of_a_merge(bench, 
     assert repo.git("rev-parse", f"{(await bench.hand_in({'notes.txt': 'both'})).head}^2") == repo.start
 
 
+@pytest.mark.slow
 async def test_a_submodule_needs_no_access_to_its_remote(bench, repo):
     repo.write("../lib/code", "lib\n")
     for command in (("init", "-q"), ("add", "-A"), ("commit", "-qm", "Lib")):
@@ -293,6 +295,7 @@ async def test_the_rebase_that_a_rewritten_base_calls_for_runs_inside(bench, rep
     assert repo.git("diff", "--name-only", "main", built.commit) == "work"
 
 
+@pytest.mark.slow
 async def test_ticks_in_a_task_list_do_not_conflict_inside(bench, repo):
     source, text = ".kiro/specs/cart/tasks.md", "- [ ] 1. A\r\n- [ ] 2. B\r\n"
     repo.write(source, text)

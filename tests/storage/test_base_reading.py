@@ -56,6 +56,7 @@ def start_git(repo, command):
     "command",
     ["switch spike", "switch --detach spike", "merge spike", "merge --squash spike", "rebase spike"],
 )
+@pytest.mark.slow
 async def test_no_reading_takes_anything_from_another_branch(seen, repo, command):
     with_spike(repo, top='base = "spike"')
     seen.begin_work()
@@ -168,6 +169,7 @@ def test_gates_are_detected_on_the_base_and_settings_that_it_lacks_are_refused(s
 
 
 @pytest.mark.parametrize("kind", ["markdown", "backlog-md", "taskmaster", "yoi", "script"])
+@pytest.mark.slow
 async def test_each_kind_of_board_in_git_is_the_bases(seen, repo, kind):
     repo.git("branch", "old")
     command = [sys.executable, "-S", "mine"]
@@ -186,6 +188,7 @@ async def test_each_kind_of_board_in_git_is_the_bases(seen, repo, kind):
     assert (await seen.world()).board.tickets.keys() >= {epic, later, *tickets}
 
 
+@pytest.mark.slow
 def test_queries_with_no_supervisor_show_the_base_of_the_work_under_way(repo):
     with_spike(repo, top='base = "spike"')
     repo.settings()

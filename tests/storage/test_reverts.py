@@ -175,6 +175,7 @@ def conflict_resolved_by_hand(seen, first, second):
         *(tidied, conflict_resolved_by_hand, renamed_and_rewritten, reopened_with_a_note),
     ],
 )
+@pytest.mark.slow
 async def test_the_verdict_is_the_same_live_after_a_restart_and_with_no_record(seen, act):
     merges = land_two(seen)
     assert not await seen.reverted()
