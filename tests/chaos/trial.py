@@ -67,6 +67,7 @@ def _run_in(folder, seed, *, on_small_disk):
         tail=SUSPENDING * wakes + sandbox,
         agent=agent if wakes else None,
     )
+    repo.env["ANTHROPIC_API_KEY"] = "dummy-key"  # A confined stand-in for Claude Code is refused without one.
     record.counts["confined runs"] += confined
     faults = [(event, name) for event, name in draw_faults(seed) if on_small_disk or name != "fill_disk"]
     record.counts.update(f"drawn: {name}" for _, name in draw_faults(seed))
