@@ -256,6 +256,13 @@ async def test_large_files_use_the_folder_that_the_user_chose(bench, repo):
     assert repo.read("new.bin") == "oldold"
 
 
+async def test_hooks_that_are_turned_off_by_dev_null_leave_that_device_working(bench, repo):
+    repo.git("config", "core.hooksPath", "/dev/null")
+    await bench.sh("echo 1 > new")
+    land = await bench.candidate({})
+    assert await bench.gate("git status > /dev/null && echo works", land.commit) == "works"
+
+
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed")
 async def test_commits_are_signed_on_their_way_out(bench, repo):
     subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", repo.home / "key"], check=True)

@@ -90,6 +90,7 @@ def _placed(mounts: Sequence[Mount]) -> list[Mount]:
     """Those that can be made, in order. Each has its source, but for a hidden folder."""
     writable = [mount.source or mount.path for mount in mounts if mount.mode == "write"]
     present = {m.path: m for m in mounts if m.mode == "hide" or _is_sound(m.source or m.path, writable)}
+    present.pop(Path(os.devnull), None)  # Settings name it to mean none, and a mounted device is closed.
     placed: dict[Path, Mount] = {}
     for path in sorted(present, key=lambda path: len(path.parts)):
         mode, source = present[path].mode, present[path].source or path
