@@ -230,8 +230,11 @@ async def test_a_repository_with_reftable(bench, repo):
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
-async def test_large_files_go_in_and_come_out(bench, repo):
+@pytest.mark.parametrize("own_storage", [False, True])
+async def test_large_files_go_in_and_come_out(bench, repo, own_storage):
     repo.git("lfs", "install", "--local")
+    if own_storage:
+        repo.git("config", "lfs.storage", str(repo.home / "large"))
     repo.git("lfs", "track", "*.bin")
     repo.write("old.bin", "old")
     repo.commit()
@@ -240,20 +243,6 @@ async def test_large_files_go_in_and_come_out(bench, repo):
     assert await bench.gate("cat new.bin", land.commit) == "oldold"
     await bench.do(land)
     assert repo.read("new.bin") == "oldold" and "oid sha256" in repo.git("show", "main:new.bin")
-
-
-@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
-async def test_large_files_use_the_folder_that_the_user_chose(bench, repo):
-    repo.git("lfs", "install", "--local")
-    repo.git("config", "lfs.storage", str(repo.home / "large"))
-    repo.git("lfs", "track", "*.bin")
-    repo.write("old.bin", "old")
-    repo.commit()
-    await bench.sh("cat old.bin old.bin > new.bin")
-    land = await bench.candidate({})
-    assert await bench.gate("cat new.bin", land.commit) == "oldold"
-    await bench.do(land)
-    assert repo.read("new.bin") == "oldold"
 
 
 async def test_hooks_that_are_turned_off_by_dev_null_leave_that_device_working(bench, repo):
